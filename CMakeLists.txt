@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+project(ptxgen VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PTXGEN_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(PTXGEN_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+
+# Contraction is off because the cost model, the simulator and the reference must round alike on every host.
+# g++ 12 gives false -Wrestrict warnings for std::string.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${PTXGEN_WERROR}>:-Werror>)
+
+# Lets `target` and its users include the current folder by its path from the root, as in "ir/ptx/module.hpp".
+# The root itself is on no include path, so including a folder that a target does not link fails to compile.
+function(ptxgen_expose_folder target)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(root ${PROJECT_BINARY_DIR}/include/${target})
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}>)
+endfunction()
+
+# ptxgen_library(<target> SOURCES <file>... [LINKS <target>...]) makes the current folder a static library.
+function(ptxgen_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  add_library(${target} STATIC ${arg_SOURCES})
+  target_link_libraries(${target} PUBLIC ${arg_LINKS})
+  ptxgen_expose_folder(${target})
+endfunction()
+
+add_subdirectory(ir)
+add_subdirectory(runtime)
+add_subdirectory(emitters)
+add_subdirectory(generator)
+
+if(PTXGEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

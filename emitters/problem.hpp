@@ -1,0 +1,48 @@
+// Validated, normalised requests. Nothing that takes one checks user input again.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/model/element.hpp"
+#include "runtime/model/weight_format.hpp"
+
+namespace ptxgen::emitters {
+
+/// A size that is fixed at `max`, or given at launch and at most `max`. Below 2^31.
+struct Extent {
+  std::int64_t max = 0;
+  bool ranged = false;
+};
+
+/// y[m, n] = x[m, k] times the transpose of w[n, k].
+struct LinearProblem {
+  Extent m;  ///< `max` is at least 1.
+  Extent n;
+  Extent k;  ///< `max` is a multiple of the format's block, also when ranged.
+  model::WeightFormat weight;
+  model::Element input = model::Element::F32;
+  model::Element output = model::Element::F32;
+  std::optional<std::int64_t> x_stride;  ///< At least k.max, in whole blocks of the input; absent for dense rows.
+  std::optional<std::int64_t> y_stride;  ///< At least n.max; absent for dense rows.
+};
+
+/// Float x[m, k] to Q8_1 y[m, k].
+struct QuantizeProblem {
+  Extent m;
+  Extent k;  ///< `max` is a multiple of 32.
+  model::Element input = model::Element::F32;
+  model::Element output = model::Element::Q8_1;
+};
+
+struct Problem {
+  std::string name;
+  std::vector<std::string> tensors;
+  std::int64_t align = 16;  ///< A power of two. Each operand is also aligned to its own element.
+  std::variant<LinearProblem, QuantizeProblem> operation;
+};
+
+}  // namespace ptxgen::emitters

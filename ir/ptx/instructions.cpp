@@ -1,0 +1,206 @@
+#include "ir/ptx/instructions.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+namespace ptxgen::ptx {
+namespace {
+
+using enum Type;
+
+/// In a row's slots, the type of the form and its vector length.
+constexpr Type kOwnType = None;
+constexpr int kOwnWidth = 0;
+
+constexpr Slot out(Type type = kOwnType, int count = 1) { return {Role::Result, type, count}; }
+constexpr Slot in(Type type = kOwnType, int count = 1) { return {Role::Source, type, count}; }
+constexpr Slot reg(Type type = kOwnType, int count = 1) { return {Role::Register, type, count}; }
+constexpr Slot kImmediate{Role::Immediate, U32};
+constexpr Slot kGlobal{Role::GlobalAddress, U64};
+constexpr Slot kShared{Role::SharedAddress, U32};
+
+struct Since {
+  int sm = 75;
+  int ptx_version = 63;
+};
+
+/// `$t` in the spelling stands for each of `types`, and `$v` for the vector suffix of each of `widths`.
+struct Row {
+  Op op;
+  std::string_view spelling;
+  std::vector<Type> types;
+  std::vector<Slot> slots;
+  Effect effect = Effect::None;
+  Since since = {};
+  Type source = None;
+  std::vector<int> widths = {1};
+};
+
+std::vector<Row> rows() {
+  using enum Op;
+  constexpr Effect kPure = Effect::None, kCollective = Effect::Collective, kRead = Effect::Read, kWrite = Effect::Write;
+  const std::vector<Type> integers{U32, S32, U64, S64}, numbers{U32, S32, U64, S64, F32}, logical{Pred, B32, B64};
+  const std::vector<Type> narrow{U8, U16}, untyped{None};
+  const std::vector<Slot> unary{out(), in()}, binary{out(), in(), in()}, ternary{out(), in(), in(), in()};
+  const std::vector<Slot> compare{out(Pred), in(), in()}, shift{out(), in(), in(U32)};
+  const std::vector<Slot> shuffle{out(), reg(), in(), kImmediate, kImmediate};
+  const std::vector<Slot> mma{out(kOwnType, 4), reg(B32, 4), reg(B32, 2), reg(kOwnType, 4)};
+  const std::vector<Slot> bulk{kShared, kGlobal, in(U32), kShared, reg(B64)}, wait{out(Pred), kShared, in(U32)};
+  const std::vector<int> vectors{1, 2, 4};
+
+  // clang-format off
+  return {
+    {Move,        "mov.$t",  {Pred, B16, B32, B64}, unary},
+    {Pack,        "mov.$t",  {B32}, {out(), reg(B16, 2)}},
+    {Unpack,      "mov.$t",  {B32}, {out(B16, 2), reg()}},
+    {Select,      "selp.$t", {B16, B32, B64}, {out(), in(), in(), reg(Pred)}},
+    {ToGlobal,    "cvta.to.global.$t", {U64}, {out(), reg()}},
+    {Convert,     "cvt.$t.u32",     {U64, U16}, {out(), reg(U32)}, kPure, {}, U32},
+    {Convert,     "cvt.$t.u64",     {U32},   {out(), reg(U64)}, kPure, {}, U64},
+    {Convert,     "cvt.$t.u16",     {U32},   {out(), reg(U16)}, kPure, {}, U16},
+    {Convert,     "cvt.rn.$t.u32",  {F32},   {out(), reg(U32)}, kPure, {}, U32},
+    {Convert,     "cvt.rn.$t.s32",  {F32},   {out(), reg(S32)}, kPure, {}, S32},
+    {Convert,     "cvt.rni.$t.f32", {S32},   {out(), reg(F32)}, kPure, {}, F32},
+    {Convert,     "cvt.$t.f16",     {F32},   {out(), reg(F16)}, kPure, {}, F16},
+    {Convert,     "cvt.rn.$t.f32",  {F16},   {out(), reg(F32)}, kPure, {}, F32},
+    {Convert,     "cvt.rn.$t.f32",  {BF16},  {out(), reg(F32)}, kPure, {80, 70}, F32},
+    {ConvertPair, "cvt.rn.$t.f32",  {BF16x2}, {out(), in(F32), in(F32)}, kPure, {80, 70}, F32},
+
+    {Add,       "add.$t",      integers, binary},
+    {Add,       "add.rn.$t",   {F32}, binary},
+    {Sub,       "sub.$t",      integers, binary},
+    {Sub,       "sub.rn.$t",   {F32}, binary},
+    {Mul,       "mul.lo.$t",   integers, binary},
+    {Mul,       "mul.rn.$t",   {F32}, binary},
+    {MulHigh,   "mul.hi.$t",   {U32, U64}, binary},
+    {MulWide,   "mul.wide.$t", {U32}, {out(U64), in(), in()}},
+    {Fma,       "fma.rn.$t",   {F32}, ternary},
+    {Fma,       "fma.rn.$t",   {BF16x2}, {out(), reg(), reg(), reg()}, kPure, {80, 70}},
+    {Div,       "div.$t",      {U32, U64}, binary},
+    {Div,       "div.rn.$t",   {F32}, binary},
+    {Min,       "min.$t",      numbers, binary},
+    {Max,       "max.$t",      numbers, binary},
+    {Max,       "max.$t",      {BF16x2}, {out(), reg(), reg()}, kPure, {80, 70}},
+    {Abs,       "abs.$t",      {F32}, unary},
+    {Abs,       "abs.$t",      {BF16x2}, {out(), reg()}, kPure, {80, 70}},
+    {Neg,       "neg.$t",      {F32}, unary},
+    {Equal,     "setp.eq.$t",  numbers, compare},
+    {NotEqual,  "setp.ne.$t",  integers, compare},
+    {NotEqual,  "setp.neu.$t", {F32}, compare},
+    {Less,      "setp.lt.$t",  numbers, compare},
+    {LessEqual, "setp.le.$t",  numbers, compare},
+
+    {And,        "and.$t",  logical, binary},
+    {Or,         "or.$t",   logical, binary},
+    {Xor,        "xor.$t",  logical, binary},
+    {Not,        "not.$t",  logical, unary},
+    {ShiftLeft,  "shl.$t",  {B32, B64}, shift},
+    {ShiftRight, "shr.$t",  integers, shift},
+    {Lop3,       "lop3.$t", {B32}, {out(), in(), in(), in(), kImmediate}},
+    {Permute,    "prmt.$t", {B32}, ternary},
+
+    {ShuffleXor,   "shfl.sync.bfly.$t", {B32}, shuffle, kCollective},
+    {ShuffleIndex, "shfl.sync.idx.$t",  {B32}, shuffle, kCollective},
+    {Elect,        "elect.sync", untyped, {{Role::ElectResult, Pred}, kImmediate}, kCollective, {90, 80}},
+    {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",   {F32}, mma, kCollective, {80, 70}, F16},
+    {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", {F32}, mma, kCollective, {80, 70}, BF16},
+    {MmaM16N8K32,  "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32",     {S32}, mma, kCollective, {80, 70}, U8},
+
+    // Narrow accesses extend into, or truncate from, a 32-bit register.
+    {LoadParam,    "ld.param.$t",       {B32, B64}, {out(), {Role::ParamAddress}}},
+    {LoadGlobal,   "ld.global.$t",      narrow, {out(U32), kGlobal}, kRead},
+    {LoadGlobal,   "ld.global$v.$t",    {B32}, {out(kOwnType, kOwnWidth), kGlobal}, kRead, {}, None, vectors},
+    {LoadReadOnly, "ld.global.nc.$t",   narrow, {out(U32), kGlobal}, kRead},
+    {LoadReadOnly, "ld.global.nc$v.$t", {B32}, {out(kOwnType, kOwnWidth), kGlobal}, kRead, {}, None, vectors},
+    {LoadShared,   "ld.shared.$t",      narrow, {out(U32), kShared}, kRead},
+    {LoadShared,   "ld.shared$v.$t",    {B32}, {out(kOwnType, kOwnWidth), kShared}, kRead, {}, None, vectors},
+    {StoreGlobal,  "st.global.$t",      narrow, {kGlobal, reg(U32)}, kWrite},
+    {StoreGlobal,  "st.global$v.$t",    {B32}, {kGlobal, reg(kOwnType, kOwnWidth)}, kWrite, {}, None, vectors},
+    {StoreShared,  "st.shared.$t",      narrow, {kShared, reg(U32)}, kWrite},
+    {StoreShared,  "st.shared$v.$t",    {B32}, {kShared, reg(kOwnType, kOwnWidth)}, kWrite, {}, None, vectors},
+
+    // CopyAsync: the immediate is 16, the bytes written; the last operand says how many of them are read, not zeroed.
+    {CopyAsync,        "cp.async.cg.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
+    {CopyAsyncArrive,  "cp.async.mbarrier.arrive.noinc.shared.b64", untyped, {kShared}, kWrite, {80, 70}},
+    {CopyAsyncWaitAll, "cp.async.wait_all", untyped, {}, kWrite, {80, 70}},
+    {CopyBulk,         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint", untyped, bulk, kWrite, {90, 80}},
+    {CopyBulkToBlock,  "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint", untyped, bulk, kWrite, {90, 86}},
+    {EvictFirstPolicy, "createpolicy.fractional.L2::evict_first.$t", {B64}, {out()}, kPure, {80, 74}},
+
+    {Barrier,              "bar.sync",      untyped, {kImmediate, kImmediate}, kWrite},
+    {WarpBarrier,          "bar.warp.sync", untyped, {kImmediate}, kWrite},
+    {FenceProxyAsync,      "fence.proxy.async.shared::cta", untyped, {}, kWrite, {90, 80}},
+    {MbarrierInit,         "mbarrier.init.shared.b64",   untyped, {kShared, in(U32)}, kWrite, {80, 70}},
+    {MbarrierArrive,       "mbarrier.arrive.shared.b64", untyped, {{Role::Discard}, kShared}, kWrite, {80, 71}},
+    {MbarrierArriveExpect, "mbarrier.arrive.expect_tx.shared::cta.b64", untyped, {{Role::Discard}, kShared, in(U32)}, kWrite, {90, 80}},
+    {MbarrierTestWait,     "mbarrier.test_wait.parity.shared.b64",      untyped, wait, kWrite, {80, 71}},
+    {MbarrierTryWait,      "mbarrier.try_wait.parity.shared::cta.b64",  untyped, wait, kWrite, {90, 78}},
+    {GridWait,             "griddepcontrol.wait",              untyped, {}, kWrite, {90, 78}},
+    {GridLaunchDependents, "griddepcontrol.launch_dependents", untyped, {}, kWrite, {90, 78}},
+
+    {Branch, "bra", untyped, {{Role::Label}}, Effect::Control},
+    {Return, "ret", untyped, {}, Effect::Control},
+  };
+  // clang-format on
+}
+
+void substitute(std::string& text, std::string_view placeholder, std::string_view replacement) {
+  if (const auto at = text.find(placeholder); at != std::string::npos)
+    text.replace(at, placeholder.size(), replacement);
+}
+
+Form expand(const Row& row, Type type, int width) {
+  Form form{{row.op, type, row.source, width},
+            std::string{row.spelling},
+            row.slots,
+            row.effect,
+            row.since.sm,
+            row.since.ptx_version};
+  substitute(form.spelling, "$t", name(type));
+  substitute(form.spelling, "$v", width == 1 ? "" : ".v" + std::to_string(width));
+  for (Slot& slot : form.slots) {
+    if (slot.type == kOwnType) slot.type = type;
+    if (slot.count == kOwnWidth) slot.count = width;
+  }
+  return form;
+}
+
+struct Table {
+  std::vector<Form> forms;
+  std::map<Opcode, const Form*> by_opcode;
+  std::unordered_map<std::string_view, std::vector<const Form*>> by_spelling;
+
+  Table() {
+    for (const Row& row : rows()) {
+      for (const Type type : row.types) {
+        for (const int width : row.widths) forms.push_back(expand(row, type, width));
+      }
+    }
+    for (const Form& form : forms) {
+      by_opcode.emplace(form, &form);
+      by_spelling[form.spelling].push_back(&form);
+    }
+  }
+};
+
+const Table& table() {
+  static const Table instance;
+  return instance;
+}
+
+}  // namespace
+
+std::span<const Form> forms() { return table().forms; }
+
+const Form* find_form(const Opcode& opcode) {
+  const auto found = table().by_opcode.find(opcode);
+  return found == table().by_opcode.end() ? nullptr : found->second;
+}
+
+std::span<const Form* const> forms_spelled(std::string_view spelling) {
+  const auto found = table().by_spelling.find(spelling);
+  return found == table().by_spelling.end() ? std::span<const Form* const>{} : found->second;
+}
+
+}  // namespace ptxgen::ptx

@@ -1,0 +1,96 @@
+// The instruction table. Each row expands into forms, one per spelling; everything that prints, parses, verifies or
+// builds an instruction goes through a form.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/ptx/type.hpp"
+
+namespace ptxgen::ptx {
+
+// clang-format off
+enum class Op : std::uint8_t {
+  // Moves and conversions
+  Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal,
+  // Arithmetic
+  Add, Sub, Mul, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
+  Equal, NotEqual, Less, LessEqual,
+  // Bits
+  And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute,
+  // Across a warp
+  ShuffleXor, ShuffleIndex, Elect, MmaM16N8K16, MmaM16N8K32,
+  // Memory
+  LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared,
+  // Asynchronous copies
+  CopyAsync, CopyAsyncArrive, CopyAsyncWaitAll, CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
+  // Synchronisation
+  Barrier, WarpBarrier, FenceProxyAsync,
+  MbarrierInit, MbarrierArrive, MbarrierArriveExpect, MbarrierTestWait, MbarrierTryWait,
+  GridWait, GridLaunchDependents,
+  // Control
+  Branch, Return,
+};
+// clang-format on
+
+/// What an instruction does besides defining its results.
+enum class Effect : std::uint8_t {
+  None,        ///< Its results depend on its operands alone.
+  Collective,  ///< Also on the other lanes' operands, so the whole warp must run it together.
+  Read,        ///< Also on memory.
+  Write,       ///< It changes memory or synchronises.
+  Control,
+};
+
+enum class Role : std::uint8_t {
+  Result,
+  Source,    ///< A register or an immediate; for Op::Move also a special register or the shared array's address.
+  Register,  ///< A source that PTX takes from registers only.
+  Immediate,
+  Discard,      ///< The sink `_`.
+  ElectResult,  ///< A predicate result, spelled `_|%p`.
+  GlobalAddress,
+  SharedAddress,
+  ParamAddress,
+  Label,
+};
+
+/// One comma-separated operand. `count` above 1 is a braced vector.
+struct Slot {
+  Role role = Role::Source;
+  Type type = Type::None;
+  int count = 1;
+};
+
+/// What picks a form: `source` is a conversion's or an MMA's input type, `width` a memory access's vector length.
+struct Opcode {
+  Op op = Op::Return;
+  Type type = Type::None;
+  Type source = Type::None;
+  int width = 1;
+
+  auto operator<=>(const Opcode&) const = default;
+};
+
+struct Form : Opcode {
+  std::string spelling;
+  std::vector<Slot> slots;
+  Effect effect = Effect::None;
+  int sm = 0;           ///< The lowest capability that has it.
+  int ptx_version = 0;  ///< The lowest that has it.
+};
+
+std::span<const Form> forms();
+
+/// Null if the table has no such form.
+const Form* find_form(const Opcode& opcode);
+
+/// Several forms can share a spelling and differ in their operands, as `mov.b32` does.
+std::span<const Form* const> forms_spelled(std::string_view spelling);
+
+inline bool is_result(Role role) { return role == Role::Result || role == Role::ElectResult; }
+
+}  // namespace ptxgen::ptx

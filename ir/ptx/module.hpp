@@ -1,0 +1,115 @@
+// A PTX module as data: what the builder makes, the printer writes, the parser reads and the simulator runs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/ptx/instructions.hpp"
+#include "ir/ptx/target.hpp"
+
+namespace ptxgen::ptx {
+
+struct Register {
+  RegisterClass register_class = RegisterClass::B32;
+  int index = 0;
+
+  bool operator==(const Register&) const = default;
+};
+
+/// The bits of a constant, zero-extended from its slot's type.
+struct Immediate {
+  std::uint64_t bits = 0;
+
+  bool operator==(const Immediate&) const = default;
+};
+
+/// 32-bit values that a thread can move into a register. `SharedBase` is the address of dynamic shared memory.
+enum class Special : std::uint8_t { ThreadX, BlockX, BlockY, BlockZ, GridX, GridY, GridZ, SharedBase };
+inline constexpr int kSpecials = 8;
+std::string_view name(Special special);
+
+/// What `Special::SharedBase` is declared to be a multiple of.
+inline constexpr int kSharedAlignment = 16;
+
+struct Address {
+  Register base;
+  std::int32_t offset = 0;
+
+  bool operator==(const Address&) const = default;
+};
+
+/// An index into `Entry::parameters`.
+struct ParameterRef {
+  int index = 0;
+
+  bool operator==(const ParameterRef&) const = default;
+};
+
+/// An index into `Entry::labels`. As a statement, it places the label.
+struct Label {
+  int index = 0;
+
+  bool operator==(const Label&) const = default;
+};
+
+using Operand = std::variant<Register, Immediate, Special, Address, ParameterRef, Label>;
+
+struct Guard {
+  Register predicate{RegisterClass::Pred};
+  bool negated = false;
+};
+
+struct Instruction {
+  const Form* form = nullptr;
+  /// The form's slots in order, with vectors flattened. A `Role::Discard` slot has no operand.
+  std::vector<Operand> operands;
+  std::optional<Guard> guard;
+};
+
+struct Comment {
+  std::string text;
+};
+
+/// Asks ptxas not to unroll the loop whose head it follows.
+struct NoUnroll {};
+
+struct Statement {
+  std::variant<Instruction, Label, Comment, NoUnroll> content;
+  int depth = 0;  ///< Nesting in loops and branches, for indentation.
+  int line = 0;   ///< Where the parser found it; 0 in a built module.
+};
+
+struct Parameter {
+  std::string name;
+  Type type = Type::U64;
+};
+
+struct Entry {
+  std::string name;
+  std::vector<std::string> comment;
+  std::vector<Parameter> parameters;
+  int threads = 0;        ///< `.reqntid`. Blocks are one-dimensional.
+  int blocks_per_sm = 0;  ///< `.minnctapersm`, or 0 for none.
+  std::array<int, kRegisterClasses> registers{};
+  std::vector<std::string> labels;
+  std::vector<Statement> body;
+};
+
+struct Module {
+  std::vector<std::string> comment;
+  int ptx_version = 0;
+  const Target* target = nullptr;
+  std::vector<Entry> entries;
+};
+
+bool uses(const Entry& entry, Op op);
+bool uses_shared_memory(const Entry& entry);
+
+/// The lowest `.version` that has the module's target and all its instructions.
+int lowest_ptx_version(const Module& module);
+
+}  // namespace ptxgen::ptx

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace ptxgen::ptx {
+
+/// A `.target`. Capabilities and PTX versions are written as 10 * major + minor.
+struct Target {
+  std::string_view name;
+  int sm = 0;
+  bool exact = false;    ///< An `a` target runs on its own capability only.
+  int ptx_version = 0;   ///< The lowest that knows the target.
+  int shared_bytes = 0;  ///< What a block may use on every card that runs the target's code.
+};
+
+std::span<const Target> targets();
+
+/// Null if there is no such target.
+const Target* find_target(std::string_view name);
+
+}  // namespace ptxgen::ptx

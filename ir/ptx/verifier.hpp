@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "ir/ptx/module.hpp"
+
+namespace ptxgen::ptx {
+
+/// Text that is no PTX of the instruction table, or a module that breaks its rules.
+struct InvalidPtx : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Throws InvalidPtx, naming the entry and the instruction, unless names are legal and unique, operands fit their
+/// slots, registers are declared and defined on every path to their uses, labels are placed once, and the target and
+/// version have every instruction.
+void verify(const Module& module);
+
+}  // namespace ptxgen::ptx

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ptxgen::model {
+
+/// How an operand's values are stored. Packed types store a run of values in one block.
+enum class Element : std::uint8_t { F32, F16, BF16, E4M3, E2M1, UE8M0, Q4_K, Q8_1, Q8_1Tail };
+
+struct ElementInfo {
+  std::string_view name;  ///< As in specs and manifests: "bf16", "q8_1_tail".
+  int block_values = 1;   ///< E2M1: 2; Q8_1: 32; Q4_K: 256.
+  int block_bytes = 1;    ///< E2M1: 1; Q8_1: 36; Q4_K: 144.
+  int alignment = 1;      ///< The least that a pointer needs: the widest field, so 2 for Q8_1 and Q4_K.
+};
+
+const ElementInfo& info(Element element);
+
+/// The bytes of `values` values, which must fill whole blocks. `Count` is an integer or an Expr.
+template <class Count>
+Count bytes_of(Element element, const Count& values) {
+  return values / info(element).block_values * info(element).block_bytes;
+}
+
+}  // namespace ptxgen::model
