@@ -1,3 +1,3 @@
 ptxgen_library(ptxgen_ptx
-  SOURCES instructions.cpp module.cpp printer.cpp target.cpp type.cpp
+  SOURCES instructions.cpp lexer.cpp module.cpp parser.cpp printer.cpp target.cpp type.cpp verifier.cpp
   LINKS fmt::fmt-header-only)

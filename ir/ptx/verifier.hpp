@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string_view>
 
 #include "ir/ptx/module.hpp"
 
@@ -10,6 +11,9 @@ namespace ptxgen::ptx {
 struct InvalidPtx : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+/// Whether an entry, a parameter or a label may have this name.
+bool is_identifier(std::string_view name);
 
 /// Throws InvalidPtx, naming the entry and the instruction, unless names are legal and unique, operands fit their
 /// slots, registers are declared and defined on every path to their uses, labels are placed once, and the target and
