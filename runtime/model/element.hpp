@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace ptxgen::model {
@@ -16,6 +17,7 @@ struct ElementInfo {
 };
 
 const ElementInfo& info(Element element);
+std::optional<Element> find_element(std::string_view name);
 
 /// The bytes of `values` values, which must fill whole blocks. `Count` is an integer or an Expr.
 template <class Count>

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <array>
+#include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/model/element.hpp"
@@ -12,14 +15,6 @@
 #include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::model {
-
-/// A size that is given at launch.
-struct Variable {
-  std::string name;
-  std::int64_t min = 0;
-  std::int64_t max = 0;
-  std::int64_t multiple_of = 1;
-};
 
 enum class OperandRole : std::uint8_t { Input, Weight, Output };
 
@@ -67,9 +62,12 @@ struct Code {
   std::string file;     ///< Relative to the manifest.
   int ptx_version = 0;  ///< 10 * major + minor.
   std::vector<Variant> variants;
+  std::int64_t bytes = 0;  ///< Of the file. `stamp` sets this and `hash`.
+  std::uint64_t hash = 0;
 };
 
-/// The geometry of a linear's weights, by which they are admitted.
+/// The geometry of a linear's weights, by which they are admitted. The kernel's first weight operand holds the codes,
+/// and its second the scales.
 struct Weights {
   WeightFormat format;
   Expr n;
@@ -89,5 +87,40 @@ struct Kernel {
 struct Manifest {
   std::vector<Kernel> kernels;
 };
+
+inline constexpr int kManifestVersion = 1;
+inline constexpr std::string_view kManifestFile = "manifest.json";
+
+/// As many pointers as fit the 4096 bytes of parameters that every driver allows.
+inline constexpr std::size_t kMaxArguments = 512;
+
+/// As in manifests.
+std::string_view name_of(OperandRole role);
+std::string_view name_of(Argument::Kind kind);
+
+/// A target's name, taken apart: "sm_90a" is {90, true}. Of two that a device can run, the greater is the better.
+struct Architecture {
+  int capability = 0;  ///< 10 * major + minor.
+  bool exact = false;
+
+  bool runs_on(int device) const { return exact ? device == capability : device >= capability; }
+  auto operator<=>(const Architecture&) const = default;
+};
+std::optional<Architecture> parse_target(std::string_view target);
+
+/// 64-bit FNV-1a. It shows up accidents; it is no signature.
+std::uint64_t content_hash(std::string_view text);
+
+/// Records in `code` the size and hash of its file.
+void stamp(Code& code, std::string_view ptx);
+
+/// Throws Status::BadBundle, naming the place as a JSON pointer, unless all that a launch relies on holds.
+void validate(const Manifest& manifest);
+
+/// ASCII, and the same bytes on every host. Validates first, so that nothing is written that cannot be read.
+std::string to_json(const Manifest& manifest);
+
+/// Reads strictly, and validates. Throws Status::BadBundle.
+Manifest parse_manifest(std::string_view json);
 
 }  // namespace ptxgen::model

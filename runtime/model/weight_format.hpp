@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "runtime/model/element.hpp"
@@ -33,5 +34,24 @@ struct WeightInfo {
 };
 
 const WeightInfo& info(WeightKind kind);
+std::optional<WeightKind> find_weight_kind(std::string_view name);
+
+/// Whether the kind has the scales that `format` gives it.
+bool is_valid(const WeightFormat& format);
+
+/// One weight matrix, [n, k]. Kernels with equal geometries read the same bytes in the same way.
+struct WeightGeometry {
+  WeightFormat format;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+
+  std::int64_t code_bytes() const;
+  std::int64_t scale_bytes() const;  ///< 0 without a plane of scales.
+
+  /// For people: "block_fp8 [512, 4096] with ue8m0 scales per 128 x 128".
+  std::string text() const;
+
+  bool operator==(const WeightGeometry&) const = default;
+};
 
 }  // namespace ptxgen::model

@@ -1,0 +1,163 @@
+// What a manifest must satisfy beyond its syntax.
+#include <algorithm>
+#include <bit>
+#include <unordered_set>
+
+#include "runtime/model/fail.hpp"
+#include "runtime/model/manifest.hpp"
+
+namespace ptxgen::model {
+namespace {
+
+constexpr std::array kMaxBlock = {1024, 1024, 64};
+constexpr int kMaxThreads = 1024;
+
+void require(bool condition, const std::string& path, std::string_view key, std::string_view rule) {
+  if (!condition) fail(Status::BadBundle, "{}/{}: {}", path, key, rule);
+}
+
+/// Calls `check(item, path)` for each item.
+template <class Items, class Check>
+void check_each(const Items& items, const std::string& path, std::string_view key, Check check) {
+  for (std::size_t i = 0; i < items.size(); ++i) check(items[i], fmt::format("{}/{}/{}", path, key, i));
+}
+
+bool is_word_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+/// A file in the bundle's folder or below it. A bundle must not make its reader open, or remove, anything else.
+bool stays_in_folder(const std::string& file) {
+  const std::string path = "/" + file + "/";
+  return std::ranges::all_of(file, [](char c) { return c >= ' ' && c <= '~' && c != '\\'; }) &&
+         path.find("//") == std::string::npos && path.find("/./") == std::string::npos &&
+         path.find("/../") == std::string::npos;
+}
+
+/// Identifiers that must differ from one another.
+class Names {
+ public:
+  void add(const std::string& name, const std::string& path, std::string_view key = "name") {
+    const bool identifier =
+        !name.empty() && std::ranges::all_of(name, is_word_character) && !(name[0] >= '0' && name[0] <= '9');
+    require(identifier, path, key, "must be a C identifier");
+    require(seen_.insert(name).second, path, key, "is already in use");
+  }
+
+ private:
+  std::unordered_set<std::string_view> seen_;
+};
+
+class KernelRules {
+ public:
+  explicit KernelRules(const Kernel& kernel) : kernel_(kernel) {}
+
+  void check(const std::string& path) const {
+    Names variables;
+    check_each(kernel_.variables, path, "variables", [&](const Variable& variable, const std::string& at) {
+      variables.add(variable.name, at);
+      require(variable.name != kSmCount, at, "name", "is reserved");
+      require(variable.min <= variable.max, at, "max", "is less than min");
+      require(variable.multiple_of > 0, at, "multiple_of", "must be positive");
+    });
+    Names operands;
+    check_each(kernel_.operands, path, "operands", [&](const Operand& operand, const std::string& at) {
+      operands.add(operand.name, at);
+      check_operand(operand, at);
+    });
+    if (kernel_.weights) check_weight_operands(*kernel_.weights, path);
+    Names targets;
+    require(!kernel_.code.empty(), path, "code", "must not be empty");
+    check_each(kernel_.code, path, "code", [&](const Code& code, const std::string& at) {
+      require(parse_target(code.target).has_value(), at, "target", "must be a target such as sm_80 or sm_90a");
+      targets.add(code.target, at, "target");
+      check_code(code, at);
+    });
+  }
+
+ private:
+  /// Sizes must be known with no GPU, and results must not depend on the card, so most places cannot use `sm_count`.
+  enum class SmCount : std::uint8_t { Refused, Allowed };
+
+  void check_names(const Expr& expr, const std::string& path, std::string_view key,
+                   SmCount sm_count = SmCount::Refused) const {
+    if (const auto* node = expr.operation()) {
+      check_names(node->left, path, key, sm_count);
+      check_names(node->right, path, key, sm_count);
+    } else if (const std::string* name = expr.name(); name && *name == kSmCount) {
+      require(sm_count == SmCount::Allowed, path, key, "only grids and arguments may use sm_count");
+    } else if (name && std::ranges::count(kernel_.variables, *name, &Variable::name) == 0) {
+      fail(Status::BadBundle, "{}/{}: the kernel has no variable '{}'", path, key, *name);
+    }
+  }
+
+  void check_operand(const Operand& operand, const std::string& path) const {
+    for (const Expr& extent : operand.shape) check_names(extent, path, "shape");
+    for (const Expr& stride : operand.strides) check_names(stride, path, "strides");
+    require(operand.strides.size() == operand.shape.size(), path, "strides", "must have one stride for each axis");
+    const ElementInfo& element = info(operand.element);
+    require(element.block_values == 1 || (!operand.strides.empty() && operand.strides.back().constant() == 1), path,
+            "strides", "must end in 1 for a packed element");
+    require(
+        operand.alignment >= element.alignment && std::has_single_bit(static_cast<std::uint64_t>(operand.alignment)),
+        path, "alignment", "must be a power of two, and at least the element's");
+  }
+
+  void check_weight_operands(const Weights& weights, const std::string& path) const {
+    check_names(weights.n, path, "weights/n");
+    check_names(weights.k, path, "weights/k");
+    require(is_valid(weights.format), path, "weights", "the format cannot have these scales");
+    std::vector expected = {info(weights.format.kind).codes};
+    if (weights.format.scales) expected.push_back(weights.format.scales->element);
+    std::vector<Element> found;
+    for (const Operand& operand : kernel_.operands) {
+      if (operand.role == OperandRole::Weight) found.push_back(operand.element);
+    }
+    require(found == expected, path, "weights", "the weight operands must be the format's codes, then its scales");
+  }
+
+  void check_code(const Code& code, const std::string& path) const {
+    require(stays_in_folder(code.file) && code.file.ends_with(".ptx"), path, "file",
+            "must be a relative ASCII path to a .ptx file, without '.' or '..' in it");
+    require(code.bytes > 0, path, "bytes", "must be positive");
+    require(code.ptx_version >= 10, path, "ptx_version", "must be 10 * major + minor");
+    require(!code.variants.empty(), path, "variants", "must not be empty");
+    check_each(code.variants, path, "variants", [&](const Variant& variant, const std::string& at) {
+      check_names(variant.guard, at, "guard");
+      check_names(variant.workspace_bytes, at, "workspace_bytes");
+      check_each(variant.steps, at, "steps", [&](const Step& step, const std::string& in) { check_step(step, in); });
+    });
+  }
+
+  void check_step(const Step& step, const std::string& path) const {
+    Names().add(step.entry, path, "entry");
+    for (std::size_t axis = 0; axis < step.grid.size(); ++axis) {
+      check_names(step.grid[axis], path, "grid", SmCount::Allowed);
+      require(step.block[axis] > 0 && step.block[axis] <= kMaxBlock[axis], path, "block", "is outside CUDA's limits");
+    }
+    require(step.block[0] * step.block[1] * step.block[2] <= kMaxThreads, path, "block", "has over 1024 threads");
+    require(step.shared_bytes >= 0, path, "shared_bytes", "must not be negative");
+    require(step.arguments.size() <= kMaxArguments, path, "arguments", "has too many entries");
+    check_each(step.arguments, path, "arguments", [&](const Argument& argument, const std::string& at) {
+      const bool pointer = argument.kind == Argument::Kind::Operand || argument.kind == Argument::Kind::Workspace;
+      check_names(argument.value, at, pointer ? "offset" : "value", SmCount::Allowed);
+      if (argument.kind != Argument::Kind::Operand) return;
+      require(argument.operand >= 0 && argument.operand < std::ssize(kernel_.operands), at, "index",
+              "the kernel has no such operand");
+    });
+  }
+
+  const Kernel& kernel_;
+};
+
+}  // namespace
+
+void validate(const Manifest& manifest) {
+  Names names;
+  check_each(manifest.kernels, "", "kernels", [&](const Kernel& kernel, const std::string& path) {
+    names.add(kernel.name, path);
+    KernelRules(kernel).check(path);
+  });
+}
+
+}  // namespace ptxgen::model

@@ -1,0 +1,142 @@
+// The layout is fixed rather than fitted to a width, so that a changed number changes one line of a diff.
+#include <nlohmann/json.hpp>
+
+#include "runtime/model/fail.hpp"
+#include "runtime/model/manifest.hpp"
+
+namespace ptxgen::model {
+namespace {
+
+using Items = std::vector<std::string>;
+
+std::string quote(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
+}
+
+std::string on_one_line(char open, const Items& items, char close) {
+  std::string text(1, open);
+  for (const std::string& item : items) text += (text.size() == 1 ? "" : ", ") + item;
+  return text + close;
+}
+
+std::string on_many_lines(char open, const Items& items, char close) {
+  std::string text(1, open);
+  for (const std::string& item : items) {
+    text += text.size() == 1 ? "\n  " : ",\n  ";
+    for (const char c : item) {
+      text += c;
+      if (c == '\n') text += "  ";
+    }
+  }
+  if (!items.empty()) text += '\n';
+  return text + close;
+}
+
+std::string short_object(const Items& members) { return on_one_line('{', members, '}'); }
+std::string tall_object(const Items& members) { return on_many_lines('{', members, '}'); }
+std::string member(std::string_view key, const std::string& value) { return fmt::format("\"{}\": {}", key, value); }
+
+std::string write(const std::string& text) { return quote(text); }
+std::string write(std::int64_t number) { return std::to_string(number); }
+std::string write(const Expr& expr);
+std::string write(const Variable& variable);
+std::string write(const Operand& operand);
+std::string write(const Argument& argument);
+std::string write(const Step& step);
+std::string write(const Variant& variant);
+std::string write(const Code& code);
+std::string write(const Kernel& kernel);
+
+template <class Range>
+Items write_each(const Range& range) {
+  Items items;
+  items.reserve(range.size());
+  for (const auto& item : range) items.push_back(write(item));
+  return items;
+}
+
+template <class Range>
+std::string short_list(const Range& range) {
+  return on_one_line('[', write_each(range), ']');
+}
+
+template <class Range>
+std::string tall_list(const Range& range) {
+  return on_many_lines('[', write_each(range), ']');
+}
+
+std::string write(const Expr& expr) {
+  if (const auto value = expr.constant()) return write(*value);
+  if (expr.name()) return quote(*expr.name());
+  const auto& [op, left, right] = *expr.operation();
+  return on_one_line('[', {quote(name_of(op)), write(left), write(right)}, ']');
+}
+
+std::string write(const Variable& variable) {
+  return short_object({member("name", quote(variable.name)), member("min", write(variable.min)),
+                       member("max", write(variable.max)), member("multiple_of", write(variable.multiple_of))});
+}
+
+std::string write(const Operand& operand) {
+  return short_object({member("name", quote(operand.name)), member("role", quote(name_of(operand.role))),
+                       member("element", quote(info(operand.element).name)), member("shape", short_list(operand.shape)),
+                       member("strides", short_list(operand.strides)), member("alignment", write(operand.alignment))});
+}
+
+std::string write(const Weights& weights) {
+  Items members = {member("format", quote(info(weights.format.kind).name)), member("n", write(weights.n)),
+                   member("k", write(weights.k))};
+  if (const auto& scales = weights.format.scales) {
+    members.push_back(member(
+        "scales", short_object({member("element", quote(info(scales->element).name)),
+                                member("rows", write(scales->rows)), member("columns", write(scales->columns))})));
+  }
+  return short_object(members);
+}
+
+std::string write(const Argument& argument) {
+  Items members = {member("kind", quote(name_of(argument.kind)))};
+  if (argument.kind == Argument::Kind::Operand) members.push_back(member("index", write(argument.operand)));
+  const bool pointer = argument.kind == Argument::Kind::Operand || argument.kind == Argument::Kind::Workspace;
+  members.push_back(member(pointer ? "offset" : "value", write(argument.value)));
+  return short_object(members);
+}
+
+std::string write(const Step& step) {
+  return tall_object({member("entry", quote(step.entry)), member("grid", short_list(step.grid)),
+                      member("block", short_list(step.block)), member("shared_bytes", write(step.shared_bytes)),
+                      member("dependent_launch", step.dependent_launch ? "true" : "false"),
+                      member("arguments", tall_list(step.arguments))});
+}
+
+std::string write(const Variant& variant) {
+  return tall_object({member("guard", write(variant.guard)), member("route", quote(variant.route)),
+                      member("schedule", quote(variant.schedule)),
+                      member("workspace_bytes", write(variant.workspace_bytes)),
+                      member("steps", tall_list(variant.steps))});
+}
+
+std::string write(const Code& code) {
+  return tall_object({member("target", quote(code.target)), member("file", quote(code.file)),
+                      member("bytes", write(code.bytes)), member("fnv1a64", fmt::format("\"{:016x}\"", code.hash)),
+                      member("ptx_version", write(code.ptx_version)), member("variants", tall_list(code.variants))});
+}
+
+std::string write(const Kernel& kernel) {
+  Items members = {member("name", quote(kernel.name)), member("op", quote(kernel.op)),
+                   member("tensors", tall_list(kernel.tensors)), member("variables", tall_list(kernel.variables)),
+                   member("operands", tall_list(kernel.operands))};
+  if (kernel.weights) members.push_back(member("weights", write(*kernel.weights)));
+  members.push_back(member("code", tall_list(kernel.code)));
+  return tall_object(members);
+}
+
+}  // namespace
+
+std::string to_json(const Manifest& manifest) {
+  validate(manifest);
+  return tall_object({member("version", write(kManifestVersion)), member("kernels", tall_list(manifest.kernels))}) +
+         '\n';
+}
+
+}  // namespace ptxgen::model

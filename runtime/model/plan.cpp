@@ -1,0 +1,149 @@
+#include "runtime/model/plan.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/model/fail.hpp"
+
+namespace ptxgen::model {
+namespace {
+
+constexpr std::array<std::int64_t, 3> kMaxGrid = {std::numeric_limits<std::int32_t>::max(), 65535, 65535};
+
+void check_count(const Kernel& kernel, Values values) {
+  if (values.size() == kernel.variables.size()) return;
+  fail(Status::InvalidArgument, "kernel '{}' has {} launch variable(s), but {} value(s) were given", kernel.name,
+       kernel.variables.size(), values.size());
+}
+
+void check_value(const Kernel& kernel, const Variable& variable, std::int64_t value) {
+  if (value < variable.min || value > variable.max) {
+    fail(Status::InvalidArgument, "{} = {} is out of range: kernel '{}' was generated for {} from {} to {}",
+         variable.name, value, kernel.name, variable.name, variable.min, variable.max);
+  }
+  if (value % variable.multiple_of != 0) {
+    fail(Status::InvalidArgument, "{} = {} is not a multiple of {}, as kernel '{}' requires", variable.name, value,
+         variable.multiple_of, kernel.name);
+  }
+}
+
+Scope checked_scope(const Kernel& kernel, Values values) {
+  check_count(kernel, values);
+  for (std::size_t i = 0; i < values.size(); ++i) check_value(kernel, kernel.variables[i], values[i]);
+  return {kernel.variables, values};
+}
+
+bool mentions(const Expr& expr, const std::string& name) {
+  if (const auto* node = expr.operation()) return mentions(node->left, name) || mentions(node->right, name);
+  return expr.name() && *expr.name() == name;
+}
+
+Layout lay_out(const Operand& operand, const Scope& scope) {
+  Layout layout;
+  for (const Expr& extent : operand.shape) layout.shape.push_back(extent.evaluate(scope));
+  for (const Expr& stride : operand.strides) layout.strides.push_back(stride.evaluate(scope));
+  if (std::ranges::any_of(layout.shape, [](std::int64_t extent) { return extent < 0; })) {
+    fail(Status::BadBundle, "operand '{}' has a negative extent at these sizes", operand.name);
+  }
+  if (std::ranges::count(layout.shape, 0) != 0) return layout;
+
+  // Constant expressions, for their checked arithmetic.
+  Expr below = 0;
+  Expr above = 1;
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const Expr reach = Expr(layout.shape[axis] - 1) * layout.strides[axis];
+    below = below - min(reach, 0);
+    above = above + max(reach, 0);
+  }
+  const int block = info(operand.element).block_values;
+  if (*below.constant() % block != 0 || *above.constant() % block != 0) {
+    fail(Status::BadBundle, "operand '{}' does not fill whole blocks of {} values at these sizes", operand.name, block);
+  }
+  layout.origin = *bytes_of(operand.element, below).constant();
+  layout.bytes = *bytes_of(operand.element, below + above).constant();
+  return layout;
+}
+
+std::size_t choose_variant(const Kernel& kernel, const Code& code, const Scope& scope) {
+  for (std::size_t i = 0; i < code.variants.size(); ++i) {
+    if (code.variants[i].guard.evaluate(scope) != 0) return i;
+  }
+  fail(Status::BadBundle, "no variant of kernel '{}' for {} serves these sizes", kernel.name, code.target);
+}
+
+std::int64_t variant_workspace(const Variant& variant, const Scope& scope) {
+  const std::int64_t bytes = variant.workspace_bytes.evaluate(scope);
+  if (bytes < 0) fail(Status::BadBundle, "the workspace has {} bytes at these sizes", bytes);
+  return bytes;
+}
+
+std::optional<PlannedStep> plan_step(const Step& step, std::size_t index, const Scope& scope) {
+  std::array<std::int64_t, 3> grid{};
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) grid[axis] = step.grid[axis].evaluate(scope);
+  if (std::ranges::count(grid, 0) != 0) return std::nullopt;
+
+  PlannedStep planned{index};
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) {
+    if (grid[axis] < 0 || grid[axis] > kMaxGrid[axis]) {
+      fail(Status::InvalidArgument, "at these sizes '{}' needs {} blocks along {}, where CUDA allows 1 to {}",
+           step.entry, grid[axis], "xyz"[axis], kMaxGrid[axis]);
+    }
+    planned.grid[axis] = static_cast<std::uint32_t>(grid[axis]);
+  }
+  for (const Argument& argument : step.arguments) {
+    const std::int64_t value = argument.value.evaluate(scope);
+    if (argument.kind == Argument::Kind::U32 && (value < 0 || value > std::numeric_limits<std::uint32_t>::max())) {
+      fail(Status::InvalidArgument, "at these sizes argument {} of '{}' is {}, which does not fit a u32",
+           planned.arguments.size(), step.entry, value);
+    }
+    planned.arguments.push_back(value);
+  }
+  return planned;
+}
+
+}  // namespace
+
+std::vector<Layout> operand_layouts(const Kernel& kernel, Values values) {
+  const Scope scope = checked_scope(kernel, values);
+  std::vector<Layout> layouts;
+  layouts.reserve(kernel.operands.size());
+  for (const Operand& operand : kernel.operands) layouts.push_back(lay_out(operand, scope));
+  return layouts;
+}
+
+std::int64_t workspace_bytes(const Kernel& kernel, Values values) {
+  const Scope scope = checked_scope(kernel, values);
+  std::int64_t bytes = 0;
+  for (const Code& code : kernel.code) {
+    bytes = std::max(bytes, variant_workspace(code.variants[choose_variant(kernel, code, scope)], scope));
+  }
+  return bytes;
+}
+
+WeightGeometry weight_geometry(const Kernel& kernel, Values values) {
+  if (!kernel.weights) fail(Status::InvalidArgument, "kernel '{}' has no weights to check or admit", kernel.name);
+  check_count(kernel, values);
+  const auto& [format, n, k] = *kernel.weights;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Variable& variable = kernel.variables[i];
+    if (mentions(n, variable.name) || mentions(k, variable.name)) check_value(kernel, variable, values[i]);
+  }
+  const Scope scope{kernel.variables, values};
+  return {format, n.evaluate(scope), k.evaluate(scope)};
+}
+
+Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_count) {
+  Plan plan{operand_layouts(kernel, values)};
+  if (kernel.weights) plan.weights = weight_geometry(kernel, values);
+
+  const Scope scope{kernel.variables, values, sm_count};
+  plan.variant = choose_variant(kernel, code, scope);
+  const Variant& variant = code.variants[plan.variant];
+  plan.workspace_bytes = variant_workspace(variant, scope);
+  for (std::size_t i = 0; i < variant.steps.size(); ++i) {
+    if (auto step = plan_step(variant.steps[i], i, scope)) plan.steps.push_back(*std::move(step));
+  }
+  return plan;
+}
+
+}  // namespace ptxgen::model

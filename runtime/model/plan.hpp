@@ -1,0 +1,55 @@
+// A kernel evaluated at given sizes. Nothing here needs a GPU.
+//
+// `values` always holds one value for each of the kernel's variables, in their order. A wrong count, or a value outside
+// its variable's range, throws Status::InvalidArgument.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/model/manifest.hpp"
+
+namespace ptxgen::model {
+
+using Values = std::span<const std::int64_t>;
+
+/// Where an operand's values lie.
+struct Layout {
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> strides;
+  std::int64_t bytes = 0;   ///< From the lowest addressed byte to the highest, gaps included; 0 for an empty shape.
+  std::int64_t origin = 0;  ///< How many of those lie below element [0, ..., 0]; 0 unless a stride is negative.
+};
+
+struct PlannedStep {
+  std::size_t index = 0;  ///< In the variant's steps.
+  std::array<std::uint32_t, 3> grid{};
+  std::vector<std::int64_t> arguments;  ///< Each argument's `value`.
+};
+
+/// Plain data: it holds no address and owns nothing on a device.
+struct Plan {
+  std::vector<Layout> operands;
+  std::optional<WeightGeometry> weights;
+  std::size_t variant = 0;  ///< In the code's variants.
+  std::int64_t workspace_bytes = 0;
+  std::vector<PlannedStep> steps;  ///< Without those whose grid is empty.
+};
+
+/// One for each operand.
+std::vector<Layout> operand_layouts(const Kernel& kernel, Values values);
+
+/// Enough for whichever of the kernel's targets a device picks.
+std::int64_t workspace_bytes(const Kernel& kernel, Values values);
+
+/// Throws Status::InvalidArgument if the kernel has no weight format. Only the variables that the geometry depends on
+/// are checked.
+WeightGeometry weight_geometry(const Kernel& kernel, Values values);
+
+Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_count);
+
+}  // namespace ptxgen::model
