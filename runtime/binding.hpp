@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "runtime/bank.hpp"
+#include "runtime/device_memory.hpp"
+#include "runtime/model/plan.hpp"
+
+namespace ptxgen::runtime {
+
+/// What a launch takes besides its plan.
+struct Launch {
+  std::span<const Buffer> operands;  ///< One for each of the kernel's. With a bank, the weights' entries stay empty.
+  const Bank* bank = nullptr;
+  bool constant_weights = false;  ///< The caller promises that no work in flight writes its weight operands.
+  Buffer workspace;
+  cu::Stream stream = nullptr;
+};
+
+/// A launch's buffers, once they are known to suit its plan: present, long enough, aligned, and with nothing that is
+/// written overlapping anything else. It refers to its arguments and allocates nothing.
+class Binding {
+ public:
+  static constexpr std::uint64_t kWorkspaceAlignment = 16;
+
+ private:
+  friend class PreparedKernel;
+
+  /// Throws InvalidArgument or WrongContext.
+  Binding(const Context& context, const model::Kernel& kernel, const model::Plan& plan, const Launch& launch);
+
+  /// The bytes of a kernel parameter whose planned value is `value`.
+  std::uint64_t parameter(const model::Argument& argument, std::int64_t value) const;
+
+  bool weights_are_constant() const;
+
+  /// Operands by their index, and after them the workspace.
+  struct Slot;
+  Slot slot(std::size_t index) const;
+  Buffer operand(std::size_t index) const;
+  void check_bank(const Context& context) const;
+
+  const model::Kernel& kernel_;
+  const model::Plan& plan_;
+  const Launch& launch_;
+};
+
+}  // namespace ptxgen::runtime

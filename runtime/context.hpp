@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "runtime/driver.hpp"
+
+namespace ptxgen::runtime {
+
+/// What choosing a target and planning a launch need to know of a device and its driver.
+struct DeviceInfo {
+  std::string name;
+  int capability = 0;  ///< 10 * major + minor.
+  int sm_count = 0;
+  int max_shared_bytes = 0;
+  int driver_version = 0;
+};
+
+/// A CUDA context. It need not be current: whatever uses one makes it so for the length of the call.
+class Context {
+ public:
+  /// Borrows the context that `stream` belongs to, which for the default streams is the thread's current one.
+  static Context of(const Driver& driver, cu::Stream stream);
+
+  /// A device's primary context, retained while any copy of the result lives.
+  static Context primary(const Driver& driver, int ordinal = 0);
+
+  const Driver& driver() const { return *driver_; }
+  cu::Context handle() const { return handle_; }
+
+  /// Asks the driver each time.
+  DeviceInfo device() const;
+
+  /// Waits for the work in `stream`, and throws if any of it failed.
+  void synchronize(cu::Stream stream = nullptr) const;
+
+  bool is_capturing(cu::Stream stream) const;
+
+  /// Calls `release(handle)` in this context, unless it has been reset and took the resource with it. For destructors.
+  template <class Handle>
+  void release(cu::Result (*release)(Handle), Handle handle) const noexcept;
+
+  bool operator==(const Context& other) const { return handle_ == other.handle_ && id_ == other.id_; }
+
+ private:
+  Context(const Driver& driver, cu::Context handle, std::shared_ptr<void> retained);
+  bool is_alive() const noexcept;
+
+  const Driver* driver_;
+  cu::Context handle_;
+  std::uint64_t id_ = 0;  ///< A handle outlives a device reset, which its modules and memory do not.
+  std::shared_ptr<void> retained_;
+};
+
+/// Makes a context current on this thread, and puts back what was there before.
+class ContextScope {
+ public:
+  explicit ContextScope(const Context& context);
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+};
+
+/// Lets this thread allocate, free and load while another stream is being captured, which would otherwise ruin that
+/// capture.
+class RelaxedCaptureScope {
+ public:
+  explicit RelaxedCaptureScope(const Driver& driver);
+  ~RelaxedCaptureScope();
+  RelaxedCaptureScope(const RelaxedCaptureScope&) = delete;
+  RelaxedCaptureScope& operator=(const RelaxedCaptureScope&) = delete;
+
+ private:
+  const Driver& driver_;
+  int mode_ = cu::kCaptureModeRelaxed;
+};
+
+template <class Handle>
+void Context::release(cu::Result (*release)(Handle), Handle handle) const noexcept {
+  // Failures are dropped: at exit the driver may have shut down first, and has then released everything itself.
+  if (!is_alive() || driver_->cuCtxPushCurrent_v2(handle_) != cu::kSuccess) return;
+  int mode = cu::kCaptureModeRelaxed;
+  const bool relaxed = driver_->cuThreadExchangeStreamCaptureMode(&mode) == cu::kSuccess;
+  release(handle);
+  if (relaxed) driver_->cuThreadExchangeStreamCaptureMode(&mode);
+  cu::Context popped = nullptr;
+  driver_->cuCtxPopCurrent_v2(&popped);
+}
+
+}  // namespace ptxgen::runtime

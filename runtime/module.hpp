@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/context.hpp"
+#include "runtime/model/manifest.hpp"
+
+namespace ptxgen::runtime {
+
+/// A PTX file, compiled by the driver and loaded into a context.
+class Module {
+ public:
+  /// Throws Jit, with the compiler's log, or DriverTooOld.
+  Module(Context context, const model::Code& code, const std::string& ptx);
+  ~Module();
+  Module(Module&& other) noexcept;
+  Module& operator=(Module&&) = delete;
+
+  /// Finishes loading an entry, and lets it use `shared_bytes` of dynamic shared memory.
+  cu::Function function(const std::string& entry, int shared_bytes) const;
+
+ private:
+  Context context_;
+  std::string file_;
+  cu::Module handle_ = nullptr;
+};
+
+}  // namespace ptxgen::runtime
