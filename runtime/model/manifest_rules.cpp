@@ -120,7 +120,7 @@ class KernelRules {
     require(stays_in_folder(code.file) && code.file.ends_with(".ptx"), path, "file",
             "must be a relative ASCII path to a .ptx file, without '.' or '..' in it");
     require(code.bytes > 0, path, "bytes", "must be positive");
-    require(code.ptx_version >= 10, path, "ptx_version", "must be 10 * major + minor");
+    require(code.ptx_version >= 10 && code.ptx_version < 1000, path, "ptx_version", "must be 10 * major + minor");
     require(!code.variants.empty(), path, "variants", "must not be empty");
     check_each(code.variants, path, "variants", [&](const Variant& variant, const std::string& at) {
       check_names(variant.guard, at, "guard");

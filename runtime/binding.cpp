@@ -1,0 +1,131 @@
+#include "runtime/binding.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/model/fail.hpp"
+
+namespace ptxgen::runtime {
+namespace {
+
+using model::fail;
+using model::OperandRole;
+
+bool is_weight(const model::Operand& operand) { return operand.role == OperandRole::Weight; }
+
+}  // namespace
+
+struct Binding::Slot {
+  std::string_view name;
+  Buffer buffer;
+  std::uint64_t bytes;
+  std::uint64_t origin;
+  std::uint64_t alignment;
+  bool written;
+
+  void check(std::string_view kernel) const {
+    if (bytes == 0) return;
+    if (buffer.address == 0) {
+      fail(Status::InvalidArgument, "kernel '{}': {} is null, but needs {} bytes", kernel, name, bytes);
+    }
+    if (buffer.bytes < bytes) {
+      fail(Status::InvalidArgument, "kernel '{}': {} has {} bytes, but needs {} at these sizes", kernel, name,
+           buffer.bytes, bytes);
+    }
+    if (buffer.address % alignment != 0) {
+      fail(Status::InvalidArgument,
+           "kernel '{}': {} is misaligned: its address must be a multiple of {} bytes, but is {} past one", kernel,
+           name, alignment, buffer.address % alignment);
+    }
+    if (buffer.address < origin || bytes - 1 > std::numeric_limits<std::uint64_t>::max() - first()) {
+      fail(Status::InvalidArgument, "kernel '{}': {} runs off the end of the address space", kernel, name);
+    }
+  }
+
+  std::uint64_t first() const { return buffer.address - origin; }
+  std::uint64_t last() const { return first() + (bytes - 1); }
+
+  bool overlaps(const Slot& other) const {
+    return bytes != 0 && other.bytes != 0 && first() <= other.last() && other.first() <= last();
+  }
+};
+
+Binding::Binding(const Context& context, const model::Kernel& kernel, const model::Plan& plan, const Launch& launch)
+    : kernel_(kernel), plan_(plan), launch_(launch) {
+  if (launch.operands.size() != kernel.operands.size()) {
+    fail(Status::InvalidArgument, "kernel '{}' has {} operands, but {} were given", kernel.name, kernel.operands.size(),
+         launch.operands.size());
+  }
+  if (launch.bank) check_bank(context);
+
+  const std::size_t slots = kernel.operands.size() + 1;
+  for (std::size_t i = 0; i < slots; ++i) slot(i).check(kernel.name);
+  for (std::size_t i = 0; i < slots; ++i) {
+    const Slot target = slot(i);
+    if (!target.written || target.bytes == 0) continue;
+    for (std::size_t j = 0; j < slots; ++j) {
+      if (j == i || !target.overlaps(slot(j))) continue;
+      fail(Status::InvalidArgument, "kernel '{}': {} overlaps {}; give it a buffer of its own", kernel.name,
+           target.name, slot(j).name);
+    }
+  }
+}
+
+void Binding::check_bank(const Context& context) const {
+  const Bank& bank = *launch_.bank;
+  if (!plan_.weights) fail(Status::InvalidArgument, "kernel '{}' takes no bank of weights", kernel_.name);
+  if (bank.geometry_ != *plan_.weights) {
+    fail(Status::InvalidArgument, "kernel '{}' needs {}, but the bank holds {}", kernel_.name, plan_.weights->text(),
+         bank.geometry_.text());
+  }
+  if (bank.context_ != context) {
+    fail(Status::WrongContext, "kernel '{}': the bank belongs to another context; admit the weights in this one",
+         kernel_.name);
+  }
+  for (std::size_t i = 0; i < kernel_.operands.size(); ++i) {
+    if (!is_weight(kernel_.operands[i]) || launch_.operands[i].address == 0) continue;
+    fail(Status::InvalidArgument, "kernel '{}': {} is given both as a pointer and by the bank; leave the pointer null",
+         kernel_.name, kernel_.operands[i].name);
+  }
+}
+
+Buffer Binding::operand(std::size_t index) const {
+  if (!launch_.bank || !is_weight(kernel_.operands[index])) return launch_.operands[index];
+  const auto plane = std::ranges::count_if(std::span(kernel_.operands).first(index), is_weight);
+  return launch_.bank->planes_.at(plane).buffer();
+}
+
+Binding::Slot Binding::slot(std::size_t index) const {
+  const auto as_unsigned = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
+  if (index == kernel_.operands.size()) {
+    return {"the workspace", launch_.workspace, as_unsigned(plan_.workspace_bytes), 0, kWorkspaceAlignment, true};
+  }
+  const model::Operand& declared = kernel_.operands[index];
+  const model::Layout& layout = plan_.operands.at(index);
+  return {.name = declared.name,
+          .buffer = operand(index),
+          .bytes = as_unsigned(layout.bytes),
+          .origin = as_unsigned(layout.origin),
+          .alignment = as_unsigned(declared.alignment),
+          .written = declared.role == OperandRole::Output};
+}
+
+std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t value) const {
+  const auto bits = static_cast<std::uint64_t>(value);
+  switch (argument.kind) {
+    case model::Argument::Kind::Operand:
+      return operand(argument.operand).address + bits;
+    case model::Argument::Kind::Workspace:
+      return launch_.workspace.address + bits;
+    case model::Argument::Kind::U32:
+    case model::Argument::Kind::U64:
+      break;
+  }
+  return bits;
+}
+
+bool Binding::weights_are_constant() const {
+  return launch_.bank || launch_.constant_weights || std::ranges::none_of(kernel_.operands, is_weight);
+}
+
+}  // namespace ptxgen::runtime

@@ -1,0 +1,85 @@
+#include "runtime/context.hpp"
+
+#include <array>
+#include <utility>
+
+namespace ptxgen::runtime {
+
+Context::Context(const Driver& driver, cu::Context handle, std::shared_ptr<void> retained)
+    : driver_(&driver), handle_(handle), retained_(std::move(retained)) {
+  if (driver.cuCtxGetId) driver.check(driver.cuCtxGetId(handle, &id_), "identify the context");
+}
+
+Context Context::of(const Driver& driver, cu::Stream stream) {
+  cu::Context handle = nullptr;
+  driver.check(driver.cuStreamGetCtx(stream, &handle), "find the stream's context");
+  return {driver, handle, nullptr};
+}
+
+Context Context::primary(const Driver& driver, int ordinal) {
+  cu::Device device = 0;
+  driver.check(driver.cuDeviceGet(&device, ordinal), "find device " + std::to_string(ordinal));
+  cu::Context handle = nullptr;
+  driver.check(driver.cuDevicePrimaryCtxRetain(&handle, device), "open the device");
+  const auto release = [&driver, device](void*) { driver.cuDevicePrimaryCtxRelease_v2(device); };
+  return {driver, handle, std::shared_ptr<void>(handle, release)};
+}
+
+DeviceInfo Context::device() const {
+  const ContextScope current(*this);
+  cu::Device device = 0;
+  driver_->check(driver_->cuCtxGetDevice(&device), "find the context's device");
+  const auto attribute = [&](int id) {
+    int value = 0;
+    driver_->check(driver_->cuDeviceGetAttribute(&value, id, device), "query the device");
+    return value;
+  };
+  std::array<char, 256> name{};
+  driver_->check(driver_->cuDeviceGetName(name.data(), name.size() - 1, device), "query the device's name");
+  return {.name = name.data(),
+          .capability = 10 * attribute(cu::kDeviceCapabilityMajor) + attribute(cu::kDeviceCapabilityMinor),
+          .sm_count = attribute(cu::kDeviceMultiprocessorCount),
+          .max_shared_bytes = attribute(cu::kDeviceMaxSharedPerBlockOptIn),
+          .driver_version = driver_->version()};
+}
+
+void Context::synchronize(cu::Stream stream) const {
+  const ContextScope current(*this);
+  driver_->check(driver_->cuStreamSynchronize(stream), "finish the stream's work");
+}
+
+bool Context::is_capturing(cu::Stream stream) const {
+  const ContextScope current(*this);
+  int status = cu::kCaptureStatusNone;
+  const cu::Result result = driver_->cuStreamIsCapturing(stream, &status);
+  // The legacy stream while a blocking stream is captured: to use it would ruin that capture.
+  if (result == cu::kStreamCaptureImplicit) return true;
+  driver_->check(result, "query the stream");
+  return status != cu::kCaptureStatusNone;
+}
+
+bool Context::is_alive() const noexcept {
+  std::uint64_t id = 0;
+  return !driver_->cuCtxGetId || (driver_->cuCtxGetId(handle_, &id) == cu::kSuccess && id == id_);
+}
+
+ContextScope::ContextScope(const Context& context) : driver_(context.driver()) {
+  cu::Context current = nullptr;
+  driver_.check(driver_.cuCtxGetCurrent(&current), "query the current context");
+  if (current == context.handle()) return;
+  driver_.check(driver_.cuCtxPushCurrent_v2(context.handle()), "make the context current");
+  pushed_ = true;
+}
+
+ContextScope::~ContextScope() {
+  cu::Context popped = nullptr;
+  if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
+}
+
+RelaxedCaptureScope::RelaxedCaptureScope(const Driver& driver) : driver_(driver) {
+  driver_.check(driver_.cuThreadExchangeStreamCaptureMode(&mode_), "set the thread's capture mode");
+}
+
+RelaxedCaptureScope::~RelaxedCaptureScope() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+}  // namespace ptxgen::runtime

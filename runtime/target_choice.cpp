@@ -1,0 +1,68 @@
+#include "runtime/target_choice.hpp"
+
+#include <algorithm>
+
+#include "runtime/model/fail.hpp"
+
+namespace ptxgen::runtime {
+namespace {
+
+using model::fail;
+
+model::Architecture architecture(const model::Code& code) { return model::parse_target(code.target).value(); }
+
+int shared_bytes(const model::Code& code) {
+  int bytes = 0;
+  for (const model::Variant& variant : code.variants) {
+    for (const model::Step& step : variant.steps) bytes = std::max(bytes, step.shared_bytes);
+  }
+  return bytes;
+}
+
+std::string list_targets(const model::Kernel& kernel) {
+  std::string text;
+  for (const model::Code& code : kernel.code) text += (text.empty() ? "" : ", ") + code.target;
+  return text;
+}
+
+[[noreturn]] void refuse_device(const model::Kernel& kernel, const DeviceInfo& device, std::string_view forced) {
+  const std::string card = fmt::format("{} (compute capability {}.{}, {} bytes of shared memory)", device.name,
+                                       device.capability / 10, device.capability % 10, device.max_shared_bytes);
+  if (!forced.empty()) fail(Status::NoTarget, "{} cannot run the {} code of kernel '{}'", card, forced, kernel.name);
+  fail(Status::NoTarget, "{} cannot run kernel '{}', which was generated for {}; add a target up to sm_{} to the spec",
+       card, kernel.name, list_targets(kernel), device.capability);
+}
+
+}  // namespace
+
+const model::Code& choose_code(const model::Kernel& kernel, const DeviceInfo& device, std::string_view forced) {
+  if (!forced.empty() && std::ranges::count(kernel.code, forced, &model::Code::target) == 0) {
+    fail(Status::NotFound, "kernel '{}' was generated for {}, not for {}", kernel.name, list_targets(kernel), forced);
+  }
+  const model::Code* best = nullptr;
+  int oldest_driver = 0;  // That would do for code which the device itself can run.
+  for (const model::Code& code : kernel.code) {
+    if (!forced.empty() && code.target != forced) continue;
+    if (!architecture(code).runs_on(device.capability) || shared_bytes(code) > device.max_shared_bytes) continue;
+    const int needed = cuda_version_for_ptx(code.ptx_version);
+    oldest_driver = oldest_driver == 0 ? needed : std::min(oldest_driver, needed);
+    if (needed <= device.driver_version && (!best || architecture(code) > architecture(*best))) best = &code;
+  }
+  if (best) return *best;
+  if (oldest_driver == 0) refuse_device(kernel, device, forced);
+  fail(Status::DriverTooOld,
+       "kernel '{}' needs a driver for CUDA {}, but the installed one supports {}; upgrade it, or add an older target "
+       "to the spec",
+       kernel.name, cuda_version_text(oldest_driver), cuda_version_text(device.driver_version));
+}
+
+int cuda_version_for_ptx(int ptx_version) {
+  // PTX x.y came with CUDA (x + 4).y, except that 6.3 to 6.5 came with 10.0 to 10.2, and 8.6 to 8.8 with 12.7 to 12.9.
+  const int major = ptx_version / 10;
+  int minor = ptx_version % 10;
+  if (major == 6) minor = std::max(minor - 3, 0);
+  if (major == 8 && minor >= 6) ++minor;
+  return 1000 * (major + 4) + 10 * minor;
+}
+
+}  // namespace ptxgen::runtime
