@@ -1,0 +1,122 @@
+#include "ir/sim/block.hpp"
+
+namespace ptxgen::sim {
+
+using ptx::Op;
+
+Block::Turn Block::barrier(const Issue& issue) {
+  Warp& warp = issue.warp;
+  if (issue.active != warp.paths.live()) {
+    fail(Check::PartialWarp, "needs the whole warp, but only lanes {:#010x} run it", issue.active);
+  }
+  const int index = static_cast<int>(issue.word(0, 0));
+  const std::uint32_t threads = issue.word(1, 0);
+  Barrier& barrier = barriers_[index];
+  if (barrier.arrived_threads != 0 && barrier.expected_threads != threads) {
+    fail(Check::Deadlock, "expects {} threads at barrier {}, where others wait for {}", threads, index,
+         barrier.expected_threads);
+  }
+  ordering_.meet(warp.index, issue.active);
+  ordering_.release(warp.index, issue.active, barrier.arrivals);
+  barrier.expected_threads = threads;
+  barrier.arrived_threads += kLanes;
+  warp.barrier = index;
+  progressed_ = true;
+  if (barrier.arrived_threads == threads) {
+    for (Warp& held : warps_) {
+      if (held.barrier != index) continue;
+      ordering_.acquire(held.index, held.paths.live(), barrier.arrivals);
+      held.barrier = kNoBarrier;
+    }
+    barrier = {};
+  }
+  return Turn::Ends;
+}
+
+void Block::warp_barrier(const Issue& issue) {
+  const LaneMask members = issue.word(0, 0) & issue.warp.paths.live();
+  if (issue.active != members) {
+    fail(Check::PartialWarp, "needs lanes {:#010x} of the warp, but lanes {:#010x} run it", members, issue.active);
+  }
+  ordering_.meet(issue.warp.index, issue.active);
+}
+
+void Block::initialise_mbarrier(const Issue& issue) {
+  for_each_thread(issue.warp, issue.active, [&](int lane) {
+    const std::uint32_t address = issue.shared_address(0, lane, Mbarrier::kBytes);
+    const Event now = ordering_.now(site_.thread);
+    shared_.write(site_, address, Mbarrier::kBytes, Writer::Mbarrier, now);
+    mbarriers_.try_emplace(address, ordering_.add_agent(), issue.word(1, lane), now);
+  });
+}
+
+Mbarrier& Block::mbarrier_at(std::uint32_t address) {
+  const auto found = mbarriers_.find(address);
+  if (found != mbarriers_.end()) return found->second;
+  shared_.check_bounds(address, Mbarrier::kBytes);
+  fail(Check::Mbarrier, "no mbarrier was initialised at shared offset {}", address - SharedMemory::kBase);
+}
+
+void Block::check_initialised(const Mbarrier& mbarrier) const {
+  if (!ordering_.precedes(mbarrier.initialised(), site_.thread)) {
+    fail(Check::Mbarrier, "uses an mbarrier with no barrier after its initialisation");
+  }
+}
+
+// Otherwise the thread could count towards either phase, or push a waiter two phases behind.
+void Block::check_in_phase(const Mbarrier& mbarrier) const {
+  check_initialised(mbarrier);
+  if (const Event last = mbarrier.end_of_last_phase(); !ordering_.precedes(last, site_.thread)) {
+    fail(Check::Mbarrier, "signals phase {} of an mbarrier without being ordered after a wait for phase {}", last.time,
+         last.time - 1);
+  }
+}
+
+/// Calls `visit(lanes, address)` once for each mbarrier that the active lanes name.
+void Block::for_each_mbarrier(const Issue& issue, int argument, const auto& visit) {
+  for (LaneMask rest = issue.active; rest != 0;) {
+    const int leader = first_lane(rest);
+    LaneMask lanes = 0;
+    for_each_lane(rest, [&](int lane) {
+      lanes |= issue.word(argument, lane) == issue.word(argument, leader) ? kLaneBit[lane] : 0;
+    });
+    site_.thread = issue.warp.index * kLanes + leader;
+    visit(lanes, issue.shared_address(argument, leader, Mbarrier::kBytes));
+    rest &= ~lanes;
+  }
+}
+
+void Block::arrive(const Issue& issue) {
+  for_each_mbarrier(issue, 0, [&](LaneMask lanes, std::uint32_t address) {
+    Mbarrier& mbarrier = mbarrier_at(address);
+    if (issue.form.op == Op::CopyAsyncArrive) {
+      ordering_.release_copies(issue.warp.index, lanes, mbarrier.arrivals());
+    } else {
+      ordering_.release(issue.warp.index, lanes, mbarrier.arrivals());
+    }
+    for_each_thread(issue.warp, lanes, [&](int lane) {
+      check_in_phase(mbarrier);
+      mbarrier.arrive(issue.form.op == Op::MbarrierArriveExpect ? issue.word(1, lane) : 0);
+    });
+  });
+  progressed_ = true;
+}
+
+Block::Turn Block::test_mbarrier(const Issue& issue) {
+  LaneMask passed = 0;
+  for_each_mbarrier(issue, 1, [&](LaneMask lanes, std::uint32_t address) {
+    const Mbarrier& mbarrier = mbarrier_at(address);
+    for_each_thread(issue.warp, lanes, [&](int lane) {
+      check_initialised(mbarrier);
+      if (mbarrier.has_passed(issue.word(2, lane))) passed |= kLaneBit[lane];
+    });
+    ordering_.acquire(issue.warp.index, lanes & passed, mbarrier.published());
+    if ((lanes & ~passed) != 0) issue.warp.awaited_address = address;
+  });
+  issue.warp.registers.write(issue.arguments[0], passed, issue.active);
+  if (passed == issue.active) return Turn::Continues;
+  site_.thread = issue.warp.index * kLanes + first_lane(issue.active & ~passed);
+  return Turn::Ends;
+}
+
+}  // namespace ptxgen::sim

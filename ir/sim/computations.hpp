@@ -1,0 +1,14 @@
+// The meaning of the forms that touch registers only. Each function returns null for a form that it does not know.
+#pragma once
+
+#include "ir/ptx/instructions.hpp"
+#include "ir/sim/registers.hpp"
+
+namespace ptxgen::sim {
+
+Computation find_arithmetic(const ptx::Form& form);
+
+/// How an MMA rounds depends on the card that runs it, not on the module's target.
+Computation find_collective(const ptx::Form& form, int compute_capability);
+
+}  // namespace ptxgen::sim

@@ -1,0 +1,86 @@
+// The driver API's numbers and layouts, so that building needs no toolkit. A test holds them against cuda.h.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+// X(name without CUDA_, number, description)
+#define PTXGEN_SIM_RESULTS(X)                                            \
+  X(SUCCESS, 0, "no error")                                              \
+  X(ERROR_INVALID_VALUE, 1, "an argument is invalid")                    \
+  X(ERROR_OUT_OF_MEMORY, 2, "out of memory")                             \
+  X(ERROR_NOT_INITIALIZED, 3, "the driver is not initialised")           \
+  X(ERROR_NO_DEVICE, 100, "there is no device")                          \
+  X(ERROR_INVALID_DEVICE, 101, "there is no such device")                \
+  X(ERROR_INVALID_CONTEXT, 201, "the context is missing or invalid")     \
+  X(ERROR_NO_BINARY_FOR_GPU, 209, "the module is for another device")    \
+  X(ERROR_INVALID_PTX, 218, "the PTX is invalid")                        \
+  X(ERROR_UNSUPPORTED_PTX_VERSION, 222, "the PTX version is too new")    \
+  X(ERROR_INVALID_HANDLE, 400, "a handle is invalid")                    \
+  X(ERROR_NOT_FOUND, 500, "there is no such name")                       \
+  X(ERROR_ILLEGAL_ADDRESS, 700, "a kernel accessed an illegal address")  \
+  X(ERROR_MISALIGNED_ADDRESS, 716, "a kernel used a misaligned address") \
+  X(ERROR_LAUNCH_FAILED, 719, "a kernel failed")                         \
+  X(ERROR_NOT_SUPPORTED, 801, "the simulator does not support this")     \
+  X(ERROR_UNKNOWN, 999, "the simulator failed")
+
+namespace ptxgen::sim::abi {
+
+enum Result : int {
+#define PTXGEN_ENUMERATOR(name, number, description) name = (number),
+  PTXGEN_SIM_RESULTS(PTXGEN_ENUMERATOR)
+#undef PTXGEN_ENUMERATOR
+};
+
+using Address = std::uint64_t;
+
+inline constexpr int kDriverVersion = 13000;
+inline constexpr int kNewestPtxVersion = 90;
+
+enum class DeviceAttribute : int {
+  MaxThreadsPerBlock = 1,
+  MaxGridX = 5,
+  MaxGridY = 6,
+  MaxGridZ = 7,
+  MaxSharedPerBlock = 8,
+  WarpSize = 10,
+  SmCount = 16,
+  UnifiedAddressing = 41,
+  CapabilityMajor = 75,
+  CapabilityMinor = 76,
+  MaxSharedPerSm = 81,
+  MaxSharedPerBlockOptIn = 97,
+};
+
+enum class FunctionAttribute : int { MaxThreadsPerBlock = 0, StaticShared = 1, MaxDynamicShared = 8, Carveout = 9 };
+
+enum class PointerAttribute : int {
+  Context = 1,
+  MemoryType = 2,
+  DevicePointer = 3,
+  IsManaged = 8,
+  DeviceOrdinal = 9,
+  RangeStart = 11,
+  RangeSize = 12,
+};
+
+inline constexpr unsigned kMemoryTypeDevice = 2;
+inline constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
+inline constexpr int kLaunchAttributeIgnored = 0, kLaunchAttributeProgrammatic = 6;
+inline constexpr std::uintptr_t kLastBuiltInStream = 2;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+}  // namespace ptxgen::sim::abi

@@ -1,0 +1,171 @@
+// Modules, functions and launches.
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "ir/ptx/parser.hpp"
+#include "ir/sim/driver/api.hpp"
+
+namespace ptxgen::sim::api {
+namespace {
+
+/// The JIT's error log, if the caller's options ask for one.
+class ErrorLog {
+ public:
+  ErrorLog(unsigned count, const int* options, void** values) {
+    require(count == 0 || (options != nullptr && values != nullptr));
+    for (unsigned i = 0; i < count; ++i) {
+      if (options[i] == abi::kJitErrorLog) buffer_ = static_cast<char*>(values[i]);
+      if (options[i] == abi::kJitErrorLogSize) size_slot_ = &values[i];
+    }
+    if (buffer_ != nullptr && size_slot_ != nullptr) {
+      capacity_ = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(*size_slot_));
+    }
+    write("");
+  }
+
+  [[noreturn]] void refuse(abi::Result result, const std::string& text) {
+    write(text);
+    throw Refusal{result};
+  }
+
+ private:
+  void write(const std::string& text) {
+    if (capacity_ == 0) return;
+    const std::size_t length = text.copy(buffer_, capacity_ - 1);
+    buffer_[length] = '\0';
+    *size_slot_ = reinterpret_cast<void*>(length);
+  }
+
+  char* buffer_ = nullptr;
+  void** size_slot_ = nullptr;
+  std::size_t capacity_ = 0;
+};
+
+std::vector<Function> compile(const char* text, Context& context, ErrorLog& log) {
+  const int capability = state().card.compute_capability;
+  try {
+    ptx::Module module = ptx::parse(text);
+    if (module.ptx_version > abi::kNewestPtxVersion) {
+      log.refuse(abi::ERROR_UNSUPPORTED_PTX_VERSION, "the module's .version is newer than the driver");
+    }
+    if (module.target->exact ? capability != module.target->sm : capability < module.target->sm) {
+      log.refuse(abi::ERROR_NO_BINARY_FOR_GPU,
+                 fmt::format("{} does not run on sm_{}", module.target->name, capability));
+    }
+    ptx::verify(module);
+    std::vector<Function> functions;
+    functions.reserve(module.entries.size());
+    for (ptx::Entry& entry : module.entries) functions.push_back({decode(std::move(entry), capability), &context});
+    return functions;
+  } catch (const ptx::InvalidPtx& error) {
+    log.refuse(abi::ERROR_INVALID_PTX, error.what());
+  }
+}
+
+template <class T>
+T& resolve(T* handle, const auto& known) {
+  require_initialised();
+  require(known.contains(handle), abi::ERROR_INVALID_HANDLE);
+  return *handle;
+}
+
+LaunchShape checked_shape(const abi::LaunchConfig& config, const Function& function) {
+  for (int axis = 0; axis < 3; ++axis) require(config.grid[axis] != 0 && config.grid[axis] <= Card::kLargestGrid[axis]);
+  require(config.block == Coordinates{static_cast<unsigned>(function.program.entry.threads), 1, 1});
+  require(config.shared_bytes <= static_cast<unsigned>(function.allowed_shared_bytes));
+  require(config.attribute_count == 0 || config.attributes != nullptr);
+  LaunchShape shape{config.grid, config.shared_bytes};
+  for (const abi::LaunchAttribute& attribute : std::span{config.attributes, config.attribute_count}) {
+    if (attribute.id == abi::kLaunchAttributeIgnored) continue;
+    require(attribute.id == abi::kLaunchAttributeProgrammatic, abi::ERROR_NOT_SUPPORTED);
+    shape.programmatic = attribute.value[0] != 0;
+  }
+  return shape;
+}
+
+std::vector<std::uint64_t> read_parameters(const ptx::Entry& entry, void** pointers) {
+  std::vector<std::uint64_t> values(entry.parameters.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    require(pointers != nullptr && pointers[i] != nullptr);
+    std::memcpy(&values[i], pointers[i], bits(entry.parameters[i].type) / 8);
+  }
+  return values;
+}
+
+[[noreturn]] void ruin(Context& context, const Fault& fault) {
+  context.sticky_error = fault.check == Check::Bounds      ? abi::ERROR_ILLEGAL_ADDRESS
+                         : fault.check == Check::Alignment ? abi::ERROR_MISALIGNED_ADDRESS
+                                                           : abi::ERROR_LAUNCH_FAILED;
+  state().last_fault = context.sticky_error;
+  state().fault_texts.emplace_back(fault.what());
+  if (state().prints_faults) std::fprintf(stderr, "ptxgen simulator: %s\n", fault.what());
+  throw Refusal{context.sticky_error};
+}
+
+}  // namespace
+
+void cuModuleLoadDataEx(Module** module, const char* text, unsigned count, const int* options, void** values) {
+  Context& context = current_context();
+  require(module != nullptr && text != nullptr);
+  ErrorLog log{count, options, values};
+  auto loaded = std::make_unique<Module>(Module{&context, compile(text, context, log)});
+  for (const Function& function : loaded->functions) state().functions.insert(&function);
+  *module = loaded.get();
+  state().modules.emplace(*module, std::move(loaded));
+}
+
+void cuModuleLoadData(Module** module, const char* text) { cuModuleLoadDataEx(module, text, 0, nullptr, nullptr); }
+
+void cuModuleUnload(Module* module) { unload(resolve(module, state().modules)); }
+
+void cuModuleGetFunction(Function** function, Module* module, const char* name) {
+  auto& functions = resolve(module, state().modules).functions;
+  require(name != nullptr);
+  const auto found = std::ranges::find_if(functions, [&](const Function& f) { return f.program.entry.name == name; });
+  require(found != functions.end(), abi::ERROR_NOT_FOUND);
+  out(function) = &*found;
+}
+
+void cuFuncGetAttribute(int* value, abi::FunctionAttribute attribute, Function* handle) {
+  const Function& function = resolve(handle, state().functions);
+  if (attribute == abi::FunctionAttribute::MaxThreadsPerBlock) {
+    out(value) = function.program.entry.threads;
+  } else if (attribute == abi::FunctionAttribute::MaxDynamicShared) {
+    out(value) = function.allowed_shared_bytes;
+  } else {
+    require(attribute == abi::FunctionAttribute::StaticShared, abi::ERROR_NOT_SUPPORTED);
+    out(value) = 0;
+  }
+}
+
+void cuFuncSetAttribute(Function* handle, abi::FunctionAttribute attribute, int value) {
+  Function& function = resolve(handle, state().functions);
+  if (attribute == abi::FunctionAttribute::Carveout) return require(value >= -1 && value <= 100);
+  require(attribute == abi::FunctionAttribute::MaxDynamicShared);
+  require(value >= 0 && value <= state().card.largest_shared_bytes());
+  function.allowed_shared_bytes = value;
+}
+
+void cuLaunchKernelEx(const abi::LaunchConfig* config, Function* handle, void** parameters, void** extra) {
+  require(config != nullptr);
+  Context& context = context_of_stream(config->stream);
+  const Function& function = resolve(handle, state().functions);
+  require(function.context == &context, abi::ERROR_INVALID_HANDLE);
+  require(extra == nullptr, abi::ERROR_NOT_SUPPORTED);
+  const LaunchShape shape = checked_shape(*config, function);
+  try {
+    launch(function.program, shape, read_parameters(function.program.entry, parameters), state().memory);
+  } catch (const Fault& fault) {
+    ruin(context, fault);
+  }
+}
+
+void cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                    unsigned block_y, unsigned block_z, unsigned shared_bytes, void* stream, void** parameters,
+                    void** extra) {
+  const abi::LaunchConfig config{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream};
+  cuLaunchKernelEx(&config, function, parameters, extra);
+}
+
+}  // namespace ptxgen::sim::api

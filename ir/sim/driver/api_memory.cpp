@@ -1,0 +1,119 @@
+#include <cstring>
+
+#include "ir/sim/driver/api.hpp"
+
+namespace ptxgen::sim::api {
+namespace {
+
+/// A copy or a fill starts only when the stream's kernels have finished. Returns whether it has anything to do.
+bool begin_transfer(void* stream, std::size_t count) {
+  cuStreamSynchronize(stream);
+  return count != 0;
+}
+
+template <class T>
+void fill(abi::Address address, T value, std::size_t count, void* stream) {
+  require(address % sizeof(T) == 0);
+  if (begin_transfer(stream, count)) state().memory.fill(address, std::as_bytes(std::span{&value, 1}), count);
+}
+
+/// An address outside every allocation has zeros for attributes.
+void get_attribute(void* value, abi::PointerAttribute attribute, abi::Address address) {
+  require(value != nullptr);
+  const auto put = [&](auto answer) { std::memcpy(value, &answer, sizeof answer); };
+  const auto range = state().memory.allocation_at(address);
+  const Context* owner = range ? state().owners.at(range->base) : nullptr;
+  // clang-format off
+  switch (attribute) {
+    case abi::PointerAttribute::Context:       return put(reinterpret_cast<std::uintptr_t>(owner));
+    case abi::PointerAttribute::MemoryType:    return put(range ? abi::kMemoryTypeDevice : 0);
+    case abi::PointerAttribute::DevicePointer: return put(range ? address : 0);
+    case abi::PointerAttribute::IsManaged:     return put(0U);
+    case abi::PointerAttribute::DeviceOrdinal: return put(range ? owner->device : -2);  // CU_DEVICE_INVALID
+    case abi::PointerAttribute::RangeStart:    return put(range ? range->base : 0);
+    case abi::PointerAttribute::RangeSize:     return put(range ? range->bytes : 0);
+  }
+  // clang-format on
+  throw Refusal{abi::ERROR_NOT_SUPPORTED};
+}
+
+}  // namespace
+
+void cuMemAlloc_v2(abi::Address* address, std::size_t bytes) {
+  Context& context = current_context();
+  require(address != nullptr && bytes != 0);
+  *address = state().memory.allocate(bytes);
+  state().owners[*address] = &context;
+}
+
+void cuMemFree_v2(abi::Address address) {
+  require_initialised();
+  if (address == 0) return;
+  require(state().owners.erase(address) != 0);
+  state().memory.free(address);
+}
+
+void cuMemGetAddressRange_v2(abi::Address* base, std::size_t* bytes, abi::Address address) {
+  current_context();
+  const auto range = state().memory.allocation_at(address);
+  require(range.has_value(), abi::ERROR_NOT_FOUND);
+  if (base != nullptr) *base = range->base;
+  if (bytes != nullptr) *bytes = range->bytes;
+}
+
+void cuPointerGetAttribute(void* value, abi::PointerAttribute attribute, abi::Address address) {
+  require_initialised();
+  require(state().memory.allocation_at(address).has_value());
+  get_attribute(value, attribute, address);
+}
+
+void cuPointerGetAttributes(unsigned count, const abi::PointerAttribute* attributes, void** values,
+                            abi::Address address) {
+  require_initialised();
+  require(attributes != nullptr && values != nullptr);
+  for (unsigned i = 0; i < count; ++i) get_attribute(values[i], attributes[i], address);
+}
+
+void cuMemcpyHtoDAsync_v2(abi::Address target, const void* source, std::size_t bytes, void* stream) {
+  if (!begin_transfer(stream, bytes)) return;
+  require(source != nullptr);
+  state().memory.upload(target, {static_cast<const std::byte*>(source), bytes});
+}
+
+void cuMemcpyDtoHAsync_v2(void* target, abi::Address source, std::size_t bytes, void* stream) {
+  if (!begin_transfer(stream, bytes)) return;
+  require(target != nullptr);
+  state().memory.download(source, {static_cast<std::byte*>(target), bytes});
+}
+
+void cuMemcpyDtoDAsync_v2(abi::Address target, abi::Address source, std::size_t bytes, void* stream) {
+  if (begin_transfer(stream, bytes)) state().memory.copy(target, source, bytes);
+}
+
+void cuMemsetD8Async(abi::Address target, std::uint8_t value, std::size_t count, void* stream) {
+  fill(target, value, count, stream);
+}
+
+void cuMemsetD32Async(abi::Address target, std::uint32_t value, std::size_t count, void* stream) {
+  fill(target, value, count, stream);
+}
+
+void cuMemcpyHtoD_v2(abi::Address target, const void* source, std::size_t bytes) {
+  cuMemcpyHtoDAsync_v2(target, source, bytes, nullptr);
+}
+
+void cuMemcpyDtoH_v2(void* target, abi::Address source, std::size_t bytes) {
+  cuMemcpyDtoHAsync_v2(target, source, bytes, nullptr);
+}
+
+void cuMemcpyDtoD_v2(abi::Address target, abi::Address source, std::size_t bytes) {
+  cuMemcpyDtoDAsync_v2(target, source, bytes, nullptr);
+}
+
+void cuMemsetD8_v2(abi::Address target, std::uint8_t value, std::size_t count) { fill(target, value, count, nullptr); }
+
+void cuMemsetD32_v2(abi::Address target, std::uint32_t value, std::size_t count) {
+  fill(target, value, count, nullptr);
+}
+
+}  // namespace ptxgen::sim::api

@@ -1,0 +1,104 @@
+// All that the driver remembers. Entry points run one at a time, and launches finish before they return.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/sim/driver/abi.hpp"
+#include "ir/sim/launch.hpp"
+
+namespace ptxgen::sim {
+
+/// Ends an entry point with this result.
+struct Refusal {
+  abi::Result result;
+};
+
+inline void require(bool condition, abi::Result otherwise = abi::ERROR_INVALID_VALUE) {
+  if (!condition) throw Refusal{otherwise};
+}
+
+/// Where an entry point puts its answer.
+template <class T>
+T& out(T* pointer) {
+  require(pointer != nullptr);
+  return *pointer;
+}
+
+struct Card {
+  static constexpr int kDefaultSharedBytes = 48 << 10;
+  static constexpr std::array<unsigned, 3> kLargestGrid{0x7FFFFFFF, 0xFFFF, 0xFFFF};
+
+  int compute_capability = 90;
+  int sm_count = 132;
+
+  int largest_shared_bytes() const;
+};
+
+struct Context {
+  int device = 0;
+  std::uint64_t id = 0;
+  int references = 0;  ///< It is usable while there are any. A primary context keeps its address when it has none.
+  abi::Result sticky_error = abi::SUCCESS;
+};
+
+struct Stream {
+  Context* context = nullptr;
+};
+
+struct Function {
+  Program program;
+  Context* context = nullptr;
+  int allowed_shared_bytes = Card::kDefaultSharedBytes;
+};
+
+struct Module {
+  Context* context = nullptr;
+  std::vector<Function> functions;
+};
+
+struct State {
+  std::mutex mutex;
+  int initialised_in_process = 0;
+  Card card;
+  int device_count = 1;
+  bool prints_faults = false;
+
+  std::uint64_t last_context_id = 0;
+  std::list<Context> contexts;
+  std::map<int, Context*> primary_contexts;
+  std::map<const void*, std::unique_ptr<Stream>> streams;
+  std::map<const void*, std::unique_ptr<Module>> modules;
+  std::set<const void*> functions;
+
+  GlobalMemory memory;
+  std::map<abi::Address, Context*> owners;  ///< By an allocation's base.
+
+  /// Texts are never freed, because cuGetErrorString hands them out.
+  std::list<std::string> fault_texts;
+  abi::Result last_fault = abi::SUCCESS;
+};
+
+/// Never destroyed, so that static destructors may still call the driver.
+State& state();
+
+void require_initialised();
+void require_device(int device);
+Context& live_context(const Context* handle);
+
+// These refuse a context that a fault has ruined.
+Context& current_context();
+Context& context_of_stream(const void* stream);
+
+/// The calling thread's contexts, the current one last.
+std::vector<Context*>& context_stack();
+
+/// Frees the context's memory, modules and streams.
+void tear_down(Context& context);
+void unload(const Module& module);
+
+}  // namespace ptxgen::sim

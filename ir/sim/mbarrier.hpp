@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "ir/sim/ordering.hpp"
+
+namespace ptxgen::sim {
+
+/// An mbarrier's counts, and what each of its phases publishes to those who wait for it.
+class Mbarrier {
+ public:
+  static constexpr int kBytes = 8;
+
+  Mbarrier(int agent, std::uint32_t count, Event initialised);
+
+  Event initialised() const { return initialised_; }
+  Event end_of_last_phase() const { return {agent_, phase_}; }
+  Event end_of_this_phase() const { return {agent_, phase_ + 1}; }
+
+  /// Arriving threads release into this before they arrive.
+  Clock& arrivals() { return arrivals_; }
+  const Clock& published() const { return published_; }
+
+  void arrive(std::uint32_t expected_bytes);
+  void complete_bytes(std::uint32_t bytes);
+  bool has_passed(std::uint32_t parity) const;
+
+  /// What the current phase still waits for, in words.
+  std::string describe() const;
+
+ private:
+  void add_bytes(std::int64_t bytes);
+  void advance_if_complete();
+
+  int agent_;
+  Event initialised_;
+  std::uint32_t count_;
+  std::uint32_t missing_arrivals_;
+  std::int64_t missing_bytes_ = 0;  ///< Negative while copies are ahead of their announcement.
+  std::int32_t phase_ = 0;
+  Clock arrivals_;
+  Clock published_;
+};
+
+}  // namespace ptxgen::sim

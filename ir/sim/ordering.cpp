@@ -1,0 +1,109 @@
+#include "ir/sim/ordering.hpp"
+
+#include <algorithm>
+
+namespace ptxgen::sim {
+
+void Clock::see(Event event) {
+  if (has_seen(event)) return;
+  if (event.agent >= std::ssize(times_)) times_.resize(event.agent + 1);
+  times_[event.agent] = event.time;
+}
+
+void Clock::join(const Clock& other) {
+  if (times_.size() < other.times_.size()) times_.resize(other.times_.size());
+  std::transform(other.times_.begin(), other.times_.end(), times_.begin(), times_.begin(),
+                 [](std::int32_t a, std::int32_t b) { return std::max(a, b); });
+}
+
+Ordering::Ordering(int threads) : threads_{threads} { reset(); }
+
+void Ordering::reset() {
+  next_agent_ = kFirstThread + 3 * threads_;
+  warps_.assign((threads_ + kLanes - 1) / kLanes, {});
+  clocks_.assign(threads_, std::make_shared<const Clock>());
+  copies_awaited_.assign(threads_, 0);
+}
+
+void Ordering::for_each_clock(int warp, LaneMask lanes, const auto& visit) {
+  while (lanes != 0) {
+    const Clock* clock = clocks_[warp * kLanes + first_lane(lanes)].get();
+    LaneMask sharing = 0;
+    for_each_lane(lanes,
+                  [&](int lane) { sharing |= clocks_[warp * kLanes + lane].get() == clock ? kLaneBit[lane] : 0; });
+    visit(sharing, *clock);
+    lanes &= ~sharing;
+  }
+}
+
+void Ordering::assign(int warp, LaneMask lanes, Clock clock) {
+  const auto shared = std::make_shared<const Clock>(std::move(clock));
+  for_each_lane(lanes, [&](int lane) { clocks_[warp * kLanes + lane] = shared; });
+}
+
+Clock Ordering::seen_by_anyone() {
+  Clock seen;
+  for (int first = 0; first < threads_; first += kLanes) {
+    release(first / kLanes, kAllLanes >> std::max(first + kLanes - threads_, 0), seen);
+  }
+  return seen;
+}
+
+void Ordering::release(int warp, LaneMask lanes, Clock& into) {
+  for_each_clock(warp, lanes, [&](LaneMask, const Clock& clock) { into.join(clock); });
+  for_each_lane(lanes, [&](int lane) {
+    const int thread = warp * kLanes + lane;
+    into.see(now(thread));
+    into.see({first_copy_stream() + thread, copies_awaited_[thread]});
+  });
+  ++warps_[warp].time;
+}
+
+void Ordering::release_copies(int warp, LaneMask lanes, Clock& into) {
+  for_each_clock(warp, lanes, [&](LaneMask, const Clock& clock) { into.join(clock); });
+  for_each_lane(lanes, [&](int lane) { into.see(copy_landing(warp * kLanes + lane)); });
+  ++warps_[warp].copy_time;
+}
+
+void Ordering::acquire(int warp, LaneMask lanes, const Clock& from) {
+  for_each_clock(warp, lanes, [&](LaneMask sharing, Clock clock) {
+    clock.join(from);
+    assign(warp, sharing, std::move(clock));
+  });
+}
+
+void Ordering::meet(int warp, LaneMask lanes) {
+  if (lanes == kAllLanes) warps_[warp].last_met = warps_[warp].time;
+  Clock together;
+  release(warp, lanes, together);
+  assign(warp, lanes, std::move(together));
+}
+
+void Ordering::await_copies(int warp, LaneMask lanes) {
+  for_each_lane(lanes, [&](int lane) { copies_awaited_[warp * kLanes + lane] = warps_[warp].copy_time; });
+  ++warps_[warp].copy_time;
+}
+
+void Ordering::await_grid(int warp, LaneMask lanes) {
+  Clock grid;
+  grid.see(kGridWait);
+  acquire(warp, lanes, grid);
+}
+
+// A fence covers the thread's own past and all that it has seen, so it may stand on either side of a barrier.
+void Ordering::fence_proxy(int warp, LaneMask lanes) {
+  for_each_clock(warp, lanes, [&](LaneMask sharing, Clock clock) {
+    const int known_threads_end = std::min(first_copy_stream(), static_cast<int>(clock.times_.size()));
+    for (int agent = kFirstThread; agent < known_threads_end; ++agent) {
+      clock.see({fenced_agent(agent), clock.times_[agent]});
+    }
+    for_each_lane(sharing, [&](int lane) {
+      const Event own = now(warp * kLanes + lane);
+      clock.see({fenced_agent(own.agent), own.time});
+    });
+    assign(warp, sharing, std::move(clock));
+  });
+  ++warps_[warp].time;
+}
+
+}  // namespace ptxgen::sim

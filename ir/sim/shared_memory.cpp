@@ -1,0 +1,130 @@
+#include "ir/sim/shared_memory.hpp"
+
+#include <algorithm>
+
+#include "ir/sim/fault.hpp"
+
+namespace ptxgen::sim {
+
+SharedMemory::SharedMemory(const Ordering& ordering, int threads, std::uint32_t bytes, int cell_bytes)
+    : ordering_{ordering},
+      cell_shift_{std::countr_zero(static_cast<unsigned>(cell_bytes))},
+      data_(bytes),
+      cells_((bytes + cell_bytes - 1) / cell_bytes),
+      reads_{std::make_unique_for_overwrite<Reads[]>(cells_.size() * ((threads + kLanes - 1) / kLanes))} {}
+
+void SharedMemory::reset() {
+  std::ranges::fill(cells_, Cell{});
+  older_reads_.clear();
+  last_copies_.clear();
+}
+
+void SharedMemory::check_bounds(std::uint32_t address, std::uint32_t bytes) const {
+  if (std::uint64_t{address - kBase} + bytes <= data_.size()) return;
+  fail(Check::Bounds, "{} bytes at shared offset {} are out of bounds: the block has {} bytes", bytes,
+       static_cast<std::int32_t>(address - kBase), data_.size());
+}
+
+const std::byte* SharedMemory::read(Site site, std::uint32_t address, std::uint32_t bytes) {
+  check_bounds(address, bytes);
+  const std::uint32_t offset = address - kBase, last = (offset + bytes - 1) >> cell_shift_;
+  const int warp = site.thread / kLanes;
+  const Reads mine{kLaneBit[site.thread % kLanes], ordering_.now(site.thread).time, site.line};
+  Reads* const warp_reads = reads_.get() + warp * cells_.size();
+  for (std::uint32_t index = offset >> cell_shift_; index <= last; ++index) {
+    Cell& cell = cells_[index];
+    if (cell.writer == Writer::Nothing || cell.writer == Writer::Mbarrier ||
+        !ordering_.precedes(cell.written, site.thread)) {
+      refuse_unordered(index, "reads");
+    }
+    Reads& reads = warp_reads[index];
+    const bool has_read = (cell.reading_warps >> warp & 1) != 0;
+    if (has_read && reads.time == mine.time) {
+      reads.lanes |= mine.lanes;
+      continue;
+    }
+    if (has_read && reads.lanes != mine.lanes && !ordering_.warp_has_met_since(warp, reads.time)) {
+      keep_older_reads(index, warp, reads);
+    }
+    reads = mine;
+    cell.reading_warps |= 1U << warp;
+  }
+  return &data_[offset];
+}
+
+std::byte* SharedMemory::write(Site site, std::uint32_t address, std::uint32_t bytes, Writer writer, Event done) {
+  check_bounds(address, bytes);
+  const bool is_copy = writer == Writer::Copy || writer == Writer::BulkCopy;
+  const char* const verb = is_copy ? "copies to" : "writes";
+  const std::uint32_t offset = address - kBase, end = (offset + bytes) >> cell_shift_;
+  for (std::uint32_t index = offset >> cell_shift_; index < end; ++index) {
+    Cell& cell = cells_[index];
+    if (cell.writer == Writer::Mbarrier || !ordering_.precedes(cell.written, site.thread)) {
+      refuse_unordered(index, verb);
+    }
+    if (cell.reading_warps != 0) check_reads_are_over(index, site.thread, verb);
+    if (writer == Writer::BulkCopy && cell.writer == Writer::Store &&
+        !ordering_.precedes_with_fence(cell.written, site.thread)) {
+      fail(Check::ProxyFence,
+           "copies to shared offset {}, which thread {} stored to at line {}, with no fence.proxy.async between",
+           index << cell_shift_, cell.thread, cell.line);
+    }
+    cell = {done, site.line, static_cast<std::int16_t>(site.thread), writer};
+  }
+  if (is_copy) {
+    if (done.agent >= std::ssize(last_copies_)) last_copies_.resize(done.agent + 1);
+    last_copies_[done.agent] = {done, site};
+  }
+  return data_.data() + offset;
+}
+
+std::optional<Site> SharedMemory::copy_in_flight(const Clock& seen) const {
+  const auto found = std::ranges::find_if(last_copies_, [&](const Access& copy) { return !seen.has_seen(copy.event); });
+  return found == last_copies_.end() ? std::nullopt : std::optional{found->site};
+}
+
+void SharedMemory::refuse_unordered(std::uint32_t cell, const char* verb) const {
+  const std::uint32_t offset = cell << cell_shift_;
+  const Cell& last = cells_[cell];
+  switch (last.writer) {
+    case Writer::Nothing:
+      fail(Check::Unwritten, "{} shared offset {}, which nothing wrote before", verb, offset);
+    case Writer::Mbarrier:
+      fail(Check::Mbarrier, "{} shared offset {}, which holds the mbarrier from line {}", verb, offset, last.line);
+    case Writer::Store:
+      fail(Check::Race, "{} shared offset {} in a race with the store by thread {} at line {}", verb, offset,
+           last.thread, last.line);
+    default:
+      fail(Check::MissingWait, "{} shared offset {} without waiting for the copy that thread {} issued at line {}",
+           verb, offset, last.thread, last.line);
+  }
+}
+
+void SharedMemory::check_reads_are_over(std::uint32_t cell, int thread, const char* verb) {
+  const auto check = [&](const Access& read) {
+    if (ordering_.precedes(read.event, thread)) return;
+    fail(Check::Race, "{} shared offset {} in a race with the load by thread {} at line {}", verb, cell << cell_shift_,
+         read.site.thread, read.site.line);
+  };
+  for (std::uint32_t warps = cells_[cell].reading_warps; warps != 0; warps &= warps - 1) {
+    const int warp = std::countr_zero(warps);
+    const Reads& reads = reads_[warp * cells_.size() + cell];
+    for_each_lane(reads.lanes, [&](int lane) {
+      const int reader = warp * kLanes + lane;
+      check({{ordering_.now(reader).agent, reads.time}, {reader, reads.line}});
+    });
+  }
+  auto older = older_reads_.lower_bound({cell, 0});
+  for (; older != older_reads_.end() && older->first.first == cell; older = older_reads_.erase(older)) {
+    check(older->second);
+  }
+}
+
+void SharedMemory::keep_older_reads(std::uint32_t cell, int warp, const Reads& reads) {
+  for_each_lane(reads.lanes, [&](int lane) {
+    const int reader = warp * kLanes + lane;
+    older_reads_[{cell, reader}] = {{ordering_.now(reader).agent, reads.time}, {reader, reads.line}};
+  });
+}
+
+}  // namespace ptxgen::sim
