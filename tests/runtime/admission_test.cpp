@@ -1,0 +1,138 @@
+#include "runtime/model/admission.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "support.hpp"
+
+namespace ptxgen::model {
+namespace {
+
+/// Zero codes under scales of all zero bits.
+struct Matrix {
+  Matrix(WeightKind kind, std::optional<ScalePlane> plane, std::int64_t n, std::int64_t k)
+      : geometry{{kind, plane}, n, k}, codes(geometry.code_bytes()), scales(geometry.scale_bytes()) {}
+
+  template <class Scale>
+  void set_scale(std::size_t index, Scale value) {
+    std::memcpy(&scales.at(index * sizeof value), &value, sizeof value);
+  }
+  void check() const { check_weights(geometry, std::as_bytes(std::span(codes)), std::as_bytes(std::span(scales))); }
+  bool admitted() const {
+    try {
+      check();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  WeightGeometry geometry;
+  std::vector<std::uint8_t> codes;
+  std::vector<std::uint8_t> scales;
+};
+
+Matrix fp8(Element scale, std::int64_t n, std::int64_t k) { return {WeightKind::BlockFp8, {{scale, 4, 48}}, n, k}; }
+Matrix fp4(std::int64_t n, std::int64_t k) { return {WeightKind::Fp4Planar, {{Element::UE8M0, 1, 32}}, n, k}; }
+Matrix q4_k(std::int64_t n, std::int64_t k) { return {WeightKind::Q4_K, std::nullopt, n, k}; }
+
+/// Decodes a sign, exponent and mantissa with no infinities, and scales it in f32.
+bool product_is_finite(int magnitude, int mantissa_bits, int bias, int scale) {
+  const int exponent = magnitude >> mantissa_bits;
+  const int significand = (magnitude & ((1 << mantissa_bits) - 1)) + (exponent == 0 ? 0 : 1 << mantissa_bits);
+  const int power = std::max(exponent, 1) - bias - mantissa_bits + scale - 127;
+  return std::isfinite(std::ldexp(static_cast<float>(significand), power));
+}
+
+TEST_CASE("lengths must be exact, and the message gives them") {
+  Matrix blocks = q4_k(3, 512);
+  blocks.check();
+  blocks.codes.pop_back();
+  CHECK_REFUSED(BadWeights, "w has 863 bytes, but q4_k [3, 512] needs exactly 864", blocks.check());
+
+  Matrix ragged = fp8(Element::F32, 9, 100);
+  ragged.scales.push_back(0);
+  CHECK_REFUSED(BadWeights, "needs exactly 36", ragged.check());
+
+  CHECK(fp4(0, 64).admitted());
+  CHECK_REFUSED(InvalidArgument, "multiple of 32", fp4(1, 48));
+}
+
+TEST_CASE("every code under every UE8M0 scale is admitted exactly when it decodes to a finite f32") {
+  Matrix eight = fp8(Element::UE8M0, 1, 1);
+  Matrix four = fp4(1, 32);
+  int mistakes = 0;
+  for (int scale = 0; scale < 256; ++scale) {
+    eight.scales[0] = four.scales[0] = scale;
+    for (int byte = 0; byte < 256; ++byte) {
+      eight.codes[0] = four.codes[15] = byte;
+      const bool e4m3 = (byte & 0x7F) != 0x7F && product_is_finite(byte & 0x7F, 3, 7, scale);
+      const bool e2m1 = product_is_finite(byte & 7, 1, 1, scale) && product_is_finite(byte >> 4 & 7, 1, 1, scale);
+      mistakes += eight.admitted() != (scale != 0xFF && e4m3);
+      mistakes += four.admitted() != (scale != 0xFF && e2m1);
+    }
+  }
+  CHECK(mistakes == 0);
+}
+
+TEST_CASE("a reserved code is found wherever it lies, and the first is named") {
+  Matrix weights = fp8(Element::UE8M0, 5, 101);
+  for (std::size_t i = weights.codes.size(); i-- > 0;) {
+    weights.codes[i] = i % 2 == 0 ? 0x7F : 0xFF;
+    CHECK_REFUSED(BadWeights, "w[" + std::to_string(i / 101) + ", " + std::to_string(i % 101) + "]", weights.check());
+  }
+  CHECK_REFUSED(BadWeights, "0x7F, a reserved E4M3 code", weights.check());
+  weights.scales[4] = weights.scales[5] = 0xFF;
+  CHECK_REFUSED(BadWeights, "scales[1, 1] (byte 4) is 0xFF, a reserved", weights.check());
+}
+
+TEST_CASE("a large code overflows only under its own block's scale") {
+  Matrix weights = fp8(Element::UE8M0, 6, 100);
+  weights.scales[5] = 254;  // The ragged corner: rows 4 and 5, columns 96 to 99.
+  for (std::size_t i = 0; i < weights.codes.size(); ++i) weights.codes[i] = i / 100 >= 4 && i % 100 >= 96 ? 0x3F : 0xFE;
+  weights.check();
+  weights.codes[599] = 0xC0;
+  CHECK_REFUSED(BadWeights, "w[5, 99] (byte 599) times scales[1, 2] overflows f32", weights.check());
+
+  Matrix nibbles = fp4(2, 64);
+  nibbles.scales[3] = 253;
+  nibbles.codes[47] = 0x77;
+  nibbles.codes[48] = 0x55;
+  nibbles.check();
+  nibbles.codes[50] = 0xE5;
+  CHECK_REFUSED(BadWeights, "w[1, 37] (byte 50) times scales[1, 1] overflows", nibbles.check());
+}
+
+TEST_CASE("float scales must be finite, and may be negative") {
+  Matrix single = fp8(Element::F32, 4, 96);
+  single.set_scale(1, -std::numeric_limits<float>::max());
+  single.codes[48] = 0x38;  // 1
+  single.check();
+  single.codes[48] = 0x39;  // 1.125
+  CHECK_REFUSED(BadWeights, "w[0, 48]", single.check());
+  single.set_scale(1, std::numeric_limits<float>::quiet_NaN());
+  CHECK_REFUSED(BadWeights, "scales[0, 1] (byte 4) is infinite or NaN; scales must be finite", single.check());
+
+  Matrix half = fp8(Element::BF16, 8, 48);
+  half.set_scale<std::uint16_t>(1, 0x7F7F);
+  half.check();
+  half.codes[4 * 48] = 0x40;  // 2
+  CHECK_REFUSED(BadWeights, "overflows", half.check());
+  half.set_scale<std::uint16_t>(1, 0xFF80);
+  CHECK_REFUSED(BadWeights, "scales[1, 0]", half.check());
+}
+
+TEST_CASE("a Q4_K block needs a finite d and dmin, and nothing else") {
+  Matrix weights = q4_k(2, 512);
+  for (std::size_t i = 0; i < weights.codes.size(); ++i) weights.codes[i] = i % 144 == 1 || i % 144 == 3 ? 0xFB : 0xFF;
+  weights.check();
+  weights.codes[3 * 144 + 3] = 0x7E;
+  CHECK_REFUSED(BadWeights, "dmin of block 1 in row 1 of w (byte 434) is infinite or NaN", weights.check());
+  weights.codes[144 + 1] = 0xFC;
+  CHECK_REFUSED(BadWeights, "d of block 1 in row 0", weights.check());
+}
+
+}  // namespace
+}  // namespace ptxgen::model
