@@ -1,0 +1,3 @@
+ptxgen_library(ptxgen_tile
+  SOURCES copy.cpp layout.cpp mma.cpp prefetcher.cpp reduce.cpp ring.cpp
+  LINKS ptxgen_dsl)

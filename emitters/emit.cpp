@@ -1,0 +1,24 @@
+#include "emitters/emit.hpp"
+
+#include <algorithm>
+
+#include "emitters/linear/linear.hpp"
+#include "emitters/linear/quantize.hpp"
+
+namespace ptxgen::emitters {
+
+model::Kernel describe(const Problem& problem) {
+  model::Kernel kernel{.name = problem.name, .tensors = problem.tensors};
+  std::visit([&](const auto& operation) { describe(operation, kernel); }, problem.operation);
+  for (model::Operand& operand : kernel.operands) operand.alignment = std::max(operand.alignment, problem.align);
+  return kernel;
+}
+
+Emitted emit(const Problem& problem, const ptx::Target& target) {
+  if (const auto* linear = std::get_if<LinearProblem>(&problem.operation)) {
+    return emit(problem, target, plan(*linear, problem.align, target));
+  }
+  return emit_quantize(problem, target);
+}
+
+}  // namespace ptxgen::emitters

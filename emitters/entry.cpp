@@ -1,0 +1,52 @@
+#include "emitters/entry.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+namespace ptxgen::emitters {
+
+using model::Argument;
+
+model::Expr expression(const std::string& name, const Extent& extent) {
+  return extent.ranged ? model::Expr::variable(name) : model::Expr{extent.max};
+}
+
+EntryBuilder::EntryBuilder(const model::Kernel& interface, const std::string& name, const ptx::Target& target,
+                           int threads)
+    : Kernel(name, target, threads), interface_(interface), step_{.entry = name, .block = {threads, 1, 1}} {}
+
+dsl::Ptr EntryBuilder::operand(const std::string& name) {
+  const auto found = std::ranges::find(interface_.operands, name, &model::Operand::name);
+  if (found == interface_.operands.end()) throw std::logic_error("no operand is named " + name);
+  step_.arguments.push_back({Argument::Kind::Operand, static_cast<int>(found - interface_.operands.begin())});
+  const bool constant = found->role == model::OperandRole::Weight;
+  return pointer_parameter(name, constant ? dsl::Space::ReadOnly : dsl::Space::Global, found->alignment);
+}
+
+dsl::Value EntryBuilder::size(const std::string& name, const model::Expr& value, std::int64_t max) {
+  const bool wide = max >> 32 != 0;
+  const dsl::Type type = wide ? dsl::Type::U64 : dsl::Type::U32;
+  if (const auto constant = value.constant()) return dsl::Value::from_bits(type, *constant);
+  step_.arguments.push_back({.kind = wide ? Argument::Kind::U64 : Argument::Kind::U32, .value = value});
+  return parameter(name, type).at_most(max);
+}
+
+dsl::U32 EntryBuilder::extent(const std::string& name, const Extent& extent) {
+  const dsl::U32 value = size(name, expression(name, extent), extent.max);
+  const auto variable = std::ranges::find(interface_.variables, name, &model::Variable::name);
+  return variable == interface_.variables.end() ? value : dsl::U32{value.multiple_of(variable->multiple_of)};
+}
+
+Launchable EntryBuilder::finish(std::array<model::Expr, 3> grid, int shared_bytes) {
+  ptx::Entry entry =
+      Kernel::finish({fmt::format("Launch: grid ({}, {}, {}), {} threads, {} bytes of shared memory", grid[0].text(),
+                                  grid[1].text(), grid[2].text(), threads(), shared_bytes)});
+  step_.grid = std::move(grid);
+  step_.shared_bytes = shared_bytes;
+  step_.dependent_launch = uses(entry, ptx::Op::GridWait);
+  return {std::move(entry), std::move(step_)};
+}
+
+}  // namespace ptxgen::emitters

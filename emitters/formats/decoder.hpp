@@ -1,0 +1,82 @@
+// A weight format, as the skeletons see it: where codes and scales lie, and how to decode a run of them.
+//
+// A row is cut into groups of 32 weights, and a group into four runs of 8, one for each lane of a quad.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "ir/dsl/memory.hpp"
+#include "runtime/model/weight_format.hpp"
+
+namespace ptxgen::emitters {
+
+inline constexpr int kRunColumns = 8;
+inline constexpr int kGroupColumns = 32;
+
+/// Eight 16-bit floats, two to a word.
+using Pairs = std::array<dsl::U32, kRunColumns / 2>;
+
+/// The column in its run of each of the eight.
+using RunOrder = std::array<int, kRunColumns>;
+
+/// One row of weights from `first_column` on, in global or shared memory.
+struct WeightRow {
+  dsl::Ptr codes;   ///< At `first_column`, a multiple of 256.
+  dsl::Ptr scales;  ///< Planar formats: where the row's scale for column 0 would be.
+  dsl::U32 first_column;
+};
+
+/// weight = block_scale * scale * code - block_minimum * minimum. The block's two factors hold for 256 columns.
+struct Scaling {
+  dsl::F32 scale;
+  dsl::F32 block_scale = 1.0F;
+  std::optional<dsl::F32> minimum;  ///< Exact in bf16.
+  dsl::F32 block_minimum = 1.0F;
+};
+
+/// Decoding does no arithmetic: a code's bits are dropped into the low end of a 16-bit float's exponent and mantissa.
+/// That gives the code's value exactly, but divided by a large power of two, and never an infinity or a NaN.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  /// The bytes that a lane reads for one run.
+  virtual int run_bytes() const = 0;
+
+  /// Where run `run` of group `group` lies, from the start of the codes.
+  virtual dsl::U32 run_offset(const dsl::U32& group, const dsl::U32& run) const = 0;
+
+  /// The codes in a run's bytes as `half`, F16 or BF16, in `order()`.
+  virtual Pairs decode(const dsl::Words& bytes, const dsl::U32& group, dsl::Type half) const = 0;
+  virtual RunOrder order() const = 0;
+
+  /// A code's value is what `decode` gives, times 2 to this power.
+  virtual int exponent(dsl::Type half) const = 0;
+
+  /// For the weight that is `column` columns past the row's first.
+  virtual Scaling scaling(const WeightRow& row, const dsl::U32& column) const = 0;
+};
+
+std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
+
+// For the decoders.
+
+std::unique_ptr<Decoder> make_fp8_decoder(const model::ScalePlane& scales);
+std::unique_ptr<Decoder> make_fp4_decoder(const model::ScalePlane& scales);
+std::unique_ptr<Decoder> make_q4_k_decoder();
+
+struct HalfFormat {
+  explicit HalfFormat(dsl::Type half)
+      : mantissa_bits(half == dsl::Type::F16 ? 10 : 7), bias(half == dsl::Type::F16 ? 15 : 127) {}
+
+  int mantissa_bits;
+  int bias;
+};
+
+constexpr std::uint32_t in_both_halves(std::uint32_t bits) { return bits * 0x1'0001; }
+
+Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
+
+}  // namespace ptxgen::emitters

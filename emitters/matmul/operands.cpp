@@ -1,0 +1,40 @@
+#include "emitters/matmul/operands.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+
+/// The bytes from one row to the next.
+Value pitch(model::Element element, std::optional<std::int64_t> stride, const U32& columns) {
+  if (stride) return U64{bytes_of(element, *stride)};
+  return mul_wide(columns / info(element).block_values, U32{info(element).block_bytes});
+}
+
+}  // namespace
+
+LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& problem) : plane_(problem.weight.scales) {
+  x_ = builder.operand("x");
+  w_ = builder.operand("w");
+  if (plane_) scales_ = builder.operand("scales");
+  y_ = builder.operand("y");
+  m = builder.extent("m", problem.m);
+  n = builder.extent("n", problem.n);
+  k = builder.extent("k", problem.k);
+
+  x_pitch_ = pitch(problem.input, problem.x_stride, k);
+  w_pitch_ = pitch(info(problem.weight.kind).codes, {}, k);
+  if (plane_) scale_pitch_ = pitch(plane_->element, {}, (k + (plane_->columns - 1)) / plane_->columns);
+  y_pitch_ = pitch(problem.output, problem.y_stride, n);
+}
+
+WeightRow LinearOperands::weight_row(const U32& row) const {
+  return {.codes = w_.at(row, w_pitch_), .scales = plane_ ? scales_.at(row / plane_->rows, scale_pitch_) : Ptr{}};
+}
+
+U32 LinearOperands::columns_below_k(const U32& first, int columns) const {
+  if ((k % columns).is(0)) return select(first < k, columns, 0);
+  return min(saturating_sub(k, first), columns);
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,20 @@
+// The plain skeleton: any shape, alignment and target. A warp reads a few rows of weights in coalesced runs, multiplies
+// them with a few rows of x in f32, and sums across its lanes.
+#pragma once
+
+#include "emitters/entry.hpp"
+
+namespace ptxgen::emitters {
+
+struct PlainSchedule {
+  int warps = 4;
+  int weight_rows = 4;  ///< Per warp.
+  int x_rows = 1;       ///< Per warp. Times `weight_rows`, at most 32.
+};
+
+std::string to_string(const PlainSchedule& schedule);
+
+Launchable emit_plain(const model::Kernel& interface, const std::string& name, const LinearProblem& problem,
+                      const PlainSchedule& schedule, const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,128 @@
+#include "emitters/matmul/skinny.hpp"
+
+#include "emitters/formats/activations.hpp"
+#include "emitters/matmul/partial_sums.hpp"
+#include "emitters/matmul/weight_stream.hpp"
+#include "ir/tile/prefetcher.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Expr;
+
+class SkinnyKernel {
+ public:
+  SkinnyKernel(const model::Kernel& interface, const std::string& name, const LinearProblem& problem,
+               const SkinnySchedule& schedule, const ptx::Target& target)
+      : problem_(problem),
+        schedule_(schedule),
+        geometry_(problem, schedule, target),
+        k_(interface, name, target, geometry_.threads),
+        operands_(k_, problem),
+        weights_(problem, geometry_, operands_) {}
+
+  Launchable emit() {
+    const Expr blocks = min(Expr::sm_count(), geometry_.bands);
+    share_out_bands(blocks);
+    k_.set_blocks_per_sm(schedule_.blocks_per_sm);
+
+    k_.phase("Set up the ring");
+    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory()), geometry_.ragged};
+    const U32 warp = k_.warp();
+    k_.either(
+        warp < geometry_.consumers, [&] { consume(ring, warp.at_most(geometry_.consumers - 1)); },
+        [&] { produce(ring, (warp - geometry_.consumers).at_most(schedule_.producers - 1)); });
+    return k_.finish({blocks, ceil_div(expression("m", problem_.m), schedule_.x_rows), 1}, geometry_.shared_bytes);
+  }
+
+ private:
+  /// Every block takes as many bands as any other, or one more.
+  void share_out_bands(const Expr& blocks) {
+    const U32 each = k_.size("bands_per_block", Expr{geometry_.bands} / blocks, geometry_.bands);
+    const U32 left_over = k_.size("bands_left_over", Expr{geometry_.bands} % blocks, geometry_.bands);
+    const auto bands_before = [&](const U32& block) {
+      return (block * each + min(block, left_over)).at_most(geometry_.bands);
+    };
+    first_band_ = bands_before(k_.block());
+    end_band_ = bands_before(k_.block() + 1);
+  }
+
+  void for_each_panel(const std::function<void(const Range& bands)>& body) {
+    k_.loop("panels", {first_band_, end_band_, schedule_.panel_bands},
+            [&](const U32& first) { body({first, min(first + schedule_.panel_bands, end_band_)}); });
+  }
+
+  void produce(const tile::Ring& ring, const U32& producer) {
+    k_.phase("Producers: stream the weights, which no earlier kernel writes");
+    for_each_panel([&](const Range& bands) {
+      k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
+        k_.loop("bands", bands, [&](const U32& band) {
+          ring.fill([&](const tile::Stage& stage) { weights_.copy(stage, producer, band, chunk); });
+        });
+      });
+    });
+    // Only now, so that the next kernel's first copies queue behind the last of these, and memory never idles.
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    ring.finish_filling();
+  }
+
+  void consume(const tile::Ring& ring, const U32& warp) {
+    k_.phase("Consumers: multiply");
+    const StepProduct product{problem_, operands_, schedule_.x_rows, k_.lane()};
+    const PartialSums partials{k_, schedule_, geometry_};
+    const U32 k_warp = warp % schedule_.k_warps;
+    const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;
+    const U32 first_x_row = k_.block(1).at_most((problem_.m.max - 1) / schedule_.x_rows) * schedule_.x_rows;
+
+    k_.wait_for_previous_kernel();
+    const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks, [&](const U32& chunk) {
+                                     return product.load_x(first_x_row, chunk * schedule_.k_warps + k_warp);
+                                   }};
+    for_each_panel([&](const Range& bands) {
+      const Pred more_panels = bands.end < end_band_;
+      k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
+        const std::vector<XFragments> x = product.prepare_x(x_steps.take(chunk));
+        x_steps.look_ahead(chunk, more_panels);
+        k_.loop("bands", bands, [&](const U32& band) {
+          std::vector<RowSums> sums;
+          ring.drain([&](const Ptr& stage) {
+            const auto row = [&](int half) {
+              return weights_.staged_row(stage, band, chunk, partials.row_of_place()(place + half), k_warp);
+            };
+            sums = product.multiply({row(0), row(1)}, x);
+          });
+          partials.add(k_warp, (band - bands.begin) * geometry_.band_rows + place, sums, chunk != 0);
+        });
+      });
+
+      k_.phase("Add the warps' sums and store them");
+      const U32 first_row = bands.begin * geometry_.band_rows;
+      partials.finish(min(bands.end * geometry_.band_rows, operands_.n) - first_row,
+                      [&](const U32& x_row, const U32& row, const F32& total) {
+                        const U32 y_row = first_x_row + x_row;
+                        store_float(problem_.output, operands_.y_row(y_row), first_row + row, total * product.unit(),
+                                    y_row < operands_.m);
+                      });
+      k_.when(more_panels, [&] { partials.release(); });
+    });
+  }
+
+  const LinearProblem& problem_;
+  const SkinnySchedule& schedule_;
+  const SkinnyGeometry geometry_;
+  EntryBuilder k_;
+  const LinearOperands operands_;
+  const WeightStream weights_;
+  U32 first_band_, end_band_;
+};
+
+}  // namespace
+
+Launchable emit_skinny(const model::Kernel& interface, const std::string& name, const LinearProblem& problem,
+                       const SkinnySchedule& schedule, const ptx::Target& target) {
+  return SkinnyKernel{interface, name, problem, schedule, target}.emit();
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,149 @@
+#include "emitters/matmul/skinny_schedule.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include <fmt/format.h>
+
+#include "emitters/formats/activations.hpp"
+#include "ir/tile/mma.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using tile::ceil_div;
+using tile::kMmaColumns;
+using tile::kMmaRows;
+
+constexpr int kPiece = tile::Stage::kPieceBytes;
+
+/// One strip for each quad, so that the rows which a load reads together lie in different banks.
+tile::StagedRows staged_rows(int band_rows, int row_bytes, int quad_bytes) {
+  constexpr int kStrips = dsl::kWarpSize / tile::kQuadSize;
+  const int strip_rows = band_rows / kStrips;
+  return {kStrips, strip_rows, row_bytes, tile::conflict_free_pitch(strip_rows * row_bytes, quad_bytes)};
+}
+
+/// Scales are staged in aligned pieces, so a row has room for the skew unless every chunk's begin on a piece.
+int staged_scale_bytes(const model::ScalePlane& plane, std::int64_t k, int chunk_columns) {
+  const int size = info(plane.element).block_bytes;
+  const bool whole = chunk_columns % plane.columns == 0;
+  const auto bytes = static_cast<int>(ceil_div<std::int64_t>(chunk_columns, plane.columns) + (whole ? 0 : 1)) * size;
+  const bool aligned = whole && bytes % kPiece == 0 && ceil_div(k, plane.columns) * size % kPiece == 0;
+  return tile::round_up(aligned ? bytes : bytes + kPiece - size, kPiece);
+}
+
+/// Each of a multiprocessor's four schedulers has a quarter of its registers.
+int registers_available(int warps, int blocks_per_sm) {
+  return std::min(255, 512 / ceil_div(warps * blocks_per_sm, 4) / 8 * 8);
+}
+
+/// An upper estimate, checked against ptxas by the tests.
+int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
+  const XEncoding x{problem, schedule.x_rows};
+  const int fragments = kStepGroups * 4 * x.parts * x.column_tiles;
+  const int words_per_run = is_q8_1(problem.input) ? 3 : bytes_of(problem.input, kRunColumns) / 4;
+  const int stored = kStepGroups / x.packed_groups * words_per_run * x.column_tiles;
+  const int working = 32 + 16 * x.column_tiles;
+  return working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored));
+}
+
+bool is_power_of_two_up_to(int value, int most) {
+  return value > 0 && value <= most && std::has_single_bit(static_cast<unsigned>(value));
+}
+
+}  // namespace
+
+std::string to_string(const SkinnySchedule& s) {
+  return fmt::format(
+      "x_rows={} k_warps={} row_warps={} producers={} stages={} panel_bands={} blocks_per_sm={} prefetch_x={:d}",
+      s.x_rows, s.k_warps, s.row_warps, s.producers, s.stages, s.panel_bands, s.blocks_per_sm, s.prefetch_x);
+}
+
+XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
+    : half(problem.input == Element::F16 ? dsl::Type::F16 : dsl::Type::BF16),
+      parts(problem.input == Element::F32 && problem.weight.scales ? 2 : 1),
+      column_tiles(ceil_div(x_rows, kMmaColumns)),
+      packed_groups(ceil_div(kMmaColumns, x_rows)) {}
+
+SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
+    : consumers(schedule.k_warps * schedule.row_warps),
+      threads((consumers + schedule.producers) * dsl::kWarpSize),
+      band_rows(schedule.row_warps * kMmaRows),
+      bands(static_cast<int>(ceil_div(problem.n.max, band_rows))),
+      chunk_columns(schedule.k_warps * kStepColumns),
+      chunks(static_cast<int>(ceil_div(problem.k.max, chunk_columns))),
+      step_bytes(bytes_of(info(problem.weight.kind).codes, kStepColumns)),
+      ragged(problem.n.max % band_rows != 0 || problem.k.max % chunk_columns != 0),
+      // 4 past a multiple of 16 spreads the rows of x over the banks.
+      partial_pitch(schedule.panel_bands * band_rows + 4) {
+  const auto& plane = problem.weight.scales;
+  const auto row_bytes =
+      bytes_of(info(problem.weight.kind).codes, std::min<std::int64_t>(chunk_columns, problem.k.max));
+  codes =
+      staged_rows(band_rows, static_cast<int>(row_bytes), tile::kQuadSize * make_decoder(problem.weight)->run_bytes());
+  if (plane) scales = staged_rows(band_rows, staged_scale_bytes(*plane, problem.k.max, chunk_columns), kPiece);
+
+  // Where rows are shorter than a chunk, the last warp reads on into the next row, and past the last into this slack.
+  tile::Allocator stage;
+  codes_in_stage = stage.allocate(codes.bytes() + schedule.k_warps * step_bytes - codes.row_bytes);
+  scales_in_stage = stage.allocate(scales.bytes());
+  const bool bulk = target.sm >= 90;
+  ring = {.stages = schedule.stages,
+          .stage_bytes = stage.bytes(),
+          .producers = schedule.producers,
+          .consumers = consumers,
+          .bulk_copies = bulk,
+          .lane_copies = !bulk || plane};
+
+  tile::Allocator shared;
+  ring_region = shared.allocate(ring.bytes());
+  partial_region = shared.allocate(schedule.k_warps * schedule.x_rows * partial_pitch * 4);
+  shared_bytes = shared.bytes();
+}
+
+int shared_budget(const ptx::Target& target, int blocks_per_sm) {
+  constexpr int kReservedPerBlock = 1 << 10;
+  return (target.shared_bytes + kReservedPerBlock) / blocks_per_sm - kReservedPerBlock;
+}
+
+std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align,
+                                           const ptx::Target& target) {
+  const auto& plane = problem.weight.scales;
+  if (target.sm < 80) return "the target has no asynchronous copies";
+  if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
+  if (align < kPiece) return "pointers are not 16-byte aligned";
+  if (bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
+    return "rows of weights are not 16-byte aligned";
+  if (plane && plane->columns % kGroupColumns != 0) return "a scale block is no multiple of 32 columns";
+  if (problem.m.max > kMostSkinnyM) return "m is too large for one grid";
+  return std::nullopt;
+}
+
+std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySchedule& schedule,
+                                   const ptx::Target& target) {
+  if (!is_power_of_two_up_to(schedule.x_rows, kMostSkinnyRows)) return "x_rows must be 1, 2, 4, 8 or 16";
+  if (!is_power_of_two_up_to(schedule.row_warps, 16)) return "row_warps must be 1, 2, 4, 8 or 16";
+  if (!is_power_of_two_up_to(schedule.producers, 4)) return "producers must be 1, 2 or 4";
+  if (!is_power_of_two_up_to(schedule.blocks_per_sm, 2)) return "blocks_per_sm must be 1 or 2";
+  if (schedule.k_warps < 1 || schedule.k_warps > ceil_div(problem.k.max, kStepColumns))
+    return "every one of k_warps needs a step of k";
+  if (schedule.k_warps > 16 / schedule.row_warps) return "there are more than 16 consumers";
+  if (schedule.stages < 1 || schedule.stages > 64) return "stages must be from 1 to 64";
+  if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";
+  if (ceil_div(problem.m.max, schedule.x_rows) > kMostPasses) return "m needs more passes than a grid has";
+
+  const SkinnyGeometry geometry{problem, schedule, target};
+  if (const int budget = shared_budget(target, schedule.blocks_per_sm); geometry.shared_bytes > budget) {
+    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, budget);
+  }
+  const int needed = registers_needed(problem, schedule);
+  if (const int available = registers_available(geometry.threads / dsl::kWarpSize, schedule.blocks_per_sm);
+      needed > available) {
+    return fmt::format("it needs about {} registers, of {}", needed, available);
+  }
+  return std::nullopt;
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,86 @@
+// The skinny skeleton's schedule, and the sizes that follow from it.
+//
+// Weights are the 16-row operand of an MMA. A *step* is 256 columns, and one warp multiplies 16 rows of one step at a
+// time. A ring's stage holds one such tile for every consumer: a *band* of rows by a *chunk* of columns.
+//
+//                 chunk 0                 chunk 1
+//               +-------+-------+-------+-------+-------+-------+  --+
+//       band 0  | warp0 | warp1 | warp2 | warp0 | warp1 | warp2 |    |
+//       band 1  |   "   |   "   |   "   |   "   |   "   |   "   |    | panel
+//               +-------+-------+-------+-------+-------+-------+  --+
+//
+// A warp holds its step of x in registers while it goes down the bands of a *panel*, whose partial sums wait in shared
+// memory until every chunk has been added.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "emitters/problem.hpp"
+#include "ir/tile/copy.hpp"
+
+namespace ptxgen::emitters {
+
+inline constexpr int kStepColumns = 256;
+inline constexpr int kStepGroups = 8;
+inline constexpr int kMostSkinnyRows = 16;
+inline constexpr int kMostPasses = 65535;
+inline constexpr int kMostSkinnyM = kMostPasses * kMostSkinnyRows;
+
+struct SkinnySchedule {
+  int x_rows = 1;     ///< 1, 2, 4, 8 or 16. A larger m takes several passes over the weights.
+  int k_warps = 8;    ///< Consumers side by side in a band.
+  int row_warps = 1;  ///< Consumers above one another in a band: a power of two.
+  int producers = 1;  ///< 1, 2 or 4.
+  int stages = 4;
+  int panel_bands = 4;
+  /// 2 leaves half of the multiprocessor to the next kernel, which then fills its ring while this one finishes.
+  int blocks_per_sm = 1;
+  bool prefetch_x = false;  ///< Loads the next chunk of x during this one, at the price of registers.
+
+  bool operator==(const SkinnySchedule&) const = default;
+};
+
+std::string to_string(const SkinnySchedule& schedule);
+
+/// How x enters the MMA.
+struct XEncoding {
+  XEncoding(const LinearProblem& problem, int x_rows);
+
+  dsl::Type half;    ///< F16 or BF16.
+  int parts;         ///< 2 if f32 is split into a high and a low bf16, which the accuracy of some formats needs.
+  int column_tiles;  ///< MMAs side by side.
+  /// With fewer than 8 rows of x, each row gets this many of the MMA's columns. Column j then holds group j of as many
+  /// groups, and zeros in the others, so one accumulator keeps their sums apart and a lane needs fewer scales.
+  int packed_groups;
+};
+
+struct SkinnyGeometry {
+  SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
+
+  int consumers, threads;
+  int band_rows, bands;
+  int chunk_columns, chunks;
+  int step_bytes;
+  bool ragged;  ///< The last band or chunk is not whole.
+
+  tile::StagedRows codes, scales;
+  tile::Region codes_in_stage, scales_in_stage;
+  tile::RingShape ring;
+
+  int partial_pitch;  ///< Floats from one row of x to the next.
+  tile::Region ring_region, partial_region;
+  int shared_bytes;
+};
+
+/// What a block may use if `blocks_per_sm` are to fit.
+int shared_budget(const ptx::Target& target, int blocks_per_sm);
+
+/// Why no skinny schedule can serve the problem, if so.
+std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+
+/// Why the schedule is not legal for a problem that has no obstacle, if so.
+std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySchedule& schedule,
+                                   const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,36 @@
+// What every operation's emitter needs around its kernels: their interface, and the module that holds them.
+#pragma once
+
+#include "emitters/emit.hpp"
+#include "emitters/entry.hpp"
+
+namespace ptxgen::emitters {
+
+/// Adds the launch variable if the extent is ranged, and gives the extent's expression.
+model::Expr declare(model::Kernel& kernel, const std::string& name, const Extent& extent, std::int64_t min,
+                    std::int64_t multiple_of = 1);
+
+/// A row-major operand, aligned to its element.
+model::Operand matrix(std::string name, model::OperandRole role, model::Element element, const model::Expr& rows,
+                      const model::Expr& columns, std::optional<std::int64_t> stride = {});
+
+/// "k = 4096" or "k <= 4096".
+std::string to_string(const std::string& name, const Extent& extent);
+
+/// What the names of a problem's entries begin with. The prefix keeps them from being PTX's reserved words.
+inline std::string entry_prefix(const Problem& problem) { return "ptxgen_" + problem.name; }
+
+class ModuleBuilder {
+ public:
+  ModuleBuilder(const std::string& title, const ptx::Target& target);
+
+  /// Adds a variant of one step.
+  void add(model::Variant variant, Launchable launchable);
+
+  Emitted finish();
+
+ private:
+  Emitted emitted_;
+};
+
+}  // namespace ptxgen::emitters

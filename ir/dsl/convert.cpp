@@ -1,0 +1,47 @@
+#include "ir/dsl/convert.hpp"
+
+#include "ir/dsl/graph.hpp"
+
+namespace ptxgen::dsl {
+namespace {
+
+using ptx::Op;
+
+/// Rounds to nearest even by carrying into the upper half. The carry could turn a NaN into another value.
+U32 float_to_bf16_without_instruction(const F32& value) {
+  const U32 bits = value.reinterpret(Type::U32);
+  return select(value != value, 0x7FFF, (bits + (bits >> 16 & 1) + 0x7FFF) >> 16);  // NOLINT(misc-redundant-expression)
+}
+
+}  // namespace
+
+F32 to_float(const Value& integer) { return compute({Op::Convert, Type::F32, integer.type()}, {integer}); }
+
+S32 round_to_integer(const F32& value) { return compute({Op::Convert, Type::S32, Type::F32}, {value}); }
+
+F32 half_to_float(const U32& pair, int half, Type type) {
+  if (type == Type::BF16) return (half == 0 ? pair << 16 : pair & 0xFFFF'0000).reinterpret(Type::F32);
+  const Value bits = instruction(nullptr, {Op::Unpack, Type::B32}, {pair})[half];
+  return compute({Op::Convert, Type::F32, Type::F16}, {bits.reinterpret(Type::F16)});
+}
+
+U32 float_to_half(const F32& value, Type type) {
+  const ptx::Opcode round{Op::Convert, type, Type::F32};
+  if (value.constant() || value.graph()->target().sm >= ptx::find_form(round)->sm) {
+    return compute({Op::Convert, Type::U32, Type::U16}, {compute(round, {value}).reinterpret(Type::U16)});
+  }
+  return float_to_bf16_without_instruction(value);
+}
+
+U32 to_bf16_pair(const F32& low, const F32& high) {
+  return compute({Op::ConvertPair, Type::BF16x2, Type::F32}, {high, low}).reinterpret(Type::U32);
+}
+
+U32 pick_halves(const U32& first, const U32& second, int low, int high) {
+  const auto bytes_of_half = [](int half) { return 0x10 + 0x22 * half; };
+  return permute_bytes(first, second, bytes_of_half(low) | bytes_of_half(high) << 8);
+}
+
+F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<std::uint64_t>(127 + exponent) << 23); }
+
+}  // namespace ptxgen::dsl

@@ -1,0 +1,28 @@
+// Conversions between number formats. A 16-bit float travels in a U32: alone in its low half, or as one of a pair.
+#pragma once
+
+#include "ir/dsl/value.hpp"
+
+namespace ptxgen::dsl {
+
+/// From U32 or S32.
+F32 to_float(const Value& integer);
+
+/// To the nearest integer, ties to even. It saturates, and NaN gives 0.
+S32 round_to_integer(const F32& value);
+
+/// Half 0 (the low one) or 1 of `pair`, read as `type`, which is F16 or BF16.
+F32 half_to_float(const U32& pair, int half, Type type);
+
+/// `value` rounded to F16 or BF16.
+U32 float_to_half(const F32& value, Type type);
+
+U32 to_bf16_pair(const F32& low, const F32& high);
+
+/// Half `low` and half `high` of the four in two words, as a pair.
+U32 pick_halves(const U32& first, const U32& second, int low, int high);
+
+/// 2 to the power `exponent`, which is from -126 to 127.
+F32 power_of_two(int exponent);
+
+}  // namespace ptxgen::dsl

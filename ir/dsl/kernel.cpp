@@ -1,0 +1,171 @@
+#include "ir/dsl/kernel.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace ptxgen::dsl {
+namespace {
+
+using ptx::Op;
+using ptx::Special;
+
+constexpr ptx::Opcode kMoveWord{Op::Move, Type::B32};
+
+Special along(Special x, int axis) { return static_cast<Special>(static_cast<int>(x) + axis); }
+std::uint64_t most_blocks(int axis) { return axis == 0 ? 0x7FFF'FFFF : 0xFFFF; }
+
+}  // namespace
+
+Var::Var(Kernel& kernel, const Value& initial)
+    : graph_(&kernel.graph_), type_(common_type(initial, initial)), node_(graph_->add_variable(type_)) {
+  set(initial);
+}
+
+Value Var::in_place(Facts facts) const { return {*graph_, node_, 0, type_, facts}; }
+
+Value Var::get() const { return compute({Op::Move, untyped(type_)}, {in_place()}).reinterpret(type_); }
+
+void Var::set(const Value& value) const {
+  const ptx::Form* move = ptx::find_form({Op::Move, untyped(type_)});
+  graph_->add({.form = move, .inputs = {value.as(type_).input_for(*graph_, move->slots[1])}, .assigns = node_});
+}
+
+Kernel::Kernel(std::string name, const ptx::Target& target, int threads)
+    : graph_(target), entry_{.name = std::move(name), .threads = threads} {}
+
+bool Kernel::has(const ptx::Opcode& opcode) const { return ptx::find_form(opcode)->sm <= target().sm; }
+
+Value Kernel::fixed(const ptx::Opcode& opcode, const ptx::Operand& operand, Type type, Facts facts) {
+  const int node = graph_.add_at_entry({ptx::find_form(opcode), {{.fixed = operand}}});
+  return Value{graph_, node, 0, type}.with_facts(facts);
+}
+
+Value Kernel::parameter(const std::string& name, Type type) {
+  const ptx::ParameterRef reference{static_cast<int>(entry_.parameters.size())};
+  entry_.parameters.push_back({name, type});
+  return fixed({Op::LoadParam, untyped(type)}, reference, type);
+}
+
+Ptr Kernel::pointer_parameter(const std::string& name, Space space, std::int64_t alignment) {
+  return {space, compute({Op::ToGlobal, Type::U64}, {parameter(name, Type::U64)}).multiple_of(alignment)};
+}
+
+U32 Kernel::thread() { return fixed(kMoveWord, Special::ThreadX, Type::U32).at_most(threads() - 1); }
+U32 Kernel::lane() { return thread() % kWarpSize; }
+U32 Kernel::warp() { return shuffle_from(thread() / kWarpSize, 0).at_most((threads() - 1) / kWarpSize); }
+
+U32 Kernel::block(int axis) {
+  return fixed(kMoveWord, along(Special::BlockX, axis), Type::U32, {most_blocks(axis) - 1});
+}
+U32 Kernel::blocks(int axis) { return fixed(kMoveWord, along(Special::GridX, axis), Type::U32, {most_blocks(axis)}); }
+
+Ptr Kernel::shared_memory() {
+  return {Space::Shared, fixed(kMoveWord, Special::SharedBase, Type::U32).multiple_of(ptx::kSharedAlignment)};
+}
+
+ptx::Label Kernel::new_label(const std::string& name) {
+  const ptx::Label label{static_cast<int>(entry_.labels.size())};
+  entry_.labels.push_back("$" + name + "_" + std::to_string(label.index));
+  return label;
+}
+
+void Kernel::jump(ptx::Label label, const Pred& condition, bool if_it_is) {
+  if (condition.is(if_it_is ? 0 : 1)) return;
+  detail::Node branch{.form = ptx::find_form({Op::Branch}), .inputs = {{.fixed = label}}, .guard_negated = !if_it_is};
+  if (!condition.constant()) branch.guard = condition.input_for(graph_, {ptx::Role::Register, Type::Pred});
+  graph_.add(std::move(branch));
+}
+
+void Kernel::nested(const Body& body) {
+  graph_.open_scope();
+  body();
+  graph_.close_scope();
+}
+
+void Kernel::loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body) {
+  const Type type = common_type(range.begin, range.end);
+  const Value begin = range.begin.as(type), end = range.end.as(type), step = range.step.as(type);
+  const Pred runs = begin < end;
+  if (runs.is(0)) return;
+  if (step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend()) {
+    when(runs, [&] { body(begin.at_most(end.facts().max - 1)); });
+    return;
+  }
+  when(runs, [&] {
+    const Var counter{*this, begin};
+    const ptx::Label head = new_label(name);
+    graph_.add_item(head);
+    nested([&] {
+      graph_.add_item(ptx::NoUnroll{});
+      const Facts facts{end.facts().max - 1, std::min(begin.facts().zero_bits, step.facts().zero_bits)};
+      const Value index = counter.in_place().with_facts(facts);
+      body(index);
+      const Value next = index + step;
+      const Pred again = next < end;
+      counter.set(next);
+      jump(head, again, true);
+    });
+  });
+}
+
+void Kernel::repeat_until(const std::string& name, const std::function<Pred()>& attempt) {
+  const ptx::Label head = new_label(name);
+  graph_.add_item(head);
+  nested([&] { jump(head, attempt(), false); });
+}
+
+void Kernel::when(const Pred& condition, const Body& body) {
+  if (condition.constant()) {
+    if (condition.is(1)) body();
+    return;
+  }
+  const ptx::Label end = new_label("end");
+  jump(end, condition, false);
+  nested(body);
+  graph_.add_item(end);
+}
+
+void Kernel::either(const Pred& condition, const Body& if_true, const Body& if_false) {
+  if (condition.constant()) {
+    (condition.is(1) ? if_true : if_false)();
+    return;
+  }
+  const ptx::Label end = new_label("end");
+  when(condition, [&] {
+    if_true();
+    jump(end, true, true);
+  });
+  nested(if_false);
+  graph_.add_item(end);
+}
+
+void Kernel::in_one_lane(const Body& body) {
+  // After an election ptxas knows that one lane is left, and needs no loop over lanes to issue a bulk copy.
+  when(has({Op::Elect}) ? Pred{emit({Op::Elect}, {kAllLanes})[0]} : lane() == 0, body);
+}
+
+void Kernel::phase(std::string comment) { graph_.add_item(ptx::Comment{std::move(comment)}); }
+
+void Kernel::barrier(int id, int threads) { emit({Op::Barrier}, {id, threads}); }
+void Kernel::warp_barrier() { emit({Op::WarpBarrier}, {kAllLanes}); }
+
+void Kernel::wait_for_previous_kernel() {
+  if (has({Op::GridWait})) emit({Op::GridWait});
+}
+
+void Kernel::let_next_kernel_start() {
+  if (has({Op::GridLaunchDependents})) emit({Op::GridLaunchDependents});
+}
+
+std::vector<Value> Kernel::emit(const ptx::Opcode& opcode, const std::vector<Value>& inputs, const Pred& guard) {
+  return instruction(&graph_, opcode, inputs, guard);
+}
+
+ptx::Entry Kernel::finish(std::vector<std::string> comment) {
+  emit({Op::Return});
+  entry_.comment = std::move(comment);
+  graph_.lower_into(entry_);
+  return std::move(entry_);
+}
+
+}  // namespace ptxgen::dsl

@@ -1,0 +1,113 @@
+// Builds one entry: its parameters, variables, control flow and synchronisation.
+//
+// Everything here that returns void is a statement, and so are stores and assignments. Write one per C++ statement.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ir/dsl/graph.hpp"
+#include "ir/dsl/memory.hpp"
+#include "ir/dsl/value.hpp"
+#include "ir/dsl/warp.hpp"
+
+namespace ptxgen::dsl {
+
+class Kernel;
+
+/// A register that changes. What is read from it is a value like any other, and keeps.
+class Var {
+ public:
+  Var(Kernel& kernel, const Value& initial);
+
+  Value get() const;
+  void set(const Value& value) const;
+
+ private:
+  friend class Kernel;
+
+  /// The register itself, so valid only until the next `set`.
+  Value in_place(Facts facts = {}) const;
+
+  detail::Graph* graph_;
+  Type type_;
+  int node_;
+};
+
+/// The values begin, begin + step, ... below end. `end + step` must not wrap.
+struct Range {
+  Value begin;
+  Value end;
+  Value step = 1;
+};
+
+class Kernel {
+ public:
+  using Body = std::function<void()>;
+
+  Kernel(std::string name, const ptx::Target& target, int threads);
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+
+  const ptx::Target& target() const { return graph_.target(); }
+  bool has(const ptx::Opcode& opcode) const;
+  int threads() const { return entry_.threads; }
+
+  /// Limits the registers so that this many blocks fit a multiprocessor.
+  void set_blocks_per_sm(int blocks) { entry_.blocks_per_sm = blocks; }
+
+  // Parameters are in the order of these calls.
+  Value parameter(const std::string& name, Type type);
+  Ptr pointer_parameter(const std::string& name, Space space, std::int64_t alignment);
+
+  U32 thread();
+  U32 lane();
+  /// Taken from lane 0, which tells ptxas that it is the same across the warp.
+  U32 warp();
+  U32 block(int axis = 0);
+  U32 blocks(int axis = 0);
+  Ptr shared_memory();
+
+  /// A rolled loop whose label is `name`; a host `for` unrolls.
+  void loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body);
+
+  /// Runs `attempt` until it gives true.
+  void repeat_until(const std::string& name, const std::function<Pred()>& attempt);
+
+  void when(const Pred& condition, const Body& body);
+  void either(const Pred& condition, const Body& if_true, const Body& if_false);
+
+  /// Runs `body` in one lane of the warp, all of which must be here.
+  void in_one_lane(const Body& body);
+
+  /// Names what follows, for readers of the PTX.
+  void phase(std::string comment);
+
+  /// Waits for the first `threads` threads of the block. Groups of different sizes need different `id`s.
+  void barrier(int id, int threads);
+  void block_barrier() { barrier(0, threads()); }
+  void warp_barrier();
+
+  // Dependent launch. On targets without it kernels never overlap, and these emit nothing.
+  void wait_for_previous_kernel();
+  void let_next_kernel_start();
+
+  /// Any instruction of the table.
+  std::vector<Value> emit(const ptx::Opcode& opcode, const std::vector<Value>& inputs = {}, const Pred& guard = true);
+
+  ptx::Entry finish(std::vector<std::string> comment = {});
+
+ private:
+  friend class Var;
+
+  Value fixed(const ptx::Opcode& opcode, const ptx::Operand& operand, Type type, Facts facts = {});
+  ptx::Label new_label(const std::string& name);
+  void jump(ptx::Label label, const Pred& condition, bool if_it_is);
+  void nested(const Body& body);
+
+  detail::Graph graph_;
+  ptx::Entry entry_;
+};
+
+}  // namespace ptxgen::dsl

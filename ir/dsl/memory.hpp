@@ -1,0 +1,50 @@
+// Pointers, loads and stores. An access is as wide as what is known of its address allows.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/dsl/value.hpp"
+
+namespace ptxgen::dsl {
+
+enum class Space : std::uint8_t {
+  Global,
+  /// Global memory that no running kernel writes. ptxas may move such a load above `wait_for_previous_kernel`.
+  ReadOnly,
+  Shared,
+};
+
+/// An address in bytes.
+class Ptr {
+ public:
+  Ptr() = default;
+  Ptr(Space space, const Value& address) : space_(space), address_(address) {}
+
+  Space space() const { return space_; }
+  const Value& address() const { return address_; }
+
+  Ptr operator+(const Value& bytes) const;
+
+  /// Element `index` of an array of `stride` bytes each. In global memory the product may pass 2^32.
+  Ptr at(const U32& index, const Value& stride) const;
+
+ private:
+  Space space_ = Space::Global;
+  Value address_;
+};
+
+using Words = std::vector<U32>;
+
+/// 1, 2 or 4 bytes, zero-extended; 0 where `guard` is false.
+U32 load(const Ptr& from, int bytes, const Pred& guard = true);
+
+/// `bytes` bytes, a multiple of 4. Only the first `valid_bytes` are touched, and the rest read as zeros.
+Words load_words(const Ptr& from, int bytes, const U32& valid_bytes);
+inline Words load_words(const Ptr& from, int bytes) { return load_words(from, bytes, bytes); }
+
+/// The low 1, 2 or 4 bytes of `value`.
+void store(const Ptr& to, const U32& value, int bytes, const Pred& guard = true);
+void store_words(const Ptr& to, const Words& words, const Pred& guard = true);
+
+}  // namespace ptxgen::dsl

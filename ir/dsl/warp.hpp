@@ -1,0 +1,17 @@
+// Exchanges within a warp. All 32 lanes must reach each of them together.
+#pragma once
+
+#include "ir/dsl/value.hpp"
+
+namespace ptxgen::dsl {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr std::uint32_t kAllLanes = 0xFFFF'FFFF;
+
+/// The 32-bit `value` of the lane whose number differs from this one's in the bits of `lane_bits`.
+Value shuffle_xor(const Value& value, int lane_bits);
+
+/// The 32-bit `value` of lane `lane`.
+Value shuffle_from(const Value& value, const U32& lane);
+
+}  // namespace ptxgen::dsl

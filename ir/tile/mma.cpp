@@ -1,0 +1,21 @@
+#include "ir/tile/mma.hpp"
+
+namespace ptxgen::tile {
+
+using namespace dsl;
+
+MmaAtom MmaAtom::of(Type type) { return {{ptx::Op::MmaM16N8K16, Type::F32, type}}; }
+
+Accumulator MmaAtom::zero() const {
+  const Value zero = Value::from_bits(opcode.type, 0);
+  return {zero, zero, zero, zero};
+}
+
+Accumulator MmaAtom::operator()(const FragmentA& a, const FragmentB& b, const Accumulator& c) const {
+  const auto d = instruction(nullptr, opcode, {a[0], a[1], a[2], a[3], b[0], b[1], c[0], c[1], c[2], c[3]});
+  return {d[0], d[1], d[2], d[3]};
+}
+
+Value MmaLane::from_column(const Value& value, int side) const { return shuffle_from(value, column(side) * kQuadSize); }
+
+}  // namespace ptxgen::tile

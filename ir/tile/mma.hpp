@@ -1,0 +1,50 @@
+// Warp-wide matrix products: D[m, n] = A[m, k] B[k, n] + C[m, n].
+//
+// In every shape the warp is eight quads of four lanes. With quad = lane / 4 and member = lane % 4, a lane holds
+//
+//     A  registers 0 and 2: row quad; 1 and 3: row quad + 8     at the same k as B's registers 0 and 1
+//     B  column quad
+//     C  element i: row quad + 8 (i / 2), column 2 member + i % 2
+//
+// A sum does not care about the order of k, so a caller may fill A and B in any order that the two share.
+#pragma once
+
+#include <array>
+
+#include "ir/dsl/kernel.hpp"
+
+namespace ptxgen::tile {
+
+inline constexpr int kMmaRows = 16;
+inline constexpr int kMmaColumns = 8;
+inline constexpr int kQuadSize = 4;
+
+using FragmentA = std::array<dsl::U32, 4>;
+using FragmentB = std::array<dsl::U32, 2>;
+using Accumulator = std::array<dsl::Value, 4>;
+
+struct MmaAtom {
+  ptx::Opcode opcode;
+
+  /// The atom for operands of `type`: F16 or BF16.
+  static MmaAtom of(dsl::Type type);
+
+  Accumulator zero() const;
+  Accumulator operator()(const FragmentA& a, const FragmentB& b, const Accumulator& c) const;
+};
+
+/// Where a lane stands in the fragments.
+struct MmaLane {
+  explicit MmaLane(const dsl::U32& lane) : quad(lane / kQuadSize), member(lane % kQuadSize) {}
+
+  /// The column of accumulator elements `side` and `side` + 2.
+  dsl::U32 column(int side) const { return 2 * member + side; }
+
+  /// `value` as the quad has it that supplies that column of B.
+  dsl::Value from_column(const dsl::Value& value, int side) const;
+
+  dsl::U32 quad;
+  dsl::U32 member;
+};
+
+}  // namespace ptxgen::tile

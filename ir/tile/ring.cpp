@@ -1,0 +1,99 @@
+#include "ir/tile/ring.hpp"
+
+namespace ptxgen::tile {
+namespace {
+
+using namespace dsl;
+using ptx::Op;
+
+constexpr int kBarrierBytes = 8;
+
+struct RingRegions {
+  explicit RingRegions(const RingShape& shape) {
+    stages = allocator.allocate(shape.stages * shape.stage_bytes);
+    full = allocator.allocate(shape.stages * kBarrierBytes, kBarrierBytes);
+    empty = allocator.allocate(shape.stages * kBarrierBytes, kBarrierBytes);
+  }
+
+  Allocator allocator;
+  Region stages, full, empty;
+};
+
+}  // namespace
+
+int RingShape::bytes() const { return RingRegions{*this}.allocator.bytes(); }
+
+void Stage::copy_in_bulk(const U32& total_bytes, const std::function<void(const BulkCopy&)>& issue) const {
+  // The older spelling names a cluster's memory, which sm_120 serves through a slow call into the driver.
+  const ptx::Opcode copy{k_.target().exact && k_.target().sm == 90 ? Op::CopyBulk : Op::CopyBulkToBlock};
+  // What streams through a ring is read once, and should not push what is read again out of L2.
+  const Value policy = k_.emit({Op::EvictFirstPolicy, Type::B64})[0];
+  k_.in_one_lane([&] {
+    k_.emit({Op::MbarrierArriveExpect}, {full_.address(), total_bytes});
+    issue([&](const Ptr& to, const Ptr& from, const U32& bytes) {
+      k_.emit(copy, {to.address(), from.address(), bytes, full_.address(), policy}, bytes != 0);
+    });
+  });
+}
+
+void Stage::copy_piece(const Ptr& to, const Ptr& from, const U32& valid_bytes, const Pred& guard) const {
+  k_.emit({Op::CopyAsync}, {to.address(), from.address(), kPieceBytes, valid_bytes}, guard);
+}
+
+Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory, bool zeroed)
+    : k_(kernel), shape_(shape), memory_(memory), index_(kernel, 0), lap_parity_(kernel, 0) {
+  const int arrivals_per_producer = (shape.bulk_copies ? 1 : 0) + (shape.lane_copies ? kWarpSize : 0);
+  k_.loop("barriers", {k_.thread(), shape.stages, k_.threads()}, [&](const U32& index) {
+    k_.emit({Op::MbarrierInit}, {slot(index).full.address(), shape.producers * arrivals_per_producer});
+    k_.emit({Op::MbarrierInit}, {slot(index).empty.address(), shape.consumers});
+  });
+  if (zeroed) {
+    const Range pieces{k_.thread() * Stage::kPieceBytes, shape.stages * shape.stage_bytes,
+                       k_.threads() * Stage::kPieceBytes};
+    k_.loop("zero", pieces, [&](const U32& at) { store_words(slot(0).memory + at, Words(Stage::kPieceBytes / 4)); });
+  }
+  if (shape.bulk_copies) k_.emit({Op::FenceProxyAsync});
+  k_.block_barrier();
+}
+
+Ring::Slot Ring::slot(const U32& index) const {
+  const RingRegions regions{shape_};
+  return {regions.stages.in(memory_).at(index, shape_.stage_bytes), regions.full.in(memory_).at(index, kBarrierBytes),
+          regions.empty.in(memory_).at(index, kBarrierBytes)};
+}
+
+void Ring::wait(const char* name, const Ptr& barrier, const U32& parity) const {
+  const ptx::Opcode test{k_.has({Op::MbarrierTryWait}) ? Op::MbarrierTryWait : Op::MbarrierTestWait};
+  k_.repeat_until(name, [&] { return k_.emit(test, {barrier.address(), parity})[0]; });
+}
+
+void Ring::advance(const U32& index) const {
+  const Pred wraps = index == shape_.stages - 1;
+  lap_parity_.set(lap_parity_.get() ^ select(wraps, 1, 0));
+  index_.set(select(wraps, 0, index + 1));
+}
+
+void Ring::fill(const std::function<void(const Stage&)>& copy) const {
+  const U32 index = index_.get();
+  const Slot next = slot(index);
+  wait("until_empty", next.empty, lap_parity_.get() ^ 1);  // passes at once in the first lap
+  copy({k_, next.memory, next.full});
+  if (shape_.lane_copies) k_.emit({Op::CopyAsyncArrive}, {next.full.address()});
+  advance(index);
+}
+
+void Ring::finish_filling() const {
+  if (shape_.lane_copies) k_.emit({Op::CopyAsyncWaitAll});
+}
+
+void Ring::drain(const std::function<void(const Ptr&)>& read) const {
+  const U32 index = index_.get();
+  const Slot next = slot(index);
+  wait("until_full", next.full, lap_parity_.get());
+  read(next.memory);
+  k_.warp_barrier();
+  k_.emit({Op::MbarrierArrive}, {next.empty.address()}, k_.lane() == 0);
+  advance(index);
+}
+
+}  // namespace ptxgen::tile

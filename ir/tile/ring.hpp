@@ -1,0 +1,82 @@
+// A pipeline from global to shared memory. Producer warps fill its stages in turn, and consumer warps drain them in
+// the same order. Each stage has two barriers:
+//
+//     full   completes when every producer's copies have landed
+//     empty  completes when every consumer has read them
+#pragma once
+
+#include <functional>
+
+#include "ir/dsl/kernel.hpp"
+#include "ir/tile/shared.hpp"
+
+namespace ptxgen::tile {
+
+struct RingShape {
+  int stages = 2;
+  int stage_bytes = 0;
+  int producers = 1;         ///< Warps.
+  int consumers = 1;         ///< Warps.
+  bool bulk_copies = false;  ///< Every producer calls `Stage::copy_in_bulk` once for each stage.
+  bool lane_copies = false;  ///< Producers may call `Stage::copy_piece`.
+
+  int bytes() const;
+};
+
+/// A stage while it is being filled.
+class Stage {
+ public:
+  /// Bytes in one lane's copy, and what every address and size must be a multiple of.
+  static constexpr int kPieceBytes = 16;
+
+  using BulkCopy = std::function<void(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& bytes)>;
+
+  Stage(dsl::Kernel& kernel, const dsl::Ptr& memory, const dsl::Ptr& full) : k_(kernel), memory_(memory), full_(full) {}
+
+  dsl::Kernel& kernel() const { return k_; }
+  const dsl::Ptr& memory() const { return memory_; }
+
+  /// Runs `issue` in one lane, with a function that starts a copy. Together they must move `total_bytes`.
+  void copy_in_bulk(const dsl::U32& total_bytes, const std::function<void(const BulkCopy&)>& issue) const;
+
+  /// Each lane copies one piece, of which only `valid_bytes` are read and the rest become zeros.
+  void copy_piece(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& valid_bytes, const dsl::Pred& guard) const;
+
+ private:
+  dsl::Kernel& k_;
+  dsl::Ptr memory_;
+  dsl::Ptr full_;
+};
+
+class Ring {
+ public:
+  /// Every thread of the block must be here. `memory` has `shape.bytes()` bytes. `zeroed` is for consumers that read
+  /// more of a stage than its copies may write.
+  Ring(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory, bool zeroed);
+
+  /// A producer warp waits until the next stage is free, and starts its share of the copies.
+  void fill(const std::function<void(const Stage&)>& copy) const;
+
+  /// A producer warp has filled its last stage.
+  void finish_filling() const;
+
+  /// A consumer warp waits until the next stage is full, reads it and frees it.
+  void drain(const std::function<void(const dsl::Ptr& stage)>& read) const;
+
+ private:
+  struct Slot {
+    dsl::Ptr memory, full, empty;
+  };
+
+  Slot slot(const dsl::U32& index) const;
+  void wait(const char* name, const dsl::Ptr& barrier, const dsl::U32& parity) const;
+  void advance(const dsl::U32& index) const;
+
+  dsl::Kernel& k_;
+  RingShape shape_;
+  dsl::Ptr memory_;
+  dsl::Var index_;
+  dsl::Var lap_parity_;
+};
+
+}  // namespace ptxgen::tile
