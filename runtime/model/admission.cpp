@@ -113,6 +113,8 @@ class PlanarCheck {
     const std::size_t row_bytes = k_ / codes_per_byte_;
     const Bytes codes = codes_.subspan(row * row_bytes, row_bytes);
     const std::size_t first_scale = row / block_rows_ * scales_per_row_;
+    const Bytes scales = scales_.subspan(first_scale * scale_bytes_, scales_per_row_ * scale_bytes_);
+    if (fits_f32(largest_code(element_, codes), largest_scale(scale_element_, scales))) return;
     for (std::size_t block = 0; block < scales_per_row_; ++block) {
       const std::size_t begin = block * block_columns_;
       const std::size_t count = std::min(block_columns_, k_ - begin);
