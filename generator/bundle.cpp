@@ -1,0 +1,107 @@
+#include "generator/bundle.hpp"
+
+#include <set>
+#include <system_error>
+
+#include <fmt/format.h>
+
+#include "ir/ptx/printer.hpp"
+#include "runtime/model/error.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Difference::Kind;
+using Paths = std::set<std::string>;
+
+bool is_file(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent);
+}
+
+/// The manifest's reader sees to it that each is a .ptx file below the folder. A manifest that it refuses, such as one
+/// with a merge conflict, lists nothing, and is replaced like any changed file.
+Paths listed_files(const fs::path& folder) {
+  const fs::path manifest = folder / model::kManifestFile;
+  if (!is_file(manifest)) return {};
+  try {
+    const model::Manifest old = model::parse_manifest(read_file(manifest));
+    Paths listed;
+    for (const model::Kernel& kernel : old.kernels) {
+      for (const model::Code& code : kernel.code) listed.insert(code.file);
+    }
+    return listed;
+  } catch (const model::Error&) {
+    return {};
+  }
+}
+
+Paths ptx_files_in_target_folders(const fs::path& folder) {
+  Paths found;
+  for (const ptx::Target& target : ptx::targets()) {
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::directory_iterator{folder / target.name, absent}) {
+      if (entry.path().extension() == ".ptx") found.insert((target.name / entry.path().filename()).string());
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted) {
+  const std::string_view target = emitted.module.target->name;
+  BundleFile file{fmt::format("{}/{}.ptx", target, kernel.name), ptx::print(emitted.module)};
+  kernel.code.push_back({std::string{target}, file.path, emitted.module.ptx_version, emitted.variants});
+  model::stamp(kernel.code.back(), file.contents);
+  return file;
+}
+
+BundleFiles build_bundle(const Spec& spec) {
+  BundleFiles files;
+  model::Manifest manifest;
+  for (const emitters::Problem& problem : spec.problems) {
+    model::Kernel& kernel = manifest.kernels.emplace_back(emitters::describe(problem));
+    for (const ptx::Target* target : spec.targets) files.push_back(add_code(kernel, emitters::emit(problem, *target)));
+  }
+  files.push_back({std::string{model::kManifestFile}, model::to_json(manifest)});
+  return files;
+}
+
+std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path& folder) {
+  std::vector<Difference> differences;
+  Paths known;
+  for (const BundleFile& file : files) {
+    known.insert(file.path);
+    if (!is_file(folder / file.path)) {
+      differences.push_back({Kind::Missing, file.path});
+    } else if (read_file(folder / file.path, std::ssize(file.contents)) != file.contents) {
+      differences.push_back({Kind::Changed, file.path});
+    }
+  }
+  for (const std::string& path : listed_files(folder)) {
+    if (known.insert(path).second && is_file(folder / path)) differences.push_back({Kind::Orphaned, path});
+  }
+  for (const std::string& path : ptx_files_in_target_folders(folder)) {
+    if (!known.contains(path)) differences.push_back({Kind::Stray, path});
+  }
+  return differences;
+}
+
+std::vector<Difference> stage_bundle(const BundleFiles& files, const fs::path& folder, FileTransaction& transaction) {
+  std::vector<Difference> differences = compare_bundle(files, folder);
+  Paths outdated;
+  for (const Difference& difference : differences) {
+    if (difference.kind == Kind::Missing || difference.kind == Kind::Changed) outdated.insert(difference.path);
+    if (difference.kind == Kind::Orphaned) transaction.remove(folder / difference.path);
+  }
+  for (const BundleFile& file : files) {
+    if (!outdated.contains(file.path)) continue;
+    transaction.create_folders((folder / file.path).parent_path());
+    transaction.write(folder / file.path, file.contents);
+  }
+  return differences;
+}
+
+}  // namespace ptxgen::generator

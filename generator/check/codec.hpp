@@ -1,0 +1,44 @@
+// The storage formats, one value at a time and in f64. This is the reference's own reading of them: it shares nothing
+// with the emitters or the simulator, so that their mistakes cannot cancel against it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/model/element.hpp"
+
+namespace ptxgen::generator {
+
+/// Value `index` of a run of `element`s. A planar format's scale is not applied.
+double decode(model::Element element, const std::uint8_t* run, std::int64_t index);
+
+/// The first `count` values of a run.
+std::vector<double> decode_run(model::Element element, const std::uint8_t* run, std::int64_t count);
+
+/// Stores a finite value as f32, f16 or bf16, rounded to nearest even.
+void encode(model::Element element, std::uint8_t* run, std::int64_t index, double value);
+
+/// An IEEE-style binary format.
+struct FloatFormat {
+  int exponent_bits;
+  int mantissa_bits;
+
+  int bias() const { return (1 << (exponent_bits - 1)) - 1; }
+  double unit_roundoff() const;
+  double smallest_step() const;
+  double largest() const;
+};
+
+/// For f32, f16 and bf16.
+FloatFormat float_format(model::Element element);
+
+/// Where the fields of a Q8_1 block lie, in bytes.
+struct Q8Fields {
+  int d;
+  int sum;
+  int codes;
+};
+
+Q8Fields q8_fields(model::Element element);
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,147 @@
+#include "generator/check/operands.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "generator/check/codec.hpp"
+#include "generator/check/random.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using emitters::LinearProblem;
+using emitters::QuantizeProblem;
+using model::Element;
+
+constexpr std::uint64_t kEachByte = 0x0101010101010101;
+
+/// Fills eight bytes at a time, each word passing through `adjust`.
+template <class Adjust>
+void fill_words(std::span<std::uint8_t> bytes, Random& random, Adjust adjust) {
+  Random local{random.bits()};  // A byte store could alias `random`, which would keep its state out of a register.
+  std::size_t at = 0;
+  for (; at + 8 <= bytes.size(); at += 8) store(&bytes[at], adjust(local.bits()));
+  for (std::uint64_t tail = adjust(local.bits()); at < bytes.size(); ++at, tail >>= 8) bytes[at] = tail & 0xFF;
+}
+
+/// Turns 0x7F and 0xFF into 0x7E and 0xFE: adding one carries into bit 7 only from seven ones.
+std::uint64_t without_reserved_e4m3(std::uint64_t word) {
+  return word ^ (((word & 0x7F * kEachByte) + kEachByte) >> 7 & kEachByte);
+}
+
+Bytes random_codes(const Matrix& w, Random& random) {
+  Bytes bytes(w.bytes());
+  if (w.element == Element::E4M3) {
+    fill_words(bytes, random, [](std::uint64_t word) { return without_reserved_e4m3(word); });
+  } else {
+    fill_words(bytes, random, [](std::uint64_t word) { return word; });
+  }
+  if (w.element == Element::Q4_K) {
+    // d is subnormal or below 2^-11 and dmin is from 2^-11 to 2^-7, with either sign, much as in real files.
+    for (std::size_t at = 0; at < bytes.size(); at += info(w.element).block_bytes) {
+      store(&bytes[at], (load<std::uint32_t>(&bytes[at]) & 0x8FFF'8FFF) | 0x1000'0000);
+    }
+  }
+  return bytes;
+}
+
+Bytes random_scales(const Matrix& scales, Random& random) {
+  Bytes bytes(scales.bytes());
+  if (scales.element == Element::UE8M0) {
+    // 2^-15 to 2^-8.
+    fill_words(bytes, random, [](std::uint64_t word) { return (word & 7 * kEachByte) + 112 * kEachByte; });
+  } else {
+    for (std::int64_t i = 0; i < scales.rows * scales.columns; ++i) {
+      encode(scales.element, bytes.data(), i, random.uniform(1e-4, 1e-2));
+    }
+  }
+  return bytes;
+}
+
+void fill_q8_row(const Matrix& x, std::uint8_t* row, Random& random) {
+  const Q8Fields fields = q8_fields(x.element);
+  for (std::uint8_t* block = row; block < row + x.row_bytes(); block += info(x.element).block_bytes) {
+    encode(Element::F16, block + fields.d, 0, random.uniform(0.25, 4) / 127);
+    for (int i = 0; i < 32; ++i) store(block + fields.codes + i, static_cast<std::int8_t>(random.below(255) - 127));
+  }
+}
+
+/// Runs of 32 differ in size, so that a kernel which pairs a run with the wrong scale is far off.
+void fill_float_row(const Matrix& x, std::uint8_t* row, double magnitude, Random& random) {
+  double bound = 0;
+  for (std::int64_t i = 0; i < x.columns; ++i) {
+    if (i % 32 == 0) bound = magnitude * random.uniform(0.25, 4);
+    encode(x.element, row, i, random.uniform(-bound, bound));
+  }
+}
+
+/// With `beyond_f16`, some rows are far too large or too small to survive a pass through f16.
+Bytes random_activations(const Matrix& x, bool beyond_f16, Random& random) {
+  Bytes bytes(x.bytes(), kPoison);
+  for (std::int64_t i = 0; i < x.rows; ++i) {
+    std::uint8_t* row = bytes.data() + x.row_offset(i);
+    if (info(x.element).block_values > 1) {
+      fill_q8_row(x, row, random);
+    } else {
+      const std::int64_t exponent = beyond_f16 ? 30 * (random.below(3) - 1) : 0;
+      fill_float_row(x, row, std::ldexp(1.0, static_cast<int>(exponent)), random);
+    }
+  }
+  return bytes;
+}
+
+Matrix dense(Element element, std::int64_t rows, std::int64_t columns) { return {element, rows, columns, columns}; }
+
+}  // namespace
+
+std::string to_string(const Sizes& sizes) {
+  std::string text;
+  for (const auto& [name, value] : sizes) text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, value);
+  return text;
+}
+
+Shape shape_at(const emitters::Problem& problem, const Sizes& sizes) {
+  const auto size = [&](std::string_view name, emitters::Extent extent) {
+    const auto given = sizes.find(name);
+    return extent.ranged && given != sizes.end() ? given->second : extent.max;
+  };
+  if (const auto* linear = std::get_if<LinearProblem>(&problem.operation)) {
+    return {size("m", linear->m), size("n", linear->n), size("k", linear->k)};
+  }
+  const auto& quantize = std::get<QuantizeProblem>(problem.operation);
+  return {size("m", quantize.m), 1, size("k", quantize.k)};
+}
+
+std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const Sizes& sizes) {
+  const auto [m, n, k] = shape_at(problem, sizes);
+  if (const auto* quantize = std::get_if<QuantizeProblem>(&problem.operation)) {
+    return {{"x", dense(quantize->input, m, k)}, {"y", dense(quantize->output, m, k)}};
+  }
+  const auto& linear = std::get<LinearProblem>(problem.operation);
+  std::map<std::string, Matrix> layouts{{"x", {linear.input, m, k, linear.x_stride.value_or(k)}},
+                                        {"w", dense(info(linear.weight.kind).codes, n, k)},
+                                        {"y", {linear.output, m, n, linear.y_stride.value_or(n)}}};
+  if (const auto& plane = linear.weight.scales) {
+    layouts["scales"] = dense(plane->element, (n - 1) / plane->rows + 1, (k - 1) / plane->columns + 1);
+  }
+  return layouts;
+}
+
+Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed) {
+  const std::map<std::string, Matrix> layouts = layouts_at(problem, sizes);
+  const Matrix& x = layouts.at("x");
+  const Element output = layouts.at("y").element;
+  const bool beyond_f16 = x.element != Element::F16 && (output == Element::F32 || output == Element::BF16);
+
+  Random random{seed};
+  Operands operands;
+  if (layouts.contains("w")) operands["w"] = random_codes(layouts.at("w"), random);
+  if (layouts.contains("scales")) operands["scales"] = random_scales(layouts.at("scales"), random);
+  operands["x"] = random_activations(x, beyond_f16, random);
+  return operands;
+}
+
+}  // namespace ptxgen::generator

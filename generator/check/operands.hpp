@@ -1,0 +1,51 @@
+// A problem's operands on the host, at given sizes.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "emitters/problem.hpp"
+#include "generator/bytes.hpp"
+
+namespace ptxgen::generator {
+
+/// Launch variables by name. A ranged size that is not named is at its largest.
+using Sizes = std::map<std::string, std::int64_t, std::less<>>;
+
+/// "m=3 k=512"
+std::string to_string(const Sizes& sizes);
+
+/// Each ranged or fixed size of the problem. `n` is 1 for an operation that has none.
+struct Shape {
+  std::int64_t m = 1;
+  std::int64_t n = 1;
+  std::int64_t k = 1;
+};
+
+Shape shape_at(const emitters::Problem& problem, const Sizes& sizes);
+
+/// Where an operand's rows lie. The checks work this out from the problem, not from the manifest that they check.
+struct Matrix {
+  model::Element element = model::Element::F32;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t stride = 0;  ///< In values.
+
+  std::int64_t row_bytes() const { return model::bytes_of(element, columns); }
+  std::int64_t row_offset(std::int64_t row) const { return row * model::bytes_of(element, stride); }
+  std::int64_t bytes() const { return rows == 0 ? 0 : row_offset(rows - 1) + row_bytes(); }
+};
+
+/// By operand name, the output included.
+std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const Sizes& sizes);
+
+/// Operands' bytes by name.
+using Operands = std::map<std::string, Bytes, std::less<>>;
+
+/// Every operand but the output, filled with random values that admission accepts. The same seed gives the same bytes
+/// on every host. What a kernel must not use, which is the gaps between rows and Q8_1's sum, is poisoned.
+Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed = 0);
+
+}  // namespace ptxgen::generator

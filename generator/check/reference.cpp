@@ -1,0 +1,180 @@
+#include "generator/check/reference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "generator/check/codec.hpp"
+#include "generator/check/random.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using emitters::LinearProblem;
+using model::Element;
+using Expected = Reference::Expected;
+using Layouts = std::map<std::string, Matrix>;
+
+/// What keeping and judging one output costs, in products. It bounds the memory when k is small.
+constexpr std::int64_t kCostPerOutput = 64;
+constexpr std::int64_t kFewestSamples = 16;
+
+/// About `wanted` of the indices below `count`: both ends, where tails go wrong, and random ones between.
+std::vector<std::int64_t> sample(std::int64_t count, std::int64_t wanted) {
+  wanted = std::max(wanted, kFewestSamples);
+  if (wanted >= count) {
+    std::vector<std::int64_t> all(count);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  std::set<std::int64_t> chosen;
+  for (std::int64_t i = 0; i < wanted / 8; ++i) chosen.insert({i, count - 1 - i});
+  Random random{static_cast<std::uint64_t>(count)};
+  while (std::ssize(chosen) < wanted) chosen.insert(random.below(count));
+  return {chosen.begin(), chosen.end()};
+}
+
+std::vector<double> decode_row(const Matrix& matrix, const Bytes& bytes, std::int64_t row) {
+  return decode_run(matrix.element, bytes.data() + matrix.row_offset(row), matrix.columns);
+}
+
+std::vector<double> weight_row(const model::WeightFormat& format, const Layouts& layouts, const Operands& operands,
+                               std::int64_t row) {
+  std::vector<double> weights = decode_row(layouts.at("w"), operands.at("w"), row);
+  if (const auto& plane = format.scales) {
+    const std::vector<double> scales = decode_row(layouts.at("scales"), operands.at("scales"), row / plane->rows);
+    for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= scales[i / plane->columns];
+  }
+  return weights;
+}
+
+double largest_magnitude(std::span<const double> values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+/// A weight that is not a short code times a power of two may be rounded once, to 16 bits.
+double relative_error(const model::WeightFormat& format) {
+  return format.scales && format.scales->element == Element::UE8M0 ? 1e-4 : 2e-3;
+}
+
+std::vector<Expected> expect_linear(const LinearProblem& linear, const Layouts& layouts, const Operands& operands,
+                                    std::int64_t budget) {
+  const Matrix& x = layouts.at("x");
+  const Matrix& y = layouts.at("y");
+  if (y.rows == 0) return {};
+  const std::int64_t outputs = budget / std::max(x.columns, kCostPerOutput);
+  const auto square_side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(outputs)));
+  const std::vector<std::int64_t> rows = sample(y.rows, std::max(outputs / y.columns, square_side));
+  const std::vector<std::int64_t> columns = sample(y.columns, outputs / std::ssize(rows));
+
+  const FloatFormat output = float_format(y.element);
+  std::vector<std::vector<double>> x_rows;
+  std::vector<double> steps;
+  for (const std::int64_t row : rows) {
+    const auto& values = x_rows.emplace_back(decode_row(x, operands.at("x"), row));
+    steps.push_back(std::max(output.smallest_step(), 0x1p-100 * std::max(1.0, largest_magnitude(values))));
+  }
+
+  std::vector<Expected> expected;
+  for (const std::int64_t column : columns) {
+    const std::vector<double> weights = weight_row(linear.weight, layouts, operands, column);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      double sum = 0;
+      double squares = 0;
+      for (std::size_t j = 0; j < weights.size(); ++j) {
+        const double product = x_rows[i][j] * weights[j];
+        sum += product;
+        squares += product * product;
+      }
+      const double summing = 8 * relative_error(linear.weight) * (std::sqrt(squares) + std::abs(sum));
+      expected.push_back({rows[i], column, sum, summing + output.unit_roundoff() * std::abs(sum) + steps[i]});
+    }
+  }
+  return expected;
+}
+
+/// Half a step, and what rounding d to f16 does to a code of 127.
+std::vector<Expected> expect_quantize(const Matrix& x, const Bytes& bytes, std::int64_t budget) {
+  const FloatFormat f16 = float_format(Element::F16);
+  const std::int64_t outputs = budget / kCostPerOutput;
+  const std::vector<std::int64_t> blocks = sample(x.columns / 32, outputs / kFewestSamples / 32);
+  std::vector<Expected> expected;
+  for (const std::int64_t row : sample(x.rows, outputs / 32 / std::ssize(blocks))) {
+    for (const std::int64_t block : blocks) {
+      const std::uint8_t* run = bytes.data() + x.row_offset(row) + model::bytes_of(x.element, 32 * block);
+      const std::vector<double> values = decode_run(x.element, run, 32);
+      const double bound = 0.57 * largest_magnitude(values) / 127 + 127 * f16.smallest_step() / 2;
+      for (int i = 0; i < 32; ++i) expected.push_back({row, 32 * block + i, values[i], bound});
+    }
+  }
+  return expected;
+}
+
+bool is_poison(ByteView bytes) {
+  return std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == kPoison; });
+}
+
+/// A GPU's own NaN has a clear sign bit, so no result is all ones.
+std::string check_coverage(const Matrix& y, ByteView output) {
+  const model::ElementInfo& element = info(y.element);
+  const bool is_q8 = element.block_values > 1;
+  for (std::int64_t row = 0; row < y.rows; ++row) {
+    const std::int64_t start = y.row_offset(row);
+    for (std::int64_t block = 0; block < y.columns / element.block_values; ++block) {
+      const ByteView bytes = output.subspan(start + block * element.block_bytes, element.block_bytes);
+      if (is_poison(is_q8 ? bytes.subspan(q8_fields(y.element).sum, 2) : bytes)) {
+        return fmt::format("y[{}, {}] was not written", row, block * element.block_values);
+      }
+    }
+    if (row + 1 < y.rows && !is_poison(output.subspan(start + y.row_bytes(), y.row_offset(1) - y.row_bytes()))) {
+      return fmt::format("the gap after row {} of y was written", row);
+    }
+  }
+  return {};
+}
+
+/// At most 1 if the value is right.
+double share_of_bound(const Expected& expected, double value, Element element) {
+  if (std::isnan(expected.exact) || std::isnan(value)) return std::isnan(expected.exact) == std::isnan(value) ? 0 : 2;
+  if (std::isinf(value) && info(element).block_values == 1) {
+    const double toward = std::signbit(value) ? -expected.exact : expected.exact;
+    if (toward + expected.bound > float_format(element).largest()) return 0;
+  }
+  return std::abs(value - expected.exact) / expected.bound;
+}
+
+}  // namespace
+
+Reference::Reference(const emitters::Problem& problem, const Sizes& sizes, const Operands& operands,
+                     std::int64_t budget) {
+  const Layouts layouts = layouts_at(problem, sizes);
+  const auto* linear = std::get_if<LinearProblem>(&problem.operation);
+  y_ = layouts.at("y");
+  expected_ = linear ? expect_linear(*linear, layouts, operands, budget)
+                     : expect_quantize(layouts.at("x"), operands.at("x"), budget);
+}
+
+Verdict Reference::judge(ByteView output) const {
+  if (std::ssize(output) != y_.bytes()) return {fmt::format("y has {} bytes, not {}", output.size(), y_.bytes())};
+
+  Verdict verdict{.failure = check_coverage(y_, output), .compared = std::ssize(expected_)};
+  std::int64_t wrong = 0;
+  std::string first;
+  for (const Expected& expected : expected_) {
+    const double value = decode(y_.element, output.data() + y_.row_offset(expected.row), expected.column);
+    const double share = share_of_bound(expected, value, y_.element);
+    verdict.worst = std::max(verdict.worst, share);
+    if (share <= 1 || wrong++ > 0) continue;
+    first = fmt::format("y[{}, {}] is {:.9g}, not {:.9g} +- {:.2g}", expected.row, expected.column, value,
+                        expected.exact, expected.bound);
+  }
+  if (wrong > 0 && verdict.ok()) verdict.failure = fmt::format("{} of {} wrong; {}", wrong, verdict.compared, first);
+  return verdict;
+}
+
+}  // namespace ptxgen::generator

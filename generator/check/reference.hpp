@@ -1,0 +1,47 @@
+// The f64 reference, and the bounds of docs/accuracy.md.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "emitters/problem.hpp"
+#include "generator/check/operands.hpp"
+
+namespace ptxgen::generator {
+
+struct Verdict {
+  std::string failure;        ///< Empty if the output is right.
+  std::int64_t compared = 0;  ///< The outputs that were held against their exact values.
+  double worst = 0;           ///< The largest error, as a share of its bound.
+
+  bool ok() const { return failure.empty(); }
+};
+
+/// What a problem's output must be for given operands. Computed once, it can judge any number of launches.
+class Reference {
+ public:
+  static constexpr std::int64_t kDefaultBudget = 1 << 25;
+
+  /// Takes all outputs if that costs at most about `budget` products, else the edges and a random sample.
+  Reference(const emitters::Problem& problem, const Sizes& sizes, const Operands& operands,
+            std::int64_t budget = kDefaultBudget);
+
+  /// Judges an output that was poisoned before the launch. Outside the sample, every value must still have been
+  /// written, and no byte between the rows.
+  Verdict judge(ByteView output) const;
+
+  struct Expected {
+    std::int64_t row;
+    std::int64_t column;
+    double exact;
+    double bound;
+  };
+  const std::vector<Expected>& expected() const { return expected_; }
+
+ private:
+  Matrix y_;
+  std::vector<Expected> expected_;
+};
+
+}  // namespace ptxgen::generator

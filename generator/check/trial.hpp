@@ -1,0 +1,36 @@
+// One launch on seeded data, held against the reference:
+//
+//   const Device device{DeviceKind::Sim};
+//   const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
+//   const Verdict verdict = Trial{problem, {{"m", 3}}}.check(device, kernel);
+#pragma once
+
+#include <cstdint>
+
+#include "generator/check/device.hpp"
+#include "generator/check/operands.hpp"
+#include "generator/check/reference.hpp"
+
+namespace ptxgen::generator {
+
+class Trial {
+ public:
+  Trial(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed = 0);
+
+  /// With the caller's own operands, such as seeded ones with extreme values put in.
+  Trial(const emitters::Problem& problem, Sizes sizes, Operands operands);
+
+  const Sizes& sizes() const { return sizes_; }
+
+  /// Each operand lies between guard bytes, and is no more aligned than the kernel asks. The output starts poisoned,
+  /// and the inputs are written by a kernel that this one is launched to overlap. A fault is a failed verdict in the
+  /// simulator; on a GPU it ruins the context, and throws.
+  Verdict check(const Device& device, const LoadedKernel& kernel) const;
+
+ private:
+  Sizes sizes_;
+  Operands operands_;
+  Reference reference_;
+};
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include "generator/bench/fixture.hpp"
+#include "generator/cli/selection.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+/// A ranged size is timed up to here.
+constexpr std::int64_t kLargestRangedSize = 4096;
+
+struct Row {
+  std::string name;
+  std::string_view target;
+  Shape shape;
+  Measurement measured;
+  Floor floor;
+
+  double share() const { return floor.us / measured.us; }
+};
+
+/// A ranged m doubles from 1 to its end. Other ranged sizes stay at theirs.
+std::vector<Sizes> sizes_to_time(const model::Kernel& kernel) {
+  Sizes largest;
+  for (const model::Variable& variable : kernel.variables) {
+    largest[variable.name] = std::min(variable.max, kLargestRangedSize);
+  }
+  std::vector<Sizes> all;
+  for (std::int64_t m = 1; largest.contains("m") && m < largest["m"]; m *= 2) all.emplace_back(largest)["m"] = m;
+  all.push_back(largest);
+  return all;
+}
+
+void print_heading(const Device& device) {
+  fmt::print("{}\n{:<40} {:<7} {:>6} {:>10} {:>10} {:>6}  floor\n", device.name(), "kernel", "target", "m", "us",
+             "floor us", "share");
+}
+
+void print_row(const Row& row) {
+  fmt::print("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%  {}\n", row.name, row.target, row.shape.m,
+             row.measured.us, row.floor.us, 100 * row.share(), row.floor.counts_flops ? "read or flops" : "read alone");
+  std::fflush(stdout);
+}
+
+void print_mean(const std::vector<Row>& rows) {
+  double logarithms = 0;
+  for (const Row& row : rows) logarithms += std::log(row.share());
+  fmt::print("geometric mean: {:.0f}% of the floor\n", 100 * std::exp(logarithms / static_cast<double>(rows.size())));
+}
+
+/// Kernels' names are identifiers and a device's is printable, so fmt's escapes are JSON's.
+void print_json(const Device& device, const std::vector<Row>& rows) {
+  std::vector<std::string> lines;
+  lines.reserve(rows.size());
+  for (const Row& row : rows) {
+    lines.push_back(fmt::format(R"(  {{"name": "{}", "target": "{}", "m": {}, "n": {}, "k": {}, "us": {:.3f}, )"
+                                R"("floor_us": {:.3f}, "floor_counts_flops": {}}})",
+                                row.name, row.target, row.shape.m, row.shape.n, row.shape.k, row.measured.us,
+                                row.floor.us, row.floor.counts_flops));
+  }
+  fmt::print("{{\"device\": {:?}, \"rows\": [\n{}\n]}}\n", device.name(), fmt::join(lines, ",\n"));
+}
+
+}  // namespace
+
+Exit bench(const Options& options) {
+  const std::vector<Spec> specs = read_selected(options);
+  Bench bench{Device{DeviceKind::Cuda}};
+  const Device& device = bench.device();
+  if (!options.json) print_heading(device);
+
+  Exit status = Exit::Done;
+  std::vector<Row> rows;
+  for (const Spec& spec : specs) {
+    const ptx::Target& target = *runnable_targets(spec, options, device).back();
+    for (const emitters::Problem& problem : spec.problems) {
+      const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
+      for (const Sizes& sizes : sizes_to_time(kernel.kernel())) {
+        BenchFixture fixture{bench, problem, sizes};
+        const Row row{problem.name, target.name, shape_at(problem, sizes), fixture.measure(kernel), fixture.floor()};
+        if (!row.measured.verdict.ok()) {
+          // The time of a wrong result is no figure.
+          fmt::print(stderr, "FAIL {} {} m={}: {}\n", row.name, row.target, row.shape.m, row.measured.verdict.failure);
+          status = Exit::Difference;
+          continue;
+        }
+        if (!options.json) print_row(row);
+        rows.push_back(row);
+      }
+    }
+  }
+  if (options.json) print_json(device, rows);
+  if (!options.json && !rows.empty()) print_mean(rows);
+  return status;
+}
+
+}  // namespace ptxgen::generator

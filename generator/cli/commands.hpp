@@ -1,0 +1,38 @@
+// The commands of docs/commands.md. Each prints to standard output, and throws if it cannot do its job.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "emitters/emit.hpp"
+#include "generator/check/device.hpp"
+
+namespace ptxgen::generator {
+
+enum class Exit : std::uint8_t { Done = 0, Difference = 1, BadInput = 2, Failure = 3 };
+
+/// Each command reads the options that it has flags for.
+struct Options {
+  std::vector<std::string> specs;
+  std::vector<std::string> targets;
+  std::vector<std::string> kernels;
+  std::vector<std::string> inputs;    ///< OPERAND=FILE
+  std::vector<std::string> outputs;   ///< OPERAND=FILE
+  std::vector<std::string> settings;  ///< NAME=VALUE
+  std::string folder;
+  DeviceKind device = DeviceKind::Auto;
+  bool check = false;
+  bool json = false;
+};
+
+/// Tests give `verify` one that makes mistakes.
+using Emitter = emitters::Emitted (*)(const emitters::Problem&, const ptx::Target&);
+
+Exit generate(const Options& options);
+Exit explain(const Options& options);
+Exit run(const Options& options);
+Exit verify(const Options& options, Emitter emit = emitters::emit);
+Exit bench(const Options& options);
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,140 @@
+#include <span>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "generator/check/coverage.hpp"
+#include "generator/cli/selection.hpp"
+#include "generator/work.hpp"
+#include "runtime/model/plan.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using model::Expr;
+
+struct Explanation {
+  model::Kernel kernel;
+  std::vector<model::Layout> layouts;  ///< This and `work` are at the largest sizes.
+  Work work;
+};
+
+Explanation explain_problem(const emitters::Problem& problem, const Targets& targets) {
+  model::Kernel kernel = emitters::describe(problem);
+  for (const ptx::Target* target : targets) {
+    const emitters::Emitted emitted = emitters::emit(problem, *target);
+    kernel.code.push_back({.target = std::string{target->name}, .variants = emitted.variants});
+  }
+  auto layouts = model::operand_layouts(kernel, values_of(kernel.variables, {}));
+  return {std::move(kernel), std::move(layouts), work_at(problem, {})};
+}
+
+std::string list_text(std::span<const Expr> list) {
+  std::vector<std::string> texts;
+  for (const Expr& item : list) texts.push_back(item.text());
+  return fmt::format("[{}]", fmt::join(texts, ", "));
+}
+
+void print_variant(const model::Variant& variant, bool is_first) {
+  const std::string when = !variant.guard.constant() ? "if " + variant.guard.text() : is_first ? "always" : "otherwise";
+  fmt::print("    {}: route {}, workspace {} bytes\n      schedule: {}\n", when, variant.route,
+             variant.workspace_bytes.text(), variant.schedule);
+  for (const model::Step& step : variant.steps) {
+    fmt::print("      {}: grid {}, block [{}], {} shared bytes{}\n", step.entry, list_text(step.grid),
+               fmt::join(step.block, ", "), step.shared_bytes, step.dependent_launch ? ", dependent launch" : "");
+  }
+}
+
+void print_text(const Explanation& explanation) {
+  const auto& [kernel, layouts, work] = explanation;
+  fmt::print("{}: {}, {} bytes, {:.0f} flops{}\n", kernel.name, kernel.op, work.bytes, work.flops,
+             kernel.variables.empty() ? "" : " at the largest sizes");
+  for (const model::Variable& variable : kernel.variables) {
+    fmt::print("  {} from {} to {}{}\n", variable.name, variable.min, variable.max,
+               variable.multiple_of == 1 ? "" : fmt::format(" in steps of {}", variable.multiple_of));
+  }
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    const model::Operand& operand = kernel.operands[i];
+    fmt::print("  {:<6} {:<6} {} {}, strides {}, aligned to {}, {} bytes\n", operand.name, name_of(operand.role),
+               info(operand.element).name, list_text(operand.shape), list_text(operand.strides), operand.alignment,
+               layouts[i].bytes);
+  }
+  for (const model::Code& code : kernel.code) {
+    fmt::print("  {}\n", code.target);
+    for (const model::Variant& variant : code.variants) print_variant(variant, &variant == code.variants.data());
+  }
+}
+
+Json expression_json(const Expr& expr) { return expr.constant() ? Json(*expr.constant()) : Json(expr.text()); }
+
+template <class Range, class Convert>
+Json list_json(const Range& range, Convert convert) {
+  Json list = Json::array();
+  for (const auto& item : range) list.push_back(convert(item));
+  return list;
+}
+
+Json step_json(const model::Step& step) {
+  return {{"entry", step.entry},
+          {"grid", list_json(step.grid, expression_json)},
+          {"block", step.block},
+          {"shared_bytes", step.shared_bytes},
+          {"dependent_launch", step.dependent_launch}};
+}
+
+Json variant_json(const model::Variant& variant) {
+  return {{"guard", expression_json(variant.guard)},
+          {"route", variant.route},
+          {"schedule", variant.schedule},
+          {"workspace_bytes", expression_json(variant.workspace_bytes)},
+          {"steps", list_json(variant.steps, step_json)}};
+}
+
+Json code_json(const model::Code& code) {
+  return {{"target", code.target}, {"variants", list_json(code.variants, variant_json)}};
+}
+
+Json variable_json(const model::Variable& variable) {
+  return {{"name", variable.name}, {"min", variable.min}, {"max", variable.max}, {"multiple_of", variable.multiple_of}};
+}
+
+Json kernel_json(const Explanation& explanation) {
+  const auto& [kernel, layouts, work] = explanation;
+  Json operands = Json::array();
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    const model::Operand& operand = kernel.operands[i];
+    operands.push_back({{"name", operand.name},
+                        {"role", name_of(operand.role)},
+                        {"element", info(operand.element).name},
+                        {"shape", list_json(operand.shape, expression_json)},
+                        {"strides", list_json(operand.strides, expression_json)},
+                        {"alignment", operand.alignment},
+                        {"bytes", layouts[i].bytes}});
+  }
+  return {{"name", kernel.name},
+          {"op", kernel.op},
+          {"bytes", work.bytes},
+          {"flops", work.flops < 0x1p63 ? Json(static_cast<std::int64_t>(work.flops)) : Json(work.flops)},
+          {"variables", list_json(kernel.variables, variable_json)},
+          {"operands", operands},
+          {"code", list_json(kernel.code, code_json)}};
+}
+
+}  // namespace
+
+Exit explain(const Options& options) {
+  const Spec spec = read_selected(options).front();
+  if (options.json) {
+    const auto describe = [&](const auto& problem) { return kernel_json(explain_problem(problem, spec.targets)); };
+    fmt::print("{}\n", Json{{"kernels", list_json(spec.problems, describe)}}.dump(2));
+    return Exit::Done;
+  }
+  for (const emitters::Problem& problem : spec.problems) {
+    if (&problem != spec.problems.data()) fmt::print("\n");
+    print_text(explain_problem(problem, spec.targets));
+  }
+  return Exit::Done;
+}
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,131 @@
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include <CLI/CLI.hpp>
+
+#include "generator/cli/commands.hpp"
+#include "generator/error.hpp"
+#include "runtime/model/error.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+/// A subcommand, and the flags that several of them share.
+class Command {
+ public:
+  Command(CLI::App& app, Options& options, const char* name, const char* summary)
+      : app_(app.add_subcommand(name, summary)), options_(options) {}
+
+  CLI::App* operator->() const { return app_; }
+
+  void specs() { app_->add_option("SPEC", options_.specs, "JSON specs")->required()->type_name(""); }
+  void spec() { once("SPEC", options_.specs, "", "A JSON spec")->required(); }
+  void json() { app_->add_flag("--json", options_.json, "Print JSON"); }
+  void targets() {
+    repeated("--target", options_.targets, "T", "Use this target in place of the spec's; may be repeated");
+  }
+  void target() { once("--target", options_.targets, "T", "Use this target, not the spec's best for the device"); }
+  void kernels() { repeated("--kernel", options_.kernels, "NAME", "Take only this kernel; may be repeated"); }
+
+  void device() {
+    const auto choose = [&options = options_](const std::string& name) {
+      options.device = name == "cuda" ? DeviceKind::Cuda : name == "sim" ? DeviceKind::Sim : DeviceKind::Auto;
+    };
+    app_->add_option_function<std::string>("--device", choose, "auto (the default) is the GPU, or else the simulator")
+        ->transform(CLI::IsMember({"auto", "cuda", "sim"}, CLI::ignore_case))
+        ->type_name("");
+  }
+
+  /// Takes one value each time, so that a spec may follow it.
+  CLI::Option* repeated(const char* flag, std::vector<std::string>& values, const char* type, const char* help) {
+    return app_->add_option(flag, values, help)->allow_extra_args(false)->type_name(type);
+  }
+
+  CLI::Option* once(const char* flag, std::vector<std::string>& values, const char* type, const char* help) {
+    const auto keep = [&values](const std::string& value) { values = {value}; };
+    return app_->add_option_function<std::string>(flag, keep, help)->type_name(type);
+  }
+
+ private:
+  CLI::App* app_;
+  Options& options_;
+};
+
+Exit dispatch(int argc, char** argv) {
+  CLI::App app{"Turns JSON shape specs into PTX kernels.", "ptxgen"};
+  app.require_subcommand(0, 1);
+  app.footer("Exit status: 0 done, 1 a difference was found, 2 bad usage or input, 3 the device or system failed.");
+  Options options;
+
+  Command generating{app, options, "generate", "Write each spec's manifest and PTX to DIR/<spec>/"};
+  generating.specs();
+  generating->add_option("-o,--output", options.folder, "The folder to write to")->required()->type_name("DIR");
+  generating.targets();
+  generating->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
+
+  Command explaining{app, options, "explain", "Show each kernel's operands, schedules and launch shapes"};
+  explaining.spec();
+  explaining.json();
+
+  Command running{app, options, "run", "Launch one kernel on operands from .npy or raw files"};
+  running.spec();
+  running.once("--kernel", options.kernels, "NAME", "The kernel to launch")->required();
+  running->add_option("--in", options.inputs, "An input or a weight")->type_name("OPERAND=FILE");
+  running->add_option("--out", options.outputs, "An output")->type_name("OPERAND=FILE");
+  running->add_option("--set", options.settings, "A ranged size")->type_name("NAME=VALUE");
+  running.device();
+  running.target();
+
+  Command verifying{app, options, "verify", "Hold each kernel against the f64 reference, on seeded random data"};
+  verifying.specs();
+  verifying.kernels();
+  verifying.device();
+  verifying.targets();
+
+  Command benching{app, options, "bench", "Time each kernel on the GPU, beside the floor"};
+  benching.specs();
+  benching.kernels();
+  benching.target();
+  benching.json();
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::Done : Exit::BadInput;
+  }
+  if (generating->parsed()) return generate(options);
+  if (explaining->parsed()) return explain(options);
+  if (running->parsed()) return run(options);
+  if (verifying->parsed()) return verify(options);
+  if (benching->parsed()) return bench(options);
+  std::fputs(app.help().c_str(), stderr);
+  return Exit::BadInput;
+}
+
+Exit report(const char* message, Exit status) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "ptxgen: %s\n", message);
+  return status;
+}
+
+Exit dispatch_and_report(int argc, char** argv) {
+  try {
+    const Exit status = dispatch(argc, argv);
+    const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+    return printed ? status : report("cannot write to standard output", Exit::Failure);
+  } catch (const InputError& error) {
+    return report(error.what(), Exit::BadInput);
+  } catch (const model::Error& error) {
+    return report(error.what(), error.is_bad_input() ? Exit::BadInput : Exit::Failure);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", Exit::Failure);
+  } catch (const std::exception& error) {
+    return report(error.what(), Exit::Failure);
+  }
+}
+
+}  // namespace
+}  // namespace ptxgen::generator
+
+int main(int argc, char** argv) { return static_cast<int>(ptxgen::generator::dispatch_and_report(argc, argv)); }

@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "generator/bytes.hpp"
+#include "generator/cli/selection.hpp"
+#include "generator/error.hpp"
+#include "generator/files.hpp"
+#include "generator/npy.hpp"
+#include "generator/text.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using model::OperandRole;
+using Assignments = std::map<std::string, std::string>;
+
+/// Takes a flag's NAME=VALUE arguments, which must give each of `names` exactly once.
+Assignments assign(const model::Kernel& kernel, std::string_view flag, const std::vector<std::string>& arguments,
+                   const std::vector<std::string>& names, std::string_view what) {
+  const auto refusal = [&](const std::string& cause) {
+    std::string usage;
+    for (const std::string& name : names) usage += fmt::format(" {} {}={}", flag, name, what);
+    return InputError(fmt::format("{}; kernel \"{}\" takes{}", cause, kernel.name,
+                                  names.empty() ? fmt::format(" no {}", flag) : usage));
+  };
+  Assignments assignments;
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.find('=');
+    const std::string name = argument.substr(0, equals);
+    if (equals == std::string::npos || equals + 1 == argument.size() || std::ranges::count(names, name) == 0) {
+      throw refusal(fmt::format("{} {} is not valid", flag, quote(argument)));
+    }
+    if (!assignments.emplace(name, argument.substr(equals + 1)).second) {
+      throw refusal(fmt::format("{} {} is given twice", flag, name));
+    }
+  }
+  for (const std::string& name : names) {
+    if (!assignments.contains(name)) throw refusal(fmt::format("{} {} is missing", flag, name));
+  }
+  return assignments;
+}
+
+std::vector<std::int64_t> launch_values(const model::Kernel& kernel, const Options& options) {
+  std::vector<std::string> names(kernel.variables.size());
+  std::ranges::transform(kernel.variables, names.begin(), &model::Variable::name);
+  const Assignments settings = assign(kernel, "--set", options.settings, names, "VALUE");
+  std::vector<std::int64_t> values;
+  for (const std::string& name : names) {
+    const std::string& text = settings.at(name);
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), values.emplace_back());
+    if (error != std::errc{} || end != text.data() + text.size()) {
+      throw InputError(fmt::format("--set {}: found {}; expected a whole number", name, quote(text)));
+    }
+  }
+  return values;
+}
+
+Assignments operand_files(const model::Kernel& kernel, const Options& options) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  for (const model::Operand& operand : kernel.operands) {
+    (operand.role == OperandRole::Output ? outputs : inputs).push_back(operand.name);
+  }
+  Assignments files = assign(kernel, "--in", options.inputs, inputs, "FILE");
+  files.merge(assign(kernel, "--out", options.outputs, outputs, "FILE"));
+  return files;
+}
+
+/// An operand, and the file that holds it from its lowest addressed element to its highest.
+struct OperandFile {
+  const model::Operand& operand;
+  const model::Layout& layout;
+  std::string path;
+  std::string contents;
+
+  bool is_npy() const { return lower_case(path).ends_with(".npy"); }
+  std::span<const std::byte> bytes() const { return std::as_bytes(std::span{contents}); }
+
+  /// With gaps between its elements, an operand is one flat array.
+  ArrayType array_type() const {
+    const model::ElementInfo& element = info(operand.element);
+    const std::int64_t spanned = layout.bytes / element.block_bytes * element.block_values;
+    std::int64_t values = 1;
+    for (const std::int64_t extent : layout.shape) values *= extent;
+    return {operand.element, values == spanned ? layout.shape : std::vector{spanned}};
+  }
+
+  void read() {
+    contents = is_npy() ? npy_data(read_file(path), array_type(), path) : read_file(path, layout.bytes);
+    if (std::ssize(contents) == layout.bytes) return;
+    const std::string found = std::ssize(contents) < layout.bytes ? fmt::to_string(contents.size()) : "more";
+    throw InputError(fmt::format("{}: {} is {} [{}] with strides [{}], which takes {} bytes, but the file has {}", path,
+                                 operand.name, info(operand.element).name, fmt::join(layout.shape, ", "),
+                                 fmt::join(layout.strides, ", "), layout.bytes, found));
+  }
+};
+
+std::optional<runtime::Bank> admit_weights(const Device& device, const model::Kernel& kernel, model::Values values,
+                                           const std::vector<OperandFile>& files) {
+  if (!kernel.weights) return std::nullopt;
+  std::vector<std::span<const std::byte>> planes;
+  std::vector<std::string_view> paths;
+  for (const OperandFile& file : files) {
+    if (file.operand.role != OperandRole::Weight) continue;
+    planes.push_back(file.bytes());
+    paths.push_back(file.path);
+  }
+  planes.resize(2);
+  try {
+    return runtime::Bank::admit(device.context(), kernel, values, planes[0], planes[1]);
+  } catch (const model::Error& error) {
+    if (error.status() != model::Status::BadWeights) throw;
+    throw InputError(fmt::format("{}: {}", fmt::join(paths, ", "), error.what()));
+  }
+}
+
+/// Replaces the outputs' contents with what the kernel made of them.
+void launch(const LoadedKernel& kernel, model::Values values, const runtime::Bank* bank,
+            std::vector<OperandFile>& files) {
+  std::vector<runtime::DeviceMemory> memories;
+  std::vector<runtime::Buffer> buffers;
+  for (const OperandFile& file : files) {
+    const auto bytes = bank && file.operand.role == OperandRole::Weight ? file.bytes().first(0) : file.bytes();
+    memories.emplace_back(kernel.context(), bytes.size()).upload(bytes);
+    buffers.push_back(memories.back().buffer());
+  }
+  const model::Plan plan = kernel.plan(values);
+  const runtime::DeviceMemory workspace{kernel.context(), static_cast<std::uint64_t>(plan.workspace_bytes)};
+  kernel.launch(plan, {.operands = buffers, .bank = bank, .workspace = workspace.buffer()});
+  kernel.context().synchronize();
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (files[i].operand.role != OperandRole::Output) continue;
+    memories[i].download(std::as_writable_bytes(std::span{files[i].contents}));
+  }
+}
+
+void write_outputs(std::vector<OperandFile>& files) {
+  FileTransaction transaction;
+  for (OperandFile& file : files) {
+    if (file.operand.role != OperandRole::Output) continue;
+    if (file.is_npy()) file.contents.insert(0, npy_header(file.array_type()));
+    transaction.write(file.path, file.contents);
+  }
+  transaction.commit();
+}
+
+}  // namespace
+
+Exit run(const Options& options) {
+  const Spec spec = read_selected(options).front();
+  const emitters::Problem& problem = spec.problems.front();
+  const model::Kernel kernel = emitters::describe(problem);
+  const std::vector<std::int64_t> values = launch_values(kernel, options);
+  const std::vector<model::Layout> layouts = model::operand_layouts(kernel, values);
+  const Assignments paths = operand_files(kernel, options);
+
+  std::vector<OperandFile> files;
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    files.push_back({kernel.operands[i], layouts[i], paths.at(kernel.operands[i].name)});
+    if (kernel.operands[i].role != OperandRole::Output) files.back().read();
+  }
+  for (OperandFile& file : files) {
+    if (file.operand.role == OperandRole::Output) file.contents.assign(file.layout.bytes, static_cast<char>(kPoison));
+  }
+
+  const Device device{options.device};
+  const ptx::Target& target = *runnable_targets(spec, options, device).back();
+  const std::optional<runtime::Bank> bank = admit_weights(device, kernel, values, files);
+  launch(device.load(kernel, emitters::emit(problem, target)), values, bank ? &*bank : nullptr, files);
+  write_outputs(files);
+  fmt::print(stderr, "ran {} for {} on {}\n", kernel.name, target.name, device.name());
+  return Exit::Done;
+}
+
+}  // namespace ptxgen::generator

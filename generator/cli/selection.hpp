@@ -1,0 +1,18 @@
+// Applies --kernel and --target to specs.
+#pragma once
+
+#include <vector>
+
+#include "generator/cli/commands.hpp"
+#include "generator/spec/spec.hpp"
+
+namespace ptxgen::generator {
+
+/// Reads every spec. --target replaces their targets, and --kernel keeps only the kernels that it names.
+std::vector<Spec> read_selected(const Options& options);
+
+/// The spec's targets that the device runs, worst first. Throws SystemError if there is none, or if it cannot run one
+/// that --target named.
+Targets runnable_targets(const Spec& spec, const Options& options, const Device& device);
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,123 @@
+#include "generator/files.hpp"
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "generator/error.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+/// A path that cannot be right is the user's mistake; anything else is the system's failure.
+[[noreturn]] void fail_to(std::string_view action, const fs::path& path, std::error_code error) {
+  const std::string message = fmt::format("{}: cannot {}: {}", path.string(), action, error.message());
+  for (const std::errc mistake : {std::errc::no_such_file_or_directory, std::errc::not_a_directory,
+                                  std::errc::is_a_directory, std::errc::file_exists, std::errc::filename_too_long}) {
+    if (error == mistake) throw InputError(message);
+  }
+  throw SystemError(message);
+}
+
+void write_and_close(File file, std::string_view contents, const fs::path& path) {
+  const bool written = contents.empty() || std::fwrite(contents.data(), contents.size(), 1, file.get()) == 1;
+  if (!written || std::fclose(file.release()) != 0) fail_to("write", path, last_error());
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, std::int64_t limit) {
+  const auto unreadable = [&] {
+    const std::error_code error = last_error();
+    return InputError(fmt::format("{}: cannot read: {}", path.string(), error.message()));
+  };
+  const File file{std::fopen(path.c_str(), "rb")};
+  if (!file) throw unreadable();
+
+  std::string contents;
+  std::error_code unknown_size;
+  if (const auto size = fs::file_size(path, unknown_size); !unknown_size && size <= static_cast<std::uint64_t>(limit)) {
+    contents.reserve(size);
+  }
+  std::array<char, 1 << 16> chunk{};
+  while (std::ssize(contents) <= limit && !std::feof(file.get())) {
+    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+    if (std::ferror(file.get())) throw unreadable();
+  }
+  return contents;
+}
+
+FileTransaction::~FileTransaction() {
+  std::error_code ignored;
+  for (const Replacement& replacement : replacements_) fs::remove(replacement.temporary, ignored);
+  for (auto folder = new_folders_.rbegin(); folder != new_folders_.rend(); ++folder) fs::remove(*folder, ignored);
+}
+
+void FileTransaction::create_folders(const fs::path& folder) {
+  fs::path prefix;
+  for (const fs::path& part : folder) {
+    prefix /= part;
+    std::error_code error;
+    if (fs::create_directory(prefix, error)) new_folders_.push_back(prefix);
+    if (error) fail_to("create this folder", prefix, error);
+  }
+}
+
+void FileTransaction::write(const fs::path& path, std::string_view contents) {
+  std::error_code absent;
+  const fs::file_status status = fs::status(path, absent);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    File file{std::fopen(path.c_str(), "wb")};
+    if (!file) fail_to("write", path, last_error());
+    write_and_close(std::move(file), contents, path);
+    return;
+  }
+
+  // A link stays a link: what it points to is replaced.
+  const fs::path destination = fs::exists(status) ? fs::canonical(path) : path;
+  static std::atomic<unsigned> serial = 0;
+  fs::path temporary;
+  File file;
+  while (!file) {
+    temporary = destination.parent_path() / fmt::format(".ptxgen-{}-{}.tmp", getpid(), serial++);
+    file.reset(std::fopen(temporary.c_str(), "wbx"));
+    if (!file && errno != EEXIST) fail_to("write", path, last_error());
+  }
+  replacements_.push_back({temporary, destination});
+  write_and_close(std::move(file), contents, path);
+}
+
+void FileTransaction::remove(const fs::path& path) { removals_.push_back(path); }
+
+void FileTransaction::commit() {
+  std::error_code error;
+  for (const fs::path& path : removals_) {
+    fs::remove(path, error);
+    if (error) fail_to("remove", path, error);
+    rmdir(path.parent_path().c_str());
+  }
+  for (const Replacement& replacement : replacements_) {
+    fs::rename(replacement.temporary, replacement.path, error);
+    if (error) fail_to("replace", replacement.path, error);
+  }
+  new_folders_.clear();
+  replacements_.clear();
+  removals_.clear();
+}
+
+}  // namespace ptxgen::generator

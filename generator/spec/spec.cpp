@@ -1,0 +1,146 @@
+#include "generator/spec/spec.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <unordered_map>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "generator/error.hpp"
+#include "generator/files.hpp"
+#include "generator/spec/fields.hpp"
+#include "generator/spec/operations.hpp"
+#include "generator/text.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using Type = Key::Type;
+
+constexpr std::int64_t kMaxKernels = 100'000;
+constexpr std::int64_t kMaxNameLength = 200;
+constexpr std::int64_t kDefaultAlign = 16;
+/// What the driver's allocator gives. No kernel gains from a larger promise, so none is held to it.
+constexpr std::int64_t kLargestUsefulAlign = 256;
+constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_90a"});
+
+std::vector<std::string_view> target_names() {
+  std::vector<std::string_view> names;
+  for (const ptx::Target& target : ptx::targets()) names.push_back(target.name);
+  return names;
+}
+
+const Key& version_key() {
+  static const Key key{.name = "version", .type = Type::Integer, .meaning = "the version of the spec format"};
+  return key;
+}
+
+const std::vector<Key>& spec_keys() {
+  static const std::vector<Key> keys{
+      {.name = "$schema", .type = Type::String, .meaning = "a JSON Schema, for editors"},
+      version_key(),
+      {.name = "targets", .type = Type::ChoiceList, .meaning = "the GPUs to generate for", .choices = target_names()},
+      {.name = "kernels", .type = Type::ObjectList, .meaning = "the kernels", .required = true, .max = kMaxKernels},
+  };
+  return keys;
+}
+
+const Key& op_key() {
+  static const Key key = [] {
+    Key op{.name = "op", .type = Type::Choice, .meaning = "the operation", .required = true};
+    for (const Operation& operation : operations()) op.choices.push_back(operation.name);
+    return op;
+  }();
+  return key;
+}
+
+/// The operation's own keys, between those that every kernel has.
+std::vector<Key> kernel_keys(const Operation& operation) {
+  std::vector<Key> keys{
+      {.name = "name",
+       .type = Type::Identifier,
+       .meaning = "the kernel's name",
+       .required = true,
+       .max = kMaxNameLength},
+      op_key(),
+  };
+  keys.insert(keys.end(), operation.keys.begin(), operation.keys.end());
+  keys.push_back({.name = "align", .type = Type::Integer, .meaning = "the pointers' alignment", .max = 1 << 30});
+  keys.push_back({.name = "tensors", .type = Type::StringList, .meaning = "the model's tensors that it serves"});
+  return keys;
+}
+
+emitters::Problem read_problem(const JsonNode& node) {
+  const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
+  const std::vector<Key> keys = kernel_keys(operation);
+  const Fields fields{node, keys};
+
+  const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
+  if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
+    fields.fail("align", fmt::format("{} is not a power of two; give the pointers' alignment in bytes", align));
+  }
+  return {.name = fields.find("name")->string(),
+          .tensors = fields.strings("tensors"),
+          .align = std::min(align, kLargestUsefulAlign),
+          .operation = operation.read(fields)};
+}
+
+std::vector<emitters::Problem> read_problems(const JsonNode& list) {
+  std::vector<emitters::Problem> problems;
+  // Names become files, and vendored files reach file systems that ignore case.
+  std::unordered_map<std::string, std::size_t> index_of_name;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const std::string& name = problems.emplace_back(read_problem(list[i])).name;
+    const auto [first, is_new] = index_of_name.emplace(lower_case(name), i);
+    if (is_new) continue;
+    const bool same = problems[first->second].name == name;
+    list[i].find("name")->fail(fmt::format("\"{}\" {} the name of {}; rename one of them", name,
+                                           same ? "is also" : "differs only in case from",
+                                           list[first->second].pointer()));
+  }
+  return problems;
+}
+
+Targets select_targets(std::span<const std::string_view> names) {
+  Targets selected;
+  for (const ptx::Target& target : ptx::targets()) {
+    if (std::ranges::find(names, target.name) != names.end()) selected.push_back(&target);
+  }
+  return selected;
+}
+
+}  // namespace
+
+Spec parse_spec(std::string_view text, const std::filesystem::path& file) {
+  if (std::ssize(text) > kMaxSpecBytes) {
+    throw InputError(fmt::format("{}: larger than the limit of {} MiB; split it", file.string(), kMaxSpecBytes >> 20));
+  }
+  const JsonDocument document{text, file.string()};
+  // Before the other keys, which a later version may have changed.
+  if (const auto version = document.root().find("version")) version->integer(version_key().min, version_key().max);
+
+  const Fields fields{document.root(), spec_keys()};
+  return {
+      .file = file,
+      .targets = fields.find("targets") ? select_targets(fields.choices("targets")) : select_targets(kDefaultTargets),
+      .problems = read_problems(*fields.find("kernels"))};
+}
+
+Spec read_spec(const std::filesystem::path& file) { return parse_spec(read_file(file, kMaxSpecBytes), file); }
+
+Targets parse_targets(std::span<const std::string> names) {
+  const std::vector<std::string_view> known = target_names();
+  std::vector<std::string_view> matched;
+  for (const std::string& name : names) {
+    const auto match = match_choice(name, known);
+    if (!match) {
+      throw InputError(fmt::format("unknown target {}; the valid values are {}", quote(name), fmt::join(known, ", ")));
+    }
+    matched.push_back(*match);
+  }
+  return select_targets(matched);
+}
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,34 @@
+// The spec reader: the one place where a user's request is checked and normalised.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "emitters/problem.hpp"
+#include "ir/ptx/target.hpp"
+
+namespace ptxgen::generator {
+
+inline constexpr std::int64_t kMaxSpecBytes = 64 << 20;
+
+/// Without repeats and in the order of ptx::targets(), so that output does not depend on how they were listed.
+using Targets = std::vector<const ptx::Target*>;
+
+struct Spec {
+  std::filesystem::path file;
+  Targets targets;
+  std::vector<emitters::Problem> problems;
+};
+
+/// These throw InputError. `file` only names the text in messages.
+Spec parse_spec(std::string_view text, const std::filesystem::path& file);
+Spec read_spec(const std::filesystem::path& file);
+
+/// Targets as the command line names them.
+Targets parse_targets(std::span<const std::string> names);
+
+}  // namespace ptxgen::generator
