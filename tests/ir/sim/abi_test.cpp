@@ -1,0 +1,88 @@
+// Holds the simulated driver's numbers, layouts and signatures against cuda.h.
+#include <doctest/doctest.h>
+
+#if __has_include(<cuda.h>)
+
+#include <cuda.h>
+
+#include "ir/sim/driver/api.hpp"
+
+namespace ptxgen::sim {
+namespace {
+
+template <class Result, class... Parameters>
+std::vector<std::size_t> parameter_sizes(Result (*)(Parameters...)) {
+  return {sizeof(Parameters)...};  // NOLINT(bugprone-sizeof-expression)
+}
+
+bool same(auto ours, auto theirs) { return static_cast<int>(ours) == static_cast<int>(theirs); }
+
+// A toolkit declares only one version of cuCtxCreate.
+constexpr CUresult (*cuCtxCreate_v2)(CUcontext*, unsigned, CUdevice) = nullptr;
+constexpr CUresult (*cuCtxCreate_v4)(CUcontext*, void*, unsigned, CUdevice) = nullptr;
+
+TEST_CASE("entry points take as many parameters as in cuda.h, of the same sizes"){
+#define PTXGEN_CHECK(name, ...) \
+  CHECK_MESSAGE(parameter_sizes(api::name) == parameter_sizes(std::decay_t<decltype(name)>{}), #name);
+    PTXGEN_SIM_ENTRY_POINTS(PTXGEN_CHECK)
+#undef PTXGEN_CHECK
+}
+
+TEST_CASE("numbers") {
+#define PTXGEN_CHECK(name, number, description) CHECK(same(abi::name, CUDA_##name));
+  PTXGEN_SIM_RESULTS(PTXGEN_CHECK)
+#undef PTXGEN_CHECK
+  using Device = abi::DeviceAttribute;
+  CHECK(same(Device::MaxThreadsPerBlock, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+  CHECK(same(Device::MaxGridX, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X));
+  CHECK(same(Device::MaxGridY, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y));
+  CHECK(same(Device::MaxGridZ, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z));
+  CHECK(same(Device::MaxSharedPerBlock, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK));
+  CHECK(same(Device::WarpSize, CU_DEVICE_ATTRIBUTE_WARP_SIZE));
+  CHECK(same(Device::SmCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  CHECK(same(Device::UnifiedAddressing, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING));
+  CHECK(same(Device::CapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+  CHECK(same(Device::CapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  CHECK(same(Device::MaxSharedPerSm, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR));
+  CHECK(same(Device::MaxSharedPerBlockOptIn, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  using Func = abi::FunctionAttribute;
+  CHECK(same(Func::MaxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+  CHECK(same(Func::StaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+  CHECK(same(Func::MaxDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
+  CHECK(same(Func::Carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT));
+  using Pointer = abi::PointerAttribute;
+  CHECK(same(Pointer::Context, CU_POINTER_ATTRIBUTE_CONTEXT));
+  CHECK(same(Pointer::MemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
+  CHECK(same(Pointer::DevicePointer, CU_POINTER_ATTRIBUTE_DEVICE_POINTER));
+  CHECK(same(Pointer::IsManaged, CU_POINTER_ATTRIBUTE_IS_MANAGED));
+  CHECK(same(Pointer::DeviceOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
+  CHECK(same(Pointer::RangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR));
+  CHECK(same(Pointer::RangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE));
+  CHECK(same(abi::kMemoryTypeDevice, CU_MEMORYTYPE_DEVICE));
+  CHECK(same(abi::kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER));
+  CHECK(same(abi::kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES));
+  CHECK(same(abi::kLaunchAttributeIgnored, CU_LAUNCH_ATTRIBUTE_IGNORE));
+  CHECK(same(abi::kLaunchAttributeProgrammatic, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+  CHECK(abi::kLastBuiltInStream == reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
+}
+
+TEST_CASE("layouts") {
+  CHECK(sizeof(abi::LaunchAttribute) == sizeof(CUlaunchAttribute));
+  CHECK(offsetof(abi::LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
+  CHECK(offsetof(abi::LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX));
+  CHECK(offsetof(abi::LaunchConfig, shared_bytes) == offsetof(CUlaunchConfig, sharedMemBytes));
+  CHECK(offsetof(abi::LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
+  CHECK(offsetof(abi::LaunchConfig, attributes) == offsetof(CUlaunchConfig, attrs));
+  CHECK(offsetof(abi::LaunchConfig, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
+}
+
+}  // namespace
+}  // namespace ptxgen::sim
+
+#else
+
+#include "../../skip.hpp"
+
+TEST_CASE("cuda.h") { ptxgen::test::skip_program("cuda.h is not installed"); }
+
+#endif

@@ -1,0 +1,98 @@
+#include "device.hpp"
+
+#include "ir/sim/driver/abi.hpp"
+#include "ir/sim/driver/driver.hpp"
+
+namespace ptxgen::test {
+
+namespace abi = sim::abi;
+
+Device::Device(Resolver resolver) : resolver_{std::move(resolver)} {
+  void* context = nullptr;
+  call("cuInit", 0U);
+  call("cuDevicePrimaryCtxRetain", &context, 0);
+  call("cuCtxSetCurrent", context);
+}
+
+void* Device::symbol(const char* name) const {
+  void* const found = resolver_(name);
+  if (found == nullptr) throw std::runtime_error{std::string{"the driver has no "} + name};
+  return found;
+}
+
+void Device::check(int result, const std::string& detail) const {
+  if (result == abi::SUCCESS) return;
+  const char* text = nullptr;
+  try_call("cuGetErrorString", result, &text);
+  throw DriverError{result, detail + ": " + (text != nullptr ? text : std::to_string(result))};
+}
+
+int Device::attribute(int number) const {
+  int value = 0;
+  call("cuDeviceGetAttribute", &value, number, 0);
+  return value;
+}
+
+int Device::compute_capability() const {
+  return 10 * attribute(static_cast<int>(abi::DeviceAttribute::CapabilityMajor)) +
+         attribute(static_cast<int>(abi::DeviceAttribute::CapabilityMinor));
+}
+
+std::uint64_t Device::allocate(std::size_t bytes) const {
+  std::uint64_t address = 0;
+  call("cuMemAlloc_v2", &address, bytes);
+  return address;
+}
+
+std::uint64_t Device::upload(const Words& words) const {
+  const std::uint64_t address = allocate(4 * words.size());
+  call("cuMemcpyHtoD_v2", address, words.data(), 4 * words.size());
+  return address;
+}
+
+Words Device::download(std::uint64_t address, std::size_t words) const {
+  Words result(words);
+  call("cuMemcpyDtoH_v2", result.data(), address, 4 * words);
+  return result;
+}
+
+void* Device::load(const Kernel& kernel) const {
+  std::array<char, 4096> log{};
+  std::array options{abi::kJitErrorLog, abi::kJitErrorLogSize};
+  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size())};
+  void *module = nullptr, *function = nullptr;
+  const int result = try_call("cuModuleLoadDataEx", &module, kernel.text.c_str(), 2U, options.data(), values.data());
+  check(result, log.data());
+  call("cuModuleGetFunction", &function, module, "k");
+  call("cuFuncSetAttribute", function, abi::FunctionAttribute::MaxDynamicShared, kernel.shared_bytes);
+  return function;
+}
+
+void Device::launch(const Kernel& kernel, std::uint64_t in, std::uint64_t out) const {
+  std::uint32_t word = kWordParameter;
+  std::array<void*, 3> parameters{&in, &out, &word};
+  const abi::LaunchAttribute programmatic{abi::kLaunchAttributeProgrammatic, {1}};
+  const abi::LaunchConfig config{.grid = {kernel.blocks, 1, 1},
+                                 .block = {kernel.threads, 1, 1},
+                                 .shared_bytes = kernel.shared_bytes,
+                                 .attributes = &programmatic,
+                                 .attribute_count = kernel.programmatic ? 1U : 0U};
+  call("cuLaunchKernelEx", &config, load(kernel), parameters.data(), nullptr);
+}
+
+Words Device::run(const Kernel& kernel, const Words& input, std::size_t output_words) const {
+  const std::uint64_t in = upload(input), out = upload(Words(output_words));
+  launch(kernel, in, out);
+  Words output = download(out, output_words);
+  call("cuMemFree_v2", in);
+  call("cuMemFree_v2", out);
+  return output;
+}
+
+Device simulator(int compute_capability) {
+  sim::configure_device(compute_capability, 132);
+  sim::clear_fault();
+  return Device{sim::driver_symbol};
+}
+
+}  // namespace ptxgen::test

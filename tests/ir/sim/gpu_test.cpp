@@ -1,0 +1,135 @@
+// Holds the simulator against the real GPU, bit for bit.
+#include <dlfcn.h>
+#include <map>
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include "../../skip.hpp"
+#include "form_inputs.hpp"
+#include "form_kernel.hpp"
+#include "ir/sim/driver/abi.hpp"
+#include "kernels.hpp"
+
+namespace ptxgen::test {
+namespace {
+
+using ptx::Op;
+using ptx::Type;
+
+constexpr unsigned kBlocks = 128, kThreads = kBlocks * kFormKernelThreads;
+constexpr int kMismatchesShown = 3;
+
+Device open_gpu() {
+  void* const library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (library == nullptr) skip_program("there is no CUDA driver");
+  try {
+    return Device{[library](const char* name) { return dlsym(library, name); }};
+  } catch (const DriverError& error) {
+    skip_program(error.what());
+  }
+}
+
+bool can_load(const Device& gpu, const Kernel& kernel) {
+  void* module = nullptr;
+  const int result = simulator(gpu.compute_capability()).try_call("cuModuleLoadData", &module, kernel.text.c_str());
+  if (result == sim::abi::ERROR_NO_BINARY_FOR_GPU) return false;
+  return gpu.try_call("cuModuleLoadData", &module, kernel.text.c_str()) != sim::abi::ERROR_UNSUPPORTED_PTX_VERSION;
+}
+
+/// Hides what PTX leaves open: which NaN a result is, and the sign of an MMA's zero.
+std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t value) {
+  if (type == Type::BF16x2) {
+    return specified_bits(form, Type::BF16, value >> 16) << 16 | specified_bits(form, Type::BF16, value & 0xFFFF);
+  }
+  if (!is_float(type)) return value;
+  const std::uint64_t magnitude = value & mask(type) >> 1;
+  const std::uint64_t infinity = type == Type::F32 ? 0x7F800000 : type == Type::F16 ? 0x7C00 : 0x7F80;
+  if (magnitude > infinity) return mask(type);
+  return magnitude == 0 && form.op == Op::MmaM16N8K16 ? 0 : value;
+}
+
+struct Records {
+  Words words;
+  std::size_t operands;
+
+  std::uint64_t at(std::size_t thread, std::size_t operand) const {
+    const std::size_t word = 2 * (thread * operands + operand);
+    return std::uint64_t{words[word + 1]} << 32 | words[word];
+  }
+};
+
+/// The sources of one result. For an MMA those are a row of A and a column of B, as registers in the order of k, and C.
+std::string describe_sources(const ptx::Form& form, const Records& input, unsigned thread, unsigned result) {
+  std::string text;
+  if (form.op != Op::MmaM16N8K16 && form.op != Op::MmaM16N8K32) {
+    for (std::size_t operand = 0; const ptx::Slot& slot : operand_slots(form)) {
+      if (!is_result(slot.role)) text += fmt::format(" {:#x}", input.at(thread, operand));
+      ++operand;
+    }
+    return text;
+  }
+  const unsigned row_lane = thread / 4 * 4, column_lane = thread / 32 * 32 + (thread % 4 * 2 + result % 2) * 4;
+  text += "\n    A";
+  for (unsigned i = 0; i < 8; ++i)
+    text += fmt::format(" {:08x}", input.at(row_lane + i % 4, 4 + result / 2 + i / 4 * 2));
+  text += "\n    B";
+  for (unsigned i = 0; i < 8; ++i) text += fmt::format(" {:08x}", input.at(column_lane + i % 4, 8 + i / 4));
+  return text + fmt::format("\n    C {:08x}", input.at(thread, 10 + result));
+}
+
+/// Empty if the two agree.
+std::string describe_mismatches(const ptx::Form& form, const Records& input, const Records& real,
+                                const Records& simulated) {
+  const std::vector<ptx::Slot> slots = operand_slots(form);
+  std::map<std::string_view, int> counts;
+  std::string text;
+  for (unsigned thread = 0; thread < kThreads; ++thread) {
+    for (unsigned result = 0; result < slots.size() && is_result(slots[result].role); ++result) {
+      const std::uint64_t want = real.at(thread, result), got = simulated.at(thread, result);
+      if (specified_bits(form, slots[result].type, want) == specified_bits(form, slots[result].type, got)) continue;
+      const char* const kind = form.op == Op::MmaM16N8K16 ? mma_input_kind(thread / 32) : "any input";
+      if (++counts[kind] > kMismatchesShown) continue;
+      text += fmt::format("\n  {}, thread {}, result {}: GPU {:#x}, simulator {:#x}, from{}", kind, thread, result,
+                          want, got, describe_sources(form, input, thread, result));
+    }
+  }
+  for (const auto& [kind, count] : counts) text += fmt::format("\n  {} mismatches for {}", count, kind);
+  return text;
+}
+
+TEST_CASE("forms that touch registers only give the GPU's bits") {
+  const Device gpu = open_gpu(), sim = simulator(gpu.compute_capability());
+  for (const ptx::Form& form : ptx::forms()) {
+    if (!has_comparable_results(form) || form.sm > gpu.compute_capability()) continue;
+    const Records input{form_inputs(form, kThreads), operand_slots(form).size()};
+    for (int variant = 0; variant < immediate_variants(form); ++variant) {
+      const Kernel kernel = form_kernel(form, variant, kBlocks);
+      const Records real{gpu.run(kernel, input.words, input.words.size()), input.operands};
+      const Records simulated{sim.run(kernel, input.words, input.words.size()), input.operands};
+      const std::string mismatches = describe_mismatches(form, input, real, simulated);
+      CHECK_MESSAGE(mismatches.empty(), fmt::format("{}, variant {}{}", form.spelling, variant, mismatches));
+    }
+  }
+}
+
+TEST_CASE("kernels with memory and synchronisation give the GPU's bits") {
+  const Device gpu = open_gpu(), sim = simulator(gpu.compute_capability());
+  for (const Sample& sample : samples()) {
+    CAPTURE(sample.name);
+    if (!can_load(gpu, sample.kernel)) {
+      MESSAGE("left out: the card or the driver is too old");
+      continue;
+    }
+    const Words real = gpu.run(sample.kernel, sample_input(), sample.expected.size());
+    const Words simulated = sim.run(sample.kernel, sample_input(), sample.expected.size());
+    for (std::size_t word = 0, shown = 0; word < real.size() && shown < kMismatchesShown; ++word) {
+      CAPTURE(word);
+      CHECK(real[word] == simulated[word]);
+      shown += real[word] != simulated[word] ? 1 : 0;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ptxgen::test
