@@ -220,8 +220,10 @@ ptxgen_status ptxgen_kernel_describe(const ptxgen_kernel* kernel, ptxgen_kernel_
 ptxgen_status ptxgen_kernel_operand(const ptxgen_kernel* kernel, size_t index, ptxgen_operand_info* info) {
   return guarded([&] {
     const model::Operand& operand = item_at(model_of(kernel).operands, index, "operand");
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the view is of a whole literal.
+    const char* const element = model::info(operand.element).name.data();
     write_info(info, {.name = operand.name.c_str(),
-                      .element = model::info(operand.element).name.data(),  // A literal, so it is terminated.
+                      .element = element,
                       .role = static_cast<std::int64_t>(operand.role),
                       .alignment = static_cast<std::uint64_t>(operand.alignment)});
   });

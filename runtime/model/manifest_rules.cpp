@@ -39,7 +39,7 @@ class Names {
  public:
   void add(const std::string& name, const std::string& path, std::string_view key = "name") {
     const bool identifier =
-        !name.empty() && std::ranges::all_of(name, is_word_character) && !(name[0] >= '0' && name[0] <= '9');
+        !name.empty() && std::ranges::all_of(name, is_word_character) && (name[0] < '0' || name[0] > '9');
     require(identifier, path, key, "must be a C identifier");
     require(seen_.insert(name).second, path, key, "is already in use");
   }

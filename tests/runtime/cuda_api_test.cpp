@@ -29,7 +29,8 @@ template <class Ours, class Theirs>
 constexpr bool kSameSignature = false;
 template <class... Ours, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
-constexpr bool kSameSignature<cu::Result(Ours...), CUresult(Theirs...)> = (alike<Ours, Theirs>() && ...);
+constexpr bool kSameSignature<cu::Result(Ours...), CUresult(Theirs...)> =
+    std::conjunction_v<std::bool_constant<alike<Ours, Theirs>()>...>;
 
 // cuda.h turns a name that has been superseded into its successor, so a name that survives expansion is current.
 #define PTXGEN_EXPANDED(name) #name
