@@ -33,8 +33,8 @@ class Command {
       options.device = name == "cuda" ? DeviceKind::Cuda : name == "sim" ? DeviceKind::Sim : DeviceKind::Auto;
     };
     app_->add_option_function<std::string>("--device", choose, "auto (the default) is the GPU, or else the simulator")
-        ->transform(CLI::IsMember({"auto", "cuda", "sim"}, CLI::ignore_case))
-        ->type_name("");
+        ->transform(CLI::IsMember({"auto", "cuda", "sim"}, CLI::ignore_case).description(""))
+        ->type_name("auto|cuda|sim");
   }
 
   /// Takes one value each time, so that a spec may follow it.

@@ -14,7 +14,7 @@ namespace ptxgen::generator {
 namespace {
 
 // How far into a range it is worth going, in products: about a second's work on each device.
-constexpr double kSimulatedProducts = 0x1p23;
+constexpr double kSimulatedProducts = 0x1p26;
 constexpr double kGpuProducts = 0x1p38;
 
 /// Checks one problem's kernels. Its targets share a trial wherever they follow one another at the same sizes.

@@ -86,6 +86,10 @@ class StructureCheck final : public json::json_sax_t {
   };
 
   bool end_value() {
+    if (++values_ > kMaxValues) {
+      fail_at_pointer(file_, pointer(),
+                      fmt::format("more than the limit of {} JSON values; split the file", kMaxValues));
+    }
     if (!levels_.empty()) ++levels_.back().index;
     return true;
   }
@@ -135,6 +139,7 @@ class StructureCheck final : public json::json_sax_t {
   std::string_view text_;
   std::string_view file_;
   std::vector<Level> levels_;
+  int values_ = 0;
 };
 
 }  // namespace

@@ -14,6 +14,9 @@ namespace ptxgen::generator {
 
 inline constexpr int kMaxNesting = 64;
 
+/// Bounds the memory of a document, which can be 30 times its text.
+inline constexpr int kMaxValues = 4'000'000;
+
 /// A value that knows its file and its JSON pointer. An accessor throws InputError if the value is of another type.
 class JsonNode {
  public:
@@ -44,7 +47,7 @@ class JsonNode {
   std::string pointer_;
 };
 
-/// Accepts a byte-order mark and comments. Refuses a repeated key, and nesting beyond kMaxNesting.
+/// Accepts a byte-order mark and comments. Refuses a repeated key, and what exceeds those two limits.
 class JsonDocument {
  public:
   JsonDocument(std::string_view text, std::string file);

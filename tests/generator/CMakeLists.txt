@@ -1,0 +1,16 @@
+ptxgen_test(generator_test
+  SOURCES bundle_test.cpp cli_test.cpp coverage_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp
+          timer_test.cpp trial_test.cpp
+  LINKS ptxgen_generator)
+ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
+
+foreach(test generator_test bench_gpu_test)
+  target_compile_definitions(${test} PRIVATE PTXGEN_PROGRAM="$<TARGET_FILE:ptxgen>")
+  # The work is in the library; optimising the assertions would only slow the build.
+  target_compile_options(${test} PRIVATE -O0)
+  add_dependencies(${test} ptxgen)
+endforeach()
+
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/specs/*.json)
+add_test(NAME generated_is_fresh COMMAND ptxgen generate ${examples} -o ${PROJECT_SOURCE_DIR}/generated --check)
+add_test(NAME examples_verify COMMAND ptxgen verify ${examples})

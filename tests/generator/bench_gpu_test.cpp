@@ -1,0 +1,33 @@
+#include <doctest/doctest.h>
+
+#include "generator/check/device.hpp"
+#include "generator/spec/json_document.hpp"
+#include "program.hpp"
+#include "tests/skip.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+TEST_CASE("bench gives a checked row for each kernel that is asked for, and each doubling of a ranged m") {
+  if (Device{DeviceKind::Auto}.is_simulated()) test::skip_program("no GPU");
+  const test::Scratch folder;
+  folder.write("s.json", R"({"targets": ["sm_75", "sm_80", "sm_90a"], "kernels": [
+    {"name": "a", "op": "linear", "weight": "fp4_planar", "m": {"max": 3}, "n": 2048, "k": 2048, "input": "bf16"},
+    {"name": "b", "op": "quantize", "m": 64, "k": 4096, "input": "f32", "output": "q8_1"},
+    {"name": "c", "op": "quantize", "m": 1, "k": 32, "input": "f32", "output": "q8_1"}]})");
+  const test::Outcome outcome = test::run_ptxgen(folder.path(), "bench s.json --json --kernel a --kernel b");
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+
+  const JsonDocument document{outcome.out, "output"};
+  const JsonNode rows = *document.root().find("rows");
+  std::vector<std::string> found;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    found.push_back(fmt::format("{} {}", rows[i].find("name")->string(), rows[i].find("m")->integer(1, 64)));
+    CHECK((rows[i].find("us") && rows[i].find("floor_us")));
+  }
+  CHECK(found == std::vector<std::string>{"a 1", "a 2", "a 3", "b 64"});
+}
+
+}  // namespace
+}  // namespace ptxgen::generator

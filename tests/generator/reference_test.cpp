@@ -1,0 +1,166 @@
+#include "generator/check/reference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <doctest/doctest.h>
+
+#include "generator/check/codec.hpp"
+#include "runtime/model/admission.hpp"
+#include "support.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using model::Element;
+using test::problem_with;
+
+Bytes encoded(Element element, const std::vector<double>& values) {
+  Bytes bytes(model::bytes_of(element, values.size()));
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) encode(element, bytes.data(), i, values[i]);
+  return bytes;
+}
+
+std::vector<double> decoded(Element element, const Bytes& bytes) {
+  return decode_run(element, bytes.data(), std::ssize(bytes) / info(element).block_bytes * info(element).block_values);
+}
+
+/// The exact results, rounded, in a poisoned output.
+Bytes right_output(const Reference& reference, const Matrix& y) {
+  Bytes output(y.bytes(), kPoison);
+  for (const auto& expected : reference.expected()) {
+    encode(y.element, output.data() + y.row_offset(expected.row), expected.column, expected.exact);
+  }
+  return output;
+}
+
+TEST_CASE("scalars decode to the values that their formats define") {
+  CHECK(decoded(Element::E4M3, {0x01, 0x08, 0x38, 0xBC, 0x7E}) == std::vector{0x1p-9, 0x1p-6, 1.0, -1.5, 448.0});
+  CHECK(decoded(Element::E2M1, {0x10, 0x32, 0x54, 0xF6}) == std::vector{0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, -6.0});
+  CHECK(decoded(Element::UE8M0, {0, 127, 254}) == std::vector{0x1p-127, 1.0, 0x1p127});
+  CHECK(decoded(Element::F16, {0x01, 0x00, 0x00, 0xC1, 0xFF, 0x7B}) == std::vector{0x1p-24, -2.5, 65504.0});
+  CHECK(decoded(Element::BF16, {0xC0, 0x3F}) == std::vector{1.5});
+  CHECK(std::isinf(decoded(Element::F16, {0x00, 0x7C})[0]));
+  for (const Element element : {Element::F32, Element::F16, Element::BF16, Element::E4M3, Element::UE8M0}) {
+    CHECK(std::isnan(decoded(element, Bytes(4, kPoison))[0]));
+  }
+}
+
+TEST_CASE("encoding rounds to nearest even, and inverts decoding") {
+  CHECK(decoded(Element::F16, encoded(Element::F16, {2049, 2051, 2047.9, 0x1.8p-24, 65519})) ==
+        std::vector{2048.0, 2052.0, 2048.0, 0x1p-23, 65504.0});
+  CHECK(std::isinf(decoded(Element::F16, encoded(Element::F16, {65520}))[0]));
+  for (const Element element : {Element::F16, Element::BF16}) {
+    int mismatches = 0;
+    for (unsigned bits = 0; bits < 1 << 16; ++bits) {
+      const Bytes code{static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(bits >> 8)};
+      const std::vector<double> value = decoded(element, code);
+      mismatches += std::isfinite(value[0]) && encoded(element, value) != code;
+    }
+    CHECK(mismatches == 0);
+  }
+}
+
+TEST_CASE("a Q4_K block unpacks its six-bit scales and minima") {
+  Bytes block = encoded(Element::F16, {0.5, 0.25});
+  block.resize(144);
+  block[4 + 1] = 0x80 | 3;   // Sub-block 1 has scale 3; the top bits give sub-block 5's scale 32.
+  block[4 + 5] = 0x40 | 10;  // Sub-block 1 has minimum 10; the top bits give sub-block 5's minimum 16.
+  block[4 + 9] = 0x27;       // Sub-block 5: scale 32 + 7, minimum 16 + 2.
+  block[16 + 2] = 0x9F;      // Weight 2 of sub-blocks 0 and 1.
+  block[16 + 64 + 31] = 0x41;
+  const std::vector<double> weights = decoded(Element::Q4_K, block);
+  CHECK(weights[2] == 0);
+  CHECK(weights[32 + 2] == 0.5 * 3 * 9 - 0.25 * 10);
+  CHECK(weights[32 + 3] == -0.25 * 10);
+  CHECK(weights[5 * 32 + 31] == 0.5 * 39 * 4 - 0.25 * 18);
+}
+
+TEST_CASE("the two Q8_1 layouts hold d at opposite ends") {
+  Bytes block(36);
+  encode(Element::F16, block.data(), 0, 0.5);
+  encode(Element::F16, block.data(), 16, 4);
+  block[5] = 0xFD;
+  CHECK(decoded(Element::Q8_1, block)[1] == -1.5);
+  CHECK(decoded(Element::Q8_1Tail, block)[5] == -12);
+}
+
+TEST_CASE("a linear with ragged scale blocks, worked by hand") {
+  const auto problem = problem_with(R"("op": "linear", "weight": "block_fp8", "block": [2, 2], "m": 2, "n": 3, "k": 3,
+                                       "input": "f32", "y_stride": 4)");
+  // Codes 1, 2, 4 / -1, 1, 1 / 2, 2, -2 under scales 1, 2 / 4, 0.5 are weights 1, 2, 8 / -1, 1, 2 / 8, 8, -1.
+  const Operands operands{{"w", {0x38, 0x40, 0x48, 0xB8, 0x38, 0x38, 0x40, 0x40, 0xC0}},
+                          {"scales", {127, 128, 129, 126}},
+                          {"x", encoded(Element::F32, {4, 0, 0.375, 1, 1, 1})}};
+  const Reference reference{problem, {}, operands};
+  Bytes y = encoded(Element::F32, {7, -3.25, 31.625, 0, 11, 2, 15});
+  CHECK_MENTIONS(reference.judge(y).failure, "the gap after row 0");
+  std::fill_n(&y[12], 4, kPoison);
+  CHECK(reference.judge(y).ok());
+  CHECK(reference.judge(y).compared == 6);
+  CHECK(reference.judge(y).worst == 0);
+
+  // y[0, 0] sums the products 4 and 3, so s = 5 and the bound is 8e-4 * (5 + 7).
+  encode(Element::F32, y.data(), 0, 7.0095);
+  CHECK(reference.judge(y).ok());
+  encode(Element::F32, y.data(), 0, 7.0097);
+  CHECK_MENTIONS(reference.judge(y).failure, "1 of 6 wrong; y[0, 0] is 7.009");
+  store(y.data(), std::nanf(""));
+  CHECK_MENTIONS(reference.judge(y).failure, "y[0, 0] is nan");
+  std::fill_n(y.begin(), 4, kPoison);
+  CHECK_MENTIONS(reference.judge(y).failure, "y[0, 0] was not written");
+}
+
+TEST_CASE("a quantised value may be off by half a step but not by a whole one") {
+  const auto problem = problem_with(R"("op": "quantize", "m": 1, "k": 32, "input": "f32", "output": "q8_1")");
+  std::vector<double> x(32);
+  x[0] = 254;
+  x[1] = -5;
+  const Reference reference{problem, {}, {{"x", encoded(Element::F32, x)}}};
+  Bytes y = encoded(Element::F16, {2, 249});
+  y.resize(36);
+  y[4] = 127;
+  y[5] = static_cast<std::uint8_t>(-3);
+  CHECK(reference.judge(y).ok());
+  y[6] = 1;
+  CHECK_MENTIONS(reference.judge(y).failure, "y[0, 2] is 2");
+}
+
+TEST_CASE("a large output is sampled, corners included, and must still be written everywhere") {
+  const auto problem =
+      problem_with(R"("op": "linear", "weight": "q4_k", "m": 100, "n": 300, "k": 256, "input": "f16")");
+  const Operands operands = seeded_operands(problem, {});
+  const Reference sampled{problem, {}, operands, 100'000};
+  std::set<std::pair<std::int64_t, std::int64_t>> places;
+  for (const auto& expected : sampled.expected()) places.emplace(expected.row, expected.column);
+  CHECK(places.size() <= 100'000 / 256);
+  CHECK((places.contains({0, 0}) && places.contains({0, 299}) && places.contains({99, 299})));
+
+  const Matrix y = layouts_at(problem, {}).at("y");
+  CHECK(sampled.judge(right_output(Reference{problem, {}, operands}, y)).ok());
+  CHECK_MENTIONS(sampled.judge(right_output(sampled, y)).failure, "was not written");
+}
+
+TEST_CASE("seeded operands repeat, pass admission, and give results that a zero output misses") {
+  for (const char* keys :
+       {R"("weight": "block_fp8", "input": "f32", "block": [5, 7])",
+        R"("weight": "block_fp8", "input": "f16", "scale": "bf16")",
+        R"("weight": "fp4_planar", "input": "bf16", "x_stride": 600)", R"("weight": "q4_k", "input": "q8_1_tail")"}) {
+    CAPTURE(keys);
+    const auto problem = problem_with(std::string{R"("op": "linear", "m": 3, "n": 33, "k": 512, )"} + keys);
+    Operands operands = seeded_operands(problem, {}, 7);
+    CHECK(operands == seeded_operands(problem, {}, 7));
+    CHECK(operands != seeded_operands(problem, {}, 8));
+
+    const Reference reference{problem, {}, operands};
+    const auto telling = [](const auto& expected) { return std::abs(expected.exact) > expected.bound; };
+    CHECK(std::ranges::count_if(reference.expected(), telling) > 90);
+    const model::WeightGeometry geometry{std::get<emitters::LinearProblem>(problem.operation).weight, 33, 512};
+    CHECK_NOTHROW(model::check_weights(geometry, std::as_bytes(ByteView{operands["w"]}),
+                                       std::as_bytes(ByteView{operands["scales"]})));
+  }
+}
+
+}  // namespace
+}  // namespace ptxgen::generator
