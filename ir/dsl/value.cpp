@@ -154,7 +154,9 @@ std::vector<Value> instruction(detail::Graph* graph, const ptx::Opcode& opcode, 
   for (Type type : result_types) {
     if (type == Type::B32) type = Type::U32;
     if (type == Type::B64) type = Type::U64;
-    results.push_back(id < 0 ? Value::from_bits(type, 0) : Value{*graph, id, static_cast<int>(results.size()), type});
+    // Zeros in registers, so that what follows a load can count on an operand that is no constant.
+    results.push_back(id < 0 ? instruction(graph, {ptx::Op::Move, untyped(type)}, {0})[0].reinterpret(type)
+                             : Value{*graph, id, static_cast<int>(results.size()), type});
   }
   return results;
 }

@@ -1,0 +1,5 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(sweep sweep.cpp)
+target_link_libraries(sweep PRIVATE ptxgen_generator CLI11::CLI11 Threads::Threads)
+set_target_properties(sweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

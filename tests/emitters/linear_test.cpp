@@ -1,0 +1,139 @@
+// Linears against the reference: on the GPU if there is one, else in the simulator.
+#include <cstring>
+#include <random>
+
+#include "generator/check/trial.hpp"
+#include "tests/emitters/support.hpp"
+
+using namespace ptxgen;
+using namespace test;
+using emitters::Problem;
+using generator::Operands;
+using generator::Trial;
+
+namespace {
+
+/// Few multiprocessors, so that in the simulator small problems give each block several panels.
+const generator::Device& device() {
+  static const generator::Device instance{generator::DeviceKind::Auto, 2};
+  return instance;
+}
+
+void check(const Problem& problem, const emitters::Emitted& emitted, const Trial& trial) {
+  if (!device().can_run(*emitted.module.target)) return;
+  INFO(emitted.module.comment.back(), " on ", emitted.module.target->name, ": ", emitted.variants.back().schedule);
+  const generator::Verdict verdict = trial.check(device(), device().load(describe(problem), emitted));
+  CHECK(verdict.failure == "");
+  CHECK(verdict.compared > 0);
+}
+
+void check_everywhere(const Problem& problem, const Trial& trial) {
+  for (const char* name : {"sm_75", "sm_80", "sm_90a"}) check(problem, emit(problem, target(name)), trial);
+}
+
+void put(generator::Bytes& bytes, std::size_t index, float value) { std::memcpy(&bytes.at(4 * index), &value, 4); }
+
+class RandomLinear {
+ public:
+  explicit RandomLinear(unsigned seed) : random_(seed) {}
+
+  int below(std::size_t count) { return static_cast<int>(random_() % count); }
+
+  template <class T>
+  T one_of(std::initializer_list<T> options) {
+    return options.begin()[below(options.size())];
+  }
+
+  /// With `aligned`, the skinny skeleton can take it.
+  Problem problem(bool aligned) {
+    const auto [weight, input] = kPairings[below(std::size(kPairings))];
+    const std::string_view format = weight;
+    const int k_multiple = format == "q4_k" ? 256 : format == "fp4_planar" ? 32 : aligned ? 16 : 1;
+    const int m = one_of({1, 1, 2, 3, 4, 7, 8, 9, 16, 19});
+    const int n = one_of({16, 64, 128, 1 + below(300)});
+    const int k = one_of({1024, 2048, k_multiple * (1 + below(2600 / k_multiple))});
+    std::string more = fmt::format(R"(, "output": "{}")", one_of({"f32", "f16", "bf16"}));
+    if (format == "block_fp8") {
+      const int rows = one_of({1, 7, 32, 128, 500});
+      const int columns = aligned ? one_of({32, 96, 128, 128, 512, 4096}) : one_of({1, 5, 8, 24, 128});
+      more += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, one_of({"ue8m0", "f32", "bf16"}));
+    }
+    if (below(4) == 0)
+      more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : 3), n + 1);
+    if (!aligned) more += fmt::format(R"(, "align": {})", one_of({4, 8, 16}));
+    return linear(weight, input, m, n, k, more);
+  }
+
+  emitters::SkinnySchedule legal_schedule(const emitters::LinearProblem& problem, const ptx::Target& target) {
+    while (true) {
+      const emitters::SkinnySchedule schedule{1 << below(5), 1 + below(9), 1 << below(3), 1 << below(3),
+                                              1 + below(4),  1 + below(4), 1 + below(2),  below(2) == 0};
+      if (!refusal(problem, schedule, target)) return schedule;
+    }
+  }
+
+ private:
+  std::mt19937 random_;
+};
+
+}  // namespace
+
+TEST_CASE("any legal skinny schedule gives the right result") {
+  for (unsigned seed = 0; seed < 250; ++seed) {
+    RandomLinear random{seed};
+    const Problem problem = random.problem(true);
+    const ptx::Target& card = target(random.one_of({"sm_80", "sm_90", "sm_90a"}));
+    const emitters::Bucket bucket{operation(problem).m.max, random.legal_schedule(operation(problem), card)};
+    check(problem, emit(problem, card, {bucket}), Trial{problem, {}, seed});
+  }
+}
+
+TEST_CASE("any shape and alignment gives the right result on any target") {
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    RandomLinear random{seed};
+    const Problem problem = random.problem(false);
+    check(problem, emit(problem, ptx::targets()[random.below(ptx::targets().size())]), Trial{problem, {}, seed});
+  }
+}
+
+TEST_CASE("ranged sizes are right on both sides of every bucket's edge") {
+  for (const char* keys : {R"("weight": "q4_k", "input": "q8_1", "m": {"max": 40}, "n": 40, "k": 512)",
+                           R"("weight": "fp4_planar", "input": "f32", "m": {"max": 2000000}, "n": 17, "k": 96)"}) {
+    const Problem problem = linear(keys);
+    for (const int m : {1, 2, 3, 4, 5, 8, 9, 16, 17, 40}) check_everywhere(problem, Trial{problem, {{"m", m}}});
+  }
+  const Problem any =
+      linear(R"("weight": "block_fp8", "input": "f16", "m": {"max": 9}, "n": {"max": 999}, "k": {"max": 999})");
+  for (const int size : {1, 7, 129, 300})
+    check_everywhere(any, Trial{any, {{"m", 1 + size % 9}, {"n", size}, {"k", size}}});
+}
+
+TEST_CASE("each row of x keeps its own range") {
+  constexpr int kColumns = 512;
+  const std::array magnitudes{1e30F, 1e-25F, 1e5F, 1.0F, 1e-12F};
+  for (const char* weight : {"block_fp8", "fp4_planar", "q4_k"}) {
+    for (const int m : {2, 5}) {
+      const Problem problem = linear(weight, "f32", m, 20, kColumns);
+      Operands operands = generator::seeded_operands(problem, {});
+      for (int i = 0; i < m * kColumns; ++i)
+        put(operands.at("x"), i, magnitudes[i / kColumns] * static_cast<float>(i * 37 % 101 - 50) / 49);
+      check_everywhere(problem, Trial{problem, {}, operands});
+    }
+  }
+}
+
+TEST_CASE("every code is right with every scale byte that cannot overflow") {
+  // Row r of the weights has scale byte r, and row c of x picks out code c.
+  const auto check_codes = [](const Problem& problem, int codes, const auto& byte_at) {
+    const auto& sizes = operation(problem);
+    Operands operands = generator::seeded_operands(problem, {});
+    std::ranges::fill(operands.at("x"), 0);
+    for (int code = 0; code < codes; ++code) put(operands.at("x"), code * (sizes.k.max + 1), 1.0F);
+    for (std::size_t i = 0; i < operands.at("w").size(); ++i) operands.at("w")[i] = byte_at(i);
+    for (int row = 0; row < sizes.n.max; ++row) operands.at("scales")[row] = row;
+    check_everywhere(problem, Trial{problem, {}, operands});
+  };
+  check_codes(linear("fp4_planar", "f32", 16, 253, 32), 16, [](std::size_t i) { return i % 8 * 0x22 + 0x10; });
+  check_codes(linear("block_fp8", "f32", 256, 247, 256, R"(, "block": [1, 256])"), 256,
+              [](std::size_t i) { return i % 128 == 127 ? 0 : i % 256; });
+}

@@ -1,0 +1,49 @@
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "ir/ptx/printer.hpp"
+#include "tests/emitters/support.hpp"
+#include "tests/skip.hpp"
+
+using namespace ptxgen;
+using namespace test;
+
+namespace {
+
+void check_assembles(const emitters::Emitted& emitted) {
+  if (!std::filesystem::exists(PTXGEN_PTXAS)) skip_program("ptxas is not installed");
+  const std::string path = PTXGEN_SCRATCH "/assembled.ptx";
+  std::ofstream{path} << print(emitted.module);
+  const int status = std::system(
+      fmt::format("'{0}' --warn-on-spills --warn-on-local-memory-usage -arch={1} '{2}' -o '{2}.cubin' >'{2}.log' 2>&1",
+                  PTXGEN_PTXAS, emitted.module.target->name, path)
+          .c_str());
+  std::ostringstream log;
+  log << std::ifstream{path + ".log"}.rdbuf();
+  INFO(emitted.module.comment.back(), " on ", emitted.module.target->name, ": ", emitted.variants.back().schedule);
+  CHECK(status == 0);
+  CHECK(log.str() == "");
+}
+
+}  // namespace
+
+TEST_CASE("every target assembles every bucket with no spill and no note") {
+  const std::array shapes{R"("n": 14336, "k": 4096)", R"("n": 4096, "k": 11008)", R"("n": 50257, "k": 768)"};
+  std::size_t turn = 0;
+  for (const ptx::Target& card : ptx::targets()) {
+    for (const auto& [weight, input] : kPairings) {
+      const std::string keys = fmt::format(R"("weight": "{}", "input": "{}", "m": {{"max": 16}}, {})", weight, input,
+                                           shapes[turn++ % shapes.size()]);
+      check_assembles(emit(linear(keys), card));
+    }
+    check_assembles(emit(
+        linear(
+            R"("weight": "block_fp8", "block": [7, 5], "input": "f32", "m": 8, "n": {"max": 99999}, "k": {"max": 99999})"),
+        card));
+    check_assembles(
+        emit(emitters::Problem{.name = "k", .operation = emitters::QuantizeProblem{{64, true}, {4096}}}, card));
+    check_assembles(emitters::emit_read_probe(1 << 20, card).emitted);
+  }
+}

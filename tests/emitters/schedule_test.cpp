@@ -1,0 +1,58 @@
+#include "tests/emitters/support.hpp"
+
+using namespace ptxgen;
+using namespace test;
+using emitters::SkinnySchedule;
+
+namespace {
+
+std::string route(const emitters::Problem& problem, std::string_view card) {
+  return emit(problem, target(card)).variants.at(0).route;
+}
+
+}  // namespace
+
+TEST_CASE("real shapes take the skinny skeleton, and what it cannot serve the plain one") {
+  CHECK(route(linear("q4_k", "q8_1", 1, 128256, 4096), "sm_80") == "skinny");
+  CHECK(route(linear("fp4_planar", "bf16", 4, 5760, 2880), "sm_90a") == "skinny");
+  CHECK(route(linear("block_fp8", "f32", 16, 576, 7168, R"(, "scale": "f32")"), "sm_120") == "skinny");
+  CHECK(route(linear("block_fp8", "bf16", 1, 64, 80, R"(, "block": [1, 80])"), "sm_80") == "skinny");
+  CHECK(route(linear("q4_k", "q8_1", 1, 4096, 4096), "sm_75") == "plain");
+  CHECK(route(linear("block_fp8", "f16", 1, 130, 130), "sm_90a") == "plain");
+  CHECK(route(linear("q4_k", "f16", 1, 256, 256, R"(, "align": 4)"), "sm_90a") == "plain");
+}
+
+TEST_CASE("each target copies with what it has, and states the lowest version") {
+  const emitters::Problem problem = linear("q4_k", "bf16", 1, 4096, 4096);
+  const emitters::Emitted ampere = emit(problem, target("sm_80")), hopper = emit(problem, target("sm_90a"));
+  CHECK(uses(ampere.module.entries[0], ptx::Op::CopyAsync));
+  CHECK_FALSE(ampere.variants[0].steps[0].dependent_launch);
+  CHECK(ampere.module.ptx_version == 71);
+  CHECK(uses(hopper.module.entries[0], ptx::Op::CopyBulk));
+  CHECK(hopper.variants[0].steps[0].dependent_launch);
+  CHECK(hopper.module.ptx_version == 80);
+  CHECK(uses(emit(problem, target("sm_120")).module.entries[0], ptx::Op::CopyBulkToBlock));
+}
+
+TEST_CASE("a refused schedule says why") {
+  const emitters::Problem problem = linear("block_fp8", "f32", 16, 4096, 4096);
+  const auto reason = [&](const SkinnySchedule& schedule) {
+    return refusal(operation(problem), schedule, target("sm_90a")).value_or("");
+  };
+  CHECK(reason({.x_rows = 3}).find("x_rows") != std::string::npos);
+  CHECK(reason({.k_warps = 17}).find("k_warps") != std::string::npos);
+  CHECK(reason({.stages = 9}).find("shared memory") != std::string::npos);
+  CHECK(reason({.x_rows = 16, .stages = 2, .panel_bands = 1, .blocks_per_sm = 2}).find("registers") !=
+        std::string::npos);
+  CHECK_THROWS_AS(emit(problem, target("sm_90a"), {{16, SkinnySchedule{.stages = 9}}}), std::invalid_argument);
+}
+
+TEST_CASE("the largest sizes have a schedule on every target") {
+  for (const auto& [weight, input] : kPairings) {
+    for (const ptx::Target& card : ptx::targets()) {
+      CHECK_NOTHROW(emit(linear(weight, input, 16, 0x7FFF'FFFF, 256), card));
+      CHECK_NOTHROW(emit(linear(weight, input, 1, 1000, 0x7FFF'FF00), card));
+      CHECK_NOTHROW(emit(linear(weight, input, 0x7FFF'FFFF, 1, 256), card));
+    }
+  }
+}

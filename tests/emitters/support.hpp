@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include "emitters/linear/cost_model.hpp"
+#include "emitters/linear/linear.hpp"
+#include "generator/spec/spec.hpp"
+
+namespace ptxgen::test {
+
+/// A linear from the keys of its spec entry.
+inline emitters::Problem linear(const std::string& keys) {
+  return generator::parse_spec(R"({"kernels": [{"name": "k", "op": "linear", )" + keys + "}]}", "test.json")
+      .problems.at(0);
+}
+
+inline emitters::Problem linear(const std::string& weight, const std::string& input, int m, int n, int k,
+                                const std::string& more = "") {
+  return linear(
+      fmt::format(R"("weight": "{}", "input": "{}", "m": {}, "n": {}, "k": {}{})", weight, input, m, n, k, more));
+}
+
+inline const emitters::LinearProblem& operation(const emitters::Problem& problem) {
+  return std::get<emitters::LinearProblem>(problem.operation);
+}
+
+inline const ptx::Target& target(std::string_view name) { return *ptx::find_target(name); }
+
+struct Pairing {
+  const char* weight;
+  const char* input;
+};
+
+inline constexpr Pairing kPairings[] = {{"block_fp8", "f32"},  {"block_fp8", "f16"},  {"block_fp8", "bf16"},
+                                        {"fp4_planar", "f32"}, {"fp4_planar", "f16"}, {"fp4_planar", "bf16"},
+                                        {"q4_k", "f32"},       {"q4_k", "f16"},       {"q4_k", "bf16"},
+                                        {"q4_k", "q8_1"},      {"q4_k", "q8_1_tail"}};
+
+}  // namespace ptxgen::test

@@ -1,0 +1,96 @@
+#include <doctest/doctest.h>
+
+#include "tests/ir/dsl/harness.hpp"
+
+using namespace ptxgen;
+using namespace dsl;
+using namespace test;
+
+TEST_CASE("the text does not depend on the order in which operands are evaluated") {
+  const auto text = [](bool left_first) {
+    return text_of([&](Kernel& k, const Ptr& in, const Ptr& out) {
+      const auto left = [&] { return load(in, 4) * 3 + k.block(); };
+      const auto right = [&] { return load(in + 4, 4) / 5 + k.thread(); };
+      const Value first = left_first ? left() : right();
+      const Value second = left_first ? right() : left();
+      store(out, left_first ? first ^ second : second ^ first, 4);
+    });
+  };
+  CHECK(text(true) == text(false));
+}
+
+TEST_CASE("a value stays between the statements where it was built, and an unused one is dropped") {
+  const std::string text = text_of([](Kernel& k, const Ptr& in, const Ptr& out) {
+    k.warp_barrier();
+    const U32 early = load(in, 4) ^ 77;
+    [[maybe_unused]] const U32 unused = load(in + 8, 4);
+    k.block_barrier();
+    store(out, early, 4);
+  });
+  CHECK(text.find("bar.warp.sync") < text.find("ld.global"));
+  CHECK(text.find("xor.b32") < text.find("bar.sync"));
+  CHECK(occurrences(text, "ld.global") == 1);
+}
+
+TEST_CASE("loads are shared within a span, but not across a store") {
+  const auto build = [](Kernel& k, const Ptr& in, const Ptr& out) {
+    const Ptr mine = in.at(k.thread(), 4);
+    store(mine, load(mine, 4) + load(mine, 4), 4);
+    store(out.at(k.thread(), 4), load(mine, 4), 4);
+  };
+  CHECK(occurrences(text_of(build), "ld.global") == 2);
+  CHECK(run(build, HostWords(32, 21), 32) == HostWords(32, 42));
+}
+
+TEST_CASE("what a branch computed is computed again after it") {
+  const HostWords output = run(
+      [](Kernel& k, const Ptr&, const Ptr& out) {
+        const Var sum{k, 0};
+        k.either(k.thread() % 2 == 0, [&] { sum.set(k.thread() * 3); }, [&] { sum.set(k.thread() * 3 + 100); });
+        store(out.at(k.thread(), 4), sum.get() + k.thread() * 3, 4);
+      },
+      {}, 32);
+  for (std::uint32_t i = 0; i < 32; ++i) CHECK(output[i] == 6 * i + i % 2 * 100);
+}
+
+TEST_CASE("loops run none, one or many times, and values read from variables keep") {
+  const HostWords output = run(
+      [](Kernel& k, const Ptr&, const Ptr& out) {
+        const Var previous{k, 0};
+        const Var current{k, 1};
+        k.loop("fibonacci", {0, k.thread()}, [&](const U32&) {
+          const U32 a = previous.get(), b = current.get();
+          previous.set(b);
+          current.set(a + b);
+        });
+        store(out.at(k.thread(), 4), previous.get(), 4);
+      },
+      {}, 32);
+  CHECK(output[0] == 0);
+  CHECK(output[1] == 1);
+  CHECK(output[31] == 1346269);
+}
+
+TEST_CASE("known offsets land in the address, and alignment picks the width") {
+  const auto text = [](int offset) {
+    return text_of([&](Kernel& k, const Ptr& in, const Ptr& out) {
+      store_words(out, load_words(in.at(k.thread() + 2, 16) + offset, 16));
+    });
+  };
+  CHECK(occurrences(text(0), "ld.global.v4.b32") == 1);
+  CHECK(occurrences(text(0), "+32]") == 1);
+  CHECK(occurrences(text(8), "ld.global.v2.b32") == 2);
+  CHECK(occurrences(text(1), "ld.global.u8") == 16);
+}
+
+TEST_CASE("a partly valid load touches nothing past its end") {
+  const HostWords output = run(
+      [](Kernel& k, const Ptr& in, const Ptr& out) {
+        store_words(out.at(k.thread(), 8), load_words(in + k.thread(), 8, min(saturating_sub(8, k.thread()), 8)));
+      },
+      {0x0403'0201, 0x0807'0605}, 64);
+  CHECK(output[2] == 0x0504'0302);
+  CHECK(output[3] == 0x0008'0706);
+  CHECK(output[14] == 8);
+  CHECK(output[16] == 0);
+}

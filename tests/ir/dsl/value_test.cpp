@@ -1,0 +1,138 @@
+#include <bit>
+#include <random>
+
+#include <doctest/doctest.h>
+
+#include "ir/dsl/convert.hpp"
+#include "tests/ir/dsl/harness.hpp"
+
+using namespace ptxgen;
+using namespace dsl;
+using namespace test;
+
+namespace {
+
+/// A value in a kernel, beside what it must be in each thread.
+struct Tracked {
+  U32 value;
+  HostWords expected;
+};
+
+constexpr int kThreads = 32;
+
+Tracked combine(const Tracked& a, const Tracked& b, unsigned operation) {
+  Tracked result{0, HostWords(kThreads)};
+  const auto apply = [&](const Value& value, const auto& on_host) {
+    result.value = value;
+    for (int i = 0; i < kThreads; ++i) result.expected[i] = on_host(a.expected[i], b.expected[i]);
+    return result;
+  };
+  using W = std::uint32_t;
+  const U32 &x = a.value, &y = b.value;
+  const bool can_divide = std::ranges::count(b.expected, 0) == 0;
+  switch (operation) {
+    case 0:
+      return apply(x - y, std::minus<W>{});
+    case 1:
+      return apply(x * y, std::multiplies<W>{});
+    case 2:
+      return can_divide ? apply(x / y, std::divides<W>{}) : a;
+    case 3:
+      return can_divide ? apply(x % y, std::modulus<W>{}) : a;
+    case 4:
+      return apply(x & y, std::bit_and<W>{});
+    case 5:
+      return apply(x | y, std::bit_or<W>{});
+    case 6:
+      return apply(x ^ y, std::bit_xor<W>{});
+    case 7:
+      return apply(min(x, y), [](W p, W q) { return std::min(p, q); });
+    case 8:
+      return apply(max(x, y), [](W p, W q) { return std::max(p, q); });
+    case 9:
+      return apply(x << y % 32, [](W p, W q) { return p << q % 32; });
+    case 10:
+      return apply(x >> y % 32, [](W p, W q) { return p >> q % 32; });
+    case 11:
+      return apply(select(x < y, x, 64), [](W p, W q) { return p < q ? p : 64; });
+    case 12:
+      return apply(select((x == y) | !(x <= y), 1, 0), [](W p, W q) { return p >= q ? 1 : 0; });
+    case 13:
+      return apply(saturating_sub(x, y), [](W p, W q) { return p > q ? p - q : 0; });
+    case 14:
+      return apply(narrow(mul_wide(x, y) >> 20), [](W p, W q) { return W(std::uint64_t{p} * q >> 20); });
+    case 15:
+      return apply(narrow((widen(x) + widen(y)) / 2), [](W p, W q) { return W((std::uint64_t{p} + q) / 2); });
+    default:
+      return apply(x + y, std::plus<W>{});
+  }
+}
+
+}  // namespace
+
+TEST_CASE("folding by constants and facts never changes a result") {
+  const HostWords constants{0, 1, 2, 3, 4, 7, 8, 16, 31, 32, 144, 256, 1000, 1U << 31, ~0U, ~0U - 15};
+  constexpr std::size_t kSteps = 40;
+  for (unsigned seed = 0; seed < 1500; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random{seed};
+    HostWords input(kThreads), expected;
+    for (auto& word : input)
+      word = random() % 4 == 0 ? constants[random() % constants.size()] : random() >> random() % 32;
+    const auto build = [&](Kernel& k, const Ptr& in, const Ptr& out) {
+      std::vector<Tracked> pool{{k.thread(), {}}, {load(in.at(k.thread(), 4), 4), input}};
+      for (std::uint32_t i = 0; i < kThreads; ++i) pool[0].expected.push_back(i);
+      for (std::size_t step = 0; step < kSteps; ++step) {
+        const std::uint32_t constant = constants[random() % constants.size()];
+        Tracked a = pool[random() % pool.size()];
+        Tracked b = random() % 2 == 0 ? pool[random() % pool.size()] : Tracked{constant, HostWords(kThreads, constant)};
+        if (random() % 4 == 0) std::swap(a, b);
+        const Tracked& result = pool.emplace_back(combine(a, b, random() % 20));
+        store(out.at(step * kThreads + k.thread(), 4), result.value, 4);
+        expected.insert(expected.end(), result.expected.begin(), result.expected.end());
+      }
+    };
+    const HostWords output = run(build, input, kSteps * kThreads);
+    REQUIRE(output == expected);
+  }
+}
+
+TEST_CASE("a size divides by multiplying, and exactly up to its bound") {
+  for (const std::uint32_t divisor : {3U, 7U, 144U, 641U, 65537U, 0x7FFF'FFFFU}) {
+    const std::uint32_t top = 0x7FFF'FFFF, last_multiple = top / divisor * divisor;
+    const HostWords input{0, divisor - 1, divisor, last_multiple - 1, last_multiple, top};
+    const auto divide = [&](const U32& word) { return word.at_most(top) / divisor; };
+    const HostWords output = map(input, divide);
+    for (std::size_t i = 0; i < input.size(); ++i) CHECK(output[i] == input[i] / divisor);
+    const std::string text =
+        text_of([&](Kernel&, const Ptr& in, const Ptr& out) { store(out, divide(load(in, 4)), 4); });
+    CHECK(occurrences(text, "div.") == 0);
+  }
+}
+
+TEST_CASE("guards that facts decide vanish") {
+  Kernel k{"test", *ptx::find_target("sm_80"), 64};
+  CHECK((k.thread() < 64).is(1));
+  CHECK_FALSE((k.thread() < 63).constant());
+  CHECK((k.thread() * 16 % 8).is(0));
+  CHECK(((k.thread() * 256 + 96) / 128).same_as(k.thread() * 256 / 128));
+}
+
+TEST_CASE("mistakes are refused while the kernel is built") {
+  Kernel k{"test", *ptx::find_target("sm_75"), 32};
+  CHECK_THROWS_AS(k.thread() + 1.0F, std::logic_error);
+  CHECK_THROWS_AS(k.thread() + widen(k.thread()), std::logic_error);
+  CHECK_THROWS_AS(k.thread() + (std::int64_t{1} << 32), std::logic_error);
+  CHECK_THROWS_WITH(to_bf16_pair(to_float(k.thread()), 1.0F), "sm_75 has no cvt.rn.bf16x2.f32");
+}
+
+TEST_CASE("bf16 rounds alike with and without the instruction") {
+  const HostWords input{0x3F80'8000, 0x3F81'8000, 0x3F80'8001, 0x7F7F'FFFF,
+                        0xFF80'0000, 0x7FFF'FFFF, 0x7F80'0001, 0x8000'8001};
+  const HostWords expected{0x3F80, 0x3F82, 0x3F81, 0x7F80, 0xFF80, 0x7FFF, 0x7FFF, 0x8001};
+  for (const char* target : {"sm_75", "sm_80"}) {
+    CHECK(map(
+              input, [](const U32& word) { return float_to_half(word.reinterpret(Type::F32), Type::BF16); }, target) ==
+          expected);
+  }
+}
