@@ -36,7 +36,7 @@ std::vector<std::vector<std::uint64_t>> immediate_choices(const ptx::Form& form)
 // Operand i lives in register i of its class. The registers from 100 on are scratch.
 
 std::string load_operand(RegisterClass register_class, int i) {
-  const std::string low = fmt::format("  ld.global.b32 %r{}, [%rd100+{}];\n", i, 8 * i);
+  std::string low = fmt::format("  ld.global.b32 %r{}, [%rd100+{}];\n", i, 8 * i);
   switch (register_class) {
     case RegisterClass::Pred:
       return low + fmt::format("  setp.ne.u32 %p{0}, %r{0}, 0;\n", i);
@@ -54,7 +54,7 @@ std::string load_operand(RegisterClass register_class, int i) {
 }
 
 std::string store_result(RegisterClass register_class, int i) {
-  const std::string low = fmt::format("  st.global.b32 [%rd101+{}], %r{};\n", 8 * i, i);
+  std::string low = fmt::format("  st.global.b32 [%rd101+{}], %r{};\n", 8 * i, i);
   switch (register_class) {
     case RegisterClass::Pred:
       return fmt::format("  selp.b32 %r{0}, 1, 0, %p{0};\n", i) + low;
