@@ -65,7 +65,7 @@ std::string read_file(const fs::path& path, std::int64_t limit) {
 FileTransaction::~FileTransaction() {
   std::error_code ignored;
   for (const Replacement& replacement : replacements_) fs::remove(replacement.temporary, ignored);
-  for (auto folder = new_folders_.rbegin(); folder != new_folders_.rend(); ++folder) fs::remove(*folder, ignored);
+  for (; !new_folders_.empty(); new_folders_.pop_back()) fs::remove(new_folders_.back(), ignored);
 }
 
 void FileTransaction::create_folders(const fs::path& folder) {

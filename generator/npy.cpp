@@ -103,9 +103,9 @@ std::optional<Header> parse_header(std::string_view contents) {
 /// The bytes of the last axis, of the last two, and so on; -1 from where they overflow.
 Extents trailing_bytes(const Extents& shape, std::int64_t item) {
   Extents bytes{item};
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent) {
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
     std::int64_t product = 0;
-    bytes.push_back(bytes.back() < 0 || __builtin_mul_overflow(bytes.back(), *extent, &product) ? -1 : product);
+    bytes.push_back(bytes.back() < 0 || __builtin_mul_overflow(bytes.back(), shape[axis], &product) ? -1 : product);
   }
   return bytes;
 }

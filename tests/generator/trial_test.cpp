@@ -64,9 +64,9 @@ TEST_CASE_FIXTURE(Subject, "a trial catches x being read before the previous ker
   };
   const auto wait = std::ranges::find_if(body, has_op(ptx::Op::GridWait));
   REQUIRE(wait != body.end());
-  const ptx::Statement moved = *wait;
+  ptx::Statement moved = *wait;
   std::erase_if(body, has_op(ptx::Op::GridWait));
-  body.insert(body.end() - 1, moved);
+  body.insert(body.end() - 1, std::move(moved));
   CHECK_MENTIONS(failure(emitted), "an earlier launch may still be writing");
 }
 
