@@ -15,10 +15,7 @@ namespace ptxgen::emitters {
 inline constexpr int kRunColumns = 8;
 inline constexpr int kGroupColumns = 32;
 
-/// Eight 16-bit floats, two to a word.
-using Pairs = std::array<dsl::U32, kRunColumns / 2>;
-
-/// The column in its run of each of the eight.
+/// The column in its run of each of eight 16-bit floats.
 using RunOrder = std::array<int, kRunColumns>;
 
 /// One row of weights from `first_column` on, in global or shared memory.
@@ -48,12 +45,13 @@ class Decoder {
   /// Where run `run` of group `group` lies, from the start of the codes.
   virtual dsl::U32 run_offset(const dsl::U32& group, const dsl::U32& run) const = 0;
 
-  /// The codes in a run's bytes as `half`, F16 or BF16, in `order()`.
-  virtual Pairs decode(const dsl::Words& bytes, const dsl::U32& group, dsl::Type half) const = 0;
+  /// The codes in a run's bytes as `type`: pairs of F16 or BF16 in `order()`, or, from the formats that take Q8_1
+  /// input, U8 in the order of their columns.
+  virtual dsl::Words decode(const dsl::Words& bytes, const dsl::U32& group, dsl::Type type) const = 0;
   virtual RunOrder order() const = 0;
 
   /// A code's value is what `decode` gives, times 2 to this power.
-  virtual int exponent(dsl::Type half) const = 0;
+  virtual int exponent(dsl::Type type) const = 0;
 
   /// For the weight that is `column` columns past the row's first.
   virtual Scaling scaling(const WeightRow& row, const dsl::U32& column) const = 0;

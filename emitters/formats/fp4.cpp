@@ -22,11 +22,11 @@ class Fp4Decoder final : public Decoder {
   //
   //     ........ SEEMseem  ->  S...s..E EM.eem..  ->  S000000E EM000000
   //                                               ->  s000000e em000000
-  Pairs decode(const Words& bytes, const U32& /*group*/, Type half) const override {
+  Words decode(const Words& bytes, const U32& /*group*/, Type half) const override {
     const int magnitude_at = HalfFormat{half}.mantissa_bits - 1;
     const int nibbles_apart = half == Type::BF16 ? 1 : 2;
     const std::uint32_t magnitude = in_both_halves(7 << magnitude_at), code = magnitude | in_both_halves(0x8000);
-    Pairs pairs;
+    Words pairs(kRunColumns / 2);
     for (const int upper : {nibbles_apart, 3}) {
       const U32 both = select_bits(magnitude | magnitude >> 4 * nibbles_apart,
                                    shifted(bytes[0], magnitude_at - 4 * upper), shifted(bytes[0], 12 - 4 * upper));

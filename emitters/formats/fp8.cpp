@@ -16,7 +16,7 @@ class Fp8Decoder final : public Decoder {
   // Each byte is sign-extended to 16 bits and shifted until its mantissa meets the float's:
   //
   //     ssssssss seeeemmm  ->  s0000eee emmm0000  (bf16)
-  Pairs decode(const Words& bytes, const U32& /*group*/, Type half) const override {
+  Words decode(const Words& bytes, const U32& /*group*/, Type half) const override {
     const int shift = HalfFormat{half}.mantissa_bits - kMantissaBits;
     const auto pair = [&](const U32& word, int extend_two_bytes) {
       return permute_bytes(word, 0, extend_two_bytes) << shift & in_both_halves(0x8000 | 0x7F << shift);

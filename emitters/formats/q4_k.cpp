@@ -16,14 +16,28 @@ constexpr int kBlockGroups = 8;
 constexpr int kBlockBytes = 144;
 constexpr int kHeaderBytes = 16;
 
-/// Field `index` of eight 6-bit ones. The first four are in the bytes of `word`; the others have their low four bits
-/// in `nibbles` and their high two in the spare bits of `word`.
-F32 six_bit_field(const U32& word, const U32& nibbles, const U32& index) {
-  const U32 first = word & 0x3F3F'3F3F, last = select_bits(0x0F0F'0F0F, nibbles, word >> 2) & 0x3F3F'3F3F;
-  constexpr int kZeroExtend = 0x8880;  // repeats a sign bit, and all are clear
-  if (const auto known = index.constant())
-    return to_float(permute_bytes(*known < 4 ? first : last, 0, 0x4440 + *known % 4));
-  return to_float(permute_bytes(first, last, kZeroExtend + index));
+/// Eight 6-bit fields as bytes. The first four are in the bytes of `word`; the others have their low four bits in
+/// `nibbles` and their high two in the spare bits of `word`.
+std::array<U32, 2> six_bit_fields(const U32& word, const U32& nibbles) {
+  return {word & 0x3F3F'3F3F, select_bits(0x0F0F'0F0F, nibbles, word >> 2) & 0x3F3F'3F3F};
+}
+
+/// A byte that is read as an f16 has its value times this, and converts in a less busy unit than an integer does.
+constexpr float kHalfStep = 0x1p-24F;
+
+/// Field `index` times `kHalfStep`, and times 16 if `index` is even and `raise_even` is set.
+F32 field(const std::array<U32, 2>& fields, const U32& index, bool raise_even) {
+  constexpr int kZeroByte = 8;  // repeats a sign bit, and all are clear
+  const int even_factor = raise_even ? 16 : 1;
+  // One move takes a field and the next but one, which an unrolled caller asks for too.
+  if (const auto known = index.constant()) {
+    const U32& word = fields[*known / 4];
+    const U32 pair =
+        *known % 2 == 0 ? U32{(word & in_both_halves(0xFF)) * even_factor} : permute_bytes(word, 0, 0x4341);
+    return half_to_float(pair, static_cast<int>(*known % 4 / 2), Type::F16);
+  }
+  const F32 value = half_to_float(permute_bytes(fields[0], fields[1], (kZeroByte << 4) + index), 0, Type::F16);
+  return value * select(index % 2 == 0, static_cast<float>(even_factor), 1.0F);
 }
 
 class Q4KDecoder final : public Decoder {
@@ -36,21 +50,25 @@ class Q4KDecoder final : public Decoder {
   }
 
   // A float's lowest 256 codes are evenly spaced, so a high nibble may stay where it is, 16 times too large.
-  Pairs decode(const Words& bytes, const U32& group, Type /*half*/) const override {
-    const U32 mask = select(group % 2 == 0, in_both_halves(0x0F), in_both_halves(0xF0));
+  Words decode(const Words& bytes, const U32& group, Type type) const override {
+    const std::uint32_t low_nibbles = type == Type::U8 ? 0x0F0F'0F0F : in_both_halves(0x0F);
+    const U32 mask = select(group % 2 == 0, low_nibbles, low_nibbles << 4);
+    if (type == Type::U8) return {bytes[0] & mask, bytes[1] & mask};
     return {bytes[0] & mask, bytes[0] >> 8 & mask, bytes[1] & mask, bytes[1] >> 8 & mask};
   }
 
   RunOrder order() const override { return {0, 2, 1, 3, 4, 6, 5, 7}; }
-  int exponent(Type half) const override { return HalfFormat{half}.bias - 1 + HalfFormat{half}.mantissa_bits; }
+  int exponent(Type type) const override {
+    return type == Type::U8 ? 0 : HalfFormat{type}.bias - 1 + HalfFormat{type}.mantissa_bits;
+  }
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 group = column / kGroupColumns, index = group % kBlockGroups;
     const Words header = load_words(row.codes + group / kBlockGroups * kBlockBytes, kHeaderBytes);
-    return {.scale = six_bit_field(header[1], header[3], index) * select(group % 2 == 0, 1.0F, 1.0F / 16),
-            .block_scale = half_to_float(header[0], 0, Type::F16),
-            .minimum = six_bit_field(header[2], header[3] >> 4, index),
-            .block_minimum = half_to_float(header[0], 1, Type::F16)};
+    return {.scale = field(six_bit_fields(header[1], header[3]), index, true),
+            .block_scale = half_to_float(header[0], 0, Type::F16) * (1 / kHalfStep / 16),
+            .minimum = field(six_bit_fields(header[2], header[3] >> 4), index, false),
+            .block_minimum = half_to_float(header[0], 1, Type::F16) * (1 / kHalfStep)};
   }
 };
 

@@ -10,37 +10,47 @@ using tile::ceil_div;
 
 constexpr int kSms = 132;
 
-/// Gives the schedule as many stages as fit and have work. False if two do not fit.
-bool fit_stages(const LinearProblem& problem, SkinnySchedule& schedule, const ptx::Target& target) {
-  schedule.stages = 1;
+constexpr int kMostStages = 24;
+
+/// For each limit, the even split of `total` into parts of at most that size.
+std::set<int> even_splits(int total, std::initializer_list<int> limits) {
+  std::set<int> sizes;
+  for (const int limit : limits) sizes.insert(ceil_div(total, ceil_div(total, limit)));
+  return sizes;
+}
+
+/// Adds the schedule with as many stages as fit and have work, and with each likely number of them in flight.
+void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx::Target& target,
+               std::vector<SkinnySchedule>& candidates) {
+  schedule.stages = schedule.in_flight = 1;
+  if (refusal(problem, schedule, target)) return;
   const SkinnyGeometry one{problem, schedule, target};
-  const std::int64_t work = std::int64_t{ceil_div(one.bands, kSms)} * one.chunks;
-  const int more = (shared_budget(target, schedule.blocks_per_sm) - one.shared_bytes) / one.ring.bytes();
-  schedule.stages = static_cast<int>(std::clamp<std::int64_t>(1 + more, 1, std::min<std::int64_t>(work, 32)));
-  return schedule.stages >= std::min<std::int64_t>(work, 2) && !refusal(problem, schedule, target);
+  const auto fills =
+      static_cast<int>(std::min<std::int64_t>(std::int64_t{ceil_div(one.bands, kSms)} * one.chunks, kMostStages));
+  schedule.stages = std::min(fills, 1 + (target.shared_bytes - one.shared_bytes) / one.ring.bytes());
+  if (schedule.stages < std::min(fills, 2)) return;
+  std::set<int> depths;
+  for (const int bytes : {28'000, 40'000, 60'000})
+    depths.insert(std::clamp((bytes + one.ring.stage_bytes / 2) / one.ring.stage_bytes, 1, schedule.stages));
+  for (const int depth : depths) {
+    schedule.in_flight = depth;
+    candidates.push_back(schedule);
+  }
 }
 
 }  // namespace
 
 std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target) {
   const auto steps = static_cast<int>(ceil_div(problem.k.max, kStepColumns));
-  std::set<int> k_warp_counts;
-  for (const int most : {2, 4, 6, 8, 12, 16}) k_warp_counts.insert(ceil_div(steps, ceil_div(steps, most)));
-
   std::vector<SkinnySchedule> candidates;
-  for (const int k_warps : k_warp_counts) {
+  for (const int k_warps : even_splits(steps, {2, 4, 8, 12, 16})) {
     for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2) {
       const auto block_bands = static_cast<int>(ceil_div(problem.n.max, std::int64_t{16} * row_warps * kSms));
-      std::set<int> panel_sizes;
-      for (const int most : {2, 4, 8, 16}) panel_sizes.insert(ceil_div(block_bands, ceil_div(block_bands, most)));
-      for (const int panel_bands : panel_sizes) {
+      for (const int panel_bands : even_splits(block_bands, {2, 4, 8, 16})) {
         for (const int producers : {1, 2, 4}) {
-          for (int blocks_per_sm = 1; blocks_per_sm <= (target.sm >= 90 ? 2 : 1); ++blocks_per_sm) {
-            for (const bool prefetch_x : {false, true}) {
-              SkinnySchedule schedule{x_rows, k_warps, row_warps, producers, 1, panel_bands, blocks_per_sm, prefetch_x};
-              if (fit_stages(problem, schedule, target)) candidates.push_back(schedule);
-            }
-          }
+          SkinnySchedule schedule{x_rows, k_warps, row_warps, producers, 1, 1, panel_bands, true};
+          schedule.prefetch_x = !refusal(problem, schedule, target);
+          add_rings(problem, schedule, target, candidates);
         }
       }
     }
@@ -48,9 +58,11 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
   return candidates;
 }
 
-double estimate_microseconds(const LinearProblem&, const SkinnySchedule& s, const ptx::Target&) {
-  return 1.0 + std::abs(s.k_warps * s.row_warps - 8) + s.row_warps * 0.5 - s.blocks_per_sm * 0.3 - s.prefetch_x * 0.1 +
-         std::abs(s.producers - 2) * 0.05 + std::abs(s.panel_bands - 7) * 0.01;
+double estimate_microseconds(const LinearProblem& problem, const SkinnySchedule& s, const ptx::Target& target) {
+  const SkinnyGeometry g{problem, s, target};
+  return 1.0 + std::abs(g.consumers - 8) * 0.05 + s.row_warps * 0.2 - s.prefetch_x * 0.3 + s.producers * 0.15 +
+         std::max(0, std::min(7, ceil_div(g.bands, kSms)) - s.panel_bands) * 0.1 +
+         std::abs(s.in_flight * g.ring.stage_bytes - 42000) * 1e-5;
 }
 
 SkinnySchedule best_skinny_schedule(const LinearProblem& problem, int x_rows, const ptx::Target& target) {

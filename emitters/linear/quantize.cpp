@@ -67,9 +67,8 @@ Emitted emit_quantize(const Problem& problem, const ptx::Target& target) {
     const U64 group = first + widen(k.thread() / kQuadSize);
     const Pred exists = group < groups;
     const Ptr from = x + group * model::bytes_of(quantize.input, kGroupColumns);
-    const Words stored = load_run(quantize.input, from, 0, run, select(exists, kRunColumns, 0));
-    quantize_block(run_values(quantize.input, stored), Q8Block{quantize.output}, y + group * Q8Block::kBytes, run,
-                   exists);
+    const RunValues values = load_values(quantize.input, from, 0, run, select(exists, kRunColumns, 0));
+    quantize_block(values, Q8Block{quantize.output}, y + group * Q8Block::kBytes, run, exists);
   });
 
   ModuleBuilder module{fmt::format("{}: quantize, {} to {}, {}, {}", problem.name, info(quantize.input).name,

@@ -24,7 +24,7 @@ RunValues load_weights(const Decoder& decoder, const model::WeightFormat& format
                        const RunPlace& at) {
   const U32 valid_bytes = at.valid_columns * decoder.run_bytes() / kRunColumns;
   const Words bytes = load_words(row.codes + decoder.run_offset(at.group, at.run), decoder.run_bytes(), valid_bytes);
-  const Pairs codes = decoder.decode(bytes, at.group, Type::F16);
+  const Words codes = decoder.decode(bytes, at.group, Type::F16);
   const bool one_scale = !format.scales || format.scales->columns % kRunColumns == 0;
 
   RunValues weights;
@@ -61,7 +61,7 @@ std::vector<Var> multiply(Kernel& k, const LinearOperands& operands, const Linea
     std::vector<Value> updated;
     for (int row = 0; row < schedule.x_rows; ++row) {
       const Ptr x_row = operands.x_row(min(first_x_row + row, operands.m - 1));
-      const RunValues x = run_values(problem.input, load_run(problem.input, x_row, at.group, at.run, valid));
+      const RunValues x = load_values(problem.input, x_row, at.group, at.run, valid);
       for (const RunValues& w : weights) {
         Value sum = sums[updated.size()].get();
         for (int i = 0; i < kRunColumns; ++i) sum = fma(w[i], x[i], sum);

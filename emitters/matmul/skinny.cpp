@@ -25,14 +25,14 @@ class SkinnyKernel {
   Launchable emit() {
     const Expr blocks = min(Expr::sm_count(), geometry_.bands);
     share_out_bands(blocks);
-    k_.set_blocks_per_sm(schedule_.blocks_per_sm);
+    k_.set_blocks_per_sm(1);
 
     k_.phase("Set up the ring");
-    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory()), geometry_.ragged};
-    const U32 warp = k_.warp();
-    k_.either(
-        warp < geometry_.consumers, [&] { consume(ring, warp.at_most(geometry_.consumers - 1)); },
-        [&] { produce(ring, (warp - geometry_.consumers).at_most(schedule_.producers - 1)); });
+    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory())};
+    if (geometry_.ragged) ring.zero();
+    k_.block_barrier();
+    k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume(ring, warp); }},
+                   {schedule_.producers, [&](const U32& warp) { produce(ring, warp); }}});
     return k_.finish({blocks, ceil_div(expression("m", problem_.m), schedule_.x_rows), 1}, geometry_.shared_bytes);
   }
 
@@ -62,28 +62,27 @@ class SkinnyKernel {
         });
       });
     });
-    // Only now, so that the next kernel's first copies queue behind the last of these, and memory never idles.
-    k_.wait_for_previous_kernel();
-    k_.let_next_kernel_start();
     ring.finish_filling();
   }
 
   void consume(const tile::Ring& ring, const U32& warp) {
     k_.phase("Consumers: multiply");
-    const StepProduct product{problem_, operands_, schedule_.x_rows, k_.lane()};
+    const XLoader x_loader{problem_, operands_, schedule_.x_rows, k_.lane()};
+    const StepProduct product{problem_, schedule_.x_rows, k_.lane()};
     const PartialSums partials{k_, schedule_, geometry_};
     const U32 k_warp = warp % schedule_.k_warps;
     const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;
     const U32 first_x_row = k_.block(1).at_most((problem_.m.max - 1) / schedule_.x_rows) * schedule_.x_rows;
 
     k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
     const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks, [&](const U32& chunk) {
-                                     return product.load_x(first_x_row, chunk * schedule_.k_warps + k_warp);
+                                     return x_loader.load(first_x_row, chunk * schedule_.k_warps + k_warp);
                                    }};
     for_each_panel([&](const Range& bands) {
       const Pred more_panels = bands.end < end_band_;
       k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
-        const std::vector<XFragments> x = product.prepare_x(x_steps.take(chunk));
+        const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
         x_steps.look_ahead(chunk, more_panels);
         k_.loop("bands", bands, [&](const U32& band) {
           std::vector<RowSums> sums;

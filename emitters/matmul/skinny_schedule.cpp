@@ -35,18 +35,21 @@ int staged_scale_bytes(const model::ScalePlane& plane, std::int64_t k, int chunk
 }
 
 /// Each of a multiprocessor's four schedulers has a quarter of its registers.
-int registers_available(int warps, int blocks_per_sm) {
-  return std::min(255, 512 / ceil_div(warps * blocks_per_sm, 4) / 8 * 8);
-}
+int registers_available(int warps) { return std::min(255, 512 / ceil_div(warps, 4) / 8 * 8); }
 
 /// An upper estimate, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
   const XEncoding x{problem, schedule.x_rows};
-  const int fragments = kStepGroups * 4 * x.parts * x.column_tiles;
-  const int words_per_run = is_q8_1(problem.input) ? 3 : bytes_of(problem.input, kRunColumns) / 4;
-  const int stored = kStepGroups / x.packed_groups * words_per_run * x.column_tiles;
-  const int working = 32 + 16 * x.column_tiles;
-  return working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored));
+  const int own_runs = kStepGroups / x.packed_groups;
+  const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.parts;
+  const int stored = own_runs * run_words(problem.input);
+  const int per_tile = 16 + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored));
+  return 32 + x.column_tiles * per_tile;
+}
+
+dsl::Type operand_type(Element input) {
+  if (is_q8_1(input)) return dsl::Type::U8;
+  return input == Element::F16 ? dsl::Type::F16 : dsl::Type::BF16;
 }
 
 bool is_power_of_two_up_to(int value, int most) {
@@ -57,12 +60,12 @@ bool is_power_of_two_up_to(int value, int most) {
 
 std::string to_string(const SkinnySchedule& s) {
   return fmt::format(
-      "x_rows={} k_warps={} row_warps={} producers={} stages={} panel_bands={} blocks_per_sm={} prefetch_x={:d}",
-      s.x_rows, s.k_warps, s.row_warps, s.producers, s.stages, s.panel_bands, s.blocks_per_sm, s.prefetch_x);
+      "x_rows={} k_warps={} row_warps={} producers={} stages={} in_flight={} panel_bands={} prefetch_x={:d}", s.x_rows,
+      s.k_warps, s.row_warps, s.producers, s.stages, s.in_flight, s.panel_bands, s.prefetch_x);
 }
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
-    : half(problem.input == Element::F16 ? dsl::Type::F16 : dsl::Type::BF16),
+    : type(operand_type(problem.input)),
       parts(problem.input == Element::F32 && problem.weight.scales ? 2 : 1),
       column_tiles(ceil_div(x_rows, kMmaColumns)),
       packed_groups(ceil_div(kMmaColumns, x_rows)) {}
@@ -95,17 +98,13 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
           .producers = schedule.producers,
           .consumers = consumers,
           .bulk_copies = bulk,
-          .lane_copies = !bulk || plane};
+          .lane_copies = !bulk || plane,
+          .in_flight = schedule.in_flight};
 
   tile::Allocator shared;
   ring_region = shared.allocate(ring.bytes());
   partial_region = shared.allocate(schedule.k_warps * schedule.x_rows * partial_pitch * 4);
   shared_bytes = shared.bytes();
-}
-
-int shared_budget(const ptx::Target& target, int blocks_per_sm) {
-  constexpr int kReservedPerBlock = 1 << 10;
-  return (target.shared_bytes + kReservedPerBlock) / blocks_per_sm - kReservedPerBlock;
 }
 
 std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align,
@@ -126,21 +125,21 @@ std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySch
   if (!is_power_of_two_up_to(schedule.x_rows, kMostSkinnyRows)) return "x_rows must be 1, 2, 4, 8 or 16";
   if (!is_power_of_two_up_to(schedule.row_warps, 16)) return "row_warps must be 1, 2, 4, 8 or 16";
   if (!is_power_of_two_up_to(schedule.producers, 4)) return "producers must be 1, 2 or 4";
-  if (!is_power_of_two_up_to(schedule.blocks_per_sm, 2)) return "blocks_per_sm must be 1 or 2";
+
   if (schedule.k_warps < 1 || schedule.k_warps > ceil_div(problem.k.max, kStepColumns))
     return "every one of k_warps needs a step of k";
   if (schedule.k_warps > 16 / schedule.row_warps) return "there are more than 16 consumers";
   if (schedule.stages < 1 || schedule.stages > 64) return "stages must be from 1 to 64";
+  if (schedule.in_flight < 1 || schedule.in_flight > schedule.stages) return "in_flight must be from 1 to stages";
   if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";
   if (ceil_div(problem.m.max, schedule.x_rows) > kMostPasses) return "m needs more passes than a grid has";
 
   const SkinnyGeometry geometry{problem, schedule, target};
-  if (const int budget = shared_budget(target, schedule.blocks_per_sm); geometry.shared_bytes > budget) {
-    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, budget);
+  if (geometry.shared_bytes > target.shared_bytes) {
+    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, target.shared_bytes);
   }
   const int needed = registers_needed(problem, schedule);
-  if (const int available = registers_available(geometry.threads / dsl::kWarpSize, schedule.blocks_per_sm);
-      needed > available) {
+  if (const int available = registers_available(geometry.threads / dsl::kWarpSize); needed > available) {
     return fmt::format("it needs about {} registers, of {}", needed, available);
   }
   return std::nullopt;

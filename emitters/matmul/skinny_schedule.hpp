@@ -33,9 +33,8 @@ struct SkinnySchedule {
   int row_warps = 1;  ///< Consumers above one another in a band: a power of two.
   int producers = 1;  ///< 1, 2 or 4.
   int stages = 4;
+  int in_flight = 2;  ///< How many of them are being filled at once.
   int panel_bands = 4;
-  /// 2 leaves half of the multiprocessor to the next kernel, which then fills its ring while this one finishes.
-  int blocks_per_sm = 1;
   bool prefetch_x = false;  ///< Loads the next chunk of x during this one, at the price of registers.
 
   bool operator==(const SkinnySchedule&) const = default;
@@ -47,7 +46,7 @@ std::string to_string(const SkinnySchedule& schedule);
 struct XEncoding {
   XEncoding(const LinearProblem& problem, int x_rows);
 
-  dsl::Type half;    ///< F16 or BF16.
+  dsl::Type type;    ///< F16, BF16, or U8 for Q8_1.
   int parts;         ///< 2 if f32 is split into a high and a low bf16, which the accuracy of some formats needs.
   int column_tiles;  ///< MMAs side by side.
   /// With fewer than 8 rows of x, each row gets this many of the MMA's columns. Column j then holds group j of as many
@@ -72,9 +71,6 @@ struct SkinnyGeometry {
   tile::Region ring_region, partial_region;
   int shared_bytes;
 };
-
-/// What a block may use if `blocks_per_sm` are to fit.
-int shared_budget(const ptx::Target& target, int blocks_per_sm);
 
 /// Why no skinny schedule can serve the problem, if so.
 std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);

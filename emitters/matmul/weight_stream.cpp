@@ -19,19 +19,11 @@ void WeightStream::copy(const tile::Stage& stage, const U32& producer, const U32
   const tile::StagedRows mine = geometry_.codes.part(geometry_.ring.producers);
   const U32 first_row = band * geometry_.band_rows + producer * mine.rows();
   const std::int64_t pitch = bytes_of(info(problem_.weight.kind).codes, problem_.k.max);
-  const U32 bytes_before = chunk * mine.row_bytes;
-  const tile::RowWindow window{
-      .first = operands_.weight_row(first_row).codes + bytes_before,
-      .pitch = pitch,
-      .rows = problem_.n.max % geometry_.band_rows == 0 ? mine.rows()
-                                                        : min(saturating_sub(operands_.n, first_row), mine.rows()),
-      .row_bytes = pitch % mine.row_bytes == 0 ? mine.row_bytes : min(pitch - bytes_before, mine.row_bytes)};
-  const Ptr to = geometry_.codes_in_stage.in(stage.memory()).at(producer, mine.bytes());
-  if (geometry_.ring.bulk_copies) {
-    copy_rows_in_bulk(stage, to, mine, window);
-  } else {
-    copy_rows_in_pieces(stage, to, mine, window);
-  }
+  const bool whole_bands = problem_.n.max % geometry_.band_rows == 0;
+  const U32 rows = whole_bands ? mine.rows() : min(saturating_sub(operands_.n, first_row), mine.rows());
+  const tile::RowWindow window =
+      tile::chunk_of_rows(operands_.weight_row(first_row).codes, pitch, rows, pitch, mine.row_bytes, chunk);
+  copy_rows(stage, geometry_.codes_in_stage.in(stage.memory()).at(producer, mine.bytes()), mine, window);
   if (problem_.weight.scales) {
     const int part_bytes = geometry_.scales.part(geometry_.ring.producers).bytes();
     copy_scales(stage, geometry_.scales_in_stage.in(stage.memory()).at(producer, part_bytes), first_row, chunk);

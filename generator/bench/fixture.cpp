@@ -44,8 +44,8 @@ Replicas replicate(const runtime::Context& context, const Operands& operands, co
 
 }  // namespace
 
-Bench::Bench(Device device, std::int64_t rotated_bytes)
-    : device_(std::move(device)), rotated_bytes_(rotated_bytes), timer_(device_.context()) {}
+Bench::Bench(Device device, std::int64_t rotated_bytes, double sampling_us)
+    : device_(std::move(device)), rotated_bytes_(rotated_bytes), timer_(device_.context(), sampling_us) {}
 
 double Bench::time_rotating(const Replicas& replicas, const std::function<void(std::int64_t)>& launch) const {
   // Whole rounds, so that the end of one replay leaves nothing in L2 for the start of the next.

@@ -36,7 +36,9 @@ class Bench {
   /// Several times any L2 cache.
   static constexpr std::int64_t kRotatedBytes = 300'000'000;
 
-  explicit Bench(Device device, std::int64_t rotated_bytes = kRotatedBytes);
+  static constexpr double kSamplingUs = 20'000;
+
+  explicit Bench(Device device, std::int64_t rotated_bytes = kRotatedBytes, double sampling_us = kSamplingUs);
 
   const Device& device() const { return device_; }
 

@@ -13,8 +13,6 @@ constexpr unsigned kNonBlockingStream = 1;
 constexpr unsigned kDefaultEvent = 0;
 constexpr int kCaptureThreadLocal = 1;
 
-constexpr double kWarmUpUs = 10'000;
-constexpr double kMeasuredUs = 20'000;
 constexpr int kFewestSamples = 3;
 constexpr int kMostSamples = 51;
 
@@ -32,7 +30,7 @@ Timer::Owner Timer::own(void* handle, const char* destroy) const {
   return {handle, [context = context_, function](void* owned) { context.release(function, owned); }};
 }
 
-Timer::Timer(runtime::Context context) : context_(std::move(context)) {
+Timer::Timer(runtime::Context context, double sampling_us) : context_(std::move(context)), sampling_us_(sampling_us) {
   void* stream = nullptr;
   call("cuStreamCreate", &stream, kNonBlockingStream);
   stream_ = own(stream, "cuStreamDestroy_v2");
@@ -65,8 +63,8 @@ double Timer::median_us(const std::function<void()>& enqueue) const {
     return static_cast<int>(std::clamp<double>(total_us / std::max(each_us, 1.0), fewest, kMostSamples));
   };
   double estimate = median_of(1, enqueue);
-  if (estimate < kWarmUpUs) estimate = median_of(repeats(kWarmUpUs, estimate, kFewestSamples), enqueue);
-  return median_of(repeats(kMeasuredUs, estimate, kFewestSamples) | 1, enqueue);
+  if (estimate < sampling_us_ / 2) estimate = median_of(repeats(sampling_us_ / 2, estimate, kFewestSamples), enqueue);
+  return median_of(repeats(sampling_us_, estimate, kFewestSamples) | 1, enqueue);
 }
 
 Timer::Owner Timer::capture(const std::function<void()>& enqueue) const {

@@ -10,7 +10,8 @@ namespace ptxgen::generator {
 /// Times work on a stream of its own, with the GPU's clock.
 class Timer {
  public:
-  explicit Timer(runtime::Context context);
+  /// Samples are taken for about `sampling_us`, after half as long a warm-up.
+  Timer(runtime::Context context, double sampling_us);
 
   runtime::cu::Stream stream() const;
 
@@ -31,6 +32,7 @@ class Timer {
   double median_of(int samples, const std::function<void()>& enqueue) const;
 
   runtime::Context context_;
+  double sampling_us_;
   Owner stream_;
 };
 

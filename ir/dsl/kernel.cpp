@@ -139,6 +139,18 @@ void Kernel::either(const Pred& condition, const Body& if_true, const Body& if_f
   graph_.add_item(end);
 }
 
+void Kernel::warp_roles(const std::vector<Role>& roles) {
+  const U32 index = warp();
+  const std::function<void(std::size_t, int)> dispatch = [&](std::size_t next, int first) {
+    const Role& role = roles.at(next);
+    if (role.warps == 0) return dispatch(next + 1, first);
+    either(
+        index < first + role.warps, [&] { role.body((index - first).at_most(role.warps - 1)); },
+        [&] { dispatch(next + 1, first + role.warps); });
+  };
+  dispatch(0, 0);
+}
+
 void Kernel::in_one_lane(const Body& body) {
   // After an election ptxas knows that one lane is left, and needs no loop over lanes to issue a bulk copy.
   when(has({Op::Elect}) ? Pred{emit({Op::Elect}, {kAllLanes})[0]} : lane() == 0, body);

@@ -78,6 +78,13 @@ class Kernel {
   void when(const Pred& condition, const Body& body);
   void either(const Pred& condition, const Body& if_true, const Body& if_false);
 
+  /// Gives the block's warps their jobs, in order. A role's body gets the warp's number within that role.
+  struct Role {
+    int warps;
+    std::function<void(const U32& warp)> body;
+  };
+  void warp_roles(const std::vector<Role>& roles);
+
   /// Runs `body` in one lane of the warp, all of which must be here.
   void in_one_lane(const Body& body);
 

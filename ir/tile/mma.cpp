@@ -4,7 +4,10 @@ namespace ptxgen::tile {
 
 using namespace dsl;
 
-MmaAtom MmaAtom::of(Type type) { return {{ptx::Op::MmaM16N8K16, Type::F32, type}}; }
+MmaAtom MmaAtom::of(Type type) {
+  if (type == Type::U8) return {{ptx::Op::MmaM16N8K32, Type::S32, type}};
+  return {{ptx::Op::MmaM16N8K16, Type::F32, type}};
+}
 
 Accumulator MmaAtom::zero() const {
   const Value zero = Value::from_bits(opcode.type, 0);

@@ -26,7 +26,7 @@ using Accumulator = std::array<dsl::Value, 4>;
 struct MmaAtom {
   ptx::Opcode opcode;
 
-  /// The atom for operands of `type`: F16 or BF16.
+  /// The atom for operands of `type`: F16, BF16, or U8, which is for unsigned bytes in A and signed ones in B.
   static MmaAtom of(dsl::Type type);
 
   Accumulator zero() const;

@@ -40,20 +40,24 @@ void Stage::copy_piece(const Ptr& to, const Ptr& from, const U32& valid_bytes, c
   k_.emit({Op::CopyAsync}, {to.address(), from.address(), kPieceBytes, valid_bytes}, guard);
 }
 
-Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory, bool zeroed)
+Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory)
     : k_(kernel), shape_(shape), memory_(memory), index_(kernel, 0), lap_parity_(kernel, 0) {
   const int arrivals_per_producer = (shape.bulk_copies ? 1 : 0) + (shape.lane_copies ? kWarpSize : 0);
-  k_.loop("barriers", {k_.thread(), shape.stages, k_.threads()}, [&](const U32& index) {
-    k_.emit({Op::MbarrierInit}, {slot(index).full.address(), shape.producers * arrivals_per_producer});
-    k_.emit({Op::MbarrierInit}, {slot(index).empty.address(), shape.consumers});
+  // Hopper initialises one barrier at a time, so more lanes would only add a loop.
+  k_.when(k_.thread() == 0, [&] {
+    for (int index = 0; index < shape.stages; ++index) {
+      k_.emit({Op::MbarrierInit}, {slot(index).full.address(), shape.producers * arrivals_per_producer});
+      k_.emit({Op::MbarrierInit}, {slot(index).empty.address(), shape.consumers});
+    }
+    if (shape.bulk_copies) k_.emit({Op::FenceProxyAsync});
   });
-  if (zeroed) {
-    const Range pieces{k_.thread() * Stage::kPieceBytes, shape.stages * shape.stage_bytes,
-                       k_.threads() * Stage::kPieceBytes};
-    k_.loop("zero", pieces, [&](const U32& at) { store_words(slot(0).memory + at, Words(Stage::kPieceBytes / 4)); });
-  }
-  if (shape.bulk_copies) k_.emit({Op::FenceProxyAsync});
-  k_.block_barrier();
+}
+
+void Ring::zero() const {
+  constexpr int kBytes = Stage::kPieceBytes;
+  k_.loop("zero", {k_.thread() * kBytes, shape_.stages * shape_.stage_bytes, k_.threads() * kBytes},
+          [&](const U32& at) { store_words(slot(0).memory + at, Words(kBytes / 4)); });
+  if (shape_.bulk_copies) k_.emit({Op::FenceProxyAsync});
 }
 
 Ring::Slot Ring::slot(const U32& index) const {
@@ -77,7 +81,12 @@ void Ring::fill(const std::function<void(const Stage&)>& copy) const {
   const U32 index = index_.get();
   const Slot next = slot(index);
   wait("until_empty", next.empty, lap_parity_.get() ^ 1);  // passes at once in the first lap
-  copy({k_, next.memory, next.full});
+  if (shape_.in_flight < shape_.stages) {
+    const Pred in_last_lap = index < shape_.in_flight;
+    const Slot earlier = slot(index + select(in_last_lap, shape_.stages, 0) - shape_.in_flight);
+    wait("until_landed", earlier.full, lap_parity_.get() ^ select(in_last_lap, 1, 0));
+  }
+  copy({k_, shape_, next.memory, next.full});
   if (shape_.lane_copies) k_.emit({Op::CopyAsyncArrive}, {next.full.address()});
   advance(index);
 }

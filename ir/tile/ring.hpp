@@ -20,6 +20,10 @@ struct RingShape {
   bool bulk_copies = false;  ///< Every producer calls `Stage::copy_in_bulk` once for each stage.
   bool lane_copies = false;  ///< Producers may call `Stage::copy_piece`.
 
+  /// The most stages whose copies are under way at once. More than memory can serve only wait in its queues, where
+  /// they delay every other load.
+  int in_flight = stages;
+
   int bytes() const;
 };
 
@@ -31,9 +35,11 @@ class Stage {
 
   using BulkCopy = std::function<void(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& bytes)>;
 
-  Stage(dsl::Kernel& kernel, const dsl::Ptr& memory, const dsl::Ptr& full) : k_(kernel), memory_(memory), full_(full) {}
+  Stage(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory, const dsl::Ptr& full)
+      : k_(kernel), shape_(shape), memory_(memory), full_(full) {}
 
   dsl::Kernel& kernel() const { return k_; }
+  const RingShape& shape() const { return shape_; }
   const dsl::Ptr& memory() const { return memory_; }
 
   /// Runs `issue` in one lane, with a function that starts a copy. Together they must move `total_bytes`.
@@ -44,15 +50,18 @@ class Stage {
 
  private:
   dsl::Kernel& k_;
+  const RingShape& shape_;
   dsl::Ptr memory_;
   dsl::Ptr full_;
 };
 
 class Ring {
  public:
-  /// Every thread of the block must be here. `memory` has `shape.bytes()` bytes. `zeroed` is for consumers that read
-  /// more of a stage than its copies may write.
-  Ring(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory, bool zeroed);
+  /// `memory` has `shape.bytes()` bytes. The ring may be used after the block's next barrier.
+  Ring(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory);
+
+  /// For consumers that read more of a stage than its copies may write. All threads call it, before that barrier.
+  void zero() const;
 
   /// A producer warp waits until the next stage is free, and starts its share of the copies.
   void fill(const std::function<void(const Stage&)>& copy) const;

@@ -67,7 +67,7 @@ class RandomLinear {
   emitters::SkinnySchedule legal_schedule(const emitters::LinearProblem& problem, const ptx::Target& target) {
     while (true) {
       const emitters::SkinnySchedule schedule{1 << below(5), 1 + below(9), 1 << below(3), 1 << below(3),
-                                              1 + below(4),  1 + below(4), 1 + below(2),  below(2) == 0};
+                                              1 + below(4),  1 + below(4), 1 + below(4),  below(2) == 0};
       if (!refusal(problem, schedule, target)) return schedule;
     }
   }

@@ -80,7 +80,7 @@ void* fake_symbol(const char* name) {
 
 struct Clocked {
   runtime::Driver driver{fake_symbol};
-  Timer timer{runtime::Context::primary(driver)};
+  Timer timer{runtime::Context::primary(driver), 20'000};
 };
 
 TEST_CASE_FIXTURE(Clocked, "neither a slow start nor an outlier moves the figure") {

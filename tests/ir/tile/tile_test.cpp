@@ -75,15 +75,15 @@ TEST_CASE("a ring carries a ragged matrix through several laps") {
       CAPTURE(target);
       const bool bulk = ptx::find_target(target)->sm >= 90;
       const StagedRows staged{2, 2, 4 * kWords, 80};
-      const RingShape shape{.stages = 3, .stage_bytes = staged.bytes(), .bulk_copies = bulk, .lane_copies = !bulk};
+      const RingShape shape{
+          .stages = 3, .stage_bytes = staged.bytes(), .bulk_copies = bulk, .lane_copies = !bulk, .in_flight = 2};
       const auto build = [&](Kernel& k, const Ptr& in, const Ptr& out) {
-        const Ring ring{k, shape, k.shared_memory(), true};
+        const Ring ring{k, shape, k.shared_memory()};
+        k.block_barrier();
         k.loop("tiles", {0, kRows, kTileRows}, [&](const U32& first) {
           const RowWindow window{in.at(first, 4 * pitch_words), 4 * pitch_words, min(kRows - first, kTileRows),
                                  4 * kWords};
-          const auto copy = [&](const Stage& stage) {
-            (bulk ? copy_rows_in_bulk : copy_rows_in_pieces)(stage, stage.memory(), staged, window);
-          };
+          const auto copy = [&](const Stage& stage) { copy_rows(stage, stage.memory(), staged, window); };
           const auto read = [&](const Ptr& stage) {
             const U32 row = k.lane() / kWords, word = load(stage + staged.layout()(row) + k.lane() % kWords * 4, 4);
             store(out.at(first * kWords + k.lane(), 4), word, 4, first + row < kRows);

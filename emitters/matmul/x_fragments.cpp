@@ -1,0 +1,168 @@
+#include "emitters/matmul/x_fragments.hpp"
+
+#include "emitters/formats/activations.hpp"
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/reduce.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Element;
+using tile::Accumulator;
+
+F32 with_exponent_field(const U32& field) { return (field << 23).reinterpret(Type::F32); }
+
+/// Two floats as a pair of bf16s, and what that lost as another.
+std::array<U32, 2> split_into_bf16(const F32& low, const F32& high) {
+  const U32 rounded = to_bf16_pair(low, high);
+  return {rounded,
+          to_bf16_pair(low - half_to_float(rounded, 0, Type::BF16), high - half_to_float(rounded, 1, Type::BF16))};
+}
+
+}  // namespace
+
+XLoader::XLoader(const LinearProblem& problem, const LinearOperands& operands, int x_rows, const U32& lane)
+    : problem_(problem),
+      operands_(operands),
+      order_(make_decoder(problem.weight)->order()),
+      encoding_(problem, x_rows),
+      lane_(lane) {}
+
+// Each column of MMAs has its runs, and for Q8_1 then the d of groups `lane_.column(0)` and `lane_.column(1)`.
+Words XLoader::load(const U32& first_row, const U32& step) const {
+  const auto valid = [&](const U32& group) {
+    return operands_.columns_below_k(group * kGroupColumns + lane_.member * kRunColumns, kRunColumns);
+  };
+  Words stored;
+  for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
+    const U32 row_index = first_row + tile * tile::kMmaColumns + lane_.quad / encoding_.packed_groups;
+    const Ptr row = operands_.x_row(min(row_index, operands_.m - 1));
+    for (int own = 0; own < own_runs(); ++own) {
+      const U32 group = step * kStepGroups + own_group(own);
+      const Words run = load_run(problem_.input, row, group, lane_.member, valid(group));
+      stored.insert(stored.end(), run.begin(), run.end());
+    }
+    for (int side = 0; side < 2 && is_q8_1(problem_.input); ++side) {
+      const U32 group = step * kStepGroups + lane_.column(side);
+      stored.push_back(load_q8_1_d(problem_.input, row, group, valid(group) != 0));
+    }
+  }
+  return stored;
+}
+
+std::vector<XFragments> XLoader::prepare(const Words& stored) const {
+  const int words = run_words(problem_.input);
+  std::vector<XFragments> tiles;
+  for (auto next = stored.begin(); next != stored.end();) {
+    Runs runs;
+    for (int own = 0; own < own_runs(); ++own, next += words) runs.emplace_back(next, next + words);
+    if (is_q8_1(problem_.input)) {
+      tiles.push_back(prepare_q8_1(runs, pick_halves(next[0], next[1], 0, 2)));
+      next += 2;
+    } else {
+      tiles.push_back(prepare_floats(runs));
+    }
+  }
+  return tiles;
+}
+
+// With x as the A operand and the code 1 as every weight, an MMA gives each lane of a quad the sum of its group. It is
+// the sum of the very values that the codes meet, so the two cancel where a weight is zero.
+XFragments XLoader::prepare_floats(const Runs& runs) const {
+  const tile::MmaAtom mma = tile::MmaAtom::of(encoding_.type);
+  const U32 excess = excess_exponent(runs);
+  std::array<Runs, 2> own;
+  std::vector<Value> sums;
+  for (const Words& run : runs) {
+    const auto [high, low] = encode(run, with_exponent_field(127 + kFullRaise - excess));
+    own[0].push_back(high);
+    own[1].push_back(low);
+    const Accumulator halves =
+        mma({high[0], high[1], high[2], high[3]}, {in_both_halves(1), in_both_halves(1)}, mma.zero());
+    sums.push_back(halves[0] + halves[2]);
+  }
+  const F32 shortfall = with_exponent_field(127 + excess);
+  XFragments x{.group_sums = split_into_bf16(pick_sum(sums, 0), pick_sum(sums, 1)),
+               .shortfall = {lane_.from_column(shortfall, 0), lane_.from_column(shortfall, 1)}};
+  for (int part = 0; part < encoding_.parts; ++part) x.parts.push_back(spread(own[part]));
+  return x;
+}
+
+XFragments XLoader::prepare_q8_1(const Runs& runs, const U32& d_pair) const {
+  // The A operand is unsigned, so the sums are taken of codes plus 128.
+  const tile::MmaAtom mma = tile::MmaAtom::of(Type::U8);
+  const S32 bias = -128 * kGroupColumns;
+  std::vector<Value> sums;
+  for (const Words& run : runs) {
+    const U32 first = run[0] ^ 0x8080'8080, second = run[1] ^ 0x8080'8080;
+    sums.push_back(mma({first, first, second, second}, {0x0101'0101, 0x0101'0101}, {bias, bias, bias, bias})[0]);
+  }
+  const auto scaled_sum = [&](int side) { return pick_sum(sums, side) * half_to_float(d_pair, side, Type::F16); };
+  XFragments x{.parts = {spread(runs)}, .group_sums = split_into_bf16(scaled_sum(0), scaled_sum(1))};
+
+  const int packed = encoding_.packed_groups;
+  for (int own = 0; own < own_runs(); ++own) {
+    const auto d = [&](int side) {
+      const U32 group = own * packed + lane_.column(side) % packed;
+      const U32 pair = shuffle_from(d_pair, lane_.column(side) * tile::kQuadSize + group / 2);
+      return half_to_float(pair, packed == 1 ? own % 2 : side, Type::F16);
+    };
+    x.d.push_back({d(0), d(1)});
+  }
+  return x;
+}
+
+/// By how many powers of two the quad's values must fall short of the full raise to stay below 2^127.
+U32 XLoader::excess_exponent(const Runs& runs) const {
+  if (problem_.input == Element::F16) return 0;
+  const Type type = problem_.input == Element::F32 ? Type::F32 : Type::BF16x2;
+  std::vector<Value> magnitudes;
+  for (const Words& run : runs) {
+    for (const U32& word : run) magnitudes.push_back(abs(word.reinterpret(type)));
+  }
+  U32 largest = tile::reduce(magnitudes, tile::largest).reinterpret(Type::U32);
+  if (type == Type::BF16x2) largest = max(largest, largest << 16);
+  const U32 field = tile::reduce_lanes(largest >> 23 & 0xFF, tile::kQuadSize, tile::largest);
+  return saturating_sub(field, 127 + 126 - kFullRaise);
+}
+
+/// A run as pairs in the decoder's order, and for f32 the pairs of what rounding lost.
+std::array<Words, 2> XLoader::encode(const Words& run, const F32& raise) const {
+  std::array<Words, 2> parts;
+  for (int i = 0; i < kRunColumns; i += 2) {
+    const int low = order_[i], high = order_[i + 1];
+    if (problem_.input == Element::F32) {
+      const auto [rounded, rest] =
+          split_into_bf16(run[low].reinterpret(Type::F32) * raise, run[high].reinterpret(Type::F32) * raise);
+      parts[0].push_back(rounded);
+      parts[1].push_back(rest);
+      continue;
+    }
+    Value pair = pick_halves(run[low / 2], run[high / 2], low % 2, 2 + high % 2);
+    if (problem_.input == Element::BF16) {
+      const U32 bits = raise.reinterpret(Type::U32);
+      pair = pair.reinterpret(Type::BF16x2) * pick_halves(bits, bits, 1, 1).reinterpret(Type::BF16x2);
+    }
+    parts[0].emplace_back(pair.reinterpret(Type::U32));
+  }
+  return parts;
+}
+
+std::array<Words, kStepGroups> XLoader::spread(const Runs& own) const {
+  const int packed = encoding_.packed_groups;
+  std::array<Words, kStepGroups> groups;
+  for (int group = 0; group < kStepGroups; ++group) {
+    const Pred mine = lane_.quad % packed == group % packed;
+    for (const U32& word : own[group / packed]) groups[group].emplace_back(select(mine, word, 0));
+  }
+  return groups;
+}
+
+F32 XLoader::pick_sum(const std::vector<Value>& sums, int side) const {
+  Value sum = Value::from_bits(sums[0].type(), 0);
+  for (int own = 0; own < own_runs(); ++own) sum = select(own_group(own) == lane_.column(side), sums[own], sum);
+  return is_float(sum.type()) ? F32{sum} : to_float(sum);
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,66 @@
+// One step of x, from memory to the B operand of the skinny skeleton's MMAs.
+//
+// Decoded bf16 codes are near 2^-120 times their value, so x is raised by 2^120, or by as much as its largest value in
+// that step allows. f16 codes are not so small that a product could underflow, and Q8_1 is multiplied as integers.
+#pragma once
+
+#include <vector>
+
+#include "emitters/matmul/operands.hpp"
+#include "emitters/matmul/skinny_schedule.hpp"
+#include "ir/tile/mma.hpp"
+
+namespace ptxgen::emitters {
+
+/// No decoder's bf16 exponent is smaller, so a scaled sum is never larger than the true one, and cannot overflow first.
+inline constexpr int kFullRaise = 120;
+
+/// What one column of MMAs needs. "Side" counts a lane's two columns of the accumulator.
+struct XFragments {
+  /// By part and group, in the decoder's order.
+  std::vector<std::array<dsl::Words, kStepGroups>> parts;
+  /// Each group's sum, for a format's minima: groups 0 to 7 as high bf16s, then as low ones.
+  tile::FragmentB group_sums;
+  /// By side, the factor by which x fell short of being raised in full.
+  std::array<dsl::F32, 2> shortfall{1.0F, 1.0F};
+  /// For Q8_1, the d of each accumulator's columns, by accumulator and side.
+  std::vector<std::array<dsl::F32, 2>> d;
+};
+
+class XLoader {
+ public:
+  XLoader(const LinearProblem& problem, const LinearOperands& operands, int x_rows, const dsl::U32& lane);
+
+  /// This lane's share of a step, as it is stored. Rows past m repeat the last, and columns past k are zeros.
+  dsl::Words load(const dsl::U32& first_row, const dsl::U32& step) const;
+
+  /// One for each column of MMAs.
+  std::vector<XFragments> prepare(const dsl::Words& stored) const;
+
+ private:
+  using Runs = std::vector<dsl::Words>;
+
+  /// A lane holds one run for each accumulator: that of this group.
+  int own_runs() const { return kStepGroups / encoding_.packed_groups; }
+  dsl::U32 own_group(int own) const { return own * encoding_.packed_groups + lane_.quad % encoding_.packed_groups; }
+
+  XFragments prepare_floats(const Runs& runs) const;
+  XFragments prepare_q8_1(const Runs& runs, const dsl::U32& d_pair) const;
+
+  dsl::U32 excess_exponent(const Runs& runs) const;
+  std::array<dsl::Words, 2> encode(const dsl::Words& run, const dsl::F32& raise) const;
+
+  /// Every group's fragment: the lane's own run, or zeros.
+  std::array<dsl::Words, kStepGroups> spread(const Runs& own) const;
+
+  /// Of the sums of the quad's own groups, that of group `lane_.column(side)`, or 0 if it is not among them.
+  dsl::F32 pick_sum(const std::vector<dsl::Value>& sums, int side) const;
+
+  const LinearProblem& problem_;
+  const LinearOperands& operands_;
+  RunOrder order_;
+  XEncoding encoding_;
+  tile::MmaLane lane_;
+};
+
+}  // namespace ptxgen::emitters
