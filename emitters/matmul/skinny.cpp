@@ -29,7 +29,7 @@ class SkinnyKernel {
 
     k_.phase("Set up the ring");
     const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory())};
-    if (geometry_.ragged) ring.zero();
+
     k_.block_barrier();
     k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume(ring, warp); }},
                    {schedule_.producers, [&](const U32& warp) { produce(ring, warp); }}});
@@ -72,41 +72,47 @@ class SkinnyKernel {
     const PartialSums partials{k_, schedule_, geometry_};
     const U32 k_warp = warp % schedule_.k_warps;
     const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;
-    const U32 first_x_row = k_.block(1).at_most((problem_.m.max - 1) / schedule_.x_rows) * schedule_.x_rows;
+    const auto step_in = [&](const U32& chunk) { return chunk * schedule_.k_warps + k_warp; };
 
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
-    const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks, [&](const U32& chunk) {
-                                     return x_loader.load(first_x_row, chunk * schedule_.k_warps + k_warp);
-                                   }};
+    const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks,
+                                   [&](const U32& chunk) { return x_loader.load(first_x_row(), step_in(chunk)); }};
     for_each_panel([&](const Range& bands) {
       const Pred more_panels = bands.end < end_band_;
       k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
         const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
         x_steps.look_ahead(chunk, more_panels);
         k_.loop("bands", bands, [&](const U32& band) {
-          std::vector<RowSums> sums;
-          ring.drain([&](const Ptr& stage) {
+          const auto multiply = [&](const Ptr& stage) {
             const auto row = [&](int half) {
               return weights_.staged_row(stage, band, chunk, partials.row_of_place()(place + half), k_warp);
             };
-            sums = product.multiply({row(0), row(1)}, x);
+            const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
+            partials.add(k_warp, (band - bands.begin) * geometry_.band_rows + place, sums, chunk != 0);
+          };
+          ring.drain([&](const Ptr& stage) {
+            k_.when(step_in(chunk) * kStepColumns < operands_.k, [&] { multiply(stage); });
           });
-          partials.add(k_warp, (band - bands.begin) * geometry_.band_rows + place, sums, chunk != 0);
         });
       });
-
-      k_.phase("Add the warps' sums and store them");
-      const U32 first_row = bands.begin * geometry_.band_rows;
-      partials.finish(min(bands.end * geometry_.band_rows, operands_.n) - first_row,
-                      [&](const U32& x_row, const U32& row, const F32& total) {
-                        const U32 y_row = first_x_row + x_row;
-                        store_float(problem_.output, operands_.y_row(y_row), first_row + row, total * product.unit(),
-                                    y_row < operands_.m);
-                      });
+      store_panel(partials, bands, product.unit());
       k_.when(more_panels, [&] { partials.release(); });
     });
   }
+
+  void store_panel(const PartialSums& partials, const Range& bands, const F32& unit) {
+    k_.phase("Add the warps' sums and store them");
+    const U32 first_row = bands.begin * geometry_.band_rows;
+    const U32 rows = min(bands.end * geometry_.band_rows, operands_.n) - first_row;
+    partials.finish(rows, [&](const U32& x_row, const U32& row, const F32& total) {
+      const U32 y_row = first_x_row() + x_row;
+      store_float(problem_.output, operands_.y_row(y_row), first_row + row, total * unit, y_row < operands_.m);
+    });
+  }
+
+  /// Each pass over the weights is a row of the grid.
+  U32 first_x_row() { return k_.block(1).at_most((problem_.m.max - 1) / schedule_.x_rows) * schedule_.x_rows; }
 
   const LinearProblem& problem_;
   const SkinnySchedule& schedule_;

@@ -25,13 +25,20 @@ tile::StagedRows staged_rows(int band_rows, int row_bytes, int quad_bytes) {
   return {kStrips, strip_rows, row_bytes, tile::conflict_free_pitch(strip_rows * row_bytes, quad_bytes)};
 }
 
+/// The most blocks of `block` that a run of `size` touches, if it starts at a multiple of its size.
+int blocks_touched(int size, std::int64_t block) {
+  const bool nested = size % block == 0 || block % size == 0;
+  return static_cast<int>(ceil_div<std::int64_t>(size, block)) + (nested ? 0 : 1);
+}
+
 /// Scales are staged in aligned pieces, so a row has room for the skew unless every chunk's begin on a piece.
-int staged_scale_bytes(const model::ScalePlane& plane, std::int64_t k, int chunk_columns) {
-  const int size = info(plane.element).block_bytes;
-  const bool whole = chunk_columns % plane.columns == 0;
-  const auto bytes = static_cast<int>(ceil_div<std::int64_t>(chunk_columns, plane.columns) + (whole ? 0 : 1)) * size;
-  const bool aligned = whole && bytes % kPiece == 0 && ceil_div(k, plane.columns) * size % kPiece == 0;
-  return tile::round_up(aligned ? bytes : bytes + kPiece - size, kPiece);
+tile::StagedRows staged_scales(const model::ScalePlane& plane, std::int64_t k, int band_rows, int chunk_columns) {
+  const int size = info(plane.element).block_bytes, bytes = blocks_touched(chunk_columns, plane.columns) * size;
+  const bool aligned =
+      chunk_columns % plane.columns == 0 && bytes % kPiece == 0 && ceil_div(k, plane.columns) * size % kPiece == 0;
+  const int row_bytes = tile::round_up(aligned ? bytes : bytes + kPiece - size, kPiece);
+  if (plane.rows == 1) return staged_rows(band_rows, row_bytes, kPiece);
+  return {blocks_touched(band_rows, plane.rows), 1, row_bytes, row_bytes};
 }
 
 /// Each of a multiprocessor's four schedulers has a quarter of its registers.
@@ -78,7 +85,7 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
       chunk_columns(schedule.k_warps * kStepColumns),
       chunks(static_cast<int>(ceil_div(problem.k.max, chunk_columns))),
       step_bytes(bytes_of(info(problem.weight.kind).codes, kStepColumns)),
-      ragged(problem.n.max % band_rows != 0 || problem.k.max % chunk_columns != 0),
+
       // 4 past a multiple of 16 spreads the rows of x over the banks.
       partial_pitch(schedule.panel_bands * band_rows + 4) {
   const auto& plane = problem.weight.scales;
@@ -86,11 +93,10 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
       bytes_of(info(problem.weight.kind).codes, std::min<std::int64_t>(chunk_columns, problem.k.max));
   codes =
       staged_rows(band_rows, static_cast<int>(row_bytes), tile::kQuadSize * make_decoder(problem.weight)->run_bytes());
-  if (plane) scales = staged_rows(band_rows, staged_scale_bytes(*plane, problem.k.max, chunk_columns), kPiece);
+  if (plane) scales = staged_scales(*plane, problem.k.max, band_rows, chunk_columns);
 
-  // Where rows are shorter than a chunk, the last warp reads on into the next row, and past the last into this slack.
   tile::Allocator stage;
-  codes_in_stage = stage.allocate(codes.bytes() + schedule.k_warps * step_bytes - codes.row_bytes);
+  codes_in_stage = stage.allocate(codes.bytes());
   scales_in_stage = stage.allocate(scales.bytes());
   const bool bulk = target.sm >= 90;
   ring = {.stages = schedule.stages,

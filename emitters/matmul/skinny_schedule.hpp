@@ -61,7 +61,6 @@ struct SkinnyGeometry {
   int band_rows, bands;
   int chunk_columns, chunks;
   int step_bytes;
-  bool ragged;  ///< The last band or chunk is not whole.
 
   tile::StagedRows codes, scales;
   tile::Region codes_in_stage, scales_in_stage;

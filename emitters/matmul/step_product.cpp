@@ -9,7 +9,8 @@ using namespace dsl;
 using tile::Accumulator;
 
 StepProduct::StepProduct(const LinearProblem& problem, int x_rows, const U32& lane)
-    : decoder_(make_decoder(problem.weight)),
+    : k_(problem.k.max),
+      decoder_(make_decoder(problem.weight)),
       encoding_(problem, x_rows),
       mma_(tile::MmaAtom::of(encoding_.type)),
       lane_(lane) {}
@@ -19,7 +20,11 @@ F32 StepProduct::unit() const {
 }
 
 Words StepProduct::codes(const WeightRow& row, int group) const {
-  const Words bytes = load_words(row.codes + decoder_->run_offset(group, lane_.member), decoder_->run_bytes());
+  const bool in_every_step = k_ % kStepColumns == 0 || (group + 1) * kGroupColumns <= k_ % kStepColumns;
+  const Pred exists =
+      Pred{in_every_step} | (row.first_column + group * kGroupColumns + lane_.member * kRunColumns < k_);
+  const int size = decoder_->run_bytes();
+  const Words bytes = load_words(row.codes + decoder_->run_offset(group, lane_.member), size, select(exists, size, 0));
   return decoder_->decode(bytes, group, encoding_.type);
 }
 

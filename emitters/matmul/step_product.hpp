@@ -26,6 +26,7 @@ class StepProduct {
   dsl::F32 unit() const;
 
  private:
+  /// Zeros past k.
   dsl::Words codes(const WeightRow& row, int group) const;
 
   /// Codes times x, over groups `first` to `end` - 1.
@@ -35,6 +36,7 @@ class StepProduct {
   /// Weights times x over the whole step, in the accumulator's layout.
   tile::Accumulator totals(const Rows& rows, const XFragments& x) const;
 
+  std::int64_t k_;
   std::unique_ptr<Decoder> decoder_;
   XEncoding encoding_;
   tile::MmaAtom mma_;

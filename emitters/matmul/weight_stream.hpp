@@ -7,27 +7,31 @@ namespace ptxgen::emitters {
 
 /// Both ends of the skinny skeleton's ring: what a producer copies into a stage, and where a consumer finds it.
 ///
-/// Past n or k a stage holds zeros or other weights of the same matrix. Both are finite, and they meet zeros of x or
-/// are never stored, so consumers need no bounds.
+/// Codes past k are not there. Scales past k are zeros or those of the next row, so they are finite and may be read.
 class WeightStream {
  public:
   WeightStream(const LinearProblem& problem, const SkinnyGeometry& geometry, const LinearOperands& operands)
       : problem_(problem), geometry_(geometry), operands_(operands) {}
 
-  /// Copies producer `producer`'s rows of the stage.
+  /// Copies producer `producer`'s share of the stage.
   void copy(const tile::Stage& stage, const dsl::U32& producer, const dsl::U32& band, const dsl::U32& chunk) const;
 
-  /// Row `row` of the stage's band, from its step `step` on.
+  /// Row `row` of the stage's band, from its step `step` on. Rows past n repeat the last.
   WeightRow staged_row(const dsl::Ptr& stage, const dsl::U32& band, const dsl::U32& chunk, const dsl::U32& row,
                        const dsl::U32& step) const;
 
  private:
-  void copy_scales(const tile::Stage& stage, const dsl::Ptr& to, const dsl::U32& first_row,
-                   const dsl::U32& chunk) const;
+  /// How many of `rows` rows from `first` on are below n.
+  dsl::U32 rows_below_n(const dsl::U32& first, int rows) const;
 
-  /// The first byte in the plane that `row` needs for the chunk, and that byte's distance from the row's start.
-  dsl::Value first_scale(const dsl::U32& row, const dsl::U32& chunk) const;
-  dsl::U32 scales_before(const dsl::U32& chunk) const;
+  void copy_scales(const tile::Stage& stage, const dsl::U32& band, const dsl::U32& chunk) const;
+
+  /// The row of the plane of scales that has the band's first row.
+  dsl::U32 first_scale_row(const dsl::U32& band) const;
+
+  /// Where a chunk's scales begin: in their row, and in the plane.
+  dsl::U32 scale_bytes_before(const dsl::U32& chunk) const;
+  dsl::U64 scale_offset(const dsl::U32& scale_row, const dsl::U32& chunk) const;
 
   const LinearProblem& problem_;
   const SkinnyGeometry& geometry_;

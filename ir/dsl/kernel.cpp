@@ -143,7 +143,7 @@ void Kernel::warp_roles(const std::vector<Role>& roles) {
   const U32 index = warp();
   const std::function<void(std::size_t, int)> dispatch = [&](std::size_t next, int first) {
     const Role& role = roles.at(next);
-    if (role.warps == 0) return dispatch(next + 1, first);
+
     either(
         index < first + role.warps, [&] { role.body((index - first).at_most(role.warps - 1)); },
         [&] { dispatch(next + 1, first + role.warps); });

@@ -28,12 +28,6 @@ void copy_rows_in_pieces(const Stage& stage, const Ptr& to, const StagedRows& st
 
 }  // namespace
 
-RowWindow chunk_of_rows(const Ptr& first_row, std::int64_t pitch, const U32& rows, std::int64_t length, int chunk_bytes,
-                        const U32& chunk) {
-  const auto whole_chunks = static_cast<int>(length / chunk_bytes), rest = static_cast<int>(length % chunk_bytes);
-  return {first_row.at(chunk, chunk_bytes), pitch, rows, select(chunk < whole_chunks, chunk_bytes, rest)};
-}
-
 void copy_rows(const Stage& stage, const Ptr& to, const StagedRows& staged, const RowWindow& window) {
   (stage.shape().bulk_copies ? copy_rows_in_bulk : copy_rows_in_pieces)(stage, to, staged, window);
 }

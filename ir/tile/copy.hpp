@@ -34,10 +34,6 @@ struct RowWindow {
   dsl::U32 row_bytes;  ///< How many of each exist, up to the number staged.
 };
 
-/// The window on chunk `chunk` of rows that are `length` bytes long, and cut into chunks of `chunk_bytes`.
-RowWindow chunk_of_rows(const dsl::Ptr& first_row, std::int64_t pitch, const dsl::U32& rows, std::int64_t length,
-                        int chunk_bytes, const dsl::U32& chunk);
-
 /// In bulk if the ring takes that, else in pieces. What lies outside the window is left as it was.
 void copy_rows(const Stage& stage, const dsl::Ptr& to, const StagedRows& staged, const RowWindow& window);
 

@@ -53,13 +53,6 @@ Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory)
   });
 }
 
-void Ring::zero() const {
-  constexpr int kBytes = Stage::kPieceBytes;
-  k_.loop("zero", {k_.thread() * kBytes, shape_.stages * shape_.stage_bytes, k_.threads() * kBytes},
-          [&](const U32& at) { store_words(slot(0).memory + at, Words(kBytes / 4)); });
-  if (shape_.bulk_copies) k_.emit({Op::FenceProxyAsync});
-}
-
 Ring::Slot Ring::slot(const U32& index) const {
   const RingRegions regions{shape_};
   return {regions.stages.in(memory_).at(index, shape_.stage_bytes), regions.full.in(memory_).at(index, kBarrierBytes),

@@ -60,9 +60,6 @@ class Ring {
   /// `memory` has `shape.bytes()` bytes. The ring may be used after the block's next barrier.
   Ring(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory);
 
-  /// For consumers that read more of a stage than its copies may write. All threads call it, before that barrier.
-  void zero() const;
-
   /// A producer warp waits until the next stage is free, and starts its share of the copies.
   void fill(const std::function<void(const Stage&)>& copy) const;
 
