@@ -2,7 +2,7 @@ ptxgen_library(ptxgen_emitters
   SOURCES
     emit.cpp entry.cpp module_builder.cpp read_probe.cpp
     formats/activations.cpp formats/decoder.cpp formats/fp4.cpp formats/fp8.cpp formats/q4_k.cpp
-    linear/cost_model.cpp linear/linear.cpp linear/quantize.cpp
+    linear/candidates.cpp linear/cost_model.cpp linear/linear.cpp linear/quantize.cpp
     matmul/operands.cpp matmul/partial_sums.cpp matmul/plain.cpp matmul/skinny.cpp matmul/skinny_schedule.cpp
     matmul/step_product.cpp matmul/weight_stream.cpp matmul/x_fragments.cpp
   LINKS ptxgen_tile ptxgen_model)

@@ -1,73 +1,148 @@
+// Producers and consumers run side by side, and the slower path sets the time. Only the four basic operations and
+// square roots are used, since those round alike on every host.
 #include "emitters/linear/cost_model.hpp"
 
 #include <algorithm>
-#include <set>
+#include <cmath>
+
+#include "emitters/formats/activations.hpp"
+#include "emitters/linear/candidates.hpp"
+#include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
+
+const Costs kFittedCosts{
+    0.00404,   // kLaunch
+    5.83e+06,  // kMemoryRate
+    6.32e+04,  // kLinkRate
+    0.551,     // kMemoryLatency
+    0.22,      // kFill
+    0.0109,    // kBulkCopy
+    0.0193,    // kWarpCopy
+    0.475,     // kXLinkShare
+    0.728,     // kStart
+    0.00919,   // kXLatency
+    1.01e-05,  // kXDelayPerByteInFlight
+    3.06e+05,  // kXRate
+    6.89,      // kQ8Scatter
+    0.243,     // kDecodeFp8
+    0.205,     // kDecodeFp4
+    0.177,     // kDecodeQ4K
+    0.147,     // kDecodeIntegers
+    0.0416,    // kMultiply
+    0.00562,   // kScale
+    0.0884,    // kPrepare
+    0.00808,   // kPrepareBf16Run
+    0.0107,    // kPrepareF32Run
+    0.00258,   // kPrepareQ8Run
+    0.898,     // kStalls
+    0.171,     // kSchedulerShare
+    0.218,     // kReduce
+    3.77e-05,  // kReducePerSum
+    9.65e-05,  // kWarp
+    0.122,     // kOverlapSaving
+};
+
 namespace {
 
+using model::Element;
 using tile::ceil_div;
 
-constexpr int kSms = 132;
+constexpr int kSchedulers = 4;
 
-constexpr int kMostStages = 24;
+double square(double value) { return value * value; }
 
-/// For each limit, the even split of `total` into parts of at most that size.
-std::set<int> even_splits(int total, std::initializer_list<int> limits) {
-  std::set<int> sizes;
-  for (const int limit : limits) sizes.insert(ceil_div(total, ceil_div(total, limit)));
-  return sizes;
-}
+/// The larger of two times, and somewhat more where they are close, as then neither hides the other in full.
+double overlapped(double a, double b) { return std::sqrt(std::sqrt(square(square(a)) + square(square(b)))); }
 
-/// Adds the schedule with as many stages as fit and have work, and with each likely number of them in flight.
-void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx::Target& target,
-               std::vector<SkinnySchedule>& candidates) {
-  schedule.stages = schedule.in_flight = 1;
-  if (refusal(problem, schedule, target)) return;
-  const SkinnyGeometry one{problem, schedule, target};
-  const auto fills =
-      static_cast<int>(std::min<std::int64_t>(std::int64_t{ceil_div(one.bands, kSms)} * one.chunks, kMostStages));
-  schedule.stages = std::min(fills, 1 + (target.shared_bytes - one.shared_bytes) / one.ring.bytes());
-  if (schedule.stages < std::min(fills, 2)) return;
-  std::set<int> depths;
-  for (const int bytes : {28'000, 40'000, 60'000})
-    depths.insert(std::clamp((bytes + one.ring.stage_bytes / 2) / one.ring.stage_bytes, 1, schedule.stages));
-  for (const int depth : depths) {
-    schedule.in_flight = depth;
-    candidates.push_back(schedule);
-  }
+/// The same, for two that hardly disturb each other.
+double slower(double a, double b) { return std::sqrt(overlapped(square(a), square(b))); }
+
+Cost decode_cost(const LinearProblem& problem) {
+  if (is_q8_1(problem.input)) return kDecodeIntegers;
+  if (problem.weight.kind == model::WeightKind::BlockFp8) return kDecodeFp8;
+  return problem.weight.kind == model::WeightKind::Fp4Planar ? kDecodeFp4 : kDecodeQ4K;
 }
 
 }  // namespace
 
-std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target) {
-  const auto steps = static_cast<int>(ceil_div(problem.k.max, kStepColumns));
-  std::vector<SkinnySchedule> candidates;
-  for (const int k_warps : even_splits(steps, {2, 4, 8, 12, 16})) {
-    for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2) {
-      const auto block_bands = static_cast<int>(ceil_div(problem.n.max, std::int64_t{16} * row_warps * kSms));
-      for (const int panel_bands : even_splits(block_bands, {2, 4, 8, 16})) {
-        for (const int producers : {1, 2, 4}) {
-          SkinnySchedule schedule{x_rows, k_warps, row_warps, producers, 1, 1, panel_bands, true};
-          schedule.prefetch_x = !refusal(problem, schedule, target);
-          add_rings(problem, schedule, target, candidates);
-        }
-      }
-    }
-  }
-  return candidates;
+Workload::Workload(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
+    : schedule_(schedule),
+      geometry_(problem, schedule, target),
+      x_(problem, schedule.x_rows),
+      input_(problem.input),
+      decode_(decode_cost(problem)) {
+  const auto& plane = problem.weight.scales;
+  const int own_runs = kStepGroups / x_.packed_groups, bands = ceil_div(geometry_.bands, kTypicalSms);
+  own_runs_ = own_runs;
+  scaled_runs_ = plane && plane->columns > kGroupColumns ? 0 : own_runs;
+  bands_ = bands;
+  panels_ = ceil_div(bands, schedule.panel_bands);
+  x_loads_ = geometry_.chunks == 1 && schedule.prefetch_x ? 1 : panels_ * geometry_.chunks;
+
+  const auto row_bytes = static_cast<double>(bytes_of(info(problem.weight.kind).codes, problem.k.max));
+  all_weight_bytes_ = row_bytes * static_cast<double>(problem.n.max);
+  block_weight_bytes_ = row_bytes * bands * geometry_.band_rows;
+  overlaps_ = target.sm >= 90 && fits_twice(problem, schedule, geometry_);
 }
 
-double estimate_microseconds(const LinearProblem& problem, const SkinnySchedule& s, const ptx::Target& target) {
-  const SkinnyGeometry g{problem, s, target};
-  return 1.0 + std::abs(g.consumers - 8) * 0.05 + s.row_warps * 0.2 - s.prefetch_x * 0.3 + s.producers * 0.15 +
-         std::max(0, std::min(7, ceil_div(g.bands, kSms)) - s.panel_bands) * 0.1 +
-         std::abs(s.in_flight * g.ring.stage_bytes - 42000) * 1e-5;
+double Workload::microseconds(const Costs& costs) const {
+  const double reduce =
+      costs[kReduce] + costs[kReducePerSum] * schedule_.x_rows * schedule_.panel_bands * tile::kMmaRows;
+  return slower(consumers_time(costs, reduce), producers_time(costs) + reduce) +
+         costs[kWarp] * (geometry_.consumers + schedule_.producers) - (overlaps_ ? costs[kOverlapSaving] : 0);
+}
+
+double Workload::x_chunk_bytes(const Costs& costs) const {
+  return schedule_.x_rows * bytes_of(input_, geometry_.chunk_columns) * (is_q8_1(input_) ? costs[kQ8Scatter] : 1);
+}
+
+/// How many times its own instructions a warp takes: it shares a scheduler, or stalls if it is alone.
+double Workload::crowding(const Costs& costs) const {
+  const double busiest = ceil_div(geometry_.consumers, kSchedulers),
+               average = double{1} * geometry_.consumers / kSchedulers;
+  return std::sqrt(square(busiest + std::min(costs[kSchedulerShare], 1.0) * (average - busiest)) + costs[kStalls]);
+}
+
+double Workload::tile_time(const Costs& costs) const {
+  return crowding(costs) *
+         (costs[decode_] + x_.column_tiles * (x_.parts * costs[kMultiply] + scaled_runs_ * costs[kScale]));
+}
+
+double Workload::consumers_time(const Costs& costs, double reduce) const {
+  double per_run = 0;
+  if (input_ == Element::BF16) per_run = costs[kPrepareBf16Run];
+  if (input_ == Element::F32) per_run = costs[kPrepareF32Run] * x_.parts;
+  if (is_q8_1(input_)) per_run = costs[kPrepareQ8Run];
+  const double prepare = crowding(costs) * x_.column_tiles * (costs[kPrepare] + own_runs_ * per_run);
+  const double work = prepare + bands_ / panels_ * tile_time(costs);
+  const double load = costs[kXLatency] +
+                      costs[kXDelayPerByteInFlight] * schedule_.in_flight * geometry_.ring.stage_bytes +
+                      x_chunk_bytes(costs) / costs[kXRate];
+
+  const double later_chunk = !schedule_.prefetch_x ? work + load : x_loads_ == 1 ? work : overlapped(work, load);
+  return costs[kStart] + load + work + (panels_ * geometry_.chunks - 1) * later_chunk + panels_ * reduce;
+}
+
+double Workload::producers_time(const Costs& costs) const {
+  const tile::RingShape& ring = geometry_.ring;
+  const double fills = bands_ * geometry_.chunks;
+  const double copies = ring.bulk_copies
+                            ? costs[kBulkCopy] * (geometry_.chunks == 1 ? geometry_.codes.strips : geometry_.band_rows)
+                            : costs[kWarpCopy] * ring.stage_bytes / (dsl::kWarpSize * tile::Stage::kPieceBytes);
+  const double round_trip = costs[kMemoryLatency] + ring.stage_bytes / costs[kLinkRate];
+
+  const double by_bandwidth =
+      slower(all_weight_bytes_ / costs[kMemoryRate],
+             (block_weight_bytes_ + costs[kXLinkShare] * x_loads_ * x_chunk_bytes(costs)) / costs[kLinkRate]);
+  const double by_issue = fills * slower(costs[kFill] + copies / ring.producers, round_trip / ring.in_flight);
+  const double by_free_stages = std::max(fills - ring.stages, 0.0) * (round_trip + tile_time(costs)) / ring.stages;
+  return costs[kLaunch] + slower(slower(by_bandwidth, by_issue), by_free_stages);
 }
 
 SkinnySchedule best_skinny_schedule(const LinearProblem& problem, int x_rows, const ptx::Target& target) {
   return std::ranges::min(skinny_candidates(problem, x_rows, target), {}, [&](const SkinnySchedule& schedule) {
-    return estimate_microseconds(problem, schedule, target);
+    return Workload{problem, schedule, target}.microseconds();
   });
 }
 

@@ -1,19 +1,80 @@
-// Which skinny schedule to use.
+// The time of a skinny schedule, by which one is chosen. tests/bench/fit.cpp fits its costs to sweeps.
 #pragma once
 
-#include <vector>
+#include <array>
 
 #include "emitters/matmul/skinny_schedule.hpp"
 
 namespace ptxgen::emitters {
 
-/// The legal schedules that are worth timing, for a problem with no obstacle. There is at least one.
-std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target);
+/// Microseconds, and rates in bytes per microsecond. They are fitted to rank schedules, so only their ratios are to be
+/// taken at face value.
+enum Cost : std::uint8_t {
+  // The producers' path
+  kLaunch,
+  kMemoryRate,
+  kLinkRate,  ///< From L2 to one multiprocessor.
+  kMemoryLatency,
+  kFill,  ///< To start a stage, besides its copies.
+  kBulkCopy,
+  kWarpCopy,    ///< A piece for each lane.
+  kXLinkShare,  ///< What a byte of x costs the link, beside a byte of weights.
+  // The consumers' path
+  kStart,
+  kXLatency,
+  kXDelayPerByteInFlight,
+  kXRate,
+  kQ8Scatter,  ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
+  kDecodeFp8,
+  kDecodeFp4,
+  kDecodeQ4K,
+  kDecodeIntegers,
+  kMultiply,  ///< For each column of MMAs and part of x.
+  kScale,     ///< For each accumulator that has scales of its own.
+  kPrepare,   ///< For each column of MMAs, besides its runs.
+  kPrepareBf16Run,
+  kPrepareF32Run,
+  kPrepareQ8Run,
+  kStalls,          ///< The square of how many warps a scheduler needs to stay busy.
+  kSchedulerShare,  ///< How far the busiest scheduler's load counts as the average one's.
+  // Both
+  kReduce,
+  kReducePerSum,
+  kWarp,
+  kOverlapSaving,  ///< If the next launch fits beside this one.
+  kCostCount,
+};
 
-/// The time of one launch in a chain of them, on a typical card of the target.
-double estimate_microseconds(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
+using Costs = std::array<double, kCostCount>;
+extern const Costs kFittedCosts;
 
-/// The candidate with the least estimate.
+/// What the busiest block does under a schedule.
+class Workload {
+ public:
+  Workload(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
+
+  /// For one launch in a chain of them.
+  double microseconds(const Costs& costs = kFittedCosts) const;
+
+ private:
+  double x_chunk_bytes(const Costs& costs) const;
+  double tile_time(const Costs& costs) const;
+  double crowding(const Costs& costs) const;
+  double consumers_time(const Costs& costs, double reduce) const;
+  double producers_time(const Costs& costs) const;
+
+  SkinnySchedule schedule_;
+  SkinnyGeometry geometry_;
+  XEncoding x_;
+  model::Element input_;
+  Cost decode_;
+  double own_runs_, scaled_runs_;
+  double bands_, panels_, x_loads_;
+  double all_weight_bytes_, block_weight_bytes_;
+  bool overlaps_;
+};
+
+/// The candidate that takes the least time.
 SkinnySchedule best_skinny_schedule(const LinearProblem& problem, int x_rows, const ptx::Target& target);
 
 }  // namespace ptxgen::emitters

@@ -113,6 +113,12 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
   shared_bytes = shared.bytes();
 }
 
+bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry) {
+  constexpr int kHalfOfSharedMemory = 113 << 10;
+  return geometry.shared_bytes <= kHalfOfSharedMemory &&
+         registers_needed(problem, schedule) <= registers_available(2 * geometry.threads / dsl::kWarpSize);
+}
+
 std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align,
                                            const ptx::Target& target) {
   const auto& plane = problem.weight.scales;

@@ -71,6 +71,9 @@ struct SkinnyGeometry {
   int shared_bytes;
 };
 
+/// Whether two blocks fit a Hopper multiprocessor, so that the next launch fills its ring while this one runs.
+bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry);
+
 /// Why no skinny schedule can serve the problem, if so.
 std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
 

@@ -29,7 +29,8 @@ XLoader::XLoader(const LinearProblem& problem, const LinearOperands& operands, i
       encoding_(problem, x_rows),
       lane_(lane) {}
 
-// Each column of MMAs has its runs, and for Q8_1 then the d of groups `lane_.column(0)` and `lane_.column(1)`.
+// Each column of MMAs has, for Q8_1, the d of groups `lane_.column(0)` and `lane_.column(1)`, and then its runs. The
+// loads of d come first because they touch nearly every sector, and so fetch for the others in few requests.
 Words XLoader::load(const U32& first_row, const U32& step) const {
   const auto valid = [&](const U32& group) {
     return operands_.columns_below_k(group * kGroupColumns + lane_.member * kRunColumns, kRunColumns);
@@ -38,14 +39,14 @@ Words XLoader::load(const U32& first_row, const U32& step) const {
   for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
     const U32 row_index = first_row + tile * tile::kMmaColumns + lane_.quad / encoding_.packed_groups;
     const Ptr row = operands_.x_row(min(row_index, operands_.m - 1));
+    for (int side = 0; side < 2 && is_q8_1(problem_.input); ++side) {
+      const U32 group = step * kStepGroups + lane_.column(side);
+      stored.push_back(load_q8_1_d(problem_.input, row, group, valid(group) != 0));
+    }
     for (int own = 0; own < own_runs(); ++own) {
       const U32 group = step * kStepGroups + own_group(own);
       const Words run = load_run(problem_.input, row, group, lane_.member, valid(group));
       stored.insert(stored.end(), run.begin(), run.end());
-    }
-    for (int side = 0; side < 2 && is_q8_1(problem_.input); ++side) {
-      const U32 group = step * kStepGroups + lane_.column(side);
-      stored.push_back(load_q8_1_d(problem_.input, row, group, valid(group) != 0));
     }
   }
   return stored;
@@ -55,14 +56,11 @@ std::vector<XFragments> XLoader::prepare(const Words& stored) const {
   const int words = run_words(problem_.input);
   std::vector<XFragments> tiles;
   for (auto next = stored.begin(); next != stored.end();) {
+    const auto d = next;
+    if (is_q8_1(problem_.input)) next += 2;
     Runs runs;
     for (int own = 0; own < own_runs(); ++own, next += words) runs.emplace_back(next, next + words);
-    if (is_q8_1(problem_.input)) {
-      tiles.push_back(prepare_q8_1(runs, pick_halves(next[0], next[1], 0, 2)));
-      next += 2;
-    } else {
-      tiles.push_back(prepare_floats(runs));
-    }
+    tiles.push_back(is_q8_1(problem_.input) ? prepare_q8_1(runs, pick_halves(d[0], d[1], 0, 2)) : prepare_floats(runs));
   }
   return tiles;
 }

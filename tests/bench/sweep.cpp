@@ -11,6 +11,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "emitters/linear/candidates.hpp"
 #include "emitters/linear/cost_model.hpp"
 #include "emitters/linear/linear.hpp"
 #include "generator/bench/fixture.hpp"
@@ -58,7 +59,8 @@ std::vector<Contest> contests(const Options& options) {
     if (chosen == nullptr) continue;
 
     std::vector<SkinnySchedule> schedules = skinny_candidates(*linear, chosen->x_rows, target);
-    std::ranges::stable_sort(schedules, {}, [&](const auto& s) { return estimate_microseconds(*linear, s, target); });
+    std::ranges::stable_sort(schedules, {},
+                             [&](const auto& s) { return emitters::Workload{*linear, s, target}.microseconds(); });
     const auto favourites = static_cast<std::ptrdiff_t>(std::min(options.best, schedules.size()));
     std::shuffle(schedules.begin() + favourites, schedules.end(), random);
     schedules.resize(std::min(options.best + options.random, schedules.size()));
@@ -104,7 +106,7 @@ double hold(const Contest& contest, generator::Bench& bench, std::ostream& table
     }
     times.push_back(measured.us);
     table << fmt::format("{}\t{}\t{:.3f}\t{:.3f}\t{:.3f}\n", contest.problem.name, to_string(schedule), measured.us,
-                         estimate_microseconds(contest.linear(), schedule, *contest.target), floor);
+                         emitters::Workload{contest.linear(), schedule, *contest.target}.microseconds(), floor);
   }
   const auto best = std::ranges::min_element(times);
   fmt::print("{:<36} {:7.2f} {:7.2f} {:7.2f}  {}\n", contest.problem.name, floor, times[0], *best,

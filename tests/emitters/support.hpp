@@ -5,7 +5,6 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "emitters/linear/cost_model.hpp"
 #include "emitters/linear/linear.hpp"
 #include "generator/spec/spec.hpp"
 

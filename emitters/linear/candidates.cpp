@@ -1,0 +1,59 @@
+#include "emitters/linear/candidates.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace ptxgen::emitters {
+namespace {
+
+using tile::ceil_div;
+
+constexpr int kMostStages = 24;
+
+/// For each limit, the even split of `total` into parts of at most that size.
+std::set<int> even_splits(int total, std::initializer_list<int> limits) {
+  std::set<int> sizes;
+  for (const int limit : limits) sizes.insert(ceil_div(total, ceil_div(total, limit)));
+  return sizes;
+}
+
+/// Adds the schedule with as many stages as fit and have work, and with each likely number of them in flight.
+void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx::Target& target,
+               std::vector<SkinnySchedule>& candidates) {
+  schedule.stages = schedule.in_flight = 1;
+  if (refusal(problem, schedule, target)) return;
+  const SkinnyGeometry one{problem, schedule, target};
+  const auto fills = static_cast<int>(
+      std::min<std::int64_t>(std::int64_t{ceil_div(one.bands, kTypicalSms)} * one.chunks, kMostStages));
+  schedule.stages = std::min(fills, 1 + (target.shared_bytes - one.shared_bytes) / one.ring.bytes());
+  if (schedule.stages < std::min(fills, 2)) return;
+  std::set<int> depths;
+  for (const int bytes : {28'000, 40'000, 60'000})
+    depths.insert(std::clamp((bytes + one.ring.stage_bytes / 2) / one.ring.stage_bytes, 1, schedule.stages));
+  for (const int depth : depths) {
+    schedule.in_flight = depth;
+    candidates.push_back(schedule);
+  }
+}
+
+}  // namespace
+
+std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target) {
+  const auto steps = static_cast<int>(ceil_div(problem.k.max, kStepColumns));
+  std::vector<SkinnySchedule> candidates;
+  for (const int k_warps : even_splits(steps, {2, 4, 8, 12, 16})) {
+    for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2) {
+      const auto block_bands = static_cast<int>(ceil_div(problem.n.max, std::int64_t{16} * row_warps * kTypicalSms));
+      for (const int panel_bands : even_splits(block_bands, {2, 4, 8, 16})) {
+        for (const int producers : {1, 2, 4}) {
+          SkinnySchedule schedule{x_rows, k_warps, row_warps, producers, 1, 1, panel_bands, true};
+          schedule.prefetch_x = !refusal(problem, schedule, target);
+          add_rings(problem, schedule, target, candidates);
+        }
+      }
+    }
+  }
+  return candidates;
+}
+
+}  // namespace ptxgen::emitters
