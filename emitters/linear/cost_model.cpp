@@ -13,34 +13,34 @@ namespace ptxgen::emitters {
 
 const Costs kFittedCosts{
     0.00404,   // kLaunch
-    5.83e+06,  // kMemoryRate
-    6.32e+04,  // kLinkRate
-    0.551,     // kMemoryLatency
-    0.22,      // kFill
-    0.0109,    // kBulkCopy
+    4.66e+06,  // kMemoryRate
+    4.6e+04,   // kLinkRate
+    0.441,     // kMemoryLatency
+    0.237,     // kFill
+    0.0101,    // kBulkCopy
     0.0193,    // kWarpCopy
-    0.475,     // kXLinkShare
-    0.728,     // kStart
-    0.00919,   // kXLatency
-    1.01e-05,  // kXDelayPerByteInFlight
-    3.06e+05,  // kXRate
-    6.89,      // kQ8Scatter
-    0.243,     // kDecodeFp8
-    0.205,     // kDecodeFp4
-    0.177,     // kDecodeQ4K
-    0.147,     // kDecodeIntegers
-    0.0416,    // kMultiply
-    0.00562,   // kScale
-    0.0884,    // kPrepare
-    0.00808,   // kPrepareBf16Run
-    0.0107,    // kPrepareF32Run
-    0.00258,   // kPrepareQ8Run
-    0.898,     // kStalls
-    0.171,     // kSchedulerShare
-    0.218,     // kReduce
-    3.77e-05,  // kReducePerSum
-    9.65e-05,  // kWarp
-    0.122,     // kOverlapSaving
+    0.102,     // kXLinkShare
+    0.785,     // kStart
+    0.0185,    // kXLatency
+    1.22e-05,  // kXDelayPerByteInFlight
+    3.52e+05,  // kXRate
+    8.52,      // kQ8Scatter
+    0.236,     // kDecodeFp8
+    0.184,     // kDecodeFp4
+    0.172,     // kDecodeQ4K
+    0.136,     // kDecodeIntegers
+    0.05,      // kMultiply
+    0.00617,   // kScale
+    0.0795,    // kPrepare
+    0.00927,   // kPrepareBf16Run
+    0.0112,    // kPrepareF32Run
+    0.00568,   // kPrepareQ8Run
+    0.794,     // kStalls
+    0.179,     // kSchedulerShare
+    0.159,     // kReduce
+    7.99e-05,  // kReducePerSum
+    0.000245,  // kWarp
+    0.155,     // kOverlapSaving
 };
 
 namespace {
