@@ -7,7 +7,26 @@
 namespace ptxgen::model {
 
 /// How an operand's values are stored. Packed types store a run of values in one block.
-enum class Element : std::uint8_t { F32, F16, BF16, E4M3, E2M1, UE8M0, Q4_K, Q8_1, Q8_1Tail };
+enum class Element : std::uint8_t {
+  F32,
+  F16,
+  BF16,
+  E4M3,
+  E2M1,
+  UE8M0,
+  Q4_K,
+  Q8_1,
+  Q8_1Tail,
+  F64,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64
+};
 
 struct ElementInfo {
   std::string_view name;  ///< As in specs and manifests: "bf16", "q8_1_tail".

@@ -48,12 +48,20 @@ struct Step {
   std::vector<Argument> arguments;
 };
 
+/// An index that runs from 0 to `count` - 1. Grids and arguments may use it by name.
+struct Loop {
+  std::string name;
+  Expr count;
+};
+
 struct Variant {
   Expr guard = 1;
   std::string route;     ///< The skeleton: "plain", "skinny".
   std::string schedule;  ///< For people.
   Expr workspace_bytes;
   std::vector<Step> steps;
+  /// The steps run once for every combination of these indices, of which the last changes fastest.
+  std::vector<Loop> loops;
 };
 
 /// A kernel's code for one target. A plan is the first variant whose guard holds.
@@ -82,6 +90,9 @@ struct Kernel {
   std::vector<Operand> operands;
   std::optional<Weights> weights;
   std::vector<Code> code;
+  /// If the output only rearranges the first operand: the strides, one for each of its axes, with which that operand's
+  /// memory already is the output.
+  std::optional<std::vector<Expr>> view;
 };
 
 struct Manifest {

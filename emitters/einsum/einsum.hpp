@@ -1,0 +1,26 @@
+// The einsum operation.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "emitters/emit.hpp"
+
+namespace ptxgen::emitters {
+
+/// Operands `in0`, `in1`, ... and `out`, the launch variables in the problem's order, and the view if there is one.
+void describe(const EinsumProblem& problem, model::Kernel& kernel);
+
+/// Why a problem that is otherwise valid cannot be emitted, and the remedy. It plans the problem to find out.
+struct EinsumObstacle {
+  std::string key;  ///< The spec's key that is to blame: "workspace_limit", "route" or "shapes".
+  std::string reason;
+};
+std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem);
+
+/// Two for each point of each index program of the plan, with the variables at their typical values.
+double planned_flops(const EinsumProblem& problem);
+
+Emitted emit_einsum(const Problem& problem, const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,58 @@
+// An einsum, with its equation resolved: labels and ellipses have become numbered axes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/model/element.hpp"
+#include "runtime/model/expression.hpp"
+
+namespace ptxgen::emitters {
+
+/// A number, or a launch variable.
+struct EinsumSize {
+  static constexpr int kFixed = -1;
+
+  std::int64_t value = 0;
+  int variable = kFixed;  ///< An index into `EinsumProblem::variables`; `value` is then unused.
+};
+
+struct EinsumVariable {
+  model::Variable range;     ///< An extent's `min` is 0; a stride's is negative.
+  std::int64_t typical = 1;  ///< For an extent, the value that schedules and trees are chosen for. At least 1.
+};
+
+struct EinsumAxis {
+  std::string label;  ///< A letter, or "...0" and so on for the axes of an ellipsis.
+  EinsumSize extent;
+};
+
+struct EinsumOperand {
+  /// A dimension of extent 1 that meets a longer axis.
+  static constexpr int kBroadcast = -1;
+
+  /// For each dimension, an index into `EinsumProblem::axes`, or kBroadcast. A diagonal repeats one.
+  std::vector<int> axes;
+  /// In elements, one for each dimension; or none, for a dense row-major operand. The output's are fixed and positive.
+  std::vector<EinsumSize> strides;
+};
+
+enum class EinsumRoute : std::uint8_t { Auto, Generic, Tree, Gemm };
+
+/// out = the sum, over the axes that `output` lacks, of the product of the inputs. Some input has every axis.
+struct EinsumProblem {
+  std::string equation;  ///< For people: without spaces, and with its output spelled out.
+  model::Element dtype = model::Element::F32;
+  std::vector<EinsumVariable> variables;  ///< Named extents in order of first use, then strides as "in0.strides[1]".
+  std::vector<EinsumAxis> axes;           ///< At most kMostEinsumAxes.
+  std::vector<EinsumOperand> inputs;      ///< From 1 to 256.
+  EinsumOperand output;
+  EinsumRoute route = EinsumRoute::Auto;
+  std::int64_t workspace_limit = std::int64_t{256} << 20;
+  bool round_intermediates = false;  ///< A tree of f16 or bf16 keeps its temporaries in that type, not in f32.
+};
+
+inline constexpr int kMostEinsumAxes = 64;
+
+}  // namespace ptxgen::emitters
