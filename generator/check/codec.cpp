@@ -72,6 +72,10 @@ double decode(Element element, const std::uint8_t* run, std::int64_t index) {
     case Element::Q8_1:
     case Element::Q8_1Tail:
       return decode_q8_1(q8_fields(element), run + index / 32 * 36, index % 32);
+    case Element::F64:
+      return load<double>(run + 8 * index);
+    default:
+      break;
   }
   throw std::logic_error("an element type that the reference cannot decode");
 }
@@ -84,6 +88,7 @@ std::vector<double> decode_run(Element element, const std::uint8_t* run, std::in
 
 void encode(Element element, std::uint8_t* run, std::int64_t index, double value) {
   if (element == Element::F32) return store(run + 4 * index, static_cast<float>(value));
+  if (element == Element::F64) return store(run + 8 * index, value);
 
   // Codes count steps upward from zero, so a carry out of the mantissa lands in the exponent, as it should.
   const FloatFormat format = float_format(element);
@@ -97,10 +102,15 @@ void encode(Element element, std::uint8_t* run, std::int64_t index, double value
 }
 
 double FloatFormat::unit_roundoff() const { return power_of_two(-mantissa_bits - 1); }
-double FloatFormat::smallest_step() const { return power_of_two(1 - bias() - mantissa_bits); }
+double FloatFormat::smallest_step() const { return std::ldexp(1.0, 1 - bias() - mantissa_bits); }
 double FloatFormat::largest() const { return (2 - power_of_two(-mantissa_bits)) * power_of_two(bias()); }
 
+bool is_float(Element element) {
+  return element == Element::F16 || element == Element::BF16 || element == Element::F32 || element == Element::F64;
+}
+
 FloatFormat float_format(Element element) {
+  if (element == Element::F64) return {11, 52};
   if (element == Element::F32) return {8, 23};
   if (element == Element::F16) return {5, 10};
   if (element == Element::BF16) return {8, 7};

@@ -9,13 +9,13 @@
 
 namespace ptxgen::generator {
 
-/// Value `index` of a run of `element`s. A planar format's scale is not applied.
+/// Value `index` of a run of `element`s, which are not integers. A planar format's scale is not applied.
 double decode(model::Element element, const std::uint8_t* run, std::int64_t index);
 
 /// The first `count` values of a run.
 std::vector<double> decode_run(model::Element element, const std::uint8_t* run, std::int64_t count);
 
-/// Stores a finite value as f32, f16 or bf16, rounded to nearest even.
+/// Stores a finite value as f64, f32, f16 or bf16, rounded to nearest even.
 void encode(model::Element element, std::uint8_t* run, std::int64_t index, double value);
 
 /// An IEEE-style binary format.
@@ -29,7 +29,8 @@ struct FloatFormat {
   double largest() const;
 };
 
-/// For f32, f16 and bf16.
+/// Whether it is f64, f32, f16 or bf16, the types that have a `float_format`.
+bool is_float(model::Element element);
 FloatFormat float_format(model::Element element);
 
 /// Where the fields of a Q8_1 block lie, in bytes.

@@ -184,13 +184,19 @@ Step read_step(const Value& value) {
           .arguments = value["arguments"].list(read_argument)};
 }
 
+Loop read_loop(const Value& value) {
+  value.allow_only({"name", "count"});
+  return {read_string(value["name"]), read_expr(value["count"])};
+}
+
 Variant read_variant(const Value& value) {
-  value.allow_only({"guard", "route", "schedule", "workspace_bytes", "steps"});
+  value.allow_only({"guard", "route", "schedule", "workspace_bytes", "loops", "steps"});
   return {.guard = read_expr(value["guard"]),
           .route = read_string(value["route"]),
           .schedule = read_string(value["schedule"]),
           .workspace_bytes = read_expr(value["workspace_bytes"]),
-          .steps = value["steps"].list(read_step)};
+          .steps = value["steps"].list(read_step),
+          .loops = value.has("loops") ? value["loops"].list(read_loop) : std::vector<Loop>()};
 }
 
 Code read_code(const Value& value) {
@@ -204,13 +210,14 @@ Code read_code(const Value& value) {
 }
 
 Kernel read_kernel(const Value& value) {
-  value.allow_only({"name", "op", "tensors", "variables", "operands", "weights", "code"});
+  value.allow_only({"name", "op", "tensors", "variables", "operands", "weights", "view", "code"});
   Kernel kernel{.name = read_string(value["name"]),
                 .op = read_string(value["op"]),
                 .tensors = value["tensors"].list(read_string),
                 .variables = value["variables"].list(read_variable),
                 .operands = value["operands"].list(read_operand)};
   if (value.has("weights")) kernel.weights = read_weights(value["weights"]);
+  if (value.has("view")) kernel.view = value["view"].list(read_expr);
   kernel.code = value["code"].list(read_code);
   return kernel;
 }

@@ -34,17 +34,40 @@ bool stays_in_folder(const std::string& file) {
          path.find("/../") == std::string::npos;
 }
 
-/// Identifiers that must differ from one another.
+bool is_identifier(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, is_word_character) && (name[0] < '0' || name[0] > '9');
+}
+
+/// Such as "in0.strides[1]".
+bool names_a_stride(std::string_view name) {
+  constexpr std::string_view kMember = ".strides[";
+  const std::size_t dot = name.find(kMember);
+  if (dot == std::string_view::npos || !is_identifier(name.substr(0, dot))) return false;
+  const std::string_view index = name.substr(dot + kMember.size());
+  return index.size() > 1 && index.find_first_not_of("0123456789") == index.size() - 1 && index.back() == ']';
+}
+
+/// Names that must differ from one another.
 class Names {
  public:
   void add(const std::string& name, const std::string& path, std::string_view key = "name") {
-    const bool identifier =
-        !name.empty() && std::ranges::all_of(name, is_word_character) && (name[0] < '0' || name[0] > '9');
-    require(identifier, path, key, "must be a C identifier");
-    require(seen_.insert(name).second, path, key, "is already in use");
+    require(is_identifier(name), path, key, "must be a C identifier");
+    claim(name, path, key);
+  }
+
+  /// A name that expressions may use.
+  void add_variable(const std::string& name, const std::string& path) {
+    require(is_identifier(name) || names_a_stride(name), path, "name",
+            "must be a C identifier, or a stride such as in0.strides[1]");
+    require(name != kSmCount, path, "name", "is reserved");
+    claim(name, path, "name");
   }
 
  private:
+  void claim(const std::string& name, const std::string& path, std::string_view key) {
+    require(seen_.insert(name).second, path, key, "is already in use");
+  }
+
   std::unordered_set<std::string_view> seen_;
 };
 
@@ -55,8 +78,7 @@ class KernelRules {
   void check(const std::string& path) const {
     Names variables;
     check_each(kernel_.variables, path, "variables", [&](const Variable& variable, const std::string& at) {
-      variables.add(variable.name, at);
-      require(variable.name != kSmCount, at, "name", "is reserved");
+      variables.add_variable(variable.name, at);
       require(variable.min <= variable.max, at, "max", "is less than min");
       require(variable.multiple_of > 0, at, "multiple_of", "must be positive");
     });
@@ -66,27 +88,28 @@ class KernelRules {
       check_operand(operand, at);
     });
     if (kernel_.weights) check_weight_operands(*kernel_.weights, path);
+    if (kernel_.view) check_view(*kernel_.view, path);
     Names targets;
     require(!kernel_.code.empty(), path, "code", "must not be empty");
     check_each(kernel_.code, path, "code", [&](const Code& code, const std::string& at) {
       require(parse_target(code.target).has_value(), at, "target", "must be a target such as sm_80 or sm_90a");
       targets.add(code.target, at, "target");
-      check_code(code, at);
+      check_code(code, variables, at);
     });
   }
 
  private:
-  /// Sizes must be known with no GPU, and results must not depend on the card, so most places cannot use `sm_count`.
-  enum class SmCount : std::uint8_t { Refused, Allowed };
-
+  /// `launching` is the variant, if `expr` is in one of its grids or arguments. Only those may use its loops and
+  /// `sm_count`: sizes must be known with no GPU, and results must not depend on the card.
   void check_names(const Expr& expr, const std::string& path, std::string_view key,
-                   SmCount sm_count = SmCount::Refused) const {
+                   const Variant* launching = nullptr) const {
     if (const auto* node = expr.operation()) {
-      check_names(node->left, path, key, sm_count);
-      check_names(node->right, path, key, sm_count);
+      check_names(node->left, path, key, launching);
+      check_names(node->right, path, key, launching);
     } else if (const std::string* name = expr.name(); name && *name == kSmCount) {
-      require(sm_count == SmCount::Allowed, path, key, "only grids and arguments may use sm_count");
+      require(launching != nullptr, path, key, "only grids and arguments may use sm_count");
     } else if (name && std::ranges::count(kernel_.variables, *name, &Variable::name) == 0) {
+      if (launching && std::ranges::count(launching->loops, *name, &Loop::name) != 0) return;
       fail(Status::BadBundle, "{}/{}: the kernel has no variable '{}'", path, key, *name);
     }
   }
@@ -116,7 +139,16 @@ class KernelRules {
     require(found == expected, path, "weights", "the weight operands must be the format's codes, then its scales");
   }
 
-  void check_code(const Code& code, const std::string& path) const {
+  void check_view(const std::vector<Expr>& view, const std::string& path) const {
+    for (const Expr& stride : view) check_names(stride, path, "view");
+    const std::vector<Operand>& operands = kernel_.operands;
+    require(operands.size() == 2 && operands[0].role == OperandRole::Input && operands[1].role == OperandRole::Output &&
+                operands[0].element == operands[1].element,
+            path, "view", "needs one input, then one output of the same element");
+    require(view.size() == operands[1].shape.size(), path, "view", "must have one stride for each axis of the output");
+  }
+
+  void check_code(const Code& code, const Names& variables, const std::string& path) const {
     require(stays_in_folder(code.file) && code.file.ends_with(".ptx"), path, "file",
             "must be a relative ASCII path to a .ptx file, without '.' or '..' in it");
     require(code.bytes > 0, path, "bytes", "must be positive");
@@ -125,14 +157,20 @@ class KernelRules {
     check_each(code.variants, path, "variants", [&](const Variant& variant, const std::string& at) {
       check_names(variant.guard, at, "guard");
       check_names(variant.workspace_bytes, at, "workspace_bytes");
-      check_each(variant.steps, at, "steps", [&](const Step& step, const std::string& in) { check_step(step, in); });
+      Names in_scope = variables;
+      check_each(variant.loops, at, "loops", [&](const Loop& loop, const std::string& in) {
+        in_scope.add_variable(loop.name, in);
+        check_names(loop.count, in, "count");
+      });
+      check_each(variant.steps, at, "steps",
+                 [&](const Step& step, const std::string& in) { check_step(step, variant, in); });
     });
   }
 
-  void check_step(const Step& step, const std::string& path) const {
+  void check_step(const Step& step, const Variant& variant, const std::string& path) const {
     Names().add(step.entry, path, "entry");
     for (std::size_t axis = 0; axis < step.grid.size(); ++axis) {
-      check_names(step.grid[axis], path, "grid", SmCount::Allowed);
+      check_names(step.grid[axis], path, "grid", &variant);
       require(step.block[axis] > 0 && step.block[axis] <= kMaxBlock[axis], path, "block", "is outside CUDA's limits");
     }
     require(step.block[0] * step.block[1] * step.block[2] <= kMaxThreads, path, "block", "has over 1024 threads");
@@ -140,7 +178,7 @@ class KernelRules {
     require(step.arguments.size() <= kMaxArguments, path, "arguments", "has too many entries");
     check_each(step.arguments, path, "arguments", [&](const Argument& argument, const std::string& at) {
       const bool pointer = argument.kind == Argument::Kind::Operand || argument.kind == Argument::Kind::Workspace;
-      check_names(argument.value, at, pointer ? "offset" : "value", SmCount::Allowed);
+      check_names(argument.value, at, pointer ? "offset" : "value", &variant);
       if (argument.kind != Argument::Kind::Operand) return;
       require(argument.operand >= 0 && argument.operand < std::ssize(kernel_.operands), at, "index",
               "the kernel has no such operand");

@@ -43,6 +43,7 @@ std::string write(const Variable& variable);
 std::string write(const Operand& operand);
 std::string write(const Argument& argument);
 std::string write(const Step& step);
+std::string write(const Loop& loop);
 std::string write(const Variant& variant);
 std::string write(const Code& code);
 std::string write(const Kernel& kernel);
@@ -109,11 +110,17 @@ std::string write(const Step& step) {
                       member("arguments", tall_list(step.arguments))});
 }
 
+std::string write(const Loop& loop) {
+  return short_object({member("name", quote(loop.name)), member("count", write(loop.count))});
+}
+
 std::string write(const Variant& variant) {
-  return tall_object({member("guard", write(variant.guard)), member("route", quote(variant.route)),
-                      member("schedule", quote(variant.schedule)),
-                      member("workspace_bytes", write(variant.workspace_bytes)),
-                      member("steps", tall_list(variant.steps))});
+  Items members = {member("guard", write(variant.guard)), member("route", quote(variant.route)),
+                   member("schedule", quote(variant.schedule)),
+                   member("workspace_bytes", write(variant.workspace_bytes))};
+  if (!variant.loops.empty()) members.push_back(member("loops", tall_list(variant.loops)));
+  members.push_back(member("steps", tall_list(variant.steps)));
+  return tall_object(members);
 }
 
 std::string write(const Code& code) {
@@ -127,6 +134,7 @@ std::string write(const Kernel& kernel) {
                    member("tensors", tall_list(kernel.tensors)), member("variables", tall_list(kernel.variables)),
                    member("operands", tall_list(kernel.operands))};
   if (kernel.weights) members.push_back(member("weights", write(*kernel.weights)));
+  if (kernel.view) members.push_back(member("view", short_list(*kernel.view)));
   members.push_back(member("code", tall_list(kernel.code)));
   return tall_object(members);
 }

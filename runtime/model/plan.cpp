@@ -61,6 +61,10 @@ Layout lay_out(const Operand& operand, const Scope& scope) {
   }
   layout.origin = *bytes_of(operand.element, below).constant();
   layout.bytes = *bytes_of(operand.element, below + above).constant();
+  if (layout.bytes > kMaxOperandBytes) {
+    fail(Status::InvalidArgument, "at these sizes operand '{}' spans {} bytes, above the limit of 2^46", operand.name,
+         layout.bytes);
+  }
   return layout;
 }
 
@@ -101,6 +105,41 @@ std::optional<PlannedStep> plan_step(const Step& step, std::size_t index, const 
   return planned;
 }
 
+void plan_steps(const Variant& variant, const Scope& scope, std::vector<PlannedStep>& steps) {
+  for (std::size_t i = 0; i < variant.steps.size(); ++i) {
+    if (auto step = plan_step(variant.steps[i], i, scope)) steps.push_back(*std::move(step));
+  }
+}
+
+/// Appends the variant's steps, once for each round of its loops.
+void plan_rounds(const Kernel& kernel, const Variant& variant, const Scope& outer, std::vector<PlannedStep>& steps) {
+  std::vector<Variable> variables(outer.variables.begin(), outer.variables.end());
+  std::vector<std::int64_t> counts;
+  auto launches = static_cast<double>(variant.steps.size());
+  for (const Loop& loop : variant.loops) {
+    const std::int64_t count = counts.emplace_back(loop.count.evaluate(outer));
+    if (count < 0) fail(Status::BadBundle, "loop '{}' has {} rounds at these sizes", loop.name, count);
+    launches *= static_cast<double>(count);
+    variables.push_back({loop.name});
+  }
+  if (variant.steps.empty() || std::ranges::count(counts, 0) != 0) return;
+  if (launches > kMaxLaunches) {
+    fail(Status::InvalidArgument,
+         "at these sizes kernel '{}' needs {:.0f} launches, and the limit is {}; generate it with a larger "
+         "workspace_limit, or with typical extents nearer to these",
+         kernel.name, launches, kMaxLaunches);
+  }
+
+  std::vector<std::int64_t> values(outer.values.begin(), outer.values.end());
+  values.resize(variables.size());
+  const auto indices = std::span(values).last(counts.size());
+  for (std::int64_t round = 0; round < static_cast<std::int64_t>(launches) / std::ssize(variant.steps); ++round) {
+    std::int64_t rest = round;
+    for (std::size_t i = counts.size(); i-- > 0; rest /= counts[i]) indices[i] = rest % counts[i];
+    plan_steps(variant, {variables, values, outer.sm_count}, steps);
+  }
+}
+
 }  // namespace
 
 std::vector<Layout> operand_layouts(const Kernel& kernel, Values values) {
@@ -109,6 +148,15 @@ std::vector<Layout> operand_layouts(const Kernel& kernel, Values values) {
   layouts.reserve(kernel.operands.size());
   for (const Operand& operand : kernel.operands) layouts.push_back(lay_out(operand, scope));
   return layouts;
+}
+
+std::vector<std::int64_t> view_strides(const Kernel& kernel, Values values) {
+  const Scope scope = checked_scope(kernel, values);
+  if (!kernel.view) fail(Status::NotFound, "kernel '{}' has no view; launch it to get its output", kernel.name);
+  std::vector<std::int64_t> strides;
+  strides.reserve(kernel.view->size());
+  for (const Expr& stride : *kernel.view) strides.push_back(stride.evaluate(scope));
+  return strides;
 }
 
 std::int64_t workspace_bytes(const Kernel& kernel, Values values) {
@@ -140,8 +188,10 @@ Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_cou
   plan.variant = choose_variant(kernel, code, scope);
   const Variant& variant = code.variants[plan.variant];
   plan.workspace_bytes = variant_workspace(variant, scope);
-  for (std::size_t i = 0; i < variant.steps.size(); ++i) {
-    if (auto step = plan_step(variant.steps[i], i, scope)) plan.steps.push_back(*std::move(step));
+  if (variant.loops.empty()) {
+    plan_steps(variant, scope, plan.steps);
+  } else {
+    plan_rounds(kernel, variant, scope, plan.steps);
   }
   return plan;
 }

@@ -37,11 +37,19 @@ struct Plan {
   std::optional<WeightGeometry> weights;
   std::size_t variant = 0;  ///< In the code's variants.
   std::int64_t workspace_bytes = 0;
-  std::vector<PlannedStep> steps;  ///< Without those whose grid is empty.
+  std::vector<PlannedStep> steps;  ///< With loops expanded, and without those whose grid is empty.
 };
+
+inline constexpr std::int64_t kMaxOperandBytes = std::int64_t{1} << 46;
+
+/// Bounds the memory and time of a plan whose loops depend on launch variables.
+inline constexpr std::int64_t kMaxLaunches = 1 << 20;
 
 /// One for each operand.
 std::vector<Layout> operand_layouts(const Kernel& kernel, Values values);
+
+/// The kernel's view, in values. Throws Status::NotFound if it has none.
+std::vector<std::int64_t> view_strides(const Kernel& kernel, Values values);
 
 /// Enough for whichever of the kernel's targets a device picks.
 std::int64_t workspace_bytes(const Kernel& kernel, Values values);
