@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/error.hpp"
 #include "ir/ptx/printer.hpp"
 #include "runtime/model/error.hpp"
 
@@ -46,6 +47,14 @@ Paths ptx_files_in_target_folders(const fs::path& folder) {
     }
   }
   return found;
+}
+
+/// Many tools name a file manifest.json. One that cannot be read counts as a damaged bundle's only beside PTX files.
+void check_manifest_is_ours(const fs::path& folder) {
+  const fs::path manifest = folder / model::kManifestFile;
+  if (!is_file(manifest) || !ptx_files_in_target_folders(folder).empty() || !listed_files(folder).empty()) return;
+  throw InputError(fmt::format("{}: this is not a bundle's manifest, and would be lost; move it, or choose another -o",
+                               manifest.string()));
 }
 
 }  // namespace
@@ -90,6 +99,7 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path&
 }
 
 std::vector<Difference> stage_bundle(const BundleFiles& files, const fs::path& folder, FileTransaction& transaction) {
+  check_manifest_is_ours(folder);
   std::vector<Difference> differences = compare_bundle(files, folder);
   Paths outdated;
   for (const Difference& difference : differences) {

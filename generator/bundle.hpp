@@ -42,6 +42,7 @@ struct Difference {
 std::vector<Difference> compare_bundle(const BundleFiles& files, const std::filesystem::path& folder);
 
 /// Adds to `transaction` what makes `folder` hold `files`, and gives the differences that it found.
+/// Throws InputError if that would replace a manifest.json that is no bundle's.
 std::vector<Difference> stage_bundle(const BundleFiles& files, const std::filesystem::path& folder,
                                      FileTransaction& transaction);
 

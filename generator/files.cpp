@@ -99,6 +99,9 @@ void FileTransaction::write(const fs::path& path, std::string_view contents) {
     if (!file && errno != EEXIST) fail_to("write", path, last_error());
   }
   replacements_.push_back({temporary, destination});
+  // A private file stays private. Some file systems have no permissions to set.
+  std::error_code unsupported;
+  if (fs::exists(status)) fs::permissions(temporary, status.permissions() & fs::perms::all, unsupported);
   write_and_close(std::move(file), contents, path);
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <map>
+#include <system_error>
 
 #include <fmt/format.h>
 
@@ -58,6 +60,14 @@ std::vector<std::int64_t> launch_values(const model::Kernel& kernel, const Optio
   return values;
 }
 
+void check_not_replaced(const std::string& source, const Assignments& outputs) {
+  for (const auto& [name, path] : outputs) {
+    std::error_code absent;
+    if (!std::filesystem::is_regular_file(path, absent) || !std::filesystem::equivalent(path, source, absent)) continue;
+    throw InputError(fmt::format("--out {} would replace {}, which this run reads; name another file", name, source));
+  }
+}
+
 Assignments operand_files(const model::Kernel& kernel, const Options& options) {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -65,7 +75,10 @@ Assignments operand_files(const model::Kernel& kernel, const Options& options) {
     (operand.role == OperandRole::Output ? outputs : inputs).push_back(operand.name);
   }
   Assignments files = assign(kernel, "--in", options.inputs, inputs, "FILE");
-  files.merge(assign(kernel, "--out", options.outputs, outputs, "FILE"));
+  Assignments results = assign(kernel, "--out", options.outputs, outputs, "FILE");
+  check_not_replaced(options.specs.front(), results);
+  for (const auto& [name, path] : files) check_not_replaced(path, results);
+  files.merge(results);
   return files;
 }
 

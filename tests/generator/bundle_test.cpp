@@ -69,6 +69,14 @@ TEST_CASE_FIXTURE(Folder, "a file is replaced, never rewritten in place") {
   CHECK(read("held") == old);
 }
 
+TEST_CASE_FIXTURE(Folder, "a replaced file keeps its permissions") {
+  constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
+  update(bundle_of({"a"}));
+  fs::permissions(*this / "b/sm_80/a.ptx", kPrivate);
+  CHECK(update(bundle_of({"a"}, 64)).front() == Difference{Kind::Changed, "sm_80/a.ptx"});
+  CHECK(fs::status(*this / "b/sm_80/a.ptx").permissions() == kPrivate);
+}
+
 TEST_CASE_FIXTURE(Folder, "only what the old manifest lists is removed") {
   update(bundle_of({"a", "b"}));
   write("b/sm_80/mine.ptx", "mine");

@@ -83,6 +83,11 @@ TEST_CASE_FIXTURE(Workplace, "generate writes nothing if any spec is bad, or if 
   CHECK_MENTIONS(refusal("generate s.json -o w.bin"), "w.bin: cannot create this folder");
 }
 
+TEST_CASE_FIXTURE(Workplace, "generate keeps another tool's manifest.json") {
+  write("out/s/manifest.json", R"({"name": "a web app"})");
+  CHECK_MENTIONS(refusal("generate s.json -o out"), "out/s/manifest.json: this is not a bundle's manifest");
+}
+
 TEST_CASE_FIXTURE(Workplace, "explain gives operands, work and launch shapes") {
   CHECK_MENTIONS(ptxgen("explain s.json").out, "k: linear, 306 bytes, 256 flops at the largest sizes");
   const JsonDocument document{ptxgen("explain s.json --json").out, "output"};
@@ -121,6 +126,13 @@ TEST_CASE_FIXTURE(Workplace, "run refuses bad operands and weights, and keeps th
   CHECK_MENTIONS(refused("--in x=x.bin --in x=x.bin --set m=2"), "given twice");
   write("scales.bin", "\x7F\xFF");
   CHECK_MENTIONS(refused("--in x=x.bin --set m=2"), "reserved");
+}
+
+TEST_CASE_FIXTURE(Workplace, "run never replaces a file that it reads") {
+  for (const char* file : {"./w.bin", "x.bin", "s.json"}) {
+    CHECK_MENTIONS(refusal(fmt::format("{} --set m=2 --in x=x.bin --out y={}", kRun, file)), "--out y would replace");
+  }
+  CHECK(ptxgen(fmt::format("{} --set m=0 --in x=/dev/null --out y=/dev/null", kRun)).status == 0);
 }
 
 TEST_CASE_FIXTURE(Workplace, "a failure of the system or the device ends in status 3") {
