@@ -131,7 +131,7 @@ void ptxgen_bank_close(ptxgen_bank* bank);
 
 typedef struct ptxgen_device_buffer {
   uint64_t address; /* a CUdeviceptr to element [0, ..., 0] */
-  uint64_t bytes;
+  uint64_t bytes;   /* the room there is, counted from the operand's lowest addressed byte */
 } ptxgen_device_buffer;
 
 /* A promise that no work in flight writes the weights, which lets the kernel start reading them before the previous one
