@@ -252,6 +252,16 @@ ptxgen_status ptxgen_kernel_workspace_bytes(const ptxgen_kernel* kernel, const i
   });
 }
 
+ptxgen_status ptxgen_kernel_view(const ptxgen_kernel* kernel, const int64_t* values, size_t value_count,
+                                 int64_t* strides, size_t capacity, size_t* rank) {
+  return guarded([&] {
+    const model::Values sizes = array(values, value_count, "values");
+    const std::vector<std::int64_t> view = model::view_strides(model_of(kernel), sizes);
+    required(rank, "rank") = view.size();
+    if (capacity > 0) std::copy_n(view.begin(), std::min(capacity, view.size()), &required(strides, "strides"));
+  });
+}
+
 ptxgen_status ptxgen_weights_check(const ptxgen_kernel* kernel, const ptxgen_weights* weights) {
   return guarded([&] {
     const auto [values, codes, scales] = read_weights(model_of(kernel), weights);

@@ -21,7 +21,7 @@ typedef int32_t ptxgen_status;
 enum {
   PTXGEN_OK = 0,
   PTXGEN_INVALID_ARGUMENT = 1, /* such as a size out of range, or a short, misaligned or overlapping buffer */
-  PTXGEN_NOT_FOUND = 2,        /* no such bundle or kernel */
+  PTXGEN_NOT_FOUND = 2,        /* no such bundle, kernel or view */
   PTXGEN_BAD_BUNDLE = 3,       /* truncated, stale, edited, or written for a newer runtime */
   PTXGEN_BAD_WEIGHTS = 4,      /* refused by admission */
   PTXGEN_WRONG_CONTEXT = 5,    /* there is none, or a bank belongs to another */
@@ -100,6 +100,12 @@ ptxgen_status ptxgen_kernel_operand_bytes(const ptxgen_kernel* kernel, size_t in
 /* Enough on any device. It need not grow with the sizes, so ask for each that will be launched. */
 ptxgen_status ptxgen_kernel_workspace_bytes(const ptxgen_kernel* kernel, const int64_t* values, size_t value_count,
                                             uint64_t* bytes);
+
+/* If the output only permutes the input or takes its diagonal, the input's memory already is the output, and a launch
+ * can be skipped. This gives the strides for that, in elements from the input's pointer, and in `rank` their number:
+ * one for each axis of the output. It writes at most `capacity`. Any other kernel gives PTXGEN_NOT_FOUND. */
+ptxgen_status ptxgen_kernel_view(const ptxgen_kernel* kernel, const int64_t* values, size_t value_count,
+                                 int64_t* strides, size_t capacity, size_t* rank);
 
 /* Weights. */
 
