@@ -27,10 +27,31 @@ struct Dtype {
 };
 
 Dtype dtype_of(Element element) {
-  if (element == Element::F32) return {"<f4", "float32", 4};
-  if (element == Element::F16) return {"<f2", "float16", 2};
-  if (element == Element::BF16) return {"<u2", "uint16", 2};
-  return {"|u1", "uint8", 1};
+  switch (element) {
+    case Element::F16:
+      return {"<f2", "float16", 2};
+    case Element::F32:
+      return {"<f4", "float32", 4};
+    case Element::F64:
+      return {"<f8", "float64", 8};
+    case Element::I8:
+      return {"|i1", "int8", 1};
+    case Element::I16:
+      return {"<i2", "int16", 2};
+    case Element::I32:
+      return {"<i4", "int32", 4};
+    case Element::I64:
+      return {"<i8", "int64", 8};
+    case Element::BF16:
+    case Element::U16:
+      return {"<u2", "uint16", 2};
+    case Element::U32:
+      return {"<u4", "uint32", 4};
+    case Element::U64:
+      return {"<u8", "uint64", 8};
+    default:
+      return {"|u1", "uint8", 1};
+  }
 }
 
 /// The bytes of one item, if an array of dtype `code` can hold `element`s. ml_dtypes saves its types as V1 and V2.
@@ -161,6 +182,10 @@ std::string npy_data(std::string contents, const ArrayType& type, std::string_vi
     throw refusal(fmt::format("the array has shape {} and {} bytes; expected {} of shape {}, which is {} bytes",
                               tuple_text(header->shape), found.back(), dtype.name, tuple_text(shape_in_items(type)),
                               wanted.back()));
+  }
+  if (header->fortran_order && !is_flat && type.shape.size() == 1) {
+    throw refusal(
+        "the array is in Fortran order, but this operand is one flat run; save it in the order of its memory");
   }
   if (header->fortran_order) return to_row_major(contents, header->shape, *item);
   return contents;

@@ -10,8 +10,11 @@
 namespace ptxgen::generator {
 namespace {
 
+using model::OperandRole;
+
 constexpr std::int64_t kFewestLaunches = 32;
 constexpr std::int64_t kMostCopies = 8192;
+constexpr std::uint64_t kCopyVector = 16;
 constexpr std::int64_t kReferenceBudget = 1 << 21;
 
 /// Tensor cores outrun memory by more flops a byte than this, so below it cuBLAS is not worth loading.
@@ -28,18 +31,18 @@ const ptx::Target& best_target(const Device& device) {
   return *best;
 }
 
-std::vector<std::string> names_to_rotate(const Operands& operands) {
-  if (!operands.contains("w")) return {"x"};
-  if (!operands.contains("scales")) return {"w"};
-  return {"w", "scales"};
+emitters::Problem copy_problem(std::uint64_t bytes) {
+  const emitters::EinsumProblem copy{.equation = "i->i",
+                                     .dtype = model::Element::U32,
+                                     .axes = {{"i", {static_cast<std::int64_t>(bytes / 4)}}},
+                                     .inputs = {{{0}}},
+                                     .output = {{0}}};
+  return {.name = "copy", .operation = copy};
 }
 
-Replicas replicate(const runtime::Context& context, const Operands& operands, const std::vector<std::string>& names,
-                   std::int64_t total_bytes) {
-  std::vector<ByteView> arrays;
-  std::int64_t bytes = 0;
-  for (const std::string& name : names) bytes += std::ssize(arrays.emplace_back(operands.at(name)));
-  return {context, arrays, std::min(ceil_div(total_bytes, bytes), kMostCopies)};
+bool multiplies_16_bit_floats(const emitters::Problem& problem) {
+  const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation);
+  return !einsum || einsum->dtype == model::Element::F16 || einsum->dtype == model::Element::BF16;
 }
 
 }  // namespace
@@ -71,6 +74,34 @@ double Bench::read_us(const Replicas& replicas) {
          });
 }
 
+double Bench::copy_us(const Replicas& replicas, std::uint64_t bytes) {
+  bytes = std::max(bytes - bytes % kCopyVector, kCopyVector);
+  if (const auto known = copy_us_.find(bytes); known != copy_us_.end()) return known->second;
+
+  const std::uint64_t pitch = replicas.whole(0).bytes;
+  const runtime::DeviceMemory targets{device_.context(), pitch * replicas.count()};
+  const auto ends = [&](std::int64_t copy) {
+    return std::array{replicas.whole(copy), runtime::Buffer{targets.buffer().address + copy * pitch, bytes}};
+  };
+
+  using runtime::cu::Address;
+  const runtime::Driver& driver = device_.context().driver();
+  const auto driver_copy =
+      driver.entry_point<Address, Address, std::size_t, runtime::cu::Stream>("cuMemcpyDtoDAsync_v2");
+  const runtime::ContextScope current{device_.context()};
+  const double by_driver = time_rotating(replicas, [&](std::int64_t copy) {
+    const auto [from, to] = ends(copy);
+    driver.check(driver_copy(to.address, from.address, bytes, timer_.stream()), "copy within the device");
+  });
+
+  const emitters::Problem problem = copy_problem(bytes);
+  const LoadedKernel kernel = device_.load(emitters::describe(problem), emitters::emit(problem, best_target(device_)));
+  const model::Plan plan = kernel.plan({});
+  const double by_kernel = time_rotating(
+      replicas, [&](std::int64_t copy) { kernel.launch(plan, {.operands = ends(copy), .stream = timer_.stream()}); });
+  return copy_us_[bytes] = std::min(by_driver, by_kernel);
+}
+
 std::optional<double> Bench::dense_rate() {
   if (!std::exchange(dense_rate_tried_, true) && !device_.is_simulated()) {
     dense_rate_ = measure_dense_rate(device_.context(), timer_);
@@ -79,21 +110,34 @@ std::optional<double> Bench::dense_rate() {
 }
 
 BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes)
-    : BenchFixture(bench, problem, sizes, seeded_operands(problem, sizes)) {}
-
-BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes, const Operands& operands)
     : bench_(bench),
-      sizes_(sizes),
-      work_(work_at(problem, sizes)),
-      reference_(problem, sizes, operands, kReferenceBudget),
-      rotated_names_(names_to_rotate(operands)),
-      rotated_(replicate(bench.device_.context(), operands, rotated_names_, bench.rotated_bytes_)),
+      sizes_(with_defaults(problem, sizes)),
+      work_(work_at(problem, sizes_)),
+      is_einsum_(std::holds_alternative<emitters::EinsumProblem>(problem.operation)),
+      has_dense_rate_(multiplies_16_bit_floats(problem)),
       workspace_(bench.device_.context(), 0) {
-  for (const auto& [name, matrix] : layouts_at(problem, sizes)) {
-    if (std::ranges::count(rotated_names_, name) != 0) continue;
-    runtime::DeviceMemory memory{bench.device_.context(), static_cast<std::uint64_t>(matrix.bytes())};
-    if (operands.contains(name)) memory.upload(std::as_bytes(ByteView{operands.at(name)}));
-    others_.emplace(name, std::move(memory));
+  Operands operands = seeded_operands(problem, sizes_);
+  judge_ = make_judge(problem, sizes_, operands, kReferenceBudget);
+
+  const model::Kernel kernel = emitters::describe(problem);
+  const std::vector<model::Layout> layouts = model::operand_layouts(kernel, values_of(kernel.variables, sizes_));
+  const OperandRole rotated_role = kernel.weights ? OperandRole::Weight : OperandRole::Input;
+  for (const bool rotates : {true, false}) {
+    std::vector<std::string> names;
+    std::vector<ByteView> arrays;
+    std::vector<std::uint64_t> origins;
+    std::int64_t bytes = 0;
+    for (std::size_t i = 0; i < layouts.size(); ++i) {
+      const model::Operand& operand = kernel.operands[i];
+      if ((is_einsum_ || operand.role == rotated_role) != rotates) continue;
+      names.push_back(operand.name);
+      arrays.emplace_back(operands.try_emplace(operand.name, layouts[i].bytes, kPoison).first->second);
+      origins.push_back(layouts[i].origin);
+      bytes += layouts[i].bytes;
+    }
+    if (names.empty()) continue;
+    const std::int64_t copies = rotates && bytes > 0 ? std::min(ceil_div(bench.rotated_bytes_, bytes), kMostCopies) : 1;
+    groups_.push_back({std::move(names), {bench.device_.context(), arrays, copies, origins}});
   }
 }
 
@@ -102,16 +146,18 @@ model::Plan BenchFixture::prepare(const LoadedKernel& kernel) {
   if (const auto needed = static_cast<std::uint64_t>(plan.workspace_bytes); needed > workspace_.buffer().bytes) {
     workspace_ = runtime::DeviceMemory{kernel.context(), needed};
   }
-  runtime::DeviceMemory& y = others_.at("y");
-  y.upload(std::vector(y.buffer().bytes, std::byte{kPoison}));
+  auto& [names, replicas] = groups_.back();
+  replicas.upload(replicas.count() - 1, names.size() - 1, Bytes(plan.operands.back().bytes, kPoison));
   return plan;
 }
 
 void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t copy) const {
   std::vector<runtime::Buffer> buffers;
   for (const model::Operand& operand : kernel.kernel().operands) {
-    const std::size_t index = std::ranges::find(rotated_names_, operand.name) - rotated_names_.begin();
-    buffers.push_back(index < rotated_names_.size() ? rotated_.array(copy, index) : others_.at(operand.name).buffer());
+    for (const auto& [names, replicas] : groups_) {
+      const std::size_t index = std::ranges::find(names, operand.name) - names.begin();
+      if (index < names.size()) buffers.push_back(replicas.array(copy % replicas.count(), index));
+    }
   }
   kernel.launch(plan, {.operands = buffers,
                        .constant_weights = true,
@@ -120,28 +166,28 @@ void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, s
 }
 
 Verdict BenchFixture::judge() const {
-  const runtime::DeviceMemory& y = others_.at("y");
-  Bytes output(y.buffer().bytes);
-  y.download(std::as_writable_bytes(std::span{output}), 0, bench_.timer_.stream());
-  return reference_.judge(output);
+  const auto& [names, replicas] = groups_.back();
+  return judge_(replicas.download(replicas.count() - 1, names.size() - 1, bench_.timer_.stream()));
 }
 
 Verdict BenchFixture::check(const LoadedKernel& kernel) {
-  launch(kernel, prepare(kernel), rotated_.count() - 1);
+  launch(kernel, prepare(kernel), rotated().count() - 1);
   return judge();
 }
 
 Measurement BenchFixture::measure(const LoadedKernel& kernel) {
   const model::Plan plan = prepare(kernel);
-  const double us = bench_.time_rotating(rotated_, [&](std::int64_t copy) { launch(kernel, plan, copy); });
+  const double us = bench_.time_rotating(rotated(), [&](std::int64_t copy) { launch(kernel, plan, copy); });
   return {us, judge()};
 }
 
 Floor BenchFixture::floor() {
-  const double read_us = bench_.read_us(rotated_);
-  const bool flops_matter = work_.flops > kLeastFlopsPerByte * static_cast<double>(work_.weight_bytes);
+  // A copy reads half of what it moves, and writes the other half.
+  const double memory_us = is_einsum_ ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(rotated());
+  const auto bytes = static_cast<double>(is_einsum_ ? work_.bytes : work_.weight_bytes);
+  const bool flops_matter = has_dense_rate_ && work_.flops > kLeastFlopsPerByte * bytes;
   const std::optional<double> rate = flops_matter ? bench_.dense_rate() : std::nullopt;
-  return rate ? Floor{std::max(read_us, work_.flops / *rate), true} : Floor{read_us, false};
+  return rate ? Floor{std::max(memory_us, work_.flops / *rate), true} : Floor{memory_us, false};
 }
 
 }  // namespace ptxgen::generator

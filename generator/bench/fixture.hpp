@@ -15,7 +15,7 @@
 #include "generator/bench/replicas.hpp"
 #include "generator/bench/timer.hpp"
 #include "generator/check/device.hpp"
-#include "generator/check/reference.hpp"
+#include "generator/check/judge.hpp"
 #include "generator/work.hpp"
 
 namespace ptxgen::generator {
@@ -27,7 +27,7 @@ struct Measurement {
 
 struct Floor {
   double us = 0;
-  bool counts_flops = false;  ///< If not, it is the read alone.
+  bool counts_flops = false;  ///< If not, it is the read, or the copy, alone.
 };
 
 /// What the fixtures on one device share: the timer, and the floors that have been measured.
@@ -48,18 +48,21 @@ class Bench {
   /// The time of one launch, in a graph of many that take the copies in turn.
   double time_rotating(const Replicas& replicas, const std::function<void(std::int64_t copy)>& launch) const;
   double read_us(const Replicas& replicas);
+  /// The faster of the driver's copy and a kernel's, from the first `bytes` bytes of each replica.
+  double copy_us(const Replicas& replicas, std::uint64_t bytes);
   std::optional<double> dense_rate();
 
   Device device_;
   std::int64_t rotated_bytes_;
   Timer timer_;
   std::map<std::uint64_t, double> read_us_;  ///< By bytes.
+  std::map<std::uint64_t, double> copy_us_;
   bool dense_rate_tried_ = false;
   std::optional<double> dense_rate_;
 };
 
 /// One problem's seeded operands on the device, for any number of kernels. The weights are constant and rotate over
-/// many copies; an operation that has none rotates x.
+/// many copies; a quantize rotates x, and an einsum all its operands.
 class BenchFixture {
  public:
   BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes = {});
@@ -72,20 +75,25 @@ class BenchFixture {
   Floor floor();
 
  private:
-  BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes, const Operands& operands);
+  /// Operands that lie together in every copy.
+  struct Group {
+    std::vector<std::string> names;
+    Replicas replicas;
+  };
 
   /// Poisons the output and provides the workspace.
   model::Plan prepare(const LoadedKernel& kernel);
   void launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t copy) const;
   Verdict judge() const;
+  const Replicas& rotated() const { return groups_.front().replicas; }
 
   Bench& bench_;
   Sizes sizes_;
   Work work_;
-  Reference reference_;
-  std::vector<std::string> rotated_names_;
-  Replicas rotated_;
-  std::map<std::string, runtime::DeviceMemory> others_;
+  bool is_einsum_;
+  bool has_dense_rate_;  ///< Whether the tensor cores' rate for bf16 bounds this problem.
+  Judge judge_;
+  std::vector<Group> groups_;  ///< The first rotates. A second has one copy, of the rest. The output comes last.
   runtime::DeviceMemory workspace_;
 };
 

@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "generator/check/einsum_coverage.hpp"
+
 namespace ptxgen::generator {
 namespace {
 
@@ -109,6 +111,8 @@ Choice variant_at(std::span<const Variable> variables, std::span<const model::Va
 
 std::vector<Sizes> covering_sizes(const emitters::Problem& problem, std::span<const Variable> variables,
                                   std::span<const model::Variant> variants, double products) {
+  if (const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation))
+    return covering_sizes(*einsum, products);
   Sizes small;
   Sizes full;
   for (const Variable& variable : variables) {

@@ -6,12 +6,15 @@
 
 #include <fmt/format.h>
 
+#include "emitters/emit.hpp"
 #include "generator/check/codec.hpp"
+#include "generator/check/einsum_operands.hpp"
 #include "generator/check/random.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
+using emitters::EinsumProblem;
 using emitters::LinearProblem;
 using emitters::QuantizeProblem;
 using model::Element;
@@ -97,6 +100,14 @@ Matrix dense(Element element, std::int64_t rows, std::int64_t columns) { return 
 
 }  // namespace
 
+Sizes with_defaults(const emitters::Problem& problem, Sizes sizes) {
+  if (const auto* einsum = std::get_if<EinsumProblem>(&problem.operation))
+    return with_defaults(*einsum, std::move(sizes));
+  for (const model::Variable& variable : emitters::describe(problem).variables)
+    sizes.emplace(variable.name, variable.max);
+  return sizes;
+}
+
 std::string to_string(const Sizes& sizes) {
   std::string text;
   for (const auto& [name, value] : sizes) text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, value);
@@ -131,6 +142,9 @@ std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const
 }
 
 Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed) {
+  if (const auto* einsum = std::get_if<EinsumProblem>(&problem.operation)) {
+    return seeded_inputs(*einsum, with_defaults(*einsum, sizes), seed);
+  }
   const std::map<std::string, Matrix> layouts = layouts_at(problem, sizes);
   const Matrix& x = layouts.at("x");
   const Element output = layouts.at("y").element;

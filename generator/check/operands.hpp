@@ -11,13 +11,17 @@
 
 namespace ptxgen::generator {
 
-/// Launch variables by name. A ranged size that is not named is at its largest.
+/// Launch variables by name. One that is not named takes the default of `with_defaults`.
 using Sizes = std::map<std::string, std::int64_t, std::less<>>;
+
+/// `sizes`, with every other variable added: a ranged size at its largest, an einsum's named extents at their typical
+/// values, and its strides those of dense operands.
+Sizes with_defaults(const emitters::Problem& problem, Sizes sizes);
 
 /// "m=3 k=512"
 std::string to_string(const Sizes& sizes);
 
-/// Each ranged or fixed size of the problem. `n` is 1 for an operation that has none.
+/// Each ranged or fixed size of a linear or a quantize. `n` is 1 for an operation that has none.
 struct Shape {
   std::int64_t m = 1;
   std::int64_t n = 1;

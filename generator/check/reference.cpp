@@ -22,19 +22,8 @@ using Layouts = std::map<std::string, Matrix>;
 constexpr std::int64_t kCostPerOutput = 64;
 constexpr std::int64_t kFewestSamples = 16;
 
-/// About `wanted` of the indices below `count`: both ends, where tails go wrong, and random ones between.
 std::vector<std::int64_t> sample(std::int64_t count, std::int64_t wanted) {
-  wanted = std::max(wanted, kFewestSamples);
-  if (wanted >= count) {
-    std::vector<std::int64_t> all(count);
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
-  std::set<std::int64_t> chosen;
-  for (std::int64_t i = 0; i < wanted / 8; ++i) chosen.insert({i, count - 1 - i});
-  Random random{static_cast<std::uint64_t>(count)};
-  while (std::ssize(chosen) < wanted) chosen.insert(random.below(count));
-  return {chosen.begin(), chosen.end()};
+  return sample_indices(count, std::max(wanted, kFewestSamples));
 }
 
 std::vector<double> decode_row(const Matrix& matrix, const Bytes& bytes, std::int64_t row) {
@@ -138,17 +127,29 @@ std::string check_coverage(const Matrix& y, ByteView output) {
   return {};
 }
 
-/// At most 1 if the value is right.
-double share_of_bound(const Expected& expected, double value, Element element) {
-  if (std::isnan(expected.exact) || std::isnan(value)) return std::isnan(expected.exact) == std::isnan(value) ? 0 : 2;
-  if (std::isinf(value) && info(element).block_values == 1) {
-    const double toward = std::signbit(value) ? -expected.exact : expected.exact;
-    if (toward + expected.bound > float_format(element).largest()) return 0;
+}  // namespace
+
+std::vector<std::int64_t> sample_indices(std::int64_t count, std::int64_t wanted) {
+  if (wanted >= count) {
+    std::vector<std::int64_t> all(count);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
   }
-  return std::abs(value - expected.exact) / expected.bound;
+  std::set<std::int64_t> chosen{count - 1};
+  for (std::int64_t i = 0; i < wanted / 8; ++i) chosen.insert({i, count - 1 - i});
+  Random random{static_cast<std::uint64_t>(count)};
+  while (std::ssize(chosen) < wanted) chosen.insert(static_cast<std::int64_t>(random.bits() >> 1) % count);
+  return {chosen.begin(), chosen.end()};
 }
 
-}  // namespace
+double share_of_bound(double exact, double bound, double value, Element element) {
+  if (std::isnan(exact) || std::isnan(value)) return std::isnan(exact) == std::isnan(value) ? 0 : 2;
+  if (std::isinf(value) && is_float(element)) {
+    const double toward = std::signbit(value) ? -exact : exact;
+    if (toward + bound > float_format(element).largest()) return 0;
+  }
+  return std::abs(value - exact) / bound;
+}
 
 Reference::Reference(const emitters::Problem& problem, const Sizes& sizes, const Operands& operands,
                      std::int64_t budget) {
@@ -167,7 +168,7 @@ Verdict Reference::judge(ByteView output) const {
   std::string first;
   for (const Expected& expected : expected_) {
     const double value = decode(y_.element, output.data() + y_.row_offset(expected.row), expected.column);
-    const double share = share_of_bound(expected, value, y_.element);
+    const double share = share_of_bound(expected.exact, expected.bound, value, y_.element);
     verdict.worst = std::max(verdict.worst, share);
     if (share <= 1 || wrong++ > 0) continue;
     first = fmt::format("y[{}, {}] is {:.9g}, not {:.9g} +- {:.2g}", expected.row, expected.column, value,

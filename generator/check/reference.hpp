@@ -18,7 +18,14 @@ struct Verdict {
   bool ok() const { return failure.empty(); }
 };
 
-/// What a problem's output must be for given operands. Computed once, it can judge any number of launches.
+/// `wanted` of the indices below `count`, in order: the ends, where tails go wrong, and random ones between.
+std::vector<std::int64_t> sample_indices(std::int64_t count, std::int64_t wanted);
+
+/// At most 1 if `value`, which was stored as `element`, is right.
+double share_of_bound(double exact, double bound, double value, model::Element element);
+
+/// What a linear's or a quantize's output must be for given operands. Computed once, it can judge any number of
+/// launches.
 class Reference {
  public:
   static constexpr std::int64_t kDefaultBudget = 1 << 25;

@@ -7,7 +7,6 @@
 namespace ptxgen::generator {
 namespace {
 
-/// Every input is a whole number of aligned 16-bit words.
 constexpr model::Element kWord = model::Element::F16;
 constexpr int kWordBytes = 2;
 constexpr int kThreads = 256;

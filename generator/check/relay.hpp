@@ -9,6 +9,7 @@ namespace ptxgen::generator {
 /// that one's input. A successor that reads before `griddepcontrol.wait` faults in the simulator, and races on a GPU.
 class Relay {
  public:
+  /// `contents` is a whole number of 16-bit words, and `destination` is aligned to one.
   Relay(const Device& device, const ptx::Target& target, ByteView contents, runtime::Buffer destination);
 
   void launch() const;

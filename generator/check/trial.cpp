@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include <fmt/format.h>
@@ -19,9 +20,11 @@ using model::OperandRole;
 /// also refuses any access to them.
 class GuardedBuffer {
  public:
-  GuardedBuffer(const Device& device, std::string name, ByteView contents, std::uint64_t alignment)
+  GuardedBuffer(const Device& device, std::string name, ByteView contents, std::uint64_t alignment,
+                std::uint64_t origin = 0)
       : name_(std::move(name)),
-        offset_(kGuardBytes + alignment),
+        offset_(kGuardBytes + alignment + -origin % (2 * alignment)),
+        origin_(origin),
         bytes_(contents.size()),
         memory_(device.context(), offset_ + bytes_ + kGuardBytes) {
     memory_.upload(std::as_bytes(contents), offset_);
@@ -32,7 +35,8 @@ class GuardedBuffer {
   }
 
   const std::string& name() const { return name_; }
-  runtime::Buffer buffer() const { return {memory_.buffer().address + offset_, bytes_}; }
+  runtime::Buffer whole() const { return {memory_.buffer().address + offset_, bytes_}; }
+  runtime::Buffer buffer() const { return {whole().address + origin_, bytes_}; }
   Bytes contents() const { return download({offset_, bytes_}); }
 
   bool guards_are_intact() const {
@@ -57,6 +61,7 @@ class GuardedBuffer {
 
   std::string name_;
   std::uint64_t offset_;
+  std::uint64_t origin_;  ///< From the first byte to element [0, ..., 0], which is what must be aligned.
   std::uint64_t bytes_;
   runtime::DeviceMemory memory_;
 };
@@ -76,46 +81,63 @@ std::string fault_in(const Device& device, Work work) {
   }
 }
 
+/// A kernel overlaps only the one just before it, so one input is enough. The relay moves 16-bit words.
+std::optional<std::size_t> input_to_relay(const LoadedKernel& kernel, const model::Plan& plan) {
+  if (std::ranges::none_of(kernel.code().variants[plan.variant].steps, &model::Step::dependent_launch))
+    return std::nullopt;
+  for (std::size_t i = plan.operands.size(); i-- > 0;) {
+    const model::Operand& operand = kernel.kernel().operands[i];
+    const model::Layout& layout = plan.operands[i];
+    const bool in_words = (operand.alignment | layout.origin | layout.bytes) % 2 == 0;
+    if (operand.role == OperandRole::Input && layout.bytes > 0 && in_words) return i;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Trial::Trial(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed)
     : Trial(problem, sizes, seeded_operands(problem, sizes, seed)) {}
 
 Trial::Trial(const emitters::Problem& problem, Sizes sizes, Operands operands)
-    : sizes_(std::move(sizes)), operands_(std::move(operands)), reference_(problem, sizes_, operands_) {}
+    : sizes_(with_defaults(problem, std::move(sizes))),
+      operands_(std::move(operands)),
+      judge_(make_judge(problem, sizes_, operands_)) {}
 
 Verdict Trial::check(const Device& device, const LoadedKernel& kernel) const {
   const std::vector<model::Operand>& operands = kernel.kernel().operands;
   const model::Plan plan = kernel.plan(values_of(kernel.kernel().variables, sizes_));
-  const bool overlaps = std::ranges::any_of(kernel.code().variants[plan.variant].steps, &model::Step::dependent_launch);
+  const std::optional<std::size_t> relayed = input_to_relay(kernel, plan);
 
   std::vector<GuardedBuffer> guarded;
   std::vector<runtime::Buffer> buffers;
-  std::vector<Relay> relays;
+  std::optional<Relay> relay;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const model::Operand& operand = operands[i];
-    const bool relayed = overlaps && operand.role == OperandRole::Input;
-    if (relayed || operand.role == OperandRole::Output) {
-      guarded.emplace_back(device, operand.name, Bytes(plan.operands[i].bytes, kPoison), operand.alignment);
+    const model::Layout& layout = plan.operands[i];
+    if (i == relayed || operand.role == OperandRole::Output) {
+      guarded.emplace_back(device, operand.name, Bytes(layout.bytes, kPoison), operand.alignment, layout.origin);
     } else {
-      guarded.emplace_back(device, operand.name, operands_.at(operand.name), operand.alignment);
+      guarded.emplace_back(device, operand.name, operands_.at(operand.name), operand.alignment, layout.origin);
     }
     buffers.push_back(guarded.back().buffer());
-    if (relayed)
-      relays.emplace_back(device, *ptx::find_target(kernel.code().target), operands_.at(operand.name), buffers[i]);
+    if (i == relayed) {
+      relay.emplace(device, *ptx::find_target(kernel.code().target), operands_.at(operand.name), guarded[i].whole());
+    }
   }
   guarded.emplace_back(device, "the workspace", Bytes(plan.workspace_bytes, kPoison),
                        runtime::Binding::kWorkspaceAlignment);
 
   const std::string fault = fault_in(device, [&] {
-    for (const Relay& relay : relays) relay.launch();
+    if (relay) relay->launch();
     kernel.launch(plan, {.operands = buffers, .constant_weights = true, .workspace = guarded.back().buffer()});
   });
   if (!fault.empty()) return {fault};
   for (const GuardedBuffer& buffer : guarded) {
     if (!buffer.guards_are_intact()) return {fmt::format("bytes beside {} were written", buffer.name())};
   }
-  return reference_.judge(std::ranges::find(guarded, "y", &GuardedBuffer::name)->contents());
+  return judge_(
+      guarded[std::ranges::find(operands, OperandRole::Output, &model::Operand::role) - operands.begin()].contents());
 }
 
 }  // namespace ptxgen::generator

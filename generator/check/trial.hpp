@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "generator/check/device.hpp"
+#include "generator/check/judge.hpp"
 #include "generator/check/operands.hpp"
-#include "generator/check/reference.hpp"
 
 namespace ptxgen::generator {
 
@@ -23,14 +23,14 @@ class Trial {
   const Sizes& sizes() const { return sizes_; }
 
   /// Each operand lies between guard bytes, and is no more aligned than the kernel asks. The output starts poisoned,
-  /// and the inputs are written by a kernel that this one is launched to overlap. A fault is a failed verdict in the
+  /// and the last input is written by a kernel that this one is launched to overlap. A fault is a failed verdict in the
   /// simulator; on a GPU it ruins the context, and throws.
   Verdict check(const Device& device, const LoadedKernel& kernel) const;
 
  private:
   Sizes sizes_;
   Operands operands_;
-  Reference reference_;
+  Judge judge_;
 };
 
 }  // namespace ptxgen::generator

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <optional>
 
 #include <fmt/format.h>
 
 #include "generator/bench/fixture.hpp"
+#include "generator/check/coverage.hpp"
 #include "generator/cli/selection.hpp"
 
 namespace ptxgen::generator {
@@ -16,11 +18,14 @@ constexpr std::int64_t kLargestRangedSize = 4096;
 struct Row {
   std::string name;
   std::string_view target;
-  Shape shape;
+  std::optional<Shape> shape;  ///< An einsum has none.
   Measurement measured;
   Floor floor;
 
   double share() const { return floor.us / measured.us; }
+  std::string size(std::int64_t Shape::* member, std::string_view none) const {
+    return shape ? fmt::to_string(*shape.*member) : std::string{none};
+  }
 };
 
 /// A ranged m doubles from 1 to its end. Other ranged sizes stay at theirs.
@@ -41,8 +46,9 @@ void print_heading(const Device& device) {
 }
 
 void print_row(const Row& row) {
-  fmt::print("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%  {}\n", row.name, row.target, row.shape.m,
-             row.measured.us, row.floor.us, 100 * row.share(), row.floor.counts_flops ? "read or flops" : "read alone");
+  fmt::print("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%  {} {}\n", row.name, row.target,
+             row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(), row.shape ? "read" : "copy",
+             row.floor.counts_flops ? "or flops" : "alone");
   std::fflush(stdout);
 }
 
@@ -59,8 +65,8 @@ void print_json(const Device& device, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     lines.push_back(fmt::format(R"(  {{"name": "{}", "target": "{}", "m": {}, "n": {}, "k": {}, "us": {:.3f}, )"
                                 R"("floor_us": {:.3f}, "floor_counts_flops": {}}})",
-                                row.name, row.target, row.shape.m, row.shape.n, row.shape.k, row.measured.us,
-                                row.floor.us, row.floor.counts_flops));
+                                row.name, row.target, row.size(&Shape::m, "null"), row.size(&Shape::n, "null"),
+                                row.size(&Shape::k, "null"), row.measured.us, row.floor.us, row.floor.counts_flops));
   }
   fmt::print("{{\"device\": {:?}, \"rows\": [\n{}\n]}}\n", device.name(), fmt::join(lines, ",\n"));
 }
@@ -79,12 +85,19 @@ Exit bench(const Options& options) {
     const ptx::Target& target = *runnable_targets(spec, options, device).back();
     for (const emitters::Problem& problem : spec.problems) {
       const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
-      for (const Sizes& sizes : sizes_to_time(kernel.kernel())) {
+      const bool is_einsum = std::holds_alternative<emitters::EinsumProblem>(problem.operation);
+      for (const Sizes& sizes : is_einsum ? std::vector{with_defaults(problem, {})} : sizes_to_time(kernel.kernel())) {
+        if (kernel.plan(values_of(kernel.kernel().variables, sizes)).steps.empty()) {
+          fmt::print(stderr, "skip {}: its output is empty, so it launches nothing\n", problem.name);
+          continue;
+        }
         BenchFixture fixture{bench, problem, sizes};
-        const Row row{problem.name, target.name, shape_at(problem, sizes), fixture.measure(kernel), fixture.floor()};
+        const Row row{problem.name, target.name, is_einsum ? std::nullopt : std::optional{shape_at(problem, sizes)},
+                      fixture.measure(kernel), fixture.floor()};
         if (!row.measured.verdict.ok()) {
           // The time of a wrong result is no figure.
-          fmt::print(stderr, "FAIL {} {} m={}: {}\n", row.name, row.target, row.shape.m, row.measured.verdict.failure);
+          fmt::print(stderr, "FAIL {} {}{}: {}\n", row.name, row.target,
+                     row.shape ? fmt::format(" m={}", row.shape->m) : "", row.measured.verdict.failure);
           status = Exit::Difference;
           continue;
         }

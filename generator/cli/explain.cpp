@@ -16,7 +16,7 @@ using model::Expr;
 
 struct Explanation {
   model::Kernel kernel;
-  std::vector<model::Layout> layouts;  ///< This and `work` are at the largest sizes.
+  std::vector<model::Layout> layouts;  ///< This and `work` are at the default sizes.
   Work work;
 };
 
@@ -26,7 +26,7 @@ Explanation explain_problem(const emitters::Problem& problem, const Targets& tar
     const emitters::Emitted emitted = emitters::emit(problem, *target);
     kernel.code.push_back({.target = std::string{target->name}, .variants = emitted.variants});
   }
-  auto layouts = model::operand_layouts(kernel, values_of(kernel.variables, {}));
+  auto layouts = model::operand_layouts(kernel, values_of(kernel.variables, with_defaults(problem, {})));
   return {std::move(kernel), std::move(layouts), work_at(problem, {})};
 }
 
@@ -40,6 +40,8 @@ void print_variant(const model::Variant& variant, bool is_first) {
   const std::string when = !variant.guard.constant() ? "if " + variant.guard.text() : is_first ? "always" : "otherwise";
   fmt::print("    {}: route {}, workspace {} bytes\n      schedule: {}\n", when, variant.route,
              variant.workspace_bytes.text(), variant.schedule);
+  for (const model::Loop& loop : variant.loops)
+    fmt::print("      for each {} below {}:\n", loop.name, loop.count.text());
   for (const model::Step& step : variant.steps) {
     fmt::print("      {}: grid {}, block [{}], {} shared bytes{}\n", step.entry, list_text(step.grid),
                fmt::join(step.block, ", "), step.shared_bytes, step.dependent_launch ? ", dependent launch" : "");
@@ -48,8 +50,9 @@ void print_variant(const model::Variant& variant, bool is_first) {
 
 void print_text(const Explanation& explanation) {
   const auto& [kernel, layouts, work] = explanation;
+  const std::string_view sizes = kernel.op == "einsum" ? " at the typical sizes" : " at the largest sizes";
   fmt::print("{}: {}, {} bytes, {:.0f} flops{}\n", kernel.name, kernel.op, work.bytes, work.flops,
-             kernel.variables.empty() ? "" : " at the largest sizes");
+             kernel.variables.empty() ? "" : sizes);
   for (const model::Variable& variable : kernel.variables) {
     fmt::print("  {} from {} to {}{}\n", variable.name, variable.min, variable.max,
                variable.multiple_of == 1 ? "" : fmt::format(" in steps of {}", variable.multiple_of));
@@ -60,6 +63,7 @@ void print_text(const Explanation& explanation) {
                info(operand.element).name, list_text(operand.shape), list_text(operand.strides), operand.alignment,
                layouts[i].bytes);
   }
+  if (kernel.view) fmt::print("  view: out is in0 with strides {}\n", list_text(*kernel.view));
   for (const model::Code& code : kernel.code) {
     fmt::print("  {}\n", code.target);
     for (const model::Variant& variant : code.variants) print_variant(variant, &variant == code.variants.data());
@@ -83,11 +87,14 @@ Json step_json(const model::Step& step) {
           {"dependent_launch", step.dependent_launch}};
 }
 
+Json loop_json(const model::Loop& loop) { return {{"name", loop.name}, {"count", expression_json(loop.count)}}; }
+
 Json variant_json(const model::Variant& variant) {
   return {{"guard", expression_json(variant.guard)},
           {"route", variant.route},
           {"schedule", variant.schedule},
           {"workspace_bytes", expression_json(variant.workspace_bytes)},
+          {"loops", list_json(variant.loops, loop_json)},
           {"steps", list_json(variant.steps, step_json)}};
 }
 
@@ -118,6 +125,7 @@ Json kernel_json(const Explanation& explanation) {
           {"flops", work.flops < 0x1p63 ? Json(static_cast<std::int64_t>(work.flops)) : Json(work.flops)},
           {"variables", list_json(kernel.variables, variable_json)},
           {"operands", operands},
+          {"view", kernel.view ? list_json(*kernel.view, expression_json) : Json()},
           {"code", list_json(kernel.code, code_json)}};
 }
 

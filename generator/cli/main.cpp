@@ -73,7 +73,8 @@ Exit dispatch(int argc, char** argv) {
   running.once("--kernel", options.kernels, "NAME", "The kernel to launch")->required();
   running->add_option("--in", options.inputs, "An input or a weight")->type_name("OPERAND=FILE");
   running->add_option("--out", options.outputs, "An output")->type_name("OPERAND=FILE");
-  running->add_option("--set", options.settings, "A ranged size")->type_name("NAME=VALUE");
+  running->add_option("--set", options.settings, "A ranged size, a named extent, or strides as in0.strides=8,1")
+      ->type_name("NAME=VALUE");
   running.device();
   running.target();
 

@@ -45,17 +45,35 @@ Assignments assign(const model::Kernel& kernel, std::string_view flag, const std
   return assignments;
 }
 
+/// The variables in0.strides[0], in0.strides[1] and so on are set together, as in0.strides.
+std::string setting_of(const model::Variable& variable) { return variable.name.substr(0, variable.name.find('[')); }
+
+/// Nothing unless all of `text` is whole numbers between commas.
+std::vector<std::int64_t> parse_numbers(std::string_view text) {
+  std::vector<std::int64_t> numbers;
+  for (const char *at = text.data(), *const last = at + text.size();;) {
+    const auto [end, error] = std::from_chars(at, last, numbers.emplace_back());
+    if (error != std::errc{} || (end != last && *end != ',')) return {};
+    if (end == last) return numbers;
+    at = end + 1;
+  }
+}
+
 std::vector<std::int64_t> launch_values(const model::Kernel& kernel, const Options& options) {
   std::vector<std::string> names(kernel.variables.size());
-  std::ranges::transform(kernel.variables, names.begin(), &model::Variable::name);
+  std::ranges::transform(kernel.variables, names.begin(), setting_of);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   const Assignments settings = assign(kernel, "--set", options.settings, names, "VALUE");
   std::vector<std::int64_t> values;
   for (const std::string& name : names) {
     const std::string& text = settings.at(name);
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), values.emplace_back());
-    if (error != std::errc{} || end != text.data() + text.size()) {
-      throw InputError(fmt::format("--set {}: found {}; expected a whole number", name, quote(text)));
+    const std::vector<std::int64_t> numbers = parse_numbers(text);
+    if (const auto count = std::ranges::count(kernel.variables, name, setting_of); std::ssize(numbers) != count) {
+      throw InputError(
+          fmt::format("--set {}: found {}; expected {}", name, quote(text),
+                      count == 1 ? "a whole number" : fmt::format("{} whole numbers between commas", count)));
     }
+    values.insert(values.end(), numbers.begin(), numbers.end());
   }
   return values;
 }
@@ -92,13 +110,15 @@ struct OperandFile {
   bool is_npy() const { return lower_case(path).ends_with(".npy"); }
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span{contents}); }
 
-  /// With gaps between its elements, an operand is one flat array.
+  /// Unless it is dense and row-major, an operand is one flat array.
   ArrayType array_type() const {
     const model::ElementInfo& element = info(operand.element);
     const std::int64_t spanned = layout.bytes / element.block_bytes * element.block_values;
-    std::int64_t values = 1;
-    for (const std::int64_t extent : layout.shape) values *= extent;
-    return {operand.element, values == spanned ? layout.shape : std::vector{spanned}};
+    std::int64_t dense = 1;
+    for (std::size_t axis = layout.shape.size(); spanned > 0 && axis-- > 0; dense *= layout.shape[axis]) {
+      if (layout.shape[axis] > 1 && layout.strides[axis] != dense) return {operand.element, {spanned}};
+    }
+    return {operand.element, layout.shape};
   }
 
   void read() {
@@ -137,8 +157,11 @@ void launch(const LoadedKernel& kernel, model::Values values, const runtime::Ban
   std::vector<runtime::Buffer> buffers;
   for (const OperandFile& file : files) {
     const auto bytes = bank && file.operand.role == OperandRole::Weight ? file.bytes().first(0) : file.bytes();
-    memories.emplace_back(kernel.context(), bytes.size()).upload(bytes);
-    buffers.push_back(memories.back().buffer());
+    // Negative strides put element [0, ..., 0] past the start, and it is that which must be aligned.
+    const auto origin = static_cast<std::uint64_t>(file.layout.origin);
+    const std::uint64_t padding = -origin % file.operand.alignment;
+    memories.emplace_back(kernel.context(), padding + bytes.size()).upload(bytes, padding);
+    buffers.push_back({memories.back().buffer().address + padding + origin, bytes.size()});
   }
   const model::Plan plan = kernel.plan(values);
   const runtime::DeviceMemory workspace{kernel.context(), static_cast<std::uint64_t>(plan.workspace_bytes)};

@@ -12,8 +12,18 @@
 namespace ptxgen::generator {
 namespace {
 
-constexpr auto kLongTypeNames = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"float16", "f16"}, {"bfloat16", "bf16"}, {"float32", "f32"}});
+constexpr auto kLongTypeNames = std::to_array<std::pair<std::string_view, std::string_view>>({{"float16", "f16"},
+                                                                                              {"bfloat16", "bf16"},
+                                                                                              {"float32", "f32"},
+                                                                                              {"float64", "f64"},
+                                                                                              {"int8", "i8"},
+                                                                                              {"int16", "i16"},
+                                                                                              {"int32", "i32"},
+                                                                                              {"int64", "i64"},
+                                                                                              {"uint8", "u8"},
+                                                                                              {"uint16", "u16"},
+                                                                                              {"uint32", "u32"},
+                                                                                              {"uint64", "u64"}});
 
 [[noreturn]] void fail_missing(const JsonNode& object, const Key& key) {
   const std::string values = key.choices.empty() ? "" : fmt::format(": {}", fmt::join(key.choices, ", "));
@@ -82,6 +92,8 @@ void check_value(const JsonNode& node, const Key& key) {
       if (std::cmp_less(node.size(), key.min) || std::cmp_greater(node.size(), key.max)) {
         node.fail(fmt::format("found {} {}; expected {} to {}", node.size(), key.name, key.min, key.max));
       }
+      break;
+    case Key::Type::Nested:
       break;
   }
 }

@@ -25,6 +25,7 @@ struct Key {
     String,
     StringList,
     ObjectList,
+    Nested,  ///< Its form depends on other keys, so the operation checks it.
   };
 
   std::string_view name;

@@ -148,6 +148,8 @@ JsonNode::JsonNode(const json& value, std::string_view file, std::string pointer
     : value_(&value), file_(file), pointer_(std::move(pointer)) {}
 
 bool JsonNode::is_object() const { return value_->is_object(); }
+bool JsonNode::is_string() const { return value_->is_string(); }
+bool JsonNode::is_null() const { return value_->is_null(); }
 
 std::int64_t JsonNode::integer(std::int64_t min, std::int64_t max) const {
   const std::string expected = min == max ? fmt::to_string(min) : fmt::format("a whole number from {} to {}", min, max);

@@ -24,6 +24,8 @@ class JsonNode {
 
   const std::string& pointer() const { return pointer_; }
   bool is_object() const;
+  bool is_string() const;
+  bool is_null() const;
 
   /// Also takes a whole number that is written as 4096.0.
   std::int64_t integer(std::int64_t min, std::int64_t max) const;

@@ -5,16 +5,19 @@
 
 #include <fmt/format.h>
 
+#include "generator/spec/einsum.hpp"
+#include "runtime/model/plan.hpp"
+
 namespace ptxgen::generator {
 namespace {
 
 using emitters::Extent;
 using model::Element;
+using model::kMaxOperandBytes;
 using model::WeightKind;
 using Type = Key::Type;
 
 constexpr std::int64_t kMaxSize = (std::int64_t{1} << 31) - 1;
-constexpr std::int64_t kMaxOperandBytes = std::int64_t{1} << 46;
 constexpr std::int64_t kDefaultBlock = 128;
 
 constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Q4_K};
@@ -161,6 +164,7 @@ std::span<const Operation> operations() {
            required_choice("output", "the type of y", names_of(kQuantized)),
        },
        read_quantize},
+      einsum_operation(),
   };
   return table;
 }
