@@ -29,5 +29,19 @@ TEST_CASE("bench gives a checked row for each kernel that is asked for, and each
   CHECK(found == std::vector<std::string>{"a 1", "a 2", "a 3", "b 64"});
 }
 
+TEST_CASE("bench times an einsum against a copy, and gives it no m") {
+  if (Device{DeviceKind::Auto}.is_simulated()) test::skip_program("no GPU");
+  const test::Scratch folder;
+  folder.write("s.json", test::spec_with(R"("op": "einsum", "equation": "ij,j->i", "dtype": "f16",
+                                            "shapes": [["n", 4099], [4099]], "strides": [null, [-1]])"));
+  const test::Outcome outcome = test::run_ptxgen(folder.path(), "bench s.json --json");
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+  const JsonDocument document{outcome.out, "output"};
+  const JsonNode row = (*document.root().find("rows"))[0];
+  CHECK(row.find("m")->is_null());
+  CHECK((row.find("us") && row.find("floor_us")));
+}
+
 }  // namespace
 }  // namespace ptxgen::generator

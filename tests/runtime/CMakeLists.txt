@@ -1,5 +1,5 @@
 ptxgen_test(runtime_model_test
-  SOURCES admission_test.cpp bundle_test.cpp expression_test.cpp manifest_test.cpp
+  SOURCES admission_test.cpp bundle_test.cpp expression_test.cpp loops_and_views_test.cpp manifest_test.cpp
   LINKS ptxgen_runtime)
 
 ptxgen_test(runtime_cuda_api_test SOURCES cuda_api_test.cpp LINKS ptxgen_runtime)

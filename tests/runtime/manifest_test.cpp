@@ -41,7 +41,7 @@ TEST_CASE("a faulty manifest is refused, with its place") {
            {R"("version": 1)", R"("version": 2, "novel": 1)", "version 2, which is newer"},
            {R"("version": 1)", R"("version": 0)", "/version: must be positive"},
            {R"("version": 1,)", "", "'version' is missing"},
-           {R"("op": "linear")", R"("op": "linear", "view": 1)", "/kernels/0: unknown key 'view'"},
+           {R"("op": "linear")", R"("op": "linear", "novel": 1)", "/kernels/0: unknown key 'novel'"},
            {R"("op": "linear")", R"("op": "linear", "op": "linear")", "repeats a key"},
            {R"("op": "linear")", R"("op": 3)", "/kernels/0/op: must be a string"},
            {R"("name": "gather")", R"("name": "9 lives")", "/kernels/0/name: must be a C identifier"},
