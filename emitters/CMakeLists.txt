@@ -2,6 +2,9 @@ ptxgen_library(ptxgen_emitters
   SOURCES
     emit.cpp entry.cpp module_builder.cpp read_probe.cpp
     formats/activations.cpp formats/decoder.cpp formats/fp4.cpp formats/fp8.cpp formats/q4_k.cpp
+    formats/scalars.cpp
+    einsum/einsum.cpp einsum/index_kernel.cpp einsum/index_program.cpp einsum/index_schedule.cpp einsum/index_space.cpp
+    einsum/lowering.cpp einsum/plan.cpp einsum/problem_sizes.cpp einsum/size.cpp einsum/split_sum.cpp einsum/tree.cpp
     linear/candidates.cpp linear/cost_model.cpp linear/linear.cpp linear/quantize.cpp
     matmul/operands.cpp matmul/partial_sums.cpp matmul/plain.cpp matmul/skinny.cpp matmul/skinny_schedule.cpp
     matmul/step_product.cpp matmul/weight_stream.cpp matmul/x_fragments.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "emitters/einsum/einsum.hpp"
 #include "emitters/linear/linear.hpp"
 #include "emitters/linear/quantize.hpp"
 
@@ -18,6 +19,7 @@ Emitted emit(const Problem& problem, const ptx::Target& target) {
   if (const auto* linear = std::get_if<LinearProblem>(&problem.operation)) {
     return emit(problem, target, plan(*linear, problem.align, target));
   }
+  if (std::holds_alternative<EinsumProblem>(problem.operation)) return emit_einsum(problem, target);
   return emit_quantize(problem, target);
 }
 

@@ -25,12 +25,22 @@ dsl::Ptr EntryBuilder::operand(const std::string& name) {
   return pointer_parameter(name, constant ? dsl::Space::ReadOnly : dsl::Space::Global, found->alignment);
 }
 
-dsl::Value EntryBuilder::size(const std::string& name, const model::Expr& value, std::int64_t max) {
-  const bool wide = max >> 32 != 0;
-  const dsl::Type type = wide ? dsl::Type::U64 : dsl::Type::U32;
+dsl::Ptr EntryBuilder::pointer(const std::string& name, const Argument& place, int offset_alignment) {
+  const std::int64_t alignment =
+      place.kind == Argument::Kind::Workspace ? kWorkspaceAlignment : interface_.operands.at(place.operand).alignment;
+  step_.arguments.push_back(place);
+  return pointer_parameter(name, dsl::Space::Global, std::min<std::int64_t>(alignment, offset_alignment));
+}
+
+dsl::Value EntryBuilder::integer(const std::string& name, const model::Expr& value, dsl::Type type) {
   if (const auto constant = value.constant()) return dsl::Value::from_bits(type, *constant);
-  step_.arguments.push_back({.kind = wide ? Argument::Kind::U64 : Argument::Kind::U32, .value = value});
-  return parameter(name, type).at_most(max);
+  step_.arguments.push_back(
+      {.kind = type == dsl::Type::U64 ? Argument::Kind::U64 : Argument::Kind::U32, .value = value});
+  return parameter(name, type);
+}
+
+dsl::Value EntryBuilder::size(const std::string& name, const model::Expr& value, std::int64_t max) {
+  return integer(name, value, max >> 32 != 0 ? dsl::Type::U64 : dsl::Type::U32).at_most(max);
 }
 
 dsl::U32 EntryBuilder::extent(const std::string& name, const Extent& extent) {

@@ -26,7 +26,13 @@ class EntryBuilder : public dsl::Kernel {
   /// Weights come back as read-only memory.
   dsl::Ptr operand(const std::string& name);
 
-  /// A constant if `value` is one, else a parameter that is evaluated at launch. It is a U32 if `max` fits one.
+  /// A place within an operand or the workspace, whose offset is a multiple of `offset_alignment`.
+  dsl::Ptr pointer(const std::string& name, const model::Argument& place, int offset_alignment);
+
+  /// A constant if `value` is one, else a parameter that is evaluated at launch. `type` is U32 or U64.
+  dsl::Value integer(const std::string& name, const model::Expr& value, dsl::Type type);
+
+  /// The same, as a U32 if `max` fits one.
   dsl::Value size(const std::string& name, const model::Expr& value, std::int64_t max);
 
   /// The launch variable `name` or its fixed value, with what its range says of it.

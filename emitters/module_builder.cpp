@@ -1,5 +1,6 @@
 #include "emitters/module_builder.hpp"
 
+#include "ir/ptx/printer.hpp"
 #include "ir/ptx/verifier.hpp"
 
 namespace ptxgen::emitters {
@@ -31,6 +32,19 @@ void ModuleBuilder::add(model::Variant variant, Launchable launchable) {
   variant.steps.push_back(std::move(launchable.step));
   emitted_.variants.push_back(std::move(variant));
   emitted_.module.entries.push_back(std::move(launchable.entry));
+}
+
+void ModuleBuilder::add(model::Variant variant, std::vector<Launchable> launchables) {
+  for (auto& [entry, step] : launchables) {
+    ptx::Module code{.target = emitted_.module.target, .entries = {entry}};
+    code.entries[0].name.clear();
+    code.entries[0].comment.clear();
+    const auto [known, is_new] = entry_by_code_.try_emplace(print(code), entry.name);
+    if (is_new) emitted_.module.entries.push_back(std::move(entry));
+    step.entry = known->second;
+    variant.steps.push_back(std::move(step));
+  }
+  emitted_.variants.push_back(std::move(variant));
 }
 
 Emitted ModuleBuilder::finish() {

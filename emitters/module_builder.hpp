@@ -1,6 +1,8 @@
 // What every operation's emitter needs around its kernels: their interface, and the module that holds them.
 #pragma once
 
+#include <unordered_map>
+
 #include "emitters/emit.hpp"
 #include "emitters/entry.hpp"
 
@@ -27,10 +29,14 @@ class ModuleBuilder {
   /// Adds a variant of one step.
   void add(model::Variant variant, Launchable launchable);
 
+  /// Adds a variant of any number of steps. Steps with equal code share an entry.
+  void add(model::Variant variant, std::vector<Launchable> launchables);
+
   Emitted finish();
 
  private:
   Emitted emitted_;
+  std::unordered_map<std::string, std::string> entry_by_code_;
 };
 
 }  // namespace ptxgen::emitters

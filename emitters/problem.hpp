@@ -7,10 +7,14 @@
 #include <variant>
 #include <vector>
 
+#include "emitters/einsum/problem.hpp"
 #include "runtime/model/element.hpp"
 #include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::emitters {
+
+/// What the manifest promises of a workspace.
+inline constexpr int kWorkspaceAlignment = 16;
 
 /// A size that is fixed at `max`, or given at launch and at most `max`. Below 2^31.
 struct Extent {
@@ -42,7 +46,7 @@ struct Problem {
   std::string name;
   std::vector<std::string> tensors;
   std::int64_t align = 16;  ///< A power of two. Each operand is also aligned to its own element.
-  std::variant<LinearProblem, QuantizeProblem> operation;
+  std::variant<LinearProblem, QuantizeProblem, EinsumProblem> operation;
 };
 
 }  // namespace ptxgen::emitters

@@ -16,6 +16,8 @@ std::uint64_t saturate(Wide value) { return static_cast<std::uint64_t>(std::min<
 
 float number(const Value& constant) { return std::bit_cast<float>(static_cast<std::uint32_t>(constant.addend())); }
 
+bool are_f32_constants(const Value& a, const Value& b) { return a.type() == Type::F32 && a.constant() && b.constant(); }
+
 /// Whether the register and the addend may be treated apart in operations that do not commute with wrapping.
 bool adds_without_wrapping(const Value& a) { return a.without_addend().facts().max <= mask(a.type()) - a.addend(); }
 
@@ -58,6 +60,8 @@ Value divide_by_power_of_two(const Value& a, int shift) {
 /// a / d = (a * m) >> s for m = ceil(2^s / d), as long as a times the rounding error of m stays below 2^s. Below
 /// 2^31, some such m fits 32 bits.
 std::optional<Value> divide_by_multiplying(const Value& a, std::uint64_t divisor) {
+  if (a.type() == Type::U64 && a.facts().max < kReciprocalScale)
+    return divide(a, U64{divisor}, kReciprocalScale / divisor);
   for (int shift = 0; shift < 32 && a.type() == Type::U32; ++shift) {
     const Wide power = Wide{1} << (32 + shift), multiplier = (power + divisor - 1) / divisor;
     if (multiplier >> 32 != 0) break;
@@ -73,8 +77,7 @@ std::optional<Value> divide_by_multiplying(const Value& a, std::uint64_t divisor
 Value operator+(const Value& left, const Value& right) {
   const Type type = common_type(left, right);
   const Value a = left.as(type), b = right.as(type);
-  if (is_float(type))
-    return a.constant() && b.constant() ? Value{number(a) + number(b)} : compute({Op::Add, type}, {a, b});
+  if (is_float(type)) return are_f32_constants(a, b) ? Value{number(a) + number(b)} : compute({Op::Add, type}, {a, b});
   if (b.constant()) return a.plus(b.addend());
   if (a.constant()) return b.plus(a.addend());
   const Value x = a.without_addend(), y = b.without_addend();
@@ -85,8 +88,7 @@ Value operator+(const Value& left, const Value& right) {
 Value operator-(const Value& left, const Value& right) {
   const Type type = common_type(left, right);
   const Value a = left.as(type), b = right.as(type);
-  if (is_float(type))
-    return a.constant() && b.constant() ? Value{number(a) - number(b)} : compute({Op::Sub, type}, {a, b});
+  if (is_float(type)) return are_f32_constants(a, b) ? Value{number(a) - number(b)} : compute({Op::Sub, type}, {a, b});
   if (b.constant()) return a.plus(-b.addend());
   if (a.without_addend().same_as(b.without_addend())) return Value::from_bits(type, a.addend() - b.addend());
   const bool cannot_wrap = a.constant() && a.addend() >= b.facts().max;
@@ -98,7 +100,7 @@ Value operator*(const Value& left, const Value& right) {
   const Value a = left.as(type), b = right.as(type);
   if (type == Type::BF16x2) return fma(a, b, Value::from_bits(type, 0x8000'8000));  // sm_80 has no product of these
   if (is_float(type)) {
-    if (a.constant() && b.constant()) return number(a) * number(b);
+    if (are_f32_constants(a, b)) return number(a) * number(b);
     if (a.same_as(1.0F) || b.same_as(1.0F)) return a.constant() ? b : a;
     return compute({Op::Mul, type}, {a, b});
   }
@@ -119,6 +121,21 @@ Value operator/(const Value& left, const Value& right) {
   if (std::has_single_bit(divisor)) return divide_by_power_of_two(a, std::countr_zero(divisor));
   const std::optional<Value> quotient = divide_by_multiplying(a, divisor);
   return (quotient ? *quotient : compute({Op::Div, type}, {a, b})).at_most(most);
+}
+
+Value divide(const Value& a, const Value& b, const U64& reciprocal) {
+  if (a.constant()) {
+    if (a.is(0)) return a;
+    return divide(instruction(b.graph(), {Op::Move, untyped(a.type())}, {a})[0].at_most(a.addend()), b, reciprocal);
+  }
+  if (a.type() == Type::U32) {
+    const U32 low = narrow(reciprocal), high = narrow(reciprocal >> 32);
+    return narrow((mul_wide(a, high) + widen(compute({Op::MulHigh, Type::U32}, {a, low}))) >> 30)
+        .at_most(a.facts().max);
+  }
+  // The estimate is the quotient, or one less.
+  const Value estimate = compute({Op::MulHigh, Type::U64}, {a << 2, reciprocal});
+  return (estimate + select(a - estimate * b >= b, U64{1}, 0)).at_most(a.facts().max);
 }
 
 Value operator%(const Value& left, const Value& right) {

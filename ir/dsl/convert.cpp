@@ -42,6 +42,19 @@ U32 pick_halves(const U32& first, const U32& second, int low, int high) {
   return permute_bytes(first, second, bytes_of_half(low) | bytes_of_half(high) << 8);
 }
 
+U64 sign_extend(const U32& value) {
+  if (value.constant()) return std::int64_t{static_cast<std::int32_t>(value.addend())};
+  const Value extended = compute({Op::Convert, Type::S64, Type::S32}, {value.reinterpret(Type::S32)});
+  return extended.reinterpret(Type::U64).with_facts({.zero_bits = value.facts().zero_bits});
+}
+
+U64 join_words(const U32& low, const U32& high) { return compute({Op::Pack, Type::B64}, {low, high}); }
+
+std::array<U32, 2> split_words(const Value& value) {
+  const std::vector<Value> words = instruction(nullptr, {Op::Unpack, Type::B64}, {value});
+  return {words[0], words[1]};
+}
+
 F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<std::uint64_t>(127 + exponent) << 23); }
 
 }  // namespace ptxgen::dsl

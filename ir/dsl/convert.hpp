@@ -1,6 +1,8 @@
 // Conversions between number formats. A 16-bit float travels in a U32: alone in its low half, or as one of a pair.
 #pragma once
 
+#include <array>
+
 #include "ir/dsl/value.hpp"
 
 namespace ptxgen::dsl {
@@ -21,6 +23,14 @@ U32 to_bf16_pair(const F32& low, const F32& high);
 
 /// Half `low` and half `high` of the four in two words, as a pair.
 U32 pick_halves(const U32& first, const U32& second, int low, int high);
+
+/// A U32 read as signed, in 64 bits.
+U64 sign_extend(const U32& value);
+
+U64 join_words(const U32& low, const U32& high);
+
+/// The low and the high word of any 64-bit value.
+std::array<U32, 2> split_words(const Value& value);
 
 /// 2 to the power `exponent`, which is from -126 to 127.
 F32 power_of_two(int exponent);

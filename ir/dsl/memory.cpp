@@ -57,15 +57,17 @@ Ptr Ptr::at(const U32& index, const Value& stride) const {
   return *this + (space_ == Space::Shared ? index * stride : Value{mul_wide(index, stride)});
 }
 
-U32 load(const Ptr& from, int bytes, const Pred& guard) {
-  return load_pieces(from, bytes, access_bytes(from, bytes), [&](int) { return guard; })[0];
-}
+U32 load(const Ptr& from, int bytes, const Pred& guard) { return load_words_if(guard, from, bytes)[0]; }
 
 Words load_words(const Ptr& from, int bytes, const U32& valid_bytes) {
   const int piece = valid_bytes.alignment(access_bytes(from, bytes));
   // Where the count is a multiple of a wider piece, one comparison serves all of that piece.
   const int decided_together = valid_bytes.alignment(Value{bytes}.alignment(bytes));
   return load_pieces(from, bytes, piece, [&](int offset) { return offset - offset % decided_together < valid_bytes; });
+}
+
+Words load_words_if(const Pred& guard, const Ptr& from, int bytes) {
+  return load_pieces(from, bytes, access_bytes(from, bytes), [&](int) { return guard; });
 }
 
 void store(const Ptr& to, const U32& value, int bytes, const Pred& guard) { store_pieces(to, {value}, bytes, guard); }

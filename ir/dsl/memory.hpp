@@ -43,6 +43,9 @@ U32 load(const Ptr& from, int bytes, const Pred& guard = true);
 Words load_words(const Ptr& from, int bytes, const U32& valid_bytes);
 inline Words load_words(const Ptr& from, int bytes) { return load_words(from, bytes, bytes); }
 
+/// All of them, or zeros where `guard` is false.
+Words load_words_if(const Pred& guard, const Ptr& from, int bytes);
+
 /// The low 1, 2 or 4 bytes of `value`.
 void store(const Ptr& to, const U32& value, int bytes, const Pred& guard = true);
 void store_words(const Ptr& to, const Words& words, const Pred& guard = true);

@@ -121,6 +121,11 @@ Value max(const Value& a, const Value& b);
 Value abs(const Value& a);
 F32 operator-(const F32& a);
 
+/// a / b with no division. For U32, both are below 2^31 and `reciprocal` is `kReciprocalScale` / b rounded up. For U64,
+/// a is below `kReciprocalScale` and the reciprocal is rounded down.
+Value divide(const Value& a, const Value& b, const U64& reciprocal);
+inline constexpr std::int64_t kReciprocalScale = std::int64_t{1} << 62;
+
 /// a - b, or 0 if that would be negative.
 Value saturating_sub(const Value& a, const Value& b);
 

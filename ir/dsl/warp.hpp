@@ -8,10 +8,10 @@ namespace ptxgen::dsl {
 inline constexpr int kWarpSize = 32;
 inline constexpr std::uint32_t kAllLanes = 0xFFFF'FFFF;
 
-/// The 32-bit `value` of the lane whose number differs from this one's in the bits of `lane_bits`.
+/// The `value` of the lane whose number differs from this one's in the bits of `lane_bits`.
 Value shuffle_xor(const Value& value, int lane_bits);
 
-/// The 32-bit `value` of lane `lane`.
+/// The `value` of lane `lane`.
 Value shuffle_from(const Value& value, const U32& lane);
 
 }  // namespace ptxgen::dsl

@@ -63,6 +63,7 @@ template <class T> T larger(T a, T b) { return std::max(a, b); }
 bool negate(bool a) { return !a; }
 U32 low_half(U32 a) { return a & 0xFFFF; }
 U32 pack(U32 low, U32 high) { return low | high << 16; }
+U64 pack_words(U32 low, U32 high) { return low | U64{high} << 32; }
 U64 multiply_wide(U32 a, U32 b) { return U64{a} * b; }
 U32 multiply_high_32(U32 a, U32 b) { return static_cast<U32>(multiply_wide(a, b) >> 32); }
 U64 multiply_high_64(U64 a, U64 b) { return static_cast<U64>(static_cast<__uint128_t>(a) * b >> 64); }
@@ -102,11 +103,14 @@ U32 permute(U32 a, U32 b, U32 selectors) {
   return result;
 }
 
+template <class Whole>
 void unpack(RegisterFile& registers, const Argument* arguments, LaneMask active) {
+  constexpr int kHalf = 4 * sizeof(Whole);
   Lanes<U32> low, high;
   for (int lane = 0; lane < kLanes; ++lane) {
-    low[lane] = low_half(registers.read<U32>(arguments[2], lane));
-    high[lane] = registers.read<U32>(arguments[2], lane) >> 16;
+    const Whole whole = registers.read<Whole>(arguments[2], lane);
+    low[lane] = static_cast<U32>(whole << kHalf >> kHalf);
+    high[lane] = static_cast<U32>(whole >> kHalf);
   }
   registers.write(arguments[0], low, active);
   registers.write(arguments[1], high, active);
@@ -120,6 +124,7 @@ float subtract_f32(float a, float b) { return canonical(a - b); }
 float multiply_f32(float a, float b) { return canonical(a * b); }
 float divide_f32(float a, float b) { return canonical(a / b); }
 float fma_f32(float a, float b, float c) { return canonical(std::fma(a, b, c)); }
+double fma_f64(double a, double b, double c) { return std::fma(a, b, c); }
 float abs_f32(float a) { return canonical(std::abs(a)); }
 float negate_f32(float a) { return canonical(-a); }
 
@@ -206,7 +211,9 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Select, Type::B16},  lanewise<choose<U32>>},
 
     {{Op::Pack,    Type::B32}, lanewise<pack>},
-    {{Op::Unpack,  Type::B32}, unpack},
+    {{Op::Unpack,  Type::B32}, unpack<U32>},
+    {{Op::Pack,    Type::B64}, lanewise<pack_words>},
+    {{Op::Unpack,  Type::B64}, unpack<U64>},
     {{Op::Lop3,    Type::B32}, lanewise<lop3>},
     {{Op::Permute, Type::B32}, lanewise<permute>},
     {{Op::MulWide, Type::U32}, lanewise<multiply_wide>},
@@ -223,11 +230,15 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Max, Type::F32}, lanewise<max_f32>},
     {{Op::Abs, Type::F32}, lanewise<abs_f32>},
     {{Op::Neg, Type::F32}, lanewise<negate_f32>},
+    {{Op::Add, Type::F64}, lanewise<add<double>>},
+    {{Op::Mul, Type::F64}, lanewise<multiply<double>>},
+    {{Op::Fma, Type::F64}, lanewise<fma_f64>},
     {{Op::Fma, Type::BF16x2}, lanewise<on_bf16_pairs<fma_for_bf16, U32, U32, U32>>},
     {{Op::Max, Type::BF16x2}, lanewise<on_bf16_pairs<max_f32, U32, U32>>},
     {{Op::Abs, Type::BF16x2}, lanewise<on_bf16_pairs<abs_f32, U32>>},
 
     {{Op::Convert, Type::U64,  Type::U32}, lanewise<convert<U64, U32>>},
+    {{Op::Convert, Type::S64,  Type::S32}, lanewise<convert<S64, S32>>},
     {{Op::Convert, Type::U32,  Type::U64}, lanewise<convert<U32, U64>>},
     {{Op::Convert, Type::U16,  Type::U32}, lanewise<low_half>},
     {{Op::Convert, Type::U32,  Type::U16}, lanewise<copy<U32>>},

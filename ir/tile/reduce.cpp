@@ -1,6 +1,8 @@
 #include "ir/tile/reduce.hpp"
 
-#include "ir/dsl/warp.hpp"
+#include <algorithm>
+
+#include "ir/dsl/convert.hpp"
 
 namespace ptxgen::tile {
 
@@ -15,6 +17,43 @@ dsl::Value reduce(std::vector<dsl::Value> values, Combine combine) {
 dsl::Value reduce_lanes(dsl::Value value, int lanes, Combine combine) {
   for (int distance = 1; distance < lanes; distance *= 2) value = combine(value, dsl::shuffle_xor(value, distance));
   return value;
+}
+
+int reduction_bytes(const dsl::Kernel& k, const ThreadGroup& group, int values, dsl::Type type) {
+  const bool spans_warps = group.size > 1 && group.size * group.stride > dsl::kWarpSize;
+  return spans_warps ? k.threads() * values * bits(type) / 8 : 0;
+}
+
+std::vector<dsl::Value> reduce_threads(dsl::Kernel& k, std::vector<dsl::Value> values, const ThreadGroup& group,
+                                       const dsl::Ptr& scratch, Combine combine) {
+  using namespace dsl;
+  const int span = group.size * group.stride;
+  int distance = group.stride;
+  for (; distance < std::min(span, kWarpSize); distance *= 2) {
+    for (Value& value : values) value = combine(value, shuffle_xor(value, distance));
+  }
+  if (distance == span) return values;
+
+  // What is left is one result in each warp of the group, `distance` threads apart.
+  const Type type = values[0].type();
+  const int size = bits(type) / 8;
+  const auto place = [&](std::size_t value, int other) {
+    return scratch.at(k.thread() + (value * k.threads() + other), size);
+  };
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    store_words(place(i, 0), size == 8 ? Words{split_words(values[i])[0], split_words(values[i])[1]}
+                                       : Words{values[i].reinterpret(Type::U32)});
+  }
+  k.block_barrier();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    std::vector<Value> parts{values[i]};
+    for (int other = distance; other < span; other += distance) {
+      const Words words = load_words_if(group.rank(k.thread()) == 0, place(i, other), size);
+      parts.push_back((size == 8 ? Value{join_words(words[0], words[1])} : Value{words[0]}).reinterpret(type));
+    }
+    values[i] = reduce(parts, combine);
+  }
+  return values;
 }
 
 }  // namespace ptxgen::tile

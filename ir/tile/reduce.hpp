@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/dsl/value.hpp"
+#include "ir/dsl/kernel.hpp"
 
 namespace ptxgen::tile {
 
@@ -17,5 +17,19 @@ dsl::Value reduce(std::vector<dsl::Value> values, Combine combine);
 
 /// Combines `value` over each run of `lanes` neighbouring lanes, a power of two. All of them get the result.
 dsl::Value reduce_lanes(dsl::Value value, int lanes, Combine combine);
+
+/// Splits a block into groups of `size` threads that lie `stride` apart. Both are powers of two.
+struct ThreadGroup {
+  int size = 1;
+  int stride = 1;
+
+  dsl::U32 rank(const dsl::U32& thread) const { return thread / stride % size; }
+};
+
+/// Combines each of `values` over a group; its thread of rank 0 gets the results. All the block's threads must be here.
+/// `scratch` has `reduction_bytes`, and may be used again after the next barrier.
+std::vector<dsl::Value> reduce_threads(dsl::Kernel& k, std::vector<dsl::Value> values, const ThreadGroup& group,
+                                       const dsl::Ptr& scratch, Combine combine);
+int reduction_bytes(const dsl::Kernel& k, const ThreadGroup& group, int values, dsl::Type type);
 
 }  // namespace ptxgen::tile

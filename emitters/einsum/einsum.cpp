@@ -1,0 +1,205 @@
+#include "emitters/einsum/einsum.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "emitters/einsum/index_kernel.hpp"
+#include "emitters/einsum/lowering.hpp"
+#include "emitters/einsum/split_sum.hpp"
+#include "emitters/module_builder.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Expr;
+
+std::vector<Expr> expressions(const std::vector<Size>& sizes) {
+  std::vector<Expr> all;
+  for (const Size& size : sizes) all.push_back(size.expr());
+  return all;
+}
+
+std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan) {
+  if (problem.route == EinsumRoute::Gemm) return "gemm";
+  return plan.pairwise ? "tree" : "generic";
+}
+
+std::string labels(const EinsumProblem& problem, AxisSet axes) {
+  std::string text;
+  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
+    if ((axes >> axis & 1) != 0) text += problem.axes[axis].label;
+  }
+  return text;
+}
+
+/// Such as "t0[ik] = in0 in1; out = t0 in2; slices of 128 along i".
+std::string to_string(const EinsumProblem& problem, const EinsumPlan& plan) {
+  const auto inputs = std::ssize(problem.inputs);
+  std::vector<std::string> parts;
+  for (const TreeStep& step : plan.tree) {
+    std::string& text = parts.emplace_back(
+        &step == &plan.tree.back() ? "out =" : fmt::format("t{}[{}] =", parts.size(), labels(problem, step.result)));
+    for (const int operand : step.operands)
+      text += operand < inputs ? fmt::format(" in{}", operand) : fmt::format(" t{}", operand - inputs);
+  }
+  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
+    if ((plan.sliced >> axis & 1) != 0)
+      parts.push_back(fmt::format("slices of {:.0f} along {}", plan.lengths[axis], problem.axes[axis].label));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+bool may_need_wide_indices(const IndexProgram& program) {
+  return std::ranges::any_of(index_bounds(program), [](const Size& bound) { return bound.max() > kMostNarrowIndex; });
+}
+
+/// Holds at the sizes where 32 bits are enough for all the programs.
+Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
+  std::vector<Expr> bounds;
+  for (const IndexProgram& program : programs) {
+    for (const Size& bound : index_bounds(program)) {
+      if (bound.max() <= kMostNarrowIndex) continue;
+      if (bound.constant()) return 0;
+      bounds.push_back(bound.expr());
+    }
+  }
+  return at_most(combine_all(model::Operator::Max, bounds, 0), kMostNarrowIndex);
+}
+
+/// Sizes that are given at launch get up to four variants: with and without whole vectors, and with and without 32-bit
+/// indices.
+class EinsumEmitter {
+ public:
+  EinsumEmitter(const Problem& problem, const ptx::Target& target)
+      : problem_(problem),
+        einsum_(std::get<EinsumProblem>(problem.operation)),
+        target_(target),
+        plan_(plan_einsum(einsum_).value()),
+        interface_(describe(problem)),
+        module_(fmt::format("{}: einsum {} of {}", problem.name, einsum_.equation, info(einsum_.dtype).name), target) {}
+
+  Emitted emit() {
+    for (const bool aligned : {true, false}) {
+      const ProblemSizes sizes{einsum_, aligned};
+      if (aligned && sizes.assumptions().empty()) continue;
+      const LoweredTree tree = lower_tree(einsum_, plan_, sizes), largest = lower_first_slice(einsum_, plan_, sizes);
+      const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1),
+                 narrow = fits_narrow_indices(largest.programs);
+      if (!narrow.constant()) add_variant(aligned ? min(assumed, narrow) : narrow, tree, largest, true);
+      add_variant(assumed, tree, largest, false);
+    }
+    return module_.finish();
+  }
+
+ private:
+  void add_variant(const Expr& guard, const LoweredTree& tree, const LoweredTree& largest, bool narrow) {
+    const auto spare_bytes = einsum_.workspace_limit - static_cast<std::int64_t>(plan_.most_workspace);
+    std::vector<Launchable> steps;
+    std::vector<Expr> part_bytes;
+    std::string schedule = to_string(einsum_, plan_);
+    for (std::size_t i = 0; i < tree.programs.size(); ++i) {
+      if (points(tree.programs[i].kept) == 0) continue;
+      ProgramLaunches launches =
+          schedule_program(tree.programs[i], largest.programs[i], tree.workspace_bytes, spare_bytes);
+      part_bytes.push_back(launches.part_bytes);
+      for (auto& [program, its_schedule, enabled] : launches.launches) {
+        its_schedule.wide = !narrow && may_need_wide_indices(program);
+        const std::string name = fmt::format("{}_{}", entry_prefix(problem_), entries_++);
+        std::vector<std::string>& comment =
+            steps.emplace_back(emit_index_program(interface_, name, program, its_schedule, enabled, target_))
+                .entry.comment;
+        comment.insert(comment.begin(), fmt::format("Step {}: {}", i, to_string(its_schedule)));
+        if (tree.programs.size() == 1) schedule += "; " + to_string(its_schedule);
+      }
+    }
+    const Expr workspace = tree.workspace_bytes.expr() + combine_all(model::Operator::Max, part_bytes, 0);
+    module_.add({.guard = guard,
+                 .route = route_name(einsum_, plan_),
+                 .schedule = schedule,
+                 .workspace_bytes = workspace,
+                 .loops = tree.loops},
+                std::move(steps));
+  }
+
+  const Problem& problem_;
+  const EinsumProblem& einsum_;
+  const ptx::Target& target_;
+  const EinsumPlan plan_;
+  const model::Kernel interface_;
+  ModuleBuilder module_;
+  int entries_ = 0;
+};
+
+/// An upper bound for the parameters of the program's kernel.
+std::size_t parameters(const IndexProgram& program) {
+  constexpr std::size_t kCountsAndFlags = 4;
+  std::set<std::string> strides;
+  std::size_t count = program.tensors.size() + kCountsAndFlags;
+  for (const std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
+    for (const IndexAxis& axis : *axes) {
+      count += axis.extent.constant() ? 0 : 3;
+      for (const Size& stride : axis.strides) {
+        if (!stride.constant()) strides.insert(stride.expr().text());
+      }
+    }
+  }
+  return count + strides.size();
+}
+
+}  // namespace
+
+void describe(const EinsumProblem& problem, model::Kernel& kernel) {
+  const ProblemSizes sizes{problem, false};
+  const auto add = [&](std::string name, model::OperandRole role, const EinsumOperand& operand) {
+    kernel.operands.push_back({std::move(name), role, problem.dtype, expressions(sizes.shape(operand)),
+                               expressions(sizes.strides(operand)), info(problem.dtype).alignment});
+  };
+  kernel.op = "einsum";
+  for (const EinsumVariable& variable : problem.variables) kernel.variables.push_back(variable.range);
+  for (const EinsumOperand& input : problem.inputs)
+    add("in" + std::to_string(kernel.operands.size()), model::OperandRole::Input, input);
+  add("out", model::OperandRole::Output, problem.output);
+
+  const auto is_rearranged = [&](int axis) {
+    return axis == EinsumOperand::kBroadcast || sizes.extent(axis) == 1 ||
+           std::ranges::count(problem.output.axes, axis) != 0;
+  };
+  if (problem.inputs.size() == 1 && std::ranges::all_of(problem.inputs[0].axes, is_rearranged)) {
+    const std::vector<Size> strides = sizes.axis_strides(problem.inputs[0]);
+    kernel.view.emplace();
+    for (const int axis : problem.output.axes)
+      kernel.view->push_back(axis == EinsumOperand::kBroadcast ? 0 : strides[axis].expr());
+  }
+}
+
+std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem) {
+  const std::optional<EinsumPlan> plan = plan_einsum(problem);
+  if (!plan)
+    return {
+        {"workspace_limit", "the contraction would have to be cut into too many slices to fit this; raise the limit"}};
+  const bool forced = problem.route == EinsumRoute::Generic;
+  for (const TreeStep& step : plan->tree) {
+    if (volume(step.axes, plan->network.extents) < static_cast<double>(kMostWideIndex)) continue;
+    return {{forced ? "route" : "shapes", fmt::format("one step would sum 2^61 products or more; {}",
+                                                      forced ? "choose auto or tree" : "split the contraction")}};
+  }
+  for (const IndexProgram& program : lower_tree(problem, *plan, ProblemSizes{problem, false}).programs) {
+    if (parameters(program) <= model::kMaxArguments) continue;
+    return {{"route", fmt::format("one step would need more than {} kernel parameters; choose tree, or fix some sizes",
+                                  model::kMaxArguments)}};
+  }
+  return std::nullopt;
+}
+
+double planned_flops(const EinsumProblem& problem) {
+  const EinsumPlan plan = plan_einsum(problem).value();
+  double flops = 0;
+  for (const TreeStep& step : plan.tree) flops += 2 * volume(step.axes, plan.network.extents);
+  return flops;
+}
+
+Emitted emit_einsum(const Problem& problem, const ptx::Target& target) { return EinsumEmitter{problem, target}.emit(); }
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,22 @@
+// From a plan to the index programs that are launched.
+#pragma once
+
+#include "emitters/einsum/index_program.hpp"
+#include "emitters/einsum/plan.hpp"
+#include "emitters/einsum/problem_sizes.hpp"
+
+namespace ptxgen::emitters {
+
+struct LoweredTree {
+  std::vector<IndexProgram> programs;  ///< Simplified; one for each step of the tree.
+  std::vector<model::Loop> loops;      ///< Over the slices.
+  Size workspace_bytes;
+};
+
+/// The programs of the slice that the loops' indices name.
+LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes);
+
+/// Those of the first slice, which is as large as any. They use no index, so guards may be made of them.
+LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes);
+
+}  // namespace ptxgen::emitters

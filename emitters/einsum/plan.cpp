@@ -1,0 +1,201 @@
+#include "emitters/einsum/plan.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "emitters/formats/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+constexpr double kMostLaunches = 1 << 17;
+/// One loop nest may stand in for a tree that cannot fit, unless it takes longer than this.
+constexpr double kMostFallbackMicroseconds = 1e6;
+
+std::vector<double> largest_extents(const EinsumProblem& problem) {
+  std::vector<double> extents;
+  for (const auto& [label, extent] : problem.axes) {
+    extents.push_back(
+        static_cast<double>(extent.variable < 0 ? extent.value : problem.variables[extent.variable].range.max));
+  }
+  return extents;
+}
+
+Network network_of(const EinsumProblem& problem) {
+  Network network{.element_bytes = info(problem.dtype).block_bytes,
+                  .temporary_bytes = info(temporary_element(problem)).block_bytes};
+  for (const auto& [label, extent] : problem.axes) {
+    network.extents.push_back(
+        static_cast<double>(extent.variable < 0 ? extent.value : problem.variables[extent.variable].typical));
+  }
+  // An axis of extent 1 joins nothing and needs no sum.
+  const auto axes_of = [&](const EinsumOperand& operand) {
+    AxisSet axes = 0;
+    for (const int axis : operand.axes) {
+      const bool is_unit = axis == EinsumOperand::kBroadcast ||
+                           (problem.axes[axis].extent.variable < 0 && problem.axes[axis].extent.value == 1);
+      if (!is_unit) axes |= AxisSet{1} << axis;
+    }
+    return axes;
+  };
+  for (const EinsumOperand& input : problem.inputs) network.inputs.push_back(axes_of(input));
+  network.output = axes_of(problem.output);
+  return network;
+}
+
+/// Gives each result the free slot that is nearest to it in size.
+void assign_slots(EinsumPlan& plan) {
+  const auto inputs = std::ssize(plan.network.inputs);
+  std::vector<double> sizes;
+  std::vector<int> free;
+  for (std::size_t step = 0; step + 1 < plan.tree.size(); ++step) {
+    const double size = volume(plan.tree[step].result, plan.network.extents);
+    if (free.empty()) {
+      free.push_back(plan.slot_count++);
+      sizes.push_back(0);
+    }
+    const int slot = std::ranges::min(free, {}, [&](int candidate) { return std::abs(sizes[candidate] - size); });
+    std::erase(free, slot);
+    sizes[slot] = std::max(sizes[slot], size);
+    plan.slots.push_back(slot);
+    for (const int operand : plan.tree[step].operands) {
+      if (operand >= inputs) free.push_back(plan.slots[operand - inputs]);
+    }
+  }
+}
+
+/// Cuts axes shorter, one at a time, until the workspace fits.
+class Slicer {
+ public:
+  Slicer(const EinsumProblem& problem, EinsumPlan& plan)
+      : plan_(plan), narrow_output_(sum_element(problem.dtype) != problem.dtype) {}
+
+  bool fit(double limit) {
+    while (workspace() > limit) {
+      const std::optional<int> axis = best_cut();
+      if (!axis) return false;
+      plan_.lengths[*axis] = shorter(*axis);
+      plan_.sliced |= AxisSet{1} << *axis;
+      plan_.has_carry = narrow_output_ && (plan_.sliced & ~plan_.network.output) != 0;
+    }
+    plan_.most_workspace = workspace();
+    plan_.typical_slices = slices(plan_.lengths);
+    plan_.microseconds = time(plan_.lengths);
+    return plan_.typical_slices * static_cast<double>(plan_.tree.size()) <= kMostLaunches;
+  }
+
+ private:
+  /// Of each temporary, and last of the carry.
+  std::vector<double> bytes(const std::vector<double>& lengths) const {
+    std::vector<double> all;
+    for (const TreeStep& step : plan_.tree) all.push_back(volume(step.result, lengths) * plan_.network.temporary_bytes);
+    all.back() = plan_.has_carry ? volume(plan_.network.output, lengths) * sizeof(float) : 0;
+    return all;
+  }
+
+  double workspace() const {
+    const std::vector<double> sizes = bytes(plan_.lengths);
+    std::vector<double> slots(plan_.slot_count + 1, 0);
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      double& slot = i < plan_.slots.size() ? slots[plan_.slots[i]] : slots.back();
+      slot = std::max(slot, std::ceil(sizes[i] / kWorkspaceAlignment) * kWorkspaceAlignment);
+    }
+    return std::accumulate(slots.begin(), slots.end(), 0.0);
+  }
+
+  double slices(const std::vector<double>& lengths) const {
+    double count = 1;
+    for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
+      if (lengths[axis] < plan_.network.extents[axis])
+        count = std::min(count * std::ceil(plan_.network.extents[axis] / lengths[axis]), 1e30);
+    }
+    return count;
+  }
+
+  /// Steps that a sliced axis does not reach are done again for every slice, which is what a cut can cost.
+  double time(const std::vector<double>& lengths) const {
+    std::vector<double> extents = plan_.network.extents;
+    for (std::size_t axis = 0; axis < lengths.size(); ++axis) extents[axis] = std::min(extents[axis], lengths[axis]);
+    return slices(lengths) * microseconds(plan_.network, plan_.tree, extents);
+  }
+
+  /// The next power of two down, which keeps slices aligned; or several down, while far above the typical extent.
+  double shorter(int axis) const {
+    const auto length = static_cast<double>(std::bit_floor(static_cast<std::uint64_t>(plan_.lengths[axis]) - 1));
+    return length >= 1024 * plan_.network.extents[axis] ? length / 8 : length;
+  }
+
+  /// The cut that costs the least time for the share of memory that it saves. Of free ones, that of the axis with the
+  /// most to spare.
+  std::optional<int> best_cut() const {
+    const auto total = [&](const std::vector<double>& lengths) {
+      const std::vector<double> sizes = bytes(lengths);
+      return std::accumulate(sizes.begin(), sizes.end(), 0.0);
+    };
+    AxisSet held = plan_.has_carry ? plan_.network.output : 0;
+    for (std::size_t step = 0; step < plan_.slots.size(); ++step) held |= plan_.tree[step].result;
+
+    const double time_now = time(plan_.lengths), total_now = total(plan_.lengths);
+    std::optional<int> best;
+    double best_price = 0;
+    for (; held != 0; held &= held - 1) {
+      const int axis = std::countr_zero(held);
+      if (plan_.lengths[axis] <= 1) continue;
+      std::vector<double> lengths = plan_.lengths;
+      lengths[axis] = shorter(axis);
+      const double slowdown =
+          std::max(time(lengths) / time_now - 1, 0.0) + 1e-3 * plan_.network.extents[axis] / lengths[axis];
+      const double price = slowdown / std::max(1 - total(lengths) / total_now, 1e-12);
+      if (!best || price < best_price) std::tie(best, best_price) = std::pair{axis, price};
+    }
+    return best;
+  }
+
+  EinsumPlan& plan_;
+  bool narrow_output_;
+};
+
+std::optional<EinsumPlan> fitted(const EinsumProblem& problem, const Network& network, Tree tree, bool pairwise) {
+  EinsumPlan plan{
+      .network = network, .tree = std::move(tree), .pairwise = pairwise, .lengths = largest_extents(problem)};
+  assign_slots(plan);
+  if (!Slicer{problem, plan}.fit(static_cast<double>(problem.workspace_limit))) return std::nullopt;
+  return plan;
+}
+
+/// The best tree; or, if that has to be sliced, one that was ordered to keep its temporaries small, if it is faster.
+std::optional<EinsumPlan> tree_plan(const EinsumProblem& problem, const Network& network) {
+  auto best = fitted(problem, network, pairwise_tree(network, std::numeric_limits<double>::infinity()), true);
+  if (best && best->typical_slices == 1) return best;
+  const auto frugal =
+      fitted(problem, network, pairwise_tree(network, static_cast<double>(problem.workspace_limit) / 2), true);
+  return frugal && (!best || frugal->microseconds < best->microseconds) ? frugal : best;
+}
+
+}  // namespace
+
+model::Element temporary_element(const EinsumProblem& problem) {
+  return problem.round_intermediates ? problem.dtype : sum_element(problem.dtype);
+}
+
+std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
+  const Network network = network_of(problem);
+  std::optional<EinsumPlan> single = fitted(problem, network, single_step(network), problem.route == EinsumRoute::Tree);
+  // An empty sum or output has no work that a tree could save.
+  const bool is_empty = std::ranges::count(single->lengths, 0.0) != 0;
+  if (is_empty || problem.route == EinsumRoute::Generic || problem.route == EinsumRoute::Gemm) return single;
+
+  std::optional<EinsumPlan> tree = tree_plan(problem, network);
+  if (problem.route == EinsumRoute::Tree) return tree;
+  if (!tree) return single->microseconds <= kMostFallbackMicroseconds ? single : std::nullopt;
+  // A kernel's parameters and registers hold only so many operands well.
+  constexpr std::size_t kMostOperandsInOneStep = 32;
+  const bool single_wins =
+      problem.inputs.size() <= kMostOperandsInOneStep && single->microseconds <= tree->microseconds;
+  return single_wins ? single : tree;
+}
+
+}  // namespace ptxgen::emitters
