@@ -38,12 +38,14 @@ bool is_identifier(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, is_word_character) && (name[0] < '0' || name[0] > '9');
 }
 
-/// Such as "in0.strides[1]".
-bool names_a_stride(std::string_view name) {
-  constexpr std::string_view kMember = ".strides[";
-  const std::size_t dot = name.find(kMember);
-  if (dot == std::string_view::npos || !is_identifier(name.substr(0, dot))) return false;
-  const std::string_view index = name.substr(dot + kMember.size());
+/// Such as "slice[2]" or "in0.strides[1]". Generated names take these forms, which no name from a spec can.
+bool is_indexed_name(std::string_view name) {
+  constexpr std::string_view kMember = ".strides";
+  const std::size_t bracket = name.find('[');
+  std::string_view stem = name.substr(0, bracket);
+  if (stem.ends_with(kMember)) stem.remove_suffix(kMember.size());
+  if (bracket == std::string_view::npos || !is_identifier(stem)) return false;
+  const std::string_view index = name.substr(bracket + 1);
   return index.size() > 1 && index.find_first_not_of("0123456789") == index.size() - 1 && index.back() == ']';
 }
 
@@ -57,8 +59,8 @@ class Names {
 
   /// A name that expressions may use.
   void add_variable(const std::string& name, const std::string& path) {
-    require(is_identifier(name) || names_a_stride(name), path, "name",
-            "must be a C identifier, or a stride such as in0.strides[1]");
+    require(is_identifier(name) || is_indexed_name(name), path, "name",
+            "must be a C identifier, or of the form slice[2] or in0.strides[1]");
     require(name != kSmCount, path, "name", "is reserved");
     claim(name, path, "name");
   }
