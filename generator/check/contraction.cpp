@@ -193,8 +193,10 @@ class Contraction {
       std::erase(outer, *inner);
     }
     std::vector<Cursor> cursors;
-    for (const std::size_t i : nest.factors)
+    cursors.reserve(nest.factors.size());
+    for (const std::size_t i : nest.factors) {
       cursors.push_back({&factors_[i], 0, inner ? factors_[i].strides[*inner] : 0});
+    }
 
     Factor result{Lengths(lengths_.size())};
     Lengths point(lengths_.size());

@@ -18,7 +18,9 @@ using model::Variable;
 
 constexpr std::int64_t kAligned = 16;
 constexpr std::int64_t kLong = 4096;
-constexpr double kSpareElements = 1 << 25;
+constexpr double kSpareElements = 1 << 23;
+/// About as many sizes as are chosen, which share the budget.
+constexpr double kShares = 32;
 
 enum class Parity : std::uint8_t { Odd, Aligned };
 enum class Arrangement : std::uint8_t { Dense, ColumnMajor, PaddedAligned, PaddedOdd, Negative };
@@ -56,7 +58,7 @@ class SizeChooser {
       extents_.push_back(range);
       least_[range.name] = range.multiple_of;
     }
-    most_products_ = products + contraction_cost(problem, extents_at(problem, least_));
+    most_products_ = products / kShares + contraction_cost(problem, extents_at(problem, least_));
     most_elements_ = kSpareElements + elements(least_);
   }
 

@@ -46,7 +46,8 @@ class Parser {
     std::size_t at = next_;
     for (const char c : token) {
       at = text_.find_first_not_of(' ', at);
-      if (at == std::string_view::npos || text_[at++] != c) return false;
+      if (at == std::string_view::npos || text_[at] != c) return false;
+      ++at;
     }
     next_ = at;
     return true;

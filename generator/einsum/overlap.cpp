@@ -4,6 +4,7 @@
 #include "generator/einsum/overlap.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace ptxgen::generator {
@@ -42,7 +43,7 @@ Overlap self_overlap(std::span<const std::int64_t> shape, std::span<const std::i
   if (std::ranges::count(shape, 0) != 0) return Overlap::None;
   std::vector<Dimension> dimensions(shape.size());
   for (std::size_t i = 0; i < shape.size(); ++i) dimensions[i] = {strides[i], shape[i] - 1};
-  std::ranges::stable_sort(dimensions, {}, &Dimension::stride);
+  std::ranges::sort(dimensions, {}, [](const Dimension& each) { return std::pair{each.stride, each.last}; });
   Wide reach = 0;
   for (Dimension& dimension : dimensions) {
     dimension.below = reach;

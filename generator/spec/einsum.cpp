@@ -28,6 +28,7 @@ using Type = Key::Type;
 
 constexpr std::int64_t kDefaultMax = (std::int64_t{1} << 31) - 1;
 constexpr std::int64_t kDefaultTypical = 1024;
+constexpr double kMostTypicalElements = 0x1p32;
 constexpr std::int64_t kFirstOpset = 12;
 constexpr std::int64_t kFirstOpsetWithBf16 = 28;
 constexpr std::size_t kMostDynamicStrides = 256;
@@ -197,6 +198,26 @@ void read_layouts(const Fields& fields, EinsumProblem& problem) {
   check_bytes(problem, problem.output, "out", shapes, output_strides);
 }
 
+/// The default is absurd for an operand with many named extents, so it is halved, longest first, until each is
+/// plausible.
+void moderate_typicals(const std::optional<JsonNode>& ranges, const EinsumOperand& operand, EinsumProblem& problem) {
+  const auto may_shrink = [&](const EinsumVariable& extent) {
+    const auto range = ranges ? ranges->find(extent.range.name) : std::nullopt;
+    return extent.typical > extent.range.multiple_of && !(range && range->find("typical"));
+  };
+  while (true) {
+    double elements = 1;
+    EinsumVariable* longest = nullptr;
+    for (const auto [value, variable] : shape_of(problem, operand)) {
+      EinsumVariable* const extent = variable == EinsumSize::kFixed ? nullptr : &problem.variables[variable];
+      elements *= static_cast<double>(extent ? extent->typical : std::max<std::int64_t>(value, 1));
+      if (extent && may_shrink(*extent) && (!longest || extent->typical > longest->typical)) longest = extent;
+    }
+    if (elements <= kMostTypicalElements || !longest) return;
+    longest->typical = longest->typical / longest->range.multiple_of / 2 * longest->range.multiple_of;
+  }
+}
+
 Reading read_opset(const Fields& fields, Element dtype) {
   const auto opset = fields.integer("opset");
   if (opset && dtype == Element::BF16 && *opset < kFirstOpsetWithBf16) {
@@ -244,6 +265,8 @@ Operation::Request read_einsum(const Fields& fields) {
   problem.workspace_limit = fields.integer("workspace_limit").value_or(problem.workspace_limit);
   problem.round_intermediates = read_round_intermediates(fields, dtype);
   read_layouts(fields, problem);
+  for (const EinsumOperand& input : problem.inputs) moderate_typicals(fields.find("extents"), input, problem);
+  moderate_typicals(fields.find("extents"), problem.output, problem);
   if (const auto obstacle = emitters::einsum_obstacle(problem)) fields.fail(obstacle->key, obstacle->reason);
   return problem;
 }

@@ -54,10 +54,10 @@ TEST_CASE_FIXTURE(Transposer, "run refuses strides and extents that do not fit")
 }
 
 TEST_CASE_FIXTURE(Transposer, "explain shows the view and the typical bytes, and verify passes") {
-  const std::string text = test::run_ptxgen(path(), "explain s.json").out;
-  CHECK_MENTIONS(text, "k: einsum, 96 bytes");
-  CHECK_MENTIONS(text, "view: out is in0 with strides [in0.strides[1], in0.strides[0]]");
-  CHECK_MENTIONS(text, "route generic");
+  const test::Outcome text = test::run_ptxgen(path(), "explain s.json");
+  CHECK_MENTIONS(text.out, "k: einsum, 96 bytes");
+  CHECK_MENTIONS(text.out, "view: out is in0 with strides [in0.strides[1], in0.strides[0]]");
+  CHECK_MENTIONS(text.out, "route generic");
   const JsonDocument document{test::run_ptxgen(path(), "explain s.json --json").out, "output"};
   CHECK((*(*document.root().find("kernels"))[0].find("view"))[0].string() == "in0.strides[1]");
   CHECK_MENTIONS(test::run_ptxgen(path(), "verify s.json --device sim").out, "2 passed, 0 failed");

@@ -17,6 +17,9 @@ namespace {
 using Numbers = std::vector<std::int64_t>;
 using test::EinsumRecipe;
 
+/// --rand-seed=N adds to it, for other cases than the usual ones.
+constexpr std::uint64_t kSeed = 2718;
+
 /// What a caller gets who reads in0 through the view instead of launching.
 Bytes read_through(const Numbers& view, const Tensor& in, const Bytes& input, const Tensor& out) {
   Bytes output(out.bytes(), kPoison);
@@ -35,7 +38,7 @@ Bytes read_through(const Numbers& view, const Tensor& in, const Bytes& input, co
 
 struct Property {
   /// A GPU spends far longer compiling a case than the simulator spends running it.
-  int rounds(int simulated) const { return device.is_simulated() ? simulated : (simulated + 3) / 4; }
+  int rounds(int simulated) const { return device.is_simulated() ? simulated : (simulated + 11) / 12; }
 
   Numbers extents(std::int64_t count, std::int64_t least, std::int64_t most) {
     Numbers drawn(count);
@@ -83,7 +86,7 @@ struct Property {
   }
 
   Device device{DeviceKind::Auto};
-  Random random{2718};
+  Random random{kSeed + doctest::getContextOptions()->rand_seed};
   int cases = 0;
   int views = 0;
   int looped = 0;
@@ -91,13 +94,13 @@ struct Property {
 };
 
 TEST_CASE_FIXTURE(Property, "small einsums of every form, some of them empty") {
-  for (int i = 0; i < rounds(240); ++i) {
+  for (int i = 0; i < rounds(720); ++i) {
     check({.extents = extents(i % 6, i % 7 == 0 ? 0 : 1, 6), .inputs = 1 + random.below(5)});
   }
 }
 
 TEST_CASE_FIXTURE(Property, "a permutation or a diagonal is also a view") {
-  for (int i = 0; i < rounds(40); ++i) check({.extents = extents(1 + i % 4, 1, 9), .keep_all_labels = true});
+  for (int i = 0; i < rounds(120); ++i) check({.extents = extents(1 + i % 4, 1, 9), .keep_all_labels = true});
   CHECK(views == cases);
 }
 
@@ -108,7 +111,7 @@ TEST_CASE_FIXTURE(Property, "extents on both sides of each vector, warp and bloc
     if (tile > 16) edges.insert({tile - 16, tile + 16});
   }
   for (const std::int64_t edge : edges) {
-    for (int i = 0; i < rounds(4); ++i) {
+    for (int i = 0; i < rounds(12); ++i) {
       Numbers drawn{edge};
       if (random.below(4) != 0)
         drawn.push_back(edge > 600 ? 1 + random.below(4) : (2 << random.below(5)) + random.below(3) / 2);
@@ -117,14 +120,14 @@ TEST_CASE_FIXTURE(Property, "extents on both sides of each vector, warp and bloc
       check({.extents = drawn,
              .inputs = 1 + random.below(2),
              .sum_first_label = summed,
-             .keep_all_labels = !summed && i != 1});
+             .keep_all_labels = !summed && i % 3 != 1});
     }
   }
 }
 
 TEST_CASE_FIXTURE(Property, "sums that are long enough to be split over blocks") {
   for (const std::int64_t length : {4099, 20'000, 100'003, 131'072}) {
-    for (int i = 0; i < rounds(6); ++i) {
+    for (int i = 0; i < rounds(18); ++i) {
       const Numbers drawn = i % 2 == 0 ? Numbers{length} : Numbers{length, length > 20'000 ? 2 : 16};
       check({.extents = drawn, .inputs = 1 + random.below(2), .sum_first_label = true});
     }
@@ -133,7 +136,7 @@ TEST_CASE_FIXTURE(Property, "sums that are long enough to be split over blocks")
 }
 
 TEST_CASE_FIXTURE(Property, "trees in a small workspace") {
-  for (int i = 0; i < rounds(48); ++i) {
+  for (int i = 0; i < rounds(144); ++i) {
     check({.extents = extents(4, 5, 14), .inputs = 3 + random.below(4), .tight_workspace = true});
   }
   CHECK(looped > 0);

@@ -7,6 +7,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include "generator/bench/fixture.hpp"
 #include "generator/check/einsum_coverage.hpp"
 #include "support.hpp"
 
@@ -111,11 +112,22 @@ TEST_CASE("seeded inputs keep the product of 256 factors in range") {
     CHECK(bits % 256 != 0);
 }
 
+TEST_CASE("the bench's last copy of the operands is whole and aligned, also with negative strides") {
+  const emitters::Problem problem = test::problem_with(
+      R"("op": "einsum", "dtype": "f16", "equation": "ij,j->i", "shapes": [["n", 37], [37]], "strides": [null, [-1]])");
+  Bench bench{Device{DeviceKind::Sim}, 300'000};
+  const LoadedKernel kernel =
+      bench.device().load(emitters::describe(problem), emitters::emit(problem, *ptx::find_target("sm_80")));
+  const Verdict verdict = BenchFixture{bench, problem}.check(kernel);
+  CHECK(verdict.failure == "");
+  CHECK(verdict.compared == 1024);
+}
+
 TEST_CASE("verify tries empty, odd and aligned extents, and strides of each kind") {
   const EinsumProblem problem = einsum("f32", R"("equation": "ij->i", "shapes": [["m", "n"]], "strides": ["dynamic"],
                                                  "extents": {"m": {"max": 70, "multiple_of": 2}})");
   std::set<std::string> found;
-  for (const Sizes& sizes : covering_sizes(problem, 1e6)) {
+  for (const Sizes& sizes : covering_sizes(problem, 1e8)) {
     CHECK((sizes.at("m") <= 70 && sizes.at("m") % 2 == 0));
     found.insert(fmt::format("{}x{} {},{}", sizes.at("m"), sizes.at("n"), sizes.at("in0.strides[0]"),
                              sizes.at("in0.strides[1]")));

@@ -25,17 +25,20 @@ EinsumProblem einsum(std::string_view equation, std::string_view shapes, std::st
 std::string meaning(const EinsumProblem& problem) {
   const auto labels = [&](const EinsumOperand& operand) {
     std::vector<std::string> all;
+    all.reserve(operand.axes.size());
     for (const int axis : operand.axes)
       all.push_back(axis == EinsumOperand::kBroadcast ? "_" : problem.axes[axis].label);
     return fmt::format("{}", fmt::join(all, " "));
   };
   std::vector<std::string> axes;
+  axes.reserve(problem.axes.size());
   for (const auto& [label, extent] : problem.axes) {
     axes.push_back(
         label + "=" +
         (extent.variable < 0 ? fmt::to_string(extent.value) : problem.variables[extent.variable].range.name));
   }
   std::vector<std::string> inputs;
+  inputs.reserve(problem.inputs.size());
   for (const EinsumOperand& input : problem.inputs) inputs.push_back(labels(input));
   return fmt::format("{}: {} -> {}", fmt::join(axes, " "), fmt::join(inputs, ", "), labels(problem.output));
 }
@@ -88,6 +91,7 @@ TEST_CASE("an einsum's keys and their defaults") {
       "dtype": "BFloat16", "strides": [[0, -3], "Dynamic"], "route": "gemm", "workspace_limit": 0, "opset": 28,
       "intermediates": "input", "extents": {"a": {"max": 100, "multiple_of": 8}, "c": {"typical": 7}})");
   std::vector<std::string> variables;
+  variables.reserve(problem.variables.size());
   for (const auto& [range, typical] : problem.variables) {
     variables.push_back(fmt::format("{} {} {} {} {}", range.name, range.min, range.max, range.multiple_of, typical));
   }
@@ -101,6 +105,12 @@ TEST_CASE("an einsum's keys and their defaults") {
   CHECK(problem.workspace_limit == 0);
   CHECK(problem.round_intermediates);
   CHECK(einsum("x", "[[2]]", R"("dtype": "uint64", "strides": null)").dtype == model::Element::U64);
+}
+
+TEST_CASE("many named extents get shorter typical values, unless these are stated") {
+  const EinsumProblem problem =
+      einsum("pqrstuv->", R"([["p", "q", "r", "s", "t", "u", "v"]])", R"("extents": {"p": {"typical": 256}})");
+  for (const auto& [range, typical] : problem.variables) CHECK(typical == (range.name == "p" ? 256 : 16));
 }
 
 TEST_CASE("a faulty einsum is refused at its key or operand") {

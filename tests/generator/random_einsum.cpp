@@ -69,7 +69,8 @@ class Drawer {
         if (i != owner && random_.below(recipe_.inputs + 1) >= 2) continue;
         terms_[i].append(extent_of(label) <= kLongestDiagonal && one_in(10) ? 2 : 1, label);
       }
-      if (recipe_.keep_all_labels || (!(recipe_.sum_first_label && label == kLabels[0]) && one_in(2))) output_ += label;
+      const bool must_sum = recipe_.sum_first_label && label == kLabels[0];
+      if (recipe_.keep_all_labels || (!must_sum && one_in(2))) output_ += label;
     }
     // Operands that agree on the order of their axes are the ones that get vector loads.
     const bool reversed = one_in(2);
@@ -89,10 +90,12 @@ class Drawer {
       if (one_in(3)) continue;
       const std::string& name = names_[label] = fmt::format("size_{}", label);
       const std::int64_t value = sizes_[name] = extent_of(label);
-      if (one_in(3)) continue;
+      // A tree is refused if its typical extents would take too many slices.
+      if (!recipe_.tight_workspace && one_in(3)) continue;
       const std::int64_t step = one_in(2) ? std::gcd(value, 16) : 1;
       const std::int64_t max = std::max(value, step) * pick({1, 2, 64});
-      const std::int64_t typical = one_in(2) ? std::max(value, step) : 1 + random_.below(max);
+      const std::int64_t typical =
+          recipe_.tight_workspace || one_in(2) ? std::max(value, step) : 1 + random_.below(max);
       ranges.push_back(
           fmt::format(R"("{}": {{"max": {}, "multiple_of": {}, "typical": {}}})", name, max, step, typical));
     }
