@@ -167,7 +167,7 @@ class Drawer {
     add("route", fmt::format("\"{}\"", route));
     if (recipe_.tight_workspace) {
       add("workspace_limit", fmt::to_string(pick({1024, 2048, 4096})));
-    } else if (std::string_view{route} != "tree" && one_in(8)) {
+    } else if (std::string_view{route} != "tree" && names_.empty() && one_in(6)) {
       add("workspace_limit", fmt::to_string(pick({0, 1024})));
     }
   }
