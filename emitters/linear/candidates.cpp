@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <stdexcept>
 
 namespace ptxgen::emitters {
 namespace {
@@ -53,6 +54,7 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
       }
     }
   }
+  if (candidates.empty()) throw std::logic_error("no skinny schedule is legal for a problem that has no obstacle");
   return candidates;
 }
 

@@ -106,13 +106,13 @@ double Workload::crowding(const Costs& costs) const {
 
 double Workload::tile_time(const Costs& costs) const {
   return crowding(costs) *
-         (costs[decode_] + x_.column_tiles * (x_.parts * costs[kMultiply] + scaled_runs_ * costs[kScale]));
+         (costs[decode_] + x_.column_tiles * (x_.passes * costs[kMultiply] + scaled_runs_ * costs[kScale]));
 }
 
 double Workload::consumers_time(const Costs& costs, double reduce) const {
   double per_run = 0;
   if (input_ == Element::BF16) per_run = costs[kPrepareBf16Run];
-  if (input_ == Element::F32) per_run = costs[kPrepareF32Run] * x_.parts;
+  if (input_ == Element::F32) per_run = 2 * costs[kPrepareF32Run];
   if (is_q8_1(input_)) per_run = costs[kPrepareQ8Run];
   const double prepare = crowding(costs) * x_.column_tiles * (costs[kPrepare] + own_runs_ * per_run);
   const double work = prepare + bands_ / panels_ * tile_time(costs);

@@ -29,7 +29,7 @@ enum Cost : std::uint8_t {
   kDecodeFp4,
   kDecodeQ4K,
   kDecodeIntegers,
-  kMultiply,  ///< For each column of MMAs and part of x.
+  kMultiply,  ///< For each column of MMAs and pass.
   kScale,     ///< For each accumulator that has scales of its own.
   kPrepare,   ///< For each column of MMAs, besides its runs.
   kPrepareBf16Run,

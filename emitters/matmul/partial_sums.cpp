@@ -33,7 +33,7 @@ void PartialSums::add(const U32& k_warp, const U32& place, const std::vector<Row
 }
 
 void PartialSums::finish(const U32& rows, const Output& output) const {
-  release();
+  wait_for_consumers();
   const int band_rows = geometry_.band_rows, panel_rows = schedule_.panel_bands * band_rows;
   const int threads = geometry_.consumers * kWarpSize;
   k_.loop("outputs", {k_.thread().at_most(threads - 1), schedule_.x_rows * panel_rows, threads}, [&](const U32& index) {
@@ -48,6 +48,6 @@ void PartialSums::finish(const U32& rows, const Output& output) const {
   });
 }
 
-void PartialSums::release() const { k_.barrier(1, geometry_.consumers * kWarpSize); }
+void PartialSums::wait_for_consumers() const { k_.barrier(1, geometry_.consumers * kWarpSize); }
 
 }  // namespace ptxgen::emitters

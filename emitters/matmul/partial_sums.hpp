@@ -25,8 +25,8 @@ class PartialSums {
   /// All consumers wait for each other, and share out the totals of the first `rows` rows.
   void finish(const dsl::U32& rows, const Output& output) const;
 
-  /// All consumers wait for each other, after which the next panel may begin.
-  void release() const;
+  /// Also between `finish` and the next panel.
+  void wait_for_consumers() const;
 
  private:
   dsl::Ptr at(const dsl::U32& k_warp, const dsl::U32& x_row, const dsl::U32& place) const;

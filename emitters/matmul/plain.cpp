@@ -63,9 +63,10 @@ std::vector<Var> multiply(Kernel& k, const LinearOperands& operands, const Linea
       const Ptr x_row = operands.x_row(min(first_x_row + row, operands.m - 1));
       const RunValues x = load_values(problem.input, x_row, at.group, at.run, valid);
       for (const RunValues& w : weights) {
-        Value sum = sums[updated.size()].get();
-        for (int i = 0; i < kRunColumns; ++i) sum = fma(w[i], x[i], sum);
-        updated.push_back(sum);
+        // A run is summed apart, so that the long sum is rounded an eighth as often.
+        Value sum = w[0] * x[0];
+        for (int i = 1; i < kRunColumns; ++i) sum = fma(w[i], x[i], sum);
+        updated.push_back(sums[updated.size()].get() + sum);
       }
     }
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i].set(updated[i]);
@@ -82,6 +83,7 @@ std::string to_string(const PlainSchedule& schedule) {
 Launchable emit_plain(const model::Kernel& interface, const std::string& name, const LinearProblem& problem,
                       const PlainSchedule& schedule, const ptx::Target& target) {
   EntryBuilder k{interface, name, target, schedule.warps * kWarpSize};
+  k.set_blocks_per_sm(2);  // left to itself, ptxas spills to fit more
   const LinearOperands operands{k, problem};
   const int block_rows = schedule.warps * schedule.weight_rows;
   const U32 first_weight_row =

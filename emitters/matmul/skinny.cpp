@@ -97,7 +97,7 @@ class SkinnyKernel {
         });
       });
       store_panel(partials, bands, product.unit());
-      k_.when(more_panels, [&] { partials.release(); });
+      k_.when(more_panels, [&] { partials.wait_for_consumers(); });
     });
   }
 

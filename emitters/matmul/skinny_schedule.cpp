@@ -48,10 +48,10 @@ int registers_available(int warps) { return std::min(255, 512 / ceil_div(warps, 
 int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
   const XEncoding x{problem, schedule.x_rows};
   const int own_runs = kStepGroups / x.packed_groups;
-  const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.parts;
+  const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
-  const int per_tile = 16 + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored));
-  return 32 + x.column_tiles * per_tile;
+  const int working = (own_runs < 4 ? 16 : 32) + (problem.weight.scales ? 0 : 8);
+  return 32 + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
 dsl::Type operand_type(Element input) {
@@ -73,9 +73,10 @@ std::string to_string(const SkinnySchedule& s) {
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
     : type(operand_type(problem.input)),
-      parts(problem.input == Element::F32 && problem.weight.scales ? 2 : 1),
       column_tiles(ceil_div(x_rows, kMmaColumns)),
-      packed_groups(ceil_div(kMmaColumns, x_rows)) {}
+      columns_per_row(ceil_div(kMmaColumns, x_rows)),
+      passes(problem.input == Element::F32 && columns_per_row == 1 ? 2 : 1),
+      packed_groups(problem.input == Element::F32 ? ceil_div(columns_per_row, 2) : columns_per_row) {}
 
 SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
     : consumers(schedule.k_warps * schedule.row_warps),
@@ -127,7 +128,7 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (align < kPiece) return "pointers are not 16-byte aligned";
   if (bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
     return "rows of weights are not 16-byte aligned";
-  if (plane && plane->columns % kGroupColumns != 0) return "a scale block is no multiple of 32 columns";
+  if (plane && plane->columns % kGroupColumns != 0) return "a scale block is not a multiple of 32 columns";
   if (problem.m.max > kMostSkinnyM) return "m is too large for one grid";
   return std::nullopt;
 }

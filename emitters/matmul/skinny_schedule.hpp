@@ -42,15 +42,16 @@ struct SkinnySchedule {
 
 std::string to_string(const SkinnySchedule& schedule);
 
-/// How x enters the MMA.
+/// How x enters the MMA. f32 does so as a high and a low bf16.
 struct XEncoding {
   XEncoding(const LinearProblem& problem, int x_rows);
 
-  dsl::Type type;    ///< F16, BF16, or U8 for Q8_1.
-  int parts;         ///< 2 if f32 is split into a high and a low bf16, which the accuracy of some formats needs.
-  int column_tiles;  ///< MMAs side by side.
-  /// With fewer than 8 rows of x, each row gets this many of the MMA's columns. Column j then holds group j of as many
-  /// groups, and zeros in the others, so one accumulator keeps their sums apart and a lane needs fewer scales.
+  dsl::Type type;       ///< F16, BF16, or U8 for Q8_1.
+  int column_tiles;     ///< MMAs side by side.
+  int columns_per_row;  ///< Above 1 for fewer than 8 rows of x. The low parts of f32 then take half of them.
+  int passes;           ///< 2 if the low parts have no columns, and take MMAs of their own.
+  /// The columns that a row, or a part of it, has. Column j holds group j of as many groups, and zeros in the others,
+  /// so one accumulator keeps their sums apart and a lane needs fewer scales.
   int packed_groups;
 };
 

@@ -33,10 +33,10 @@ Accumulator StepProduct::float_dots(const Rows& rows, const XFragments& x, int f
   std::vector<Accumulator> chains(end - first >= 4 ? 2 : 1, mma_.zero());
   for (int group = first; group < end; ++group) {
     const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
-    for (const auto& part : x.parts) {
+    for (const auto& pass : x.passes) {
       for (std::size_t i = 0; i < upper.size(); i += 2) {
         Accumulator& chain = chains[i / 2 % chains.size()];
-        chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, {part[group][i], part[group][i + 1]}, chain);
+        chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, {pass[group][i], pass[group][i + 1]}, chain);
       }
     }
   }
@@ -52,7 +52,7 @@ Accumulator StepProduct::integer_dots(const Rows& rows, const XFragments& x, int
   dots.fill(offset.reinterpret(Type::S32));
   for (int group = first; group < end; ++group) {
     const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
-    dots = mma_({upper[0], lower[0], upper[1], lower[1]}, {x.parts[0][group][0], x.parts[0][group][1]}, dots);
+    dots = mma_({upper[0], lower[0], upper[1], lower[1]}, {x.passes[0][group][0], x.passes[0][group][1]}, dots);
   }
   for (int i = 0; i < 4; ++i) {
     const F32& d = x.d[first / encoding_.packed_groups][i % 2];
@@ -73,7 +73,8 @@ Accumulator StepProduct::totals(const Rows& rows, const XFragments& x) const {
   for (int first = 0, end = 0; first < kStepGroups; first = end) {
     // Groups share an accumulator as long as each of its columns keeps its scale.
     end = first + packed;
-    while (!integers && end < kStepGroups && scale(end, 0).same_as(scale(first, 0))) end += packed;
+    const auto keeps_scale = [&](int side) { return scale(end, side).same_as(scale(first, side)); };
+    while (!integers && end < kStepGroups && keeps_scale(0) && keeps_scale(1)) end += packed;
     const Accumulator dots = integers ? integer_dots(rows, x, first, end) : float_dots(rows, x, first, end);
     for (int i = 0; i < 4; ++i)
       total[i] = first == 0 ? dots[i] * scale(first, i) : fma(dots[i], scale(first, i), total[i]);
@@ -86,28 +87,31 @@ Accumulator StepProduct::totals(const Rows& rows, const XFragments& x) const {
     return to_bf16_pair(*scaling(row, lane_.column(0)).minimum, *scaling(row, lane_.column(1)).minimum);
   };
   const tile::MmaAtom mma = tile::MmaAtom::of(Type::BF16);
-  const Accumulator offsets = mma({minima(0), minima(1), minima(0), minima(1)}, x.group_sums, mma.zero());
+  const auto& [high, middle, low] = x.group_sums;
+  const Accumulator small_parts = mma({minima(0), minima(1), minima(0), minima(1)}, {middle, low}, mma.zero());
+  const Accumulator offsets = mma({minima(0), minima(1), minima(0), minima(1)}, {high, 0}, small_parts);
   for (int i = 0; i < 4; ++i) total[i] = fma(offsets[i], -block[i / 2].block_minimum, total[i]);
   return total;
 }
 
 std::vector<RowSums> StepProduct::multiply(const Rows& rows, const std::vector<XFragments>& x) const {
-  const int packed = encoding_.packed_groups;
+  const int columns = encoding_.columns_per_row;
   std::vector<RowSums> sums;
   for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
     const Accumulator total = totals(rows, x[tile]);
     const auto& shortfall = x[tile].shortfall;
-    if (packed == 1) {
+    if (columns == 1) {
       for (int side = 0; side < 2; ++side) {
         const U32 x_row = tile * tile::kMmaColumns + lane_.column(side);
         sums.push_back({x_row, {total[side] * shortfall[side], total[2 + side] * shortfall[side]}, true});
       }
     } else {
       const auto across_columns = [&](int first) {
-        return tile::reduce_lanes(fma(total[first + 1], shortfall[1], total[first] * shortfall[0]), packed / 2,
+        return tile::reduce_lanes(fma(total[first + 1], shortfall[1], total[first] * shortfall[0]), columns / 2,
                                   tile::sum);
       };
-      sums.push_back({lane_.column(0) / packed, {across_columns(0), across_columns(2)}, lane_.column(0) % packed == 0});
+      sums.push_back(
+          {lane_.column(0) / columns, {across_columns(0), across_columns(2)}, lane_.column(0) % columns == 0});
     }
   }
   return sums;

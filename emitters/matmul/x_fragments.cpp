@@ -13,11 +13,15 @@ using tile::Accumulator;
 
 F32 with_exponent_field(const U32& field) { return (field << 23).reinterpret(Type::F32); }
 
-/// Two floats as a pair of bf16s, and what that lost as another.
-std::array<U32, 2> split_into_bf16(const F32& low, const F32& high) {
-  const U32 rounded = to_bf16_pair(low, high);
-  return {rounded,
-          to_bf16_pair(low - half_to_float(rounded, 0, Type::BF16), high - half_to_float(rounded, 1, Type::BF16))};
+/// Two floats as a pair of bf16s, what that lost as another, and the rest as a third.
+std::array<U32, 3> split_into_bf16(F32 low, F32 high) {
+  std::array<U32, 3> pairs;
+  for (U32& pair : pairs) {
+    pair = to_bf16_pair(low, high);
+    low = low - half_to_float(pair, 0, Type::BF16);
+    high = high - half_to_float(pair, 1, Type::BF16);
+  }
+  return pairs;
 }
 
 }  // namespace
@@ -37,7 +41,7 @@ Words XLoader::load(const U32& first_row, const U32& step) const {
   };
   Words stored;
   for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
-    const U32 row_index = first_row + tile * tile::kMmaColumns + lane_.quad / encoding_.packed_groups;
+    const U32 row_index = first_row + tile * tile::kMmaColumns + lane_.quad / encoding_.columns_per_row;
     const Ptr row = operands_.x_row(min(row_index, operands_.m - 1));
     for (int side = 0; side < 2 && is_q8_1(problem_.input); ++side) {
       const U32 group = step * kStepGroups + lane_.column(side);
@@ -66,24 +70,25 @@ std::vector<XFragments> XLoader::prepare(const Words& stored) const {
 }
 
 // With x as the A operand and the code 1 as every weight, an MMA gives each lane of a quad the sum of its group. It is
-// the sum of the very values that the codes meet, so the two cancel where a weight is zero.
+// the sum of the very values that the codes meet, so the two cancel to f32's precision where a weight is zero.
 XFragments XLoader::prepare_floats(const Runs& runs) const {
   const tile::MmaAtom mma = tile::MmaAtom::of(encoding_.type);
   const U32 excess = excess_exponent(runs);
-  std::array<Runs, 2> own;
+  std::vector<Runs> own(encoding_.passes);
   std::vector<Value> sums;
   for (const Words& run : runs) {
-    const auto [high, low] = encode(run, with_exponent_field(127 + kFullRaise - excess));
-    own[0].push_back(high);
-    own[1].push_back(low);
-    const Accumulator halves =
-        mma({high[0], high[1], high[2], high[3]}, {in_both_halves(1), in_both_halves(1)}, mma.zero());
+    const std::vector<Words> passes = encode(run, with_exponent_field(127 + kFullRaise - excess));
+    Accumulator halves = mma.zero();
+    for (int pass = 0; pass < encoding_.passes; ++pass) {
+      const Words& x = own[pass].emplace_back(passes[pass]);
+      halves = mma({x[0], x[1], x[2], x[3]}, {in_both_halves(1), in_both_halves(1)}, halves);
+    }
     sums.push_back(halves[0] + halves[2]);
   }
   const F32 shortfall = with_exponent_field(127 + excess);
   XFragments x{.group_sums = split_into_bf16(pick_sum(sums, 0), pick_sum(sums, 1)),
                .shortfall = {lane_.from_column(shortfall, 0), lane_.from_column(shortfall, 1)}};
-  for (int part = 0; part < encoding_.parts; ++part) x.parts.push_back(spread(own[part]));
+  for (const Runs& pass : own) x.passes.push_back(spread(pass));
   return x;
 }
 
@@ -97,7 +102,7 @@ XFragments XLoader::prepare_q8_1(const Runs& runs, const U32& d_pair) const {
     sums.push_back(mma({first, first, second, second}, {0x0101'0101, 0x0101'0101}, {bias, bias, bias, bias})[0]);
   }
   const auto scaled_sum = [&](int side) { return pick_sum(sums, side) * half_to_float(d_pair, side, Type::F16); };
-  XFragments x{.parts = {spread(runs)}, .group_sums = split_into_bf16(scaled_sum(0), scaled_sum(1))};
+  XFragments x{.passes = {spread(runs)}, .group_sums = split_into_bf16(scaled_sum(0), scaled_sum(1))};
 
   const int packed = encoding_.packed_groups;
   for (int own = 0; own < own_runs(); ++own) {
@@ -125,16 +130,17 @@ U32 XLoader::excess_exponent(const Runs& runs) const {
   return saturating_sub(field, 127 + 126 - kFullRaise);
 }
 
-/// A run as pairs in the decoder's order, and for f32 the pairs of what rounding lost.
-std::array<Words, 2> XLoader::encode(const Words& run, const F32& raise) const {
-  std::array<Words, 2> parts;
+/// A run as pairs in the decoder's order, for each pass.
+std::vector<Words> XLoader::encode(const Words& run, const F32& raise) const {
+  std::vector<Words> passes(encoding_.passes);
   for (int i = 0; i < kRunColumns; i += 2) {
     const int low = order_[i], high = order_[i + 1];
     if (problem_.input == Element::F32) {
-      const auto [rounded, rest] =
+      const auto parts =
           split_into_bf16(run[low].reinterpret(Type::F32) * raise, run[high].reinterpret(Type::F32) * raise);
-      parts[0].push_back(rounded);
-      parts[1].push_back(rest);
+      const Pred has_high_part = lane_.quad % encoding_.columns_per_row < encoding_.packed_groups;
+      passes[0].emplace_back(select(has_high_part, parts[0], parts[1]));
+      if (encoding_.passes == 2) passes[1].push_back(parts[1]);
       continue;
     }
     Value pair = pick_halves(run[low / 2], run[high / 2], low % 2, 2 + high % 2);
@@ -142,9 +148,9 @@ std::array<Words, 2> XLoader::encode(const Words& run, const F32& raise) const {
       const U32 bits = raise.reinterpret(Type::U32);
       pair = pair.reinterpret(Type::BF16x2) * pick_halves(bits, bits, 1, 1).reinterpret(Type::BF16x2);
     }
-    parts[0].emplace_back(pair.reinterpret(Type::U32));
+    passes[0].emplace_back(pair.reinterpret(Type::U32));
   }
-  return parts;
+  return passes;
 }
 
 std::array<Words, kStepGroups> XLoader::spread(const Runs& own) const {

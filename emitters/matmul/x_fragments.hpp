@@ -17,10 +17,11 @@ inline constexpr int kFullRaise = 120;
 
 /// What one column of MMAs needs. "Side" counts a lane's two columns of the accumulator.
 struct XFragments {
-  /// By part and group, in the decoder's order.
-  std::vector<std::array<dsl::Words, kStepGroups>> parts;
-  /// Each group's sum, for a format's minima: groups 0 to 7 as high bf16s, then as low ones.
-  tile::FragmentB group_sums;
+  /// By pass and group, in the decoder's order.
+  std::vector<std::array<dsl::Words, kStepGroups>> passes;
+  /// For a format's minima, the sums of groups `column(0)` and `column(1)`, as three pairs of bf16s that add up to
+  /// them.
+  std::array<dsl::U32, 3> group_sums;
   /// By side, the factor by which x fell short of being raised in full.
   std::array<dsl::F32, 2> shortfall{1.0F, 1.0F};
   /// For Q8_1, the d of each accumulator's columns, by accumulator and side.
@@ -48,7 +49,7 @@ class XLoader {
   XFragments prepare_q8_1(const Runs& runs, const dsl::U32& d_pair) const;
 
   dsl::U32 excess_exponent(const Runs& runs) const;
-  std::array<dsl::Words, 2> encode(const dsl::Words& run, const dsl::F32& raise) const;
+  std::vector<dsl::Words> encode(const dsl::Words& run, const dsl::F32& raise) const;
 
   /// Every group's fragment: the lane's own run, or zeros.
   std::array<dsl::Words, kStepGroups> spread(const Runs& own) const;

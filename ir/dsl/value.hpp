@@ -69,7 +69,7 @@ class Value {
   std::uint64_t addend() const { return addend_; }
   Value without_addend() const;
   Value plus(std::uint64_t constant) const;
-  Value with_facts(Facts facts) const;
+  Value with_facts(Facts promised) const;
   detail::Input input_for(detail::Graph& graph, const ptx::Slot& slot) const;
 
  private:
@@ -110,14 +110,14 @@ Value compute(const ptx::Opcode& opcode, const std::vector<Value>& inputs);
 Type common_type(const Value& a, const Value& b);
 
 // Integers wrap; division is unsigned. Floats round to nearest, and are never contracted.
-Value operator+(const Value& a, const Value& b);
-Value operator-(const Value& a, const Value& b);
-Value operator*(const Value& a, const Value& b);
-Value operator/(const Value& a, const Value& b);
-Value operator%(const Value& a, const Value& b);
+Value operator+(const Value& left, const Value& right);
+Value operator-(const Value& left, const Value& right);
+Value operator*(const Value& left, const Value& right);
+Value operator/(const Value& left, const Value& right);
+Value operator%(const Value& left, const Value& right);
 Value fma(const Value& a, const Value& b, const Value& c);
-Value min(const Value& a, const Value& b);
-Value max(const Value& a, const Value& b);
+Value min(const Value& left, const Value& right);
+Value max(const Value& left, const Value& right);
 Value abs(const Value& a);
 F32 operator-(const F32& a);
 
@@ -130,21 +130,21 @@ U32 narrow(const Value& a);
 /// The whole product of a U32 and a U32 or U64.
 U64 mul_wide(const U32& a, const Value& b);
 
-Pred operator==(const Value& a, const Value& b);
-Pred operator!=(const Value& a, const Value& b);
-Pred operator<(const Value& a, const Value& b);
-Pred operator<=(const Value& a, const Value& b);
+Pred operator==(const Value& left, const Value& right);
+Pred operator!=(const Value& left, const Value& right);
+Pred operator<(const Value& left, const Value& right);
+Pred operator<=(const Value& left, const Value& right);
 inline Pred operator>(const Value& a, const Value& b) { return b < a; }
 inline Pred operator>=(const Value& a, const Value& b) { return b <= a; }
 Value select(const Pred& condition, const Value& if_true, const Value& if_false);
 
 // These also combine predicates.
-Value operator&(const Value& a, const Value& b);
-Value operator|(const Value& a, const Value& b);
-Value operator^(const Value& a, const Value& b);
+Value operator&(const Value& left, const Value& right);
+Value operator|(const Value& left, const Value& right);
+Value operator^(const Value& left, const Value& right);
 Pred operator!(const Pred& a);
-Value operator<<(const Value& a, const U32& bits);
-Value operator>>(const Value& a, const U32& bits);
+Value operator<<(const Value& left, const U32& bits);
+Value operator>>(const Value& left, const U32& bits);
 
 /// The bits of `if_set` where `mask` has ones, and of `if_clear` elsewhere.
 U32 select_bits(const U32& mask, const U32& if_set, const U32& if_clear);

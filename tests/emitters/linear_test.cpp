@@ -137,3 +137,42 @@ TEST_CASE("every code is right with every scale byte that cannot overflow") {
   check_codes(linear("block_fp8", "f32", 256, 247, 256, R"(, "block": [1, 256])"), 256,
               [](std::size_t i) { return i % 128 == 127 ? 0 : i % 256; });
 }
+
+TEST_CASE("a scale block may end anywhere among the groups that share an accumulator") {
+  for (const int m : {1, 2, 4, 8}) {
+    for (int columns = 32; columns <= 512; columns += 32) {
+      const Problem problem =
+          linear("block_fp8", "bf16", m, 16, columns < 256 ? 256 : 512, fmt::format(R"(, "block": [16, {}])", columns));
+      check(problem, emit(problem, target("sm_80")), Trial{problem, {}});
+    }
+  }
+}
+
+TEST_CASE("f32 input keeps more than a bf16's bits, and a large value times a zero weight adds nothing") {
+  constexpr int kColumns = 1024;
+  for (const int m : {1, 4, 8}) {
+    const Problem problem = linear("q4_k", "f32", m, 16, kColumns);
+    Operands operands = generator::seeded_operands(problem, {});
+    // d = 2^-10, dmin = 2^-7 and every scale and minimum is 63, so the codes 15, 1 and 8 are +7, -7 and 0 steps.
+    generator::Bytes& w = operands.at("w");
+    constexpr std::array<std::uint8_t, 4> kFactors{0x00, 0x14, 0x00, 0x20};
+    for (std::size_t i = 0; i < w.size(); ++i) {
+      const std::size_t at = i % 144;
+      w[i] = at < 4 ? kFactors[at] : at < 16 ? 0xFF : at < 18 ? 0x88 : at % 2 == 0 ? 0xFF : 0x11;
+    }
+    for (int i = 0; i < m * kColumns; ++i)
+      put(operands.at("x"), i, i % kColumns == 0 ? 9999.7F : i % 2 == 0 ? 1.0035F : 0.9985F);
+    check_everywhere(problem, Trial{problem, {}, operands});
+  }
+}
+
+TEST_CASE("quantize is right for every input, layout and target") {
+  using enum model::Element;
+  for (const model::Element input : {F32, F16, BF16}) {
+    for (const model::Element output : {Q8_1, Q8_1Tail}) {
+      const Problem problem{
+          .name = "k", .align = 4, .operation = emitters::QuantizeProblem{{9, true}, {1056}, input, output}};
+      check_everywhere(problem, Trial{problem, {{"m", 3}}});
+    }
+  }
+}
