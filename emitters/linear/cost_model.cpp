@@ -12,35 +12,37 @@
 namespace ptxgen::emitters {
 
 const Costs kFittedCosts{
-    0.00404,   // kLaunch
+    0.00269,   // kLaunch
     4.66e+06,  // kMemoryRate
     4.6e+04,   // kLinkRate
-    0.441,     // kMemoryLatency
-    0.237,     // kFill
+    0.49,      // kMemoryLatency
+    0.256,     // kFill
     0.0101,    // kBulkCopy
-    0.0193,    // kWarpCopy
-    0.102,     // kXLinkShare
-    0.785,     // kStart
-    0.0185,    // kXLatency
-    1.22e-05,  // kXDelayPerByteInFlight
-    3.52e+05,  // kXRate
-    8.52,      // kQ8Scatter
-    0.236,     // kDecodeFp8
-    0.184,     // kDecodeFp4
-    0.172,     // kDecodeQ4K
-    0.136,     // kDecodeIntegers
-    0.05,      // kMultiply
-    0.00617,   // kScale
-    0.0795,    // kPrepare
-    0.00927,   // kPrepareBf16Run
-    0.0112,    // kPrepareF32Run
-    0.00568,   // kPrepareQ8Run
-    0.794,     // kStalls
-    0.179,     // kSchedulerShare
-    0.159,     // kReduce
-    7.99e-05,  // kReducePerSum
-    0.000245,  // kWarp
-    0.155,     // kOverlapSaving
+    0.0174,    // kWarpCopy
+    0.0201,    // kXLinkShare
+    0.66,      // kStart
+    0.00104,   // kXLatency
+    1.28e-05,  // kXDelayPerByteInFlight
+    0.0115,    // kXDelayPerProducer
+    1.54e+05,  // kFirstXRate
+    12.3,      // kQ8Scatter
+    0.262,     // kDecodeFp8
+    0.196,     // kDecodeFp4
+    0.182,     // kDecodeQ4K
+    0.12,      // kDecodeIntegers
+    0.0326,    // kMultiply
+    0.00599,   // kScale
+    0.103,     // kPrepare
+    0.00792,   // kPrepareBf16Run
+    0.00832,   // kPrepareF32Run
+    0.00701,   // kPrepareQ8Run
+    0.833,     // kStalls
+    0.249,     // kSchedulerShare
+    0.165,     // kReduce
+    0.000205,  // kReducePerSum
+    4.84e-05,  // kWarp
+    0.0449,    // kOverlapSaving
+    0.0428,    // kOverlapSavingPerXRow
 };
 
 namespace {
@@ -90,7 +92,8 @@ double Workload::microseconds(const Costs& costs) const {
   const double reduce =
       costs[kReduce] + costs[kReducePerSum] * schedule_.x_rows * schedule_.panel_bands * tile::kMmaRows;
   return slower(consumers_time(costs, reduce), producers_time(costs) + reduce) +
-         costs[kWarp] * (geometry_.consumers + schedule_.producers) - (overlaps_ ? costs[kOverlapSaving] : 0);
+         costs[kWarp] * (geometry_.consumers + schedule_.producers) -
+         (overlaps_ ? costs[kOverlapSaving] + costs[kOverlapSavingPerXRow] * schedule_.x_rows : 0);
 }
 
 double Workload::x_chunk_bytes(const Costs& costs) const {
@@ -117,11 +120,12 @@ double Workload::consumers_time(const Costs& costs, double reduce) const {
   const double prepare = crowding(costs) * x_.column_tiles * (costs[kPrepare] + own_runs_ * per_run);
   const double work = prepare + bands_ / panels_ * tile_time(costs);
   const double load = costs[kXLatency] +
-                      costs[kXDelayPerByteInFlight] * schedule_.in_flight * geometry_.ring.stage_bytes +
-                      x_chunk_bytes(costs) / costs[kXRate];
+                      costs[kXDelayPerProducer] * std::min(schedule_.producers, 2) * (schedule_.x_rows - 1) +
+                      costs[kXDelayPerByteInFlight] * schedule_.in_flight * geometry_.ring.stage_bytes;
 
   const double later_chunk = !schedule_.prefetch_x ? work + load : x_loads_ == 1 ? work : overlapped(work, load);
-  return costs[kStart] + load + work + (panels_ * geometry_.chunks - 1) * later_chunk + panels_ * reduce;
+  return costs[kStart] + x_chunk_bytes(costs) / costs[kFirstXRate] + load + work +
+         (panels_ * geometry_.chunks - 1) * later_chunk + panels_ * reduce;
 }
 
 double Workload::producers_time(const Costs& costs) const {

@@ -23,8 +23,9 @@ enum Cost : std::uint8_t {
   kStart,
   kXLatency,
   kXDelayPerByteInFlight,
-  kXRate,
-  kQ8Scatter,  ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
+  kXDelayPerProducer,  ///< More producers keep the copies that are in flight nearer to their limit.
+  kFirstXRate,         ///< For the first chunk, which every block asks for at the same moment.
+  kQ8Scatter,          ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
   kDecodeFp8,
   kDecodeFp4,
   kDecodeQ4K,
@@ -42,6 +43,7 @@ enum Cost : std::uint8_t {
   kReducePerSum,
   kWarp,
   kOverlapSaving,  ///< If the next launch fits beside this one.
+  kOverlapSavingPerXRow,
   kCostCount,
 };
 
