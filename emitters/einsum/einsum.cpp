@@ -81,6 +81,7 @@ class EinsumEmitter {
         module_(fmt::format("{}: einsum {} of {}", problem.name, einsum_.equation, info(einsum_.dtype).name), target) {}
 
   Emitted emit() {
+    add_empty_variant();
     for (const bool aligned : {true, false}) {
       const ProblemSizes sizes{einsum_, aligned};
       if (aligned && sizes.assumptions().empty()) continue;
@@ -94,6 +95,19 @@ class EinsumEmitter {
   }
 
  private:
+  /// A tree's early steps may have work although the output turns out empty.
+  void add_empty_variant() {
+    std::vector<Expr> extents;
+    for (const Size& extent : ProblemSizes{einsum_, false}.shape(einsum_.output)) {
+      if (!extent.constant()) extents.push_back(extent.expr());
+    }
+    if (extents.empty() || plan_.tree.size() == 1) return;
+    module_.add({.guard = at_most(combine_all(model::Operator::Min, extents, 1), 0),
+                 .route = route_name(einsum_, plan_),
+                 .schedule = "the output is empty"},
+                std::vector<Launchable>{});
+  }
+
   void add_variant(const Expr& guard, const LoweredTree& tree, const LoweredTree& largest, bool narrow) {
     const auto spare_bytes = einsum_.workspace_limit - static_cast<std::int64_t>(plan_.most_workspace);
     std::vector<Launchable> steps;

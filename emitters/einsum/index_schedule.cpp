@@ -14,7 +14,7 @@ constexpr int kVectorBytes = 16;
 /// Threads enough to fill a large GPU.
 constexpr int kBusyThreads = 132 * 2048;
 /// What a thread should have to load, in vectors, before its sum is shared with another thread, or with another block.
-constexpr int kLeastLoadsPerLane = 4, kLeastLoadsPerSplit = 16;
+constexpr int kLeastLoadsPerLane = 4, kLeastLoadsPerSplit = 32;
 /// Loaded registers that a thread may hold at once.
 constexpr int kWordsInFlight = 32;
 
@@ -68,7 +68,9 @@ void choose_vectors(const IndexProgram& program, IndexSchedule& schedule) {
 
 void choose_lanes(double kept_vectors, double sum_vectors, int vector_bytes, IndexSchedule& schedule) {
   constexpr int kThreads = IndexSchedule::kThreads, kCoalescedBytes = 128;
-  int most = kThreads / power_of_two_for(kept_vectors, dsl::kWarpSize);
+  // A small program waits for one load after another, so more threads help it more than longer runs of memory do.
+  const bool small = kept_vectors * sum_vectors <= kBusyThreads;
+  int most = kThreads / power_of_two_for(kept_vectors, small ? 4 : dsl::kWarpSize);
   if (schedule.along_sum) {
     most = kThreads;
     schedule.sum_lanes =
@@ -76,7 +78,7 @@ void choose_lanes(double kept_vectors, double sum_vectors, int vector_bytes, Ind
                  power_of_two_for(sum_vectors / kLeastLoadsPerLane, dsl::kWarpSize));
   }
   while (schedule.sum_lanes < most && kept_vectors * schedule.sum_lanes < kBusyThreads &&
-         sum_vectors >= 2 * kLeastLoadsPerLane * schedule.sum_lanes) {
+         sum_vectors > kLeastLoadsPerLane * schedule.sum_lanes) {
     schedule.sum_lanes *= 2;
   }
   schedule.kept_lanes = kThreads / schedule.sum_lanes;

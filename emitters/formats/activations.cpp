@@ -1,5 +1,6 @@
 #include "emitters/formats/activations.hpp"
 
+#include "emitters/formats/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -19,8 +20,6 @@ RunValues q8_1_values(const Words& codes, const F32& d) {
   }
   return values;
 }
-
-Type half_type(Element element) { return element == Element::F16 ? Type::F16 : Type::BF16; }
 
 }  // namespace
 
@@ -48,10 +47,7 @@ RunValues load_values(Element element, const Ptr& row, const U32& group, const U
 }
 
 void store_float(Element element, const Ptr& row, const U32& column, const F32& value, const Pred& guard) {
-  const int size = info(element).block_bytes;
-  const U32 bits =
-      element == Element::F32 ? U32{value.reinterpret(Type::U32)} : float_to_half(value, half_type(element));
-  store(row.at(column, size), bits, size, guard);
+  store_scalars(element, {row.at(column, info(element).block_bytes)}, {value}, guard);
 }
 
 }  // namespace ptxgen::emitters

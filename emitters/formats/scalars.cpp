@@ -12,7 +12,6 @@ using namespace dsl;
 using model::Element;
 
 bool is_half(Element element) { return element == Element::F16 || element == Element::BF16; }
-Type half_type(Element element) { return element == Element::F16 ? Type::F16 : Type::BF16; }
 
 /// Indices of places that follow each other in memory.
 using Run = std::vector<std::size_t>;
@@ -49,6 +48,11 @@ Value unpack(Element element, const Words& words, int index) {
 Words pack(Element element, const std::vector<Value>& values) {
   int size = info(element).block_bytes;
   Words words;
+  if (is_half(element) && values.size() > 1) {
+    for (std::size_t i = 0; i < values.size(); i += 2)
+      words.push_back(floats_to_pair(values[i], values[i + 1], half_type(element)));
+    return words;
+  }
   for (const Value& value : values) {
     if (size == 8) {
       std::ranges::copy(split_words(value), std::back_inserter(words));

@@ -11,6 +11,10 @@ namespace ptxgen::emitters {
 /// The type in which sums are kept: f32 for f16 and bf16, else the element's own.
 model::Element sum_element(model::Element element);
 
+inline dsl::Type half_type(model::Element element) {
+  return element == model::Element::F16 ? dsl::Type::F16 : dsl::Type::BF16;
+}
+
 /// The unsigned type of the same size.
 model::Element bits_element(model::Element element);
 

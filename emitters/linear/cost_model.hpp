@@ -23,13 +23,14 @@ enum Cost : std::uint8_t {
   kStart,
   kXLatency,
   kXDelayPerByteInFlight,
-  kXRate,
-  kQ8Scatter,  ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
+  kXDelayPerProducer,  ///< More producers keep the copies that are in flight nearer to their limit.
+  kFirstXRate,         ///< For the first chunk, which every block asks for at the same moment.
+  kQ8Scatter,          ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
   kDecodeFp8,
   kDecodeFp4,
   kDecodeQ4K,
   kDecodeIntegers,
-  kMultiply,  ///< For each column of MMAs and part of x.
+  kMultiply,  ///< For each column of MMAs and pass.
   kScale,     ///< For each accumulator that has scales of its own.
   kPrepare,   ///< For each column of MMAs, besides its runs.
   kPrepareBf16Run,
@@ -42,6 +43,7 @@ enum Cost : std::uint8_t {
   kReducePerSum,
   kWarp,
   kOverlapSaving,  ///< If the next launch fits beside this one.
+  kOverlapSavingPerXRow,
   kCostCount,
 };
 

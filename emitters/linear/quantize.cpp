@@ -36,8 +36,7 @@ void quantize_block(const RunValues& values, const Q8Block& fields, const Ptr& b
   const auto two_codes = [&](int i) { return permute_bytes(code(i), code(i + 1), 0x40); };
   const auto four_codes = [&](int i) { return pick_halves(two_codes(i), two_codes(i + 2), 0, 2); };
   store_words(block + fields.codes + run * kRunColumns, {four_codes(0), four_codes(4)}, exists);
-  store(block + fields.d, pick_halves(float_to_half(d, Type::F16), float_to_half(sum, Type::F16), 0, 2), 4,
-        exists & (run == 0));
+  store(block + fields.d, floats_to_pair(d, sum, Type::F16), 4, exists & (run == 0));
 }
 
 }  // namespace

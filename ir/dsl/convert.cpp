@@ -33,6 +33,12 @@ U32 float_to_half(const F32& value, Type type) {
   return float_to_bf16_without_instruction(value);
 }
 
+U32 floats_to_pair(const F32& low, const F32& high, Type type) {
+  const int first_sm = ptx::find_form({Op::ConvertPair, Type::BF16x2, Type::F32})->sm;
+  if (type == Type::BF16 && !low.constant() && low.graph()->target().sm >= first_sm) return to_bf16_pair(low, high);
+  return pick_halves(float_to_half(low, type), float_to_half(high, type), 0, 2);
+}
+
 U32 to_bf16_pair(const F32& low, const F32& high) {
   return compute({Op::ConvertPair, Type::BF16x2, Type::F32}, {high, low}).reinterpret(Type::U32);
 }

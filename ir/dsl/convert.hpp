@@ -19,6 +19,9 @@ F32 half_to_float(const U32& pair, int half, Type type);
 /// `value` rounded to F16 or BF16.
 U32 float_to_half(const F32& value, Type type);
 
+/// Two values rounded to F16 or BF16, on any target.
+U32 floats_to_pair(const F32& low, const F32& high, Type type);
+
 U32 to_bf16_pair(const F32& low, const F32& high);
 
 /// Half `low` and half `high` of the four in two words, as a pair.

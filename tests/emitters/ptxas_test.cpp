@@ -47,3 +47,18 @@ TEST_CASE("every target assembles every bucket with no spill and no note") {
     check_assembles(emitters::emit_read_probe(1 << 20, card).emitted);
   }
 }
+
+TEST_CASE("every target assembles einsums of every width with no spill and no note") {
+  const std::array types{"bf16", "f64", "u8", "f16", "i64", "f32"};
+  std::size_t turn = 0;
+  for (const ptx::Target& card : ptx::targets()) {
+    check_assembles(emit(einsum("ij->j", types[turn++ % types.size()], "[[16384, 4096]]"), card));
+    check_assembles(emit(einsum("bi,bj->bij", types[turn++ % types.size()], "[[4096, 128], [4096, 128]]"), card));
+    check_assembles(
+        emit(einsum("ij,jk,kl->il", types[turn++ % types.size()], "[[300, 77], [77, 512], [512, 64]]"), card));
+    check_assembles(emit(einsum("abc,cb->a", types[turn++ % types.size()], R"([["a", "b", 64], [64, "b"]])",
+                                R"(, "strides": ["dynamic", null])"),
+                         card));
+    ++turn;
+  }
+}

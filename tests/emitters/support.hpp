@@ -22,6 +22,14 @@ inline emitters::Problem linear(const std::string& weight, const std::string& in
       fmt::format(R"("weight": "{}", "input": "{}", "m": {}, "n": {}, "k": {}{})", weight, input, m, n, k, more));
 }
 
+inline emitters::Problem einsum(const std::string& equation, const std::string& dtype, const std::string& shapes,
+                                const std::string& more = "") {
+  const std::string text = fmt::format(
+      R"({{"kernels": [{{"name": "k", "op": "einsum", "equation": "{}", "dtype": "{}", "shapes": {}{}}}]}})", equation,
+      dtype, shapes, more);
+  return generator::parse_spec(text, "test.json").problems.at(0);
+}
+
 inline const emitters::LinearProblem& operation(const emitters::Problem& problem) {
   return std::get<emitters::LinearProblem>(problem.operation);
 }

@@ -136,3 +136,33 @@ TEST_CASE("bf16 rounds alike with and without the instruction") {
           expected);
   }
 }
+
+TEST_CASE("a reciprocal divides exactly, in 32 and in 64 bits") {
+  std::mt19937_64 random{1};
+  for (const int width : {31, 62}) {
+    std::vector<std::uint64_t> cases, expected;
+    for (int i = 0; i < 2048; ++i) {
+      const std::uint64_t top = (std::uint64_t{1} << width) - 1,
+                          divisor = std::max<std::uint64_t>((random() & top) >> random() % width, 1);
+      const std::uint64_t dividend = i % 3 == 0 ? top : top / divisor * divisor - i % 2;
+      cases.insert(cases.end(), {dividend, divisor, (kReciprocalScale + (width == 31 ? divisor - 1 : 0)) / divisor});
+      expected.push_back(dividend / divisor);
+    }
+    const auto words = [](const std::vector<std::uint64_t>& values) {
+      HostWords all;
+      for (const std::uint64_t value : values)
+        all.insert(all.end(), {static_cast<std::uint32_t>(value), static_cast<std::uint32_t>(value >> 32)});
+      return all;
+    };
+    const auto build = [&](Kernel& k, const Ptr& in, const Ptr& out) {
+      k.loop("cases", {k.thread(), expected.size(), k.threads()}, [&](const U32& i) {
+        const Words w = load_words(in.at(i, 24), 24);
+        const U64 reciprocal = join_words(w[4], w[5]);
+        const U64 quotient = width == 31 ? widen(divide(w[0], w[2], reciprocal))
+                                         : U64{divide(join_words(w[0], w[1]), join_words(w[2], w[3]), reciprocal)};
+        store_words(out.at(i, 8), {split_words(quotient)[0], split_words(quotient)[1]});
+      });
+    };
+    CHECK(run(build, words(cases), 2 * expected.size()) == words(expected));
+  }
+}

@@ -114,3 +114,17 @@ TEST_CASE("a prefetcher gives the same items, round after round, enabled or not"
     CHECK(run(build, {7, 8, 9}, 6) == HostWords{7, 8, 9, 7, 8, 9});
   }
 }
+
+TEST_CASE("a group's reduction spans lanes and warps") {
+  for (const ThreadGroup group : {ThreadGroup{128, 1}, ThreadGroup{8, 1}, ThreadGroup{16, 8}, ThreadGroup{2, 64}}) {
+    const auto build = [&](Kernel& k, const Ptr&, const Ptr& out) {
+      const auto sums = reduce_threads(k, {widen(k.thread()) << 32}, group, k.shared_memory(), sum);
+      store(out.at(k.thread(), 4), narrow(sums[0] >> 32), 4, group.rank(k.thread()) == 0);
+    };
+    const HostWords output = run(build, {}, 128, {"sm_80", 128, 1024});
+    for (int first = 0; first < 128; ++first) {
+      if (group.rank(first).is(0))
+        CHECK(output[first] == group.size * first + group.stride * group.size * (group.size - 1) / 2);
+    }
+  }
+}

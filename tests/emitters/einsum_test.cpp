@@ -1,0 +1,117 @@
+// How einsums are planned and compiled. tests/generator/einsum_property_test.cpp checks their results.
+#include <limits>
+#include <random>
+
+#include "emitters/einsum/plan.hpp"
+#include "ir/ptx/printer.hpp"
+#include "runtime/model/plan.hpp"
+#include "tests/emitters/support.hpp"
+
+using namespace ptxgen;
+using namespace test;
+using namespace emitters;
+
+namespace {
+
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
+EinsumPlan plan_of(const Problem& problem) { return plan_einsum(std::get<EinsumProblem>(problem.operation)).value(); }
+
+bool has_text(const Problem& problem, std::string_view text) {
+  return print(emit(problem, target("sm_80")).module).find(text) != std::string::npos;
+}
+
+model::Plan launch_plan(const Problem& problem, const std::vector<std::int64_t>& values) {
+  return make_plan(describe(problem), {.variants = emit(problem, target("sm_80")).variants}, values, 132);
+}
+
+/// The least time over every order of pairs.
+double brute_force(const Network& network, const std::vector<std::pair<int, AxisSet>>& live, const Tree& steps) {
+  if (live.size() == 1) return microseconds(network, steps, network.extents);
+  double best = kNoLimit;
+  for (std::size_t i = 0; i < live.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      auto rest = live;
+      std::erase(rest, live[i]);
+      std::erase(rest, live[j]);
+      AxisSet needed = network.output;
+      for (const auto& [tensor, axes] : rest) needed |= axes;
+      Tree longer = steps;
+      longer.push_back({{live[i].first, live[j].first},
+                        live[i].second | live[j].second,
+                        (live[i].second | live[j].second) & needed});
+      rest.emplace_back(network.inputs.size() + steps.size(), longer.back().result);
+      best = std::min(best, brute_force(network, rest, longer));
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+TEST_CASE("the exact search finds the best of all orders") {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937 random{seed};
+    Network network{.inputs = std::vector<AxisSet>(5), .output = 1};
+    for (int axis = 0; axis < 8; ++axis) {
+      network.extents.push_back(2 << random() % 8);
+      const std::size_t first = random() % 5;
+      for (const std::size_t operand : {first, (first + 1 + random() % 4) % 5})
+        network.inputs[operand] |= AxisSet{1} << axis;
+    }
+    std::vector<std::pair<int, AxisSet>> live;
+    for (const AxisSet axes : network.inputs) live.emplace_back(live.size(), axes);
+    CHECK(microseconds(network, pairwise_tree(network, kNoLimit), network.extents) ==
+          doctest::Approx(brute_force(network, live, {})));
+  }
+}
+
+TEST_CASE("the greedy search follows a long chain from its thin end") {
+  Network network{.extents = std::vector<double>(40, 1000), .inputs = {1}, .output = AxisSet{1} << 39};
+  for (int i = 38; i >= 0; --i) network.inputs.push_back(AxisSet{3} << i);
+  for (const TreeStep& step : pairwise_tree(network, kNoLimit)) CHECK(volume(step.result, network.extents) == 1000);
+}
+
+TEST_CASE("private axes are summed first, and temporaries share the workspace") {
+  const EinsumPlan sums = plan_of(einsum("ia,jb->ij", "f32", "[[500, 4000], [500, 4000]]"));
+  REQUIRE(sums.tree.size() == 3);
+  CHECK(sums.tree[0].operands.size() == 1);
+  CHECK(sums.tree[1].operands.size() == 1);
+
+  const EinsumPlan chain = plan_of(
+      einsum("a,ab,bc,cd,de,ef->f", "f32", "[[900], [900, 900], [900, 900], [900, 900], [900, 900], [900, 900]]"));
+  CHECK(chain.tree.size() == 5);
+  CHECK(chain.most_workspace == 2 * 900 * 4);
+}
+
+TEST_CASE("a tree over the limit is sliced, at any size, and one that cannot be is refused") {
+  const std::string limit = R"(, "workspace_limit": 1000000)";
+  const Problem fixed = einsum("ij,jk,kl->il", "bf16", "[[2000, 2000], [2000, 2000], [2000, 2000]]", limit);
+  CHECK(plan_of(fixed).pairwise);
+  CHECK(launch_plan(fixed, {}).workspace_bytes <= 1000000);
+  CHECK(launch_plan(fixed, {}).steps.size() > 2);
+
+  const Problem named = einsum("ij,jk,kl->il", "f32", R"([["n", "n"], ["n", "n"], ["n", "n"]])", limit);
+  for (const std::int64_t n : {1, 100, 5000}) CHECK(launch_plan(named, {n}).workspace_bytes <= 1000000);
+  CHECK_THROWS(
+      einsum("ij,jk,kl->il", "f32", "[[9000, 9000], [9000, 9000], [9000, 9000]]", R"(, "workspace_limit": 16)"));
+}
+
+TEST_CASE("a long dot product fills the GPU, and an empty output launches nothing") {
+  const model::Plan dot = launch_plan(einsum("i,i->", "f32", "[[67108864], [67108864]]"), {});
+  REQUIRE(dot.steps.size() == 2);
+  CHECK(dot.steps[0].grid[0] * dot.steps[0].grid[1] >= 528);
+  CHECK(launch_plan(einsum("ij,jk->ik", "f32", "[[0, 4], [4, 3]]"), {}).steps.empty());
+  CHECK(launch_plan(einsum("i,j,j->i", "f32", R"([["n"], [5], [5]])", R"(, "route": "tree")"), {0}).steps.empty());
+}
+
+TEST_CASE("kernels use vectors, never divide, and have 64-bit indices only where they need them") {
+  CHECK(has_text(einsum("ij->j", "bf16", "[[4096, 4096]]"), "ld.global.v4.b32"));
+  CHECK(has_text(einsum("ij,ij->ij", "f32", R"([["a", "b"], ["a", "b"]])"), "st.global.v4.b32"));
+  for (const char* shapes :
+       {"[[77, 33, 55], [55, 33]]", "[[70001, 70003, 55], [55, 70003]]", R"([["a", "b", "c"], ["c", "b"]])"}) {
+    CHECK_FALSE(has_text(einsum("abc,cb->ba", "f32", shapes), "div."));
+  }
+  CHECK_FALSE(has_text(einsum("ij->ji", "u8", "[[40000, 40000]]"), "index_bits=64"));
+  CHECK(has_text(einsum("ij->ji", "u8", "[[70000, 70000]]"), "index_bits=64"));
+}
