@@ -1,6 +1,7 @@
 #include "emitters/einsum/einsum.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <fmt/format.h>
@@ -29,7 +30,7 @@ std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan) {
 std::string labels(const EinsumProblem& problem, AxisSet axes) {
   std::string text;
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
-    if ((axes >> axis & 1) != 0) text += problem.axes[axis].label;
+    if (has(axes, axis)) text += problem.axes[axis].label;
   }
   return text;
 }
@@ -45,7 +46,7 @@ std::string to_string(const EinsumProblem& problem, const EinsumPlan& plan) {
       text += operand < inputs ? fmt::format(" in{}", operand) : fmt::format(" t{}", operand - inputs);
   }
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
-    if ((plan.sliced >> axis & 1) != 0)
+    if (has(plan.sliced, axis))
       parts.push_back(fmt::format("slices of {:.0f} along {}", plan.lengths[axis], problem.axes[axis].label));
   }
   return fmt::format("{}", fmt::join(parts, "; "));
@@ -88,31 +89,38 @@ class EinsumEmitter {
       const LoweredTree tree = lower_tree(einsum_, plan_, sizes), largest = lower_first_slice(einsum_, plan_, sizes);
       const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1),
                  narrow = fits_narrow_indices(largest.programs);
-      if (!narrow.constant()) add_variant(aligned ? min(assumed, narrow) : narrow, tree, largest, true);
-      add_variant(assumed, tree, largest, false);
+      if (!narrow.constant())
+        add_variant(aligned ? min(assumed, narrow) : narrow, tree, largest, true, to_string(einsum_, plan_));
+      add_variant(assumed, tree, largest, false, to_string(einsum_, plan_));
     }
     return module_.finish();
   }
 
  private:
-  /// A tree's early steps may have work although the output turns out empty.
+  /// With an extent of 0 the output is empty or zeros. A tree's other steps would still run, and could multiply those
+  /// zeros by infinities.
   void add_empty_variant() {
-    std::vector<Expr> extents;
-    for (const Size& extent : ProblemSizes{einsum_, false}.shape(einsum_.output)) {
-      if (!extent.constant()) extents.push_back(extent.expr());
+    const ProblemSizes sizes{einsum_, false};
+    const std::vector<Size> strides = sizes.axis_strides(einsum_.output);
+    IndexProgram zeros{.tensors = {{einsum_.dtype, 0}, {einsum_.dtype, static_cast<int>(einsum_.inputs.size())}},
+                       .inputs = 1,
+                       .summed = {{0, {0, 0}}}};
+    std::vector<Expr> named;
+    for (int axis = 0; axis < std::ssize(einsum_.axes); ++axis) {
+      if (!sizes.extent(axis).constant()) named.push_back(sizes.extent(axis).expr());
+      if (has(plan_.network.output, axis)) zeros.kept.push_back({sizes.extent(axis), {0, strides[axis]}});
     }
-    if (extents.empty() || plan_.tree.size() == 1) return;
-    module_.add({.guard = at_most(combine_all(model::Operator::Min, extents, 1), 0),
-                 .route = route_name(einsum_, plan_),
-                 .schedule = "the output is empty"},
-                std::vector<Launchable>{});
+    if (named.empty() || plan_.tree.size() == 1) return;
+    const LoweredTree tree{.programs = {simplified(zeros)}};
+    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), tree, tree, false, "an extent is 0");
   }
 
-  void add_variant(const Expr& guard, const LoweredTree& tree, const LoweredTree& largest, bool narrow) {
+  void add_variant(const Expr& guard, const LoweredTree& tree, const LoweredTree& largest, bool narrow,
+                   std::string schedule) {
     const auto spare_bytes = einsum_.workspace_limit - static_cast<std::int64_t>(plan_.most_workspace);
     std::vector<Launchable> steps;
     std::vector<Expr> part_bytes;
-    std::string schedule = to_string(einsum_, plan_);
+
     for (std::size_t i = 0; i < tree.programs.size(); ++i) {
       if (points(tree.programs[i].kept) == 0) continue;
       ProgramLaunches launches =
@@ -191,8 +199,7 @@ void describe(const EinsumProblem& problem, model::Kernel& kernel) {
 std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem) {
   const std::optional<EinsumPlan> plan = plan_einsum(problem);
   if (!plan)
-    return {
-        {"workspace_limit", "the contraction would have to be cut into too many slices to fit this; raise the limit"}};
+    return {{"workspace_limit", "the contraction does not fit this, or only in too many slices; raise the limit"}};
   const bool forced = problem.route == EinsumRoute::Generic;
   for (const TreeStep& step : plan->tree) {
     if (volume(step.axes, plan->network.extents) < static_cast<double>(kMostWideIndex)) continue;
@@ -210,7 +217,14 @@ std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem) {
 double planned_flops(const EinsumProblem& problem) {
   const EinsumPlan plan = plan_einsum(problem).value();
   double flops = 0;
-  for (const TreeStep& step : plan.tree) flops += 2 * volume(step.axes, plan.network.extents);
+  for (const TreeStep& step : plan.tree) {
+    // A step is done again for every slice of an axis that it does not have.
+    double runs = 1;
+    for (std::size_t axis = 0; axis < plan.lengths.size(); ++axis) {
+      if (has(plan.sliced & ~step.axes, axis)) runs *= std::ceil(plan.network.extents[axis] / plan.lengths[axis]);
+    }
+    flops += 2 * runs * volume(step.axes, plan.network.extents);
+  }
   return flops;
 }
 

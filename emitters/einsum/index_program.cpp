@@ -1,6 +1,7 @@
 #include "emitters/einsum/index_program.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace ptxgen::emitters {
 namespace {
@@ -54,9 +55,10 @@ IndexProgram simplified(IndexProgram program) {
     }
   }
   for (std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
-    std::vector<IndexAxis> sorted = *axes;
-    std::ranges::stable_sort(sorted, {}, [&](const IndexAxis& axis) { return scatter(program, axis); });
-    *axes = std::move(sorted);
+    std::multimap<double, IndexAxis> by_scatter;
+    for (const IndexAxis& axis : *axes) by_scatter.emplace(scatter(program, axis), axis);
+    axes->clear();
+    for (auto& [key, axis] : by_scatter) axes->push_back(std::move(axis));
   }
   return program;
 }

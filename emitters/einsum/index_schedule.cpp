@@ -113,7 +113,8 @@ IndexSchedule choose_schedule(const IndexProgram& program) {
 }
 
 Size choose_splits(const IndexProgram& program, const IndexSchedule& schedule, std::int64_t most_parts) {
-  constexpr int kBusyBlocks = kBusyThreads / IndexSchedule::kThreads;
+  // Few enough to be resident together, since a second wave of such long blocks would leave most of the GPU idle.
+  constexpr int kBusyBlocks = kBusyThreads / IndexSchedule::kThreads / 2;
   const Size outputs = points(program.kept), terms = points(program.summed);
   const int least_terms = schedule.sum_vector * schedule.sum_lanes * kLeastLoadsPerSplit;
   const double most = std::min<double>(kBusyBlocks, std::floor(terms.max() / least_terms));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "emitters/formats/scalars.hpp"
 
@@ -11,8 +12,7 @@ namespace {
 using model::Expr;
 
 constexpr int kAnyAlignment = 1 << 20;
-
-bool has(AxisSet axes, std::size_t axis) { return (axes >> axis & 1) != 0; }
+constexpr std::size_t kLongestRoomText = 300;
 
 /// A tensor, with a stride for each axis of the problem.
 struct Strided {
@@ -92,9 +92,10 @@ class TreeLowering {
   /// coalesced on both sides. Axes that `like` lacks are outside.
   Strided temporary(model::Element element, AxisSet axes, const std::vector<Size>& like) const {
     std::vector<std::size_t> order(axes_.size());
-    std::iota(order.rbegin(), order.rend(), 0);
-    std::ranges::stable_sort(order, {},
-                             [&](std::size_t axis) { return std::pair{like[axis] == 0, like[axis].typical()}; });
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::size_t axis) {
+      return std::tuple{like[axis] == 0, like[axis].typical(), order.size() - axis};
+    });
     Strided tensor{{element}, std::vector<Size>(axes_.size())};
     Size stride = 1;
     for (const std::size_t axis : order) {
@@ -114,10 +115,16 @@ class TreeLowering {
   /// Adds room for any one of `sizes` to the workspace, and gives its offset.
   Size reserve(const std::vector<Size>& sizes) {
     std::vector<Expr> terms;
-    for (const Size& size : sizes) terms.push_back(size.expr());
-    const Expr room = ceil_div(combine_all(model::Operator::Max, terms, 0), kWorkspaceAlignment) * kWorkspaceAlignment;
+    double most = 0;
+    for (const Size& size : sizes) {
+      terms.push_back(size.expr());
+      most = std::max(most, size.max());
+    }
+    Expr room = combine_all(model::Operator::Max, terms, 0);
+    // Every later offset repeats this expression, so a very long one gives way to its bound.
+    if (room.text().size() > kLongestRoomText) room = static_cast<std::int64_t>(most);
     Size offset = lowered_.workspace_bytes;
-    lowered_.workspace_bytes = {offset.expr() + room,
+    lowered_.workspace_bytes = {offset.expr() + ceil_div(room, kWorkspaceAlignment) * kWorkspaceAlignment,
                                 {plan_.most_workspace, plan_.most_workspace, kWorkspaceAlignment}};
     return offset;
   }

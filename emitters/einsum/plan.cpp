@@ -12,8 +12,11 @@ namespace ptxgen::emitters {
 namespace {
 
 constexpr double kMostLaunches = 1 << 17;
-/// One loop nest may stand in for a tree that cannot fit, unless it takes longer than this.
-constexpr double kMostFallbackMicroseconds = 1e6;
+/// Slices of a sum are added one after another, and more than this many could round past the bound on accuracy.
+constexpr double kMostSummedSlices = 2048;
+constexpr double kMostNestMicroseconds = 1e6;
+/// Ratios of estimated times: what is no real difference, and what no slicing of the other tree is likely to make up.
+constexpr double kTie = 1.01, kHopeless = 64;
 
 std::vector<double> largest_extents(const EinsumProblem& problem) {
   std::vector<double> extents;
@@ -71,11 +74,16 @@ void assign_slots(EinsumPlan& plan) {
 class Slicer {
  public:
   Slicer(const EinsumProblem& problem, EinsumPlan& plan)
-      : plan_(plan), narrow_output_(sum_element(problem.dtype) != problem.dtype) {}
+      : plan_(plan), narrow_output_(sum_element(problem.dtype) != problem.dtype), steps_with_(plan.lengths.size()) {
+    for (const TreeStep& step : plan.tree) {
+      for (AxisSet axes = step.axes; axes != 0; axes &= axes - 1) ++steps_with_[std::countr_zero(axes)];
+    }
+  }
 
   bool fit(double limit) {
     while (workspace() > limit) {
-      const std::optional<int> axis = best_cut();
+      std::optional<int> axis = free_cut();
+      if (!axis) axis = best_cut();
       if (!axis) return false;
       plan_.lengths[*axis] = shorter(*axis);
       plan_.sliced |= AxisSet{1} << *axis;
@@ -84,7 +92,8 @@ class Slicer {
     plan_.most_workspace = workspace();
     plan_.typical_slices = slices(plan_.lengths);
     plan_.microseconds = time(plan_.lengths);
-    return plan_.typical_slices * static_cast<double>(plan_.tree.size()) <= kMostLaunches;
+    return plan_.typical_slices * static_cast<double>(plan_.tree.size()) <= kMostLaunches &&
+           slices(plan_.lengths, ~plan_.network.output) <= kMostSummedSlices;
   }
 
  private:
@@ -106,10 +115,10 @@ class Slicer {
     return std::accumulate(slots.begin(), slots.end(), 0.0);
   }
 
-  double slices(const std::vector<double>& lengths) const {
+  double slices(const std::vector<double>& lengths, AxisSet axes = ~AxisSet{0}) const {
     double count = 1;
     for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
-      if (lengths[axis] < plan_.network.extents[axis])
+      if (has(axes, axis) && lengths[axis] < plan_.network.extents[axis])
         count = std::min(count * std::ceil(plan_.network.extents[axis] / lengths[axis]), 1e30);
     }
     return count;
@@ -128,8 +137,22 @@ class Slicer {
     return length >= 1024 * plan_.network.extents[axis] ? length / 8 : length;
   }
 
-  /// The cut that costs the least time for the share of memory that it saves. Of free ones, that of the axis with the
-  /// most to spare.
+  /// A cut of the largest temporary that stays above the typical extent, and so costs nothing there. It takes the axis
+  /// with the most to spare, but much rather one that many steps have, since at larger sizes the others are done again.
+  std::optional<int> free_cut() const {
+    const std::vector<double> sizes = bytes(plan_.lengths);
+    const AxisSet largest = plan_.tree[std::ranges::max_element(sizes) - sizes.begin()].result;
+    std::optional<int> best;
+    double best_merit = 0;
+    for (int axis = 0; axis < std::ssize(plan_.lengths); ++axis) {
+      if (!has(largest, axis) || plan_.lengths[axis] < 2 * plan_.network.extents[axis]) continue;
+      const double merit = steps_with_[axis] * steps_with_[axis] * plan_.lengths[axis] / plan_.network.extents[axis];
+      if (merit > best_merit) std::tie(best, best_merit) = std::pair{axis, merit};
+    }
+    return best;
+  }
+
+  /// The cut that costs the least time for the share of memory that it saves.
   std::optional<int> best_cut() const {
     const auto total = [&](const std::vector<double>& lengths) {
       const std::vector<double> sizes = bytes(lengths);
@@ -156,6 +179,7 @@ class Slicer {
 
   EinsumPlan& plan_;
   bool narrow_output_;
+  std::vector<double> steps_with_;  ///< By axis.
 };
 
 std::optional<EinsumPlan> fitted(const EinsumProblem& problem, const Network& network, Tree tree, bool pairwise) {
@@ -166,13 +190,33 @@ std::optional<EinsumPlan> fitted(const EinsumProblem& problem, const Network& ne
   return plan;
 }
 
-/// The best tree; or, if that has to be sliced, one that was ordered to keep its temporaries small, if it is faster.
+/// The fastest of several trees, each sliced to fit. A chain wins a tie, since it holds the least at other sizes too.
 std::optional<EinsumPlan> tree_plan(const EinsumProblem& problem, const Network& network) {
-  auto best = fitted(problem, network, pairwise_tree(network, std::numeric_limits<double>::infinity()), true);
-  if (best && best->typical_slices == 1) return best;
-  const auto frugal =
-      fitted(problem, network, pairwise_tree(network, static_cast<double>(problem.workspace_limit) / 2), true);
-  return frugal && (!best || frugal->microseconds < best->microseconds) ? frugal : best;
+  std::optional<EinsumPlan> best;
+  const auto consider = [&](Tree tree) {
+    if (best && microseconds(network, tree, network.extents) * kTie >= best->microseconds) return;
+    std::optional<EinsumPlan> plan = fitted(problem, network, std::move(tree), true);
+    if (plan && (!best || plan->microseconds * kTie < best->microseconds)) best = std::move(plan);
+  };
+  Tree searched = pairwise_tree(network, std::numeric_limits<double>::infinity());
+  if (network.inputs.size() > 2) {
+    for (Tree& chain : chain_trees(network)) {
+      if (microseconds(network, chain, network.extents) <= kHopeless * microseconds(network, searched, network.extents))
+        consider(std::move(chain));
+    }
+  }
+  consider(std::move(searched));
+  if (!best || best->typical_slices > 1)
+    consider(pairwise_tree(network, static_cast<double>(problem.workspace_limit) / 2));
+  return best;
+}
+
+/// Whether one loop nest stays reasonable up to the largest sizes that a launch may give.
+bool nest_is_bearable(const EinsumPlan& nest) {
+  const double largest = microseconds(nest.network, nest.tree, nest.lengths);
+  return largest <= kMostNestMicroseconds ||
+         largest <= 4 * microseconds(nest.network, pairwise_tree(nest.network, std::numeric_limits<double>::infinity()),
+                                     nest.lengths);
 }
 
 }  // namespace
@@ -190,12 +234,11 @@ std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
 
   std::optional<EinsumPlan> tree = tree_plan(problem, network);
   if (problem.route == EinsumRoute::Tree) return tree;
-  if (!tree) return single->microseconds <= kMostFallbackMicroseconds ? single : std::nullopt;
   // A kernel's parameters and registers hold only so many operands well.
   constexpr std::size_t kMostOperandsInOneStep = 32;
-  const bool single_wins =
-      problem.inputs.size() <= kMostOperandsInOneStep && single->microseconds <= tree->microseconds;
-  return single_wins ? single : tree;
+  const bool nest_is_faster =
+      !tree || (problem.inputs.size() <= kMostOperandsInOneStep && single->microseconds <= tree->microseconds);
+  return nest_is_faster && nest_is_bearable(*single) ? single : tree;
 }
 
 }  // namespace ptxgen::emitters

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <numeric>
 #include <queue>
+#include <set>
 #include <tuple>
 
 namespace ptxgen::emitters {
@@ -135,18 +137,53 @@ Nodes leaves(const Network& network) {
   return nodes;
 }
 
-/// Depth first, so that few results wait at a time. Gives the number of the node's tensor.
-int append_steps(const Network& network, const Nodes& nodes, int index, Tree& tree) {
-  const Node& node = nodes[index];
-  if (node.left < 0) {
-    if (node.axes == network.inputs[index]) return index;
-    tree.push_back({{index}, network.inputs[index], node.axes});
-  } else {
-    const int left = append_steps(network, nodes, node.left, tree);
-    const int right = append_steps(network, nodes, node.right, tree);
-    tree.push_back({{left, right}, nodes[node.left].axes | nodes[node.right].axes, node.axes});
+/// Joins to the latest result the operand that takes the least time, of those that share an axis with it if any does.
+Nodes chain_order(Nodes nodes, AxisSet output, const PairCosts& costs, int first) {
+  std::vector<int> rest(nodes.size());
+  std::iota(rest.begin(), rest.end(), 0);
+  std::erase(rest, first);
+  for (int latest = first; !rest.empty(); latest = static_cast<int>(nodes.size()) - 1) {
+    AxisSet once = 0, twice = output;
+    for (const int other : rest) {
+      twice |= once & nodes[other].axes;
+      once |= nodes[other].axes;
+    }
+    const AxisSet mine = nodes[latest].axes;
+    const auto kept = [&](AxisSet other) { return (mine | other) & (twice | (once & ~other)); };
+    const int next = std::ranges::min(rest, {}, [&](int other) {
+      const AxisSet axes = nodes[other].axes;
+      return std::pair{(mine & axes) == 0, costs.time(mine | axes, costs.bytes(axes), costs.bytes(kept(axes)))};
+    });
+    nodes.push_back({kept(nodes[next].axes), latest, next});
+    std::erase(rest, next);
   }
-  return static_cast<int>(network.inputs.size() + tree.size()) - 1;
+  return nodes;
+}
+
+/// Depth first, and of two branches first the one that holds more results at its peak, so that few wait at a time.
+Tree to_steps(const Network& network, const Nodes& nodes) {
+  std::vector<int> peaks;
+  for (const Node& node : nodes) {
+    const bool is_leaf = node.left < 0;
+    peaks.push_back(
+        is_leaf ? 0 : std::max(peaks[node.left], peaks[node.right]) + (peaks[node.left] == peaks[node.right] ? 1 : 0));
+  }
+  Tree tree;
+  const auto append = [&](const auto& self, int index) -> int {
+    auto [axes, first, second] = nodes[index];
+    if (first < 0) {
+      if (axes == network.inputs[index]) return index;
+      tree.push_back({{index}, network.inputs[index], axes});
+    } else {
+      if (peaks[second] > peaks[first]) std::swap(first, second);
+      const int first_tensor = self(self, first);
+      const int second_tensor = self(self, second);
+      tree.push_back({{first_tensor, second_tensor}, nodes[first].axes | nodes[second].axes, axes});
+    }
+    return static_cast<int>(network.inputs.size() + tree.size()) - 1;
+  };
+  append(append, static_cast<int>(nodes.size()) - 1);
+  return tree;
 }
 
 }  // namespace
@@ -176,9 +213,21 @@ Tree pairwise_tree(const Network& network, double soft_limit) {
                 hasty = greedy_order(nodes, network.output, costs, Greed::Time);
     nodes = costs.time(frugal) <= costs.time(hasty) ? frugal : hasty;
   }
-  Tree tree;
-  append_steps(network, nodes, static_cast<int>(nodes.size()) - 1, tree);
-  return tree;
+  return to_steps(network, nodes);
+}
+
+std::vector<Tree> chain_trees(const Network& network) {
+  const PairCosts costs{network, std::numeric_limits<double>::infinity()};
+  const Nodes nodes = leaves(network);
+  const auto index_of = [&](Nodes::const_iterator node) { return static_cast<int>(node - nodes.begin()); };
+  const std::set<int> firsts{
+      index_of(std::ranges::min_element(nodes, {}, [&](const Node& node) { return costs.bytes(node.axes); })),
+      index_of(std::ranges::max_element(nodes, {},
+                                        [&](const Node& node) { return costs.bytes(node.axes & network.output); }))};
+  std::vector<Tree> trees;
+  trees.reserve(firsts.size());
+  for (const int first : firsts) trees.push_back(to_steps(network, chain_order(nodes, network.output, costs, first)));
+  return trees;
 }
 
 double microseconds(const Network& network, const Tree& tree, const std::vector<double>& extents) {

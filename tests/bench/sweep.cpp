@@ -59,8 +59,9 @@ std::vector<Contest> contests(const Options& options) {
     if (chosen == nullptr) continue;
 
     std::vector<SkinnySchedule> schedules = skinny_candidates(*linear, chosen->x_rows, target);
-    std::ranges::stable_sort(schedules, {},
-                             [&](const auto& s) { return emitters::Workload{*linear, s, target}.microseconds(); });
+    std::ranges::sort(schedules, {}, [&](const auto& s) {
+      return std::pair{s != *chosen, emitters::Workload{*linear, s, target}.microseconds()};
+    });
     const auto favourites = static_cast<std::ptrdiff_t>(std::min(options.best, schedules.size()));
     std::shuffle(schedules.begin() + favourites, schedules.end(), random);
     schedules.resize(std::min(options.best + options.random, schedules.size()));

@@ -1,4 +1,6 @@
 // How einsums are planned and compiled. tests/generator/einsum_property_test.cpp checks their results.
+#include "emitters/einsum/einsum.hpp"
+
 #include <limits>
 #include <random>
 
@@ -100,7 +102,7 @@ TEST_CASE("a tree over the limit is sliced, at any size, and one that cannot be 
 TEST_CASE("a long dot product fills the GPU, and an empty output launches nothing") {
   const model::Plan dot = launch_plan(einsum("i,i->", "f32", "[[67108864], [67108864]]"), {});
   REQUIRE(dot.steps.size() == 2);
-  CHECK(dot.steps[0].grid[0] * dot.steps[0].grid[1] >= 528);
+  CHECK(dot.steps[0].grid[0] * dot.steps[0].grid[1] >= 132 * 4);
   CHECK(launch_plan(einsum("ij,jk->ik", "f32", "[[0, 4], [4, 3]]"), {}).steps.empty());
   CHECK(launch_plan(einsum("i,j,j->i", "f32", R"([["n"], [5], [5]])", R"(, "route": "tree")"), {0}).steps.empty());
 }
@@ -114,4 +116,36 @@ TEST_CASE("kernels use vectors, never divide, and have 64-bit indices only where
   }
   CHECK_FALSE(has_text(einsum("ij->ji", "u8", "[[40000, 40000]]"), "index_bits=64"));
   CHECK(has_text(einsum("ij->ji", "u8", "[[70000, 70000]]"), "index_bits=64"));
+}
+
+TEST_CASE("a long chain of large matrices is sliced with no step done twice") {
+  const std::string labels = "abcdefghijklmnopqrstuvwxyzABCDE";
+  std::string equation = "ab", shapes = "[8192, 8192]";
+  for (std::size_t i = 1; i + 1 < labels.size(); ++i) {
+    equation += "," + labels.substr(i, 2);
+    shapes += ", [8192, 8192]";
+  }
+  const Problem problem = einsum(equation + "->aE", "f32", "[" + shapes + "]");
+  CHECK(plan_of(problem).typical_slices > 1);
+  CHECK(planned_flops(std::get<EinsumProblem>(problem.operation)) == 29 * 2 * 8192.0 * 8192 * 8192);
+}
+
+TEST_CASE("one loop nest is not chosen if it would take hours at the largest sizes") {
+  const auto plan = [](int most) {
+    return plan_of(einsum("ij,jk,kl->il", "f32", R"([["n", "n"], ["n", "n"], ["n", "n"]])",
+                          fmt::format(R"(, "extents": {{"n": {{"typical": 4, "max": {}}}}})", most)));
+  };
+  CHECK_FALSE(plan(16).pairwise);
+  CHECK(plan(4096).pairwise);
+}
+
+TEST_CASE("a sum that is empty at launch reads nothing, so that no infinity can reach its zeros") {
+  const Problem problem = einsum("j,->", "f32", R"([["j"], []])", R"(, "route": "tree")");
+  const model::Plan plan = launch_plan(problem, {0});
+  const Emitted emitted = emit(problem, target("sm_80"));
+  REQUIRE(plan.steps.size() == 1);
+  const auto entry =
+      std::ranges::find(emitted.module.entries, emitted.variants[plan.variant].steps[0].entry, &ptx::Entry::name);
+  CHECK_FALSE(uses(*entry, ptx::Op::LoadGlobal));
+  CHECK(uses(*entry, ptx::Op::StoreGlobal));
 }
