@@ -88,12 +88,13 @@ class Slicer {
       plan_.lengths[*axis] = shorter(*axis);
       plan_.sliced |= AxisSet{1} << *axis;
       plan_.has_carry = narrow_output_ && (plan_.sliced & ~plan_.network.output) != 0;
+      if (slices(plan_.lengths) * static_cast<double>(plan_.tree.size()) > kMostLaunches) return false;
+      if (slices(plan_.lengths, ~plan_.network.output) > kMostSummedSlices) return false;
     }
     plan_.most_workspace = workspace();
     plan_.typical_slices = slices(plan_.lengths);
     plan_.microseconds = time(plan_.lengths);
-    return plan_.typical_slices * static_cast<double>(plan_.tree.size()) <= kMostLaunches &&
-           slices(plan_.lengths, ~plan_.network.output) <= kMostSummedSlices;
+    return true;
   }
 
  private:
