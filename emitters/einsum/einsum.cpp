@@ -18,6 +18,7 @@ using model::Expr;
 
 std::vector<Expr> expressions(const std::vector<Size>& sizes) {
   std::vector<Expr> all;
+  all.reserve(sizes.size());
   for (const Size& size : sizes) all.push_back(size.expr());
   return all;
 }

@@ -141,6 +141,7 @@ class TreeLowering {
       slot_sizes[plan_.slots[step]].push_back(bytes(tensors_.back(), axes.back()));
     }
     std::vector<Size> offsets;
+    offsets.reserve(slot_sizes.size());
     for (const std::vector<Size>& sizes : slot_sizes) offsets.push_back(reserve(sizes));
     for (std::size_t step = 0; step < plan_.slots.size(); ++step)
       tensors_[inputs + step].place.offset = offsets[plan_.slots[step]];
@@ -148,6 +149,7 @@ class TreeLowering {
 
   IndexProgram program(const TreeStep& step, const std::vector<Strided>& results) const {
     std::vector<const Strided*> tensors;
+    tensors.reserve(step.operands.size() + results.size());
     for (const int operand : step.operands) tensors.push_back(&tensors_[operand]);
     for (const Strided& result : results) tensors.push_back(&result);
 

@@ -20,6 +20,7 @@ constexpr double kTie = 1.01, kHopeless = 64;
 
 std::vector<double> largest_extents(const EinsumProblem& problem) {
   std::vector<double> extents;
+  extents.reserve(problem.axes.size());
   for (const auto& [label, extent] : problem.axes) {
     extents.push_back(
         static_cast<double>(extent.variable < 0 ? extent.value : problem.variables[extent.variable].range.max));

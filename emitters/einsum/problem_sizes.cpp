@@ -59,6 +59,7 @@ Size ProblemSizes::extent(int axis) const { return size_of(problem_.axes[axis].e
 
 std::vector<Size> ProblemSizes::shape(const EinsumOperand& operand) const {
   std::vector<Size> extents;
+  extents.reserve(operand.axes.size());
   for (const int axis : operand.axes) extents.push_back(axis == EinsumOperand::kBroadcast ? 1 : extent(axis));
   return extents;
 }
@@ -75,6 +76,7 @@ std::vector<Size> ProblemSizes::dense_strides(const EinsumOperand& operand) cons
 std::vector<Size> ProblemSizes::strides(const EinsumOperand& operand) const {
   if (operand.strides.empty()) return dense_strides(operand);
   std::vector<Size> strides;
+  strides.reserve(operand.strides.size());
   for (const EinsumSize& stride : operand.strides) strides.push_back(size_of(stride));
   return strides;
 }

@@ -62,6 +62,7 @@ TEST_CASE("the exact search finds the best of all orders") {
         network.inputs[operand] |= AxisSet{1} << axis;
     }
     std::vector<std::pair<int, AxisSet>> live;
+    live.reserve(network.inputs.size());
     for (const AxisSet axes : network.inputs) live.emplace_back(live.size(), axes);
     CHECK(microseconds(network, pairwise_tree(network, kNoLimit), network.extents) ==
           doctest::Approx(brute_force(network, live, {})));
