@@ -14,12 +14,6 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-bool is_identifier(std::string_view text) {
-  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
-  return !text.empty() && is_letter(text.front()) &&
-         std::ranges::all_of(text, [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); });
-}
-
 std::string quote(std::string_view text) {
   constexpr std::size_t kShown = 64;
   return fmt::format("{:?}{}", text.substr(0, kShown), text.size() > kShown ? "..." : "");

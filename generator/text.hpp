@@ -8,8 +8,6 @@ namespace ptxgen::generator {
 
 std::string lower_case(std::string_view text);
 
-bool is_identifier(std::string_view text);
-
 /// The user's text as a message shows it: in quotes, with control characters escaped, and cut short if it is long.
 std::string quote(std::string_view text);
 

@@ -12,6 +12,7 @@
 #include "generator/einsum/error.hpp"
 #include "generator/einsum/overlap.hpp"
 #include "generator/text.hpp"
+#include "runtime/model/manifest.hpp"
 #include "runtime/model/plan.hpp"
 
 namespace ptxgen::generator {
@@ -45,7 +46,7 @@ struct Shapes {
 EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names) {
   if (!node.is_string()) return {node.integer(0, kMaxOperandBytes)};
   const std::string& name = node.string();
-  if (!is_identifier(name) || name.size() > kMostNameLength) {
+  if (!model::is_identifier(name) || name.size() > kMostNameLength) {
     node.fail(fmt::format("{} is no extent; give a number without quotes, or a C identifier of at most {} characters",
                           quote(name), kMostNameLength));
   }

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "generator/text.hpp"
+#include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -51,7 +52,7 @@ auto read_list(const std::optional<JsonNode>& list, Read read) {
 
 void check_identifier(const JsonNode& node, const Key& key) {
   const std::string& text = node.string();
-  if (!is_identifier(text)) {
+  if (!model::is_identifier(text)) {
     node.fail(
         fmt::format("{} is not a C identifier; use ASCII letters, digits and _, and start with no digit", quote(text)));
   }

@@ -10,6 +10,7 @@
 
 #include "generator/error.hpp"
 #include "generator/text.hpp"
+#include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -20,7 +21,7 @@ constexpr std::string_view kSpace = " \t\r\n";
 
 /// One step of a JSON pointer, fit to print.
 std::string pointer_step(std::string_view key) {
-  if (is_identifier(key) && key.size() <= 64) return fmt::format("/{}", key);
+  if (model::is_identifier(key) && key.size() <= 64) return fmt::format("/{}", key);
   const std::string step = quote((json::json_pointer{} / std::string{key}).to_string());
   return step.substr(1, step.rfind('"') - 1);
 }

@@ -105,6 +105,9 @@ inline constexpr std::string_view kManifestFile = "manifest.json";
 /// As many pointers as fit the 4096 bytes of parameters that every driver allows.
 inline constexpr std::size_t kMaxArguments = 512;
 
+/// A C identifier, as the names in specs and manifests are.
+bool is_identifier(std::string_view name);
+
 /// As in manifests.
 std::string_view name_of(OperandRole role);
 std::string_view name_of(Argument::Kind kind);

@@ -34,10 +34,6 @@ bool stays_in_folder(const std::string& file) {
          path.find("/../") == std::string::npos;
 }
 
-bool is_identifier(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, is_word_character) && (name[0] < '0' || name[0] > '9');
-}
-
 /// Such as "slice[2]" or "in0.strides[1]". Generated names take these forms, which no name from a spec can.
 bool is_indexed_name(std::string_view name) {
   constexpr std::string_view kMember = ".strides";
@@ -191,6 +187,10 @@ class KernelRules {
 };
 
 }  // namespace
+
+bool is_identifier(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, is_word_character) && (name[0] < '0' || name[0] > '9');
+}
 
 void validate(const Manifest& manifest) {
   Names names;
