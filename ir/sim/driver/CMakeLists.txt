@@ -1,5 +1,5 @@
 ptxgen_library(ptxgen_sim_driver
-  SOURCES api_devices.cpp api_kernels.cpp api_memory.cpp driver.cpp state.cpp
+  SOURCES api_capture.cpp api_devices.cpp api_graphs.cpp api_kernels.cpp api_memory.cpp driver.cpp state.cpp
   LINKS ptxgen_sim Threads::Threads)
 
 # sim/libcuda.so.1, for programs that open the driver themselves.

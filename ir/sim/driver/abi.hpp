@@ -5,23 +5,29 @@
 #include <cstdint>
 
 // X(name without CUDA_, number, description)
-#define PTXGEN_SIM_RESULTS(X)                                            \
-  X(SUCCESS, 0, "no error")                                              \
-  X(ERROR_INVALID_VALUE, 1, "an argument is invalid")                    \
-  X(ERROR_OUT_OF_MEMORY, 2, "out of memory")                             \
-  X(ERROR_NOT_INITIALIZED, 3, "the driver is not initialised")           \
-  X(ERROR_NO_DEVICE, 100, "there is no device")                          \
-  X(ERROR_INVALID_DEVICE, 101, "there is no such device")                \
-  X(ERROR_INVALID_CONTEXT, 201, "the context is missing or invalid")     \
-  X(ERROR_NO_BINARY_FOR_GPU, 209, "the module is for another device")    \
-  X(ERROR_INVALID_PTX, 218, "the PTX is invalid")                        \
-  X(ERROR_UNSUPPORTED_PTX_VERSION, 222, "the PTX version is too new")    \
-  X(ERROR_INVALID_HANDLE, 400, "a handle is invalid")                    \
-  X(ERROR_NOT_FOUND, 500, "there is no such name")                       \
-  X(ERROR_ILLEGAL_ADDRESS, 700, "a kernel accessed an illegal address")  \
-  X(ERROR_MISALIGNED_ADDRESS, 716, "a kernel used a misaligned address") \
-  X(ERROR_LAUNCH_FAILED, 719, "a kernel failed")                         \
-  X(ERROR_NOT_SUPPORTED, 801, "the simulator does not support this")     \
+#define PTXGEN_SIM_RESULTS(X)                                                                   \
+  X(SUCCESS, 0, "no error")                                                                     \
+  X(ERROR_INVALID_VALUE, 1, "an argument is invalid")                                           \
+  X(ERROR_OUT_OF_MEMORY, 2, "out of memory")                                                    \
+  X(ERROR_NOT_INITIALIZED, 3, "the driver is not initialised")                                  \
+  X(ERROR_NO_DEVICE, 100, "there is no device")                                                 \
+  X(ERROR_INVALID_DEVICE, 101, "there is no such device")                                       \
+  X(ERROR_INVALID_CONTEXT, 201, "the context is missing or invalid")                            \
+  X(ERROR_NO_BINARY_FOR_GPU, 209, "the module is for another device")                           \
+  X(ERROR_INVALID_PTX, 218, "the PTX is invalid")                                               \
+  X(ERROR_UNSUPPORTED_PTX_VERSION, 222, "the PTX version is too new")                           \
+  X(ERROR_INVALID_HANDLE, 400, "a handle is invalid")                                           \
+  X(ERROR_ILLEGAL_STATE, 401, "the object is in the wrong state")                               \
+  X(ERROR_NOT_FOUND, 500, "there is no such name")                                              \
+  X(ERROR_ILLEGAL_ADDRESS, 700, "a kernel accessed an illegal address")                         \
+  X(ERROR_MISALIGNED_ADDRESS, 716, "a kernel used a misaligned address")                        \
+  X(ERROR_LAUNCH_FAILED, 719, "a kernel failed")                                                \
+  X(ERROR_NOT_PERMITTED, 800, "the call is not permitted")                                      \
+  X(ERROR_NOT_SUPPORTED, 801, "the simulator does not support this")                            \
+  X(ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "the call is not permitted during a stream capture") \
+  X(ERROR_STREAM_CAPTURE_INVALIDATED, 901, "an earlier error invalidated the stream capture")   \
+  X(ERROR_STREAM_CAPTURE_IMPLICIT, 906, "the legacy stream would wait for a capturing stream")  \
+  X(ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, "another thread began the stream capture")          \
   X(ERROR_UNKNOWN, 999, "the simulator failed")
 
 namespace ptxgen::sim::abi {
@@ -49,6 +55,7 @@ enum class DeviceAttribute : int {
   CapabilityMajor = 75,
   CapabilityMinor = 76,
   MaxSharedPerSm = 81,
+  PageableMemoryAccess = 88,
   MaxSharedPerBlockOptIn = 97,
 };
 
@@ -64,10 +71,18 @@ enum class PointerAttribute : int {
   RangeSize = 12,
 };
 
+enum class CaptureMode : int { Global = 0, ThreadLocal = 1, Relaxed = 2 };
+enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
+
 inline constexpr unsigned kMemoryTypeDevice = 2;
 inline constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
 inline constexpr int kLaunchAttributeIgnored = 0, kLaunchAttributeProgrammatic = 6;
-inline constexpr std::uintptr_t kLastBuiltInStream = 2;
+inline constexpr std::uintptr_t kLegacyStream = 1, kLastBuiltInStream = 2;
+inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr unsigned kUserObjectNoDestructorSync = 1, kUserObjectMove = 1;
+inline constexpr std::uint64_t kInstantiateAutoFree = 1;
+
+using EdgeData = std::array<std::uint8_t, 8>;
 
 struct LaunchAttribute {
   int id;

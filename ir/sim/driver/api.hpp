@@ -6,57 +6,69 @@
 #include "ir/sim/driver/state.hpp"
 
 // X(name, parameters...). Bare names whose ABI was superseded are left out, so that asking for one fails at once.
-#define PTXGEN_SIM_ENTRY_POINTS(X)                                                                                  \
-  X(cuInit, unsigned)                                                                                               \
-  X(cuDriverGetVersion, int*)                                                                                       \
-  X(cuGetErrorName, int, const char**)                                                                              \
-  X(cuGetErrorString, int, const char**)                                                                            \
-  X(cuDeviceGet, int*, int)                                                                                         \
-  X(cuDeviceGetCount, int*)                                                                                         \
-  X(cuDeviceGetName, char*, int, int)                                                                               \
-  X(cuDeviceGetAttribute, int*, abi::DeviceAttribute, int)                                                          \
-  X(cuDevicePrimaryCtxRetain, Context**, int)                                                                       \
-  X(cuDevicePrimaryCtxRelease_v2, int)                                                                              \
-  X(cuDevicePrimaryCtxReset_v2, int)                                                                                \
-  X(cuCtxCreate_v2, Context**, unsigned, int)                                                                       \
-  X(cuCtxCreate_v4, Context**, const void*, unsigned, int)                                                          \
-  X(cuCtxDestroy_v2, Context*)                                                                                      \
-  X(cuCtxGetCurrent, Context**)                                                                                     \
-  X(cuCtxSetCurrent, Context*)                                                                                      \
-  X(cuCtxPushCurrent_v2, Context*)                                                                                  \
-  X(cuCtxPopCurrent_v2, Context**)                                                                                  \
-  X(cuCtxGetDevice, int*)                                                                                           \
-  X(cuCtxGetId, Context*, std::uint64_t*)                                                                           \
-  X(cuCtxSynchronize, void)                                                                                         \
-  X(cuStreamCreate, void**, unsigned)                                                                               \
-  X(cuStreamDestroy_v2, void*)                                                                                      \
-  X(cuStreamGetCtx, void*, Context**)                                                                               \
-  X(cuStreamIsCapturing, void*, int*)                                                                               \
-  X(cuStreamSynchronize, void*)                                                                                     \
-  X(cuThreadExchangeStreamCaptureMode, int*)                                                                        \
-  X(cuMemAlloc_v2, abi::Address*, std::size_t)                                                                      \
-  X(cuMemFree_v2, abi::Address)                                                                                     \
-  X(cuMemGetAddressRange_v2, abi::Address*, std::size_t*, abi::Address)                                             \
-  X(cuPointerGetAttribute, void*, abi::PointerAttribute, abi::Address)                                              \
-  X(cuPointerGetAttributes, unsigned, const abi::PointerAttribute*, void**, abi::Address)                           \
-  X(cuMemcpyHtoD_v2, abi::Address, const void*, std::size_t)                                                        \
-  X(cuMemcpyDtoH_v2, void*, abi::Address, std::size_t)                                                              \
-  X(cuMemcpyDtoD_v2, abi::Address, abi::Address, std::size_t)                                                       \
-  X(cuMemcpyHtoDAsync_v2, abi::Address, const void*, std::size_t, void*)                                            \
-  X(cuMemcpyDtoHAsync_v2, void*, abi::Address, std::size_t, void*)                                                  \
-  X(cuMemcpyDtoDAsync_v2, abi::Address, abi::Address, std::size_t, void*)                                           \
-  X(cuMemsetD8_v2, abi::Address, std::uint8_t, std::size_t)                                                         \
-  X(cuMemsetD32_v2, abi::Address, std::uint32_t, std::size_t)                                                       \
-  X(cuMemsetD8Async, abi::Address, std::uint8_t, std::size_t, void*)                                                \
-  X(cuMemsetD32Async, abi::Address, std::uint32_t, std::size_t, void*)                                              \
-  X(cuModuleLoadData, Module**, const char*)                                                                        \
-  X(cuModuleLoadDataEx, Module**, const char*, unsigned, const int*, void**)                                        \
-  X(cuModuleUnload, Module*)                                                                                        \
-  X(cuModuleGetFunction, Function**, Module*, const char*)                                                          \
-  X(cuFuncGetAttribute, int*, abi::FunctionAttribute, Function*)                                                    \
-  X(cuFuncSetAttribute, Function*, abi::FunctionAttribute, int)                                                     \
-  X(cuLaunchKernel, Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, \
-    void**)                                                                                                         \
+#define PTXGEN_SIM_ENTRY_POINTS(X)                                                                                     \
+  X(cuInit, unsigned)                                                                                                  \
+  X(cuDriverGetVersion, int*)                                                                                          \
+  X(cuGetErrorName, int, const char**)                                                                                 \
+  X(cuGetErrorString, int, const char**)                                                                               \
+  X(cuDeviceGet, int*, int)                                                                                            \
+  X(cuDeviceGetCount, int*)                                                                                            \
+  X(cuDeviceGetName, char*, int, int)                                                                                  \
+  X(cuDeviceGetAttribute, int*, abi::DeviceAttribute, int)                                                             \
+  X(cuDevicePrimaryCtxRetain, Context**, int)                                                                          \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                                                                 \
+  X(cuDevicePrimaryCtxReset_v2, int)                                                                                   \
+  X(cuCtxCreate_v2, Context**, unsigned, int)                                                                          \
+  X(cuCtxCreate_v4, Context**, const void*, unsigned, int)                                                             \
+  X(cuCtxDestroy_v2, Context*)                                                                                         \
+  X(cuCtxGetCurrent, Context**)                                                                                        \
+  X(cuCtxSetCurrent, Context*)                                                                                         \
+  X(cuCtxPushCurrent_v2, Context*)                                                                                     \
+  X(cuCtxPopCurrent_v2, Context**)                                                                                     \
+  X(cuCtxGetDevice, int*)                                                                                              \
+  X(cuCtxGetId, Context*, std::uint64_t*)                                                                              \
+  X(cuCtxSynchronize, void)                                                                                            \
+  X(cuStreamCreate, void**, unsigned)                                                                                  \
+  X(cuStreamDestroy_v2, void*)                                                                                         \
+  X(cuStreamGetCtx, void*, Context**)                                                                                  \
+  X(cuStreamSynchronize, void*)                                                                                        \
+  X(cuThreadExchangeStreamCaptureMode, abi::CaptureMode*)                                                              \
+  X(cuStreamBeginCapture_v2, void*, abi::CaptureMode)                                                                  \
+  X(cuStreamEndCapture, void*, Graph**)                                                                                \
+  X(cuStreamIsCapturing, void*, abi::CaptureStatus*)                                                                   \
+  X(cuStreamGetCaptureInfo_v2, void*, abi::CaptureStatus*, std::uint64_t*, Graph**, const void* const**, std::size_t*) \
+  X(cuStreamGetCaptureInfo_v3, void*, abi::CaptureStatus*, std::uint64_t*, Graph**, const void* const**,               \
+    const abi::EdgeData**, std::size_t*)                                                                               \
+  X(cuGraphDestroy, Graph*)                                                                                            \
+  X(cuGraphInstantiateWithFlags, Graph**, Graph*, std::uint64_t)                                                       \
+  X(cuGraphExecDestroy, Graph*)                                                                                        \
+  X(cuGraphLaunch, Graph*, void*)                                                                                      \
+  X(cuUserObjectCreate, UserObject**, void*, void (*)(void*), unsigned, unsigned)                                      \
+  X(cuUserObjectRelease, UserObject*, unsigned)                                                                        \
+  X(cuGraphRetainUserObject, Graph*, UserObject*, unsigned, unsigned)                                                  \
+  X(cuMemAlloc_v2, abi::Address*, std::size_t)                                                                         \
+  X(cuMemFree_v2, abi::Address)                                                                                        \
+  X(cuMemGetAddressRange_v2, abi::Address*, std::size_t*, abi::Address)                                                \
+  X(cuPointerGetAttribute, void*, abi::PointerAttribute, abi::Address)                                                 \
+  X(cuPointerGetAttributes, unsigned, const abi::PointerAttribute*, void**, abi::Address)                              \
+  X(cuMemcpyHtoD_v2, abi::Address, const void*, std::size_t)                                                           \
+  X(cuMemcpyDtoH_v2, void*, abi::Address, std::size_t)                                                                 \
+  X(cuMemcpyDtoD_v2, abi::Address, abi::Address, std::size_t)                                                          \
+  X(cuMemcpyHtoDAsync_v2, abi::Address, const void*, std::size_t, void*)                                               \
+  X(cuMemcpyDtoHAsync_v2, void*, abi::Address, std::size_t, void*)                                                     \
+  X(cuMemcpyDtoDAsync_v2, abi::Address, abi::Address, std::size_t, void*)                                              \
+  X(cuMemsetD8_v2, abi::Address, std::uint8_t, std::size_t)                                                            \
+  X(cuMemsetD32_v2, abi::Address, std::uint32_t, std::size_t)                                                          \
+  X(cuMemsetD8Async, abi::Address, std::uint8_t, std::size_t, void*)                                                   \
+  X(cuMemsetD32Async, abi::Address, std::uint32_t, std::size_t, void*)                                                 \
+  X(cuModuleLoadData, Module**, const char*)                                                                           \
+  X(cuModuleLoadDataEx, Module**, const char*, unsigned, const int*, void**)                                           \
+  X(cuModuleUnload, Module*)                                                                                           \
+  X(cuModuleGetFunction, Function**, Module*, const char*)                                                             \
+  X(cuFuncGetAttribute, int*, abi::FunctionAttribute, Function*)                                                       \
+  X(cuFuncSetAttribute, Function*, abi::FunctionAttribute, int)                                                        \
+  X(cuLaunchKernel, Function*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,    \
+    void**)                                                                                                            \
   X(cuLaunchKernelEx, const abi::LaunchConfig*, Function*, void**, void**)
 
 namespace ptxgen::sim::api {
@@ -74,13 +86,16 @@ struct Exported;
 template <class... Parameters, void (*kEntryPoint)(Parameters...)>
 struct Exported<kEntryPoint> {
   static int call(Parameters... parameters) noexcept {
+    abi::Result result = abi::SUCCESS;
     try {
       const std::scoped_lock lock{state().mutex};
+      require_outside_user_destructor();
       kEntryPoint(parameters...);
-      return abi::SUCCESS;
     } catch (...) {
-      return result_of_exception();
+      result = result_of_exception();
     }
+    run_user_destructors();
+    return result;
   }
 };
 

@@ -1,7 +1,6 @@
 // Initialisation, errors, devices, contexts and streams.
 #include <cstdio>
 #include <unistd.h>
-#include <utility>
 
 #include "ir/sim/driver/api.hpp"
 
@@ -40,6 +39,7 @@ int device_attribute(const Card& card, abi::DeviceAttribute attribute) {
     case CapabilityMajor:        return card.compute_capability / 10;
     case CapabilityMinor:        return card.compute_capability % 10;
     case MaxSharedPerSm:         return card.largest_shared_bytes() + reserved_shared_bytes;
+    case PageableMemoryAccess:   return 0;
     case MaxSharedPerBlockOptIn: return card.largest_shared_bytes();
   }
   // clang-format on
@@ -179,34 +179,29 @@ void cuCtxGetId(Context* context, std::uint64_t* id) {
   out(id) = live_context(context != nullptr ? context : top_of_stack()).id;
 }
 
-void cuCtxSynchronize() { cuStreamSynchronize(nullptr); }
+void cuCtxSynchronize() {
+  require_no_capture_in(current_context());
+  state().memory.synchronize();
+}
 
-void cuStreamCreate(void** stream, unsigned /*flags*/) {
-  auto created = std::make_unique<Stream>(Stream{&current_context()});
-  out(stream) = created.get();
-  state().streams.emplace(*stream, std::move(created));
+void cuStreamCreate(void** stream, unsigned flags) {
+  Context& context = current_context();
+  require(stream != nullptr);
+  *stream = adopt(state().streams, Stream{&context, (flags & abi::kStreamNonBlocking) == 0});
 }
 
 void cuStreamDestroy_v2(void* stream) {
   require_initialised();
   require(state().streams.erase(stream) != 0, abi::ERROR_INVALID_HANDLE);
+  abandon_captures([&](const Capture& capture) { return capture.stream == stream; });
 }
 
 void cuStreamGetCtx(void* stream, Context** context) { out(context) = &context_of_stream(stream); }
 
-void cuStreamIsCapturing(void* stream, int* status) {
-  context_of_stream(stream);
-  out(status) = 0;
-}
-
 void cuStreamSynchronize(void* stream) {
-  context_of_stream(stream);
+  require_not_capturing(stream);
+  require_unsafe_calls_allowed();
   state().memory.synchronize();
-}
-
-void cuThreadExchangeStreamCaptureMode(int* mode) {
-  thread_local int current_mode = 0;
-  std::swap(out(mode), current_mode);
 }
 
 }  // namespace ptxgen::sim::api

@@ -1,6 +1,5 @@
 // Modules, functions and launches.
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 
 #include "ir/ptx/parser.hpp"
@@ -56,18 +55,13 @@ std::vector<Function> compile(const char* text, Context& context, ErrorLog& log)
     ptx::verify(module);
     std::vector<Function> functions;
     functions.reserve(module.entries.size());
-    for (ptx::Entry& entry : module.entries) functions.push_back({decode(std::move(entry), capability), &context});
+    for (ptx::Entry& entry : module.entries) {
+      functions.push_back({decode(std::move(entry), capability), &context, ++state().last_function_id});
+    }
     return functions;
   } catch (const ptx::InvalidPtx& error) {
     log.refuse(abi::ERROR_INVALID_PTX, error.what());
   }
-}
-
-template <class T>
-T& resolve(T* handle, const auto& known) {
-  require_initialised();
-  require(known.contains(handle), abi::ERROR_INVALID_HANDLE);
-  return *handle;
 }
 
 LaunchShape checked_shape(const abi::LaunchConfig& config, const Function& function) {
@@ -93,14 +87,30 @@ std::vector<std::uint64_t> read_parameters(const ptx::Entry& entry, void** point
   return values;
 }
 
-[[noreturn]] void ruin(Context& context, const Fault& fault) {
-  context.sticky_error = fault.check == Check::Bounds      ? abi::ERROR_ILLEGAL_ADDRESS
-                         : fault.check == Check::Alignment ? abi::ERROR_MISALIGNED_ADDRESS
-                                                           : abi::ERROR_LAUNCH_FAILED;
-  state().last_fault = context.sticky_error;
-  state().fault_texts.emplace_back(fault.what());
-  if (state().prints_faults) std::fprintf(stderr, "ptxgen simulator: %s\n", fault.what());
-  throw Refusal{context.sticky_error};
+[[noreturn]] void ruin(Context& context, abi::Result result, const std::string& text) {
+  context.sticky_error = result;
+  report_fault(result, text);
+}
+
+abi::Result result_of(Check failed) {
+  if (failed == Check::Bounds) return abi::ERROR_ILLEGAL_ADDRESS;
+  return failed == Check::Alignment ? abi::ERROR_MISALIGNED_ADDRESS : abi::ERROR_LAUNCH_FAILED;
+}
+
+/// In a graph, the work can outlive its function.
+Work launch_work(const Function& function, const LaunchShape& shape, std::vector<std::uint64_t> parameters) {
+  return [handle = &function, id = function.id, context = function.context, name = function.program.entry.name, shape,
+          parameters = std::move(parameters)] {
+    if (!state().functions.contains(handle) || handle->id != id) {
+      ruin(*context, abi::ERROR_LAUNCH_FAILED,
+           fmt::format("entry {}: a graph launched it after its module was unloaded", name));
+    }
+    try {
+      launch(handle->program, shape, parameters, state().memory);
+    } catch (const Fault& fault) {
+      ruin(*context, result_of(fault.check), fault.what());
+    }
+  };
 }
 
 }  // namespace
@@ -108,16 +118,19 @@ std::vector<std::uint64_t> read_parameters(const ptx::Entry& entry, void** point
 void cuModuleLoadDataEx(Module** module, const char* text, unsigned count, const int* options, void** values) {
   Context& context = current_context();
   require(module != nullptr && text != nullptr);
+  require_unsafe_calls_allowed();
   ErrorLog log{count, options, values};
-  auto loaded = std::make_unique<Module>(Module{&context, compile(text, context, log)});
-  for (const Function& function : loaded->functions) state().functions.insert(&function);
-  *module = loaded.get();
-  state().modules.emplace(*module, std::move(loaded));
+  *module = adopt(state().modules, Module{&context, compile(text, context, log)});
+  for (const Function& function : (*module)->functions) state().functions.insert(&function);
 }
 
 void cuModuleLoadData(Module** module, const char* text) { cuModuleLoadDataEx(module, text, 0, nullptr, nullptr); }
 
-void cuModuleUnload(Module* module) { unload(resolve(module, state().modules)); }
+void cuModuleUnload(Module* handle) {
+  const Module& module = resolve(handle, state().modules);
+  require_unsafe_calls_allowed();
+  unload(module);
+}
 
 void cuModuleGetFunction(Function** function, Module* module, const char* name) {
   auto& functions = resolve(module, state().modules).functions;
@@ -154,11 +167,7 @@ void cuLaunchKernelEx(const abi::LaunchConfig* config, Function* handle, void** 
   require(function.context == &context, abi::ERROR_INVALID_HANDLE);
   require(extra == nullptr, abi::ERROR_NOT_SUPPORTED);
   const LaunchShape shape = checked_shape(*config, function);
-  try {
-    launch(function.program, shape, read_parameters(function.program.entry, parameters), state().memory);
-  } catch (const Fault& fault) {
-    ruin(context, fault);
-  }
+  submit(config->stream, launch_work(function, shape, read_parameters(function.program.entry, parameters)));
 }
 
 void cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

@@ -5,19 +5,33 @@
 namespace ptxgen::sim::api {
 namespace {
 
-/// A copy or a fill starts only when the stream's kernels have finished. Returns whether it has anything to do.
-bool begin_transfer(void* stream, std::size_t count) {
-  cuStreamSynchronize(stream);
-  return count != 0;
+/// A copy or a fill starts only when the stream's kernels have finished. Its device bytes are checked at once, since
+/// a capture does not run it.
+void transfer(void* stream, std::initializer_list<abi::Address> addresses, std::size_t bytes, const Work& work) {
+  context_of_stream(stream);
+  for (const abi::Address address : addresses) {
+    const auto range = state().memory.allocation_at(address);
+    require(bytes == 0 || (range && range->contains(address, bytes)));
+  }
+  submit(stream, [=] {
+    state().memory.synchronize();
+    if (bytes != 0) work();
+  });
 }
 
 template <class T>
 void fill(abi::Address address, T value, std::size_t count, void* stream) {
-  require(address % sizeof(T) == 0);
-  if (begin_transfer(stream, count)) state().memory.fill(address, std::as_bytes(std::span{&value, 1}), count);
+  require(address % sizeof(T) == 0 && count <= SIZE_MAX / sizeof(T));
+  transfer(stream, {address}, count * sizeof(T),
+           [=] { state().memory.fill(address, std::as_bytes(std::span{&value, 1}), count); });
 }
 
-/// An address outside every allocation has zeros for attributes.
+/// There is no peer access.
+bool is_on_another_device(const Context& owner) {
+  return !context_stack().empty() && context_stack().back()->device != owner.device;
+}
+
+/// An address outside every allocation has zeros for attributes, and no device.
 void get_attribute(void* value, abi::PointerAttribute attribute, abi::Address address) {
   require(value != nullptr);
   const auto put = [&](auto answer) { std::memcpy(value, &answer, sizeof answer); };
@@ -27,7 +41,7 @@ void get_attribute(void* value, abi::PointerAttribute attribute, abi::Address ad
   switch (attribute) {
     case abi::PointerAttribute::Context:       return put(reinterpret_cast<std::uintptr_t>(owner));
     case abi::PointerAttribute::MemoryType:    return put(range ? abi::kMemoryTypeDevice : 0);
-    case abi::PointerAttribute::DevicePointer: return put(range ? address : 0);
+    case abi::PointerAttribute::DevicePointer: return put(range && !is_on_another_device(*owner) ? address : 0);
     case abi::PointerAttribute::IsManaged:     return put(0U);
     case abi::PointerAttribute::DeviceOrdinal: return put(range ? owner->device : -2);  // CU_DEVICE_INVALID
     case abi::PointerAttribute::RangeStart:    return put(range ? range->base : 0);
@@ -42,6 +56,7 @@ void get_attribute(void* value, abi::PointerAttribute attribute, abi::Address ad
 void cuMemAlloc_v2(abi::Address* address, std::size_t bytes) {
   Context& context = current_context();
   require(address != nullptr && bytes != 0);
+  require_unsafe_calls_allowed();
   *address = state().memory.allocate(bytes);
   state().owners[*address] = &context;
 }
@@ -49,6 +64,7 @@ void cuMemAlloc_v2(abi::Address* address, std::size_t bytes) {
 void cuMemFree_v2(abi::Address address) {
   require_initialised();
   if (address == 0) return;
+  require_unsafe_calls_allowed();
   require(state().owners.erase(address) != 0);
   state().memory.free(address);
 }
@@ -63,7 +79,11 @@ void cuMemGetAddressRange_v2(abi::Address* base, std::size_t* bytes, abi::Addres
 
 void cuPointerGetAttribute(void* value, abi::PointerAttribute attribute, abi::Address address) {
   require_initialised();
-  require(state().memory.allocation_at(address).has_value());
+  const auto range = state().memory.allocation_at(address);
+  if (!range) throw Refusal{abi::ERROR_INVALID_VALUE};
+  if (attribute == abi::PointerAttribute::DevicePointer) {
+    require(current_context().device == state().owners.at(range->base)->device);
+  }
   get_attribute(value, attribute, address);
 }
 
@@ -75,19 +95,18 @@ void cuPointerGetAttributes(unsigned count, const abi::PointerAttribute* attribu
 }
 
 void cuMemcpyHtoDAsync_v2(abi::Address target, const void* source, std::size_t bytes, void* stream) {
-  if (!begin_transfer(stream, bytes)) return;
-  require(source != nullptr);
-  state().memory.upload(target, {static_cast<const std::byte*>(source), bytes});
+  require(source != nullptr || bytes == 0);
+  transfer(stream, {target}, bytes,
+           [=] { state().memory.upload(target, {static_cast<const std::byte*>(source), bytes}); });
 }
 
 void cuMemcpyDtoHAsync_v2(void* target, abi::Address source, std::size_t bytes, void* stream) {
-  if (!begin_transfer(stream, bytes)) return;
-  require(target != nullptr);
-  state().memory.download(source, {static_cast<std::byte*>(target), bytes});
+  require(target != nullptr || bytes == 0);
+  transfer(stream, {source}, bytes, [=] { state().memory.download(source, {static_cast<std::byte*>(target), bytes}); });
 }
 
 void cuMemcpyDtoDAsync_v2(abi::Address target, abi::Address source, std::size_t bytes, void* stream) {
-  if (begin_transfer(stream, bytes)) state().memory.copy(target, source, bytes);
+  transfer(stream, {target, source}, bytes, [=] { state().memory.copy(target, source, bytes); });
 }
 
 void cuMemsetD8Async(abi::Address target, std::uint8_t value, std::size_t count, void* stream) {

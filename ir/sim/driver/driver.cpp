@@ -29,6 +29,14 @@ void forbid_kernel_access(std::uint64_t address, std::uint64_t bytes) {
   if (bytes != 0) state().memory.forbid(address, bytes);
 }
 
+LiveObjects live_objects() {
+  const std::scoped_lock lock{state().mutex};
+  return {.allocations = state().owners.size(),
+          .modules = state().modules.size(),
+          .graphs = state().graphs.size() + state().executables.size(),
+          .user_objects = state().user_objects.size()};
+}
+
 std::string last_fault() {
   const std::scoped_lock lock{state().mutex};
   return state().last_fault == abi::SUCCESS ? "" : state().fault_texts.back();

@@ -1,6 +1,7 @@
 // The CUDA driver API on the simulated GPU, for programs that link it in. Everything here is thread-safe.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -20,8 +21,20 @@ void configure_device_count(int count);
 /// the bounds check exact for an operand with guard bytes around it. Throws std::runtime_error for other addresses.
 void forbid_kernel_access(std::uint64_t address, std::uint64_t bytes);
 
-/// The text of the last check that a kernel failed, or nothing. As on a GPU, the failure is sticky: every later call
-/// in its context returns the same error, and `cuGetErrorString` gives this text for it.
+/// What has been created and not yet freed, in all contexts. Compare two counts to find a leak.
+struct LiveObjects {
+  std::size_t allocations = 0;
+  std::size_t modules = 0;
+  std::size_t graphs = 0;  ///< Executables included.
+  std::size_t user_objects = 0;
+
+  bool operator==(const LiveObjects&) const = default;
+};
+
+LiveObjects live_objects();
+
+/// The text of the last check that failed, or nothing. As on a GPU, a kernel's failure is sticky: every later call in
+/// its context returns the same error, and `cuGetErrorString` gives this text for it.
 std::string last_fault();
 
 /// Forgets the last fault and makes the contexts that it ruined usable again.

@@ -1,6 +1,7 @@
 #include "ir/sim/driver/state.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <unistd.h>
 
 namespace ptxgen::sim {
@@ -39,10 +40,17 @@ Context& live_context(const Context* handle) {
   return *found;
 }
 
+void report_fault(abi::Result result, const std::string& text) {
+  state().last_fault = result;
+  state().fault_texts.push_back(text);
+  if (state().prints_faults) std::fprintf(stderr, "ptxgen simulator: %s\n", text.c_str());
+  throw Refusal{result};
+}
+
 Context& current_context() { return healthy(live_context(context_stack().empty() ? nullptr : context_stack().back())); }
 
 Context& context_of_stream(const void* stream) {
-  if (reinterpret_cast<std::uintptr_t>(stream) <= abi::kLastBuiltInStream) return current_context();
+  if (is_built_in(stream)) return current_context();
   require_initialised();
   const auto found = state().streams.find(stream);
   require(found != state().streams.end(), abi::ERROR_INVALID_HANDLE);
@@ -62,6 +70,7 @@ void unload(const Module& module) {
 }
 
 void tear_down(Context& context) {
+  abandon_captures([&](const Capture& capture) { return capture.context == &context; });
   std::erase_if(state().streams, [&](const auto& stream) { return stream.second->context == &context; });
   std::erase_if(state().owners, [&](const auto& owner) {
     if (owner.second == &context) state().memory.free(owner.first);

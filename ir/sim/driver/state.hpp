@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/sim/driver/abi.hpp"
+#include "ir/sim/driver/capture.hpp"
 #include "ir/sim/launch.hpp"
 
 namespace ptxgen::sim {
@@ -27,6 +28,18 @@ template <class T>
 T& out(T* pointer) {
   require(pointer != nullptr);
   return *pointer;
+}
+
+/// Objects by the handles that callers know them by.
+template <class T>
+using Handles = std::map<const void*, std::unique_ptr<T>>;
+
+template <class T>
+T* adopt(Handles<T>& handles, T object) {
+  auto owned = std::make_unique<T>(std::move(object));
+  T* const handle = owned.get();
+  handles.emplace(handle, std::move(owned));
+  return handle;
 }
 
 struct Card {
@@ -48,11 +61,13 @@ struct Context {
 
 struct Stream {
   Context* context = nullptr;
+  bool blocking = true;
 };
 
 struct Function {
   Program program;
   Context* context = nullptr;
+  std::uint64_t id = 0;  ///< Unlike its address, never reused.
   int allowed_shared_bytes = Card::kDefaultSharedBytes;
 };
 
@@ -68,12 +83,15 @@ struct State {
   int device_count = 1;
   bool prints_faults = false;
 
-  std::uint64_t last_context_id = 0;
+  std::uint64_t last_context_id = 0, last_function_id = 0, last_capture_id = 0;
   std::list<Context> contexts;
   std::map<int, Context*> primary_contexts;
-  std::map<const void*, std::unique_ptr<Stream>> streams;
-  std::map<const void*, std::unique_ptr<Module>> modules;
+  Handles<Stream> streams;
+  Handles<Module> modules;
   std::set<const void*> functions;
+  std::list<Capture> captures;
+  Handles<Graph> graphs, executables;
+  Handles<UserObject> user_objects;
 
   GlobalMemory memory;
   std::map<abi::Address, Context*> owners;  ///< By an allocation's base.
@@ -90,6 +108,20 @@ void require_initialised();
 void require_device(int device);
 Context& live_context(const Context* handle);
 
+template <class T>
+T& resolve(T* handle, const auto& known, abi::Result otherwise = abi::ERROR_INVALID_HANDLE) {
+  require_initialised();
+  require(known.contains(handle), otherwise);
+  return *handle;
+}
+
+inline bool is_built_in(const void* stream) {
+  return reinterpret_cast<std::uintptr_t>(stream) <= abi::kLastBuiltInStream;
+}
+
+/// Ends an entry point with a failed check, whose text `last_fault` and cuGetErrorString then give.
+[[noreturn]] void report_fault(abi::Result result, const std::string& text);
+
 // These refuse a context that a fault has ruined.
 Context& current_context();
 Context& context_of_stream(const void* stream);
@@ -97,7 +129,7 @@ Context& context_of_stream(const void* stream);
 /// The calling thread's contexts, the current one last.
 std::vector<Context*>& context_stack();
 
-/// Frees the context's memory, modules and streams.
+/// Frees the context's memory, modules, streams and captures.
 void tear_down(Context& context);
 void unload(const Module& module);
 

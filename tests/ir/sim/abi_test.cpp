@@ -17,9 +17,11 @@ std::vector<std::size_t> parameter_sizes(Result (*)(Parameters...)) {
 
 bool same(auto ours, auto theirs) { return static_cast<int>(ours) == static_cast<int>(theirs); }
 
-// A toolkit declares only one version of cuCtxCreate.
+// A toolkit declares only one version of cuCtxCreate and of cuStreamGetCaptureInfo.
 constexpr CUresult (*cuCtxCreate_v2)(CUcontext*, unsigned, CUdevice) = nullptr;
 constexpr CUresult (*cuCtxCreate_v4)(CUcontext*, void*, unsigned, CUdevice) = nullptr;
+constexpr CUresult (*cuStreamGetCaptureInfo_v2)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                                                const CUgraphNode**, size_t*) = nullptr;
 
 TEST_CASE("entry points take as many parameters as in cuda.h, of the same sizes"){
 #define PTXGEN_CHECK(name, ...) \
@@ -45,6 +47,7 @@ TEST_CASE("numbers") {
   CHECK(same(Device::CapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
   CHECK(same(Device::MaxSharedPerSm, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR));
   CHECK(same(Device::MaxSharedPerBlockOptIn, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  CHECK(same(Device::PageableMemoryAccess, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS));
   using Func = abi::FunctionAttribute;
   CHECK(same(Func::MaxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
   CHECK(same(Func::StaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
@@ -63,10 +66,22 @@ TEST_CASE("numbers") {
   CHECK(same(abi::kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES));
   CHECK(same(abi::kLaunchAttributeIgnored, CU_LAUNCH_ATTRIBUTE_IGNORE));
   CHECK(same(abi::kLaunchAttributeProgrammatic, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+  CHECK(same(abi::CaptureMode::Global, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CHECK(same(abi::CaptureMode::ThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+  CHECK(same(abi::CaptureMode::Relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
+  CHECK(same(abi::CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE));
+  CHECK(same(abi::CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE));
+  CHECK(same(abi::CaptureStatus::Invalidated, CU_STREAM_CAPTURE_STATUS_INVALIDATED));
+  CHECK(same(abi::kStreamNonBlocking, CU_STREAM_NON_BLOCKING));
+  CHECK(same(abi::kUserObjectNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+  CHECK(same(abi::kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE));
+  CHECK(same(abi::kInstantiateAutoFree, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
+  CHECK(abi::kLegacyStream == reinterpret_cast<std::uintptr_t>(CU_STREAM_LEGACY));
   CHECK(abi::kLastBuiltInStream == reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
 }
 
 TEST_CASE("layouts") {
+  CHECK(sizeof(abi::EdgeData) == sizeof(CUgraphEdgeData));
   CHECK(sizeof(abi::LaunchAttribute) == sizeof(CUlaunchAttribute));
   CHECK(offsetof(abi::LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
   CHECK(offsetof(abi::LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX));

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <dlfcn.h>
 #include <thread>
+#include <tuple>
 
 #include <doctest/doctest.h>
 
@@ -133,6 +134,33 @@ TEST_CASE("copies and fills stay inside an allocation and carry what is unwritte
         abi::ERROR_INVALID_VALUE);
   sim.call("cuPointerGetAttribute", &device, abi::PointerAttribute::DeviceOrdinal, first + 11);
   CHECK(device == 0);
+}
+
+TEST_CASE("pointer attributes tell device memory from any other, and which device can reach it") {
+  using enum abi::PointerAttribute;
+  const Device sim = simulator();
+  CHECK(sim.attribute(static_cast<int>(abi::DeviceAttribute::PageableMemoryAccess)) == 0);
+  unsigned type = 9, managed = 9;
+  int device = 9;
+  std::uint64_t reachable = 9;
+  const std::array attributes{MemoryType, IsManaged, DeviceOrdinal, DevicePointer};
+  std::array<void*, 4> values{&type, &managed, &device, &reachable};
+  const auto describe = [&](std::uint64_t address) {
+    sim.call("cuPointerGetAttributes", 4U, attributes.data(), values.data(), address);
+    return std::tuple{type, managed, device, reachable};
+  };
+  const std::uint64_t memory = sim.allocate(8);
+  CHECK(describe(memory + 4) == std::tuple{abi::kMemoryTypeDevice, 0U, 0, memory + 4});
+  CHECK(describe(memory + 8) == std::tuple{0U, 0U, -2, std::uint64_t{0}});
+  CHECK(sim.try_call("cuPointerGetAttribute", &reachable, DevicePointer, memory) == abi::SUCCESS);
+
+  sim::configure_device_count(2);
+  void* other = nullptr;
+  sim.call("cuCtxCreate_v2", &other, 0U, 1);
+  CHECK(sim.try_call("cuPointerGetAttribute", &reachable, DevicePointer, memory) == abi::ERROR_INVALID_VALUE);
+  CHECK(describe(memory) == std::tuple{abi::kMemoryTypeDevice, 0U, 0, std::uint64_t{0}});
+  sim.call("cuCtxDestroy_v2", other);
+  sim::configure_device_count(1);
 }
 
 TEST_CASE("a fault sticks to its context until it is cleared") {
