@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/device_memory.hpp"
+#include "runtime/graph_resource.hpp"
 #include "runtime/model/plan.hpp"
 
 namespace ptxgen::runtime {
@@ -15,7 +16,8 @@ class Bank {
  public:
   /// Checks the bytes, uploads them through `stream` and waits for them. `values` matter only where n or k is ranged.
   static Bank admit(const Context& context, const model::Kernel& kernel, model::Values values,
-                    std::span<const std::byte> codes, std::span<const std::byte> scales, cu::Stream stream = nullptr);
+                    std::span<const std::byte> codes, std::span<const std::byte> scales, cu::Stream stream = nullptr,
+                    const Allocator& allocator = {});
 
   Bank(Bank&&) noexcept = default;
   Bank& operator=(Bank&&) noexcept = default;
@@ -24,15 +26,21 @@ class Bank {
   ~Bank() = default;
 
   const model::WeightGeometry& geometry() const { return geometry_; }
+  std::uint64_t fingerprint() const { return fingerprint_; }
 
  private:
   friend class Binding;
+
+  struct Memory : GraphResource {
+    std::vector<DeviceMemory> planes;  ///< One for each weight operand, in their order.
+  };
 
   Bank(Context context, const model::WeightGeometry& geometry) : context_(std::move(context)), geometry_(geometry) {}
 
   Context context_;
   model::WeightGeometry geometry_;
-  std::vector<DeviceMemory> planes_;  ///< One for each weight operand, in their order.
+  std::uint64_t fingerprint_ = 0;
+  std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
 };
 
 }  // namespace ptxgen::runtime

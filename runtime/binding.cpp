@@ -92,7 +92,7 @@ void Binding::check_bank(const Context& context) const {
 Buffer Binding::operand(std::size_t index) const {
   if (!launch_.bank || !is_weight(kernel_.operands[index])) return launch_.operands[index];
   const auto plane = std::ranges::count_if(std::span(kernel_.operands).first(index), is_weight);
-  return launch_.bank->planes_.at(plane).buffer();
+  return launch_.bank->memory_->planes.at(plane).buffer();
 }
 
 Binding::Slot Binding::slot(std::size_t index) const {
@@ -122,6 +122,20 @@ std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t v
       break;
   }
   return bits;
+}
+
+void Binding::check_reach(const Reach& reach, const Capture& capture) const {
+  for (std::size_t i = 0; i <= kernel_.operands.size(); ++i) {
+    const Slot next = slot(i);
+    if (next.bytes == 0) continue;
+    if (const auto obstacle = reach.obstacle(next.buffer.address, capture)) {
+      fail(Status::WrongContext, "kernel '{}': {} {}", kernel_.name, next.name, *obstacle);
+    }
+  }
+}
+
+void Binding::hold_bank(const Driver& driver, const Capture& capture) const {
+  if (launch_.bank) launch_.bank->memory_->hold_in(driver, capture);
 }
 
 bool Binding::weights_are_constant() const {

@@ -6,6 +6,7 @@
 #include "runtime/bank.hpp"
 #include "runtime/device_memory.hpp"
 #include "runtime/model/plan.hpp"
+#include "runtime/reach.hpp"
 
 namespace ptxgen::runtime {
 
@@ -14,7 +15,7 @@ struct Launch {
   std::span<const Buffer> operands;  ///< One for each of the kernel's. With a bank, the weights' entries stay empty.
   const Bank* bank = nullptr;
   bool constant_weights = false;  ///< The caller promises that no work in flight writes its weight operands.
-  Buffer workspace;
+  Buffer workspace{};
   cu::Stream stream = nullptr;
 };
 
@@ -34,6 +35,12 @@ class Binding {
   std::uint64_t parameter(const model::Argument& argument, std::int64_t value) const;
 
   bool weights_are_constant() const;
+
+  /// Throws WrongContext unless the device can reach the caller's buffers.
+  void check_reach(const Reach& reach, const Capture& capture) const;
+
+  /// Makes the graph that is being captured hold the bank, if there is one.
+  void hold_bank(const Driver& driver, const Capture& capture) const;
 
   /// Operands by their index, and after them the workspace.
   struct Slot;

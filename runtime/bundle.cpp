@@ -112,7 +112,7 @@ Bundle Bundle::open(const std::filesystem::path& folder) {
   if (!json) fail(Status::NotFound, "{} does not exist; give the folder that holds a spec's manifest", path.string());
   model::Manifest manifest = within(path.string(), [&] { return model::parse_manifest(*json); });
 
-  Files files;
+  Files files{{std::string(model::kManifestFile), *json}};
   for (const model::Kernel& kernel : manifest.kernels) {
     for (const model::Code& code : kernel.code) {
       if (files.contains(code.file)) continue;
@@ -126,21 +126,26 @@ Bundle Bundle::from_files(Files files) {
   const auto found = files.find(model::kManifestFile);
   if (found == files.end()) fail(Status::NotFound, "none of the files is named {}", model::kManifestFile);
   model::Manifest manifest = within(model::kManifestFile, [&] { return model::parse_manifest(found->second); });
-  files.erase(found);
   return {std::move(manifest), std::move(files)};
 }
 
 Bundle::Bundle(model::Manifest manifest, Files files) {
   model::validate(manifest);
-  auto contents = std::make_shared<Contents>(Contents{std::move(manifest), std::move(files)});
+  auto contents = std::make_shared<Contents>(Contents{std::move(manifest)});
+  contents->files.insert(files.extract(std::string(model::kManifestFile)));
   for (const model::Kernel& kernel : contents->manifest.kernels) {
-    for (const model::Code& code : kernel.code) check_file(code, contents->files);
+    for (const model::Code& code : kernel.code) {
+      contents->files.insert(files.extract(code.file));
+      check_file(code, contents->files);
+    }
     contents->kernels.emplace(kernel.name, &kernel);
   }
   contents_ = std::move(contents);
 }
 
 const model::Manifest& Bundle::manifest() const { return contents_->manifest; }
+
+const Bundle::Files& Bundle::files() const { return contents_->files; }
 
 const model::Kernel& Bundle::find(std::string_view name) const {
   if (const auto found = contents_->kernels.find(name); found != contents_->kernels.end()) return *found->second;

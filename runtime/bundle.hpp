@@ -28,6 +28,9 @@ class Bundle {
 
   const model::Manifest& manifest() const;
 
+  /// Those that the manifest lists, and the manifest itself unless the bundle was made without its text.
+  const Files& files() const;
+
   /// Throws NotFound, naming the kernels that there are.
   const model::Kernel& find(std::string_view name) const;
 

@@ -40,7 +40,9 @@ DeviceInfo Context::device() const {
           .capability = 10 * attribute(cu::kDeviceCapabilityMajor) + attribute(cu::kDeviceCapabilityMinor),
           .sm_count = attribute(cu::kDeviceMultiprocessorCount),
           .max_shared_bytes = attribute(cu::kDeviceMaxSharedPerBlockOptIn),
-          .driver_version = driver_->version()};
+          .driver_version = driver_->version(),
+          .ordinal = device,
+          .reaches_pageable_memory = attribute(cu::kDevicePageableMemoryAccess) != 0};
 }
 
 void Context::synchronize(cu::Stream stream) const {
@@ -48,14 +50,33 @@ void Context::synchronize(cu::Stream stream) const {
   driver_->check(driver_->cuStreamSynchronize(stream), "finish the stream's work");
 }
 
+Capture Context::capture(cu::Stream stream) const {
+  Capture capture;
+  int status = cu::kCaptureStatusNone;
+  const cu::Result result =
+      driver_->cuStreamGetCaptureInfo_v2(stream, &status, &capture.id, &capture.graph, nullptr, nullptr);
+  if (result == cu::kStreamCaptureImplicit) return {Capture::State::Implicit};
+  driver_->check(result, "query the stream");
+  if (status == cu::kCaptureStatusNone) return {};
+  capture.state = status == cu::kCaptureStatusActive ? Capture::State::Recording : Capture::State::Ruined;
+  return capture;
+}
+
 bool Context::is_capturing(cu::Stream stream) const {
   const ContextScope current(*this);
-  int status = cu::kCaptureStatusNone;
-  const cu::Result result = driver_->cuStreamIsCapturing(stream, &status);
-  // The legacy stream while a blocking stream is captured: to use it would ruin that capture.
-  if (result == cu::kStreamCaptureImplicit) return true;
-  driver_->check(result, "query the stream");
-  return status != cu::kCaptureStatusNone;
+  return capture(stream).state != Capture::State::None;
+}
+
+bool Context::release(const std::function<void()>& release) const noexcept {
+  // Failures are dropped: at exit the driver may have shut down first, and has then released everything itself.
+  if (!is_alive() || driver_->cuCtxPushCurrent_v2(handle_) != cu::kSuccess) return false;
+  int mode = cu::kCaptureModeRelaxed;
+  const bool relaxed = driver_->cuThreadExchangeStreamCaptureMode(&mode) == cu::kSuccess;
+  release();
+  if (relaxed) driver_->cuThreadExchangeStreamCaptureMode(&mode);
+  cu::Context popped = nullptr;
+  driver_->cuCtxPopCurrent_v2(&popped);
+  return true;
 }
 
 bool Context::is_alive() const noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -15,6 +16,22 @@ struct DeviceInfo {
   int sm_count = 0;
   int max_shared_bytes = 0;
   int driver_version = 0;
+  int ordinal = 0;
+  bool reaches_pageable_memory = false;
+};
+
+/// What a stream does with the work that it is given.
+struct Capture {
+  enum class State : std::uint8_t {
+    None,
+    Recording,
+    Ruined,    ///< An illegal call has already invalidated its capture.
+    Implicit,  ///< It is the legacy stream while a blocking stream is captured: to use it would ruin that capture.
+  };
+
+  State state = State::None;
+  std::uint64_t id = 0;  ///< Never reused in a process.
+  cu::Graph graph = nullptr;
 };
 
 /// A CUDA context. It need not be current: whatever uses one makes it so for the length of the call.
@@ -28,6 +45,7 @@ class Context {
 
   const Driver& driver() const { return *driver_; }
   cu::Context handle() const { return handle_; }
+  std::uint64_t id() const { return id_; }
 
   /// Asks the driver each time.
   DeviceInfo device() const;
@@ -35,11 +53,14 @@ class Context {
   /// Waits for the work in `stream`, and throws if any of it failed.
   void synchronize(cu::Stream stream = nullptr) const;
 
+  /// The context must be current.
+  Capture capture(cu::Stream stream) const;
+
   bool is_capturing(cu::Stream stream) const;
 
-  /// Calls `release(handle)` in this context, unless it has been reset and took the resource with it. For destructors.
-  template <class Handle>
-  void release(cu::Result (*release)(Handle), Handle handle) const noexcept;
+  /// Calls `release` in this context and gives true, unless the context is gone and took its resources with it. For
+  /// destructors.
+  bool release(const std::function<void()>& release) const noexcept;
 
   bool operator==(const Context& other) const { return handle_ == other.handle_ && id_ == other.id_; }
 
@@ -79,17 +100,5 @@ class RelaxedCaptureScope {
   const Driver& driver_;
   int mode_ = cu::kCaptureModeRelaxed;
 };
-
-template <class Handle>
-void Context::release(cu::Result (*release)(Handle), Handle handle) const noexcept {
-  // Failures are dropped: at exit the driver may have shut down first, and has then released everything itself.
-  if (!is_alive() || driver_->cuCtxPushCurrent_v2(handle_) != cu::kSuccess) return;
-  int mode = cu::kCaptureModeRelaxed;
-  const bool relaxed = driver_->cuThreadExchangeStreamCaptureMode(&mode) == cu::kSuccess;
-  release(handle);
-  if (relaxed) driver_->cuThreadExchangeStreamCaptureMode(&mode);
-  cu::Context popped = nullptr;
-  driver_->cuCtxPopCurrent_v2(&popped);
-}
 
 }  // namespace ptxgen::runtime

@@ -8,8 +8,11 @@
 
 struct CUctx_st;
 struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphNode_st;
 struct CUmod_st;
 struct CUstream_st;
+struct CUuserObject_st;
 
 namespace ptxgen::runtime::cu {
 
@@ -18,10 +21,15 @@ using Device = int;
 using Address = std::uint64_t;
 using Context = CUctx_st*;
 using Function = CUfunc_st*;
+using Graph = CUgraph_st*;
+using GraphNode = CUgraphNode_st*;
 using Module = CUmod_st*;
 using Stream = CUstream_st*;
+using UserObject = CUuserObject_st*;
+using HostFunction = void (*)(void*);
 
 inline constexpr Result kSuccess = 0;
+inline constexpr Result kInvalidValue = 1;
 inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kNotInitialized = 3;
 inline constexpr Result kStubLibrary = 34;
@@ -39,13 +47,21 @@ inline constexpr Result kStreamCaptureImplicit = 906;
 inline constexpr int kDeviceMultiprocessorCount = 16;
 inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
+inline constexpr int kDevicePageableMemoryAccess = 88;
 inline constexpr int kDeviceMaxSharedPerBlockOptIn = 97;
 inline constexpr int kFunctionMaxDynamicShared = 8;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogSize = 6;
 inline constexpr int kLaunchProgrammaticSerialization = 6;
 inline constexpr int kCaptureStatusNone = 0;
+inline constexpr int kCaptureStatusActive = 1;
 inline constexpr int kCaptureModeRelaxed = 2;
+inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kPointerDevicePointer = 3;
+inline constexpr int kPointerDeviceOrdinal = 9;
+inline constexpr unsigned kMemoryTypeDevice = 2;
+inline constexpr unsigned kUserObjectNoDestructorSync = 1;
+inline constexpr unsigned kGraphUserObjectMove = 1;
 
 struct LaunchAttribute {
   int id;
@@ -65,32 +81,37 @@ struct LaunchConfig {
 
 // X(exported name, parameters...); each returns a cu::Result. The names carry their version suffixes, because the
 // driver keeps its oldest ABI under the bare ones. All exist from CUDA 11.6.
-#define PTXGEN_DRIVER_ENTRY_POINTS(X)                                        \
-  X(cuInit, unsigned)                                                        \
-  X(cuDriverGetVersion, int*)                                                \
-  X(cuGetErrorName, cu::Result, const char**)                                \
-  X(cuGetErrorString, cu::Result, const char**)                              \
-  X(cuDeviceGet, cu::Device*, int)                                           \
-  X(cuDeviceGetAttribute, int*, int, cu::Device)                             \
-  X(cuDeviceGetName, char*, int, cu::Device)                                 \
-  X(cuDevicePrimaryCtxRetain, cu::Context*, cu::Device)                      \
-  X(cuDevicePrimaryCtxRelease_v2, cu::Device)                                \
-  X(cuCtxGetCurrent, cu::Context*)                                           \
-  X(cuCtxGetDevice, cu::Device*)                                             \
-  X(cuCtxPushCurrent_v2, cu::Context)                                        \
-  X(cuCtxPopCurrent_v2, cu::Context*)                                        \
-  X(cuStreamGetCtx, cu::Stream, cu::Context*)                                \
-  X(cuStreamIsCapturing, cu::Stream, int*)                                   \
-  X(cuStreamSynchronize, cu::Stream)                                         \
-  X(cuThreadExchangeStreamCaptureMode, int*)                                 \
-  X(cuMemAlloc_v2, cu::Address*, std::size_t)                                \
-  X(cuMemFree_v2, cu::Address)                                               \
-  X(cuMemcpyHtoDAsync_v2, cu::Address, const void*, std::size_t, cu::Stream) \
-  X(cuMemcpyDtoHAsync_v2, void*, cu::Address, std::size_t, cu::Stream)       \
-  X(cuModuleLoadDataEx, cu::Module*, const void*, unsigned, int*, void**)    \
-  X(cuModuleUnload, cu::Module)                                              \
-  X(cuModuleGetFunction, cu::Function*, cu::Module, const char*)             \
-  X(cuFuncSetAttribute, cu::Function, int, int)                              \
+#define PTXGEN_DRIVER_ENTRY_POINTS(X)                                                                             \
+  X(cuInit, unsigned)                                                                                             \
+  X(cuDriverGetVersion, int*)                                                                                     \
+  X(cuGetErrorName, cu::Result, const char**)                                                                     \
+  X(cuGetErrorString, cu::Result, const char**)                                                                   \
+  X(cuDeviceGet, cu::Device*, int)                                                                                \
+  X(cuDeviceGetAttribute, int*, int, cu::Device)                                                                  \
+  X(cuDeviceGetName, char*, int, cu::Device)                                                                      \
+  X(cuDevicePrimaryCtxRetain, cu::Context*, cu::Device)                                                           \
+  X(cuDevicePrimaryCtxRelease_v2, cu::Device)                                                                     \
+  X(cuCtxGetCurrent, cu::Context*)                                                                                \
+  X(cuCtxGetDevice, cu::Device*)                                                                                  \
+  X(cuCtxPushCurrent_v2, cu::Context)                                                                             \
+  X(cuCtxPopCurrent_v2, cu::Context*)                                                                             \
+  X(cuStreamGetCtx, cu::Stream, cu::Context*)                                                                     \
+  X(cuStreamGetCaptureInfo_v2, cu::Stream, int*, std::uint64_t*, cu::Graph*, const cu::GraphNode**, std::size_t*) \
+  X(cuStreamSynchronize, cu::Stream)                                                                              \
+  X(cuThreadExchangeStreamCaptureMode, int*)                                                                      \
+  X(cuUserObjectCreate, cu::UserObject*, void*, cu::HostFunction, unsigned, unsigned)                             \
+  X(cuUserObjectRelease, cu::UserObject, unsigned)                                                                \
+  X(cuGraphRetainUserObject, cu::Graph, cu::UserObject, unsigned, unsigned)                                       \
+  X(cuPointerGetAttribute, void*, int, cu::Address)                                                               \
+  X(cuPointerGetAttributes, unsigned, int*, void**, cu::Address)                                                  \
+  X(cuMemAlloc_v2, cu::Address*, std::size_t)                                                                     \
+  X(cuMemFree_v2, cu::Address)                                                                                    \
+  X(cuMemcpyHtoDAsync_v2, cu::Address, const void*, std::size_t, cu::Stream)                                      \
+  X(cuMemcpyDtoHAsync_v2, void*, cu::Address, std::size_t, cu::Stream)                                            \
+  X(cuModuleLoadDataEx, cu::Module*, const void*, unsigned, int*, void**)                                         \
+  X(cuModuleUnload, cu::Module)                                                                                   \
+  X(cuModuleGetFunction, cu::Function*, cu::Module, const char*)                                                  \
+  X(cuFuncSetAttribute, cu::Function, int, int)                                                                   \
   X(cuLaunchKernelEx, const cu::LaunchConfig*, cu::Function, void**, void**)
 
 // Entry points that an older driver lacks. They are null there.

@@ -1,5 +1,6 @@
 #include "runtime/device_memory.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/model/fail.hpp"
@@ -11,32 +12,59 @@ constexpr std::uint64_t kDriverAlignment = 256;
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(Context context, std::uint64_t bytes, std::uint64_t alignment)
-    : context_(std::move(context)) {
+DeviceMemory::DeviceMemory(Context context, std::uint64_t bytes, std::uint64_t alignment, const Allocator& allocator)
+    : context_(std::move(context)), allocator_(allocator), buffer_{0, bytes} {
   if (bytes == 0) return;
+  const ContextScope current(context_);
+  const RelaxedCaptureScope relaxed(context_.driver());
+  if (allocator_.allocate) {
+    take_from_allocator(std::max(alignment, kDriverAlignment));
+  } else {
+    take_from_driver(alignment);
+  }
+}
+
+void DeviceMemory::take_from_driver(std::uint64_t alignment) {
   const std::uint64_t slack = alignment > kDriverAlignment ? alignment - kDriverAlignment : 0;
   std::uint64_t total = 0;
-  if (__builtin_add_overflow(bytes, slack, &total)) model::fail(Status::OutOfMemory, "cannot allocate {} bytes", bytes);
-
+  if (__builtin_add_overflow(buffer_.bytes, slack, &total)) {
+    model::fail(Status::OutOfMemory, "cannot allocate {} bytes", buffer_.bytes);
+  }
   const Driver& driver = context_.driver();
   const std::string action = fmt::format("allocate {} bytes on the device", total);
-  const ContextScope current(context_);
-  const RelaxedCaptureScope relaxed(driver);
   driver.check(driver.cuMemAlloc_v2(&allocation_, total), action);
-  buffer_ = {slack == 0 ? allocation_ : (allocation_ + slack) / alignment * alignment, bytes};
+  buffer_.address = slack == 0 ? allocation_ : (allocation_ + slack) / alignment * alignment;
+}
+
+void DeviceMemory::take_from_allocator(std::uint64_t alignment) {
+  allocation_ = buffer_.address = allocator_.allocate(allocator_.user, buffer_.bytes, alignment);
+  if (allocation_ == 0) model::fail(Status::OutOfMemory, "the allocator has no room for {} bytes", buffer_.bytes);
+  if (allocation_ % alignment == 0) return;
+  allocator_.release(allocator_.user, allocation_, buffer_.bytes);
+  model::fail(Status::InvalidArgument, "the allocator gave a misaligned address; it was asked for a multiple of {}",
+              alignment);
 }
 
 DeviceMemory::~DeviceMemory() {
-  if (allocation_ != 0) context_.release(context_.driver().cuMemFree_v2, allocation_);
+  if (allocation_ == 0) return;
+  if (!allocator_.allocate) {
+    context_.release([this] { context_.driver().cuMemFree_v2(allocation_); });
+    return;
+  }
+  // An allocator keeps books of its own, which it wants settled even if the context is gone.
+  const auto give_up = [this] { allocator_.release(allocator_.user, allocation_, buffer_.bytes); };
+  if (!context_.release(give_up)) give_up();
 }
 
 DeviceMemory::DeviceMemory(DeviceMemory&& other) noexcept
     : context_(std::move(other.context_)),
+      allocator_(other.allocator_),
       allocation_(std::exchange(other.allocation_, 0)),
       buffer_(std::exchange(other.buffer_, {})) {}
 
 DeviceMemory& DeviceMemory::operator=(DeviceMemory&& other) noexcept {
   std::swap(context_, other.context_);
+  std::swap(allocator_, other.allocator_);
   std::swap(allocation_, other.allocation_);
   std::swap(buffer_, other.buffer_);
   return *this;

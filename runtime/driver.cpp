@@ -69,7 +69,7 @@ void Driver::raise(cu::Result result, std::string_view action) const {
   const std::string message = fmt::format("could not {}: {}", action, describe(result));
   switch (result) {
     case cu::kOutOfMemory:
-      throw Error(Status::OutOfMemory, message);
+      fail(Status::OutOfMemory, "{}; free some device memory, or close banks that are not in use", message);
     case cu::kNotInitialized:
       // The driver was initialised, so it says this only in a child of the process that did it.
       fail(Status::Driver, "{}; a process forked after CUDA was initialised cannot use it, so fork earlier", message);

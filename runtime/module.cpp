@@ -51,13 +51,8 @@ Module::Module(Context context, const model::Code& code, const std::string& ptx)
 }
 
 Module::~Module() {
-  if (handle_) context_.release(context_.driver().cuModuleUnload, handle_);
+  context_.release([this] { context_.driver().cuModuleUnload(handle_); });
 }
-
-Module::Module(Module&& other) noexcept
-    : context_(std::move(other.context_)),
-      file_(std::move(other.file_)),
-      handle_(std::exchange(other.handle_, nullptr)) {}
 
 cu::Function Module::function(const std::string& entry, int shared_bytes) const {
   const Driver& driver = context_.driver();

@@ -3,18 +3,19 @@
 #include <string>
 
 #include "runtime/context.hpp"
+#include "runtime/graph_resource.hpp"
 #include "runtime/model/manifest.hpp"
 
 namespace ptxgen::runtime {
 
 /// A PTX file, compiled by the driver and loaded into a context.
-class Module {
+class Module : public GraphResource {
  public:
   /// Throws Jit, with the compiler's log, or DriverTooOld.
   Module(Context context, const model::Code& code, const std::string& ptx);
   ~Module();
-  Module(Module&& other) noexcept;
-  Module& operator=(Module&&) = delete;
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
 
   /// Finishes loading an entry, and lets it use `shared_bytes` of dynamic shared memory.
   cu::Function function(const std::string& entry, int shared_bytes) const;

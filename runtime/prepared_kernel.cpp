@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/plan_cache.hpp"
 #include "runtime/target_choice.hpp"
 
 namespace ptxgen::runtime {
@@ -17,6 +18,20 @@ constexpr int kProgrammaticEdgesDriver = 12030;
 
 static_assert(std::endian::native == std::endian::little, "a u32 parameter is read from the front of a 64-bit slot");
 
+void check_can_launch(const Capture& capture, std::string_view kernel) {
+  if (capture.state == Capture::State::Implicit) {
+    model::fail(Status::Capturing,
+                "kernel '{}' cannot use the legacy default stream while a blocking stream is being captured; launch it "
+                "on the stream that is captured",
+                kernel);
+  }
+  if (capture.state == Capture::State::Ruined) {
+    model::fail(Status::Capturing,
+                "kernel '{}' cannot be recorded, since an earlier call invalidated the capture; end it and begin anew",
+                kernel);
+  }
+}
+
 }  // namespace
 
 PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view name, std::string_view target)
@@ -25,7 +40,9 @@ PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view 
       kernel_(bundle_.find(name)),
       device_(context_.device()),
       code_(choose_code(kernel_, device_, target)),
-      module_(context_, code_, bundle_.ptx(code_)) {
+      reach_(context_.driver(), device_) {
+  collect_graph_resources();
+  module_ = std::make_shared<Module>(context_, code_, bundle_.ptx(code_));
   // The limit on shared memory belongs to the function, which several steps may share.
   std::map<std::string_view, int> shared_bytes;
   for (const model::Variant& variant : code_.variants) {
@@ -34,28 +51,43 @@ PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view 
     }
   }
   for (const model::Variant& variant : code_.variants) {
-    auto& functions = functions_.emplace_back();
+    LoadedVariant& loaded = variants_.emplace_back(LoadedVariant{{}, &LaunchCounters::global().route(variant.route)});
     for (const model::Step& step : variant.steps) {
-      functions.push_back(module_.function(step.entry, shared_bytes[step.entry]));
+      loaded.functions.push_back(module_->function(step.entry, shared_bytes[step.entry]));
     }
   }
 }
+
+PreparedKernel::~PreparedKernel() { PlanCache::global().forget(context_, code_); }
 
 model::Plan PreparedKernel::plan(model::Values values) const {
   return model::make_plan(kernel_, code_, values, device_.sm_count);
 }
 
-bool PreparedKernel::may_overlap_launches(const Binding& binding, cu::Stream stream) const {
-  return binding.weights_are_constant() &&
-         (device_.driver_version >= kProgrammaticEdgesDriver || !context_.is_capturing(stream));
+void PreparedKernel::launch(model::Values values, const Launch& launch) const {
+  const PlanKey key{context_.handle(), context_.id(), &code_, values};
+  this->launch(*PlanCache::global().find(key, [this, &values] { return plan(values); }), launch);
 }
 
 void PreparedKernel::launch(const model::Plan& plan, const Launch& launch) const {
   const Binding binding(context_, kernel_, plan, launch);
-  const Driver& driver = context_.driver();
   const ContextScope current(context_);
-  const bool overlap = may_overlap_launches(binding, launch.stream);
+  const Capture capture = context_.capture(launch.stream);
+  check_can_launch(capture, kernel_.name);
+  binding.check_reach(reach_, capture);
 
+  const bool recording = capture.state == Capture::State::Recording;
+  if (recording) {
+    module_->hold_in(context_.driver(), capture);
+    binding.hold_bank(context_.driver(), capture);
+  }
+  enqueue(plan, binding, launch.stream,
+          binding.weights_are_constant() && (!recording || device_.driver_version >= kProgrammaticEdgesDriver));
+  variants_.at(plan.variant).counter->count(recording);
+}
+
+void PreparedKernel::enqueue(const model::Plan& plan, const Binding& binding, cu::Stream stream, bool overlap) const {
+  const Driver& driver = context_.driver();
   std::array<std::uint64_t, model::kMaxArguments> slots;
   std::array<void*, model::kMaxArguments> parameters;
   for (const model::PlannedStep& planned : plan.steps) {
@@ -68,11 +100,11 @@ void PreparedKernel::launch(const model::Plan& plan, const Launch& launch) const
     const cu::LaunchConfig config{.grid = planned.grid,
                                   .block = std::bit_cast<std::array<unsigned, 3>>(step.block),
                                   .shared_bytes = static_cast<unsigned>(step.shared_bytes),
-                                  .stream = launch.stream,
+                                  .stream = stream,
                                   .attributes = &dependent,
                                   .attribute_count = step.dependent_launch && overlap ? 1U : 0U};
     const cu::Result result =
-        driver.cuLaunchKernelEx(&config, functions_[plan.variant][planned.index], parameters.data(), nullptr);
+        driver.cuLaunchKernelEx(&config, variants_[plan.variant].functions[planned.index], parameters.data(), nullptr);
     if (result != cu::kSuccess) driver.check(result, fmt::format("launch '{}'", step.entry));
   }
 }

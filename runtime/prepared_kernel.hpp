@@ -4,7 +4,7 @@
 //   const Bundle bundle = Bundle::open(folder);
 //   const PreparedKernel up(context, bundle, "up");
 //   const Bank bank = Bank::admit(context, up.kernel(), values, codes, scales);
-//   up.launch(up.plan(values), {.operands = buffers, .bank = &bank});
+//   up.launch(values, {.operands = buffers, .bank = &bank});
 //   context.synchronize();
 #pragma once
 
@@ -14,17 +14,20 @@
 #include "runtime/binding.hpp"
 #include "runtime/bundle.hpp"
 #include "runtime/context.hpp"
+#include "runtime/launch_counters.hpp"
 #include "runtime/model/plan.hpp"
 #include "runtime/module.hpp"
 
 namespace ptxgen::runtime {
 
-/// A kernel with every variant loaded into one context. Immutable, so any thread may launch it. It must outlive the
-/// graphs that its launches are captured into.
+/// A kernel with every variant loaded into one context. Any thread may launch it.
 class PreparedKernel {
  public:
   /// An empty `target` picks the best that the device can run.
   PreparedKernel(Context context, Bundle bundle, std::string_view name, std::string_view target = {});
+  ~PreparedKernel();
+  PreparedKernel(const PreparedKernel&) = delete;
+  PreparedKernel& operator=(const PreparedKernel&) = delete;
 
   const Context& context() const { return context_; }
   const DeviceInfo& device() const { return device_; }
@@ -37,16 +40,25 @@ class PreparedKernel {
   /// never waits, so it can be captured.
   void launch(const model::Plan& plan, const Launch& launch) const;
 
+  /// The same, with the plan from the process's cache.
+  void launch(model::Values values, const Launch& launch) const;
+
  private:
-  bool may_overlap_launches(const Binding& binding, cu::Stream stream) const;
+  struct LoadedVariant {
+    std::vector<cu::Function> functions;  ///< By step.
+    RouteCounter* counter;
+  };
+
+  void enqueue(const model::Plan& plan, const Binding& binding, cu::Stream stream, bool overlap) const;
 
   Context context_;
   Bundle bundle_;
   const model::Kernel& kernel_;
   DeviceInfo device_;
   const model::Code& code_;
-  Module module_;
-  std::vector<std::vector<cu::Function>> functions_;  ///< By variant, then by step.
+  Reach reach_;
+  std::shared_ptr<Module> module_;
+  std::vector<LoadedVariant> variants_;
 };
 
 }  // namespace ptxgen::runtime

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "generator/spec/einsum.hpp"
+#include "runtime/model/linear_search.hpp"
 #include "runtime/model/plan.hpp"
 
 namespace ptxgen::generator {
@@ -18,7 +19,6 @@ using model::WeightKind;
 using Type = Key::Type;
 
 constexpr std::int64_t kMaxSize = (std::int64_t{1} << 31) - 1;
-constexpr std::int64_t kDefaultBlock = 128;
 
 constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Q4_K};
 constexpr std::array kFloats{Element::F32, Element::F16, Element::BF16};
@@ -80,17 +80,17 @@ void check_operand_bytes(const Fields& fields, std::string_view key, std::string
 model::WeightFormat read_weight_format(const Fields& fields) {
   const WeightKind kind = *read_enum(fields, "weight", kWeights);
   if (kind == WeightKind::BlockFp8) {
-    std::vector<std::int64_t> block = fields.integers("block");
-    if (block.empty()) block = {kDefaultBlock, kDefaultBlock};
-    return {kind, model::ScalePlane{read_enum(fields, "scale", kScales).value_or(Element::UE8M0), block[0], block[1]}};
+    model::ScalePlane plane = *model::default_format(kind).scales;
+    if (const auto block = fields.integers("block"); !block.empty()) plane = {plane.element, block[0], block[1]};
+    plane.element = read_enum(fields, "scale", kScales).value_or(plane.element);
+    return {kind, plane};
   }
   for (const std::string_view key : {"block", "scale"}) {
     if (fields.find(key)) {
       fields.fail(key, fmt::format("only block_fp8 takes this key, and {} fixes its own; remove it", info(kind).name));
     }
   }
-  if (kind == WeightKind::Fp4Planar) return {kind, model::ScalePlane{Element::UE8M0, 1, 32}};
-  return {kind, std::nullopt};
+  return model::default_format(kind);
 }
 
 Operation::Request read_linear(const Fields& fields) {
@@ -106,7 +106,7 @@ Operation::Request read_linear(const Fields& fields) {
     fields.fail("input", fmt::format("{} goes only with q4_k weights; for {} the valid values are {}",
                                      info(linear.input).name, weight.name, fmt::join(names_of(kFloats), ", ")));
   }
-  linear.output = read_enum(fields, "output", kFloats).value_or(is_float(linear.input) ? linear.input : Element::F32);
+  linear.output = read_enum(fields, "output", kFloats).value_or(model::default_output(linear.input));
   linear.x_stride = read_stride(fields, "x_stride", linear.k, linear.input);
   linear.y_stride = read_stride(fields, "y_stride", linear.n, linear.output);
 

@@ -3,8 +3,8 @@
  * - Operands and launch variables are bound by their index in the manifest.
  * - The runtime borrows the caller's streams, contexts and buffers. A call works in the context of its stream; for the
  *   default streams that is the calling thread's current context.
- * - Any thread may use any handle, also several at once, until it is closed. Close handles only once the launches and
- *   graphs that use them are finished with, outside stream capture, and before their context is destroyed.
+ * - Any thread may use any handle, also several at once, until it is closed. Close a handle once the launches that use
+ *   it have finished, and before their context is destroyed. A CUDA graph keeps what it needs alive by itself.
  * - A struct that opens with `struct_size` may gain fields at its end. Zero it, and set `struct_size` to its sizeof. */
 #ifndef PTXGEN_H
 #define PTXGEN_H
@@ -24,8 +24,9 @@ enum {
   PTXGEN_NOT_FOUND = 2,        /* no such bundle, kernel or view */
   PTXGEN_BAD_BUNDLE = 3,       /* truncated, stale, edited, or written for a newer runtime */
   PTXGEN_BAD_WEIGHTS = 4,      /* refused by admission */
-  PTXGEN_WRONG_CONTEXT = 5,    /* there is none, or a bank belongs to another */
+  PTXGEN_WRONG_CONTEXT = 5,    /* there is none, or it cannot reach a bank or a buffer */
   PTXGEN_CAPTURING = 6,        /* the call would break a stream capture, which stays valid */
+  PTXGEN_BAD_SPEC = 7,         /* refused by ptxgen_compile */
 
   PTXGEN_NO_DRIVER = 100,
   PTXGEN_NO_DEVICE = 101,
@@ -60,7 +61,43 @@ ptxgen_status ptxgen_bundle_open_memory(const ptxgen_file* files, size_t file_co
 /* Accepts null. */
 void ptxgen_bundle_close(ptxgen_bundle* bundle);
 
+/* What ptxgen_bundle_open_memory needs to open it again. The files live as long as the bundle. */
+ptxgen_status ptxgen_bundle_files(const ptxgen_bundle* bundle, const ptxgen_file** files, size_t* file_count);
+
+/* Finding a kernel. These need no GPU. */
+
 ptxgen_status ptxgen_bundle_find(ptxgen_bundle* bundle, const char* name, ptxgen_kernel** kernel);
+
+/* In the manifest's order. */
+ptxgen_status ptxgen_bundle_kernel_count(const ptxgen_bundle* bundle, size_t* count);
+ptxgen_status ptxgen_bundle_kernel(ptxgen_bundle* bundle, size_t index, ptxgen_kernel** kernel);
+
+/* The fields are a spec's keys. From `output` on, zero or null means the spec's default. */
+typedef struct ptxgen_linear_shape {
+  size_t struct_size;
+  const char* weight;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  const char* input;
+  const char* output;
+  int64_t block[2];
+  const char* scale;
+  int64_t x_stride;
+  int64_t y_stride;
+  int64_t align; /* what the caller's pointers are aligned to; a kernel that asks for less serves too */
+} ptxgen_linear_shape;
+
+typedef struct ptxgen_linear_match {
+  size_t struct_size;
+  ptxgen_kernel* kernel;
+  int64_t values[3]; /* its launch variables at that shape */
+  size_t value_count;
+} ptxgen_linear_match;
+
+/* Prefers an exact kernel to a ranged one. If there is neither, the message holds the spec entry to add. */
+ptxgen_status ptxgen_bundle_find_linear(ptxgen_bundle* bundle, const ptxgen_linear_shape* shape,
+                                        ptxgen_linear_match* match);
 
 /* Describing a kernel. These need no GPU. `values` holds one value for each launch variable. */
 
@@ -93,6 +130,12 @@ ptxgen_status ptxgen_kernel_describe(const ptxgen_kernel* kernel, ptxgen_kernel_
 ptxgen_status ptxgen_kernel_operand(const ptxgen_kernel* kernel, size_t index, ptxgen_operand_info* info);
 ptxgen_status ptxgen_kernel_variable(const ptxgen_kernel* kernel, size_t index, ptxgen_variable_info* info);
 
+/* Gives the operand's number of axes in `rank`, and at most `capacity` of its extents and of its strides, in values.
+ * Either array may be null. */
+ptxgen_status ptxgen_kernel_operand_shape(const ptxgen_kernel* kernel, size_t index, const int64_t* values,
+                                          size_t value_count, int64_t* shape, int64_t* strides, size_t capacity,
+                                          size_t* rank);
+
 /* From the operand's lowest addressed byte to its highest. */
 ptxgen_status ptxgen_kernel_operand_bytes(const ptxgen_kernel* kernel, size_t index, const int64_t* values,
                                           size_t value_count, uint64_t* bytes);
@@ -114,21 +157,44 @@ typedef struct ptxgen_host_buffer {
   size_t bytes;
 } ptxgen_host_buffer;
 
+/* Device memory for a bank, which nothing else may then write. Both functions run in the bank's context, if it lives.
+ * `release` is called once neither a handle nor a graph holds the bank, so `user` must last until then. */
+typedef struct ptxgen_allocator {
+  size_t struct_size;
+  void* user;
+  uint64_t (*allocate)(void* user, uint64_t bytes, uint64_t alignment); /* a CUdeviceptr, or 0 if there is no room */
+  void (*release)(void* user, uint64_t address, uint64_t bytes);
+} ptxgen_allocator;
+
 typedef struct ptxgen_weights {
   size_t struct_size;
   const ptxgen_host_buffer* operands; /* one for each of the kernel's operands; only the weights' are read */
   size_t operand_count;
   const int64_t* values; /* one for each launch variable; only those that size the weights are read */
   size_t value_count;
+  const ptxgen_allocator* allocator; /* copied; null for cuMemAlloc */
 } ptxgen_weights;
 
 /* Admission alone, for callers who keep weights in their own device memory. It needs no GPU. */
 ptxgen_status ptxgen_weights_check(const ptxgen_kernel* kernel, const ptxgen_weights* weights);
 
+/* The same, and gives the fingerprint that a bank of them has. */
+ptxgen_status ptxgen_weights_fingerprint(const ptxgen_kernel* kernel, const ptxgen_weights* weights,
+                                         uint64_t* fingerprint);
+
 /* Checks the weights, uploads them through `stream` and waits for it. The bank serves every kernel with the same weight
  * geometry in that context, from any bundle. */
 ptxgen_status ptxgen_weights_admit(const ptxgen_kernel* kernel, const ptxgen_weights* weights, ptxgen_stream stream,
                                    ptxgen_bank** bank);
+
+typedef struct ptxgen_bank_info {
+  size_t struct_size;
+  const char* geometry; /* for people, as in "q4_k [512, 4096]"; it lives as long as the handle */
+  uint64_t bytes;
+  uint64_t fingerprint; /* a hash of the bytes, the same on every host; for diagnostics, and no signature */
+} ptxgen_bank_info;
+
+ptxgen_status ptxgen_bank_describe(const ptxgen_bank* bank, ptxgen_bank_info* info);
 
 /* Accepts null. */
 void ptxgen_bank_close(ptxgen_bank* bank);
@@ -159,8 +225,44 @@ typedef struct ptxgen_launch {
  * device memory, loads nothing and never waits, so it can be captured into a graph. */
 ptxgen_status ptxgen_kernel_prepare(ptxgen_kernel* kernel, ptxgen_stream stream);
 
+/* The same for every kernel of the bundle. */
+ptxgen_status ptxgen_bundle_prepare(ptxgen_bundle* bundle, ptxgen_stream stream);
+
 /* Checks the arguments and enqueues the kernel, preparing it first if need be. */
 ptxgen_status ptxgen_kernel_launch(ptxgen_kernel* kernel, const ptxgen_launch* launch, ptxgen_stream stream);
+
+/* Frees the modules and banks that only graphs, now destroyed, still held. Closing, loading and admitting do so too. */
+void ptxgen_collect(void);
+
+/* The plan cache and the counters, which the whole process shares. A plan is a kernel evaluated at given sizes. */
+
+/* The most host memory that plans may take, 16 MiB at first; the least recently used go first. 0 turns the cache off,
+ * as PTXGEN_PLAN_CACHE=0 in the environment does whatever is set here. */
+void ptxgen_plan_cache_set_limit(uint64_t bytes);
+
+typedef struct ptxgen_counters {
+  size_t struct_size;
+  uint64_t plan_builds;
+  uint64_t plan_build_nanoseconds;
+  uint64_t plan_hits;
+  uint64_t plan_evictions;
+  uint64_t launches; /* calls that succeeded, whatever their number of steps; a graph's replays are not seen */
+  uint64_t captures; /* those of them that were recorded into a graph */
+  /* The present state, which a reset leaves alone. */
+  uint64_t cached_plans;
+  uint64_t cached_bytes;
+  size_t route_count;
+} ptxgen_counters;
+
+typedef struct ptxgen_route_counter {
+  size_t struct_size;
+  const char* route; /* as in the manifest: "skinny"; it lives as long as the process */
+  uint64_t launches;
+} ptxgen_route_counter;
+
+ptxgen_status ptxgen_counters_read(ptxgen_counters* counters);
+ptxgen_status ptxgen_counters_route(size_t index, ptxgen_route_counter* counter);
+void ptxgen_counters_reset(void);
 
 #ifdef __cplusplus
 }

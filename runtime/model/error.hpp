@@ -15,6 +15,7 @@ enum class Status : std::uint8_t {
   BadWeights = 4,
   WrongContext = 5,
   Capturing = 6,
+  BadSpec = 7,
 
   NoDriver = 100,
   NoDevice = 101,

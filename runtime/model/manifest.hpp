@@ -18,13 +18,16 @@ namespace ptxgen::model {
 
 enum class OperandRole : std::uint8_t { Input, Weight, Output };
 
+/// What a kernel expects of its pointers unless its spec says otherwise.
+inline constexpr std::int64_t kDefaultAlignment = 16;
+
 struct Operand {
   std::string name;
   OperandRole role = OperandRole::Input;
   Element element = Element::F32;
   std::vector<Expr> shape;    ///< In values.
   std::vector<Expr> strides;  ///< In values, one per axis.
-  std::int64_t alignment = 16;
+  std::int64_t alignment = kDefaultAlignment;
 };
 
 /// One kernel parameter.
@@ -125,6 +128,9 @@ std::optional<Architecture> parse_target(std::string_view target);
 /// 64-bit FNV-1a. It shows up accidents; it is no signature.
 std::uint64_t content_hash(std::string_view text);
 
+/// The hash that a manifest holds of its own text. It passes over white space, and over the first `own_digits`.
+std::uint64_t manifest_hash(std::string_view json, std::string_view own_digits);
+
 /// Records in `code` the size and hash of its file.
 void stamp(Code& code, std::string_view ptx);
 
@@ -134,7 +140,10 @@ void validate(const Manifest& manifest);
 /// ASCII, and the same bytes on every host. Validates first, so that nothing is written that cannot be read.
 std::string to_json(const Manifest& manifest);
 
+/// What to do with a manifest that is valid but no longer matches its own hash.
+enum class Edits : std::uint8_t { Refuse, Accept };
+
 /// Reads strictly, and validates. Throws Status::BadBundle.
-Manifest parse_manifest(std::string_view json);
+Manifest parse_manifest(std::string_view json, Edits edits = Edits::Refuse);
 
 }  // namespace ptxgen::model

@@ -26,18 +26,17 @@ std::optional<WeightKind> find_weight_kind(std::string_view name) {
   return static_cast<WeightKind>(found - kWeights.begin());
 }
 
+WeightFormat default_format(WeightKind kind) {
+  if (kind == WeightKind::BlockFp8) return {kind, ScalePlane{Element::UE8M0, 128, 128}};
+  if (kind == WeightKind::Fp4Planar) return {kind, ScalePlane{Element::UE8M0, 1, 32}};
+  return {kind, std::nullopt};
+}
+
 bool is_valid(const WeightFormat& format) {
+  if (format.kind != WeightKind::BlockFp8) return format == default_format(format.kind);
   const auto& scales = format.scales;
-  switch (format.kind) {
-    case WeightKind::BlockFp8:
-      return scales && scales->rows > 0 && scales->columns > 0 &&
-             (scales->element == Element::UE8M0 || scales->element == Element::F32 || scales->element == Element::BF16);
-    case WeightKind::Fp4Planar:
-      return scales == ScalePlane{Element::UE8M0, 1, 32};
-    case WeightKind::Q4_K:
-      return !scales;
-  }
-  return false;
+  return scales && scales->rows > 0 && scales->columns > 0 &&
+         (scales->element == Element::UE8M0 || scales->element == Element::F32 || scales->element == Element::BF16);
 }
 
 std::int64_t WeightGeometry::code_bytes() const {

@@ -36,6 +36,9 @@ struct WeightInfo {
 const WeightInfo& info(WeightKind kind);
 std::optional<WeightKind> find_weight_kind(std::string_view name);
 
+/// With the scales that a spec gets unless it names others.
+WeightFormat default_format(WeightKind kind);
+
 /// Whether the kind has the scales that `format` gives it.
 bool is_valid(const WeightFormat& format);
 

@@ -8,6 +8,12 @@
 #include <string_view>
 #include <type_traits>
 
+// CUDA 13 declares only the successor, which needs a driver for 12.3. Drivers export both.
+#if CUDA_VERSION >= 13000
+#include <cudaTypedefs.h>
+extern "C" std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;
+#endif
+
 namespace ptxgen::runtime {
 namespace {
 
@@ -81,7 +87,16 @@ TEST_CASE("constants have the toolkit's values") {
   CHECK(cu::kJitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
   CHECK(cu::kLaunchProgrammaticSerialization == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   CHECK(cu::kCaptureStatusNone == CU_STREAM_CAPTURE_STATUS_NONE);
+  CHECK(cu::kCaptureStatusActive == CU_STREAM_CAPTURE_STATUS_ACTIVE);
   CHECK(cu::kCaptureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
+  CHECK(cu::kInvalidValue == CUDA_ERROR_INVALID_VALUE);
+  CHECK(cu::kDevicePageableMemoryAccess == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+  CHECK(cu::kPointerMemoryType == CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+  CHECK(cu::kPointerDevicePointer == CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
+  CHECK(cu::kPointerDeviceOrdinal == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  CHECK(cu::kMemoryTypeDevice == CU_MEMORYTYPE_DEVICE);
+  CHECK(cu::kUserObjectNoDestructorSync == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  CHECK(cu::kGraphUserObjectMove == CU_GRAPH_USER_OBJECT_MOVE);
 }
 
 }  // namespace

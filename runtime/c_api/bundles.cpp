@@ -1,0 +1,134 @@
+// Opening bundles, and finding their kernels.
+#include <bit>
+
+#include "runtime/c_api/boundary.hpp"
+#include "runtime/c_api/handles.hpp"
+#include "runtime/model/linear_search.hpp"
+
+using namespace ptxgen;
+using namespace ptxgen::c_api;
+
+namespace {
+
+model::Element read_element(const char* name, std::string_view field) {
+  const auto element = model::find_element(&required(name, field));
+  if (!element)
+    fail(Status::InvalidArgument, "'{}' is '{}', which is no element type; spell it as a manifest does", field, name);
+  return *element;
+}
+
+model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
+  const auto kind = model::find_weight_kind(&required(shape.weight, "shape->weight"));
+  if (!kind) {
+    fail(Status::InvalidArgument, "'shape->weight' is '{}', which is no weight format; spell it as a manifest does",
+         shape.weight);
+  }
+  model::WeightFormat format = model::default_format(*kind);
+  if (shape.scale || shape.block[0] != 0 || shape.block[1] != 0) {
+    model::ScalePlane plane = format.scales.value_or(model::ScalePlane{});
+    if (shape.scale) plane.element = read_element(shape.scale, "shape->scale");
+    if (shape.block[0] != 0) plane.rows = shape.block[0];
+    if (shape.block[1] != 0) plane.columns = shape.block[1];
+    format.scales = plane;
+  }
+  if (!model::is_valid(format)) fail(Status::InvalidArgument, "{} takes no such 'block' or 'scale'", shape.weight);
+  return format;
+}
+
+model::LinearShape read_shape(const ptxgen_linear_shape& given) {
+  const model::Element input = read_element(given.input, "shape->input");
+  const model::LinearShape shape{
+      .weights = {read_format(given), given.n, given.k},
+      .m = given.m,
+      .input = input,
+      .output = given.output ? read_element(given.output, "shape->output") : model::default_output(input),
+      .x_stride = given.x_stride != 0 ? given.x_stride : given.k,
+      .y_stride = given.y_stride != 0 ? given.y_stride : given.n,
+      .align = given.align != 0 ? given.align : model::kDefaultAlignment};
+  const int block = info(shape.weights.format.kind).k_multiple;
+  if (shape.m < 0 || given.n < 1 || given.k < 1 || given.k % block != 0) {
+    fail(Status::InvalidArgument,
+         "no linear has m = {}, n = {}, k = {}: n must be positive, k a positive multiple of {}, "
+         "and m not negative",
+         shape.m, given.n, given.k, block);
+  }
+  if (shape.x_stride < given.k || shape.y_stride < given.n || shape.align < 0 ||
+      !std::has_single_bit(static_cast<std::uint64_t>(shape.align))) {
+    fail(Status::InvalidArgument, "a stride must be at least its row's length, and 'align' a power of two");
+  }
+  return shape;
+}
+
+}  // namespace
+
+ptxgen_bundle::ptxgen_bundle(runtime::Bundle opened) : bundle(std::move(opened)) {
+  for (const model::Kernel& kernel : bundle.manifest().kernels) kernels.emplace_back(bundle, kernel);
+  files.reserve(bundle.files().size());
+  for (const auto& [path, text] : bundle.files()) files.push_back({path.c_str(), text.data(), text.size()});
+}
+
+ptxgen_status ptxgen_bundle_open(const char* folder, ptxgen_bundle** bundle) {
+  return guarded([&] {
+    auto& result = cleared(bundle, "bundle");
+    result = new ptxgen_bundle(runtime::Bundle::open(&required(folder, "folder")));
+  });
+}
+
+ptxgen_status ptxgen_bundle_open_memory(const ptxgen_file* files, size_t file_count, ptxgen_bundle** bundle) {
+  return guarded([&] {
+    auto& result = cleared(bundle, "bundle");
+    runtime::Bundle::Files contents;
+    for (const ptxgen_file& file : array(files, file_count, "files")) {
+      const std::string path = &required(file.path, "path");
+      const auto text = array(static_cast<const char*>(file.data), file.bytes, path);
+      if (!contents.try_emplace(path, text.begin(), text.end()).second) {
+        fail(Status::InvalidArgument, "two files are named {}", path);
+      }
+    }
+    result = new ptxgen_bundle(runtime::Bundle::from_files(std::move(contents)));
+  });
+}
+
+void ptxgen_bundle_close(ptxgen_bundle* bundle) {
+  delete bundle;
+  ptxgen_collect();
+}
+
+ptxgen_status ptxgen_bundle_files(const ptxgen_bundle* bundle, const ptxgen_file** files, size_t* file_count) {
+  return guarded([&] {
+    auto& result = cleared(files, "files");
+    required(file_count, "file_count") = required(bundle, "bundle").files.size();
+    result = bundle->files.data();
+  });
+}
+
+ptxgen_status ptxgen_bundle_find(ptxgen_bundle* bundle, const char* name, ptxgen_kernel** kernel) {
+  return guarded([&] {
+    auto& result = cleared(kernel, "kernel");
+    ptxgen_bundle& owner = required(bundle, "bundle");
+    result = &owner.handle_of(owner.bundle.find(&required(name, "name")));
+  });
+}
+
+ptxgen_status ptxgen_bundle_kernel_count(const ptxgen_bundle* bundle, size_t* count) {
+  return guarded([&] { required(count, "count") = required(bundle, "bundle").kernels.size(); });
+}
+
+ptxgen_status ptxgen_bundle_kernel(ptxgen_bundle* bundle, size_t index, ptxgen_kernel** kernel) {
+  return guarded([&] {
+    auto& result = cleared(kernel, "kernel");
+    result = &item_at(required(bundle, "bundle").kernels, index, "kernel");
+  });
+}
+
+ptxgen_status ptxgen_bundle_find_linear(ptxgen_bundle* bundle, const ptxgen_linear_shape* shape,
+                                        ptxgen_linear_match* match) {
+  return guarded([&] {
+    write_struct(match, "match", {});
+    ptxgen_bundle& owner = required(bundle, "bundle");
+    const auto [kernel, values] = model::find_linear(owner.bundle.manifest(), read_shape(read_struct(shape, "shape")));
+    ptxgen_linear_match found{.kernel = &owner.handle_of(*kernel), .value_count = values.size()};
+    std::ranges::copy(values, found.values);
+    write_struct(match, "match", found);
+  });
+}

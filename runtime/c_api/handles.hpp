@@ -1,0 +1,47 @@
+// What the C API's opaque handles point to.
+#pragma once
+
+#include <deque>
+#include <list>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "ptxgen.h"
+#include "runtime/prepared_kernel.hpp"
+
+struct ptxgen_kernel {
+  ptxgen_kernel(const ptxgen::runtime::Bundle& bundle, const ptxgen::model::Kernel& kernel)
+      : model(kernel), bundle_(bundle) {}
+
+  /// The kernel in the stream's context, loaded if need be.
+  const ptxgen::runtime::PreparedKernel& prepare(ptxgen_stream stream);
+
+  const ptxgen::model::Kernel& model;
+
+ private:
+  const ptxgen::runtime::PreparedKernel* find(const ptxgen::runtime::Context& context);
+
+  const ptxgen::runtime::Bundle& bundle_;
+  std::mutex compile_mutex_;
+  std::shared_mutex list_mutex_;
+  std::list<ptxgen::runtime::PreparedKernel> prepared_;  ///< One for each context; none is ever removed.
+};
+
+struct ptxgen_bundle {
+  explicit ptxgen_bundle(ptxgen::runtime::Bundle opened);
+
+  ptxgen_kernel& handle_of(const ptxgen::model::Kernel& kernel) {
+    return kernels[&kernel - bundle.manifest().kernels.data()];
+  }
+
+  ptxgen::runtime::Bundle bundle;
+  std::deque<ptxgen_kernel> kernels;  ///< In the manifest's order.
+  std::vector<ptxgen_file> files;
+};
+
+struct ptxgen_bank {
+  ptxgen::runtime::Bank bank;
+  std::string geometry = bank.geometry().text();
+};

@@ -1,0 +1,34 @@
+// Finding a linear by its shape.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "runtime/model/manifest.hpp"
+
+namespace ptxgen::model {
+
+struct LinearShape {
+  WeightGeometry weights;
+  std::int64_t m = 0;
+  Element input = Element::F32;
+  Element output = Element::F32;
+  std::int64_t x_stride = 0;
+  std::int64_t y_stride = 0;
+  std::int64_t align = kDefaultAlignment;
+};
+
+struct LinearMatch {
+  const Kernel* kernel = nullptr;
+  std::vector<std::int64_t> values;
+};
+
+/// What a linear writes unless its spec says otherwise.
+Element default_output(Element input);
+
+/// Of the kernels that serve the shape, the one that knew most of it when it was generated. Throws Status::NotFound
+/// with the spec entry that would.
+LinearMatch find_linear(const Manifest& manifest, const LinearShape& shape);
+
+}  // namespace ptxgen::model
