@@ -1,5 +1,6 @@
 #include "runtime/model/admission.hpp"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -122,6 +123,57 @@ TEST_CASE("float scales must be finite, and may be negative") {
   CHECK_REFUSED(BadWeights, "overflows", half.check());
   half.set_scale<std::uint16_t>(1, 0xFF80);
   CHECK_REFUSED(BadWeights, "scales[1, 0]", half.check());
+}
+
+TEST_CASE("around each code's overflow, a float scale is admitted exactly when the product is finite") {
+  Matrix single = fp8(Element::F32, 1, 1);
+  Matrix half = fp8(Element::BF16, 1, 1);
+  int mistakes = 0;
+  for (int code = 0x38; code < 0x7F; ++code) {
+    single.codes[0] = half.codes[0] = code;
+    const float value = std::ldexp(static_cast<float>(8 + code % 8), code / 8 - 10);
+    const auto finite = [&](std::uint32_t scale) { return std::isfinite(value * std::bit_cast<float>(scale)); };
+    const auto edge = std::bit_cast<std::uint32_t>(std::numeric_limits<float>::max() / value);
+    for (int step = -2; step <= 2; ++step) {
+      single.set_scale<std::uint32_t>(0, edge + step);
+      half.set_scale<std::uint16_t>(0, (edge >> 16) + step);
+      mistakes += single.admitted() != finite(edge + step);
+      mistakes += half.admitted() != finite(((edge >> 16) + step) << 16);
+    }
+  }
+  CHECK(mistakes == 0);
+}
+
+TEST_CASE("a huge scale limits just its own columns, whatever the width of a block") {
+  constexpr std::int64_t kColumns = 41;
+  for (const std::int64_t width : {1, 2, 3, 8, 9, 16, 17, 32, 40, 64}) {
+    Matrix weights(WeightKind::BlockFp8, {{Element::UE8M0, 1, width}}, 1, kColumns);
+    for (std::size_t block = 0; block < weights.scales.size(); block += 2) weights.scales[block] = 254;
+    for (std::int64_t column = 0; column < kColumns; ++column) {
+      weights.codes[column] = 0x40;
+      CHECK(weights.admitted() == (column / width % 2 == 1));
+      weights.codes[column] = 0;
+    }
+  }
+}
+
+TEST_CASE("a large matrix is checked to its last row, and its scales still come first") {
+  Matrix weights = fp8(Element::UE8M0, 1001, 100);
+  weights.scales.back() = 254;
+  weights.codes[999 * 100 + 99] = 0x40;
+  weights.check();
+  weights.codes.back() = 0x40;
+  CHECK_REFUSED(BadWeights, "w[1000, 99] (byte 100099) times scales[250, 2]", weights.check());
+  weights.codes.front() = 0x7F;
+  weights.scales.back() = 0xFF;
+  CHECK_REFUSED(BadWeights, "scales[250, 2] (byte 752) is 0xFF", weights.check());
+}
+
+TEST_CASE("the fingerprint is XXH3-64 of the codes followed by the scales") {
+  const auto bytes = [](std::string_view text) { return std::as_bytes(std::span(text)); };
+  CHECK(fingerprint({}, {}) == 0x2D06800538D394C2);
+  CHECK(fingerprint(bytes("abc"), {}) == 0x78AF5F94892F3950);
+  CHECK(fingerprint(bytes("ab"), bytes("c")) == 0x78AF5F94892F3950);
 }
 
 TEST_CASE("a Q4_K block needs a finite d and dmin, and nothing else") {
