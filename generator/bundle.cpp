@@ -27,7 +27,7 @@ Paths listed_files(const fs::path& folder) {
   const fs::path manifest = folder / model::kManifestFile;
   if (!is_file(manifest)) return {};
   try {
-    const model::Manifest old = model::parse_manifest(read_file(manifest));
+    const model::Manifest old = model::parse_manifest(read_file(manifest), model::Edits::Accept);
     Paths listed;
     for (const model::Kernel& kernel : old.kernels) {
       for (const model::Code& code : kernel.code) listed.insert(code.file);

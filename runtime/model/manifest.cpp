@@ -31,6 +31,13 @@ std::uint64_t content_hash(std::string_view text) {
   return hash;
 }
 
+std::uint64_t manifest_hash(std::string_view json, std::string_view own_digits) {
+  std::string text(json);
+  if (const std::size_t at = text.find(own_digits); at != std::string::npos) text.erase(at, own_digits.size());
+  std::erase_if(text, [](unsigned char c) { return c <= ' '; });
+  return content_hash(text);
+}
+
 void stamp(Code& code, std::string_view ptx) {
   code.bytes = static_cast<std::int64_t>(ptx.size());
   code.hash = content_hash(ptx);

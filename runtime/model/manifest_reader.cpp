@@ -255,9 +255,14 @@ std::size_t count_written_members(std::string_view text) {
   return count;
 }
 
+void check_unedited(std::string_view json, const Value& hash) {
+  if (manifest_hash(json, read_string(hash)) == read_hash(hash)) return;
+  fail(Status::BadBundle, "the manifest does not match its own hash: it is edited or damaged; regenerate the bundle");
+}
+
 }  // namespace
 
-Manifest parse_manifest(std::string_view json) {
+Manifest parse_manifest(std::string_view json, Edits edits) {
   const Json document = parse_json(json);
   const Value root(document, "");
   const std::int64_t version = read_int64(root["version"]);
@@ -266,11 +271,13 @@ Manifest parse_manifest(std::string_view json) {
          version, kManifestVersion);
   }
   if (version < 1) root["version"].refuse("must be positive");
-  root.allow_only({"version", "kernels"});
+  root.allow_only({"version", "fnv1a64", "kernels"});
   Manifest manifest{root["kernels"].list(read_kernel)};
   // Only now is the depth of the document known to be bounded.
   if (count_members(document) != count_written_members(json)) fail(Status::BadBundle, "an object repeats a key");
   validate(manifest);
+  // Last, since every other refusal can say more.
+  if (edits == Edits::Refuse && root.has("fnv1a64")) check_unedited(json, root["fnv1a64"]);
   return manifest;
 }
 

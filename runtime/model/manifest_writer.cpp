@@ -35,6 +35,7 @@ std::string on_many_lines(char open, const Items& items, char close) {
 std::string short_object(const Items& members) { return on_one_line('{', members, '}'); }
 std::string tall_object(const Items& members) { return on_many_lines('{', members, '}'); }
 std::string member(std::string_view key, const std::string& value) { return fmt::format("\"{}\": {}", key, value); }
+std::string digits(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
 
 std::string write(const std::string& text) { return quote(text); }
 std::string write(std::int64_t number) { return std::to_string(number); }
@@ -125,7 +126,7 @@ std::string write(const Variant& variant) {
 
 std::string write(const Code& code) {
   return tall_object({member("target", quote(code.target)), member("file", quote(code.file)),
-                      member("bytes", write(code.bytes)), member("fnv1a64", fmt::format("\"{:016x}\"", code.hash)),
+                      member("bytes", write(code.bytes)), member("fnv1a64", quote(digits(code.hash))),
                       member("ptx_version", write(code.ptx_version)), member("variants", tall_list(code.variants))});
 }
 
@@ -143,8 +144,11 @@ std::string write(const Kernel& kernel) {
 
 std::string to_json(const Manifest& manifest) {
   validate(manifest);
-  return tall_object({member("version", write(kManifestVersion)), member("kernels", tall_list(manifest.kernels))}) +
-         '\n';
+  const std::string blank = digits(0);
+  std::string json = tall_object({member("version", write(kManifestVersion)), member("fnv1a64", quote(blank)),
+                                  member("kernels", tall_list(manifest.kernels))});
+  json.replace(json.find(blank), blank.size(), digits(manifest_hash(json, blank)));
+  return json + '\n';
 }
 
 }  // namespace ptxgen::model

@@ -91,6 +91,14 @@ TEST_CASE_FIXTURE(Folder, "only what the old manifest lists is removed") {
   CHECK((!has("b/sm_80") && has("b/sm_75/a.ptx")));
 }
 
+TEST_CASE_FIXTURE(Folder, "an edited manifest still says which files are the bundle's") {
+  update(bundle_of({"a"}));
+  std::string manifest = read("b/manifest.json");
+  write("b/manifest.json", manifest.replace(manifest.find("quantize"), 1, "Q"));
+  update(bundle_of({"c"}));
+  CHECK(!has("b/sm_80/a.ptx"));
+}
+
 TEST_CASE_FIXTURE(Folder, "a manifest that is damaged, or points out of its folder, removes nothing") {
   update(bundle_of({"a"}));
   write("outside.ptx", "mine");

@@ -14,13 +14,13 @@ using Sizes = std::array<std::int64_t, 2>;
 
 Kernel fixture_kernel() { return parse_manifest(fixture_file("manifest.json")).kernels.at(0); }
 
-TEST_CASE("the frozen manifest is written back byte for byte") {
+TEST_CASE("the frozen manifest is written back byte for byte, and gains its hash") {
   const std::string json = fixture_file("manifest.json");
   const Manifest manifest = parse_manifest(json);
   CHECK(manifest.kernels.at(0).tensors.at(0) ==
         "blk.0.gr\xC3\xB6\xC3\x9F"
         "e");
-  CHECK(to_json(manifest) == json);
+  CHECK(to_json(manifest) == replaced(json, "  \"kernels\"", "  \"fnv1a64\": \"09cfc3a105e9305a\",\n  \"kernels\""));
   CHECK(parse_manifest(to_json({})).kernels.empty());
 }
 
@@ -28,6 +28,20 @@ TEST_CASE("the hash is FNV-1a") {
   CHECK(content_hash("") == 0xCBF29CE484222325);
   CHECK(content_hash("foobar") == 0x85944171F73967E8);
   CHECK(content_hash("\xFF") == 0xAF64724C8602EB6E);
+}
+
+TEST_CASE("an edit is noticed, but a change of white space is none") {
+  const std::string json = to_json({{fixture_kernel()}});
+  const std::string edited = replaced(json, R"("max": 32)", R"("max": 64)");
+  CHECK_REFUSED(BadBundle, "edited or damaged; regenerate", parse_manifest(edited));
+  CHECK(parse_manifest(edited, Edits::Accept).kernels.at(0).variables.at(0).max == 64);
+  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 1)", R"("version": 2)")));
+  CHECK_REFUSED(BadBundle, "/fnv1a64: must be 16",
+                parse_manifest(replaced(json, R"("fnv1a64": ")", R"("fnv1a64": "0)")));
+
+  std::string reformatted;
+  for (const char c : json) reformatted += c == '\n' ? "\r\n\t" : std::string(1, c);
+  CHECK(to_json(parse_manifest(reformatted)) == json);
 }
 
 TEST_CASE("a faulty manifest is refused, with its place") {
