@@ -41,6 +41,21 @@ function(ptxgen_library target)
   ptxgen_expose_folder(${target})
 endfunction()
 
+# ptxgen_shared_library(<static target> <file name> <target>...) links the objects of all these targets into
+# <static target>_shared, which exports only the C API. It is never unloaded, since CUDA graphs hold callbacks into it.
+function(ptxgen_shared_library static name)
+  set(target ${static}_shared)
+  set(exports ${PROJECT_SOURCE_DIR}/runtime/exports.map)
+  add_library(${target} SHARED)
+  foreach(part ${static} ${ARGN})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${part}>)
+  endforeach()
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1 LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
+endfunction()
+
 add_subdirectory(ir)
 add_subdirectory(runtime)
 add_subdirectory(emitters)

@@ -1,16 +1,37 @@
 find_package(CLI11 REQUIRED)
 
-ptxgen_library(ptxgen_generator
+# From spec text to a bundle's files.
+ptxgen_library(ptxgen_compiler
   SOURCES
-    bundle.cpp files.cpp npy.cpp text.cpp work.cpp
+    bundle.cpp files.cpp text.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
     spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/operations.cpp spec/spec.cpp
+  LINKS ptxgen_emitters nlohmann_json::nlohmann_json)
+
+# The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
+set(parts ptxgen_compiler ptxgen_emitters ptxgen_tile ptxgen_dsl ptxgen_ptx ptxgen_runtime ptxgen_model)
+add_library(libptxgen STATIC c_api.cpp)
+foreach(part ${parts})
+  target_sources(libptxgen PRIVATE $<TARGET_OBJECTS:${part}>)
+  target_include_directories(libptxgen PRIVATE $<TARGET_PROPERTY:${part},INTERFACE_INCLUDE_DIRECTORIES>)
+endforeach()
+target_link_libraries(libptxgen PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
+target_include_directories(libptxgen PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+set_target_properties(libptxgen PROPERTIES OUTPUT_NAME ptxgen)
+
+ptxgen_shared_library(libptxgen ptxgen ${parts})
+target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+ptxgen_library(ptxgen_generator
+  SOURCES
+    npy.cpp work.cpp
     check/codec.cpp check/coverage.cpp check/device.cpp check/operands.cpp check/reference.cpp check/relay.cpp
     check/contraction.cpp check/einsum_coverage.cpp check/einsum_operands.cpp check/einsum_reference.cpp
     check/judge.cpp check/trial.cpp
     bench/dense_rate.cpp bench/fixture.cpp bench/replicas.cpp bench/timer.cpp
     cli/bench.cpp cli/explain.cpp cli/generate.cpp cli/run.cpp cli/selection.cpp cli/verify.cpp
-  LINKS ptxgen_emitters ptxgen_runtime ptxgen_sim_driver nlohmann_json::nlohmann_json)
+  LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
 add_executable(ptxgen cli/main.cpp)
 target_link_libraries(ptxgen PRIVATE ptxgen_generator CLI11::CLI11)

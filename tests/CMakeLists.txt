@@ -12,6 +12,16 @@ function(ptxgen_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator bench)
+# ptxgen_test_shared_library(<target> HEADERS <file>... [MAX_BYTES <limit for Release builds>])
+function(ptxgen_test_shared_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" MAX_BYTES HEADERS)
+  string(REGEX MATCH "-fsanitize" sanitized "${CMAKE_CXX_FLAGS}")
+  add_test(NAME ${target}_is_self_contained WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:${target}> "-DHEADERS=${arg_HEADERS}"
+                   -DMAX_BYTES=$<$<CONFIG:Release>:${arg_MAX_BYTES}> -DSANITIZED=${sanitized} -DNM=${CMAKE_NM}
+                   -DREADELF=${CMAKE_READELF} -DSTRIP=${CMAKE_STRIP} -P tests/shared_library.cmake)
+endfunction()
+
+foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator bench examples)
   add_subdirectory(${folder})
 endforeach()

@@ -16,3 +16,12 @@ endforeach()
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/specs/*.json)
 add_test(NAME generated_is_fresh COMMAND ptxgen generate ${examples} -o ${PROJECT_SOURCE_DIR}/generated --check)
 add_test(NAME examples_verify COMMAND ptxgen verify ${examples})
+
+# One test, linked to each form of libptxgen.
+add_library(compile_test OBJECT compile_test.cpp)
+target_link_libraries(compile_test PRIVATE ptxgen_test_main libptxgen)
+target_compile_options(compile_test PRIVATE -O0)
+foreach(library libptxgen libptxgen_shared)
+  ptxgen_test(${library}_test SOURCES $<TARGET_OBJECTS:compile_test> LINKS ${library} ptxgen_sim_libcuda)
+endforeach()
+ptxgen_test_shared_library(libptxgen_shared HEADERS runtime/include/ptxgen.h generator/include/ptxgen_compile.h)

@@ -1,0 +1,94 @@
+// libptxgen as its users meet it: only its public headers, and the simulator's libcuda.so.1.
+#include <future>
+#include <map>
+
+#include "ptxgen_compile.hpp"
+#include "tests/runtime/drop_in.hpp"
+#include "tests/scratch.hpp"
+
+namespace ptxgen::test {
+namespace {
+
+using Contents = std::map<std::string, std::string>;
+using Numbers = std::vector<std::int64_t>;
+
+constexpr std::string_view kSpec = R"({"targets": ["sm_80"], "kernels": [
+  {"name": "pool", "op": "einsum", "equation": "sd,s->d", "dtype": "f32", "shapes": [["seq", 2], ["seq"]]},
+  {"name": "flip", "op": "einsum", "equation": "ij->ji", "dtype": "f32", "shapes": [[3, 5]]},
+  {"name": "up", "op": "linear", "weight": "q4_k", "n": 16, "k": 256, "m": {"max": 2}, "input": "bf16"}]})";
+
+Contents contents_of(const Bundle& bundle) {
+  Contents contents;
+  for (const ptxgen_file& file : bundle.files())
+    contents[file.path].assign(static_cast<const char*>(file.data), file.bytes);
+  return contents;
+}
+
+TEST_CASE("threads compile at once, and get the same bundle") {
+  std::vector<std::future<Bundle>> bundles(8);
+  for (auto& bundle : bundles) bundle = std::async(std::launch::async, compile, kSpec);
+  const Contents expected = contents_of(compile(kSpec));
+  CHECK(expected.size() == 4);
+  for (auto& bundle : bundles) CHECK(contents_of(bundle.get()) == expected);
+}
+
+TEST_CASE("compiling gives the bytes of generate") {
+  CHECK(contents_of(compile(contents_of_file("specs/einsum.json"))) == contents_of(Bundle::open("generated/einsum")));
+}
+
+TEST_CASE("a compiled bundle is searched, described and launched") {
+  const DropIn device;
+  const Bundle bundle = compile(kSpec);
+  const auto [linear, values] = bundle.find_linear({.weight = "q4_k", .m = 2, .n = 16, .k = 256, .input = "bf16"});
+  CHECK(linear.get() == bundle.find("up").get());
+  CHECK(values == Numbers{2});
+  CHECK(bundle.find("flip").view({}) == Numbers{1, 5});
+
+  bundle.prepare(nullptr);
+  const Kernel pool = bundle.find("pool");
+  const ptxgen_device_buffer out = DropIn::allocate(pool.operand_bytes(2, {3}));
+  pool.launch({DropIn::upload<float>({1, 2, 3, 4, 5, 6}), DropIn::upload<float>({1, 10, 100}), out}, {3}, nullptr,
+              DropIn::allocate(pool.workspace_bytes({3})));
+  CHECK(DropIn::download<float>(out) == std::vector<float>{531, 642});
+}
+
+TEST_CASE("bad input is refused with the reader's message") {
+  check_fails(PTXGEN_BAD_SPEC, "/kernels/0/op", [] { compile(R"({"kernels": [{"name": "k", "op": "fft"}]})"); });
+  check_fails(PTXGEN_BAD_SPEC, "spec", [] { compile(kSpec.substr(0, 40)); });
+  check_fails(PTXGEN_BAD_SPEC, "spec", [] { compile({}); });
+
+  const Bundle other = compile(kSpec);
+  ptxgen_bundle* bundle = other.get();
+  CHECK(ptxgen_compile(nullptr, 1, &bundle) == PTXGEN_INVALID_ARGUMENT);
+  CHECK(bundle == nullptr);
+  CHECK(ptxgen_compile(kSpec.data(), kSpec.size(), nullptr) == PTXGEN_INVALID_ARGUMENT);
+  CHECK(ptxgen_bundle_save(nullptr, "out") == PTXGEN_INVALID_ARGUMENT);
+  CHECK(ptxgen_bundle_save(other.get(), nullptr) == PTXGEN_INVALID_ARGUMENT);
+}
+
+TEST_CASE_FIXTURE(Scratch, "a saved bundle opens again, and replaces the one before") {
+  const std::string folder = *this / "cache/model";
+  const Bundle first = compile(kSpec);
+  save(first, folder);
+  CHECK(contents_of(Bundle::open(folder)) == contents_of(first));
+
+  const Bundle second = Bundle::open("tests/runtime/fixtures/v1");
+  save(second, folder);
+  CHECK(contents_of(Bundle::open(folder)) == contents_of(second));
+  CHECK_FALSE(has("cache/model/sm_80"));
+}
+
+TEST_CASE_FIXTURE(Scratch, "saving touches nothing but the bundle's own files") {
+  const Bundle bundle = compile(kSpec);
+  write("app/manifest.json", "{}");
+  check_fails(PTXGEN_INVALID_ARGUMENT, "not a bundle's manifest", [&] { save(bundle, *this / "app"); });
+  check_fails(PTXGEN_INVALID_ARGUMENT, "empty", [&] { save(bundle, ""); });
+
+  std::vector<ptxgen_file> files = bundle.files();
+  files.push_back({"../unlisted.ptx", "x", 1});
+  save(Bundle::open_memory(files), *this / "model");
+  CHECK((has("model/manifest.json") && !has("unlisted.ptx")));
+}
+
+}  // namespace
+}  // namespace ptxgen::test

@@ -1,0 +1,45 @@
+# Checks that LIBRARY exports just the functions that HEADERS declare, needs only the C and C++ runtimes, cannot be
+# unloaded and, if MAX_BYTES is set, is smaller than that once stripped. NM, READELF and STRIP name the tools.
+cmake_minimum_required(VERSION 3.25)
+
+foreach(header IN LISTS HEADERS)
+  file(READ ${header} text)
+  string(REGEX MATCHALL "ptxgen_[a-z0-9_]+\\(" names "${text}")
+  list(TRANSFORM names REPLACE "\\(" "")
+  list(APPEND declared ${names})
+endforeach()
+execute_process(COMMAND ${NM} --dynamic --defined-only --format=posix ${LIBRARY}
+                OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "[^\n]+" exported "${symbols}")
+list(TRANSFORM exported REPLACE " .*" "")
+
+set(missing ${declared})
+list(REMOVE_ITEM missing ${exported})
+list(REMOVE_ITEM exported ${declared})
+if(missing OR exported)
+  message(SEND_ERROR "declared but not exported: [${missing}]; exported but not declared: [${exported}]")
+endif()
+
+execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${READELF} --dynamic ${LIBRARY}
+                OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "\\(NEEDED\\)[^\n]+" needed "${dynamic}")
+list(FILTER needed EXCLUDE REGEX "\\[(ld-.*|lib(c|m|dl|pthread|gcc_s|stdc\\+\\+|c\\+\\+|c\\+\\+abi|unwind)\\.so)")
+if(SANITIZED)
+  list(FILTER needed EXCLUDE REGEX "\\[lib[a-z]+san\\.so")
+endif()
+if(needed)
+  message(SEND_ERROR "needs more than the C and C++ runtimes: ${needed}")
+endif()
+if(NOT dynamic MATCHES "NODELETE")
+  message(SEND_ERROR "it can be unloaded while a CUDA graph holds a callback into it")
+endif()
+
+if(MAX_BYTES AND NOT SANITIZED)
+  execute_process(COMMAND ${STRIP} -o ${LIBRARY}.stripped ${LIBRARY} COMMAND_ERROR_IS_FATAL ANY)
+  file(SIZE ${LIBRARY}.stripped bytes)
+  file(REMOVE ${LIBRARY}.stripped)
+  message(STATUS "${bytes} bytes when stripped")
+  if(bytes GREATER_EQUAL MAX_BYTES)
+    message(SEND_ERROR "it must be under ${MAX_BYTES} bytes")
+  endif()
+endif()
