@@ -2,8 +2,10 @@
 #include "runtime/model/admission.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <ctime>
+#include <exception>
 #include <limits>
 #include <vector>
 
@@ -74,4 +76,11 @@ void measure_all() {
 }  // namespace
 }  // namespace ptxgen::model
 
-int main() { ptxgen::model::measure_all(); }
+int main() {
+  try {
+    ptxgen::model::measure_all();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
