@@ -6,6 +6,14 @@ foreach(program fit sweep)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endforeach()
 
+add_executable(admission admission.cpp)
+target_link_libraries(admission PRIVATE ptxgen_model fmt::fmt-header-only)
+set_target_properties(admission PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
 target_link_libraries(sweep PRIVATE CLI11::CLI11)
 # Its time goes into the libraries, and optimising CLI11 is slow.
 target_compile_options(sweep PRIVATE -O0)
+
+add_executable(launch_cost launch_cost.cpp)
+target_link_libraries(launch_cost PRIVATE ptxgen_runtime ptxgen_test_main)
+set_target_properties(launch_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

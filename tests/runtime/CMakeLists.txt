@@ -15,3 +15,50 @@ ptxgen_test(runtime_gpu_test SOURCES gpu_test.cpp LINKS ptxgen_runtime)
 ptxgen_test(runtime_c_api_test SOURCES c_api_test.c LINKS ptxgen_runtime ptxgen_sim_libcuda)
 set_target_properties(runtime_c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(runtime_c_api_test PRIVATE -Wpedantic)
+
+ptxgen_test(runtime_cpp_api_test SOURCES cpp_api_test.cpp LINKS ptxgen_runtime_shared ptxgen_sim_libcuda)
+set_target_properties(runtime_cpp_api_test PROPERTIES CXX_STANDARD 17)
+target_compile_options(runtime_cpp_api_test PRIVATE -O0 -Wpedantic -Wshadow -Wconversion)
+
+add_library(runtime_sealed_bank_test OBJECT sealed_bank_test.cpp)
+target_link_libraries(runtime_sealed_bank_test PRIVATE ptxgen_runtime)
+
+ptxgen_test_shared_library(ptxgen_runtime_shared HEADERS runtime/include/ptxgen.h MAX_BYTES 500000)
+
+set(linears ${CMAKE_CURRENT_BINARY_DIR}/linears)
+add_custom_command(OUTPUT ${linears}/manifest.json DEPENDS ptxgen linears.json
+  COMMAND ptxgen generate ${CMAKE_CURRENT_SOURCE_DIR}/linears.json -o ${CMAKE_CURRENT_BINARY_DIR}
+  COMMAND ${CMAKE_COMMAND} -E touch ${linears}/manifest.json)
+add_custom_target(runtime_test_bundle DEPENDS ${linears}/manifest.json)
+
+ptxgen_test(runtime_gpu_graph_test SOURCES gpu_graph_test.cpp LINKS ptxgen_runtime)
+
+ptxgen_test(runtime_simulated_test
+  SOURCES failure_test.cpp lookup_test.cpp ownership_test.cpp plan_cache_test.cpp simulated.cpp spy_driver.cpp
+  LINKS ptxgen_runtime ptxgen_sim_driver)
+target_link_options(runtime_simulated_test PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
+add_test(NAME runtime_first_contact_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND runtime_simulated_test --no-skip "--test-case=first contact*")
+add_test(NAME runtime_cache_off_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND runtime_simulated_test --no-skip "--test-case=the environment turns the cache off")
+set_tests_properties(runtime_cache_off_test PROPERTIES ENVIRONMENT PTXGEN_PLAN_CACHE=0)
+set_tests_properties(runtime_first_contact_test runtime_cache_off_test PROPERTIES FAIL_REGULAR_EXPRESSION "cases: +0 ")
+
+foreach(program runtime_gpu_graph_test runtime_simulated_test)
+  add_dependencies(${program} runtime_test_bundle)
+  target_compile_definitions(${program} PRIVATE PTXGEN_TEST_BUNDLE="${linears}")
+  target_compile_options(${program} PRIVATE -O0)
+endforeach()
+
+# It finds the simulator at run time, so a sanitized build of it need not compile one.
+ptxgen_test(runtime_hot_path_test SOURCES hot_path_test.cpp opaque_driver.cpp LINKS ptxgen_runtime)
+target_compile_options(runtime_hot_path_test PRIVATE -O0)
+target_link_options(runtime_hot_path_test PRIVATE LINKER:--wrap=dlsym)
+set_tests_properties(runtime_hot_path_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/sim)
+
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME runtime_torch_graph_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND Python3::Interpreter tests/runtime/torch_graph_test.py $<TARGET_FILE:ptxgen_runtime_shared>)
+  set_tests_properties(runtime_torch_graph_test PROPERTIES SKIP_RETURN_CODE 77)
+endif()
