@@ -70,7 +70,10 @@ bool Context::is_capturing(cu::Stream stream) const {
 bool Context::release(const std::function<void()>& release) const noexcept {
   // Failures are dropped: at exit the driver may have shut down first, and has then released everything itself.
   // No caller can retry a destructor, so each step that would cause a leak, or ruin a capture, gets a second try here.
-  const auto succeeds = [](auto step) { return step() || step(); };
+  const auto succeeds = [](auto step) {
+    const bool at_once = step();
+    return at_once || step();
+  };
   if (!succeeds([&] { return is_alive() && driver_->cuCtxPushCurrent_v2(handle_) == cu::kSuccess; })) return false;
   int mode = cu::kCaptureModeRelaxed;
   const bool relaxed = succeeds([&] { return driver_->cuThreadExchangeStreamCaptureMode(&mode) == cu::kSuccess; });
