@@ -40,9 +40,8 @@ PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view 
       kernel_(bundle_.find(name)),
       device_(context_.device()),
       code_(choose_code(kernel_, device_, target)),
-      reach_(context_.driver(), device_) {
-  collect_graph_resources();
-  module_ = std::make_shared<Module>(context_, code_, bundle_.ptx(code_));
+      reach_(context_.driver(), device_),
+      module_(std::make_shared<Module>(context_, code_, bundle_.ptx(code_))) {
   // The limit on shared memory belongs to the function, which several steps may share.
   std::map<std::string_view, int> shared_bytes;
   for (const model::Variant& variant : code_.variants) {
@@ -64,7 +63,7 @@ model::Plan PreparedKernel::plan(model::Values values) const {
   return model::make_plan(kernel_, code_, values, device_.sm_count);
 }
 
-void PreparedKernel::launch(model::Values values, const Launch& launch) const {
+void PreparedKernel::launch_at(model::Values values, const Launch& launch) const {
   const PlanKey key{context_.handle(), context_.id(), &code_, values};
   this->launch(*PlanCache::global().find(key, [this, &values] { return plan(values); }), launch);
 }

@@ -4,7 +4,7 @@
 //   const Bundle bundle = Bundle::open(folder);
 //   const PreparedKernel up(context, bundle, "up");
 //   const Bank bank = Bank::admit(context, up.kernel(), values, codes, scales);
-//   up.launch(values, {.operands = buffers, .bank = &bank});
+//   up.launch_at(values, {.operands = buffers, .bank = &bank});
 //   context.synchronize();
 #pragma once
 
@@ -41,7 +41,7 @@ class PreparedKernel {
   void launch(const model::Plan& plan, const Launch& launch) const;
 
   /// The same, with the plan from the process's cache.
-  void launch(model::Values values, const Launch& launch) const;
+  void launch_at(model::Values values, const Launch& launch) const;
 
  private:
   struct LoadedVariant {

@@ -81,7 +81,7 @@ def refuse_unknown(value: Json, key: str) -> None:
 def read_kernel(bundle: Path, name: str) -> Json:
     text = (bundle / "manifest.json").read_bytes()
     manifest = json.loads(text)
-    require(manifest["version"] == 1, f"manifest version {manifest['version']} needs a newer loader")
+    require(manifest["version"] in (1, 2), f"manifest version {manifest['version']} needs a newer loader")
     refuse_unknown(manifest, "manifest")
     if (digits := manifest.get("fnv1a64")) is not None:
         hashed = text.replace(digits.encode(), b"", 1).translate(None, bytes(range(0x21)))

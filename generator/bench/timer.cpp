@@ -27,7 +27,7 @@ void Timer::call(const char* name, Arguments... arguments) const {
 
 Timer::Owner Timer::own(void* handle, const char* destroy) const {
   const auto function = context_.driver().entry_point<void*>(destroy);
-  return {handle, [context = context_, function](void* owned) { context.release(function, owned); }};
+  return {handle, [context = context_, function](void* owned) { context.release([&] { function(owned); }); }};
 }
 
 Timer::Timer(runtime::Context context, double sampling_us) : context_(std::move(context)), sampling_us_(sampling_us) {

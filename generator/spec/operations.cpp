@@ -18,7 +18,7 @@ using model::kMaxOperandBytes;
 using model::WeightKind;
 using Type = Key::Type;
 
-constexpr std::int64_t kMaxSize = (std::int64_t{1} << 31) - 1;
+constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
 
 constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Q4_K};
 constexpr std::array kFloats{Element::F32, Element::F16, Element::BF16};
@@ -39,8 +39,6 @@ std::optional<Enum> read_enum(const Fields& fields, std::string_view key, const 
   if (!name) return std::nullopt;
   return *std::ranges::find(values, *name, [](Enum value) { return info(value).name; });
 }
-
-bool is_float(Element element) { return std::ranges::find(kFloats, element) != kFloats.end(); }
 
 /// A range only bounds what launches give, so its `max` is rounded down to whole blocks.
 Extent read_k(const Fields& fields, std::int64_t block, std::string_view format) {
@@ -102,7 +100,7 @@ Operation::Request read_linear(const Fields& fields) {
   linear.k = read_k(fields, weight.k_multiple, weight.name);
 
   linear.input = *read_enum(fields, "input", kInputs);
-  if (!is_float(linear.input) && linear.weight.kind != WeightKind::Q4_K) {
+  if (!takes_input(linear.weight.kind, linear.input)) {
     fields.fail("input", fmt::format("{} goes only with q4_k weights; for {} the valid values are {}",
                                      info(linear.input).name, weight.name, fmt::join(names_of(kFloats), ", ")));
   }

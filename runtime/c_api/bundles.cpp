@@ -45,6 +45,13 @@ model::LinearShape read_shape(const ptxgen_linear_shape& given) {
       .x_stride = given.x_stride != 0 ? given.x_stride : given.k,
       .y_stride = given.y_stride != 0 ? given.y_stride : given.n,
       .align = given.align != 0 ? given.align : model::kDefaultAlignment};
+  if (!takes_input(shape.weights.format.kind, input) || !is_linear_float(shape.output)) {
+    fail(Status::InvalidArgument, "no linear takes {} times {} to {}", given.input, given.weight,
+         info(shape.output).name);
+  }
+  if (std::max({given.m, given.n, given.k}) > model::kMaxLinearSize) {
+    fail(Status::InvalidArgument, "a linear's m, n and k are at most {}", model::kMaxLinearSize);
+  }
   const int block = info(shape.weights.format.kind).k_multiple;
   if (shape.m < 0 || given.n < 1 || given.k < 1 || given.k % block != 0) {
     fail(Status::InvalidArgument,

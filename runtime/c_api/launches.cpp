@@ -12,6 +12,7 @@ const runtime::PreparedKernel& ptxgen_kernel::prepare(ptxgen_stream stream) {
     fail(Status::Capturing,
          "kernel '{}' cannot be loaded during a capture; call ptxgen_kernel_prepare before it begins", model.name);
   }
+  runtime::collect_graph_resources();
   // Compiling takes long, so it holds up other threads that need a compile, but no launch in another context.
   const std::lock_guard compiling(compile_mutex_);
   if (const auto* found = find(context)) return *found;
@@ -48,11 +49,11 @@ ptxgen_status ptxgen_kernel_launch(ptxgen_kernel* kernel, const ptxgen_launch* l
     const model::Values values = array(given.values, given.value_count, "launch->values");
     required(kernel, "kernel")
         .prepare(stream)
-        .launch(values, {.operands = operands,
-                         .bank = given.bank ? &given.bank->bank : nullptr,
-                         .constant_weights = (given.flags & PTXGEN_LAUNCH_CONSTANT_WEIGHTS) != 0,
-                         .workspace = given.workspace,
-                         .stream = stream});
+        .launch_at(values, {.operands = operands,
+                            .bank = given.bank ? &given.bank->bank : nullptr,
+                            .constant_weights = (given.flags & PTXGEN_LAUNCH_CONSTANT_WEIGHTS) != 0,
+                            .workspace = given.workspace,
+                            .stream = stream});
   });
 }
 

@@ -72,7 +72,8 @@ ptxgen_status ptxgen_bundle_find(ptxgen_bundle* bundle, const char* name, ptxgen
 ptxgen_status ptxgen_bundle_kernel_count(const ptxgen_bundle* bundle, size_t* count);
 ptxgen_status ptxgen_bundle_kernel(ptxgen_bundle* bundle, size_t index, ptxgen_kernel** kernel);
 
-/* The fields are a spec's keys. From `output` on, zero or null means the spec's default. */
+/* The fields are a spec's keys, with names as a manifest spells them: "q4_k", "bf16". From `output` on, zero or null
+ * means the spec's default. */
 typedef struct ptxgen_linear_shape {
   size_t struct_size;
   const char* weight;
@@ -91,7 +92,7 @@ typedef struct ptxgen_linear_shape {
 typedef struct ptxgen_linear_match {
   size_t struct_size;
   ptxgen_kernel* kernel;
-  int64_t values[3]; /* its launch variables at that shape */
+  int64_t values[8]; /* its launch variables at that shape */
   size_t value_count;
 } ptxgen_linear_match;
 
@@ -158,7 +159,8 @@ typedef struct ptxgen_host_buffer {
 } ptxgen_host_buffer;
 
 /* Device memory for a bank, which nothing else may then write. Both functions run in the bank's context, if it lives.
- * `release` is called once neither a handle nor a graph holds the bank, so `user` must last until then. */
+ * `release` is called once neither a handle nor a graph holds the bank, so `user` must last until then. That may be
+ * in any thread's call that closes, loads, admits or collects, so hold no lock across those that `release` takes. */
 typedef struct ptxgen_allocator {
   size_t struct_size;
   void* user;

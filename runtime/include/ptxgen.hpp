@@ -97,6 +97,16 @@ struct OperandShape {
   std::vector<std::int64_t> strides;
 };
 
+/// These two may gain members at their end.
+struct AdmitOptions {
+  const ptxgen_allocator* allocator = nullptr;
+};
+
+struct LaunchOptions {
+  ptxgen_device_buffer workspace = {};
+  std::uint64_t flags = 0;
+};
+
 /// Keeps its bundle open. Copies share one kernel.
 class Kernel {
  public:
@@ -154,22 +164,22 @@ class Kernel {
   }
 
   Bank admit(List<ptxgen_host_buffer> operands, Values values, ptxgen_stream stream,
-             const ptxgen_allocator* allocator = nullptr) const {
-    const ptxgen_weights request = weights(operands, values, allocator);
+             const AdmitOptions& options = {}) const {
+    const ptxgen_weights request = weights(operands, values, options.allocator);
     return Bank(detail::result_of<ptxgen_bank*>(ptxgen_weights_admit, get(), &request, stream));
   }
 
   void prepare(ptxgen_stream stream) const { detail::check(ptxgen_kernel_prepare(get(), stream)); }
 
   void launch(List<ptxgen_device_buffer> operands, Values values, ptxgen_stream stream,
-              ptxgen_device_buffer workspace = {}, std::uint64_t flags = 0) const {
-    enqueue(nullptr, operands, values, stream, workspace, flags);
+              const LaunchOptions& options = {}) const {
+    enqueue(nullptr, operands, values, stream, options);
   }
 
   /// The weights' entries in `operands` are `{}`.
   void launch(const Bank& bank, List<ptxgen_device_buffer> operands, Values values, ptxgen_stream stream,
-              ptxgen_device_buffer workspace = {}, std::uint64_t flags = 0) const {
-    enqueue(bank.handle_.get(), operands, values, stream, workspace, flags);
+              const LaunchOptions& options = {}) const {
+    enqueue(bank.handle_.get(), operands, values, stream, options);
   }
 
   ptxgen_kernel* get() const noexcept { return handle_.get(); }
@@ -184,9 +194,9 @@ class Kernel {
   }
 
   void enqueue(const ptxgen_bank* bank, List<ptxgen_device_buffer> operands, Values values, ptxgen_stream stream,
-               ptxgen_device_buffer workspace, std::uint64_t flags) const {
-    const ptxgen_launch request{
-        sizeof request, operands.data(), operands.size(), values.data(), values.size(), bank, workspace, flags};
+               const LaunchOptions& options) const {
+    const ptxgen_launch request{sizeof request, operands.data(),   operands.size(), values.data(), values.size(),
+                                bank,           options.workspace, options.flags};
     detail::check(ptxgen_kernel_launch(get(), &request, stream));
   }
 

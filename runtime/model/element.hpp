@@ -38,6 +38,11 @@ struct ElementInfo {
 const ElementInfo& info(Element element);
 std::optional<Element> find_element(std::string_view name);
 
+/// The types that a linear can both read and write.
+constexpr bool is_linear_float(Element element) {
+  return element == Element::F32 || element == Element::F16 || element == Element::BF16;
+}
+
 /// The bytes of `values` values, which must fill whole blocks. `Count` is an integer or an Expr.
 template <class Count>
 Count bytes_of(Element element, const Count& values) {

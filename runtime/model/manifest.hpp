@@ -102,7 +102,7 @@ struct Manifest {
   std::vector<Kernel> kernels;
 };
 
-inline constexpr int kManifestVersion = 1;
+inline constexpr int kManifestVersion = 2;
 inline constexpr std::string_view kManifestFile = "manifest.json";
 
 /// As many pointers as fit the 4096 bytes of parameters that every driver allows.

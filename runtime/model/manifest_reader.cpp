@@ -277,7 +277,7 @@ Manifest parse_manifest(std::string_view json, Edits edits) {
   if (count_members(document) != count_written_members(json)) fail(Status::BadBundle, "an object repeats a key");
   validate(manifest);
   // Last, since every other refusal can say more.
-  if (edits == Edits::Refuse && root.has("fnv1a64")) check_unedited(json, root["fnv1a64"]);
+  if (edits == Edits::Refuse && (version >= 2 || root.has("fnv1a64"))) check_unedited(json, root["fnv1a64"]);
   return manifest;
 }
 

@@ -32,6 +32,11 @@ WeightFormat default_format(WeightKind kind) {
   return {kind, std::nullopt};
 }
 
+bool takes_input(WeightKind kind, Element input) {
+  if (input == Element::Q8_1 || input == Element::Q8_1Tail) return kind == WeightKind::Q4_K;
+  return is_linear_float(input);
+}
+
 bool is_valid(const WeightFormat& format) {
   if (format.kind != WeightKind::BlockFp8) return format == default_format(format.kind);
   const auto& scales = format.scales;

@@ -39,6 +39,12 @@ std::optional<WeightKind> find_weight_kind(std::string_view name);
 /// With the scales that a spec gets unless it names others.
 WeightFormat default_format(WeightKind kind);
 
+/// Whether a linear with such weights can have such an x.
+bool takes_input(WeightKind kind, Element input);
+
+/// The most that a linear's m, n or k can be.
+inline constexpr std::int64_t kMaxLinearSize = (std::int64_t{1} << 31) - 1;
+
 /// Whether the kind has the scales that `format` gives it.
 bool is_valid(const WeightFormat& format);
 

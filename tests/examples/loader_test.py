@@ -124,8 +124,8 @@ class LoaderTest(unittest.TestCase):
         manifest = json.loads(self.manifest.read_text())
         manifest.pop("fnv1a64", None)
         for old, new, message in [
-            ('"version": 1', '"version": 2', "version 2 needs a newer loader"),
-            ('"version": 1', '"version": 1, "fnv1a64": "0123456789abcdef"', "the manifest was edited"),
+            ('"version": 2', '"version": 3', "version 3 needs a newer loader"),
+            ('"version": 2', '"version": 2, "fnv1a64": "0123456789abcdef"', "the manifest was edited"),
             ('"entry":', '"cluster": 2, "entry":', "unknown key 'cluster' in steps"),
             ('"kind": "operand"', '"kind": "tensor_map"', "unknown argument kind 'tensor_map'"),
             ('"element": "f32"', '"element": "f128"', "unknown element 'f128'"),

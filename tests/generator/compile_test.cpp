@@ -48,7 +48,7 @@ TEST_CASE("a compiled bundle is searched, described and launched") {
   const Kernel pool = bundle.find("pool");
   const ptxgen_device_buffer out = DropIn::allocate(pool.operand_bytes(2, {3}));
   pool.launch({DropIn::upload<float>({1, 2, 3, 4, 5, 6}), DropIn::upload<float>({1, 10, 100}), out}, {3}, nullptr,
-              DropIn::allocate(pool.workspace_bytes({3})));
+              {DropIn::allocate(pool.workspace_bytes({3}))});
   CHECK(DropIn::download<float>(out) == std::vector<float>{531, 642});
 }
 

@@ -44,9 +44,10 @@ add_test(NAME runtime_cache_off_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
 set_tests_properties(runtime_cache_off_test PROPERTIES ENVIRONMENT PTXGEN_PLAN_CACHE=0)
 set_tests_properties(runtime_first_contact_test runtime_cache_off_test PROPERTIES FAIL_REGULAR_EXPRESSION "cases: +0 ")
 
+file(RELATIVE_PATH linears_from_root ${PROJECT_SOURCE_DIR} ${linears})
 foreach(program runtime_gpu_graph_test runtime_simulated_test)
   add_dependencies(${program} runtime_test_bundle)
-  target_compile_definitions(${program} PRIVATE PTXGEN_TEST_BUNDLE="${linears}")
+  target_compile_definitions(${program} PRIVATE PTXGEN_TEST_BUNDLE="${linears_from_root}")
   target_compile_options(${program} PRIVATE -O0)
 endforeach()
 

@@ -29,7 +29,7 @@ constexpr const char* kFixture = "tests/runtime/fixtures/v1";
 
 struct Gather : DropIn {
   Bank admit(const ptxgen_allocator* allocator = nullptr) const {
-    return kernel.admit(weights, {4, 16}, nullptr, allocator);
+    return kernel.admit(weights, {4, 16}, nullptr, {allocator});
   }
 
   // The bundle is a temporary, so the kernel has to keep it open.
@@ -72,12 +72,12 @@ TEST_CASE_FIXTURE(Gather, "a launch takes its weights from a bank or from pointe
   SUBCASE("a bank, after a move") {
     std::vector<Bank> banks;
     banks.push_back(admit());
-    kernel.launch(banks[0], {x, {}, {}, y}, {6, 16}, nullptr, workspace);
+    kernel.launch(banks[0], {x, {}, {}, y}, {6, 16}, nullptr, {workspace});
     CHECK(download<std::uint32_t>(y) == expected);
   }
   SUBCASE("pointers") {
     kernel.launch({device_buffer(reinterpret_cast<void*>(x.address), x.bytes), upload(codes), upload(scales), y},
-                  {6, 16}, nullptr, workspace, PTXGEN_LAUNCH_CONSTANT_WEIGHTS);
+                  {6, 16}, nullptr, {workspace, PTXGEN_LAUNCH_CONSTANT_WEIGHTS});
     CHECK(download<std::uint32_t>(y) == expected);
   }
 }
@@ -114,7 +114,7 @@ TEST_CASE_FIXTURE(Gather, "a cached launch allocates nothing") {
   const Bank bank = admit();
   const auto allocations_of_a_launch = [&] {
     const std::size_t before = allocations;
-    kernel.launch(bank, {x, {}, {}, y}, {0, 16}, nullptr, workspace);
+    kernel.launch(bank, {x, {}, {}, y}, {0, 16}, nullptr, {workspace});
     return allocations - before;
   };
   CHECK(allocations_of_a_launch() > 0);
@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(Gather, "the plan cache is counted and limited") {
   const Bank bank = admit();
   kernel.prepare(nullptr);
   reset_counters();
-  for (int i = 0; i < 3; ++i) kernel.launch(bank, {x, {}, {}, y}, {6, 16}, nullptr, workspace);
+  for (int i = 0; i < 3; ++i) kernel.launch(bank, {x, {}, {}, y}, {6, 16}, nullptr, {workspace});
   CHECK(counters().plan_hits == 2);
   std::uint64_t routed = 0;
   for (const ptxgen_route_counter& route : route_counters()) routed += route.launches;

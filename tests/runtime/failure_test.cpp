@@ -130,7 +130,12 @@ TEST_CASE_FIXTURE(OnSimulator,
     const sim::LiveObjects live = sim::live_objects();
     allowed.allocations += victim == "cuMemFree_v2";
     allowed.modules += victim == "cuModuleUnload";
-    if (victim == "cuUserObjectRelease") continue;  // The object then holds on to whatever it guards.
+    if (victim == "cuUserObjectRelease") {
+      // The object then holds on to what it guards: one module, or one bank's two planes.
+      ++allowed.user_objects;
+      (live.modules > allowed.modules ? allowed.modules : allowed.allocations) +=
+          live.modules > allowed.modules ? 1 : 2;
+    }
     CHECK(live.allocations <= allowed.allocations);
     CHECK(live.modules <= allowed.modules);
     CHECK(live.user_objects == allowed.user_objects);

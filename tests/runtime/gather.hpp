@@ -40,8 +40,9 @@ struct Gather {
   }
   static std::vector<std::byte> scales() { return {std::byte{kScale}}; }
 
-  runtime::Bank admit(const runtime::Context& in) const {
-    return runtime::Bank::admit(in, kernel.kernel(), std::array<std::int64_t, 2>{0, kColumns}, codes(), scales());
+  runtime::Bank admit(const runtime::Context& in, runtime::cu::Stream launch_stream = nullptr) const {
+    return runtime::Bank::admit(in, kernel.kernel(), std::array<std::int64_t, 2>{0, kColumns}, codes(), scales(),
+                                launch_stream);
   }
 
   void run(std::int64_t m, std::int64_t k = kColumns) const { kernel.launch(kernel.plan(std::array{m, k}), launch); }

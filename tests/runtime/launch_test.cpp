@@ -18,6 +18,33 @@ struct Simulated {
   Context context = Context::primary(driver);
 };
 
+/// Records a launch's calls into a graph, which is then thrown away.
+class Capturing {
+ public:
+  Capturing(const Context& context, Launch& launch) : driver_(context.driver()), stream_(launch.stream) {
+    const ContextScope current(context);
+    call("cuStreamCreate", &stream_, 1U);
+    call("cuStreamBeginCapture_v2", stream_, 0);
+  }
+
+  void finish() {
+    void* graph = nullptr;
+    call("cuStreamEndCapture", stream_, &graph);
+    call("cuGraphDestroy", graph);
+    call("cuStreamDestroy_v2", std::exchange(stream_, nullptr));
+    collect_graph_resources();
+  }
+
+ private:
+  template <class... Parameters>
+  void call(const char* name, Parameters... parameters) const {
+    driver_.check(driver_.entry_point<Parameters...>(name)(parameters...), name);
+  }
+
+  const Driver& driver_;
+  cu::Stream& stream_;
+};
+
 cu::Context current_context(const Driver& driver) {
   cu::Context context = nullptr;
   driver.check(driver.cuCtxGetCurrent(&context), "query the context");
@@ -105,23 +132,28 @@ TEST_CASE_FIXTURE(Simulated, "a launch is dependent only if its step allows it a
 }
 
 TEST_CASE_FIXTURE(Simulated, "a prepared launch makes only calls that a capture allows") {
-  const Gather gather(context);
-  spy.capturing = true;
+  Gather gather(context);
+  gather.run(8);
+  Capturing capture(context, gather.launch);
   spy.calls.clear();
   gather.run(8);
   CHECK(std::set(spy.calls.begin(), spy.calls.end()) ==
-        std::set<std::string_view>{"cuCtxGetCurrent", "cuCtxPushCurrent_v2", "cuLaunchKernelEx", "cuCtxPopCurrent_v2"});
-  CHECK_REFUSED(Capturing, "admit them first", gather.admit(context));
+        std::set<std::string_view>{"cuCtxGetCurrent", "cuCtxPushCurrent_v2", "cuStreamGetCaptureInfo_v2",
+                                   "cuUserObjectCreate", "cuGraphRetainUserObject", "cuLaunchKernelEx",
+                                   "cuCtxPopCurrent_v2"});
+  CHECK_REFUSED(Capturing, "admit them first", gather.admit(context, gather.launch.stream));
   CHECK(std::ranges::count(spy.calls, "cuMemAlloc_v2") == 0);
+  capture.finish();
 }
 
 TEST_CASE_FIXTURE(Simulated, "a driver without programmatic edges captures ordinary launches") {
   spy.version = 12020;
   const Driver old(Spy::resolve);
-  const Gather gather(Context::primary(old));
+  Gather gather(Context::primary(old));
   gather.run(1);
-  spy.capturing = true;
+  Capturing capture(gather.context, gather.launch);
   gather.run(1);
+  capture.finish();
   CHECK(spy.dependent_launches == std::vector{true, false});
 }
 

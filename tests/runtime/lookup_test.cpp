@@ -51,6 +51,14 @@ TEST_CASE_FIXTURE(Search, "a linear is found by its shape, an exact kernel befor
   check_found(Handles("generated/any_shape", "q4_k_any"), "q4_k_any", {100, 512});
 }
 
+TEST_CASE_FIXTURE(Search, "a shape that no spec could have is refused as such") {
+  const Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
+  shape.input = "q8_1";
+  check_error(PTXGEN_INVALID_ARGUMENT, "no linear takes q8_1 times block_fp8", find(linears));
+  shape = {sizeof shape, "q4_k", 1, std::int64_t{1} << 40, 256, "bf16"};
+  check_error(PTXGEN_INVALID_ARGUMENT, "at most 2147483647", find(linears));
+}
+
 TEST_CASE_FIXTURE(Search, "a shape that differs in any field is not found, and the message has its spec entry") {
   const Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
   const ptxgen_linear_shape generated = shape;

@@ -20,7 +20,7 @@ TEST_CASE("the frozen manifest is written back byte for byte, and gains its hash
   CHECK(manifest.kernels.at(0).tensors.at(0) ==
         "blk.0.gr\xC3\xB6\xC3\x9F"
         "e");
-  CHECK(to_json(manifest) == replaced(json, "  \"kernels\"", "  \"fnv1a64\": \"09cfc3a105e9305a\",\n  \"kernels\""));
+  CHECK(to_json(manifest) == replaced(json, R"("version": 1)", "\"version\": 2,\n  \"fnv1a64\": \"1a00e349d4e5b0ff\""));
   CHECK(parse_manifest(to_json({})).kernels.empty());
 }
 
@@ -35,7 +35,7 @@ TEST_CASE("an edit is noticed, but a change of white space is none") {
   const std::string edited = replaced(json, R"("max": 32)", R"("max": 64)");
   CHECK_REFUSED(BadBundle, "edited or damaged; regenerate", parse_manifest(edited));
   CHECK(parse_manifest(edited, Edits::Accept).kernels.at(0).variables.at(0).max == 64);
-  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 1)", R"("version": 2)")));
+  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 2)", R"("version": 3)")));
   CHECK_REFUSED(BadBundle, "/fnv1a64: must be 16",
                 parse_manifest(replaced(json, R"("fnv1a64": ")", R"("fnv1a64": "0)")));
 
@@ -52,7 +52,7 @@ TEST_CASE("a faulty manifest is refused, with its place") {
   };
   const std::string json = fixture_file("manifest.json");
   for (const Fault& fault : std::initializer_list<Fault>{
-           {R"("version": 1)", R"("version": 2, "novel": 1)", "version 2, which is newer"},
+           {R"("version": 1)", R"("version": 3, "novel": 1)", "version 3, which is newer"},
            {R"("version": 1)", R"("version": 0)", "/version: must be positive"},
            {R"("version": 1,)", "", "'version' is missing"},
            {R"("op": "linear")", R"("op": "linear", "novel": 1)", "/kernels/0: unknown key 'novel'"},

@@ -21,7 +21,6 @@ cu::Result Spy::call(std::string_view name, Parameters... parameters) {
   const std::tuple arguments{parameters...};
   if constexpr ((std::is_same_v<Parameters, int*> || ...)) {
     if (name == "cuDriverGetVersion" && spy.version != 0) *std::get<int*>(arguments) = spy.version;
-    if (name == "cuStreamGetCaptureInfo_v2" && spy.capturing) *std::get<int*>(arguments) = 1;
   }
   if constexpr ((std::is_same_v<Parameters, const cu::LaunchConfig*> || ...)) {
     const cu::LaunchConfig& config = *std::get<0>(arguments);

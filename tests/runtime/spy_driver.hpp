@@ -30,7 +30,6 @@ class Spy {
   std::function<runtime::cu::Result(std::string_view name)> interfere;
   std::string missing_symbol;
   int version = 0;  ///< Replaces the driver's own unless it is 0.
-  bool capturing = false;
 
   std::vector<std::string_view> calls;
   std::vector<bool> dependent_launches;  ///< For each launch, whether it had the programmatic attribute.
