@@ -32,14 +32,22 @@ struct LinearProblem {
   model::Element output = model::Element::F32;
   std::optional<std::int64_t> x_stride;  ///< At least k.max, in whole blocks of the input; absent for dense rows.
   std::optional<std::int64_t> y_stride;  ///< At least n.max; absent for dense rows.
+
+  /// The columns that share a scale of `x_scales`, f32 [m, ceil(k / columns)]; 0 if there is no such operand.
+  std::int64_t x_scale_columns() const {
+    if (input != model::Element::E4M3 || weight.kind == model::WeightKind::Fp8) return 0;
+    return weight.kind == model::WeightKind::BlockFp8 ? weight.scales->columns : 128;
+  }
 };
 
-/// Float x[m, k] to Q8_1 y[m, k].
+/// Float x[m, k] to y[m, k], which is Q8_1, or E4M3 with the f32 `y_scales` [m, ceil(k / block)].
 struct QuantizeProblem {
   Extent m;
-  Extent k;  ///< `max` is a multiple of 32.
+  Extent k;  ///< For Q8_1, `max` is a multiple of 32.
   model::Element input = model::Element::F32;
   model::Element output = model::Element::Q8_1;
+  std::int64_t block = 128;          ///< For E4M3.
+  bool power_of_two_scales = false;  ///< For E4M3.
 };
 
 struct Problem {

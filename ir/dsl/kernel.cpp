@@ -33,7 +33,7 @@ void Var::set(const Value& value) const {
 Kernel::Kernel(std::string name, const ptx::Target& target, int threads)
     : graph_(target), entry_{.name = std::move(name), .threads = threads} {}
 
-bool Kernel::has(const ptx::Opcode& opcode) const { return ptx::find_form(opcode)->sm <= target().sm; }
+bool Kernel::has(const ptx::Opcode& opcode) const { return ptx::find_form(opcode)->is_on(target()); }
 
 Value Kernel::fixed(const ptx::Opcode& opcode, const ptx::Operand& operand, Type type, Facts facts) {
   const int node = graph_.add_at_entry({ptx::find_form(opcode), {{.fixed = operand}}});

@@ -22,7 +22,7 @@ const ptx::Form& form_for(const ptx::Opcode& opcode, const ptx::Target& target) 
     throw std::logic_error("the instruction table has no form of operation " +
                            std::to_string(static_cast<int>(opcode.op)) + " for type " + std::string{name(opcode.type)});
   }
-  if (form->sm > target.sm) throw std::logic_error(std::string{target.name} + " has no " + form->spelling);
+  if (!form->is_on(target)) throw std::logic_error(std::string{target.name} + " has no " + form->spelling);
   return *form;
 }
 

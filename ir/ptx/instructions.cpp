@@ -12,6 +12,7 @@ using enum Type;
 /// In a row's slots, the type of the form and its vector length.
 constexpr Type kOwnType = None;
 constexpr int kOwnWidth = 0;
+constexpr int kHalfOfWidth = -1;
 
 constexpr Slot out(Type type = kOwnType, int count = 1) { return {Role::Result, type, count}; }
 constexpr Slot in(Type type = kOwnType, int count = 1) { return {Role::Source, type, count}; }
@@ -23,9 +24,10 @@ constexpr Slot kShared{Role::SharedAddress, U32};
 struct Since {
   int sm = 75;
   int ptx_version = 63;
+  bool exact = false;
 };
 
-/// `$t` in the spelling stands for each of `types`, and `$v` for the vector suffix of each of `widths`.
+/// `$t` in the spelling stands for each of `types`, `$w` for each of `widths`, and `$v` for its vector suffix.
 struct Row {
   Op op;
   std::string_view spelling;
@@ -47,7 +49,19 @@ std::vector<Row> rows() {
   const std::vector<Slot> shuffle{out(), reg(), in(), kImmediate, kImmediate};
   const std::vector<Slot> mma{out(kOwnType, 4), reg(B32, 4), reg(B32, 2), reg(kOwnType, 4)};
   const std::vector<Slot> bulk{kShared, kGlobal, in(U32), kShared, reg(B64)}, wait{out(Pred), kShared, in(U32)};
-  const std::vector<int> vectors{1, 2, 4};
+  const std::vector<int> vectors{1, 2, 4}, ranks{2, 3, 4, 5};
+
+  constexpr Since kHopper{90, 80, true};
+  constexpr Slot kMap{Role::TensorMap, U64}, kAt{Role::Coordinates, U32, kOwnWidth};
+  constexpr Slot kSums{Role::Accumulator, F32, kHalfOfWidth};
+  std::vector<int> columns;
+  for (int n = 8; n <= 256; n += 8) columns.push_back(n);
+  // The immediates: whether to add to the sums, the signs of A and B, and whether each that is in shared memory and
+  // has 16 bits is transposed.
+  const std::vector<Slot> from_registers{kSums, reg(B32, 4), reg(B64), kImmediate, kImmediate, kImmediate, kImmediate};
+  const std::vector<Slot> shared_bytes{kSums, reg(B64), reg(B64), kImmediate, kImmediate, kImmediate};
+  std::vector<Slot> shared_halves = shared_bytes;
+  shared_halves.insert(shared_halves.end(), 2, kImmediate);
 
   // clang-format off
   return {
@@ -58,6 +72,9 @@ std::vector<Row> rows() {
     {Unpack,      "mov.$t",  {B64}, {out(B32, 2), reg()}},
     {Select,      "selp.$t", {B16, B32, B64}, {out(), in(), in(), reg(Pred)}},
     {ToGlobal,    "cvta.to.global.$t", {U64}, {out(), reg()}},
+    {ParameterAddress, "mov.$t",        {U64}, {out(), {Role::ParamName}}},
+    {FromParameter,    "cvta.param.$t", {U64}, {out(), reg()}, kPure, {75, 77}},
+    {MapToBlock,       "mapa.shared::cluster.$t", {U32}, {out(), reg(), in()}, kPure, {90, 78}},
     {Convert,     "cvt.$t.u32",     {U64, U16}, {out(), reg(U32)}, kPure, {}, U32},
     {Convert,     "cvt.$t.s32",     {S64},   {out(), reg(S32)}, kPure, {}, S32},
     {Convert,     "cvt.$t.u64",     {U32},   {out(), reg(U64)}, kPure, {}, U64},
@@ -110,6 +127,16 @@ std::vector<Row> rows() {
     {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", {F32}, mma, kCollective, {80, 70}, BF16},
     {MmaM16N8K32,  "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32",     {S32}, mma, kCollective, {80, 70}, U8},
 
+    {WarpgroupMma,       "wgmma.mma_async.sync.aligned.m64n$wk16.f32.bf16.bf16", {F32}, from_registers, kWrite, kHopper, BF16, columns},
+    {WarpgroupMmaShared, "wgmma.mma_async.sync.aligned.m64n$wk16.f32.bf16.bf16", {F32}, shared_halves,  kWrite, kHopper, BF16, columns},
+    {WarpgroupMmaShared, "wgmma.mma_async.sync.aligned.m64n$wk16.f32.f16.f16",   {F32}, shared_halves,  kWrite, kHopper, F16,  columns},
+    {WarpgroupMmaShared, "wgmma.mma_async.sync.aligned.m64n$wk32.f32.e4m3.e4m3", {F32}, shared_bytes,   kWrite, kHopper, E4M3, columns},
+    {WarpgroupFence,     "wgmma.fence.sync.aligned",        untyped, {}, kWrite, kHopper},
+    {WarpgroupCommit,    "wgmma.commit_group.sync.aligned", untyped, {}, kWrite, kHopper},
+    {WarpgroupWait,      "wgmma.wait_group.sync.aligned",   untyped, {kImmediate}, kWrite, kHopper},
+    {RaiseRegisters,     "setmaxnreg.inc.sync.aligned.u32", untyped, {kImmediate}, kWrite, kHopper},
+    {LowerRegisters,     "setmaxnreg.dec.sync.aligned.u32", untyped, {kImmediate}, kWrite, kHopper},
+
     // Narrow accesses extend into, or truncate from, a 32-bit register.
     {LoadParam,    "ld.param.$t",       {B32, B64}, {out(), {Role::ParamAddress}}},
     {LoadGlobal,   "ld.global.$t",      narrow, {out(U32), kGlobal}, kRead},
@@ -123,15 +150,33 @@ std::vector<Row> rows() {
     {StoreShared,  "st.shared.$t",      narrow, {kShared, reg(U32)}, kWrite},
     {StoreShared,  "st.shared$v.$t",    {B32}, {kShared, reg(kOwnType, kOwnWidth)}, kWrite, {}, None, vectors},
 
-    // CopyAsync: the immediate is 16, the bytes written; the last operand says how many of them are read, not zeroed.
+    {LoadMatrices,            "ldmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {out(B32, 4), kShared}, kRead, {75, 65}},
+    {LoadMatricesTransposed,  "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16", untyped, {out(B32, 4), kShared}, kRead, {75, 65}},
+    {StoreMatrices,           "stmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},
+    {StoreMatricesTransposed, "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16", untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},
+
+    // The immediate is 16, or 4 for a word: the bytes written; the last operand says how many of them are read, not zeroed.
     {CopyAsync,        "cp.async.cg.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
+    {CopyAsyncWord,    "cp.async.ca.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncArrive,  "cp.async.mbarrier.arrive.noinc.shared.b64", untyped, {kShared}, kWrite, {80, 70}},
     {CopyAsyncWaitAll, "cp.async.wait_all", untyped, {}, kWrite, {80, 70}},
     {CopyBulk,         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint", untyped, bulk, kWrite, {90, 80}},
     {CopyBulkToBlock,  "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint", untyped, bulk, kWrite, {90, 86}},
     {EvictFirstPolicy, "createpolicy.fractional.L2::evict_first.$t", {B64}, {out()}, kPure, {80, 74}},
 
-    {Barrier,              "bar.sync",      untyped, {kImmediate, kImmediate}, kWrite},
+    {LoadTensor,           "cp.async.bulk.tensor.$wd.shared::cluster.global.tile.mbarrier::complete_tx::bytes", untyped,
+                           {kShared, kMap, kAt, kShared}, kWrite, kHopper, None, ranks},
+    {LoadTensorWithPolicy, "cp.async.bulk.tensor.$wd.shared::cluster.global.tile.mbarrier::complete_tx::bytes.L2::cache_hint", untyped,
+                           {kShared, kMap, kAt, kShared, reg(B64)}, kWrite, kHopper, None, ranks},
+    {LoadTensorToCluster,  "cp.async.bulk.tensor.$wd.shared::cluster.global.tile.mbarrier::complete_tx::bytes.multicast::cluster", untyped,
+                           {kShared, kMap, kAt, kShared, reg(B16)}, kWrite, kHopper, None, ranks},
+    {StoreTensor,          "cp.async.bulk.tensor.$wd.global.shared::cta.tile.bulk_group", untyped, {kMap, kAt, kShared}, kWrite, kHopper, None, ranks},
+    {StoreCommit,          "cp.async.bulk.commit_group",    untyped, {}, kWrite, {90, 80}},
+    {StoreWaitRead,        "cp.async.bulk.wait_group.read", untyped, {kImmediate}, kWrite, {90, 80}},
+    {StoreWait,            "cp.async.bulk.wait_group",      untyped, {kImmediate}, kWrite, {90, 80}},
+    {PrefetchTensorMap,    "prefetch.tensormap",            untyped, {kMap}, kWrite, {90, 80}},
+
+    {Barrier,              "bar.sync",      untyped, {in(U32), kImmediate}, kWrite},
     {WarpBarrier,          "bar.warp.sync", untyped, {kImmediate}, kWrite},
     {FenceProxyAsync,      "fence.proxy.async.shared::cta", untyped, {}, kWrite, {90, 80}},
     {MbarrierInit,         "mbarrier.init.shared.b64",   untyped, {kShared, in(U32)}, kWrite, {80, 70}},
@@ -139,6 +184,10 @@ std::vector<Row> rows() {
     {MbarrierArriveExpect, "mbarrier.arrive.expect_tx.shared::cta.b64", untyped, {{Role::Discard}, kShared, in(U32)}, kWrite, {90, 80}},
     {MbarrierTestWait,     "mbarrier.test_wait.parity.shared.b64",      untyped, wait, kWrite, {80, 71}},
     {MbarrierTryWait,      "mbarrier.try_wait.parity.shared::cta.b64",  untyped, wait, kWrite, {90, 78}},
+    {MbarrierArriveInCluster, "mbarrier.arrive.shared::cluster.b64", untyped, {{Role::Discard}, kShared}, kWrite, {90, 80}},
+    {FenceMbarrierInit,    "fence.mbarrier_init.release.cluster", untyped, {}, kWrite, {90, 80}},
+    {ClusterArrive,        "barrier.cluster.arrive.aligned",   untyped, {}, kWrite, {90, 78}},
+    {ClusterWait,          "barrier.cluster.wait.aligned",     untyped, {}, kWrite, {90, 78}},
     {GridWait,             "griddepcontrol.wait",              untyped, {}, kWrite, {90, 78}},
     {GridLaunchDependents, "griddepcontrol.launch_dependents", untyped, {}, kWrite, {90, 78}},
 
@@ -159,12 +208,15 @@ Form expand(const Row& row, Type type, int width) {
             row.slots,
             row.effect,
             row.since.sm,
-            row.since.ptx_version};
+            row.since.ptx_version,
+            row.since.exact};
+  substitute(form.spelling, "$w", std::to_string(width));
   substitute(form.spelling, "$t", name(type));
   substitute(form.spelling, "$v", width == 1 ? "" : ".v" + std::to_string(width));
   for (Slot& slot : form.slots) {
     if (slot.type == kOwnType) slot.type = type;
     if (slot.count == kOwnWidth) slot.count = width;
+    if (slot.count == kHalfOfWidth) slot.count = width / 2;
   }
   return form;
 }

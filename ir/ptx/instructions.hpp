@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/ptx/target.hpp"
 #include "ir/ptx/type.hpp"
 
 namespace ptxgen::ptx {
@@ -15,7 +16,7 @@ namespace ptxgen::ptx {
 // clang-format off
 enum class Op : std::uint8_t {
   // Moves and conversions
-  Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal,
+  Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal, ParameterAddress, FromParameter, MapToBlock,
   // Arithmetic
   Add, Sub, Mul, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
@@ -23,13 +24,19 @@ enum class Op : std::uint8_t {
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute,
   // Across a warp
   ShuffleXor, ShuffleIndex, Elect, MmaM16N8K16, MmaM16N8K32,
+  // Across a warpgroup
+  WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory
   LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared,
+  LoadMatrices, LoadMatricesTransposed, StoreMatrices, StoreMatricesTransposed,
   // Asynchronous copies
-  CopyAsync, CopyAsyncArrive, CopyAsyncWaitAll, CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
+  CopyAsync, CopyAsyncWord, CopyAsyncArrive, CopyAsyncWaitAll, CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
+  LoadTensor, LoadTensorWithPolicy, LoadTensorToCluster, StoreTensor, StoreCommit, StoreWaitRead, StoreWait,
+  PrefetchTensorMap,
   // Synchronisation
   Barrier, WarpBarrier, FenceProxyAsync,
   MbarrierInit, MbarrierArrive, MbarrierArriveExpect, MbarrierTestWait, MbarrierTryWait,
+  MbarrierArriveInCluster, FenceMbarrierInit, ClusterArrive, ClusterWait,
   GridWait, GridLaunchDependents,
   // Control
   Branch, Return,
@@ -50,11 +57,15 @@ enum class Role : std::uint8_t {
   Source,    ///< A register or an immediate; for Op::Move also a special register or the shared array's address.
   Register,  ///< A source that PTX takes from registers only.
   Immediate,
+  Accumulator,  ///< Registers that are both read and written.
   Discard,      ///< The sink `_`.
   ElectResult,  ///< A predicate result, spelled `_|%p`.
   GlobalAddress,
   SharedAddress,
   ParamAddress,
+  ParamName,  ///< A parameter itself, for its address.
+  TensorMap,  ///< A register with a map's generic address, spelled `[%map]`, or `[%map, {...}]` if coordinates follow.
+  Coordinates,  ///< Registers, innermost axis first.
   Label,
 };
 
@@ -65,7 +76,8 @@ struct Slot {
   int count = 1;
 };
 
-/// What picks a form: `source` is a conversion's or an MMA's input type, `width` a memory access's vector length.
+/// What picks a form: `source` is a conversion's or an MMA's input type, `width` a memory access's vector length, a
+/// tensor's rank, or the columns of a warpgroup's MMA.
 struct Opcode {
   Op op = Op::Return;
   Type type = Type::None;
@@ -81,6 +93,9 @@ struct Form : Opcode {
   Effect effect = Effect::None;
   int sm = 0;           ///< The lowest capability that has it.
   int ptx_version = 0;  ///< The lowest that has it.
+  bool exact = false;   ///< Only the `a` target of that capability has it.
+
+  bool is_on(const Target& target) const { return exact ? target.exact && target.sm == sm : target.sm >= sm; }
 };
 
 std::span<const Form> forms();

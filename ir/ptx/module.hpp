@@ -32,7 +32,7 @@ enum class Special : std::uint8_t { ThreadX, BlockX, BlockY, BlockZ, GridX, Grid
 inline constexpr int kSpecials = 8;
 std::string_view name(Special special);
 
-/// What `Special::SharedBase` is declared to be a multiple of.
+/// What `Special::SharedBase` is a multiple of, unless an entry asks for more.
 inline constexpr int kSharedAlignment = 16;
 
 struct Address {
@@ -86,14 +86,17 @@ struct Statement {
 struct Parameter {
   std::string name;
   Type type = Type::U64;
+  bool tensor_map = false;  ///< `.param .align 64 .b8 name[128]`, whatever `type` says.
 };
 
 struct Entry {
   std::string name;
   std::vector<std::string> comment;
   std::vector<Parameter> parameters;
-  int threads = 0;        ///< `.reqntid`. Blocks are one-dimensional.
-  int blocks_per_sm = 0;  ///< `.minnctapersm`, or 0 for none.
+  int threads = 0;                          ///< `.reqntid`. Blocks are one-dimensional.
+  int blocks_per_sm = 0;                    ///< `.minnctapersm`, or 0 for none.
+  int cluster_blocks = 1;                   ///< `.reqnctapercluster`, along x.
+  int shared_alignment = kSharedAlignment;  ///< The module declares the largest of its entries'.
   std::array<int, kRegisterClasses> registers{};
   std::vector<std::string> labels;
   std::vector<Statement> body;

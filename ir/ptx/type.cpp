@@ -19,7 +19,7 @@ const TypeRow& row(Type type) {
       {"none", 0, Untyped}, {"pred", 1, Untyped},  {"b16", 16, Untyped},  {"b32", 32, Untyped},  {"b64", 64, Untyped},
       {"u8", 8, Unsigned},  {"u16", 16, Unsigned}, {"u32", 32, Unsigned}, {"u64", 64, Unsigned}, {"s8", 8, Signed},
       {"s16", 16, Signed},  {"s32", 32, Signed},   {"s64", 64, Signed},   {"f16", 16, Float},    {"bf16", 16, Float},
-      {"f16x2", 32, Float}, {"bf16x2", 32, Float}, {"f32", 32, Float},    {"f64", 64, Float},
+      {"f16x2", 32, Float}, {"bf16x2", 32, Float}, {"f32", 32, Float},    {"f64", 64, Float},    {"e4m3", 8, Float},
   });
   return kRows[static_cast<std::size_t>(type)];
 }

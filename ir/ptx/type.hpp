@@ -12,6 +12,7 @@ enum class Type : std::uint8_t {
   U8, U16, U32, U64,
   S8, S16, S32, S64,
   F16, BF16, F16x2, BF16x2, F32, F64,
+  E4M3,  // only as an MMA's input
 };
 // clang-format on
 

@@ -30,13 +30,24 @@ struct Operand {
   std::int64_t alignment = kDefaultAlignment;
 };
 
+/// What cuTensorMapEncodeTiled needs besides an address. Axes are listed innermost first.
+struct TensorMap {
+  int element_bytes = 1;      ///< 1, 2, 4 or 8.
+  std::vector<Expr> shape;    ///< In elements.
+  std::vector<Expr> strides;  ///< In bytes, for each axis but the first.
+  std::vector<int> box;       ///< In elements.
+  int swizzle = 0;            ///< 0, 32, 64 or 128.
+};
+
 /// One kernel parameter.
 struct Argument {
-  enum class Kind : std::uint8_t { Operand, Workspace, U32, U64 };
+  enum class Kind : std::uint8_t { Operand, Workspace, U32, U64, Scalar };
 
   Kind kind = Kind::Operand;
-  int operand = 0;  ///< For Kind::Operand, an index into the kernel's operands.
+  int operand = 0;  ///< An index into the kernel's operands, or for Kind::Scalar into its scalars.
   Expr value;       ///< A pointer's offset in bytes, or the integer.
+  /// With this, a pointer is passed as the 128 bytes of a map of the tensor that starts there.
+  std::optional<TensorMap> tensor_map;
 };
 
 /// One launch. It is skipped if its grid is empty.
@@ -96,6 +107,8 @@ struct Kernel {
   /// If the output only rearranges the first operand: the strides, one for each of its axes, with which that operand's
   /// memory already is the output.
   std::optional<std::vector<Expr>> view;
+  /// Names of f32 numbers that are given at launch and are no part of a plan.
+  std::vector<std::string> scalars;
 };
 
 struct Manifest {

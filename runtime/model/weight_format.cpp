@@ -14,6 +14,7 @@ constexpr auto kWeights = std::to_array<WeightInfo>({
     {"block_fp8", Element::E4M3, 1},
     {"fp4_planar", Element::E2M1, 32},
     {"q4_k", Element::Q4_K, 256},
+    {"fp8", Element::E4M3, 1},
 });
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace ptxgen::model {
 
-enum class WeightKind : std::uint8_t { BlockFp8, Fp4Planar, Q4_K };
+enum class WeightKind : std::uint8_t { BlockFp8, Fp4Planar, Q4_K, Fp8 };
 
 /// A plane of scales beside the codes: one scale for each `rows` x `columns` weights, with ragged edges.
 struct ScalePlane {
