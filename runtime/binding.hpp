@@ -17,6 +17,7 @@ struct Launch {
   bool constant_weights = false;  ///< The caller promises that no work in flight writes its weight operands.
   Buffer workspace{};
   cu::Stream stream = nullptr;
+  std::span<const float> scalars{};  ///< One for each of the kernel's.
 };
 
 /// A launch's buffers, once they are known to suit its plan: present, long enough, aligned, and with nothing that is

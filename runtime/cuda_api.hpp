@@ -62,6 +62,21 @@ inline constexpr int kPointerDeviceOrdinal = 9;
 inline constexpr unsigned kMemoryTypeDevice = 2;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1;
 inline constexpr unsigned kGraphUserObjectMove = 1;
+inline constexpr int kTensorUint8 = 0;
+inline constexpr int kTensorUint16 = 1;
+inline constexpr int kTensorUint32 = 2;
+inline constexpr int kTensorUint64 = 4;
+inline constexpr int kTensorInterleaveNone = 0;
+inline constexpr int kTensorSwizzleNone = 0;
+inline constexpr int kTensorSwizzle32 = 1;
+inline constexpr int kTensorSwizzle64 = 2;
+inline constexpr int kTensorSwizzle128 = 3;
+inline constexpr int kTensorPromoteL2By128 = 2;
+inline constexpr int kTensorFillZeros = 0;
+
+struct alignas(128) TensorMap {
+  std::array<std::uint64_t, 16> opaque;
+};
 
 struct LaunchAttribute {
   int id;
@@ -115,4 +130,7 @@ struct LaunchConfig {
   X(cuLaunchKernelEx, const cu::LaunchConfig*, cu::Function, void**, void**)
 
 // Entry points that an older driver lacks. They are null there.
-#define PTXGEN_OPTIONAL_DRIVER_ENTRY_POINTS(X) X(cuCtxGetId, cu::Context, std::uint64_t*)
+#define PTXGEN_OPTIONAL_DRIVER_ENTRY_POINTS(X)                                                                     \
+  X(cuCtxGetId, cu::Context, std::uint64_t*)                                                                       \
+  X(cuTensorMapEncodeTiled, cu::TensorMap*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*, \
+    const std::uint32_t*, const std::uint32_t*, int, int, int, int)

@@ -1,6 +1,6 @@
 /* The ptxgen runtime: opens a generated bundle and launches its kernels through the CUDA driver.
  *
- * - Operands and launch variables are bound by their index in the manifest.
+ * - Operands, launch variables and scalars are bound by their index in the manifest.
  * - The runtime borrows the caller's streams, contexts and buffers. A call works in the context of its stream; for the
  *   default streams that is the calling thread's current context.
  * - Any thread may use any handle, also several at once, until it is closed. Close a handle once the launches that use
@@ -107,6 +107,7 @@ typedef struct ptxgen_kernel_info {
   const char* name;
   size_t operand_count;
   size_t variable_count;
+  size_t scalar_count;
 } ptxgen_kernel_info;
 
 enum { PTXGEN_ROLE_INPUT = 0, PTXGEN_ROLE_WEIGHT = 1, PTXGEN_ROLE_OUTPUT = 2 };
@@ -127,9 +128,16 @@ typedef struct ptxgen_variable_info {
   int64_t multiple_of;
 } ptxgen_variable_info;
 
+/* A number that is given at launch and sizes nothing, such as the "alpha" of a linear with fp8 weights. */
+typedef struct ptxgen_scalar_info {
+  size_t struct_size;
+  const char* name;
+} ptxgen_scalar_info;
+
 ptxgen_status ptxgen_kernel_describe(const ptxgen_kernel* kernel, ptxgen_kernel_info* info);
 ptxgen_status ptxgen_kernel_operand(const ptxgen_kernel* kernel, size_t index, ptxgen_operand_info* info);
 ptxgen_status ptxgen_kernel_variable(const ptxgen_kernel* kernel, size_t index, ptxgen_variable_info* info);
+ptxgen_status ptxgen_kernel_scalar(const ptxgen_kernel* kernel, size_t index, ptxgen_scalar_info* info);
 
 /* Gives the operand's number of axes in `rank`, and at most `capacity` of its extents and of its strides, in values.
  * Either array may be null. */
@@ -221,6 +229,8 @@ typedef struct ptxgen_launch {
   const ptxgen_bank* bank;        /* or null */
   ptxgen_device_buffer workspace; /* scratch, aligned to 16 bytes; launches on one stream may share it */
   uint64_t flags;                 /* PTXGEN_LAUNCH_* */
+  const float* scalars;           /* one for each of the kernel's scalars; read during the call */
+  size_t scalar_count;
 } ptxgen_launch;
 
 /* Compiles and loads the kernel into the stream's context, once. After it, a launch there at any sizes allocates no

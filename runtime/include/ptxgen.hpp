@@ -105,6 +105,7 @@ struct AdmitOptions {
 struct LaunchOptions {
   ptxgen_device_buffer workspace = {};
   std::uint64_t flags = 0;
+  List<float> scalars = {};  ///< Borrowed, so a braced list lasts only if the options are written in the call.
 };
 
 /// Keeps its bundle open. Copies share one kernel.
@@ -118,6 +119,10 @@ class Kernel {
 
   ptxgen_variable_info variable(std::size_t index) const {
     return detail::result_of<ptxgen_variable_info>(ptxgen_kernel_variable, get(), index);
+  }
+
+  ptxgen_scalar_info scalar(std::size_t index) const {
+    return detail::result_of<ptxgen_scalar_info>(ptxgen_kernel_scalar, get(), index);
   }
 
   OperandShape operand_shape(std::size_t index, Values values) const {
@@ -195,8 +200,9 @@ class Kernel {
 
   void enqueue(const ptxgen_bank* bank, List<ptxgen_device_buffer> operands, Values values, ptxgen_stream stream,
                const LaunchOptions& options) const {
-    const ptxgen_launch request{sizeof request, operands.data(),   operands.size(), values.data(), values.size(),
-                                bank,           options.workspace, options.flags};
+    const ptxgen_launch request{
+        sizeof request, operands.data(),   operands.size(), values.data(),          values.size(),
+        bank,           options.workspace, options.flags,   options.scalars.data(), options.scalars.size()};
     detail::check(ptxgen_kernel_launch(get(), &request, stream));
   }
 

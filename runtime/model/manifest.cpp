@@ -10,7 +10,7 @@ std::string_view name_of(OperandRole role) {
 }
 
 std::string_view name_of(Argument::Kind kind) {
-  constexpr std::array kNames = {"operand", "workspace", "u32", "u64"};
+  constexpr std::array kNames = {"operand", "workspace", "u32", "u64", "scalar"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

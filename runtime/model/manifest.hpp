@@ -48,6 +48,8 @@ struct Argument {
   Expr value;       ///< A pointer's offset in bytes, or the integer.
   /// With this, a pointer is passed as the 128 bytes of a map of the tensor that starts there.
   std::optional<TensorMap> tensor_map;
+
+  bool is_pointer() const { return kind == Kind::Operand || kind == Kind::Workspace; }
 };
 
 /// One launch. It is skipped if its grid is empty.
@@ -118,8 +120,16 @@ struct Manifest {
 inline constexpr int kManifestVersion = 2;
 inline constexpr std::string_view kManifestFile = "manifest.json";
 
-/// As many pointers as fit the 4096 bytes of parameters that every driver allows.
-inline constexpr std::size_t kMaxArguments = 512;
+/// What every driver allows a kernel, padding included.
+inline constexpr std::size_t kMaxParameterBytes = 4096;
+inline constexpr std::size_t kMaxArguments = kMaxParameterBytes / sizeof(std::uint64_t);
+
+inline constexpr std::size_t kTensorMapBytes = 128;
+inline constexpr std::size_t kMaxTensorRank = 5;
+/// Of a mapped tensor's address and strides, and of the rows of its box.
+inline constexpr int kTensorAlignment = 16;
+/// The `kind` of an argument with a tensor map, as manifests spell it.
+inline constexpr std::string_view kTensorMapKind = "tensor_map";
 
 /// A C identifier, as the names in specs and manifests are.
 bool is_identifier(std::string_view name);

@@ -25,10 +25,17 @@ struct Layout {
   std::int64_t origin = 0;  ///< How many of those lie below element [0, ..., 0]; 0 unless a stride is negative.
 };
 
+/// A TensorMap's shape and strides, in the types that the driver takes.
+struct PlannedTensor {
+  std::array<std::uint64_t, kMaxTensorRank> shape{};
+  std::array<std::uint64_t, kMaxTensorRank - 1> strides{};
+};
+
 struct PlannedStep {
   std::size_t index = 0;  ///< In the variant's steps.
   std::array<std::uint32_t, 3> grid{};
   std::vector<std::int64_t> arguments;  ///< Each argument's `value`.
+  std::vector<PlannedTensor> tensors;   ///< One for each argument with a tensor map.
 };
 
 /// Plain data: it holds no address and owns nothing on a device.

@@ -35,6 +35,7 @@ WeightFormat default_format(WeightKind kind) {
 
 bool takes_input(WeightKind kind, Element input) {
   if (input == Element::Q8_1 || input == Element::Q8_1Tail) return kind == WeightKind::Q4_K;
+  if (input == Element::E4M3) return kind != WeightKind::Q4_K;
   return is_linear_float(input);
 }
 
