@@ -246,6 +246,16 @@ const Table& table() {
 
 }  // namespace
 
+bool opens_bracket(const Slot& slot) {
+  return slot.role == Role::GlobalAddress || slot.role == Role::SharedAddress || slot.role == Role::ParamAddress ||
+         slot.role == Role::TensorMap;
+}
+
+bool closes_bracket(const Form& form, const Slot& slot) {
+  if (slot.role == Role::TensorMap) return &slot == &form.slots.back();
+  return opens_bracket(slot) || slot.role == Role::Coordinates;
+}
+
 std::span<const Form> forms() { return table().forms; }
 
 const Form* find_form(const Opcode& opcode) {

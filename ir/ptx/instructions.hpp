@@ -98,6 +98,10 @@ struct Form : Opcode {
   bool is_on(const Target& target) const { return exact ? target.exact && target.sm == sm : target.sm >= sm; }
 };
 
+/// Whether a `[` stands before a slot, and a `]` after one of the form's own. A tensor's coordinates share their map's.
+bool opens_bracket(const Slot& slot);
+bool closes_bracket(const Form& form, const Slot& slot);
+
 std::span<const Form> forms();
 
 /// Null if the table has no such form.

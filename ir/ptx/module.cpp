@@ -33,6 +33,7 @@ bool uses_shared_memory(const Entry& entry) {
 int lowest_ptx_version(const Module& module) {
   int version = module.target->ptx_version;
   for (const Entry& entry : module.entries) {
+    if (std::ranges::any_of(entry.parameters, &Parameter::tensor_map)) version = std::max(version, kTensorMapVersion);
     for (const Statement& statement : entry.body) {
       if (const auto* instruction = std::get_if<Instruction>(&statement.content)) {
         version = std::max(version, instruction->form->ptx_version);

@@ -83,6 +83,11 @@ struct Statement {
   int line = 0;   ///< Where the parser found it; 0 in a built module.
 };
 
+/// The size and the alignment of a tensor map among the parameters.
+inline constexpr int kTensorMapBytes = 128, kTensorMapAlignment = 64;
+/// The lowest capability that has tensor maps and clusters, and the lowest version that has tensor maps.
+inline constexpr int kHopperSm = 90, kTensorMapVersion = 80;
+
 struct Parameter {
   std::string name;
   Type type = Type::U64;
@@ -112,7 +117,7 @@ struct Module {
 bool uses(const Entry& entry, Op op);
 bool uses_shared_memory(const Entry& entry);
 
-/// The lowest `.version` that has the module's target and all its instructions.
+/// The lowest `.version` that has the module's target, its parameters and all its instructions.
 int lowest_ptx_version(const Module& module);
 
 }  // namespace ptxgen::ptx

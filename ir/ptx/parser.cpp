@@ -68,9 +68,9 @@ class Parser {
     expect_all({".address_size", "64"});
     while (!lexer_.peek().text.empty()) {
       if (lexer_.accept(".extern")) {
-        expect_all({".shared", ".align", std::to_string(kSharedAlignment), ".b8", name(Special::SharedBase)});
-        expect_all({"[", "]", ";"});
-        shared_declared_ = true;
+        expect_all({".shared", ".align"});
+        shared_alignment_ = count();
+        expect_all({".b8", name(Special::SharedBase), "[", "]", ";"});
       } else {
         module.entries.push_back(entry());
       }
@@ -111,21 +111,35 @@ class Parser {
     lexer_.expected("a type");
   }
 
+  Parameter parameter_declaration() {
+    lexer_.expect(".param");
+    if (!lexer_.accept(".align")) {
+      const Type parameter_type = type();
+      return {std::string{identifier()}, parameter_type};
+    }
+    expect_all({std::to_string(kTensorMapAlignment), ".b8"});
+    Parameter map{.name = std::string{identifier()}, .tensor_map = true};
+    expect_all({"[", std::to_string(kTensorMapBytes), "]"});
+    return map;
+  }
+
   Entry entry() {
-    entry_ = {.comment = texts(lexer_.comments())};
+    entry_ = {.comment = texts(lexer_.comments()), .shared_alignment = shared_alignment_.value_or(kSharedAlignment)};
     labels_.clear();
     expect_all({".visible", ".entry"});
     entry_.name = identifier();
     lexer_.expect("(");
     while (!lexer_.accept(")")) {
       if (!entry_.parameters.empty()) lexer_.expect(",");
-      lexer_.expect(".param");
-      const Type parameter_type = type();
-      entry_.parameters.push_back({std::string{identifier()}, parameter_type});
+      entry_.parameters.push_back(parameter_declaration());
     }
     lexer_.expect(".reqntid");
     entry_.threads = count();
     if (lexer_.accept(".minnctapersm")) entry_.blocks_per_sm = count();
+    if (lexer_.accept(".reqnctapercluster")) {
+      entry_.cluster_blocks = count();
+      expect_all({",", "1", ",", "1"});
+    }
     lexer_.expect("{");
     while (true) {
       for (const Token& comment : lexer_.comments()) {
@@ -194,12 +208,14 @@ class Parser {
         continue;
       }
       if (slot.role == Role::ElectResult) expect_all({"_", "|"});
+      if (opens_bracket(slot)) lexer_.expect("[");
       if (slot.count > 1) lexer_.expect("{");
       for (int i = 0; i < slot.count; ++i) {
         if (i != 0) lexer_.expect(",");
         instruction.operands.push_back(operand(slot));
       }
       if (slot.count > 1) lexer_.expect("}");
+      if (closes_bracket(*instruction.form, slot)) lexer_.expect("]");
     }
     lexer_.expect(";");
     return instruction;
@@ -215,6 +231,7 @@ class Parser {
       case Role::SharedAddress:
         return address();
       case Role::ParamAddress:
+      case Role::ParamName:
         return parameter();
       case Role::Label:
         return label(identifier());
@@ -236,7 +253,8 @@ class Parser {
     for (int i = 0; i < kSpecials; ++i) {
       const auto special = static_cast<Special>(i);
       if (!lexer_.accept(name(special))) continue;
-      if (special == Special::SharedBase && !shared_declared_) Lexer::fail(token.line, "shared memory is not declared");
+      if (special == Special::SharedBase && !shared_alignment_)
+        Lexer::fail(token.line, "shared memory is not declared");
       return special;
     }
     if (token.text.starts_with('%')) lexer_.expected("a register");
@@ -255,26 +273,22 @@ class Parser {
   }
 
   Address address() {
-    lexer_.expect("[");
     Address address{reg()};
     if (lexer_.accept("+")) {
       address.offset = lexer_.accept("-") ? static_cast<std::int32_t>(0 - integer_up_to(1U << 31U)) : count();
     }
-    lexer_.expect("]");
     return address;
   }
 
   ParameterRef parameter() {
-    lexer_.expect("[");
     const auto found = std::ranges::find(entry_.parameters, lexer_.peek().text, &Parameter::name);
     if (found == entry_.parameters.end()) lexer_.expected("a parameter of the entry");
     lexer_.take();
-    lexer_.expect("]");
     return {static_cast<int>(found - entry_.parameters.begin())};
   }
 
   Lexer lexer_;
-  bool shared_declared_ = false;
+  std::optional<int> shared_alignment_;  ///< Once shared memory is declared.
   Entry entry_;
   std::unordered_map<std::string_view, int> labels_;
 };

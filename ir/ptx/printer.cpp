@@ -24,12 +24,14 @@ std::string print(const Entry& entry, const Operand& operand, Type type) {
   if (const auto* immediate = std::get_if<Immediate>(&operand)) return print(*immediate, type);
   if (const auto* special = std::get_if<Special>(&operand)) return std::string{name(*special)};
   if (const auto* label = std::get_if<Label>(&operand)) return entry.labels.at(label->index);
-  if (const auto* parameter = std::get_if<ParameterRef>(&operand)) {
-    return fmt::format("[{}]", entry.parameters.at(parameter->index).name);
-  }
+  if (const auto* parameter = std::get_if<ParameterRef>(&operand)) return entry.parameters.at(parameter->index).name;
   const auto& address = std::get<Address>(operand);
-  if (address.offset == 0) return fmt::format("[{}]", print(address.base));
-  return fmt::format("[{}+{}]", print(address.base), address.offset);
+  return address.offset == 0 ? print(address.base) : fmt::format("{}+{}", print(address.base), address.offset);
+}
+
+std::string print(const Parameter& parameter) {
+  if (!parameter.tensor_map) return fmt::format(".param .{} {}", name(parameter.type), parameter.name);
+  return fmt::format(".param .align {} .b8 {}[{}]", kTensorMapAlignment, parameter.name, kTensorMapBytes);
 }
 
 /// One byte outside ASCII makes ptxas refuse a module, and a line end would turn the rest into code.
@@ -60,10 +62,11 @@ void append_entry(std::string& text, const Entry& entry) {
   text += fmt::format(".visible .entry {}(", entry.name);
   for (const Parameter& parameter : entry.parameters) {
     const bool first = &parameter == entry.parameters.data();
-    text += fmt::format("{}\n  .param .{} {}", first ? "" : ",", name(parameter.type), parameter.name);
+    text += fmt::format("{}\n  {}", first ? "" : ",", print(parameter));
   }
   text += fmt::format(")\n.reqntid {}\n", entry.threads);
   if (entry.blocks_per_sm != 0) text += fmt::format(".minnctapersm {}\n", entry.blocks_per_sm);
+  if (entry.cluster_blocks != 1) text += fmt::format(".reqnctapercluster {},1,1\n", entry.cluster_blocks);
   text += "{\n";
   for (int i = 0; i < kRegisterClasses; ++i) {
     const auto register_class = static_cast<RegisterClass>(i);
@@ -89,12 +92,14 @@ std::string print(const Entry& entry, const Instruction& instruction) {
       continue;
     }
     if (slot.role == Role::ElectResult) text += "_|";
+    if (opens_bracket(slot)) text += '[';
     if (slot.count > 1) text += '{';
     for (int i = 0; i < slot.count; ++i) {
       if (i != 0) text += ", ";
       text += print(entry, instruction.operands.at(next++), slot.type);
     }
     if (slot.count > 1) text += '}';
+    if (closes_bracket(*instruction.form, slot)) text += ']';
   }
   return text + ';';
 }
@@ -106,7 +111,8 @@ std::string print(const Module& module) {
   text += fmt::format(".version {}.{}\n.target {}\n.address_size 64\n", module.ptx_version / 10,
                       module.ptx_version % 10, module.target->name);
   if (std::ranges::any_of(module.entries, uses_shared_memory)) {
-    text += fmt::format("\n.extern .shared .align {} .b8 {}[];\n", kSharedAlignment, name(Special::SharedBase));
+    const int alignment = std::ranges::max_element(module.entries, {}, &Entry::shared_alignment)->shared_alignment;
+    text += fmt::format("\n.extern .shared .align {} .b8 {}[];\n", alignment, name(Special::SharedBase));
   }
   for (const Entry& entry : module.entries) append_entry(text, entry);
   return text;

@@ -1,6 +1,7 @@
 #include "ir/ptx/verifier.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include <fmt/format.h>
@@ -13,6 +14,7 @@ namespace {
 constexpr int kMostThreads = 1024;
 constexpr int kMostRegisters = 1 << 20;
 constexpr int kBarriers = 16;
+constexpr int kMostClusterBlocks = 8;
 
 /// Calls `visit(slot, operand)` for each operand of an instruction that has the right number of them.
 void for_each_operand(const Instruction& instruction, const auto& visit) {
@@ -27,6 +29,11 @@ std::optional<Register> register_in(const Operand& operand) {
   if (const auto* address = std::get_if<Address>(&operand)) return address->base;
   if (const auto* reg = std::get_if<Register>(&operand)) return *reg;
   return std::nullopt;
+}
+
+bool takes_register(Role role) {
+  return is_result(role) || role == Role::Source || role == Role::Register || role == Role::Accumulator ||
+         role == Role::TensorMap || role == Role::Coordinates;
 }
 
 bool in_range(int index, const auto& container) { return index >= 0 && index < std::ssize(container); }
@@ -92,6 +99,13 @@ class EntryVerifier {
       fail(fmt::format("a block has 1 to {} threads, not {}", kMostThreads, entry_.threads));
     }
     if (entry_.blocks_per_sm < 0) fail("the number of blocks per SM is negative");
+    if (entry_.cluster_blocks < 1 || entry_.cluster_blocks > kMostClusterBlocks) {
+      fail(fmt::format("a cluster has 1 to {} blocks, not {}", kMostClusterBlocks, entry_.cluster_blocks));
+    }
+    if (entry_.cluster_blocks > 1 && module_.target->sm < kHopperSm) fail("a cluster needs sm_90");
+    if (entry_.shared_alignment < kSharedAlignment || !std::has_single_bit<unsigned>(entry_.shared_alignment)) {
+      fail(fmt::format("shared memory's alignment must be a power of two from {}", kSharedAlignment));
+    }
     for (const int count : entry_.registers) {
       if (count < 0 || count > kMostRegisters) fail(fmt::format("a class has at most {} registers", kMostRegisters));
     }
@@ -102,6 +116,10 @@ class EntryVerifier {
     };
     for (const Parameter& parameter : entry_.parameters) {
       declare(parameter.name);
+      if (parameter.tensor_map) {
+        if (module_.target->sm >= kHopperSm && module_.ptx_version >= kTensorMapVersion) continue;
+        fail(fmt::format("the tensor map '{}' needs sm_90 and .version 8.0", parameter.name));
+      }
       if (bits(parameter.type) < 8) fail(fmt::format("parameter '{}' needs a type with a size", parameter.name));
     }
     for (const std::string& label : entry_.labels) declare(label);
@@ -137,8 +155,9 @@ class EntryVerifier {
     if (instruction.guard && !is_declared(instruction.guard->predicate, Type::Pred)) {
       fail(statement, "the guard must be a declared pred register");
     }
-    if (form.sm > module_.target->sm) {
-      fail(statement, fmt::format("needs sm_{}, but the target is {}", form.sm, module_.target->name));
+    if (!form.is_on(*module_.target)) {
+      fail(statement,
+           fmt::format("needs sm_{}{}, but the target is {}", form.sm, form.exact ? "a" : "", module_.target->name));
     }
     if (form.ptx_version > module_.ptx_version) {
       fail(statement, fmt::format("needs .version {}.{}", form.ptx_version / 10, form.ptx_version % 10));
@@ -153,8 +172,7 @@ class EntryVerifier {
 
   bool fits(const Form& form, const Slot& slot, const Operand& operand) const {
     if (const auto* reg = std::get_if<Register>(&operand)) {
-      return (is_result(slot.role) || slot.role == Role::Source || slot.role == Role::Register) &&
-             is_declared(*reg, slot.type);
+      return takes_register(slot.role) && is_declared(*reg, slot.type);
     }
     if (const auto* immediate = std::get_if<Immediate>(&operand)) {
       return (slot.role == Role::Source || slot.role == Role::Immediate) && immediate->bits <= mask(slot.type);
@@ -164,8 +182,10 @@ class EntryVerifier {
              is_declared(address->base, slot.type);
     }
     if (const auto* parameter = std::get_if<ParameterRef>(&operand)) {
-      return slot.role == Role::ParamAddress && in_range(parameter->index, entry_.parameters) &&
-             bits(entry_.parameters[parameter->index].type) == bits(slot.type);
+      if (!in_range(parameter->index, entry_.parameters)) return false;
+      const Parameter& declared = entry_.parameters[parameter->index];
+      if (declared.tensor_map) return slot.role == Role::ParamName;
+      return slot.role == Role::ParamAddress && bits(declared.type) == bits(slot.type);
     }
     if (const auto* label = std::get_if<Label>(&operand)) {
       return slot.role == Role::Label && in_range(label->index, entry_.labels);
@@ -185,6 +205,8 @@ class EntryVerifier {
         return fmt::format("an address in a declared {} register", width);
       case Role::ParamAddress:
         return fmt::format("a parameter of {} bits", bits(slot.type));
+      case Role::ParamName:
+        return "a parameter that is a tensor map";
       case Role::Label:
         return "a declared label";
       default:
@@ -197,10 +219,30 @@ class EntryVerifier {
     const Op op = instruction.form->op;
     if (op == Op::Lop3 && value(4) > 0xFF) fail(statement, "the truth table has 8 bits");
     if (op == Op::CopyAsync && value(2) != 16) fail(statement, "the copy's size must be 16");
+    if (op == Op::CopyAsyncWord && value(2) != 4) fail(statement, "the copy's size must be 4");
+    if ((op == Op::RaiseRegisters || op == Op::LowerRegisters) &&
+        (value(0) < 24 || value(0) > 256 || value(0) % 8 != 0)) {
+      fail(statement, "the register count must be a multiple of 8 from 24 to 256");
+    }
+    if (op == Op::WarpgroupMma || op == Op::WarpgroupMmaShared) check_mma_switches(statement, instruction);
     if (op != Op::Barrier) return;
-    if (value(0) >= kBarriers) fail(statement, fmt::format("barriers are numbered 0 to {}", kBarriers - 1));
+    if (std::holds_alternative<Immediate>(instruction.operands[0]) && value(0) >= kBarriers) {
+      fail(statement, fmt::format("barriers are numbered 0 to {}", kBarriers - 1));
+    }
     if (value(1) == 0 || value(1) % 32 != 0 || value(1) >= static_cast<std::uint64_t>(entry_.threads) + 32) {
       fail(statement, "the thread count must be 1 or more whole warps of the block");
+    }
+  }
+
+  void check_mma_switches(const Statement& statement, const Instruction& instruction) const {
+    int position = 0;
+    for (const Operand& operand : instruction.operands) {
+      const auto* immediate = std::get_if<Immediate>(&operand);
+      if (immediate == nullptr) continue;
+      const bool is_sign = position == 1 || position == 2;
+      ++position;
+      if (immediate->bits == 1 || immediate->bits == (is_sign ? mask(Type::U32) : 0)) continue;
+      fail(statement, "the signs of A and B are 1 or -1, and the other constants 0 or 1");
     }
   }
 
