@@ -1,6 +1,7 @@
 // Each instruction is a function of one lane's values; `lanewise` spreads it over a warp.
 #include <utility>
 
+#include "ir/sim/addresses.hpp"
 #include "ir/sim/computations.hpp"
 #include "ir/sim/floats.hpp"
 
@@ -154,6 +155,8 @@ U32 on_bf16_pairs(Pairs... pairs) {
   return pack(to_bf16(kFunction(from_bf16(pairs)...)), to_bf16(kFunction(from_bf16(pairs >> 16)...)));
 }
 
+U64 from_parameter(U64 address) { return kGenericParameters + address; }
+
 template <class T>
 Computation find_comparison(Op op) {
   // clang-format off
@@ -175,6 +178,7 @@ Computation find_integer(Op op) {
   switch (op) {
     case Op::Move:
     case Op::LoadParam:
+    case Op::ParameterAddress:
     case Op::ToGlobal:   return lanewise<copy<Bits>>;
     case Op::Select:     return lanewise<choose<Bits>>;
     case Op::Add:        return lanewise<add<Bits>>;
@@ -220,6 +224,8 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::MulHigh, Type::U32}, lanewise<multiply_high_32>},
     {{Op::MulHigh, Type::U64}, lanewise<multiply_high_64>},
     {{Op::EvictFirstPolicy, Type::B64}, lanewise<cache_policy>},
+    {{Op::FromParameter,    Type::U64}, lanewise<from_parameter>},
+    {{Op::MapToBlock,       Type::U32}, lanewise<in_block>},
 
     {{Op::Add, Type::F32}, lanewise<add_f32>},
     {{Op::Sub, Type::F32}, lanewise<subtract_f32>},

@@ -1,6 +1,6 @@
 #include "ir/sim/block.hpp"
 
-#include "ir/ptx/printer.hpp"
+#include <numeric>
 
 namespace ptxgen::sim {
 namespace {
@@ -8,8 +8,11 @@ namespace {
 using ptx::Op;
 using ptx::Special;
 
-/// A warp may test an mbarrier and move on, so one round without progress is not yet a deadlock.
-constexpr int kMostIdleRounds = 1000;
+/// What each thread starts with in an entry that has setmaxnreg: all that its launch bounds allow.
+int starting_registers(const Program& program) {
+  constexpr int kPerSm = 1 << 16, kMost = 256, kUnit = 8;
+  return std::min(kPerSm / kLanes / program.warps() / std::max(program.entry.blocks_per_sm, 1), kMost) / kUnit * kUnit;
+}
 
 void set(RegisterFile& registers, const Uniform& uniform, std::uint64_t bits) {
   if (uniform.register_class == ptx::RegisterClass::Pred) {
@@ -27,57 +30,55 @@ Lanes<std::uint32_t>& special(RegisterFile& registers, Special which, int axis =
 
 }  // namespace
 
-Block::Block(const Program& program, const LaunchShape& shape, std::span<const std::uint64_t> parameters,
-             GlobalMemory& memory)
-    : program_{program},
-      programmatic_{shape.programmatic},
-      global_{memory},
-      ordering_{program.entry.threads},
-      shared_{ordering_, program.entry.threads, shape.shared_bytes, program.narrowest_shared_write},
-      warps_((program.entry.threads + kLanes - 1) / kLanes) {
-  for (int index = 0; Warp & warp : warps_) {
+Block::Block(ClusterState& cluster, int rank)
+    : cluster_{cluster},
+      program_{cluster.program},
+      ordering_{cluster.ordering},
+      site_{cluster.site},
+      rank_{rank},
+      shared_{ordering_, program_.warps(), shared_base(program_.entry.shared_alignment, rank),
+              cluster.shape.shared_bytes, program_.narrowest_shared_write},
+      warps_(program_.warps()),
+      warpgroup_steps_((program_.warps() + kWarpgroupWarps - 1) / kWarpgroupWarps) {
+  for (int index = rank * program_.warps(); Warp & warp : warps_) {
     warp.index = index++;
     RegisterFile& registers = warp.registers;
-    registers.predicates.resize(program.predicates);
-    registers.words.resize(program.words);
-    registers.double_words.resize(program.double_words);
-    for (const Uniform& constant : program.constants) set(registers, constant, constant.bits);
-    for (std::size_t i = 0; i < program.parameters.size(); ++i) set(registers, program.parameters[i], parameters[i]);
-    for (int lane = 0; lane < kLanes; ++lane) special(registers, Special::ThreadX)[lane] = warp.index * kLanes + lane;
-    for (int axis = 0; axis < 3; ++axis) special(registers, Special::GridX, axis).fill(shape.grid[axis]);
-    special(registers, Special::SharedBase).fill(SharedMemory::kBase);
-  }
-}
-
-void Block::run(const Coordinates& position) {
-  start(position);
-  try {
-    schedule();
-    check_no_copy_in_flight();
-  } catch (const Fault& fault) {
-    throw Fault{fault.check, describe_site(position) + ": " + fault.what()};
+    registers.predicates.resize(program_.predicates);
+    registers.words.resize(program_.words);
+    registers.double_words.resize(program_.double_words);
+    for (const Uniform& constant : program_.constants) set(registers, constant, constant.bits);
+    for (const Uniform& parameter : program_.parameters) set(registers, parameter, cluster.parameters[parameter.bits]);
+    Lanes<std::uint32_t>& threads = special(registers, Special::ThreadX);
+    std::iota(threads.begin(), threads.end(), within_block(warp) * kLanes);
+    for (int axis = 0; axis < 3; ++axis) special(registers, Special::GridX, axis).fill(cluster.shape.grid[axis]);
+    special(registers, Special::SharedBase).fill(shared_.base());
   }
 }
 
 // Registers keep the last block's values, which the verifier has shown that nothing reads.
 void Block::start(const Coordinates& position) {
-  ordering_.reset();
   shared_.reset();
   mbarriers_.clear();
+  store_groups_.clear();
+  for (std::vector<WarpgroupStep>& steps : warpgroup_steps_) steps.clear();
+  spare_registers_ = 0;
   for (Warp& warp : warps_) {
-    warp.paths.start(kAllLanes >> std::max((warp.index + 1) * kLanes - program_.entry.threads, 0));
+    warp.paths.start(kAllLanes >> std::max((within_block(warp) + 1) * kLanes - program_.entry.threads, 0));
     for (int axis = 0; axis < 3; ++axis) special(warp.registers, Special::BlockX, axis).fill(position[axis]);
+    warp.mmas.reset(program_.has_warpgroup_mma ? program_.words : 0);
+    warp.mma_agent = ordering_.add_agent();
+    warp.register_count = starting_registers(program_);
+    warp.warpgroup_steps = 0;
   }
 }
 
-void Block::schedule() {
-  const auto is_live = [](const Warp& warp) { return warp.paths.live() != 0; };
-  for (int idle_rounds = 0; std::ranges::any_of(warps_, is_live); idle_rounds = progressed_ ? 0 : idle_rounds + 1) {
-    if (idle_rounds == kMostIdleRounds) report_deadlock();
-    progressed_ = false;
-    for (Warp& warp : warps_) {
-      if (warp.barrier == kNoBarrier) run_turn(warp);
-    }
+bool Block::is_live() const {
+  return std::ranges::any_of(warps_, [](const Warp& warp) { return warp.paths.live() != 0; });
+}
+
+void Block::run_round() {
+  for (Warp& warp : warps_) {
+    if (warp.paths.live() != 0 && warp.barrier == kNoBarrier) run_turn(warp);
   }
 }
 
@@ -90,10 +91,14 @@ void Block::run_turn(Warp& warp) {
     }
     const Step& step = program_.steps[paths.step()];
     const LaneMask active = paths.running() & (warp.registers.predicates[step.guard] ^ step.guard_flip);
-    const Issue issue{warp, *step.form, program_.arguments.data() + step.first_argument, active};
+    const Issue issue{warp, *step.form, program_.arguments.data() + step.first_argument, active, shared_.base()};
     if (active == 0) {
       paths.advance();
-    } else if (step.form->effect == ptx::Effect::None) {
+      continue;
+    }
+    site_ = {warp.index * kLanes + first_lane(active), step.line};
+    for (const Touch touch : step.touches) warp.mmas.touch(touch, step.line);
+    if (step.form->effect == ptx::Effect::None) {
       step.compute(warp.registers, issue.arguments, active);
       paths.advance();
     } else if (step.form->op == Op::Branch) {
@@ -101,18 +106,21 @@ void Block::run_turn(Warp& warp) {
     } else if (step.form->op == Op::Return) {
       paths.exit(active);
     } else {
-      site_ = {warp.index * kLanes + first_lane(active), step.line};
       if (step.form->effect == ptx::Effect::Collective) {
         check_whole_warp(issue);
+        check_member_mask(issue);
         step.compute(warp.registers, issue.arguments, active);
-      } else if (execute(issue) == Turn::Ends) {
+      } else if (const Turn turn = execute(issue); turn != Turn::Continues) {
         warp.stalled_at = site_;
-        paths.advance();
+        warp.stalled_by = step.form->op;
+        if (turn == Turn::Ends) paths.advance();
         return;
       }
       paths.advance();
     }
   }
+  cluster_.barrier.exit(warp.index);
+  cluster_.progressed = true;
 }
 
 Block::Turn Block::execute(const Issue& issue) {
@@ -120,25 +128,49 @@ Block::Turn Block::execute(const Issue& issue) {
   switch (issue.form.op) {
     case Op::LoadGlobal:
     case Op::LoadReadOnly:
-    case Op::LoadShared:           load(issue); break;
+    case Op::LoadShared:              load(issue); break;
     case Op::StoreGlobal:
-    case Op::StoreShared:          store(issue); break;
-    case Op::CopyAsync:            copy_async(issue); break;
+    case Op::StoreShared:             store(issue); break;
+    case Op::LoadMatrices:
+    case Op::LoadMatricesTransposed:  load_matrices(issue); break;
+    case Op::StoreMatrices:
+    case Op::StoreMatricesTransposed: store_matrices(issue); break;
+    case Op::CopyAsync:
+    case Op::CopyAsyncWord:           copy_async(issue); break;
     case Op::CopyBulk:
-    case Op::CopyBulkToBlock:      copy_bulk(issue); break;
-    case Op::CopyAsyncWaitAll:     ordering_.await_copies(issue.warp.index, issue.active); break;
-    case Op::FenceProxyAsync:      ordering_.fence_proxy(issue.warp.index, issue.active); break;
-    case Op::GridWait:             ordering_.await_grid(issue.warp.index, issue.active); break;
-    case Op::GridLaunchDependents: break;  // The checks assume that a dependent starts as early as it ever could.
-    case Op::WarpBarrier:          warp_barrier(issue); break;
-    case Op::MbarrierInit:         initialise_mbarrier(issue); break;
+    case Op::CopyBulkToBlock:         copy_bulk(issue); break;
+    case Op::LoadTensor:
+    case Op::LoadTensorWithPolicy:
+    case Op::LoadTensorToCluster:     load_tensor(issue); break;
+    case Op::StoreTensor:             store_tensor(issue); break;
+    case Op::StoreCommit:
+    case Op::StoreWaitRead:
+    case Op::StoreWait:               order_tensor_stores(issue); break;
+    case Op::PrefetchTensorMap:       prefetch_tensor_map(issue); break;
+    case Op::WarpgroupMma:
+    case Op::WarpgroupMmaShared:      warpgroup_mma(issue); break;
+    case Op::WarpgroupFence:
+    case Op::WarpgroupCommit:
+    case Op::WarpgroupWait:           order_warpgroup_mmas(issue); break;
+    case Op::RaiseRegisters:
+    case Op::LowerRegisters:          return set_register_count(issue);
+    case Op::CopyAsyncWaitAll:        ordering_.await_copies(issue.warp.index, issue.active); break;
+    case Op::FenceProxyAsync:         ordering_.fence_proxy(issue.warp.index, issue.active); break;
+    case Op::GridWait:                ordering_.await_grid(issue.warp.index, issue.active); break;
+    case Op::GridLaunchDependents:    break;  // The checks assume that a dependent starts as early as it ever could.
+    case Op::WarpBarrier:             warp_barrier(issue); break;
+    case Op::MbarrierInit:            initialise_mbarrier(issue); break;
+    case Op::FenceMbarrierInit:       fence_mbarrier_initialisation(issue); break;
     case Op::MbarrierArrive:
     case Op::MbarrierArriveExpect:
-    case Op::CopyAsyncArrive:      arrive(issue); break;
+    case Op::MbarrierArriveInCluster:
+    case Op::CopyAsyncArrive:         arrive(issue); break;
     case Op::MbarrierTestWait:
-    case Op::MbarrierTryWait:      return test_mbarrier(issue);
-    case Op::Barrier:              return barrier(issue);
-    default:                       throw std::logic_error{"the simulator does not know " + issue.form.spelling};
+    case Op::MbarrierTryWait:         return test_mbarrier(issue);
+    case Op::Barrier:                 return barrier(issue);
+    case Op::ClusterArrive:
+    case Op::ClusterWait:             return cluster_barrier(issue);
+    default:                          throw std::logic_error{"the simulator does not know " + issue.form.spelling};
   }
   // clang-format on
   return Turn::Continues;
@@ -148,44 +180,65 @@ void Block::check_whole_warp(const Issue& issue) {
   if (issue.active != kAllLanes) {
     fail(Check::PartialWarp, "needs the whole warp, but only lanes {:#010x} run it", issue.active);
   }
-  // Where a collective has a mask of members, it is the last operand and the only constant that may end the list.
+}
+
+/// Barriers do without the lanes that have exited.
+void Block::check_live_lanes(const Issue& issue) {
+  if (issue.active != issue.warp.paths.live()) check_whole_warp(issue);
+}
+
+/// Where a collective has a mask of members, it is the last operand and the only constant that may end the list.
+void Block::check_member_mask(const Issue& issue) {
   if (issue.form.slots.back().role != ptx::Role::Immediate) return;
   const LaneMask members = issue.word(static_cast<int>(issue.form.slots.size()) - 1, 0);
   if (members != kAllLanes) fail(Check::PartialWarp, "needs the whole warp, but its mask is {:#010x}", members);
 }
 
-void Block::check_no_copy_in_flight() {
-  if (!shared_.has_copies()) return;
-  if (const auto copy = shared_.copy_in_flight(ordering_.seen_by_anyone())) {
-    site_ = *copy;
-    fail(Check::MissingWait, "the block exits with this copy in flight, since no thread waited for it");
+Block& Block::block_at(std::uint32_t address) {
+  const std::uint32_t rank = rank_of_address(address);
+  if (rank >= cluster_.blocks.size()) {
+    fail(Check::Bounds, "rank {} is out of bounds: the cluster has {} blocks", rank, cluster_.blocks.size());
   }
+  if (!cluster_.blocks[rank]->is_live())
+    fail(Check::Cluster, "reaches into the block of rank {}, which has exited", rank);
+  return *cluster_.blocks[rank];
 }
 
-void Block::report_deadlock() {
-  std::string waits;
+void Block::check_exit() {
+  check_whole_warpgroups();
+  if (!shared_.has_anything_to_outlive()) return;
+  const auto access = shared_.access_in_flight(ordering_.seen_in_block(rank_));
+  if (!access) return;
+  site_ = *access;
+  if (ordering_.rank_of(site_.thread) != rank_) {
+    fail(Check::Cluster, "reaches into the block of rank {}, which may have exited, since none of it waits for this",
+         rank_);
+  }
+  fail(Check::MissingWait, "the block exits with this in flight, since no thread waited for it");
+}
+
+void Block::describe_waits(std::string& waits) {
+  const std::string rank = cluster_.blocks.size() == 1 ? "" : fmt::format(" of rank {}", rank_);
   for (const Warp& warp : warps_) {
-    if (warp.paths.live() == 0 && warp.barrier == kNoBarrier) continue;
+    if (warp.paths.live() == 0) continue;
     if (waits.empty()) site_ = warp.stalled_at;
-    waits += fmt::format("\n  warp {} waits at line {} for ", warp.index, warp.stalled_at.line);
-    if (warp.barrier == kNoBarrier) {
-      waits += fmt::format("the mbarrier at shared offset {}, whose {}", warp.awaited_address - SharedMemory::kBase,
-                           mbarrier_at(warp.awaited_address).describe());
-    } else {
-      const Barrier& held = barriers_[warp.barrier];
-      waits += fmt::format("barrier {}, which has {} of {} threads", warp.barrier, held.arrived_threads,
-                           held.expected_threads);
-    }
+    waits += fmt::format("\n  warp {}{} waits at line {} for {}", within_block(warp), rank, warp.stalled_at.line,
+                         describe_wait(warp));
   }
-  throw Fault{Check::Deadlock, "deadlock" + waits};
 }
 
-std::string Block::describe_site(const Coordinates& position) const {
-  const ptx::Entry& entry = program_.entry;
-  const Step& step = *std::ranges::find(program_.steps, site_.line, &Step::line);
-  return fmt::format("entry {}, line {} ({}), block ({}, {}, {}), thread {}", entry.name, site_.line,
-                     print(entry, std::get<ptx::Instruction>(entry.body[step.statement].content)), position[0],
-                     position[1], position[2], site_.thread);
+std::string Block::describe_wait(const Warp& warp) {
+  if (warp.barrier != kNoBarrier) {
+    const Barrier& held = barriers_[warp.barrier];
+    return fmt::format("barrier {}, which has {} of {} threads", warp.barrier, held.arrived_threads,
+                       held.expected_threads);
+  }
+  if (warp.stalled_by == Op::ClusterWait) return "the cluster's barrier";
+  if (warp.stalled_by == Op::RaiseRegisters) {
+    return fmt::format("registers: it has {}, and the block's pool has {}", warp.register_count, spare_registers_);
+  }
+  return fmt::format("the mbarrier at shared offset {}, whose {}", warp.awaited_address - shared_.base(),
+                     mbarrier_at(warp.awaited_address).describe());
 }
 
 }  // namespace ptxgen::sim

@@ -7,8 +7,6 @@ namespace {
 
 using ptx::Op;
 
-constexpr std::uint32_t kCopyAlignment = 16;
-
 static_assert(std::endian::native == std::endian::little, "registers and memory are copied byte for byte");
 
 std::uint32_t element_bytes(const ptx::Form& form) { return bits(form.type) / 8; }
@@ -24,13 +22,22 @@ void copy_element(void* target, const void* source, std::uint32_t bytes) {
   }
 }
 
+/// Four 8 x 8 matrices of 16-bit elements. Each lane addresses one row in memory.
+using MatrixRows = Lanes<std::array<std::uint16_t, 8>>;
+
+/// The element that one half of a lane's register for a matrix holds.
+std::uint16_t& element_of(MatrixRows& rows, int matrix, int lane, int half, bool transposed) {
+  const int line = lane / 4, along = lane % 4 * 2 + half;
+  return transposed ? rows[8 * matrix + along][line] : rows[8 * matrix + line][along];
+}
+
 }  // namespace
 
 std::uint32_t Block::Issue::shared_address(int argument, int lane, std::uint32_t alignment) const {
   const std::uint32_t address = word(argument, lane) + arguments[argument].offset;
   if ((address & (alignment - 1)) != 0) {
     fail(Check::Alignment, "shared offset {} is misaligned: it must be a multiple of {}",
-         static_cast<std::int32_t>(address - SharedMemory::kBase), alignment);
+         static_cast<std::int32_t>(in_block(address, 0) - in_block(shared_base, 0)), alignment);
   }
   return address;
 }
@@ -44,16 +51,16 @@ std::uint64_t Block::Issue::global_address(int argument, int lane, std::uint32_t
 }
 
 const std::byte* Block::read_global(std::uint64_t address, std::uint32_t bytes, bool non_coherent) {
-  if (non_coherent) return global_.read(address, bytes, Reader::NonCoherent);
-  const bool early = programmatic_ && !ordering_.is_after_grid_wait(site_.thread);
-  return global_.read(address, bytes, early ? Reader::BeforeGridWait : Reader::Ordinary);
+  if (non_coherent) return cluster_.global.read(address, bytes, Reader::NonCoherent);
+  const bool early = cluster_.shape.programmatic && !ordering_.is_after_grid_wait(site_.thread);
+  return cluster_.global.read(address, bytes, early ? Reader::BeforeGridWait : Reader::Ordinary);
 }
 
 std::byte* Block::write_global(std::uint64_t address, std::uint32_t bytes) {
-  if (programmatic_ && !ordering_.is_after_grid_wait(site_.thread)) {
+  if (cluster_.shape.programmatic && !ordering_.is_after_grid_wait(site_.thread)) {
     fail(Check::GridDependency, "writes global address {:#x} before griddepcontrol.wait", address);
   }
-  return global_.write(address, bytes);
+  return cluster_.global.write(address, bytes);
 }
 
 void Block::load(const Issue& issue) {
@@ -86,6 +93,43 @@ void Block::store(const Issue& issue) {
   });
 }
 
+// Each row counts as accessed by the lane that addresses it.
+void Block::load_matrices(const Issue& issue) {
+  check_whole_warp(issue);
+  const int matrices = issue.form.slots[0].count;
+  const bool transposed = issue.form.op == Op::LoadMatricesTransposed;
+  MatrixRows rows;
+  for_each_thread(issue.warp, kAllLanes, [&](int lane) {
+    const std::uint32_t address = issue.shared_address(matrices, lane, kChunkBytes);
+    std::memcpy(rows[lane].data(), shared_.read(site_, address, kChunkBytes), kChunkBytes);
+  });
+  for (int matrix = 0; matrix < matrices; ++matrix) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      issue.warp.registers.words[issue.arguments[matrix].index][lane] =
+          element_of(rows, matrix, lane, 0, transposed) | std::uint32_t{element_of(rows, matrix, lane, 1, transposed)}
+                                                              << 16;
+    }
+  }
+}
+
+void Block::store_matrices(const Issue& issue) {
+  check_whole_warp(issue);
+  const bool transposed = issue.form.op == Op::StoreMatricesTransposed;
+  MatrixRows rows;
+  for (int matrix = 0; matrix < issue.form.slots[1].count; ++matrix) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const std::uint32_t pair = issue.word(1 + matrix, lane);
+      element_of(rows, matrix, lane, 0, transposed) = static_cast<std::uint16_t>(pair);
+      element_of(rows, matrix, lane, 1, transposed) = static_cast<std::uint16_t>(pair >> 16);
+    }
+  }
+  for_each_thread(issue.warp, kAllLanes, [&](int lane) {
+    const std::uint32_t address = issue.shared_address(0, lane, kChunkBytes);
+    std::byte* target = shared_.write(site_, address, kChunkBytes, Writer::Store, ordering_.now(site_.thread));
+    std::memcpy(target, rows[lane].data(), kChunkBytes);
+  });
+}
+
 void Block::copy_async(const Issue& issue) {
   const std::uint32_t bytes = issue.word(2, 0);
   for_each_thread(issue.warp, issue.active, [&](int lane) {
@@ -97,27 +141,6 @@ void Block::copy_async(const Issue& issue) {
     if (source_bytes == 0) return;
     std::memcpy(target, read_global(issue.global_address(1, lane, bytes), source_bytes, false), source_bytes);
   });
-}
-
-void Block::copy_bulk(const Issue& issue) {
-  for_each_thread(issue.warp, issue.active, [&](int lane) {
-    const std::uint32_t bytes = issue.word(2, lane);
-    if (bytes % kCopyAlignment != 0) {
-      fail(Check::Copy, "a bulk copy's size must be a multiple of {}, not {}", kCopyAlignment, bytes);
-    }
-    Mbarrier& mbarrier = mbarrier_at(issue.shared_address(3, lane, Mbarrier::kBytes));
-    check_in_phase(mbarrier);
-    if (!ordering_.precedes_with_fence(mbarrier.initialised(), site_.thread)) {
-      fail(Check::ProxyFence, "there is no fence.proxy.async between mbarrier.init and this copy");
-    }
-    const std::uint32_t target = issue.shared_address(0, lane, kCopyAlignment);
-    const std::uint64_t source = issue.global_address(1, lane, kCopyAlignment);
-    if (bytes == 0) return;
-    std::byte* landing = shared_.write(site_, target, bytes, Writer::BulkCopy, mbarrier.end_of_this_phase());
-    std::memcpy(landing, read_global(source, bytes, false), bytes);
-    mbarrier.complete_bytes(bytes);
-  });
-  progressed_ = true;
 }
 
 }  // namespace ptxgen::sim

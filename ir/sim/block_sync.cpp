@@ -6,10 +6,14 @@ using ptx::Op;
 
 Block::Turn Block::barrier(const Issue& issue) {
   Warp& warp = issue.warp;
-  if (issue.active != warp.paths.live()) {
-    fail(Check::PartialWarp, "needs the whole warp, but only lanes {:#010x} run it", issue.active);
-  }
-  const int index = static_cast<int>(issue.word(0, 0));
+  check_live_lanes(issue);
+  const std::uint32_t number = issue.word(0, first_lane(issue.active));
+  if (number >= barriers_.size())
+    fail(Check::Bounds, "barriers are numbered 0 to {}, not {}", barriers_.size() - 1, number);
+  for_each_lane(issue.active, [&](int lane) {
+    if (issue.word(0, lane) != number) fail(Check::PartialWarp, "the lanes name different barriers");
+  });
+  const auto index = static_cast<int>(number);
   const std::uint32_t threads = issue.word(1, 0);
   Barrier& barrier = barriers_[index];
   if (barrier.arrived_threads != 0 && barrier.expected_threads != threads) {
@@ -21,7 +25,7 @@ Block::Turn Block::barrier(const Issue& issue) {
   barrier.expected_threads = threads;
   barrier.arrived_threads += kLanes;
   warp.barrier = index;
-  progressed_ = true;
+  cluster_.progressed = true;
   if (barrier.arrived_threads == threads) {
     for (Warp& held : warps_) {
       if (held.barrier != index) continue;
@@ -31,6 +35,20 @@ Block::Turn Block::barrier(const Issue& issue) {
     barrier = {};
   }
   return Turn::Ends;
+}
+
+Block::Turn Block::cluster_barrier(const Issue& issue) {
+  check_live_lanes(issue);
+  ClusterBarrier& barrier = cluster_.barrier;
+  if (issue.form.op == Op::ClusterArrive) {
+    ordering_.release(issue.warp.index, issue.active, barrier.arrivals());
+    barrier.arrive(issue.warp.index);
+  } else {
+    if (!barrier.try_wait(issue.warp.index)) return Turn::Repeats;
+    ordering_.acquire(issue.warp.index, issue.active, barrier.published());
+  }
+  cluster_.progressed = true;
+  return Turn::Continues;
 }
 
 void Block::warp_barrier(const Issue& issue) {
@@ -50,11 +68,17 @@ void Block::initialise_mbarrier(const Issue& issue) {
   });
 }
 
+void Block::fence_mbarrier_initialisation(const Issue& issue) {
+  for_each_thread(issue.warp, issue.active, [&](int) {
+    for (auto& [address, mbarrier] : mbarriers_) mbarrier.fence_initialisation(ordering_.now(site_.thread));
+  });
+}
+
 Mbarrier& Block::mbarrier_at(std::uint32_t address) {
   const auto found = mbarriers_.find(address);
   if (found != mbarriers_.end()) return found->second;
   shared_.check_bounds(address, Mbarrier::kBytes);
-  fail(Check::Mbarrier, "no mbarrier was initialised at shared offset {}", address - SharedMemory::kBase);
+  fail(Check::Mbarrier, "no mbarrier was initialised at shared offset {}", address - shared_.base());
 }
 
 void Block::check_initialised(const Mbarrier& mbarrier) const {
@@ -88,7 +112,11 @@ void Block::for_each_mbarrier(const Issue& issue, int argument, const auto& visi
 
 void Block::arrive(const Issue& issue) {
   for_each_mbarrier(issue, 0, [&](LaneMask lanes, std::uint32_t address) {
-    Mbarrier& mbarrier = mbarrier_at(address);
+    Block& owner = issue.form.op == Op::MbarrierArriveInCluster ? block_at(address) : *this;
+    Mbarrier& mbarrier = owner.mbarrier_at(address);
+    if (&owner != this) {
+      for_each_thread(issue.warp, lanes, [&](int) { owner.shared_.must_outlive(site_, ordering_.now(site_.thread)); });
+    }
     if (issue.form.op == Op::CopyAsyncArrive) {
       ordering_.release_copies(issue.warp.index, lanes, mbarrier.arrivals());
     } else {
@@ -99,7 +127,7 @@ void Block::arrive(const Issue& issue) {
       mbarrier.arrive(issue.form.op == Op::MbarrierArriveExpect ? issue.word(1, lane) : 0);
     });
   });
-  progressed_ = true;
+  cluster_.progressed = true;
 }
 
 Block::Turn Block::test_mbarrier(const Issue& issue) {

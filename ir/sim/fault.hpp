@@ -19,6 +19,8 @@ enum class Check : std::uint8_t {
   Copy,
   Mbarrier,
   PartialWarp,
+  Warpgroup,
+  Cluster,
   Deadlock,
   GridDependency,
 };

@@ -126,7 +126,7 @@ std::byte* GlobalMemory::write(std::uint64_t address, std::uint32_t bytes) {
     if ((target.states[i] & kForbidden) != 0) refuse(address + i, target.states[i], Reader::Ordinary);
     target.states[i] = kWritten | kByThisLaunch;
   }
-  // An aligned store never straddles pages.
+  // An aligned store or chunk never straddles pages.
   recent_->unsettled_pages.insert((address - recent_->range.base) / kPageBytes);
   return target.data;
 }

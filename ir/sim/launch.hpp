@@ -19,8 +19,8 @@ struct LaunchShape {
   bool programmatic = false;  ///< On a GPU it could start before earlier launches have finished.
 };
 
-/// Runs a grid to its end, a block at a time, with the bits of each parameter. Throws a Fault that names the entry,
-/// line, block and thread.
+/// Runs a grid to its end, a cluster at a time, with the `launch_words` of each parameter. Throws a Fault that names
+/// the entry, line, block and thread.
 void launch(const Program& program, const LaunchShape& shape, std::span<const std::uint64_t> parameters,
             GlobalMemory& memory);
 

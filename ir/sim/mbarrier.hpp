@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "ir/sim/ordering.hpp"
@@ -14,6 +15,12 @@ class Mbarrier {
   Mbarrier(int agent, std::uint32_t count, Event initialised);
 
   Event initialised() const { return initialised_; }
+  /// The first fence.mbarrier_init by the thread that initialised it.
+  std::optional<Event> initialisation_fence() const { return initialisation_fence_; }
+  void fence_initialisation(Event fence) {
+    if (fence.agent == initialised_.agent && !initialisation_fence_) initialisation_fence_ = fence;
+  }
+
   Event end_of_last_phase() const { return {agent_, phase_}; }
   Event end_of_this_phase() const { return {agent_, phase_ + 1}; }
 
@@ -34,6 +41,7 @@ class Mbarrier {
 
   int agent_;
   Event initialised_;
+  std::optional<Event> initialisation_fence_;
   std::uint32_t count_;
   std::uint32_t missing_arrivals_;
   std::int64_t missing_bytes_ = 0;  ///< Negative while copies are ahead of their announcement.

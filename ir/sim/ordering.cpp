@@ -16,13 +16,19 @@ void Clock::join(const Clock& other) {
                  [](std::int32_t a, std::int32_t b) { return std::max(a, b); });
 }
 
-Ordering::Ordering(int threads) : threads_{threads} { reset(); }
+Ordering::Ordering(int blocks, int block_warps)
+    : block_threads_{block_warps * kLanes}, threads_{blocks * block_threads_} {}
 
 void Ordering::reset() {
-  next_agent_ = kFirstThread + 3 * threads_;
-  warps_.assign((threads_ + kLanes - 1) / kLanes, {});
+  next_agent_ = kFirstThread + 4 * threads_;
+  warps_.assign(threads_ / kLanes, {});
   clocks_.assign(threads_, std::make_shared<const Clock>());
   copies_awaited_.assign(threads_, 0);
+}
+
+std::string Ordering::describe(int thread) const {
+  const std::string text = "thread " + std::to_string(within_block(thread));
+  return threads_ == block_threads_ ? text : text + " of rank " + std::to_string(rank_of(thread));
 }
 
 void Ordering::for_each_clock(int warp, LaneMask lanes, const auto& visit) {
@@ -41,11 +47,10 @@ void Ordering::assign(int warp, LaneMask lanes, Clock clock) {
   for_each_lane(lanes, [&](int lane) { clocks_[warp * kLanes + lane] = shared; });
 }
 
-Clock Ordering::seen_by_anyone() {
+Clock Ordering::seen_in_block(int rank) {
   Clock seen;
-  for (int first = 0; first < threads_; first += kLanes) {
-    release(first / kLanes, kAllLanes >> std::max(first + kLanes - threads_, 0), seen);
-  }
+  const int warps = block_threads_ / kLanes;
+  for (int warp = 0; warp < warps; ++warp) release(rank * warps + warp, kAllLanes, seen);
   return seen;
 }
 
@@ -72,10 +77,11 @@ void Ordering::acquire(int warp, LaneMask lanes, const Clock& from) {
   });
 }
 
-void Ordering::meet(int warp, LaneMask lanes) {
+void Ordering::meet(int warp, LaneMask lanes, Event awaited) {
   if (lanes == kAllLanes) warps_[warp].last_met = warps_[warp].time;
   Clock together;
   release(warp, lanes, together);
+  together.see(awaited);
   assign(warp, lanes, std::move(together));
 }
 
@@ -84,22 +90,24 @@ void Ordering::await_copies(int warp, LaneMask lanes) {
   ++warps_[warp].copy_time;
 }
 
-void Ordering::await_grid(int warp, LaneMask lanes) {
-  Clock grid;
-  grid.see(kGridWait);
-  acquire(warp, lanes, grid);
+void Ordering::await(int warp, LaneMask lanes, Event event) {
+  for_each_clock(warp, lanes, [&](LaneMask sharing, Clock clock) {
+    clock.see(event);
+    assign(warp, sharing, std::move(clock));
+  });
 }
 
 // A fence covers the thread's own past and all that it has seen, so it may stand on either side of a barrier.
 void Ordering::fence_proxy(int warp, LaneMask lanes) {
   for_each_clock(warp, lanes, [&](LaneMask sharing, Clock clock) {
-    const int known_threads_end = std::min(first_copy_stream(), static_cast<int>(clock.times_.size()));
-    for (int agent = kFirstThread; agent < known_threads_end; ++agent) {
+    const int known_end = std::min(fenced_agent(kFirstThread), static_cast<int>(clock.times_.size()));
+    for (int agent = kFirstThread; agent < known_end; ++agent) {
       clock.see({fenced_agent(agent), clock.times_[agent]});
     }
     for_each_lane(sharing, [&](int lane) {
-      const Event own = now(warp * kLanes + lane);
-      clock.see({fenced_agent(own.agent), own.time});
+      const int thread = warp * kLanes + lane;
+      clock.see({fenced_agent(now(thread).agent), now(thread).time});
+      clock.see({fenced_agent(copy_landing(thread).agent), copies_awaited_[thread]});
     });
     assign(warp, sharing, std::move(clock));
   });

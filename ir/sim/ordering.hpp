@@ -1,16 +1,18 @@
-// Happens-before within a block, by vector clocks. It follows from the kernel's synchronisation alone, so a race is
+// Happens-before within a cluster, by vector clocks. It follows from the kernel's synchronisation alone, so a race is
 // found whichever way the simulator happened to interleave the warps.
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "ir/sim/registers.hpp"
 
 namespace ptxgen::sim {
 
-/// A point in the life of an agent: a thread, a thread's stream of cp.async copies, or an mbarrier, whose time is the
-/// number of phases that it has completed. Time 0 precedes everything.
+/// A point in the life of an agent: a thread, a thread's stream of cp.async copies, an mbarrier, whose time is the
+/// number of phases that it has completed, or a stream of wgmmas or tensor stores, whose time is the number of groups.
+/// Time 0 precedes everything.
 struct Event {
   std::int32_t agent = 0;
   std::int32_t time = 0;
@@ -30,12 +32,18 @@ class Clock {
   std::vector<std::int32_t> times_;
 };
 
+/// Warps and threads are numbered through the cluster, with each block rounded up to whole warps.
 class Ordering {
  public:
-  explicit Ordering(int threads);
+  Ordering(int blocks, int block_warps);
 
-  /// Starts a new block.
+  /// Starts a new cluster.
   void reset();
+
+  int rank_of(int thread) const { return thread / block_threads_; }
+  int within_block(int thread) const { return thread % block_threads_; }
+  /// "thread 5", or in a cluster "thread 5 of rank 1".
+  std::string describe(int thread) const;
 
   Event now(int thread) const { return {kFirstThread + thread, warps_[thread / kLanes].time}; }
   /// The landing of a cp.async that the thread issues now.
@@ -48,7 +56,7 @@ class Ordering {
            (event.agent == first_copy_stream() + thread && event.time <= copies_awaited_[thread]);
   }
 
-  /// The same for a thread's event, with a proxy fence on the way.
+  /// The same for an event of a thread or of its cp.async copies, with a proxy fence on the way.
   bool precedes_with_fence(Event event, int thread) const {
     return clocks_[thread]->has_seen({fenced_agent(event.agent), event.time});
   }
@@ -58,25 +66,28 @@ class Ordering {
 
   bool is_after_grid_wait(int thread) const { return clocks_[thread]->has_seen(kGridWait); }
 
-  /// All that any thread has seen.
-  Clock seen_by_anyone();
+  /// All that any thread of a block has seen.
+  Clock seen_in_block(int rank);
 
   void release(int warp, LaneMask lanes, Clock& into);
   /// Publishes the lanes' cp.async copies and what the lanes have seen, but not their own loads and stores.
   void release_copies(int warp, LaneMask lanes, Clock& into);
   void acquire(int warp, LaneMask lanes, const Clock& from);
-  /// Orders the lanes with each other.
-  void meet(int warp, LaneMask lanes);
+  /// Publishes only what the thread has seen of others.
+  void pass_on(int thread, Clock& into) const { into.join(*clocks_[thread]); }
+  /// Orders the lanes with each other, and after an event that they wait for together.
+  void meet(int warp, LaneMask lanes, Event awaited = {});
+  void await(int warp, LaneMask lanes, Event event);
   void await_copies(int warp, LaneMask lanes);
-  void await_grid(int warp, LaneMask lanes);
+  void await_grid(int warp, LaneMask lanes) { await(warp, lanes, kGridWait); }
   void fence_proxy(int warp, LaneMask lanes);
 
  private:
-  // The agents, in order: the grid wait, threads, their copy streams, their fenced pasts, and mbarriers.
+  // The agents, in order: the grid wait, threads, their copy streams, the fenced pasts of both, and added ones.
   static constexpr Event kGridWait{0, 1};
   static constexpr int kFirstThread = 1;
   int first_copy_stream() const { return kFirstThread + threads_; }
-  int fenced_agent(int thread_agent) const { return thread_agent + 2 * threads_; }
+  int fenced_agent(int agent) const { return agent + 2 * threads_; }
 
   /// Lanes of a warp share their times, which advance whenever some of them publish.
   struct WarpTimes {
@@ -89,6 +100,7 @@ class Ordering {
   void for_each_clock(int warp, LaneMask lanes, const auto& visit);
   void assign(int warp, LaneMask lanes, Clock clock);
 
+  int block_threads_;
   int threads_;
   int next_agent_ = 0;
   std::vector<WarpTimes> warps_;

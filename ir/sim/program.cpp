@@ -10,7 +10,12 @@
 namespace ptxgen::sim {
 namespace {
 
+using ptx::Op;
 using ptx::RegisterClass;
+
+bool is_warpgroup_mma(const Step& step) {
+  return step.form->op == Op::WarpgroupMma || step.form->op == Op::WarpgroupMmaShared;
+}
 
 class Decoder {
  public:
@@ -23,13 +28,12 @@ class Decoder {
     for (int i = 0; i < ptx::kRegisterClasses; ++i) {
       first_register_[i] = allocate(static_cast<RegisterClass>(i), entry.registers[i]);
     }
-    for (const ptx::Parameter& parameter : entry.parameters) {
-      program_.parameters.push_back({register_class(parameter.type), allocate(register_class(parameter.type), 1)});
-    }
+    place_parameters();
     place_labels();
     for (int i = 0; i < std::ssize(entry.body); ++i) {
       if (const auto* instruction = std::get_if<ptx::Instruction>(&entry.body[i].content)) add_step(*instruction, i);
     }
+    find_touches();
   }
 
  private:
@@ -54,6 +58,21 @@ class Decoder {
     return first_register_[static_cast<std::size_t>(reg.register_class)] + reg.index;
   }
 
+  /// A tensor map's register holds its address.
+  void place_parameters() {
+    std::uint64_t word = 0;
+    for (const ptx::Parameter& parameter : program_.entry.parameters) {
+      if (parameter.tensor_map) {
+        program_.tensor_map_offsets.push_back(word * sizeof word);
+        parameter_registers_.push_back(constant(RegisterClass::B64, word * sizeof word));
+      } else {
+        parameter_registers_.push_back(allocate(register_class(parameter.type), 1));
+        program_.parameters.push_back({register_class(parameter.type), parameter_registers_.back(), word});
+      }
+      word += launch_words(parameter);
+    }
+  }
+
   void place_labels() {
     label_steps_.resize(program_.entry.labels.size());
     std::uint32_t steps = 0;
@@ -69,7 +88,7 @@ class Decoder {
     if (const auto* address = std::get_if<ptx::Address>(&operand)) return {index_of(address->base), address->offset};
     if (const auto* special = std::get_if<ptx::Special>(&operand)) return {static_cast<std::uint32_t>(*special)};
     if (const auto* label = std::get_if<ptx::Label>(&operand)) return {label_steps_[label->index]};
-    return {program_.parameters[std::get<ptx::ParameterRef>(operand).index].index};
+    return {parameter_registers_[std::get<ptx::ParameterRef>(operand).index]};
   }
 
   Computation computation(const ptx::Form& form) const {
@@ -95,8 +114,37 @@ class Decoder {
       if (slot.role == ptx::Role::Discard) continue;
       for (int i = 0; i < slot.count; ++i) program_.arguments.push_back(argument(*operand++, slot.type));
     }
-    if (form.op == ptx::Op::StoreShared) {
-      program_.narrowest_shared_write = std::min(program_.narrowest_shared_write, bits(form.type) / 8 * form.width);
+    int& narrowest = program_.narrowest_shared_write;
+    if (form.op == Op::StoreShared) narrowest = std::min(narrowest, bits(form.type) / 8 * form.width);
+    if (form.op == Op::CopyAsyncWord) narrowest = std::min(narrowest, 4);
+  }
+
+  /// Calls `visit(slot, touch)` for each of a step's 32-bit operands.
+  void for_each_word(const Step& step, const auto& visit) const {
+    const Argument* argument = program_.arguments.data() + step.first_argument;
+    for (const ptx::Slot& slot : step.form->slots) {
+      if (slot.role == ptx::Role::Discard) continue;
+      const bool is_word = slot.role != ptx::Role::Label && register_class(slot.type) == RegisterClass::B32;
+      for (int i = 0; is_word && i < slot.count; ++i) visit(slot, Touch{argument[i].index, is_result(slot.role)});
+      argument += slot.count;
+    }
+  }
+
+  /// Only these registers are watched while the program runs.
+  void find_touches() {
+    std::vector<bool> used_by_mma(program_.words);
+    for (const Step& step : program_.steps) {
+      if (!is_warpgroup_mma(step)) continue;
+      program_.has_warpgroup_mma = true;
+      for_each_word(step, [&](const ptx::Slot& slot, Touch touch) {
+        if (slot.role != ptx::Role::Immediate) used_by_mma[touch.index] = true;
+      });
+    }
+    for (Step& step : program_.steps) {
+      if (!program_.has_warpgroup_mma || is_warpgroup_mma(step)) continue;
+      for_each_word(step, [&](const ptx::Slot&, Touch touch) {
+        if (used_by_mma[touch.index]) step.touches.push_back(touch);
+      });
     }
   }
 
@@ -104,6 +152,7 @@ class Decoder {
   int compute_capability_;
   std::array<std::uint32_t, ptx::kRegisterClasses> first_register_{};
   std::map<std::pair<RegisterClass, std::uint64_t>, std::uint32_t> constants_;
+  std::vector<std::uint32_t> parameter_registers_;
   std::vector<std::uint32_t> label_steps_;
 };
 

@@ -8,6 +8,12 @@
 
 namespace ptxgen::sim {
 
+/// An access to a register that some wgmma uses, by an instruction of another kind.
+struct Touch {
+  std::uint32_t index = 0;
+  bool writes = false;
+};
+
 struct Step {
   Computation compute = nullptr;  ///< Null if the instruction involves more than registers.
   const ptx::Form* form = nullptr;
@@ -16,6 +22,7 @@ struct Step {
   LaneMask guard_flip = 0;
   int line = 0;
   int statement = 0;  ///< In the entry's body.
+  std::vector<Touch> touches;
 };
 
 /// A register that holds one value in every lane throughout a launch.
@@ -25,17 +32,24 @@ struct Uniform {
   std::uint64_t bits = 0;
 };
 
+/// How many 64-bit words of a launch's arguments a parameter takes.
+inline int launch_words(const ptx::Parameter& parameter) { return parameter.tensor_map ? ptx::kTensorMapBytes / 8 : 1; }
+
 /// The special registers are the first words of the register file, in the order of `ptx::Special`.
 struct Program {
   ptx::Entry entry;
   std::vector<Step> steps;
   std::vector<Argument> arguments;
   std::vector<Uniform> constants;
-  std::vector<Uniform> parameters;  ///< Their bits come with the launch.
+  std::vector<Uniform> parameters;  ///< Other than tensor maps. In place of bits, each has its word of the arguments.
+  std::vector<std::uint64_t> tensor_map_offsets;  ///< In bytes among the arguments.
   std::uint32_t predicates = 0;
   std::uint32_t words = 0;
   std::uint32_t double_words = 0;
   int narrowest_shared_write = 0;  ///< In bytes.
+  bool has_warpgroup_mma = false;
+
+  int warps() const { return (entry.threads + kLanes - 1) / kLanes; }
 };
 
 /// Takes an entry of a verified module. Throws InvalidPtx for a form that the simulator does not know.

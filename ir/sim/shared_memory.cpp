@@ -6,44 +6,51 @@
 
 namespace ptxgen::sim {
 
-SharedMemory::SharedMemory(const Ordering& ordering, int threads, std::uint32_t bytes, int cell_bytes)
+SharedMemory::SharedMemory(const Ordering& ordering, int warps, std::uint32_t base, std::uint32_t bytes, int cell_bytes)
     : ordering_{ordering},
+      base_{base},
+      first_warp_{static_cast<int>(rank_of_address(base)) * warps},
       cell_shift_{std::countr_zero(static_cast<unsigned>(cell_bytes))},
       data_(bytes),
       cells_((bytes + cell_bytes - 1) / cell_bytes),
-      reads_{std::make_unique_for_overwrite<Reads[]>(cells_.size() * ((threads + kLanes - 1) / kLanes))} {}
+      reads_{std::make_unique_for_overwrite<Reads[]>(cells_.size() * warps)} {}
 
 void SharedMemory::reset() {
   std::ranges::fill(cells_, Cell{});
   older_reads_.clear();
-  last_copies_.clear();
+  for (std::vector<Access>& reads : async_reads_) reads.clear();
+  to_outlive_.clear();
 }
 
 void SharedMemory::check_bounds(std::uint32_t address, std::uint32_t bytes) const {
-  if (std::uint64_t{address - kBase} + bytes <= data_.size()) return;
+  if (std::uint64_t{address - base_} + bytes <= data_.size()) return;
   fail(Check::Bounds, "{} bytes at shared offset {} are out of bounds: the block has {} bytes", bytes,
-       static_cast<std::int32_t>(address - kBase), data_.size());
+       static_cast<std::int32_t>(address - base_), data_.size());
+}
+
+inline void SharedMemory::check_written(std::uint32_t cell, int thread) const {
+  const Cell& last = cells_[cell];
+  if (last.writer == Writer::Nothing || last.writer == Writer::Mbarrier || !ordering_.precedes(last.written, thread)) {
+    refuse_unordered(cell, "reads");
+  }
 }
 
 const std::byte* SharedMemory::read(Site site, std::uint32_t address, std::uint32_t bytes) {
   check_bounds(address, bytes);
-  const std::uint32_t offset = address - kBase, last = (offset + bytes - 1) >> cell_shift_;
-  const int warp = site.thread / kLanes;
+  const std::uint32_t offset = address - base_, last = (offset + bytes - 1) >> cell_shift_;
+  const int warp = site.thread / kLanes - first_warp_;
   const Reads mine{kLaneBit[site.thread % kLanes], ordering_.now(site.thread).time, site.line};
   Reads* const warp_reads = reads_.get() + warp * cells_.size();
   for (std::uint32_t index = offset >> cell_shift_; index <= last; ++index) {
     Cell& cell = cells_[index];
-    if (cell.writer == Writer::Nothing || cell.writer == Writer::Mbarrier ||
-        !ordering_.precedes(cell.written, site.thread)) {
-      refuse_unordered(index, "reads");
-    }
+    check_written(index, site.thread);
     Reads& reads = warp_reads[index];
     const bool has_read = (cell.reading_warps >> warp & 1) != 0;
     if (has_read && reads.time == mine.time) {
       reads.lanes |= mine.lanes;
       continue;
     }
-    if (has_read && reads.lanes != mine.lanes && !ordering_.warp_has_met_since(warp, reads.time)) {
+    if (has_read && reads.lanes != mine.lanes && !ordering_.warp_has_met_since(first_warp_ + warp, reads.time)) {
       keep_older_reads(index, warp, reads);
     }
     reads = mine;
@@ -52,35 +59,48 @@ const std::byte* SharedMemory::read(Site site, std::uint32_t address, std::uint3
   return &data_[offset];
 }
 
+const std::byte* SharedMemory::read_async(Site site, std::uint32_t address, std::uint32_t bytes, Event done) {
+  check_bounds(address, bytes);
+  const std::uint32_t offset = address - base_, last = (offset + bytes - 1) >> cell_shift_;
+  for (std::uint32_t index = offset >> cell_shift_; index <= last; ++index) {
+    check_written(index, site.thread);
+    if (cells_[index].writer != Writer::BulkCopy) check_fenced(index, site.thread, "reads");
+  }
+  async_reads_.resize((data_.size() + kChunkBytes - 1) / kChunkBytes);
+  std::vector<Access>& reads = async_reads_[offset / kChunkBytes];
+  const auto own = std::ranges::find(reads, done.agent, [](const Access& read) { return read.event.agent; });
+  (own == reads.end() ? reads.emplace_back() : *own) = {done, site};
+  must_outlive(site, done);
+  return &data_[offset];
+}
+
 std::byte* SharedMemory::write(Site site, std::uint32_t address, std::uint32_t bytes, Writer writer, Event done) {
   check_bounds(address, bytes);
   const bool is_copy = writer == Writer::Copy || writer == Writer::BulkCopy;
   const char* const verb = is_copy ? "copies to" : "writes";
-  const std::uint32_t offset = address - kBase, end = (offset + bytes) >> cell_shift_;
+  const std::uint32_t offset = address - base_, end = (offset + bytes) >> cell_shift_;
+  if (!async_reads_.empty()) check_async_reads_are_over(offset, bytes, site.thread, verb);
   for (std::uint32_t index = offset >> cell_shift_; index < end; ++index) {
     Cell& cell = cells_[index];
     if (cell.writer == Writer::Mbarrier || !ordering_.precedes(cell.written, site.thread)) {
       refuse_unordered(index, verb);
     }
     if (cell.reading_warps != 0) check_reads_are_over(index, site.thread, verb);
-    if (writer == Writer::BulkCopy && cell.writer == Writer::Store &&
-        !ordering_.precedes_with_fence(cell.written, site.thread)) {
-      fail(Check::ProxyFence,
-           "copies to shared offset {}, which thread {} stored to at line {}, with no fence.proxy.async between",
-           index << cell_shift_, cell.thread, cell.line);
-    }
+    if (writer == Writer::BulkCopy && cell.writer == Writer::Store) check_fenced(index, site.thread, verb);
     cell = {done, site.line, static_cast<std::int16_t>(site.thread), writer};
   }
-  if (is_copy) {
-    if (done.agent >= std::ssize(last_copies_)) last_copies_.resize(done.agent + 1);
-    last_copies_[done.agent] = {done, site};
-  }
+  if (is_copy) must_outlive(site, done);
   return data_.data() + offset;
 }
 
-std::optional<Site> SharedMemory::copy_in_flight(const Clock& seen) const {
-  const auto found = std::ranges::find_if(last_copies_, [&](const Access& copy) { return !seen.has_seen(copy.event); });
-  return found == last_copies_.end() ? std::nullopt : std::optional{found->site};
+void SharedMemory::must_outlive(Site site, Event done) {
+  if (done.agent >= std::ssize(to_outlive_)) to_outlive_.resize(done.agent + 1);
+  to_outlive_[done.agent] = {done, site};
+}
+
+std::optional<Site> SharedMemory::access_in_flight(const Clock& seen) const {
+  const auto found = std::ranges::find_if(to_outlive_, [&](const Access& last) { return !seen.has_seen(last.event); });
+  return found == to_outlive_.end() ? std::nullopt : std::optional{found->site};
 }
 
 void SharedMemory::refuse_unordered(std::uint32_t cell, const char* verb) const {
@@ -92,25 +112,25 @@ void SharedMemory::refuse_unordered(std::uint32_t cell, const char* verb) const 
     case Writer::Mbarrier:
       fail(Check::Mbarrier, "{} shared offset {}, which holds the mbarrier from line {}", verb, offset, last.line);
     case Writer::Store:
-      fail(Check::Race, "{} shared offset {} in a race with the store by thread {} at line {}", verb, offset,
-           last.thread, last.line);
+      fail(Check::Race, "{} shared offset {} in a race with the store by {} at line {}", verb, offset,
+           ordering_.describe(last.thread), last.line);
     default:
-      fail(Check::MissingWait, "{} shared offset {} without waiting for the copy that thread {} issued at line {}",
-           verb, offset, last.thread, last.line);
+      fail(Check::MissingWait, "{} shared offset {} without waiting for the copy that {} issued at line {}", verb,
+           offset, ordering_.describe(last.thread), last.line);
   }
 }
 
 void SharedMemory::check_reads_are_over(std::uint32_t cell, int thread, const char* verb) {
   const auto check = [&](const Access& read) {
     if (ordering_.precedes(read.event, thread)) return;
-    fail(Check::Race, "{} shared offset {} in a race with the load by thread {} at line {}", verb, cell << cell_shift_,
-         read.site.thread, read.site.line);
+    fail(Check::Race, "{} shared offset {} in a race with the load by {} at line {}", verb, cell << cell_shift_,
+         ordering_.describe(read.site.thread), read.site.line);
   };
   for (std::uint32_t warps = cells_[cell].reading_warps; warps != 0; warps &= warps - 1) {
     const int warp = std::countr_zero(warps);
     const Reads& reads = reads_[warp * cells_.size() + cell];
     for_each_lane(reads.lanes, [&](int lane) {
-      const int reader = warp * kLanes + lane;
+      const int reader = (first_warp_ + warp) * kLanes + lane;
       check({{ordering_.now(reader).agent, reads.time}, {reader, reads.line}});
     });
   }
@@ -120,9 +140,29 @@ void SharedMemory::check_reads_are_over(std::uint32_t cell, int thread, const ch
   }
 }
 
+void SharedMemory::check_async_reads_are_over(std::uint32_t offset, std::uint32_t bytes, int thread, const char* verb) {
+  for (std::uint32_t at = offset; at < offset + bytes; at += kChunkBytes) {
+    std::vector<Access>& reads = async_reads_[at / kChunkBytes];
+    for (const Access& read : reads) {
+      if (ordering_.precedes(read.event, thread)) continue;
+      fail(Check::MissingWait, "{} shared offset {} while it may still be read by what {} issued at line {}", verb, at,
+           ordering_.describe(read.site.thread), read.site.line);
+    }
+    // Writers of the rest of a chunk must be checked too.
+    if (bytes >= kChunkBytes) reads.clear();
+  }
+}
+
+void SharedMemory::check_fenced(std::uint32_t cell, int thread, const char* verb) const {
+  const Cell& last = cells_[cell];
+  if (ordering_.precedes_with_fence(last.written, thread)) return;
+  fail(Check::ProxyFence, "{} shared offset {}, which {} stored to at line {}, with no fence.proxy.async between", verb,
+       cell << cell_shift_, ordering_.describe(last.thread), last.line);
+}
+
 void SharedMemory::keep_older_reads(std::uint32_t cell, int warp, const Reads& reads) {
   for_each_lane(reads.lanes, [&](int lane) {
-    const int reader = warp * kLanes + lane;
+    const int reader = (first_warp_ + warp) * kLanes + lane;
     older_reads_[{cell, reader}] = {{ordering_.now(reader).agent, reads.time}, {reader, reads.line}};
   });
 }

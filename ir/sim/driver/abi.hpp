@@ -28,6 +28,7 @@
   X(ERROR_STREAM_CAPTURE_INVALIDATED, 901, "an earlier error invalidated the stream capture")   \
   X(ERROR_STREAM_CAPTURE_IMPLICIT, 906, "the legacy stream would wait for a capturing stream")  \
   X(ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, "another thread began the stream capture")          \
+  X(ERROR_INVALID_CLUSTER_SIZE, 912, "the cluster does not fit the entry or the grid")          \
   X(ERROR_UNKNOWN, 999, "the simulator failed")
 
 namespace ptxgen::sim::abi {
@@ -76,11 +77,16 @@ enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
 
 inline constexpr unsigned kMemoryTypeDevice = 2;
 inline constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
-inline constexpr int kLaunchAttributeIgnored = 0, kLaunchAttributeProgrammatic = 6;
+inline constexpr int kLaunchAttributeIgnored = 0, kLaunchAttributeCluster = 4, kLaunchAttributeProgrammatic = 6;
 inline constexpr std::uintptr_t kLegacyStream = 1, kLastBuiltInStream = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1, kUserObjectMove = 1;
 inline constexpr std::uint64_t kInstantiateAutoFree = 1;
+
+/// By a tensor's type, as far as a copy leaves its bits alone.
+inline constexpr std::array<std::uint64_t, 10> kTensorElementBytes{1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
+/// The last of each of a tensor map's choices on sm_90.
+inline constexpr int kLastTensorType = 12, kLastInterleave = 2, kLastSwizzle = 3, kLastL2Promotion = 3, kLastFill = 1;
 
 using EdgeData = std::array<std::uint8_t, 8>;
 

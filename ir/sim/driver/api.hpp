@@ -61,6 +61,8 @@
   X(cuMemsetD32_v2, abi::Address, std::uint32_t, std::size_t)                                                          \
   X(cuMemsetD8Async, abi::Address, std::uint8_t, std::size_t, void*)                                                   \
   X(cuMemsetD32Async, abi::Address, std::uint32_t, std::size_t, void*)                                                 \
+  X(cuTensorMapEncodeTiled, void*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*,              \
+    const std::uint32_t*, const std::uint32_t*, int, int, int, int)                                                    \
   X(cuModuleLoadData, Module**, const char*)                                                                           \
   X(cuModuleLoadDataEx, Module**, const char*, unsigned, const int*, void**)                                           \
   X(cuModuleUnload, Module*)                                                                                           \

@@ -69,9 +69,16 @@ LaunchShape checked_shape(const abi::LaunchConfig& config, const Function& funct
   require(config.block == Coordinates{static_cast<unsigned>(function.program.entry.threads), 1, 1});
   require(config.shared_bytes <= static_cast<unsigned>(function.allowed_shared_bytes));
   require(config.attribute_count == 0 || config.attributes != nullptr);
+  const int cluster_blocks = function.program.entry.cluster_blocks;
+  require(config.grid[0] % cluster_blocks == 0, abi::ERROR_INVALID_CLUSTER_SIZE);
   LaunchShape shape{config.grid, config.shared_bytes};
   for (const abi::LaunchAttribute& attribute : std::span{config.attributes, config.attribute_count}) {
     if (attribute.id == abi::kLaunchAttributeIgnored) continue;
+    if (attribute.id == abi::kLaunchAttributeCluster) {
+      require(attribute.value[0] == cluster_blocks && attribute.value[1] == 1 && attribute.value[2] == 1,
+              abi::ERROR_INVALID_CLUSTER_SIZE);
+      continue;
+    }
     require(attribute.id == abi::kLaunchAttributeProgrammatic, abi::ERROR_NOT_SUPPORTED);
     shape.programmatic = attribute.value[0] != 0;
   }
@@ -79,12 +86,15 @@ LaunchShape checked_shape(const abi::LaunchConfig& config, const Function& funct
 }
 
 std::vector<std::uint64_t> read_parameters(const ptx::Entry& entry, void** pointers) {
-  std::vector<std::uint64_t> values(entry.parameters.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  std::vector<std::uint64_t> words;
+  for (std::size_t i = 0; i < entry.parameters.size(); ++i) {
     require(pointers != nullptr && pointers[i] != nullptr);
-    std::memcpy(&values[i], pointers[i], bits(entry.parameters[i].type) / 8);
+    const ptx::Parameter& parameter = entry.parameters[i];
+    const std::size_t first = words.size();
+    words.resize(first + launch_words(parameter));
+    std::memcpy(&words[first], pointers[i], parameter.tensor_map ? ptx::kTensorMapBytes : bits(parameter.type) / 8);
   }
-  return values;
+  return words;
 }
 
 [[noreturn]] void ruin(Context& context, abi::Result result, const std::string& text) {
