@@ -30,6 +30,11 @@ void store(std::uint8_t* at, T value) {
   std::memcpy(at, &value, sizeof value);
 }
 
+inline void append(Bytes& bytes, Bytes more) {
+  if (bytes.empty()) return bytes.swap(more);
+  bytes.insert(bytes.end(), more.begin(), more.end());
+}
+
 inline ByteView view_bytes(std::string_view text) {
   return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
 }

@@ -1,6 +1,7 @@
 #include "runtime/binding.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "runtime/model/fail.hpp"
@@ -55,6 +56,10 @@ Binding::Binding(const Context& context, const model::Kernel& kernel, const mode
   if (launch.operands.size() != kernel.operands.size()) {
     fail(Status::InvalidArgument, "kernel '{}' has {} operands, but {} were given", kernel.name, kernel.operands.size(),
          launch.operands.size());
+  }
+  if (launch.scalars.size() != kernel.scalars.size()) {
+    fail(Status::InvalidArgument, "kernel '{}' has the scalars [{}], but {} were given", kernel.name,
+         fmt::join(kernel.scalars, ", "), launch.scalars.size());
   }
   if (launch.bank) check_bank(context);
 
@@ -117,6 +122,8 @@ std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t v
       return operand(argument.operand).address + bits;
     case model::Argument::Kind::Workspace:
       return launch_.workspace.address + bits;
+    case model::Argument::Kind::Scalar:
+      return std::bit_cast<std::uint32_t>(launch_.scalars[argument.operand]);
     case model::Argument::Kind::U32:
     case model::Argument::Kind::U64:
       break;

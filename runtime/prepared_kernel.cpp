@@ -9,6 +9,7 @@
 #include "runtime/model/fail.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/target_choice.hpp"
+#include "runtime/tensor_map.hpp"
 
 namespace ptxgen::runtime {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 /// Graphs gained the edges that stand for a dependent launch in CUDA 12.3.
 constexpr int kProgrammaticEdgesDriver = 12030;
 
-static_assert(std::endian::native == std::endian::little, "a u32 parameter is read from the front of a 64-bit slot");
+static_assert(std::endian::native == std::endian::little, "a 32-bit parameter is read from the front of a 64-bit slot");
 
 void check_can_launch(const Capture& capture, std::string_view kernel) {
   if (capture.state == Capture::State::Implicit) {
@@ -42,6 +43,7 @@ PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view 
       code_(choose_code(kernel_, device_, target)),
       reach_(context_.driver(), device_),
       module_(std::make_shared<Module>(context_, code_, bundle_.ptx(code_))) {
+  check_can_encode(context_.driver(), code_);
   // The limit on shared memory belongs to the function, which several steps may share.
   std::map<std::string_view, int> shared_bytes;
   for (const model::Variant& variant : code_.variants) {
@@ -89,11 +91,16 @@ void PreparedKernel::enqueue(const model::Plan& plan, const Binding& binding, cu
   const Driver& driver = context_.driver();
   std::array<std::uint64_t, model::kMaxArguments> slots;
   std::array<void*, model::kMaxArguments> parameters;
+  std::array<cu::TensorMap, model::kMaxParameterBytes / model::kTensorMapBytes> maps;
   for (const model::PlannedStep& planned : plan.steps) {
     const model::Step& step = code_.variants.at(plan.variant).steps.at(planned.index);
-    for (std::size_t i = 0; i < step.arguments.size(); ++i) {
+    for (std::size_t i = 0, mapped = 0; i < step.arguments.size(); ++i) {
       slots[i] = binding.parameter(step.arguments[i], planned.arguments.at(i));
       parameters[i] = &slots[i];
+      if (const auto& map = step.arguments[i].tensor_map) {
+        encode_tensor_map(driver, *map, planned.tensors.at(mapped), slots[i], maps[mapped]);
+        parameters[i] = &maps[mapped++];
+      }
     }
     cu::LaunchAttribute dependent{cu::kLaunchProgrammaticSerialization, {1}};
     const cu::LaunchConfig config{.grid = planned.grid,

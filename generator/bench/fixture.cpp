@@ -2,15 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <utility>
 
-#include "generator/bench/dense_rate.hpp"
+#include <fmt/format.h>
+
 #include "generator/check/coverage.hpp"
+#include "generator/error.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
+using model::Element;
 using model::OperandRole;
+using Inputs = DenseProduct::Inputs;
 
 constexpr std::int64_t kFewestLaunches = 32;
 constexpr std::int64_t kMostCopies = 8192;
@@ -33,16 +38,27 @@ const ptx::Target& best_target(const Device& device) {
 
 emitters::Problem copy_problem(std::uint64_t bytes) {
   const emitters::EinsumProblem copy{.equation = "i->i",
-                                     .dtype = model::Element::U32,
+                                     .dtype = Element::U32,
                                      .axes = {{"i", {static_cast<std::int64_t>(bytes / 4)}}},
                                      .inputs = {{{0}}},
                                      .output = {{0}}};
   return {.name = "copy", .operation = copy};
 }
 
-bool multiplies_16_bit_floats(const emitters::Problem& problem) {
+std::optional<Inputs> rate_inputs(const emitters::Problem& problem) {
+  if (const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation)) {
+    return linear->input == Element::E4M3 ? Inputs::Fp8 : Inputs::Bf16;
+  }
   const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation);
-  return !einsum || einsum->dtype == model::Element::F16 || einsum->dtype == model::Element::BF16;
+  if (einsum && (einsum->dtype == Element::F16 || einsum->dtype == Element::BF16)) return Inputs::Bf16;
+  return std::nullopt;
+}
+
+std::optional<DenseProduct> peer_of(const emitters::Problem& problem, const Sizes& sizes) {
+  const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
+  if (!linear) return std::nullopt;
+  const auto [m, n, k] = shape_at(problem, sizes);
+  return DenseProduct{linear->x_scale_columns() != 0 ? Inputs::BlockFp8 : *rate_inputs(problem), m, n, k};
 }
 
 }  // namespace
@@ -50,12 +66,11 @@ bool multiplies_16_bit_floats(const emitters::Problem& problem) {
 Bench::Bench(Device device, std::int64_t rotated_bytes, double sampling_us)
     : device_(std::move(device)), rotated_bytes_(rotated_bytes), timer_(device_.context(), sampling_us) {}
 
-double Bench::time_rotating(const Replicas& replicas, const std::function<void(std::int64_t)>& launch) const {
+double Bench::time_rotating(std::int64_t copies, const std::function<void(std::int64_t)>& launch) const {
   // Whole rounds, so that the end of one replay leaves nothing in L2 for the start of the next.
-  const std::int64_t launches =
-      replicas.count() * std::max<std::int64_t>(2, ceil_div(kFewestLaunches, replicas.count()));
+  const std::int64_t launches = copies * std::max<std::int64_t>(2, ceil_div(kFewestLaunches, copies));
   const double us = timer_.median_graph_us([&] {
-    for (std::int64_t i = 0; i < launches; ++i) launch(i % replicas.count());
+    for (std::int64_t i = 0; i < launches; ++i) launch(i % copies);
   });
   return us / static_cast<double>(launches);
 }
@@ -68,7 +83,7 @@ double Bench::read_us(const Replicas& replicas) {
   const LoadedKernel kernel = device_.load(probe.kernel, probe.emitted);
   const model::Plan plan = kernel.plan({});
   const runtime::DeviceMemory sink{device_.context(), static_cast<std::uint64_t>(plan.operands.at(1).bytes)};
-  return read_us_[bytes] = time_rotating(replicas, [&](std::int64_t copy) {
+  return read_us_[bytes] = time_rotating(replicas.count(), [&](std::int64_t copy) {
            const std::array operands{replicas.whole(copy), sink.buffer()};
            kernel.launch(plan, {.operands = operands, .constant_weights = true, .stream = timer_.stream()});
          });
@@ -89,7 +104,7 @@ double Bench::copy_us(const Replicas& replicas, std::uint64_t bytes) {
   const auto driver_copy =
       driver.entry_point<Address, Address, std::size_t, runtime::cu::Stream>("cuMemcpyDtoDAsync_v2");
   const runtime::ContextScope current{device_.context()};
-  const double by_driver = time_rotating(replicas, [&](std::int64_t copy) {
+  const double by_driver = time_rotating(replicas.count(), [&](std::int64_t copy) {
     const auto [from, to] = ends(copy);
     driver.check(driver_copy(to.address, from.address, bytes, timer_.stream()), "copy within the device");
   });
@@ -97,16 +112,37 @@ double Bench::copy_us(const Replicas& replicas, std::uint64_t bytes) {
   const emitters::Problem problem = copy_problem(bytes);
   const LoadedKernel kernel = device_.load(emitters::describe(problem), emitters::emit(problem, best_target(device_)));
   const model::Plan plan = kernel.plan({});
-  const double by_kernel = time_rotating(
-      replicas, [&](std::int64_t copy) { kernel.launch(plan, {.operands = ends(copy), .stream = timer_.stream()}); });
+  const double by_kernel = time_rotating(replicas.count(), [&](std::int64_t copy) {
+    kernel.launch(plan, {.operands = ends(copy), .stream = timer_.stream()});
+  });
   return copy_us_[bytes] = std::min(by_driver, by_kernel);
 }
 
-std::optional<double> Bench::dense_rate() {
-  if (!std::exchange(dense_rate_tried_, true) && !device_.is_simulated()) {
-    dense_rate_ = measure_dense_rate(device_.context(), timer_);
+std::int64_t Bench::copies_of(std::int64_t bytes) const {
+  return bytes > 0 ? std::min(ceil_div(rotated_bytes_, bytes), kMostCopies) : 1;
+}
+
+std::optional<double> Bench::cublas_us(const DenseProduct& product, bool rotating) {
+  const auto [entry, is_new] = cublas_us_.try_emplace({product, rotating});
+  if (!is_new || device_.is_simulated()) return entry->second;
+  try {
+    const runtime::ContextScope current{device_.context()};
+    const std::int64_t copies = rotating ? copies_of(product.weight_bytes()) : 1;
+    const CublasProduct cublas{device_.context(), product, copies};
+    const auto launch = [&](std::int64_t copy) { cublas.launch(copy, timer_.stream()); };
+    launch(0);  // The first call loads a kernel, which would break a capture or pass for a warm-up.
+    entry->second = rotating ? time_rotating(copies, launch) : timer_.median_us([&] { launch(0); });
+  } catch (const SystemError& error) {
+    fmt::print(stderr, "{} missing, since cuBLAS has no {}: {}\n", rotating ? "a peer's time is" : "the flops floor is",
+               product.text(), error.what());
   }
-  return dense_rate_;
+  return entry->second;
+}
+
+std::optional<double> Bench::dense_rate(Inputs inputs) {
+  constexpr std::int64_t kSide = 8192;
+  const std::optional<double> us = cublas_us({inputs, kSide, kSide, kSide}, false);
+  return us ? std::optional{2.0 * kSide * kSide * kSide / *us} : std::nullopt;
 }
 
 BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes)
@@ -114,13 +150,16 @@ BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const
       sizes_(with_defaults(problem, sizes)),
       work_(work_at(problem, sizes_)),
       is_einsum_(std::holds_alternative<emitters::EinsumProblem>(problem.operation)),
-      has_dense_rate_(multiplies_16_bit_floats(problem)),
+      rate_inputs_(rate_inputs(problem)),
+      peer_(peer_of(problem, sizes_)),
       workspace_(bench.device_.context(), 0) {
   Operands operands = seeded_operands(problem, sizes_);
   judge_ = make_judge(problem, sizes_, operands, kReferenceBudget);
 
   const model::Kernel kernel = emitters::describe(problem);
   const std::vector<model::Layout> layouts = model::operand_layouts(kernel, values_of(kernel.variables, sizes_));
+  scalars_ = scalars_of(kernel, operands);
+  output_count_ = std::ranges::count(kernel.operands, OperandRole::Output, &model::Operand::role);
   const OperandRole rotated_role = kernel.weights ? OperandRole::Weight : OperandRole::Input;
   for (const bool rotates : {true, false}) {
     std::vector<std::string> names;
@@ -136,7 +175,7 @@ BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const
       bytes += layouts[i].bytes;
     }
     if (names.empty()) continue;
-    const std::int64_t copies = rotates && bytes > 0 ? std::min(ceil_div(bench.rotated_bytes_, bytes), kMostCopies) : 1;
+    const std::int64_t copies = rotates ? bench.copies_of(bytes) : 1;
     groups_.push_back({std::move(names), {bench.device_.context(), arrays, copies, origins}});
   }
 }
@@ -147,7 +186,9 @@ model::Plan BenchFixture::prepare(const LoadedKernel& kernel) {
     workspace_ = runtime::DeviceMemory{kernel.context(), needed};
   }
   auto& [names, replicas] = groups_.back();
-  replicas.upload(replicas.count() - 1, names.size() - 1, Bytes(plan.operands.back().bytes, kPoison));
+  for (std::size_t i = names.size() - output_count_; i < names.size(); ++i) {
+    replicas.upload(replicas.count() - 1, i, Bytes(replicas.array(0, i).bytes, kPoison));
+  }
   return plan;
 }
 
@@ -162,12 +203,17 @@ void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, s
   kernel.launch(plan, {.operands = buffers,
                        .constant_weights = true,
                        .workspace = workspace_.buffer(),
-                       .stream = bench_.timer_.stream()});
+                       .stream = bench_.timer_.stream(),
+                       .scalars = scalars_});
 }
 
 Verdict BenchFixture::judge() const {
   const auto& [names, replicas] = groups_.back();
-  return judge_(replicas.download(replicas.count() - 1, names.size() - 1, bench_.timer_.stream()));
+  Bytes outputs;
+  for (std::size_t i = names.size() - output_count_; i < names.size(); ++i) {
+    append(outputs, replicas.download(replicas.count() - 1, i, bench_.timer_.stream()));
+  }
+  return judge_(outputs);
 }
 
 Verdict BenchFixture::check(const LoadedKernel& kernel) {
@@ -177,7 +223,7 @@ Verdict BenchFixture::check(const LoadedKernel& kernel) {
 
 Measurement BenchFixture::measure(const LoadedKernel& kernel) {
   const model::Plan plan = prepare(kernel);
-  const double us = bench_.time_rotating(rotated(), [&](std::int64_t copy) { launch(kernel, plan, copy); });
+  const double us = bench_.time_rotating(rotated().count(), [&](std::int64_t copy) { launch(kernel, plan, copy); });
   return {us, judge()};
 }
 
@@ -185,9 +231,11 @@ Floor BenchFixture::floor() {
   // A copy reads half of what it moves, and writes the other half.
   const double memory_us = is_einsum_ ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(rotated());
   const auto bytes = static_cast<double>(is_einsum_ ? work_.bytes : work_.weight_bytes);
-  const bool flops_matter = has_dense_rate_ && work_.flops > kLeastFlopsPerByte * bytes;
-  const std::optional<double> rate = flops_matter ? bench_.dense_rate() : std::nullopt;
+  const bool flops_matter = rate_inputs_ && work_.flops > kLeastFlopsPerByte * bytes;
+  const std::optional<double> rate = flops_matter ? bench_.dense_rate(*rate_inputs_) : std::nullopt;
   return rate ? Floor{std::max(memory_us, work_.flops / *rate), true} : Floor{memory_us, false};
 }
+
+std::optional<double> BenchFixture::peer_us() { return peer_ ? bench_.cublas_us(*peer_, true) : std::nullopt; }
 
 }  // namespace ptxgen::generator

@@ -10,8 +10,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "generator/bench/cublas.hpp"
 #include "generator/bench/replicas.hpp"
 #include "generator/bench/timer.hpp"
 #include "generator/check/device.hpp"
@@ -30,7 +32,7 @@ struct Floor {
   bool counts_flops = false;  ///< If not, it is the read, or the copy, alone.
 };
 
-/// What the fixtures on one device share: the timer, and the floors that have been measured.
+/// What the fixtures on one device share: the timer, and the floors and peers that have been measured.
 class Bench {
  public:
   /// Several times any L2 cache.
@@ -46,19 +48,23 @@ class Bench {
   friend class BenchFixture;
 
   /// The time of one launch, in a graph of many that take the copies in turn.
-  double time_rotating(const Replicas& replicas, const std::function<void(std::int64_t copy)>& launch) const;
+  double time_rotating(std::int64_t copies, const std::function<void(std::int64_t copy)>& launch) const;
   double read_us(const Replicas& replicas);
   /// The faster of the driver's copy and a kernel's, from the first `bytes` bytes of each replica.
   double copy_us(const Replicas& replicas, std::uint64_t bytes);
-  std::optional<double> dense_rate();
+  /// At least one, and enough of `bytes` each to leave nothing in L2.
+  std::int64_t copies_of(std::int64_t bytes) const;
+  /// Says on standard error why cuBLAS has no such time.
+  std::optional<double> cublas_us(const DenseProduct& product, bool rotating);
+  /// The flops per microsecond of a large product.
+  std::optional<double> dense_rate(DenseProduct::Inputs inputs);
 
   Device device_;
   std::int64_t rotated_bytes_;
   Timer timer_;
   std::map<std::uint64_t, double> read_us_;  ///< By bytes.
   std::map<std::uint64_t, double> copy_us_;
-  bool dense_rate_tried_ = false;
-  std::optional<double> dense_rate_;
+  std::map<std::pair<DenseProduct, bool>, std::optional<double>> cublas_us_;
 };
 
 /// One problem's seeded operands on the device, for any number of kernels. The weights are constant and rotate over
@@ -74,6 +80,10 @@ class BenchFixture {
 
   Floor floor();
 
+  /// cuBLAS's time for a linear of this shape, by the same method: in bf16, or in FP8 if the input is E4M3. Nothing for
+  /// another operation, or if cuBLAS is missing or refuses.
+  std::optional<double> peer_us();
+
  private:
   /// Operands that lie together in every copy.
   struct Group {
@@ -81,7 +91,7 @@ class BenchFixture {
     Replicas replicas;
   };
 
-  /// Poisons the output and provides the workspace.
+  /// Poisons the outputs and provides the workspace.
   model::Plan prepare(const LoadedKernel& kernel);
   void launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t copy) const;
   Verdict judge() const;
@@ -91,9 +101,12 @@ class BenchFixture {
   Sizes sizes_;
   Work work_;
   bool is_einsum_;
-  bool has_dense_rate_;  ///< Whether the tensor cores' rate for bf16 bounds this problem.
+  std::optional<DenseProduct::Inputs> rate_inputs_;  ///< Of the product whose rate bounds this problem, if one does.
+  std::optional<DenseProduct> peer_;
+  std::vector<float> scalars_;
   Judge judge_;
-  std::vector<Group> groups_;  ///< The first rotates. A second has one copy, of the rest. The output comes last.
+  std::vector<Group> groups_;  ///< The first rotates. A second has one copy, of the rest. The outputs come last.
+  std::size_t output_count_ = 0;
   runtime::DeviceMemory workspace_;
 };
 

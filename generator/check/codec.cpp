@@ -28,6 +28,14 @@ double decode_finite(FloatFormat format, std::uint32_t bits) {
   return sign * significand * power_of_two(std::max(exponent, 1) - format.bias() - format.mantissa_bits);
 }
 
+/// Codes count steps upward from zero, so a carry out of the mantissa lands in the exponent, as it should.
+long long encode_magnitude(FloatFormat format, double value) {
+  const int lowest = 1 - format.bias();
+  const int exponent = value == 0 ? lowest : std::max(std::ilogb(value), lowest);
+  const auto steps = std::llrint(std::abs(value) * power_of_two(format.mantissa_bits - exponent));
+  return (static_cast<long long>(exponent - lowest) << format.mantissa_bits) + steps;
+}
+
 double decode_f16(const std::uint8_t* at) {
   const auto bits = load<std::uint16_t>(at);
   const double value = decode_finite({5, 10}, bits);
@@ -62,7 +70,7 @@ double decode(Element element, const std::uint8_t* run, std::int64_t index) {
     case Element::BF16:
       return std::bit_cast<float>(std::uint32_t{load<std::uint16_t>(run + 2 * index)} << 16);
     case Element::E4M3:
-      return run[index] % 128 == 127 ? kNaN : decode_finite({4, 3}, run[index]);
+      return run[index] % 128 == 127 ? kNaN : decode_finite(kE4M3Format, run[index]);
     case Element::E2M1:
       return decode_finite({2, 1}, index % 2 == 0 ? run[index / 2] % 16 : run[index / 2] / 16);
     case Element::UE8M0:
@@ -89,15 +97,13 @@ std::vector<double> decode_run(Element element, const std::uint8_t* run, std::in
 void encode(Element element, std::uint8_t* run, std::int64_t index, double value) {
   if (element == Element::F32) return store(run + 4 * index, static_cast<float>(value));
   if (element == Element::F64) return store(run + 8 * index, value);
-
-  // Codes count steps upward from zero, so a carry out of the mantissa lands in the exponent, as it should.
+  if (element == Element::E4M3) {
+    run[index] = std::min(encode_magnitude(kE4M3Format, value), 0x7ELL) | (std::signbit(value) ? 0x80 : 0);
+    return;
+  }
   const FloatFormat format = float_format(element);
-  const int lowest = 1 - format.bias();
-  const int exponent = value == 0 ? lowest : std::max(std::ilogb(value), lowest);
-  const auto steps = std::llrint(std::abs(value) * power_of_two(format.mantissa_bits - exponent));
   const long long infinity = ((1LL << format.exponent_bits) - 1) << format.mantissa_bits;
-  const long long magnitude =
-      std::min(infinity, (static_cast<long long>(exponent - lowest) << format.mantissa_bits) + steps);
+  const long long magnitude = std::min(infinity, encode_magnitude(format, value));
   store(run + 2 * index, static_cast<std::uint16_t>(magnitude | (std::signbit(value) ? 0x8000 : 0)));
 }
 

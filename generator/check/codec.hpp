@@ -15,7 +15,7 @@ double decode(model::Element element, const std::uint8_t* run, std::int64_t inde
 /// The first `count` values of a run.
 std::vector<double> decode_run(model::Element element, const std::uint8_t* run, std::int64_t count);
 
-/// Stores a finite value as f64, f32, f16 or bf16, rounded to nearest even.
+/// Stores a finite value as f64, f32, f16, bf16 or E4M3, rounded to nearest even. E4M3 saturates.
 void encode(model::Element element, std::uint8_t* run, std::int64_t index, double value);
 
 /// An IEEE-style binary format.
@@ -28,6 +28,10 @@ struct FloatFormat {
   double smallest_step() const;
   double largest() const;
 };
+
+/// It has no infinities, so it reaches past its `largest()`.
+inline constexpr FloatFormat kE4M3Format{4, 3};
+inline constexpr double kLargestE4M3 = 448;
 
 /// Whether it is f64, f32, f16 or bf16, the types that have a `float_format`.
 bool is_float(model::Element element);

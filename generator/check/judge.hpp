@@ -7,7 +7,7 @@
 
 namespace ptxgen::generator {
 
-/// Holds an output that was poisoned before the launch against the reference.
+/// Holds the outputs, which were poisoned before the launch and are laid end to end, against the reference.
 using Judge = std::function<Verdict(ByteView output)>;
 
 /// Computes the reference of the problem's operation, in about `budget` products.

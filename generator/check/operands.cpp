@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <thread>
 
 #include <fmt/format.h>
 
@@ -81,19 +82,44 @@ void fill_float_row(const Matrix& x, std::uint8_t* row, double magnitude, Random
   }
 }
 
-/// With `beyond_f16`, some rows are far too large or too small to survive a pass through f16.
-Bytes random_activations(const Matrix& x, bool beyond_f16, Random& random) {
-  Bytes bytes(x.bytes(), kPoison);
-  for (std::int64_t i = 0; i < x.rows; ++i) {
-    std::uint8_t* row = bytes.data() + x.row_offset(i);
-    if (info(x.element).block_values > 1) {
-      fill_q8_row(x, row, random);
-    } else {
-      const std::int64_t exponent = beyond_f16 ? 30 * (random.below(3) - 1) : 0;
-      fill_float_row(x, row, std::ldexp(1.0, static_cast<int>(exponent)), random);
+/// Large matrices are filled by several threads. Each row has a seed of its own, so their number does not show.
+template <class FillRow>
+Bytes random_rows(const Matrix& matrix, Random& random, FillRow fill_row) {
+  constexpr std::int64_t kBytesPerThread = 1 << 20;
+  Bytes bytes(matrix.bytes(), kPoison);
+  const std::uint64_t seed = random.bits();
+  const auto fill = [&](std::int64_t first, std::int64_t step) {
+    for (std::int64_t i = first; i < matrix.rows; i += step) {
+      Random own{Random{seed + i}.bits()};
+      fill_row(bytes.data() + matrix.row_offset(i), own);
     }
-  }
+  };
+  const std::int64_t threads =
+      1 + std::min<std::int64_t>(matrix.bytes() / kBytesPerThread, std::thread::hardware_concurrency());
+  std::vector<std::jthread> others;
+  for (std::int64_t i = 1; i < threads; ++i) others.emplace_back(fill, i, threads);
+  fill(0, threads);
+  others.clear();
   return bytes;
+}
+
+/// With `beyond_f16`, some rows are far too large or too small to survive a pass through f16.
+double row_magnitude(bool beyond_f16, Random& random) {
+  return beyond_f16 ? std::ldexp(1.0, static_cast<int>(30 * (random.below(3) - 1))) : 1;
+}
+
+Bytes random_activations(const Matrix& x, bool beyond_f16, Random& shared) {
+  return random_rows(x, shared, [&](std::uint8_t* row, Random& random) {
+    if (info(x.element).block_values > 1) return fill_q8_row(x, row, random);
+    fill_float_row(x, row, x.element == Element::E4M3 ? kLargestE4M3 / 4 : row_magnitude(beyond_f16, random), random);
+  });
+}
+
+Bytes random_x_scales(const Matrix& scales, bool beyond_f16, Random& shared) {
+  return random_rows(scales, shared, [&](std::uint8_t* row, Random& random) {
+    const double unit = row_magnitude(beyond_f16, random) / kLargestE4M3;
+    for (std::int64_t i = 0; i < scales.columns; ++i) encode(Element::F32, row, i, unit * random.uniform(0.25, 4));
+  });
 }
 
 Matrix dense(Element element, std::int64_t rows, std::int64_t columns) { return {element, rows, columns, columns}; }
@@ -129,7 +155,9 @@ Shape shape_at(const emitters::Problem& problem, const Sizes& sizes) {
 std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const Sizes& sizes) {
   const auto [m, n, k] = shape_at(problem, sizes);
   if (const auto* quantize = std::get_if<QuantizeProblem>(&problem.operation)) {
-    return {{"x", dense(quantize->input, m, k)}, {"y", dense(quantize->output, m, k)}};
+    std::map<std::string, Matrix> layouts{{"x", dense(quantize->input, m, k)}, {"y", dense(quantize->output, m, k)}};
+    if (quantize->output == Element::E4M3) layouts["y_scales"] = dense(Element::F32, m, (k - 1) / quantize->block + 1);
+    return layouts;
   }
   const auto& linear = std::get<LinearProblem>(problem.operation);
   std::map<std::string, Matrix> layouts{{"x", {linear.input, m, k, linear.x_stride.value_or(k)}},
@@ -137,6 +165,9 @@ std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const
                                         {"y", {linear.output, m, n, linear.y_stride.value_or(n)}}};
   if (const auto& plane = linear.weight.scales) {
     layouts["scales"] = dense(plane->element, (n - 1) / plane->rows + 1, (k - 1) / plane->columns + 1);
+  }
+  if (const std::int64_t columns = linear.x_scale_columns()) {
+    layouts["x_scales"] = dense(Element::F32, m, (k - 1) / columns + 1);
   }
   return layouts;
 }
@@ -148,14 +179,26 @@ Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, s
   const std::map<std::string, Matrix> layouts = layouts_at(problem, sizes);
   const Matrix& x = layouts.at("x");
   const Element output = layouts.at("y").element;
-  const bool beyond_f16 = x.element != Element::F16 && (output == Element::F32 || output == Element::BF16);
+  const bool beyond_f16 =
+      x.element != Element::F16 && (output == Element::F32 || output == Element::BF16 || output == Element::E4M3);
 
   Random random{seed};
   Operands operands;
   if (layouts.contains("w")) operands["w"] = random_codes(layouts.at("w"), random);
   if (layouts.contains("scales")) operands["scales"] = random_scales(layouts.at("scales"), random);
   operands["x"] = random_activations(x, beyond_f16, random);
+  if (layouts.contains("x_scales")) operands["x_scales"] = random_x_scales(layouts.at("x_scales"), beyond_f16, random);
+  for (const std::string& name : emitters::describe(problem).scalars) {
+    operands[name] = random_scales(dense(Element::F32, 1, 1), random);
+  }
   return operands;
+}
+
+std::vector<float> scalars_of(const model::Kernel& kernel, const Operands& operands) {
+  std::vector<float> scalars;
+  scalars.reserve(kernel.scalars.size());
+  for (const std::string& name : kernel.scalars) scalars.push_back(load<float>(operands.at(name).data()));
+  return scalars;
 }
 
 }  // namespace ptxgen::generator

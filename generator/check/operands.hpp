@@ -5,9 +5,11 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "emitters/problem.hpp"
 #include "generator/bytes.hpp"
+#include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
 
@@ -42,14 +44,18 @@ struct Matrix {
   std::int64_t bytes() const { return rows == 0 ? 0 : row_offset(rows - 1) + row_bytes(); }
 };
 
-/// By operand name, the output included.
+/// By operand name, the outputs included.
 std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const Sizes& sizes);
 
-/// Operands' bytes by name.
+/// Operands' bytes by name, and those of each scalar as an f32.
 using Operands = std::map<std::string, Bytes, std::less<>>;
 
-/// Every operand but the output, filled with random values that admission accepts. The same seed gives the same bytes
-/// on every host. What a kernel must not use, which is the gaps between rows and Q8_1's sum, is poisoned.
+/// Every operand but the outputs, and every scalar, filled with random values that admission accepts. The same seed
+/// gives the same bytes on every host. What a kernel must not use, which is the gaps between rows and Q8_1's sum, is
+/// poisoned.
 Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed = 0);
+
+/// The kernel's scalars, in their order.
+std::vector<float> scalars_of(const model::Kernel& kernel, const Operands& operands);
 
 }  // namespace ptxgen::generator

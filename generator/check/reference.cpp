@@ -14,6 +14,7 @@ namespace ptxgen::generator {
 namespace {
 
 using emitters::LinearProblem;
+using emitters::QuantizeProblem;
 using model::Element;
 using Expected = Reference::Expected;
 using Layouts = std::map<std::string, Matrix>;
@@ -36,8 +37,21 @@ std::vector<double> weight_row(const model::WeightFormat& format, const Layouts&
   if (const auto& plane = format.scales) {
     const std::vector<double> scales = decode_row(layouts.at("scales"), operands.at("scales"), row / plane->rows);
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= scales[i / plane->columns];
+  } else if (format.kind == model::WeightKind::Fp8) {
+    const double alpha = load<float>(operands.at("alpha").data());
+    for (double& weight : weights) weight *= alpha;
   }
   return weights;
+}
+
+std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, const Operands& operands,
+                          std::int64_t row) {
+  std::vector<double> values = decode_row(layouts.at("x"), operands.at("x"), row);
+  if (const std::int64_t columns = linear.x_scale_columns()) {
+    const std::vector<double> scales = decode_row(layouts.at("x_scales"), operands.at("x_scales"), row);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= scales[i / columns];
+  }
+  return values;
 }
 
 double largest_magnitude(std::span<const double> values) {
@@ -46,8 +60,12 @@ double largest_magnitude(std::span<const double> values) {
   return largest;
 }
 
-/// A weight that is not a short code times a power of two may be rounded once, to 16 bits.
-double relative_error(const model::WeightFormat& format) {
+/// A weight that is not a short code times a power of two may be rounded once, to 16 bits. FP8 tensor cores keep
+/// few bits of their sums.
+double relative_error(const LinearProblem& linear) {
+  const model::WeightFormat& format = linear.weight;
+  if (linear.input == Element::E4M3) return 5e-4;
+  if (format.kind == model::WeightKind::Fp8) return 1e-4;
   return format.scales && format.scales->element == Element::UE8M0 ? 1e-4 : 2e-3;
 }
 
@@ -65,7 +83,7 @@ std::vector<Expected> expect_linear(const LinearProblem& linear, const Layouts& 
   std::vector<std::vector<double>> x_rows;
   std::vector<double> steps;
   for (const std::int64_t row : rows) {
-    const auto& values = x_rows.emplace_back(decode_row(x, operands.at("x"), row));
+    const auto& values = x_rows.emplace_back(x_row(linear, layouts, operands, row));
     steps.push_back(std::max(output.smallest_step(), 0x1p-100 * std::max(1.0, largest_magnitude(values))));
   }
 
@@ -80,7 +98,7 @@ std::vector<Expected> expect_linear(const LinearProblem& linear, const Layouts& 
         sum += product;
         squares += product * product;
       }
-      const double summing = 8 * relative_error(linear.weight) * (std::sqrt(squares) + std::abs(sum));
+      const double summing = 8 * relative_error(linear) * (std::sqrt(squares) + std::abs(sum));
       expected.push_back({rows[i], column, sum, summing + output.unit_roundoff() * std::abs(sum) + steps[i]});
     }
   }
@@ -88,7 +106,7 @@ std::vector<Expected> expect_linear(const LinearProblem& linear, const Layouts& 
 }
 
 /// Half a step, and what rounding d to f16 does to a code of 127.
-std::vector<Expected> expect_quantize(const Matrix& x, const Bytes& bytes, std::int64_t budget) {
+std::vector<Expected> expect_q8_1(const Matrix& x, const Bytes& bytes, std::int64_t budget) {
   const FloatFormat f16 = float_format(Element::F16);
   const std::int64_t outputs = budget / kCostPerOutput;
   const std::vector<std::int64_t> blocks = sample(x.columns / 32, outputs / kFewestSamples / 32);
@@ -104,12 +122,48 @@ std::vector<Expected> expect_quantize(const Matrix& x, const Bytes& bytes, std::
   return expected;
 }
 
+/// The scale of a run of values; NaN unless all are finite.
+double e4m3_scale(std::span<const double> values, bool power_of_two) {
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return std::nan("");
+  const double largest = largest_magnitude(values);
+  if (largest == 0) return 1;
+  const double scale = std::max(largest / kLargestE4M3, 0x1p-126);
+  if (!power_of_two) return static_cast<float>(scale);
+  const double below = std::ldexp(1.0, std::ilogb(scale));
+  return below == scale ? scale : 2 * below;
+}
+
+/// Scales are exact. A code is within half a step of the quotient, which may first be rounded to f32.
+std::vector<Expected> expect_e4m3(const QuantizeProblem& quantize, const Matrix& x, const Bytes& bytes,
+                                  std::int64_t budget) {
+  const std::int64_t block = std::min(quantize.block, x.columns);
+  const std::int64_t runs = budget / kCostPerOutput / block;
+  const std::vector<std::int64_t> blocks = sample((x.columns - 1) / block + 1, runs / kFewestSamples);
+  std::vector<Expected> expected;
+  for (const std::int64_t row : sample(x.rows, runs / std::ssize(blocks))) {
+    for (const std::int64_t index : blocks) {
+      const std::int64_t first = index * block;
+      const std::uint8_t* run = bytes.data() + x.row_offset(row) + model::bytes_of(x.element, first);
+      const std::vector<double> values = decode_run(x.element, run, std::min(block, x.columns - first));
+      const double scale = e4m3_scale(values, quantize.power_of_two_scales);
+      expected.push_back({row, index, scale, 0x1p-30 * scale, true});
+      for (const std::int64_t i : sample(std::ssize(values), budget / kCostPerOutput / kFewestSamples)) {
+        const double code = values[i] / scale;
+        const double binade = std::exp2(std::logb(code));
+        const double half_step = std::max(kE4M3Format.unit_roundoff() * binade, kE4M3Format.smallest_step() / 2);
+        expected.push_back({row, first + i, code, half_step + 0x1p-23 * std::abs(code)});
+      }
+    }
+  }
+  return expected;
+}
+
 bool is_poison(ByteView bytes) {
   return std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == kPoison; });
 }
 
 /// A GPU's own NaN has a clear sign bit, so no result is all ones.
-std::string check_coverage(const Matrix& y, ByteView output) {
+std::string check_coverage(std::string_view name, const Matrix& y, ByteView output) {
   const model::ElementInfo& element = info(y.element);
   const bool is_q8 = element.block_values > 1;
   for (std::int64_t row = 0; row < y.rows; ++row) {
@@ -117,11 +171,11 @@ std::string check_coverage(const Matrix& y, ByteView output) {
     for (std::int64_t block = 0; block < y.columns / element.block_values; ++block) {
       const ByteView bytes = output.subspan(start + block * element.block_bytes, element.block_bytes);
       if (is_poison(is_q8 ? bytes.subspan(q8_fields(y.element).sum, 2) : bytes)) {
-        return fmt::format("y[{}, {}] was not written", row, block * element.block_values);
+        return fmt::format("{}[{}, {}] was not written", name, row, block * element.block_values);
       }
     }
     if (row + 1 < y.rows && !is_poison(output.subspan(start + y.row_bytes(), y.row_offset(1) - y.row_bytes()))) {
-      return fmt::format("the gap after row {} of y was written", row);
+      return fmt::format("the gap after row {} of {} was written", row, name);
     }
   }
   return {};
@@ -154,25 +208,36 @@ double share_of_bound(double exact, double bound, double value, Element element)
 Reference::Reference(const emitters::Problem& problem, const Sizes& sizes, const Operands& operands,
                      std::int64_t budget) {
   const Layouts layouts = layouts_at(problem, sizes);
-  const auto* linear = std::get_if<LinearProblem>(&problem.operation);
   y_ = layouts.at("y");
-  expected_ = linear ? expect_linear(*linear, layouts, operands, budget)
-                     : expect_quantize(layouts.at("x"), operands.at("x"), budget);
+  if (const auto* linear = std::get_if<LinearProblem>(&problem.operation)) {
+    expected_ = expect_linear(*linear, layouts, operands, budget);
+  } else if (y_.element == Element::E4M3) {
+    y_scales_ = layouts.at("y_scales");
+    expected_ = expect_e4m3(std::get<QuantizeProblem>(problem.operation), layouts.at("x"), operands.at("x"), budget);
+  } else {
+    expected_ = expect_q8_1(layouts.at("x"), operands.at("x"), budget);
+  }
 }
 
 Verdict Reference::judge(ByteView output) const {
-  if (std::ssize(output) != y_.bytes()) return {fmt::format("y has {} bytes, not {}", output.size(), y_.bytes())};
+  if (const std::int64_t bytes = y_.bytes() + y_scales_.bytes(); std::ssize(output) != bytes) {
+    return {fmt::format("y has {} bytes, not {}", output.size(), bytes)};
+  }
+  const ByteView scales = output.subspan(y_.bytes());
 
-  Verdict verdict{.failure = check_coverage(y_, output), .compared = std::ssize(expected_)};
+  Verdict verdict{.failure = check_coverage("y", y_, output), .compared = std::ssize(expected_)};
+  if (verdict.ok()) verdict.failure = check_coverage("y_scales", y_scales_, scales);
   std::int64_t wrong = 0;
   std::string first;
   for (const Expected& expected : expected_) {
-    const double value = decode(y_.element, output.data() + y_.row_offset(expected.row), expected.column);
-    const double share = share_of_bound(expected.exact, expected.bound, value, y_.element);
+    const Matrix& matrix = expected.is_scale ? y_scales_ : y_;
+    const std::uint8_t* row = (expected.is_scale ? scales : output).data() + matrix.row_offset(expected.row);
+    const double value = decode(matrix.element, row, expected.column);
+    const double share = share_of_bound(expected.exact, expected.bound, value, matrix.element);
     verdict.worst = std::max(verdict.worst, share);
     if (share <= 1 || wrong++ > 0) continue;
-    first = fmt::format("y[{}, {}] is {:.9g}, not {:.9g} +- {:.2g}", expected.row, expected.column, value,
-                        expected.exact, expected.bound);
+    first = fmt::format("{}[{}, {}] is {:.9g}, not {:.9g} +- {:.2g}", expected.is_scale ? "y_scales" : "y",
+                        expected.row, expected.column, value, expected.exact, expected.bound);
   }
   if (wrong > 0 && verdict.ok()) verdict.failure = fmt::format("{} of {} wrong; {}", wrong, verdict.compared, first);
   return verdict;

@@ -35,7 +35,7 @@ class Reference {
             std::int64_t budget = kDefaultBudget);
 
   /// Judges an output that was poisoned before the launch. Outside the sample, every value must still have been
-  /// written, and no byte between the rows.
+  /// written, and no byte between the rows. `y_scales`, if there are any, follow y.
   Verdict judge(ByteView output) const;
 
   struct Expected {
@@ -43,11 +43,13 @@ class Reference {
     std::int64_t column;
     double exact;
     double bound;
+    bool is_scale = false;  ///< The place is in `y_scales`.
   };
   const std::vector<Expected>& expected() const { return expected_; }
 
  private:
   Matrix y_;
+  Matrix y_scales_;
   std::vector<Expected> expected_;
 };
 

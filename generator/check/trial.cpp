@@ -128,16 +128,22 @@ Verdict Trial::check(const Device& device, const LoadedKernel& kernel) const {
   guarded.emplace_back(device, "the workspace", Bytes(plan.workspace_bytes, kPoison),
                        runtime::Binding::kWorkspaceAlignment);
 
+  const std::vector<float> scalars = scalars_of(kernel.kernel(), operands_);
   const std::string fault = fault_in(device, [&] {
     if (relay) relay->launch();
-    kernel.launch(plan, {.operands = buffers, .constant_weights = true, .workspace = guarded.back().buffer()});
+    kernel.launch(
+        plan,
+        {.operands = buffers, .constant_weights = true, .workspace = guarded.back().buffer(), .scalars = scalars});
   });
   if (!fault.empty()) return {fault};
   for (const GuardedBuffer& buffer : guarded) {
     if (!buffer.guards_are_intact()) return {fmt::format("bytes beside {} were written", buffer.name())};
   }
-  return judge_(
-      guarded[std::ranges::find(operands, OperandRole::Output, &model::Operand::role) - operands.begin()].contents());
+  Bytes outputs;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].role == OperandRole::Output) append(outputs, guarded[i].contents());
+  }
+  return judge_(outputs);
 }
 
 }  // namespace ptxgen::generator

@@ -8,6 +8,7 @@
 #include "generator/bench/fixture.hpp"
 #include "generator/check/coverage.hpp"
 #include "generator/cli/selection.hpp"
+#include "generator/error.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -21,6 +22,7 @@ struct Row {
   std::optional<Shape> shape;  ///< An einsum has none.
   Measurement measured;
   Floor floor;
+  std::optional<double> cublas_us;
 
   double share() const { return floor.us / measured.us; }
   std::string size(std::int64_t Shape::* member, std::string_view none) const {
@@ -28,26 +30,42 @@ struct Row {
   }
 };
 
-/// A ranged m doubles from 1 to its end. Other ranged sizes stay at theirs.
-std::vector<Sizes> sizes_to_time(const model::Kernel& kernel) {
+/// A ranged m takes those of `rows` that are in its range, or else doubles from 1 to its end. Other ranged sizes stay
+/// at theirs.
+std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const std::vector<std::int64_t>& rows) {
   Sizes largest;
   for (const model::Variable& variable : kernel.variables) {
     largest[variable.name] = std::min(variable.max, kLargestRangedSize);
   }
+  if (!largest.contains("m")) return {largest};
   std::vector<Sizes> all;
-  for (std::int64_t m = 1; largest.contains("m") && m < largest["m"]; m *= 2) all.emplace_back(largest)["m"] = m;
+  for (const std::int64_t m : rows) {
+    if (const std::int64_t most = std::ranges::find(kernel.variables, "m", &model::Variable::name)->max; m > most) {
+      fmt::print(stderr, "skip {} at m={}: its range ends at {}\n", kernel.name, m, most);
+    } else {
+      all.emplace_back(largest)["m"] = m;
+    }
+  }
+  if (!rows.empty()) return all;
+  for (std::int64_t m = 1; m < largest["m"]; m *= 2) all.emplace_back(largest)["m"] = m;
   all.push_back(largest);
   return all;
 }
 
-void print_heading(const Device& device) {
-  fmt::print("{}\n{:<40} {:<7} {:>6} {:>10} {:>10} {:>6}  floor\n", device.name(), "kernel", "target", "m", "us",
-             "floor us", "share");
+void print_heading(const Device& device, bool cublas) {
+  fmt::print("{}\n{:<40} {:<7} {:>6} {:>10} {:>10} {:>6}{}  floor\n", device.name(), "kernel", "target", "m", "us",
+             "floor us", "share", cublas ? "  cuBLAS us  speed" : "");
 }
 
-void print_row(const Row& row) {
-  fmt::print("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%  {} {}\n", row.name, row.target,
-             row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(), row.shape ? "read" : "copy",
+std::string cublas_columns(const Row& row) {
+  if (!row.cublas_us) return fmt::format(" {:>10} {:>6}", "-", "-");
+  return fmt::format(" {:>10.2f} {:>5.2f}x", *row.cublas_us, *row.cublas_us / row.measured.us);
+}
+
+void print_row(const Row& row, bool cublas) {
+  fmt::print("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%{}  {} {}\n", row.name, row.target,
+             row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(),
+             cublas ? cublas_columns(row) : "", row.shape ? "read" : "copy",
              row.floor.counts_flops ? "or flops" : "alone");
   std::fflush(stdout);
 }
@@ -59,14 +77,16 @@ void print_mean(const std::vector<Row>& rows) {
 }
 
 /// Kernels' names are identifiers and a device's is printable, so fmt's escapes are JSON's.
-void print_json(const Device& device, const std::vector<Row>& rows) {
+void print_json(const Device& device, const std::vector<Row>& rows, bool cublas) {
   std::vector<std::string> lines;
   lines.reserve(rows.size());
   for (const Row& row : rows) {
+    const std::string peer = row.cublas_us ? fmt::format("{:.3f}", *row.cublas_us) : "null";
     lines.push_back(fmt::format(R"(  {{"name": "{}", "target": "{}", "m": {}, "n": {}, "k": {}, "us": {:.3f}, )"
-                                R"("floor_us": {:.3f}, "floor_counts_flops": {}}})",
+                                R"("floor_us": {:.3f}, "floor_counts_flops": {}{}}})",
                                 row.name, row.target, row.size(&Shape::m, "null"), row.size(&Shape::n, "null"),
-                                row.size(&Shape::k, "null"), row.measured.us, row.floor.us, row.floor.counts_flops));
+                                row.size(&Shape::k, "null"), row.measured.us, row.floor.us, row.floor.counts_flops,
+                                cublas ? R"(, "cublas_us": )" + peer : ""));
   }
   fmt::print("{{\"device\": {:?}, \"rows\": [\n{}\n]}}\n", device.name(), fmt::join(lines, ",\n"));
 }
@@ -74,10 +94,13 @@ void print_json(const Device& device, const std::vector<Row>& rows) {
 }  // namespace
 
 Exit bench(const Options& options) {
+  for (const std::int64_t m : options.rows) {
+    if (m < 1) throw InputError(fmt::format("--m: found {}; expected positive row counts between commas", m));
+  }
   const std::vector<Spec> specs = read_selected(options);
   Bench bench{Device{DeviceKind::Cuda}};
   const Device& device = bench.device();
-  if (!options.json) print_heading(device);
+  if (!options.json) print_heading(device, options.cublas);
 
   Exit status = Exit::Done;
   std::vector<Row> rows;
@@ -86,14 +109,19 @@ Exit bench(const Options& options) {
     for (const emitters::Problem& problem : spec.problems) {
       const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
       const bool is_einsum = std::holds_alternative<emitters::EinsumProblem>(problem.operation);
-      for (const Sizes& sizes : is_einsum ? std::vector{with_defaults(problem, {})} : sizes_to_time(kernel.kernel())) {
+      for (const Sizes& sizes :
+           is_einsum ? std::vector{with_defaults(problem, {})} : sizes_to_time(kernel.kernel(), options.rows)) {
         if (kernel.plan(values_of(kernel.kernel().variables, sizes)).steps.empty()) {
           fmt::print(stderr, "skip {}: its output is empty, so it launches nothing\n", problem.name);
           continue;
         }
         BenchFixture fixture{bench, problem, sizes};
-        const Row row{problem.name, target.name, is_einsum ? std::nullopt : std::optional{shape_at(problem, sizes)},
-                      fixture.measure(kernel), fixture.floor()};
+        const Row row{problem.name,
+                      target.name,
+                      is_einsum ? std::nullopt : std::optional{shape_at(problem, sizes)},
+                      fixture.measure(kernel),
+                      fixture.floor(),
+                      options.cublas ? fixture.peer_us() : std::nullopt};
         if (!row.measured.verdict.ok()) {
           // The time of a wrong result is no figure.
           fmt::print(stderr, "FAIL {} {}{}: {}\n", row.name, row.target,
@@ -101,12 +129,12 @@ Exit bench(const Options& options) {
           status = Exit::Difference;
           continue;
         }
-        if (!options.json) print_row(row);
+        if (!options.json) print_row(row, options.cublas);
         rows.push_back(row);
       }
     }
   }
-  if (options.json) print_json(device, rows);
+  if (options.json) print_json(device, rows, options.cublas);
   if (!options.json && !rows.empty()) print_mean(rows);
   return status;
 }

@@ -20,10 +20,12 @@ struct Options {
   std::vector<std::string> inputs;    ///< OPERAND=FILE
   std::vector<std::string> outputs;   ///< OPERAND=FILE
   std::vector<std::string> settings;  ///< NAME=VALUE
+  std::vector<std::int64_t> rows;     ///< Values of m.
   std::string folder;
   DeviceKind device = DeviceKind::Auto;
   bool check = false;
   bool json = false;
+  bool cublas = false;
 };
 
 /// Tests give `verify` one that makes mistakes.

@@ -57,6 +57,7 @@ void print_text(const Explanation& explanation) {
     fmt::print("  {} from {} to {}{}\n", variable.name, variable.min, variable.max,
                variable.multiple_of == 1 ? "" : fmt::format(" in steps of {}", variable.multiple_of));
   }
+  for (const std::string& scalar : kernel.scalars) fmt::print("  {:<6} scalar f32\n", scalar);
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
     fmt::print("  {:<6} {:<6} {} {}, strides {}, aligned to {}, {} bytes\n", operand.name, name_of(operand.role),
@@ -124,6 +125,7 @@ Json kernel_json(const Explanation& explanation) {
           {"bytes", work.bytes},
           {"flops", work.flops < 0x1p63 ? Json(static_cast<std::int64_t>(work.flops)) : Json(work.flops)},
           {"variables", list_json(kernel.variables, variable_json)},
+          {"scalars", kernel.scalars},
           {"operands", operands},
           {"view", kernel.view ? list_json(*kernel.view, expression_json) : Json()},
           {"code", list_json(kernel.code, code_json)}};

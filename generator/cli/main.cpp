@@ -73,7 +73,8 @@ Exit dispatch(int argc, char** argv) {
   running.once("--kernel", options.kernels, "NAME", "The kernel to launch")->required();
   running->add_option("--in", options.inputs, "An input or a weight")->type_name("OPERAND=FILE");
   running->add_option("--out", options.outputs, "An output")->type_name("OPERAND=FILE");
-  running->add_option("--set", options.settings, "A ranged size, a named extent, or strides as in0.strides=8,1")
+  running
+      ->add_option("--set", options.settings, "A ranged size, a scalar, a named extent, or strides as in0.strides=8,1")
       ->type_name("NAME=VALUE");
   running.device();
   running.target();
@@ -89,6 +90,11 @@ Exit dispatch(int argc, char** argv) {
   benching.kernels();
   benching.target();
   benching.json();
+  benching->add_flag("--cublas", options.cublas, "Also time cuBLAS at each linear's shape");
+  benching->add_option("--m", options.rows, "Time a ranged m at these row counts, not at each power of two")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("M,M,...");
 
   try {
     app.parse(argc, argv);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <filesystem>
 #include <map>
 #include <system_error>
@@ -59,13 +60,27 @@ std::vector<std::int64_t> parse_numbers(std::string_view text) {
   }
 }
 
-std::vector<std::int64_t> launch_values(const model::Kernel& kernel, const Options& options) {
+float parse_scalar(const std::string& name, std::string_view text) {
+  float number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc{} && end == text.data() + text.size() && std::isfinite(number)) return number;
+  throw InputError(fmt::format("--set {}: found {}; expected a finite number that fits an f32", name, quote(text)));
+}
+
+struct Settings {
+  std::vector<std::int64_t> values;
+  std::vector<float> scalars;
+};
+
+Settings read_settings(const model::Kernel& kernel, const Options& options) {
   std::vector<std::string> names(kernel.variables.size());
   std::ranges::transform(kernel.variables, names.begin(), setting_of);
   names.erase(std::unique(names.begin(), names.end()), names.end());
+  const std::size_t sizes = names.size();
+  names.insert(names.end(), kernel.scalars.begin(), kernel.scalars.end());
   const Assignments settings = assign(kernel, "--set", options.settings, names, "VALUE");
-  std::vector<std::int64_t> values;
-  for (const std::string& name : names) {
+  Settings result;
+  for (const std::string& name : std::span(names).first(sizes)) {
     const std::string& text = settings.at(name);
     const std::vector<std::int64_t> numbers = parse_numbers(text);
     if (const auto count = std::ranges::count(kernel.variables, name, setting_of); std::ssize(numbers) != count) {
@@ -73,9 +88,10 @@ std::vector<std::int64_t> launch_values(const model::Kernel& kernel, const Optio
           fmt::format("--set {}: found {}; expected {}", name, quote(text),
                       count == 1 ? "a whole number" : fmt::format("{} whole numbers between commas", count)));
     }
-    values.insert(values.end(), numbers.begin(), numbers.end());
+    result.values.insert(result.values.end(), numbers.begin(), numbers.end());
   }
-  return values;
+  for (const std::string& name : kernel.scalars) result.scalars.push_back(parse_scalar(name, settings.at(name)));
+  return result;
 }
 
 void check_not_replaced(const std::string& source, const Assignments& outputs) {
@@ -83,6 +99,17 @@ void check_not_replaced(const std::string& source, const Assignments& outputs) {
     std::error_code absent;
     if (!std::filesystem::is_regular_file(path, absent) || !std::filesystem::equivalent(path, source, absent)) continue;
     throw InputError(fmt::format("--out {} would replace {}, which this run reads; name another file", name, source));
+  }
+}
+
+void check_distinct(const Assignments& outputs) {
+  std::map<std::filesystem::path, std::string> names;
+  for (const auto& [name, path] : outputs) {
+    std::error_code error;
+    const auto [other, is_new] =
+        names.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path), error), name);
+    if (is_new || error || std::filesystem::is_character_file(path, error)) continue;
+    throw InputError(fmt::format("--out {} and --out {} are both {}; name another file", other->second, name, path));
   }
 }
 
@@ -96,6 +123,7 @@ Assignments operand_files(const model::Kernel& kernel, const Options& options) {
   Assignments results = assign(kernel, "--out", options.outputs, outputs, "FILE");
   check_not_replaced(options.specs.front(), results);
   for (const auto& [name, path] : files) check_not_replaced(path, results);
+  check_distinct(results);
   files.merge(results);
   return files;
 }
@@ -151,7 +179,7 @@ std::optional<runtime::Bank> admit_weights(const Device& device, const model::Ke
 }
 
 /// Replaces the outputs' contents with what the kernel made of them.
-void launch(const LoadedKernel& kernel, model::Values values, const runtime::Bank* bank,
+void launch(const LoadedKernel& kernel, const Settings& settings, const runtime::Bank* bank,
             std::vector<OperandFile>& files) {
   std::vector<runtime::DeviceMemory> memories;
   std::vector<runtime::Buffer> buffers;
@@ -163,9 +191,10 @@ void launch(const LoadedKernel& kernel, model::Values values, const runtime::Ban
     memories.emplace_back(kernel.context(), padding + bytes.size()).upload(bytes, padding);
     buffers.push_back({memories.back().buffer().address + padding + origin, bytes.size()});
   }
-  const model::Plan plan = kernel.plan(values);
+  const model::Plan plan = kernel.plan(settings.values);
   const runtime::DeviceMemory workspace{kernel.context(), static_cast<std::uint64_t>(plan.workspace_bytes)};
-  kernel.launch(plan, {.operands = buffers, .bank = bank, .workspace = workspace.buffer()});
+  kernel.launch(plan,
+                {.operands = buffers, .bank = bank, .workspace = workspace.buffer(), .scalars = settings.scalars});
   kernel.context().synchronize();
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (files[i].operand.role != OperandRole::Output) continue;
@@ -189,8 +218,8 @@ Exit run(const Options& options) {
   const Spec spec = read_selected(options).front();
   const emitters::Problem& problem = spec.problems.front();
   const model::Kernel kernel = emitters::describe(problem);
-  const std::vector<std::int64_t> values = launch_values(kernel, options);
-  const std::vector<model::Layout> layouts = model::operand_layouts(kernel, values);
+  const Settings settings = read_settings(kernel, options);
+  const std::vector<model::Layout> layouts = model::operand_layouts(kernel, settings.values);
   const Assignments paths = operand_files(kernel, options);
 
   std::vector<OperandFile> files;
@@ -204,8 +233,8 @@ Exit run(const Options& options) {
 
   const Device device{options.device};
   const ptx::Target& target = *runnable_targets(spec, options, device).back();
-  const std::optional<runtime::Bank> bank = admit_weights(device, kernel, values, files);
-  launch(device.load(kernel, emitters::emit(problem, target)), values, bank ? &*bank : nullptr, files);
+  const std::optional<runtime::Bank> bank = admit_weights(device, kernel, settings.values, files);
+  launch(device.load(kernel, emitters::emit(problem, target)), settings, bank ? &*bank : nullptr, files);
   write_outputs(files);
   fmt::print(stderr, "ran {} for {} on {}\n", kernel.name, target.name, device.name());
   return Exit::Done;

@@ -20,11 +20,13 @@ using Type = Key::Type;
 
 constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
 
-constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Q4_K};
+constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Fp8, WeightKind::Q4_K};
 constexpr std::array kFloats{Element::F32, Element::F16, Element::BF16};
-constexpr std::array kQuantized{Element::Q8_1, Element::Q8_1Tail};
-constexpr std::array kInputs{Element::F32, Element::F16, Element::BF16, Element::Q8_1, Element::Q8_1Tail};
+constexpr std::array kQuantized{Element::Q8_1, Element::Q8_1Tail, Element::E4M3};
+constexpr std::array kInputs{Element::F32,  Element::F16,      Element::BF16,
+                             Element::Q8_1, Element::Q8_1Tail, Element::E4M3};
 constexpr std::array kScales{Element::UE8M0, Element::F32, Element::BF16};
+constexpr std::array kRunScales{Element::F32, Element::UE8M0};
 
 template <class Enum, std::size_t N>
 std::vector<std::string_view> names_of(const std::array<Enum, N>& values) {
@@ -75,6 +77,26 @@ void check_operand_bytes(const Fields& fields, std::string_view key, std::string
   }
 }
 
+/// `taker` is the only format that takes them.
+void refuse_scale_keys(const Fields& fields, std::string_view taker, std::string_view format) {
+  for (const std::string_view key : {"block", "scale"}) {
+    if (!fields.find(key)) continue;
+    fields.fail(key, fmt::format("only {} takes this key, and {} fixes its own; remove it", taker, format));
+  }
+}
+
+Element read_input(const Fields& fields, WeightKind kind) {
+  const Element input = *read_enum(fields, "input", kInputs);
+  if (takes_input(kind, input)) return input;
+  std::vector<std::string_view> valid;
+  for (const Element other : kInputs) {
+    if (takes_input(kind, other)) valid.push_back(info(other).name);
+  }
+  fields.fail("input",
+              fmt::format("{} goes only with {} weights; for {} the valid values are {}", info(input).name,
+                          input == Element::E4M3 ? "FP8 and FP4" : "q4_k", info(kind).name, fmt::join(valid, ", ")));
+}
+
 model::WeightFormat read_weight_format(const Fields& fields) {
   const WeightKind kind = *read_enum(fields, "weight", kWeights);
   if (kind == WeightKind::BlockFp8) {
@@ -83,11 +105,7 @@ model::WeightFormat read_weight_format(const Fields& fields) {
     plane.element = read_enum(fields, "scale", kScales).value_or(plane.element);
     return {kind, plane};
   }
-  for (const std::string_view key : {"block", "scale"}) {
-    if (fields.find(key)) {
-      fields.fail(key, fmt::format("only block_fp8 takes this key, and {} fixes its own; remove it", info(kind).name));
-    }
-  }
+  refuse_scale_keys(fields, "block_fp8", info(kind).name);
   return model::default_format(kind);
 }
 
@@ -99,11 +117,7 @@ Operation::Request read_linear(const Fields& fields) {
   linear.n = *fields.extent("n");
   linear.k = read_k(fields, weight.k_multiple, weight.name);
 
-  linear.input = *read_enum(fields, "input", kInputs);
-  if (!takes_input(linear.weight.kind, linear.input)) {
-    fields.fail("input", fmt::format("{} goes only with q4_k weights; for {} the valid values are {}",
-                                     info(linear.input).name, weight.name, fmt::join(names_of(kFloats), ", ")));
-  }
+  linear.input = read_input(fields, linear.weight.kind);
   linear.output = read_enum(fields, "output", kFloats).value_or(model::default_output(linear.input));
   linear.x_stride = read_stride(fields, "x_stride", linear.k, linear.input);
   linear.y_stride = read_stride(fields, "y_stride", linear.n, linear.output);
@@ -114,6 +128,9 @@ Operation::Request read_linear(const Fields& fields) {
     check_operand_bytes(fields, "n", "scales", plane->element, (n - 1) / plane->rows + 1, (k - 1) / plane->columns + 1);
   }
   check_operand_bytes(fields, linear.x_stride ? "x_stride" : "m", "x", linear.input, m, k, linear.x_stride);
+  if (const std::int64_t columns = linear.x_scale_columns()) {
+    check_operand_bytes(fields, "m", "x_scales", Element::F32, m, (k - 1) / columns + 1);
+  }
   check_operand_bytes(fields, linear.y_stride ? "y_stride" : "m", "y", linear.output, m, n, linear.y_stride);
   return linear;
 }
@@ -125,6 +142,13 @@ Operation::Request read_quantize(const Fields& fields) {
   quantize.m = *fields.extent("m");
   quantize.k = read_k(fields, info(quantize.output).block_values, info(quantize.output).name);
   check_operand_bytes(fields, "m", "x", quantize.input, quantize.m.max, quantize.k.max);
+  if (quantize.output != Element::E4M3) {
+    refuse_scale_keys(fields, "e4m3", info(quantize.output).name);
+    return quantize;
+  }
+  quantize.block = fields.integer("block").value_or(quantize.block);
+  quantize.power_of_two_scales = read_enum(fields, "scale", kRunScales) == Element::UE8M0;
+  check_operand_bytes(fields, "m", "y_scales", Element::F32, quantize.m.max, (quantize.k.max - 1) / quantize.block + 1);
   return quantize;
 }
 
@@ -160,6 +184,8 @@ std::span<const Operation> operations() {
            size_key("k", "the values in a row of x"),
            required_choice("input", "the type of x", names_of(kFloats)),
            required_choice("output", "the type of y", names_of(kQuantized)),
+           {.name = "block", .type = Type::Integer, .meaning = "the values that share a scale", .max = kMaxSize},
+           {.name = "scale", .type = Type::Choice, .meaning = "how scales round", .choices = names_of(kRunScales)},
        },
        read_quantize},
       einsum_operation(),

@@ -57,6 +57,10 @@ template <class Struct>
 inline constexpr std::size_t kFirstSize = sizeof(Struct);
 template <>
 inline constexpr std::size_t kFirstSize<ptxgen_weights> = offsetof(ptxgen_weights, allocator);
+template <>
+inline constexpr std::size_t kFirstSize<ptxgen_kernel_info> = offsetof(ptxgen_kernel_info, scalar_count);
+template <>
+inline constexpr std::size_t kFirstSize<ptxgen_launch> = offsetof(ptxgen_launch, scalars);
 
 template <class Struct>
 std::size_t checked_size(const Struct* given, std::string_view name) {

@@ -8,9 +8,11 @@ using namespace ptxgen::c_api;
 ptxgen_status ptxgen_kernel_describe(const ptxgen_kernel* kernel, ptxgen_kernel_info* info) {
   return guarded([&] {
     const model::Kernel& model = required(kernel, "kernel").model;
-    write_struct(
-        info, "info",
-        {.name = model.name.c_str(), .operand_count = model.operands.size(), .variable_count = model.variables.size()});
+    write_struct(info, "info",
+                 {.name = model.name.c_str(),
+                  .operand_count = model.operands.size(),
+                  .variable_count = model.variables.size(),
+                  .scalar_count = model.scalars.size()});
   });
 }
 
@@ -31,6 +33,12 @@ ptxgen_status ptxgen_kernel_variable(const ptxgen_kernel* kernel, size_t index, 
   return guarded([&] {
     const auto& [name, min, max, multiple_of] = item_at(required(kernel, "kernel").model.variables, index, "variable");
     write_struct(info, "info", {.name = name.c_str(), .min = min, .max = max, .multiple_of = multiple_of});
+  });
+}
+
+ptxgen_status ptxgen_kernel_scalar(const ptxgen_kernel* kernel, size_t index, ptxgen_scalar_info* info) {
+  return guarded([&] {
+    write_struct(info, "info", {.name = item_at(required(kernel, "kernel").model.scalars, index, "scalar").c_str()});
   });
 }
 

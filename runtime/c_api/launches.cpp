@@ -53,7 +53,8 @@ ptxgen_status ptxgen_kernel_launch(ptxgen_kernel* kernel, const ptxgen_launch* l
                             .bank = given.bank ? &given.bank->bank : nullptr,
                             .constant_weights = (given.flags & PTXGEN_LAUNCH_CONSTANT_WEIGHTS) != 0,
                             .workspace = given.workspace,
-                            .stream = stream});
+                            .stream = stream,
+                            .scalars = array(given.scalars, given.scalar_count, "launch->scalars")});
   });
 }
 

@@ -143,6 +143,20 @@ bool within(Bytes codes, Limits limits) {
   return margins < 0x80;
 }
 
+bool has_reserved_code(Bytes e4m3) { return largest_masked<std::uint8_t>(e4m3, 0x7F) > kE4M3Largest; }
+
+[[noreturn]] void refuse_reserved_code(Bytes e4m3, std::size_t byte, std::size_t k) {
+  fail(Status::BadWeights, "w[{}, {}] (byte {}) is 0x{:X}, a reserved E4M3 code", byte / k, byte % k, byte,
+       static_cast<unsigned>(e4m3[byte]));
+}
+
+void check_fp8(const WeightGeometry& geometry, Bytes codes) {
+  if (!has_reserved_code(codes)) return;
+  std::size_t byte = 0;
+  while (!has_reserved_code(codes.subspan(byte, 1))) ++byte;
+  refuse_reserved_code(codes, byte, geometry.k);
+}
+
 class PlanarCheck {
  public:
   PlanarCheck(const WeightGeometry& geometry, Bytes codes, Bytes scales)
@@ -185,7 +199,7 @@ class PlanarCheck {
   /// E2M1 has no reserved code, so under ordinary scales its codes need not be read at all.
   bool is_ordinary(Bytes codes, double scale) const {
     if (element_ == Element::E2M1) return fits_f32(kE2M1.back(), scale);
-    return fits_f32(kE4M3[kE4M3Largest], scale) && largest_masked<std::uint8_t>(codes, 0x7F) <= kE4M3Largest;
+    return fits_f32(kE4M3[kE4M3Largest], scale) && !has_reserved_code(codes);
   }
 
   double scale_at(std::size_t index) const {
@@ -232,10 +246,7 @@ class PlanarCheck {
       const double code = code_at(element_, codes, column);
       if (fits_f32(code, scale)) continue;
       const std::size_t byte = row * codes.size() + column / codes_per_byte_;
-      if (std::isnan(code)) {
-        fail(Status::BadWeights, "w[{}, {}] (byte {}) is 0x{:X}, a reserved E4M3 code", row, column, byte,
-             static_cast<unsigned>(codes_[byte]));
-      }
+      if (std::isnan(code)) refuse_reserved_code(codes_, byte, k_);
       fail(Status::BadWeights,
            "w[{}, {}] (byte {}) times scales[{}, {}] overflows f32: their magnitudes are {} and {:g}", row, column,
            byte, row / block_rows_, block, code, scale);
@@ -288,6 +299,8 @@ void check_weights(const WeightGeometry& geometry, std::span<const std::byte> co
       return PlanarCheck(geometry, codes, scales).run();
     case WeightKind::Q4_K:
       return check_q4_k(geometry, codes);
+    case WeightKind::Fp8:
+      return check_fp8(geometry, codes);
   }
 }
 

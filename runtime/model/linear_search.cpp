@@ -30,7 +30,8 @@ bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) 
   const auto aligned = [&](const Operand& operand) {
     return operand.alignment <= std::max<std::int64_t>(shape.align, info(operand.element).alignment);
   };
-  const std::size_t operands = shape.weights.format.scales ? 4 : 3;
+  const bool x_scales = shape.input == Element::E4M3 && shape.weights.format.kind != WeightKind::Fp8;
+  const std::size_t operands = 3 + (shape.weights.format.scales ? 1 : 0) + (x_scales ? 1 : 0);
   return kernel.operands.size() == operands && has("x", shape.input, shape.weights.k, shape.x_stride) &&
          has("y", shape.output, shape.weights.n, shape.y_stride) && std::ranges::all_of(kernel.operands, aligned);
 }

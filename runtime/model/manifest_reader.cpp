@@ -163,15 +163,31 @@ Weights read_weights(const Value& value) {
   return weights;
 }
 
-Argument read_argument(const Value& value) {
-  const auto kind = read_name(value["kind"], find_up_to<Argument::Kind::U64>);
+Argument read_plain_argument(const Value& value) {
+  const auto kind = read_name(value["kind"], find_up_to<Argument::Kind::Scalar>);
   if (kind == Argument::Kind::Operand) {
     value.allow_only({"kind", "index", "offset"});
     return {kind, read_int(value["index"]), read_expr(value["offset"])};
   }
+  if (kind == Argument::Kind::Scalar) {
+    value.allow_only({"kind", "index"});
+    return {kind, read_int(value["index"])};
+  }
   const char* const key = kind == Argument::Kind::Workspace ? "offset" : "value";
   value.allow_only({"kind", key});
   return {kind, 0, read_expr(value[key])};
+}
+
+Argument read_argument(const Value& value) {
+  if (read_string(value["kind"]) != kTensorMapKind) return read_plain_argument(value);
+  value.allow_only({"kind", "address", "element_bytes", "shape", "strides", "box", "swizzle"});
+  Argument argument = read_plain_argument(value["address"]);
+  argument.tensor_map = {.element_bytes = read_int(value["element_bytes"]),
+                         .shape = value["shape"].list(read_expr),
+                         .strides = value["strides"].list(read_expr),
+                         .box = value["box"].list(read_int),
+                         .swizzle = read_int(value["swizzle"])};
+  return argument;
 }
 
 Step read_step(const Value& value) {
@@ -210,12 +226,13 @@ Code read_code(const Value& value) {
 }
 
 Kernel read_kernel(const Value& value) {
-  value.allow_only({"name", "op", "tensors", "variables", "operands", "weights", "view", "code"});
+  value.allow_only({"name", "op", "tensors", "variables", "scalars", "operands", "weights", "view", "code"});
   Kernel kernel{.name = read_string(value["name"]),
                 .op = read_string(value["op"]),
                 .tensors = value["tensors"].list(read_string),
                 .variables = value["variables"].list(read_variable),
                 .operands = value["operands"].list(read_operand)};
+  if (value.has("scalars")) kernel.scalars = value["scalars"].list(read_string);
   if (value.has("weights")) kernel.weights = read_weights(value["weights"]);
   if (value.has("view")) kernel.view = value["view"].list(read_expr);
   kernel.code = value["code"].list(read_code);

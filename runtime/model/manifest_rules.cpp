@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::array kMaxBlock = {1024, 1024, 64};
 constexpr int kMaxThreads = 1024;
+constexpr int kMaxBox = 256;
 
 void require(bool condition, const std::string& path, std::string_view key, std::string_view rule) {
   if (!condition) fail(Status::BadBundle, "{}/{}: {}", path, key, rule);
@@ -20,6 +21,19 @@ void require(bool condition, const std::string& path, std::string_view key, std:
 template <class Items, class Check>
 void check_each(const Items& items, const std::string& path, std::string_view key, Check check) {
   for (std::size_t i = 0; i < items.size(); ++i) check(items[i], fmt::format("{}/{}/{}", path, key, i));
+}
+
+bool is_one_of(int value, std::initializer_list<int> valid) { return std::ranges::count(valid, value) != 0; }
+
+std::size_t parameter_bytes(const std::vector<Argument>& arguments) {
+  constexpr std::size_t kMapAlignment = 64;
+  std::size_t end = 0;
+  for (const Argument& argument : arguments) {
+    const std::size_t plain = argument.is_pointer() || argument.kind == Argument::Kind::U64 ? 8 : 4;
+    end += -end % (argument.tensor_map ? kMapAlignment : plain);
+    end += argument.tensor_map ? kTensorMapBytes : plain;
+  }
+  return end;
 }
 
 bool is_word_character(char c) {
@@ -80,6 +94,9 @@ class KernelRules {
       require(variable.min <= variable.max, at, "max", "is less than min");
       require(variable.multiple_of > 0, at, "multiple_of", "must be positive");
     });
+    for (std::size_t i = 0; i < kernel_.scalars.size(); ++i) {
+      variables.add(kernel_.scalars[i], path, fmt::format("scalars/{}", i));
+    }
     Names operands;
     check_each(kernel_.operands, path, "operands", [&](const Operand& operand, const std::string& at) {
       operands.add(operand.name, at);
@@ -174,13 +191,40 @@ class KernelRules {
     require(step.block[0] * step.block[1] * step.block[2] <= kMaxThreads, path, "block", "has over 1024 threads");
     require(step.shared_bytes >= 0, path, "shared_bytes", "must not be negative");
     require(step.arguments.size() <= kMaxArguments, path, "arguments", "has too many entries");
+    require(parameter_bytes(step.arguments) <= kMaxParameterBytes, path, "arguments", "take over 4096 bytes");
     check_each(step.arguments, path, "arguments", [&](const Argument& argument, const std::string& at) {
-      const bool pointer = argument.kind == Argument::Kind::Operand || argument.kind == Argument::Kind::Workspace;
-      check_names(argument.value, at, pointer ? "offset" : "value", &variant);
-      if (argument.kind != Argument::Kind::Operand) return;
-      require(argument.operand >= 0 && argument.operand < std::ssize(kernel_.operands), at, "index",
-              "the kernel has no such operand");
+      check_argument(argument, variant, argument.tensor_map ? at + "/address" : at);
+      if (argument.tensor_map) check_tensor_map(argument, variant, at);
     });
+  }
+
+  void check_argument(const Argument& argument, const Variant& variant, const std::string& path) const {
+    check_names(argument.value, path, argument.is_pointer() ? "offset" : "value", &variant);
+    const auto among = [&](const auto& items) { return argument.operand >= 0 && argument.operand < std::ssize(items); };
+    require(argument.kind != Argument::Kind::Operand || among(kernel_.operands), path, "index",
+            "the kernel has no such operand");
+    require(argument.kind != Argument::Kind::Scalar || among(kernel_.scalars), path, "index",
+            "the kernel has no such scalar");
+  }
+
+  /// Those of the driver's limits that depend on no size. A plan checks the rest.
+  void check_tensor_map(const Argument& argument, const Variant& variant, const std::string& path) const {
+    const auto& [element_bytes, shape, strides, box, swizzle] = *argument.tensor_map;
+    require(argument.is_pointer(), path, "address", "must be in an operand or the workspace");
+    require(
+        argument.kind != Argument::Kind::Operand || kernel_.operands[argument.operand].alignment >= kTensorAlignment,
+        path, "address", "must be in an operand that is aligned to 16 bytes");
+    require(is_one_of(element_bytes, {1, 2, 4, 8}), path, "element_bytes", "must be 1, 2, 4 or 8");
+    require(!shape.empty() && shape.size() <= kMaxTensorRank, path, "shape", "must have 1 to 5 axes");
+    require(strides.size() == shape.size() - 1, path, "strides", "must have one stride for each axis but the first");
+    for (const Expr& extent : shape) check_names(extent, path, "shape", &variant);
+    for (const Expr& stride : strides) check_names(stride, path, "strides", &variant);
+    require(box.size() == shape.size(), path, "box", "must have one extent for each axis");
+    for (const int extent : box) require(extent > 0 && extent <= kMaxBox, path, "box", "must have extents of 1 to 256");
+    const int row_bytes = box[0] * element_bytes;
+    require(row_bytes % kTensorAlignment == 0, path, "box", "must have rows of a multiple of 16 bytes");
+    require(is_one_of(swizzle, {0, 32, 64, 128}), path, "swizzle", "must be 0, 32, 64 or 128");
+    require(swizzle == 0 || row_bytes <= swizzle, path, "box", "must have rows no longer than the swizzle");
   }
 
   const Kernel& kernel_;

@@ -96,12 +96,21 @@ std::string write(const Weights& weights) {
   return short_object(members);
 }
 
-std::string write(const Argument& argument) {
+std::string write_plain(const Argument& argument) {
+  const bool scalar = argument.kind == Argument::Kind::Scalar;
   Items members = {member("kind", quote(name_of(argument.kind)))};
-  if (argument.kind == Argument::Kind::Operand) members.push_back(member("index", write(argument.operand)));
-  const bool pointer = argument.kind == Argument::Kind::Operand || argument.kind == Argument::Kind::Workspace;
-  members.push_back(member(pointer ? "offset" : "value", write(argument.value)));
+  if (argument.kind == Argument::Kind::Operand || scalar) members.push_back(member("index", write(argument.operand)));
+  if (!scalar) members.push_back(member(argument.is_pointer() ? "offset" : "value", write(argument.value)));
   return short_object(members);
+}
+
+std::string write(const Argument& argument) {
+  if (!argument.tensor_map) return write_plain(argument);
+  const auto& [element_bytes, shape, strides, box, swizzle] = *argument.tensor_map;
+  return short_object({member("kind", quote(kTensorMapKind)), member("address", write_plain(argument)),
+                       member("element_bytes", write(element_bytes)), member("shape", short_list(shape)),
+                       member("strides", short_list(strides)), member("box", short_list(box)),
+                       member("swizzle", write(swizzle))});
 }
 
 std::string write(const Step& step) {
@@ -134,6 +143,7 @@ std::string write(const Kernel& kernel) {
   Items members = {member("name", quote(kernel.name)), member("op", quote(kernel.op)),
                    member("tensors", tall_list(kernel.tensors)), member("variables", tall_list(kernel.variables)),
                    member("operands", tall_list(kernel.operands))};
+  if (!kernel.scalars.empty()) members.push_back(member("scalars", short_list(kernel.scalars)));
   if (kernel.weights) members.push_back(member("weights", write(*kernel.weights)));
   if (kernel.view) members.push_back(member("view", short_list(*kernel.view)));
   members.push_back(member("code", tall_list(kernel.code)));

@@ -9,6 +9,8 @@ namespace ptxgen::model {
 namespace {
 
 constexpr std::array<std::int64_t, 3> kMaxGrid = {std::numeric_limits<std::int32_t>::max(), 65535, 65535};
+constexpr std::int64_t kMaxTensorExtent = std::int64_t{1} << 32;
+constexpr std::int64_t kTensorStrideLimit = std::int64_t{1} << 40;
 
 void check_count(const Kernel& kernel, Values values) {
   if (values.size() == kernel.variables.size()) return;
@@ -81,7 +83,42 @@ std::int64_t variant_workspace(const Variant& variant, const Scope& scope) {
   return bytes;
 }
 
-std::optional<PlannedStep> plan_step(const Step& step, std::size_t index, const Scope& scope) {
+/// Evaluates the map of the tensor that starts `offset` bytes into the argument's buffer.
+PlannedTensor plan_tensor(const Step& step, const Argument& argument, std::int64_t offset, const Scope& scope,
+                          const Plan& plan) {
+  const auto require = [&](bool condition, std::string_view rule) {
+    if (condition) return;
+    fail(Status::BadBundle, "at these sizes the tensor map in argument {} of '{}' {}",
+         &argument - step.arguments.data(), step.entry, rule);
+  };
+  const bool in_operand = argument.kind == Argument::Kind::Operand;
+  const std::int64_t origin = in_operand ? plan.operands[argument.operand].origin : 0;
+  const std::int64_t bytes = in_operand ? plan.operands[argument.operand].bytes : plan.workspace_bytes;
+  constexpr std::string_view kOutside = "reaches outside its buffer";
+  const TensorMap& map = *argument.tensor_map;
+  require(offset % kTensorAlignment == 0, "starts at an offset that is no multiple of 16");
+  require(offset >= -origin && offset <= bytes - origin - map.element_bytes, kOutside);
+
+  PlannedTensor tensor;
+  std::int64_t room = bytes - origin - offset - map.element_bytes;
+  for (std::size_t axis = 0; axis < map.shape.size(); ++axis) {
+    const std::int64_t extent = map.shape[axis].evaluate(scope);
+    require(extent > 0 && extent <= kMaxTensorExtent, "has an extent outside 1 to 2^32");
+    tensor.shape[axis] = extent;
+    std::int64_t stride = map.element_bytes;
+    if (axis > 0) {
+      stride = map.strides[axis - 1].evaluate(scope);
+      require(stride >= 0 && stride < kTensorStrideLimit && stride % kTensorAlignment == 0,
+              "has a stride that is no multiple of 16 below 2^40");
+      tensor.strides[axis - 1] = stride;
+    }
+    require(stride == 0 || extent - 1 <= room / stride, kOutside);
+    room -= (extent - 1) * stride;
+  }
+  return tensor;
+}
+
+std::optional<PlannedStep> plan_step(const Step& step, std::size_t index, const Scope& scope, const Plan& plan) {
   std::array<std::int64_t, 3> grid{};
   for (std::size_t axis = 0; axis < grid.size(); ++axis) grid[axis] = step.grid[axis].evaluate(scope);
   if (std::ranges::count(grid, 0) != 0) return std::nullopt;
@@ -101,18 +138,19 @@ std::optional<PlannedStep> plan_step(const Step& step, std::size_t index, const 
            planned.arguments.size(), step.entry, value);
     }
     planned.arguments.push_back(value);
+    if (argument.tensor_map) planned.tensors.push_back(plan_tensor(step, argument, value, scope, plan));
   }
   return planned;
 }
 
-void plan_steps(const Variant& variant, const Scope& scope, std::vector<PlannedStep>& steps) {
+void plan_steps(const Variant& variant, const Scope& scope, Plan& plan) {
   for (std::size_t i = 0; i < variant.steps.size(); ++i) {
-    if (auto step = plan_step(variant.steps[i], i, scope)) steps.push_back(*std::move(step));
+    if (auto step = plan_step(variant.steps[i], i, scope, plan)) plan.steps.push_back(*std::move(step));
   }
 }
 
 /// Appends the variant's steps, once for each round of its loops.
-void plan_rounds(const Kernel& kernel, const Variant& variant, const Scope& outer, std::vector<PlannedStep>& steps) {
+void plan_rounds(const Kernel& kernel, const Variant& variant, const Scope& outer, Plan& plan) {
   std::vector<Variable> variables(outer.variables.begin(), outer.variables.end());
   std::vector<std::int64_t> counts;
   auto launches = static_cast<double>(variant.steps.size());
@@ -136,7 +174,7 @@ void plan_rounds(const Kernel& kernel, const Variant& variant, const Scope& oute
   for (std::int64_t round = 0; round < static_cast<std::int64_t>(launches) / std::ssize(variant.steps); ++round) {
     std::int64_t rest = round;
     for (std::size_t i = counts.size(); i-- > 0; rest /= counts[i]) indices[i] = rest % counts[i];
-    plan_steps(variant, {variables, values, outer.sm_count}, steps);
+    plan_steps(variant, {variables, values, outer.sm_count}, plan);
   }
 }
 
@@ -189,9 +227,9 @@ Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_cou
   const Variant& variant = code.variants[plan.variant];
   plan.workspace_bytes = variant_workspace(variant, scope);
   if (variant.loops.empty()) {
-    plan_steps(variant, scope, plan.steps);
+    plan_steps(variant, scope, plan);
   } else {
-    plan_rounds(kernel, variant, scope, plan.steps);
+    plan_rounds(kernel, variant, scope, plan);
   }
   return plan;
 }

@@ -26,6 +26,10 @@ constexpr bool alike() {
     return sizeof(Ours) == sizeof(Theirs);
   } else if constexpr (std::is_same_v<Ours, const cu::LaunchConfig>) {
     return std::is_same_v<Theirs, const CUlaunchConfig>;
+#if CUDA_VERSION >= 12000
+  } else if constexpr (std::is_same_v<Ours, cu::TensorMap>) {
+    return std::is_same_v<Theirs, CUtensorMap> && sizeof(Ours) == sizeof(Theirs) && alignof(Ours) >= alignof(Theirs);
+#endif
   } else {
     return std::is_same_v<Ours, Theirs>;
   }
@@ -97,6 +101,19 @@ TEST_CASE("constants have the toolkit's values") {
   CHECK(cu::kMemoryTypeDevice == CU_MEMORYTYPE_DEVICE);
   CHECK(cu::kUserObjectNoDestructorSync == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
   CHECK(cu::kGraphUserObjectMove == CU_GRAPH_USER_OBJECT_MOVE);
+#if CUDA_VERSION >= 12000
+  CHECK(cu::kTensorUint8 == CU_TENSOR_MAP_DATA_TYPE_UINT8);
+  CHECK(cu::kTensorUint16 == CU_TENSOR_MAP_DATA_TYPE_UINT16);
+  CHECK(cu::kTensorUint32 == CU_TENSOR_MAP_DATA_TYPE_UINT32);
+  CHECK(cu::kTensorUint64 == CU_TENSOR_MAP_DATA_TYPE_UINT64);
+  CHECK(cu::kTensorInterleaveNone == CU_TENSOR_MAP_INTERLEAVE_NONE);
+  CHECK(cu::kTensorSwizzleNone == CU_TENSOR_MAP_SWIZZLE_NONE);
+  CHECK(cu::kTensorSwizzle32 == CU_TENSOR_MAP_SWIZZLE_32B);
+  CHECK(cu::kTensorSwizzle64 == CU_TENSOR_MAP_SWIZZLE_64B);
+  CHECK(cu::kTensorSwizzle128 == CU_TENSOR_MAP_SWIZZLE_128B);
+  CHECK(cu::kTensorPromoteL2By128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+  CHECK(cu::kTensorFillZeros == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+#endif
 }
 
 }  // namespace
