@@ -5,7 +5,7 @@ ptxgen_library(ptxgen_emitters
     formats/scalars.cpp
     einsum/einsum.cpp einsum/index_kernel.cpp einsum/index_program.cpp einsum/index_schedule.cpp einsum/index_space.cpp
     einsum/lowering.cpp einsum/plan.cpp einsum/problem_sizes.cpp einsum/size.cpp einsum/split_sum.cpp einsum/tree.cpp
-    linear/candidates.cpp linear/cost_model.cpp linear/linear.cpp linear/quantize.cpp
+    linear/candidates.cpp linear/cost_model.cpp linear/linear.cpp linear/quantize.cpp linear/quantize_e4m3.cpp linear/quantize_q8_1.cpp
     matmul/operands.cpp matmul/partial_sums.cpp matmul/plain.cpp matmul/skinny.cpp matmul/skinny_schedule.cpp
     matmul/step_product.cpp matmul/weight_stream.cpp matmul/x_fragments.cpp
   LINKS ptxgen_tile ptxgen_model)

@@ -1,81 +1,34 @@
-// Floats to Q8_1. Rows are dense, so x is one run of blocks, and each block goes to a quad of lanes.
 #include "emitters/linear/quantize.hpp"
 
 #include <fmt/format.h>
 
-#include "emitters/formats/activations.hpp"
 #include "emitters/module_builder.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/mma.hpp"
-#include "ir/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
-namespace {
 
-using namespace dsl;
-using model::Expr;
-using tile::kQuadSize;
-
-constexpr int kThreads = 128;
-constexpr int kQuadsPerBlock = kThreads / kQuadSize;
-constexpr int kMostBlocks = 1 << 16;
-
-void quantize_block(const RunValues& values, const Q8Block& fields, const Ptr& block, const U32& run,
-                    const Pred& exists) {
-  // Compared as integers, a NaN is the largest, so it reaches d and is not lost.
-  std::vector<Value> magnitudes;
-  for (const F32& value : values) magnitudes.push_back(abs(value).reinterpret(Type::U32));
-  const F32 largest =
-      tile::reduce_lanes(tile::reduce(magnitudes, tile::largest), kQuadSize, tile::largest).reinterpret(Type::F32);
-  const F32 sum = tile::reduce_lanes(tile::reduce(std::vector<Value>(values.begin(), values.end()), tile::sum),
-                                     kQuadSize, tile::sum);
-  const F32 d = largest / 127.0F;
-
-  // In a block of zeros 0 / 0 is NaN, which rounds to 0.
-  const auto code = [&](int i) { return round_to_integer(values[i] / d).reinterpret(Type::U32); };
-  const auto two_codes = [&](int i) { return permute_bytes(code(i), code(i + 1), 0x40); };
-  const auto four_codes = [&](int i) { return pick_halves(two_codes(i), two_codes(i + 2), 0, 2); };
-  store_words(block + fields.codes + run * kRunColumns, {four_codes(0), four_codes(4)}, exists);
-  store(block + fields.d, floats_to_pair(d, sum, Type::F16), 4, exists & (run == 0));
-}
-
-}  // namespace
+using model::Element;
+using model::OperandRole;
 
 void describe(const QuantizeProblem& problem, model::Kernel& kernel) {
-  const Expr m = declare(kernel, "m", problem.m, 0);
-  const Expr k = declare(kernel, "k", problem.k, kGroupColumns, kGroupColumns);
+  const int k_multiple = info(problem.output).block_values;
+  const model::Expr m = declare(kernel, "m", problem.m, 0);
+  const model::Expr k = declare(kernel, "k", problem.k, k_multiple, k_multiple);
   kernel.op = "quantize";
-  kernel.operands = {matrix("x", model::OperandRole::Input, problem.input, m, k),
-                     matrix("y", model::OperandRole::Output, problem.output, m, k)};
+  kernel.operands = {matrix("x", OperandRole::Input, problem.input, m, k),
+                     matrix("y", OperandRole::Output, problem.output, m, k)};
+  if (problem.output == Element::E4M3) {
+    kernel.operands.push_back(matrix("y_scales", OperandRole::Output, Element::F32, m, ceil_div(k, problem.block)));
+  }
+}
+
+std::string to_string(const QuantizeProblem& problem) {
+  return fmt::format("quantize, {} to {}, {}, {}", info(problem.input).name, info(problem.output).name,
+                     to_string("m", problem.m), to_string("k", problem.k));
 }
 
 Emitted emit_quantize(const Problem& problem, const ptx::Target& target) {
-  const auto& quantize = std::get<QuantizeProblem>(problem.operation);
-  const model::Kernel interface = describe(problem);
-  const Expr group_count = expression("m", quantize.m) * (expression("k", quantize.k) / kGroupColumns);
-
-  EntryBuilder k{interface, entry_prefix(problem), target, kThreads};
-  const Ptr x = k.operand("x");
-  const Ptr y = k.operand("y");
-  const U64 groups = widen(k.size("groups", group_count, quantize.m.max * (quantize.k.max / kGroupColumns)));
-  const U32 run = k.thread() % kQuadSize;
-
-  k.wait_for_previous_kernel();
-  k.let_next_kernel_start();
-  k.loop("groups", {widen(k.block()) * kQuadsPerBlock, groups, kMostBlocks * kQuadsPerBlock}, [&](const U64& first) {
-    const U64 group = first + widen(k.thread() / kQuadSize);
-    const Pred exists = group < groups;
-    const Ptr from = x + group * model::bytes_of(quantize.input, kGroupColumns);
-    const RunValues values = load_values(quantize.input, from, 0, run, select(exists, kRunColumns, 0));
-    quantize_block(values, Q8Block{quantize.output}, y + group * Q8Block::kBytes, run, exists);
-  });
-
-  ModuleBuilder module{fmt::format("{}: quantize, {} to {}, {}, {}", problem.name, info(quantize.input).name,
-                                   info(quantize.output).name, to_string("m", quantize.m), to_string("k", quantize.k)),
-                       target};
-  module.add({.route = "plain", .schedule = fmt::format("warps={}", kThreads / kWarpSize)},
-             k.finish({min(ceil_div(group_count, kQuadsPerBlock), kMostBlocks), 1, 1}));
-  return module.finish();
+  const bool to_e4m3 = std::get<QuantizeProblem>(problem.operation).output == Element::E4M3;
+  return to_e4m3 ? emit_quantize_e4m3(problem, target) : emit_quantize_q8_1(problem, target);
 }
 
 }  // namespace ptxgen::emitters
