@@ -2,7 +2,8 @@
 
     python3 loader.py BUNDLE KERNEL m=4 w=w.bin x=x.bin y=y.bin
 
-Each variable takes a number, and each operand a raw file that runs from its lowest addressed byte to its highest.
+Each variable and scalar takes a number, and each operand a raw file that runs from its lowest addressed byte to its
+highest.
 """
 
 import ctypes
@@ -13,7 +14,8 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from ctypes import byref, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import byref, c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,7 @@ BLOCKS |= {"q4_k": (256, 144), "q8_1": (32, 36), "q8_1_tail": (32, 36)}
 # The keys of each object, by the key that holds it; those of an argument, by its kind.
 KEYS = {
     "manifest": "version fnv1a64 kernels",
-    "kernels": "name op tensors variables operands weights view code",
+    "kernels": "name op tensors variables scalars operands weights view code",
     "variables": "name min max multiple_of",
     "operands": "name role element shape strides alignment",
     "weights": "format n k scales",
@@ -48,8 +50,12 @@ KEYS = {
     "steps": "entry grid block shared_bytes dependent_launch arguments",
 }
 KINDS = {"operand": "kind index offset", "workspace": "kind offset", "u32": "kind value", "u64": "kind value"}
-VALUES = {"role": ["input", "weight", "output"], "element": [*BLOCKS], "format": ["block_fp8", "fp4_planar", "q4_k"]}
+KINDS |= {"scalar": "kind index", "tensor_map": "kind address element_bytes shape strides box swizzle"}
+VALUES = {"role": ["input", "weight", "output"], "element": [*BLOCKS]}
+VALUES |= {"format": ["block_fp8", "fp4_planar", "fp8", "q4_k"]}
 SM_COUNT, CAPABILITY_MAJOR, CAPABILITY_MINOR, MAX_DYNAMIC_SHARED, PTX_TOO_NEW = 16, 75, 76, 8, 222
+# The driver's numbers for a tensor map's element and swizzle, by their bytes.
+DATA_TYPES, SWIZZLES, PROMOTE_L2_BY_128 = {1: 0, 2: 1, 4: 2, 8: 4}, {0: 0, 32: 1, 64: 2, 128: 3}, 2
 
 
 def require(condition: object, message: str) -> None:
@@ -71,9 +77,10 @@ def refuse_unknown(value: Json, key: str) -> None:
         for item in value:
             refuse_unknown(item, key)
     elif isinstance(value, dict):
-        require(key != "arguments" or value["kind"] in KINDS, f"unknown argument kind {value.get('kind')!r}")
+        is_argument = key in ("arguments", "address")
+        require(not is_argument or value["kind"] in KINDS, f"unknown argument kind {value.get('kind')!r}")
         for name, item in value.items():
-            known = KINDS[value["kind"]] if key == "arguments" else KEYS.get(key, "")
+            known = KINDS[value["kind"]] if is_argument else KEYS.get(key, "")
             require(name in known.split(), f"unknown key {name!r} in {key}")
             refuse_unknown(item, name)
 
@@ -169,28 +176,58 @@ def load(gpu: Gpu, bundle: Path, kernel: Json) -> tuple[Json, dict[str, c_void_p
     raise ValueError(f"no target runs on sm_{capability} with this driver")
 
 
-def argument(source: Json, names: dict[str, int], pointers: list[int], workspace: int) -> c_uint32 | c_uint64:
-    if source["kind"] in ("operand", "workspace"):
-        base = pointers[source["index"]] if source["kind"] == "operand" else workspace
-        return c_uint64(base + evaluate(source["offset"], names))
-    value = evaluate(source["value"], names)
-    require(source["kind"] == "u64" or 0 <= value < 2**32, f"{value} does not fit a u32 argument")
-    return c_uint64(value) if source["kind"] == "u64" else c_uint32(value)
+@dataclass
+class Arguments:
+    gpu: Gpu
+    names: dict[str, int]
+    pointers: list[int]
+    scalars: list[float]
+    workspace: int
+
+    def parameter(self, source: Json) -> c_uint32 | c_uint64 | c_float | ctypes.Array[c_uint64]:
+        if source["kind"] in ("operand", "workspace"):
+            return self.address(source)
+        if source["kind"] == "tensor_map":
+            return self.tensor_map(source)
+        if source["kind"] == "scalar":
+            return c_float(self.scalars[source["index"]])
+        value = evaluate(source["value"], self.names)
+        require(source["kind"] == "u64" or 0 <= value < 2**32, f"{value} does not fit a u32 argument")
+        return c_uint64(value) if source["kind"] == "u64" else c_uint32(value)
+
+    def address(self, source: Json) -> c_uint64:
+        base = self.pointers[source["index"]] if source["kind"] == "operand" else self.workspace
+        return c_uint64(base + evaluate(source["offset"], self.names))
+
+    def tensor_map(self, source: Json) -> ctypes.Array[c_uint64]:
+        room = ctypes.create_string_buffer(256)  # The driver writes 128 bytes, to an aligned address.
+        encoded, axes = (c_uint64 * 16).from_buffer(room, -ctypes.addressof(room) % 128), len(source["shape"])
+        shape, strides = (
+            (c_uint64 * axes)(*(evaluate(n, self.names) for n in source[k])) for k in ("shape", "strides")
+        )
+        tensor = DATA_TYPES[source["element_bytes"]], axes, self.address(source["address"]), shape, strides
+        box, every_element = (c_uint32 * axes)(*source["box"]), (c_uint32 * axes)(*[1] * axes)
+        modes = 0, SWIZZLES[source["swizzle"]], PROMOTE_L2_BY_128, 0
+        self.gpu.call("cuTensorMapEncodeTiled", encoded, *tensor, box, every_element, *modes)
+        return encoded
 
 
-def launch(gpu: Gpu, bundle: Path, kernel: Json, sizes: dict[str, int], pointers: list[int]) -> None:
+def launch(
+    gpu: Gpu, bundle: Path, kernel: Json, sizes: dict[str, int], pointers: list[int], scalars: list[float]
+) -> None:
     variants, functions = load(gpu, bundle, kernel)
     variant = next((variant for variant in variants if evaluate(variant["guard"], sizes)), None)
     if variant is None:
         raise ValueError("no variant applies to these sizes")
     workspace, loops = gpu.allocate(evaluate(variant["workspace_bytes"], sizes)), variant.get("loops", [])
     names = sizes | {"sm_count": gpu.attribute(SM_COUNT)}
+    arguments = Arguments(gpu, names, pointers, scalars, workspace)
     for indices in itertools.product(*(range(evaluate(loop["count"], sizes)) for loop in loops)):
-        names |= {loop["name"]: index for loop, index in zip(loops, indices)}
+        names.update({loop["name"]: index for loop, index in zip(loops, indices)})
         for step in variant["steps"]:
             grid = [evaluate(extent, names) for extent in step["grid"]]
             if 0 not in grid:
-                values = [argument(source, names, pointers, workspace) for source in step["arguments"]]
+                values = [arguments.parameter(source) for source in step["arguments"]]
                 parameters = (c_void_p * len(values))(*map(ctypes.addressof, values))
                 shape = *grid, *step["block"], step["shared_bytes"]
                 gpu.call("cuLaunchKernel", functions[step["entry"]], *shape, None, parameters, None)
@@ -198,7 +235,7 @@ def launch(gpu: Gpu, bundle: Path, kernel: Json, sizes: dict[str, int], pointers
 
 def run(bundle: Path, name: str, given: dict[str, str]) -> None:
     kernel = read_kernel(bundle, name)
-    needed = [item["name"] for item in kernel["variables"] + kernel["operands"]]
+    needed = [item["name"] for item in kernel["variables"] + kernel["operands"]] + kernel.get("scalars", [])
     require(set(given) == set(needed), f"{name} takes exactly these: {', '.join(needed)}")
     sizes = {variable["name"]: int(given[variable["name"]]) for variable in kernel["variables"]}
     for variable in kernel["variables"]:
@@ -216,7 +253,7 @@ def run(bundle: Path, name: str, given: dict[str, str]) -> None:
             pointers.append(start.value + below)
             if operand["role"] == "output":
                 outputs.append((file, start, ctypes.create_string_buffer(size)))
-        launch(gpu, bundle, kernel, sizes, pointers)
+        launch(gpu, bundle, kernel, sizes, pointers, [float(given[scalar]) for scalar in kernel.get("scalars", [])])
         for file, start, result in outputs:
             gpu.call("cuMemcpyDtoH_v2", result, start, c_size_t(len(result)))
             file.write_bytes(result.raw)
