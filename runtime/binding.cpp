@@ -59,7 +59,7 @@ Binding::Binding(const Context& context, const model::Kernel& kernel, const mode
   }
   if (launch.scalars.size() != kernel.scalars.size()) {
     fail(Status::InvalidArgument, "kernel '{}' has the scalars [{}], but {} were given", kernel.name,
-         fmt::join(kernel.scalars, ", "), launch.scalars.size());
+         fmt::to_string(fmt::join(kernel.scalars, ", ")), launch.scalars.size());
   }
   if (launch.bank) check_bank(context);
 

@@ -10,6 +10,7 @@
 #include "runtime/bundle.hpp"
 #include "runtime/model/plan.hpp"
 #include "runtime/target_choice.hpp"
+#include "runtime/tensor_map.hpp"
 #include "tests/runtime/caller.hpp"
 
 namespace ptxgen::test {
@@ -141,6 +142,13 @@ void run(int rounds) {
       {"cuStreamGetCaptureInfo_v2",
        bound("cuStreamGetCaptureInfo_v2", gpu.stream, answer, answer + 1, answer + 2, nullptr, nullptr), false},
       {"cuPointerGetAttribute", bound("cuPointerGetAttribute", answer, kPointerMemoryType, raw[0].address), false}};
+  cu::TensorMap map{};
+  const auto encode = [&] {
+    static const model::TensorMap kMap{.box = {128, 8}, .swizzle = 128};
+    runtime::encode_tensor_map(runtime::Driver::system(), kMap, {{128, 8}, {128}}, raw[1].address, map);
+    return 0;
+  };
+  if (device.capability >= 90) contenders.push_back({"each tensor map", encode, false});
   for (int round = 0; round < rounds; ++round) {
     for (Contender& contender : contenders) time_batch(contender, gpu.stream);
   }

@@ -44,6 +44,8 @@ TEST_CASE("every target assembles every bucket with no spill and no note") {
         card));
     check_assembles(
         emit(emitters::Problem{.name = "k", .operation = emitters::QuantizeProblem{{64, true}, {4096}}}, card));
+    const emitters::QuantizeProblem to_e4m3{{64, true}, {4096, true}, model::Element::BF16, model::Element::E4M3};
+    check_assembles(emit(emitters::Problem{.name = "k", .operation = to_e4m3}, card));
     check_assembles(emitters::emit_read_probe(1 << 20, card).emitted);
   }
 }

@@ -14,6 +14,7 @@ import unittest
 from pathlib import Path
 
 LOADER = Path(__file__).resolve().parents[2] / "docs/examples/loader.py"
+WINDOW = Path(__file__).resolve().parents[1] / "runtime/fixtures/v2"
 SPEC = {
     "targets": ["sm_80", "sm_90a"],
     "kernels": [
@@ -101,6 +102,17 @@ class LoaderTest(unittest.TestCase):
         inputs = {"in0": floats(29 * 24), "in1": floats(24 * 32), "in2": floats(32 * 40)}
         self.compare("chain", {"rows": 29, "in1.strides": [-32, 1]}, inputs, "out")
 
+    def test_scalar_and_tensor_map(self):
+        self.bundle, y = WINDOW, self.folder / "ours"
+        result = self.loader(
+            "window", "m=2", "alpha=0.5", *self.files({"x": struct.pack("<22f", *range(22))}), f"y={y}"
+        )
+        if "no target runs" in result.stderr and not options.simulator:
+            self.skipTest("this GPU has no TMA")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        expected = (2, 2.5, 3, 3.5, 4, 4.5, 0, 0, 8, 8.5, 9, 9.5, 10, 10.5, 0, 0)
+        self.assertEqual(struct.unpack("<16f", y.read_bytes()), expected)
+
     def test_target_choice(self):
         if not options.simulator:
             self.skipTest("only the simulator can be another card")
@@ -127,7 +139,7 @@ class LoaderTest(unittest.TestCase):
             ('"version": 2', '"version": 3', "version 3 needs a newer loader"),
             ('"version": 2', '"version": 2, "fnv1a64": "0123456789abcdef"', "the manifest was edited"),
             ('"entry":', '"cluster": 2, "entry":', "unknown key 'cluster' in steps"),
-            ('"kind": "operand"', '"kind": "tensor_map"', "unknown argument kind 'tensor_map'"),
+            ('"kind": "operand"', '"kind": "texture"', "unknown argument kind 'texture'"),
             ('"element": "f32"', '"element": "f128"', "unknown element 'f128'"),
             ('["<=",', '["<<",', "unknown operator '<<'"),
         ]:

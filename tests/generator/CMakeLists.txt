@@ -4,9 +4,9 @@ ptxgen_test(generator_test
   LINKS ptxgen_generator)
 ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
 ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp random_einsum.cpp LINKS ptxgen_generator)
-ptxgen_test(einsum_large_gpu_test SOURCES einsum_large_gpu_test.cpp LINKS ptxgen_generator)
+ptxgen_test(large_gpu_test SOURCES large_gpu_test.cpp LINKS ptxgen_generator)
 
-foreach(test generator_test bench_gpu_test einsum_property_test einsum_large_gpu_test)
+foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test)
   target_compile_definitions(${test} PRIVATE PTXGEN_PROGRAM="$<TARGET_FILE:ptxgen>")
   # The work is in the library; optimising the assertions would only slow the build.
   target_compile_options(${test} PRIVATE -O0)

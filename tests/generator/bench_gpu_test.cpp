@@ -43,5 +43,21 @@ TEST_CASE("bench times an einsum against a copy, and gives it no m") {
   CHECK((row.find("us") && row.find("floor_us")));
 }
 
+TEST_CASE("bench takes the row counts that it is given, and has cuBLAS's time or says why not") {
+  if (Device{DeviceKind::Auto}.is_simulated()) test::skip_program("no GPU");
+  const test::Scratch folder;
+  folder.write("s.json", test::spec_with(R"("op": "linear", "weight": "fp8", "m": {"max": 64}, "n": 2048, "k": 2048,
+                                            "input": "e4m3")"));
+  const test::Outcome outcome = test::run_ptxgen(folder.path(), "bench --m 3,65,40 s.json --cublas --json");
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+  CHECK_MENTIONS(outcome.err, "skip k at m=65");
+  const JsonDocument document{outcome.out, "output"};
+  const JsonNode rows = *document.root().find("rows");
+  REQUIRE(rows.size() == 2);
+  CHECK(rows[1].find("m")->integer(1, 64) == 40);
+  CHECK(rows[1].find("cublas_us")->is_null() == (outcome.err.find("no FP8 product of m = 40") != std::string::npos));
+}
+
 }  // namespace
 }  // namespace ptxgen::generator

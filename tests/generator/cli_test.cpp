@@ -52,6 +52,7 @@ TEST_CASE_FIXTURE(Workplace, "bad usage ends in status 2, and help in 0") {
   CHECK_MENTIONS(refusal("explain s.json w.bin"), "w.bin");
   CHECK_MENTIONS(refusal("generate absent.json -o out"), "absent.json: cannot read");
   CHECK_MENTIONS(refusal("generate s.json -o out --target sm_70"), "sm_75, sm_80");
+  CHECK_MENTIONS(refusal("bench --m 4,0 s.json"), "--m: found 0");
   CHECK_MENTIONS(refusal("verify s.json --device tpu"), "sim");
   CHECK_MENTIONS(refusal("verify s.json --kernel other"), "the names are k");
 }
@@ -126,6 +127,29 @@ TEST_CASE_FIXTURE(Workplace, "run refuses bad operands and weights, and keeps th
   CHECK_MENTIONS(refused("--in x=x.bin --in x=x.bin --set m=2"), "given twice");
   write("scales.bin", "\x7F\xFF");
   CHECK_MENTIONS(refused("--in x=x.bin --set m=2"), "reserved");
+}
+
+TEST_CASE_FIXTURE(Workplace, "run takes alpha from --set, and explain lists it") {
+  write("s.json", test::spec_with(R"("op": "linear", "weight": "fp8", "m": 1, "n": 1, "k": 2, "input": "e4m3")"));
+  write("w.bin", "\x40\x48");
+  const std::string run = "run s.json --kernel k --device sim --in w=w.bin --in x=w.bin --out y=y.bin ";
+  CHECK(ptxgen(run + "--set alpha=-0.375").status == 0);
+  CHECK(read("y.bin") == floats({-7.5}));
+  CHECK_MENTIONS(refusal(run), "--set alpha is missing");
+  for (const char* value : {"half", "1,2", "nan", "1e39"}) {
+    CHECK_MENTIONS(refusal(run + "--set alpha=" + value), "expected a finite number");
+  }
+  CHECK_MENTIONS(ptxgen("explain s.json").out, "alpha  scalar f32");
+}
+
+TEST_CASE_FIXTURE(Workplace, "run writes two outputs, each to a file of its own") {
+  write("s.json", test::spec_with(R"("op": "quantize", "m": 1, "k": 4, "input": "f32", "output": "e4m3")"));
+  write("x.bin", floats({1344, -3, 51, 57}));
+  const std::string run = "run s.json --kernel k --device sim --in x=x.bin --out y=y.bin --out y_scales=";
+  CHECK_MENTIONS(refusal(run + "./y.bin"), "--out y and --out y_scales are both");
+  CHECK(ptxgen(run + "scales.bin").status == 0);
+  CHECK(read("y.bin") == "\x7E\xB8\x58\x5A");  // The ties 17 and 19 go to 16 and 20.
+  CHECK(read("scales.bin") == floats({3}));
 }
 
 TEST_CASE_FIXTURE(Workplace, "run never replaces a file that it reads") {

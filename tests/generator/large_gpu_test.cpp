@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "generator/check/device.hpp"
+#include "generator/check/reference.hpp"
 #include "support.hpp"
 #include "tests/skip.hpp"
 
@@ -134,6 +135,49 @@ TEST_CASE_FIXTURE(Gpu, "an output stride over 2^31") {
       run(fmt::format(R"("equation": "i->i", "shapes": [[3]], "output_strides": [{}])", k2To31 + 1), in);
   for (int i = 0; i < 3; ++i) CHECK(byte_at(out, i * (k2To31 + 1)) == i + 1);
   CHECK(byte_at(out, 2) == kUnwritten);
+}
+
+TEST_CASE_FIXTURE(Gpu, "a linear with over 2^31 outputs is right at both ends, and where its offsets pass 2^31 bytes") {
+  constexpr std::int64_t kRows = 32769;
+  constexpr std::int64_t kJudgedRows = 3;
+  const auto with_rows = [](std::int64_t m) {
+    return test::problem_with(
+        fmt::format(R"("op": "linear", "weight": "q4_k", "m": {}, "n": 65536, "k": 256, "input": "bf16")", m));
+  };
+  const emitters::Problem problem = with_rows(kRows);
+  const Operands operands = seeded_operands(problem, {});
+  const std::map<std::string, Matrix> layouts = layouts_at(problem, {});
+  const Matrix& x = layouts.at("x");
+  const Matrix& y = layouts.at("y");
+  const auto uploaded = [&](const Bytes& bytes) {
+    DeviceMemory memory = allocate(std::ssize(bytes));
+    memory.upload(std::as_bytes(std::span{bytes}));
+    return memory;
+  };
+  const DeviceMemory x_memory = uploaded(operands.at("x"));
+  const DeviceMemory w_memory = uploaded(operands.at("w"));
+
+  for (const std::string name : {"sm_80", "sm_90a"}) {
+    const ptx::Target& target = *ptx::find_target(name);
+    if (!device.can_run(target)) continue;
+    const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
+    const model::Plan plan = kernel.plan({});
+    const DeviceMemory out = filled(y.bytes() + 1, kUnwritten);
+    const DeviceMemory workspace = allocate(plan.workspace_bytes);
+    const std::array buffers{x_memory.buffer(), w_memory.buffer(), out.buffer()};
+    kernel.launch(plan, {.operands = buffers, .workspace = workspace.buffer()});
+    device.context().synchronize();
+    CHECK(byte_at(out, y.bytes()) == kUnwritten);
+
+    for (const std::int64_t first : {std::int64_t{0}, k2To31 / y.row_bytes() - 1, kRows - kJudgedRows}) {
+      INFO(name, ", counting rows from ", first);
+      const std::uint8_t* x_rows = operands.at("x").data() + x.row_offset(first);
+      const Operands part{{"x", Bytes(x_rows, x_rows + x.row_offset(kJudgedRows))}, {"w", operands.at("w")}};
+      Bytes y_rows(y.row_offset(kJudgedRows));
+      out.download(std::as_writable_bytes(std::span{y_rows}), y.row_offset(first));
+      CHECK(Reference{with_rows(kJudgedRows), {}, part}.judge(y_rows).failure == "");
+    }
+  }
 }
 
 }  // namespace

@@ -127,6 +127,36 @@ TEST_CASE("a quantised value may be off by half a step but not by a whole one") 
   CHECK_MENTIONS(reference.judge(y).failure, "y[0, 2] is 2");
 }
 
+TEST_CASE("alpha and the scales of x enter the result, worked by hand") {
+  const std::string keys = R"("op": "linear", "m": 1, "n": 1, "k": 2, "input": "e4m3", )";
+  const Operands operands{{"w", encoded(Element::E4M3, {2, 4})},
+                          {"x", encoded(Element::E4M3, {0.5, 2})},
+                          {"alpha", encoded(Element::F32, {3})},
+                          {"scales", {127, 127}},
+                          {"x_scales", encoded(Element::F32, {3, 0.5})}};
+  CHECK(Reference{problem_with(keys + R"("weight": "fp8")"), {}, operands}.expected().at(0).exact == 27);
+
+  // The products are 3 and 4, so the bound is 8 * 5e-4 * (5 + 7).
+  const Reference blocks{problem_with(keys + R"("weight": "block_fp8", "block": [1, 1])"), {}, operands};
+  CHECK(blocks.judge(encoded(Element::F32, {7.047})).ok());
+  CHECK(!blocks.judge(encoded(Element::F32, {7.049})).ok());
+}
+
+TEST_CASE("an E4M3 code must be the nearest, and its scale exact") {
+  const auto problem =
+      problem_with(R"("op": "quantize", "m": 1, "k": 3, "input": "f32", "output": "e4m3", "block": 2)");
+  const Reference reference{problem, {}, {{"x", encoded(Element::F32, {-896, 34.5, 0})}}};
+  const auto failure = [&](const std::vector<double>& codes, const std::vector<double>& scales) {
+    Bytes outputs = encoded(Element::E4M3, codes);
+    append(outputs, encoded(Element::F32, scales));
+    return reference.judge(outputs).failure;
+  };
+  CHECK(failure({-448, 18, 0}, {2, 1}) == "");
+  CHECK_MENTIONS(failure({-448, 16, 0}, {2, 1}), "y[0, 1] is 16");
+  CHECK_MENTIONS(failure({-448, 18, 0}, {2 + 0x1p-22, 1}), "y_scales[0, 0] is 2.0000002");
+  CHECK_MENTIONS(failure({-448, 18, 0}, {2, 0}), "y_scales[0, 1] is 0");
+}
+
 TEST_CASE("a large output is sampled, corners included, and must still be written everywhere") {
   const auto problem =
       problem_with(R"("op": "linear", "weight": "q4_k", "m": 100, "n": 300, "k": 256, "input": "f16")");
@@ -144,7 +174,8 @@ TEST_CASE("a large output is sampled, corners included, and must still be writte
 
 TEST_CASE("seeded operands repeat, pass admission, and give results that a zero output misses") {
   for (const char* keys :
-       {R"("weight": "block_fp8", "input": "f32", "block": [5, 7])",
+       {R"("weight": "block_fp8", "input": "f32", "block": [5, 7])", R"("weight": "fp8", "input": "e4m3")",
+        R"("weight": "fp4_planar", "input": "e4m3", "x_stride": 515)",
         R"("weight": "block_fp8", "input": "f16", "scale": "bf16")",
         R"("weight": "fp4_planar", "input": "bf16", "x_stride": 600)", R"("weight": "q4_k", "input": "q8_1_tail")"}) {
     CAPTURE(keys);

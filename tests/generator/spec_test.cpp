@@ -65,6 +65,24 @@ TEST_CASE("every key reaches the problem") {
   CHECK((quantize.input == Element::F16 && quantize.output == Element::Q8_1Tail));
 }
 
+TEST_CASE("FP8 weights, inputs and outputs have keys of their own") {
+  const LinearProblem fp8 = linear_with(R"("weight": "fp8", "m": 1, "n": 5, "k": 7, "input": "e4m3")");
+  CHECK((!fp8.weight.scales && fp8.output == Element::F32 && fp8.x_scale_columns() == 0));
+  CHECK_MENTIONS(refusal(edited(R"("fp4_planar")", R"("fp8", "block": [1, 1])")), "/block: only block_fp8");
+  CHECK_MENTIONS(refusal(spec_with(R"("op": "linear", "weight": "q4_k", "m": 1, "n": 1, "k": 256, "input": "e4m3")")),
+                 "FP8 and FP4 weights; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
+
+  const std::string keys = R"("op": "quantize", "m": 1, "k": 32, "input": "f32", )";
+  const auto quantize = [&](const char* more) {
+    return std::get<emitters::QuantizeProblem>(problem_with(keys + more).operation);
+  };
+  const auto usual = quantize(R"("output": "e4m3")");
+  const auto chosen = quantize(R"("output": "e4m3", "block": 5, "scale": "ue8m0")");
+  CHECK((usual.block == 128 && !usual.power_of_two_scales && chosen.block == 5 && chosen.power_of_two_scales));
+  CHECK_MENTIONS(refusal(spec_with(keys + R"("output": "q8_1", "block": 32)")), "/block: only e4m3");
+  CHECK_MENTIONS(refusal(spec_with(keys + R"("output": "e4m3", "scale": "bf16")")), "valid values are f32, ue8m0");
+}
+
 TEST_CASE("requests are normalised") {
   const LinearProblem ranged = linear_with(
       R"("weight": "q4_k", "m": 1, "n": 4, "k": {"max": 1000}, "input": "f32", "x_stride": 768, "y_stride": 4)");
@@ -90,7 +108,8 @@ TEST_CASE("a spec is read as editors save it and people spell it") {
 
 TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
   CHECK(refusal(edited("f16", "int8")) ==
-        "test.json: /kernels/0/input: unknown value \"int8\"; the valid values are f32, f16, bf16, q8_1, q8_1_tail");
+        "test.json: /kernels/0/input: unknown value \"int8\"; the valid values are f32, f16, bf16, q8_1, q8_1_tail, "
+        "e4m3");
 
   struct Case {
     std::string_view from, to, message;

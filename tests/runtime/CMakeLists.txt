@@ -1,5 +1,6 @@
 ptxgen_test(runtime_model_test
   SOURCES admission_test.cpp bundle_test.cpp expression_test.cpp loops_and_views_test.cpp manifest_test.cpp
+          tensor_map_test.cpp
   LINKS ptxgen_runtime)
 
 ptxgen_test(runtime_cuda_api_test SOURCES cuda_api_test.cpp LINKS ptxgen_runtime)
@@ -34,7 +35,7 @@ add_custom_target(runtime_test_bundle DEPENDS ${linears}/manifest.json)
 ptxgen_test(runtime_gpu_graph_test SOURCES gpu_graph_test.cpp LINKS ptxgen_runtime)
 
 ptxgen_test(runtime_simulated_test
-  SOURCES failure_test.cpp lookup_test.cpp ownership_test.cpp plan_cache_test.cpp simulated.cpp spy_driver.cpp
+  SOURCES failure_test.cpp lookup_test.cpp ownership_test.cpp plan_cache_test.cpp scalar_test.cpp simulated.cpp spy_driver.cpp
   LINKS ptxgen_runtime ptxgen_sim_driver)
 target_link_options(runtime_simulated_test PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
 add_test(NAME runtime_first_contact_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

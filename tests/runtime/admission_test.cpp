@@ -186,5 +186,17 @@ TEST_CASE("a Q4_K block needs a finite d and dmin, and nothing else") {
   CHECK_REFUSED(BadWeights, "d of block 1 in row 0", weights.check());
 }
 
+TEST_CASE("fp8 has no scales, and refuses only its reserved codes") {
+  Matrix weights{WeightKind::Fp8, std::nullopt, 3, 101};
+  for (int byte = 0; byte < 256; ++byte) {
+    weights.codes.back() = byte;
+    CHECK(weights.admitted() == (byte % 128 != 127));
+  }
+  weights.codes[205] = 0x7F;
+  CHECK_REFUSED(BadWeights, "w[2, 3] (byte 205) is 0x7F, a reserved", weights.check());
+  weights.scales.push_back(0);
+  CHECK_REFUSED(BadWeights, "scales has 1 bytes, but fp8 [3, 101] needs exactly 0", weights.check());
+}
+
 }  // namespace
 }  // namespace ptxgen::model

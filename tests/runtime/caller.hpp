@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <dlfcn.h>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -186,6 +187,33 @@ struct GatherCall {
   ptxgen_device_buffer y = allocate(4 * kMaxRows);
   ptxgen_device_buffer workspace = allocate(4 * kMaxRows + 16);
   std::uint32_t target = device_attribute(/* the capability's major */ 75) >= 9 ? 90 : 75;
+};
+
+/// The second frozen bundle's kernel, which takes a scalar and a tensor map, at m = 2.
+struct WindowCall : Handles {
+  static constexpr std::int64_t kRows = 2;
+
+  explicit WindowCall(ptxgen_stream stream) : Handles("tests/runtime/fixtures/v2", "window"), stream(stream) {
+    std::vector<float> x(22);
+    std::iota(x.begin(), x.end(), 0.0F);
+    operands = {allocate(x.size() * sizeof(float)), allocate(16 * sizeof(float))};
+    upload(operands[0], x, stream);
+  }
+
+  ptxgen_launch request(const float& alpha) const {
+    return {sizeof(ptxgen_launch), operands.data(), operands.size(), &kRows, 1, nullptr, {}, 0, &alpha, 1};
+  }
+  ptxgen_status launch(const ptxgen_launch& request) const { return ptxgen_kernel_launch(kernel, &request, stream); }
+  std::vector<float> results() const { return download<float>(operands[1], stream); }
+
+  static std::vector<float> expected(float alpha) {
+    std::vector<float> y = {4, 5, 6, 7, 8, 9, 0, 0, 16, 17, 18, 19, 20, 21, 0, 0};
+    for (float& value : y) value *= alpha;
+    return y;
+  }
+
+  ptxgen_stream stream;
+  std::array<ptxgen_device_buffer, 2> operands{};
 };
 
 }  // namespace ptxgen::test

@@ -136,5 +136,13 @@ TEST_CASE_FIXTURE(Gather, "the plan cache is counted and limited") {
   set_plan_cache_limit(16 << 20);
 }
 
+TEST_CASE_FIXTURE(DropIn, "a launch takes its scalars from the options") {
+  const Kernel kernel = Bundle::open("tests/runtime/fixtures/v2").find("window");
+  CHECK(std::string(kernel.scalar(0).name) == "alpha");
+  const ptxgen_device_buffer y = allocate(kernel.operand_bytes(1, {1}));
+  kernel.launch({upload(std::vector<float>(10, 3)), y}, {1}, nullptr, {{}, 0, {0.5F}});
+  CHECK(download<float>(y) == std::vector<float>{1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 0, 0});
+}
+
 }  // namespace
 }  // namespace ptxgen::test

@@ -28,6 +28,16 @@ TEST_CASE("a cached launch allocates nothing") {
   }
 }
 
+TEST_CASE("nor does one with a scalar and a tensor map") {
+  const Gpu gpu;
+  const WindowCall call(gpu.stream);
+  ok(call.launch(call.request(1)));
+  const std::size_t before = allocation_count();
+  ok(call.launch(call.request(2)));
+  const std::size_t after = allocation_count();
+  CHECK(after == before);
+}
+
 TEST_CASE("sixteen threads launch, capture and evict at once, in two contexts") {
   constexpr std::uint32_t kThreads = 16;
   constexpr std::uint32_t kLaunches = 200;

@@ -286,5 +286,17 @@ TEST_CASE("with each driver call failing in turn, the error is reported and noth
   CHECK(failures > 50);
 }
 
+TEST_CASE("a driver that cannot encode tensor maps runs all other kernels") {
+  Spy spy;
+  spy.missing_symbol = "cuTensorMapEncodeTiled";
+  const Driver driver{Spy::resolve};
+  const Context context = Context::primary(driver);
+  CHECK_REFUSED(DriverTooOld, "tensor map, which needs a driver for CUDA 12.0",
+                PreparedKernel(context, Bundle::open(test::kSecondFixture), "window"));
+  const Gather gather(context);
+  gather.run(4);
+  CHECK(gather.results() == Gather::expected(4, 90));
+}
+
 }  // namespace
 }  // namespace ptxgen::runtime

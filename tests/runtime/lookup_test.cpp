@@ -47,6 +47,10 @@ TEST_CASE_FIXTURE(Search, "a linear is found by its shape, an exact kernel befor
   check_found(linears, "fp8_ranged", {3});
   shape = {sizeof shape, "q4_k", 4, 1024, 1024, "bf16"};
   check_found(linears, "q4_k", {});
+  shape = {sizeof shape, "fp8", 1, 8, 32, "e4m3"};
+  check_found(linears, "alpha", {});
+  shape.weight = "block_fp8";
+  check_found(linears, "x_scales", {});
   shape = {sizeof shape, "q4_k", 1, 100, 512, "q8_1_tail"};
   check_found(Handles("generated/any_shape", "q4_k_any"), "q4_k_any", {100, 512});
 }
@@ -114,7 +118,7 @@ TEST_CASE("an operand's shape and strides are given at any sizes, as far as ther
 
 TEST_CASE("a bundle lists its kernels, and its files open it again") {
   Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
-  const std::vector<std::string> names = {"fp8_ranged", "fp8", "fp4", "q4_k", "transpose"};
+  const std::vector<std::string> names = {"fp8_ranged", "fp8", "fp4", "q4_k", "alpha", "x_scales", "transpose"};
   CHECK(kernel_names(linears.bundle) == names);
 
   const ptxgen_file* files = nullptr;

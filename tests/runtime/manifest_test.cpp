@@ -87,7 +87,7 @@ TEST_CASE("a faulty manifest is refused, with its place") {
            {R"("block": [1, 1, 1])", R"("block": [1, 0, 1])", "/block"},
            {R"("dependent_launch": false)", R"("dependent_launch": 0)", "true or false"},
            {R"("index": 3)", R"("index": 4)", "/steps/0/arguments/3/index"},
-           {R"("kind": "u32")", R"("kind": "tensor_map")", "upgrade the runtime"},
+           {R"("kind": "u32")", R"("kind": "texture")", "upgrade the runtime"},
        }) {
     CHECK_REFUSED(BadBundle, fault.words, parse_manifest(replaced(json, fault.from, fault.to)));
   }

@@ -12,10 +12,11 @@
 namespace ptxgen::test {
 
 inline constexpr const char* kFixture = "tests/runtime/fixtures/v1";
+inline constexpr const char* kSecondFixture = "tests/runtime/fixtures/v2";
 
-inline std::string fixture_file(const std::string& path) {
+inline std::string fixture_file(const std::string& path, const char* fixture = kFixture) {
   std::ostringstream text;
-  text << std::ifstream(kFixture + ("/" + path)).rdbuf();
+  text << std::ifstream(fixture + ("/" + path)).rdbuf();
   REQUIRE_FALSE(text.str().empty());
   return text.str();
 }

@@ -1,0 +1,80 @@
+// Quantising to E4M3, against the reference: on the GPU if there is one, else in the simulator.
+#include <cmath>
+#include <limits>
+
+#include "generator/check/codec.hpp"
+#include "generator/check/trial.hpp"
+#include "tests/emitters/support.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using generator::Trial;
+using enum model::Element;
+
+void check(const Problem& problem, const Trial& trial, const char* target = "sm_75") {
+  static const generator::Device device{generator::DeviceKind::Auto};
+  if (!device.can_run(test::target(target))) return;
+  const Emitted emitted = emit(problem, test::target(target));
+  INFO(emitted.module.comment.back(), " on ", std::string{target}, " at ", generator::to_string(trial.sizes()));
+  const generator::Verdict verdict = trial.check(device, device.load(describe(problem), emitted));
+  CHECK(verdict.failure == "");
+  CHECK(verdict.compared > 0);
+}
+
+/// Each row is one block, and each kind of scale is tried.
+void check_rows(const std::vector<float>& x, std::int64_t k) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(x.data());
+  for (const bool power_of_two : {false, true}) {
+    const Problem problem{.name = "k",
+                          .operation = QuantizeProblem{{std::ssize(x) / k}, {k}, F32, E4M3, k, power_of_two}};
+    check(problem, Trial{problem, {}, {{"x", generator::Bytes(bytes, bytes + x.size() * sizeof(float))}}});
+  }
+}
+
+TEST_CASE("quantize to e4m3 is right for any block, row length, input and alignment") {
+  std::size_t turn = 0;
+  for (const std::int64_t block : {1, 7, 12, 32, 128, 512, 600, 5000}) {
+    for (const std::int64_t k : {5, 130, 1280}) {
+      const model::Element input = std::array{F32, F16, BF16, BF16}[turn % 4];
+      const Problem problem{.name = "k",
+                            .align = turn % 5 == 4 ? 1 : 16,
+                            .operation = QuantizeProblem{{3}, {k}, input, E4M3, block, turn % 2 == 0}};
+      check(problem, Trial{problem, {}, turn}, std::array{"sm_75", "sm_80", "sm_90a"}[turn / 2 % 3]);
+      ++turn;
+    }
+  }
+}
+
+TEST_CASE("quantize to e4m3 takes m and k at launch") {
+  for (const std::int64_t block : {128, 1000}) {
+    const Problem problem{.name = "k", .operation = QuantizeProblem{{40, true}, {4096, true}, BF16, E4M3, block}};
+    for (const std::int64_t k : {1, 136, 1029}) check(problem, Trial{problem, {{"m", 19}, {"k", k}}}, "sm_90a");
+  }
+}
+
+TEST_CASE("every e4m3 code is reached, from both sides of each tie") {
+  std::vector<float> x{448};
+  for (std::uint8_t code = 0; code < 0x7E; ++code) {
+    const std::array<std::uint8_t, 2> pair{code, static_cast<std::uint8_t>(code + 1)};
+    const std::vector<double> ends = generator::decode_run(E4M3, pair.data(), 2);
+    const auto tie = static_cast<float>((ends[0] + ends[1]) / 2);
+    x.insert(x.end(), {static_cast<float>(ends[0]), tie * (1 - 0x1p-20F), tie, -tie * (1 + 0x1p-20F)});
+  }
+  check_rows(x, std::ssize(x));
+}
+
+TEST_CASE("zeros, extremes, infinities and NaN keep to their own blocks") {
+  using Limits = std::numeric_limits<float>;
+  std::vector<float> x;
+  for (const float value : {0.0F, -0.0F, Limits::denorm_min(), Limits::min(), 1e-36F, 224.0F,
+                            std::nextafter(224.0F, 256.0F), -Limits::max(), Limits::infinity(), -Limits::quiet_NaN()}) {
+    x.resize(x.size() + 40);
+    x[x.size() - 3] = value;
+    x[x.size() - 38] = std::isfinite(value) ? value / 3 : 1;
+  }
+  check_rows(x, 40);
+}
+
+}  // namespace
+}  // namespace ptxgen::emitters
