@@ -72,7 +72,7 @@ std::vector<Row> rows() {
     {Unpack,      "mov.$t",  {B64}, {out(B32, 2), reg()}},
     {Select,      "selp.$t", {B16, B32, B64}, {out(), in(), in(), reg(Pred)}},
     {ToGlobal,    "cvta.to.global.$t", {U64}, {out(), reg()}},
-    {ParameterAddress, "mov.$t",        {U64}, {out(), {Role::ParamName}}},
+    {ParameterAddress, "mov.$t",        {U64}, {out(), {Role::ParamName}}, kPure, {90, 80}},
     {FromParameter,    "cvta.param.$t", {U64}, {out(), reg()}, kPure, {75, 77}},
     {MapToBlock,       "mapa.shared::cluster.$t", {U32}, {out(), reg(), in()}, kPure, {90, 78}},
     {Convert,     "cvt.$t.u32",     {U64, U16}, {out(), reg(U32)}, kPure, {}, U32},

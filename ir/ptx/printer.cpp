@@ -29,6 +29,11 @@ std::string print(const Entry& entry, const Operand& operand, Type type) {
   return address.offset == 0 ? print(address.base) : fmt::format("{}+{}", print(address.base), address.offset);
 }
 
+/// ptxas takes the sign of a wgmma's factor in no other spelling.
+bool is_negative_sign(const Form& form, const Operand& operand) {
+  return form.slots.front().role == Role::Accumulator && operand == Operand{Immediate{mask(Type::U32)}};
+}
+
 std::string print(const Parameter& parameter) {
   if (!parameter.tensor_map) return fmt::format(".param .{} {}", name(parameter.type), parameter.name);
   return fmt::format(".param .align {} .b8 {}[{}]", kTensorMapAlignment, parameter.name, kTensorMapBytes);
@@ -96,7 +101,8 @@ std::string print(const Entry& entry, const Instruction& instruction) {
     if (slot.count > 1) text += '{';
     for (int i = 0; i < slot.count; ++i) {
       if (i != 0) text += ", ";
-      text += print(entry, instruction.operands.at(next++), slot.type);
+      const Operand& operand = instruction.operands.at(next++);
+      text += is_negative_sign(*instruction.form, operand) ? "-1" : print(entry, operand, slot.type);
     }
     if (slot.count > 1) text += '}';
     if (closes_bracket(*instruction.form, slot)) text += ']';

@@ -27,16 +27,29 @@ std::vector<std::vector<std::uint64_t>> immediate_choices(const ptx::Form& form)
     case Op::CopyAsync:
       return {{16}};
     case Op::Barrier:
-      return {{1, kFormKernelThreads}};
+      return {{kFormKernelThreads}};
+    case Op::CopyAsyncWord:
+      return {{4}};
+    case Op::WarpgroupMma:
+    case Op::WarpgroupMmaShared:  // Forms with fewer take the first ones.
+      return {{1, 0xFFFFFFFF, 1, 1, 0}};
+    case Op::WarpgroupWait:
+    case Op::StoreWait:
+    case Op::StoreWaitRead:
+      return {{1}};
+    case Op::RaiseRegisters:
+      return {{256}};
+    case Op::LowerRegisters:
+      return {{24}};
     default:
       return {{}};
   }
 }
 
-// Operand i lives in register i of its class. The registers from 100 on are scratch.
+// Operand i lives in register i of its class. The registers from 200 on are scratch.
 
 std::string load_operand(RegisterClass register_class, int i) {
-  std::string low = fmt::format("  ld.global.b32 %r{}, [%rd100+{}];\n", i, 8 * i);
+  std::string low = fmt::format("  ld.global.b32 %r{}, [%rd200+{}];\n", i, 8 * i);
   switch (register_class) {
     case RegisterClass::Pred:
       return low + fmt::format("  setp.ne.u32 %p{0}, %r{0}, 0;\n", i);
@@ -47,14 +60,14 @@ std::string load_operand(RegisterClass register_class, int i) {
     default:
       return low +
              fmt::format(
-                 "  ld.global.b32 %r100, [%rd100+{1}];\n  cvt.u64.u32 %rd102, %r100;\n"
-                 "  shl.b64 %rd102, %rd102, 32;\n  cvt.u64.u32 %rd{0}, %r{0};\n  or.b64 %rd{0}, %rd{0}, %rd102;\n",
+                 "  ld.global.b32 %r200, [%rd200+{1}];\n  cvt.u64.u32 %rd202, %r200;\n"
+                 "  shl.b64 %rd202, %rd202, 32;\n  cvt.u64.u32 %rd{0}, %r{0};\n  or.b64 %rd{0}, %rd{0}, %rd202;\n",
                  i, 8 * i + 4);
   }
 }
 
 std::string store_result(RegisterClass register_class, int i) {
-  std::string low = fmt::format("  st.global.b32 [%rd101+{}], %r{};\n", 8 * i, i);
+  std::string low = fmt::format("  st.global.b32 [%rd201+{}], %r{};\n", 8 * i, i);
   switch (register_class) {
     case RegisterClass::Pred:
       return fmt::format("  selp.b32 %r{0}, 1, 0, %p{0};\n", i) + low;
@@ -64,8 +77,8 @@ std::string store_result(RegisterClass register_class, int i) {
       return low;
     default:
       return fmt::format(
-          "  cvt.u32.u64 %r{0}, %rd{0};\n{1}  shr.u64 %rd102, %rd{0}, 32;\n"
-          "  cvt.u32.u64 %r100, %rd102;\n  st.global.b32 [%rd101+{2}], %r100;\n",
+          "  cvt.u32.u64 %r{0}, %rd{0};\n{1}  shr.u64 %rd202, %rd{0}, 32;\n"
+          "  cvt.u32.u64 %r200, %rd202;\n  st.global.b32 [%rd201+{2}], %r200;\n",
           i, low, 8 * i + 4);
   }
 }
@@ -80,10 +93,14 @@ std::vector<ptx::Slot> operand_slots(const ptx::Form& form) {
   return slots;
 }
 
+bool stands_for_its_row(const ptx::Form& form) {
+  return !is_warpgroup_mma(form) || form.width == 8 || form.width == 72 || form.width == 256;
+}
+
 int immediate_variants(const ptx::Form& form) { return static_cast<int>(immediate_choices(form).size()); }
 
 std::string form_entry(const ptx::Form& form, const std::string& name, int variant, bool constant_sources) {
-  const ptx::Entry names{.parameters = {{"word"}, {"in"}}, .labels = {"next"}};
+  const ptx::Entry names{.parameters = {{"word"}, {"in"}, {"map"}}, .labels = {"next"}};
   const std::vector<std::uint64_t> immediates = immediate_choices(form).at(variant);
   std::size_t immediates_used = 0;
   ptx::Instruction instruction{&form};
@@ -99,10 +116,13 @@ std::string form_entry(const ptx::Form& form, const std::string& name, int varia
       operand = ptx::Immediate{form.op == Op::CopyBulk || form.op == Op::CopyBulkToBlock ? 16U : 1U};
     } else if (slot.role == Role::ParamAddress) {
       operand = ptx::ParameterRef{bits(slot.type) == 64 ? 1 : 0};
+    } else if (slot.role == Role::ParamName) {
+      operand = ptx::ParameterRef{2};
     } else if (slot.role == Role::Label) {
       operand = ptx::Label{0};
     } else {
       loads += load_operand(reg.register_class, reg.index);
+      if (slot.role == Role::Accumulator) stores += store_result(reg.register_class, reg.index);
       if (slot.role == Role::GlobalAddress || slot.role == Role::SharedAddress) operand = ptx::Address{reg, -32};
     }
   }
@@ -110,37 +130,38 @@ std::string form_entry(const ptx::Form& form, const std::string& name, int varia
 .visible .entry {0}(
   .param .u64 in,
   .param .u64 out,
-  .param .u32 word)
+  .param .u32 word{6})
 .reqntid {1}
 {{
-  .reg .pred %p<100>;
-  .reg .b16 %h<100>;
-  .reg .b32 %r<102>;
-  .reg .b64 %rd<103>;
-  mov.b32 %r100, %ctaid.x;
-  mov.b32 %r101, %tid.x;
-  mul.lo.u32 %r100, %r100, {1};
-  add.u32 %r100, %r100, %r101;
-  mul.wide.u32 %rd102, %r100, {2};
-  ld.param.b64 %rd100, [in];
-  ld.param.b64 %rd101, [out];
-  add.u64 %rd100, %rd100, %rd102;
-  add.u64 %rd101, %rd101, %rd102;
+  .reg .pred %p<200>;
+  .reg .b16 %h<200>;
+  .reg .b32 %r<202>;
+  .reg .b64 %rd<203>;
+  mov.b32 %r200, %ctaid.x;
+  mov.b32 %r201, %tid.x;
+  mul.lo.u32 %r200, %r200, {1};
+  add.u32 %r200, %r200, %r201;
+  mul.wide.u32 %rd202, %r200, {2};
+  ld.param.b64 %rd200, [in];
+  ld.param.b64 %rd201, [out];
+  add.u64 %rd200, %rd200, %rd202;
+  add.u64 %rd201, %rd201, %rd202;
 {3}  {4}
   next:
 {5}  ret;
 }}
 )",
                      name, kFormKernelThreads, 8 * instruction.operands.size(), loads, print(names, instruction),
-                     stores);
+                     stores, form.op == Op::ParameterAddress ? ",\n  .param .align 64 .b8 map[128]" : "");
 }
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
   return text.replace(text.find(from), from.size(), to);
 }
 
-std::string module_head(int sm, int ptx_version) {
-  return fmt::format(".version {}.{}\n.target sm_{}\n.address_size 64\n", ptx_version / 10, ptx_version % 10, sm);
+std::string module_head(int sm, int ptx_version, bool exact) {
+  return fmt::format(".version {}.{}\n.target sm_{}{}\n.address_size 64\n", ptx_version / 10, ptx_version % 10, sm,
+                     exact ? "a" : "");
 }
 
 }  // namespace ptxgen::test

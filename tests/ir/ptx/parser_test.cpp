@@ -47,6 +47,31 @@ const std::string kSample = R"(// About the module.
 }
 )";
 
+const std::string kHopperSample = R"(.version 8.0
+.target sm_90a
+.address_size 64
+
+.extern .shared .align 1024 .b8 $shared[];
+
+.visible .entry sample(
+  .param .u64 x,
+  .param .align 64 .b8 map[128])
+.reqntid 128
+.reqnctapercluster 2,1,1
+{
+  .reg .b32 %r<5>;
+  .reg .b64 %rd<1>;
+  mov.u64 %rd0, map;
+  mov.b32 %r0, $shared;
+  prefetch.tensormap [%rd0];
+  cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [%rd0, {%r0, %r0}], [%r0+128];
+  ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%r1, %r2, %r3, %r4}, [%r0];
+  wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {%r1, %r2, %r3, %r4}, %rd0, %rd0, 0, 1, 1;
+  setmaxnreg.dec.sync.aligned.u32 40;
+  bar.sync %r0, 128;
+}
+)";
+
 std::string without_zero_offsets(std::string text) {
   while (text.find("+0]") != std::string::npos) text = replaced(text, "+0]", "]");
   return text;
@@ -67,9 +92,9 @@ struct Mistake {
   const char* message;
 };
 
-void check_refusals(std::initializer_list<Mistake> mistakes) {
+void check_refusals(std::initializer_list<Mistake> mistakes, const std::string& sample = kSample) {
   for (const Mistake& mistake : mistakes) {
-    CHECK(refusal(replaced(kSample, mistake.from, mistake.to)) == doctest::Contains(mistake.message));
+    CHECK(refusal(replaced(sample, mistake.from, mistake.to)) == doctest::Contains(mistake.message));
   }
 }
 
@@ -80,12 +105,40 @@ TEST_CASE("printed text survives a round trip, comments and indentation included
   CHECK(refusal(kSample) == "accepted");
 }
 
+TEST_CASE("tensor maps, clusters and alignment survive a round trip") {
+  Module module = parse(kHopperSample);
+  CHECK(print(module) == kHopperSample);
+  CHECK(refusal(kHopperSample) == "accepted");
+  module.entries.insert(module.entries.begin(), {.name = "first", .threads = 1});
+  CHECK(print(module).find(".align 1024") != std::string::npos);
+  module.target = find_target("sm_90");
+  module.entries[1].body.clear();
+  CHECK(lowest_ptx_version(module) == 80);
+}
+
+TEST_CASE("the verifier refuses what breaks a rule of Hopper's") {
+  check_refusals({{"sm_90a", "sm_90", "needs sm_90a, but the target is sm_90"},
+                  {"8.0\n.target sm_90a", "8.7\n.target sm_120", "needs sm_90a"},
+                  {"8.0\n.target sm_90a", "7.8\n.target sm_90", "the tensor map 'map' needs"},
+                  {"sm_90a", "sm_89", "a cluster needs sm_90"},
+                  {"2,1,1", "9,1,1", "1 to 8 blocks"},
+                  {"align 1024", "align 48", "power of two"},
+                  {"%rd0, map", "%rd0, x", "a parameter that is a tensor map"},
+                  {"mov.u64 %rd0, map", "ld.param.b64 %rd0, [map]", "a parameter of 64 bits"},
+                  {"%r4}, [%r0]", "%r3}, [%r0]", "%r4 is not defined"},
+                  {"0, 1, 1;", "2, 1, 1;", "constants 0 or 1"},
+                  {"0, 1, 1;", "0, 1, 0;", "are 1 or -1"},
+                  {"u32 40", "u32 44", "multiple of 8"},
+                  {"bar.sync %r0, 128;", "cp.async.ca.shared.global [%r0], [%rd0], 8, 8;", "must be 4"}},
+                 kHopperSample);
+}
+
 TEST_CASE("every form survives a round trip and verifies") {
   for (const Form& form : forms()) {
     for (const bool constant_sources : {false, true}) {
       CAPTURE(form.spelling);
       const std::string text =
-          test::module_head(form.sm, form.ptx_version) + test::form_entry(form, "k", 0, constant_sources);
+          test::module_head(form.sm, form.ptx_version, form.exact) + test::form_entry(form, "k", 0, constant_sources);
       const Module module = parse(text);
       CHECK(print(module) == without_zero_offsets(text));
       CHECK(refusal(text) == "accepted");

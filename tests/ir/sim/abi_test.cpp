@@ -66,6 +66,15 @@ TEST_CASE("numbers") {
   CHECK(same(abi::kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES));
   CHECK(same(abi::kLaunchAttributeIgnored, CU_LAUNCH_ATTRIBUTE_IGNORE));
   CHECK(same(abi::kLaunchAttributeProgrammatic, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+  CHECK(same(abi::kLaunchAttributeCluster, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION));
+  CHECK(same(abi::kTensorElementBytes.size() - 1, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16));
+  CHECK(abi::kTensorElementBytes[CU_TENSOR_MAP_DATA_TYPE_FLOAT16] == 2);
+  CHECK(abi::kTensorElementBytes[CU_TENSOR_MAP_DATA_TYPE_FLOAT32] == 4);
+  CHECK(same(abi::kLastTensorType, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ));
+  CHECK(same(abi::kLastInterleave, CU_TENSOR_MAP_INTERLEAVE_32B));
+  CHECK(same(abi::kLastSwizzle, CU_TENSOR_MAP_SWIZZLE_128B));
+  CHECK(same(abi::kLastL2Promotion, CU_TENSOR_MAP_L2_PROMOTION_L2_256B));
+  CHECK(same(abi::kLastFill, CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA));
   CHECK(same(abi::CaptureMode::Global, CU_STREAM_CAPTURE_MODE_GLOBAL));
   CHECK(same(abi::CaptureMode::ThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
   CHECK(same(abi::CaptureMode::Relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));

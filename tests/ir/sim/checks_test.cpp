@@ -1,44 +1,9 @@
-// Each check stays quiet on a correct kernel and fires after one small edit to it.
-#include <doctest/doctest.h>
-
-#include "form_kernel.hpp"
+// The checks on memory, barriers, cp.async, bulk copies and dependent launches.
 #include "ir/sim/driver/driver.hpp"
-#include "kernels.hpp"
+#include "twins.hpp"
 
 namespace ptxgen::test {
 namespace {
-
-doctest::String fault_of(const std::function<void(const Device&)>& action) {
-  try {
-    action(simulator());
-  } catch (const DriverError& error) {
-    return error.what();
-  }
-  return "";
-}
-
-/// The output is allocated, but nothing has written it.
-doctest::String fault_of(const Kernel& kernel) {
-  return fault_of([&](const Device& sim) { sim.launch(kernel, sim.upload(sample_input()), sim.allocate(1024)); });
-}
-
-Kernel edited(Kernel kernel, std::string_view from, std::string_view to) {
-  kernel.text = replaced(kernel.text, from, to);
-  return kernel;
-}
-
-struct Mistake {
-  const char* from;
-  const char* to;
-  const char* message;
-};
-
-void check_twins(const Kernel& correct, std::initializer_list<Mistake> mistakes) {
-  CHECK(fault_of(correct) == "");
-  for (const Mistake& mistake : mistakes) {
-    CHECK(fault_of(edited(correct, mistake.from, mistake.to)) == doctest::Contains(mistake.message));
-  }
-}
 
 TEST_CASE("a fault names the entry, the line, the block and the thread") {
   Kernel kernel = small_kernel(64, 0,

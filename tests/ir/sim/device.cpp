@@ -1,5 +1,7 @@
 #include "device.hpp"
 
+#include <bit>
+
 #include "ir/sim/driver/abi.hpp"
 #include "ir/sim/driver/driver.hpp"
 
@@ -56,6 +58,14 @@ Words Device::download(std::uint64_t address, std::size_t words) const {
   return result;
 }
 
+int Device::try_encode(const Tensor& tensor, std::uint64_t base, void* map) const {
+  const int unsigned_type = std::countr_zero(tensor.element_bytes), swizzle = std::bit_width(tensor.swizzle_bytes / 32);
+  const std::vector<std::uint32_t> element_strides(tensor.box.size(), 1);
+  return try_call("cuTensorMapEncodeTiled", map, unsigned_type, static_cast<std::uint32_t>(tensor.box.size()),
+                  reinterpret_cast<void*>(base), tensor.extents.data(), tensor.strides.data(), tensor.box.data(),
+                  element_strides.data(), 0, swizzle, 0, 0);
+}
+
 void* Device::load(const Kernel& kernel) const {
   std::array<char, 4096> log{};
   std::array options{abi::kJitErrorLog, abi::kJitErrorLogSize};
@@ -70,7 +80,12 @@ void* Device::load(const Kernel& kernel) const {
 
 void Device::launch(const Kernel& kernel, std::uint64_t in, std::uint64_t out) const {
   std::uint32_t word = kWordParameter;
-  std::array<void*, 3> parameters{&in, &out, &word};
+  std::vector<void*> parameters{&in, &out, &word};
+  std::vector<EncodedMap> maps(kernel.tensors.size());
+  for (std::size_t i = 0; i < maps.size(); ++i) {
+    check(try_encode(kernel.tensors[i], kernel.tensors[i].is_output ? out : in, &maps[i]), "cuTensorMapEncodeTiled");
+    parameters.push_back(&maps[i]);
+  }
   const abi::LaunchAttribute programmatic{abi::kLaunchAttributeProgrammatic, {1}};
   const abi::LaunchConfig config{.grid = {kernel.blocks, 1, 1},
                                  .block = {kernel.threads, 1, 1},

@@ -1,6 +1,7 @@
 // Runs PTX through a driver, simulated or real.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <stdexcept>
@@ -11,13 +12,28 @@ namespace ptxgen::test {
 
 using Words = std::vector<std::uint32_t>;
 
-/// A module whose entry `k` has the parameters (u64 in, u64 out, u32 word).
+/// A tensor map over a kernel's input or output. Axes are listed innermost first, and strides start at the second.
+struct Tensor {
+  unsigned element_bytes = 1;
+  std::vector<std::uint64_t> extents;
+  std::vector<std::uint64_t> strides;
+  std::vector<std::uint32_t> box;
+  unsigned swizzle_bytes = 0;
+  bool is_output = false;
+};
+
+struct alignas(128) EncodedMap {
+  std::array<char, 128> bytes{};
+};
+
+/// A module whose entry `k` has the parameters (u64 in, u64 out, u32 word), and then a map for each tensor.
 struct Kernel {
   std::string text;
   unsigned threads = 32;
   unsigned shared_bytes = 0;
   unsigned blocks = 1;
   bool programmatic = false;
+  std::vector<Tensor> tensors;
 };
 
 inline constexpr std::uint32_t kWordParameter = 0xC0FFEE11;
@@ -52,6 +68,8 @@ class Device {
   std::uint64_t allocate(std::size_t bytes) const;
   std::uint64_t upload(const Words& words) const;
   Words download(std::uint64_t address, std::size_t words) const;
+
+  int try_encode(const Tensor& tensor, std::uint64_t base, void* map) const;
 
   /// Gives the function, with its shared memory allowed. The module stays loaded.
   void* load(const Kernel& kernel) const;

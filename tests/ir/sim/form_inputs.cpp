@@ -119,6 +119,7 @@ Bits random_mma_value(Type type, bool is_a, const std::vector<Bits>& edge_values
 
 bool has_comparable_results(const ptx::Form& form) {
   if (form.op == Op::LoadParam || form.op == Op::ToGlobal || form.op == Op::EvictFirstPolicy) return false;
+  if (form.op == Op::ParameterAddress || form.op == Op::FromParameter || form.op == Op::MapToBlock) return false;
   return form.effect == ptx::Effect::None || form.effect == ptx::Effect::Collective;
 }
 

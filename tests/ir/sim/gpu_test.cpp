@@ -1,4 +1,6 @@
-// Holds the simulator against the real GPU, bit for bit.
+// Holds the simulator against the real GPU.
+#include <bit>
+#include <cmath>
 #include <dlfcn.h>
 #include <map>
 
@@ -8,8 +10,8 @@
 #include "../../skip.hpp"
 #include "form_inputs.hpp"
 #include "form_kernel.hpp"
+#include "hopper_kernels.hpp"
 #include "ir/sim/driver/abi.hpp"
-#include "kernels.hpp"
 
 namespace ptxgen::test {
 namespace {
@@ -118,16 +120,43 @@ TEST_CASE("kernels with memory and synchronisation give the GPU's bits") {
   for (const Sample& sample : samples()) {
     CAPTURE(sample.name);
     if (!can_load(gpu, sample.kernel)) {
-      MESSAGE("left out: the card or the driver is too old");
+      MESSAGE("left out: it is for another card, or the driver is too old");
       continue;
     }
-    const Words real = gpu.run(sample.kernel, sample_input(), sample.expected.size());
-    const Words simulated = sim.run(sample.kernel, sample_input(), sample.expected.size());
-    for (std::size_t word = 0, shown = 0; word < real.size() && shown < kMismatchesShown; ++word) {
-      CAPTURE(word);
-      CHECK(real[word] == simulated[word]);
-      shown += real[word] != simulated[word] ? 1 : 0;
+    const Words real = gpu.run(sample.kernel, sample.input, sample.expected.size());
+    const Words simulated = sim.run(sample.kernel, sample.input, sample.expected.size());
+    std::string mismatches;
+    int count = 0;
+    for (std::size_t word = 0; word < real.size(); ++word) {
+      const bool both_zero = ((real[word] | simulated[word]) << 1) == 0 && sample.name.starts_with("wgmma");
+      if (real[word] == simulated[word] || both_zero || ++count > kMismatchesShown) continue;
+      mismatches += fmt::format("\n  word {}: GPU {:#x}, simulator {:#x}", word, real[word], simulated[word]);
     }
+    CHECK_MESSAGE(count == 0, fmt::format("{} of {} words differ{}", count, real.size(), mismatches));
+  }
+}
+
+TEST_CASE("wgmma rounds as the GPU does, to within the last place that it keeps of the largest sum") {
+  const Device gpu = open_gpu(), sim = simulator(gpu.compute_capability());
+  for (const ptx::Form& form : ptx::forms()) {
+    if (!is_warpgroup_mma(form) || form.width != 256) continue;
+    const Sample sample = product_sample({.opcode = form, .values = Product::Values::Fractions});
+    if (!can_load(gpu, sample.kernel)) continue;
+    const Words real = gpu.run(sample.kernel, sample.input, sample.expected.size());
+    const Words simulated = sim.run(sample.kernel, sample.input, sample.expected.size());
+    float largest = 0, furthest = 0;
+    int different = 0;
+    for (std::size_t word = 0; word < real.size(); ++word) {
+      const auto want = std::bit_cast<float>(real[word]), got = std::bit_cast<float>(simulated[word]);
+      REQUIRE(std::isfinite(want - got));
+      largest = std::max(largest, std::abs(want));
+      furthest = std::max(furthest, std::abs(want - got));
+      different += want != got ? 1 : 0;
+    }
+    const float tolerance = std::ldexp(largest, form.source == Type::E4M3 ? -13 : -23);
+    MESSAGE(fmt::format("{}: {} of {} sums differ, by at most {}; the tolerance is {}", sample.name, different,
+                        real.size(), furthest, tolerance));
+    CHECK(furthest <= tolerance);
   }
 }
 

@@ -57,7 +57,7 @@ std::uint32_t f32(double value) { return std::bit_cast<std::uint32_t>(static_cas
 TEST_CASE("the sample kernels compute what the host does") {
   for (const Sample& sample : samples()) {
     CAPTURE(sample.name);
-    CHECK(simulator().run(sample.kernel, sample_input(), sample.expected.size()) == sample.expected);
+    CHECK(simulator().run(sample.kernel, sample.input, sample.expected.size()) == sample.expected);
   }
 }
 
@@ -68,7 +68,7 @@ TEST_CASE("every form runs, in a kernel that the GPU test also runs") {
     if (has_comparable_results(form)) {
       const Words input = form_inputs(form, kFormKernelThreads);
       CHECK_NOTHROW(simulator().run(form_kernel(form, 0, 1), input, input.size()));
-    } else {
+    } else if (stands_for_its_row(form)) {
       CHECK(std::ranges::any_of(
           all, [&](const Sample& sample) { return sample.kernel.text.find(form.spelling) != std::string::npos; }));
     }

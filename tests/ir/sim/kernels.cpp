@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "form_kernel.hpp"
+#include "hopper_kernels.hpp"
 #include "ir/ptx/parser.hpp"
 
 namespace ptxgen::test {
@@ -126,6 +127,43 @@ Sample access_sample(const ptx::Form& form) {
   return {form.spelling, small_kernel(32, 512, body), expected};
 }
 
+/// Each lane has 16 bytes of input and of output, as registers or as the row of a matrix that it addresses.
+Sample matrix_sample(const ptx::Form& form) {
+  const bool loads = form.effect == ptx::Effect::Read;
+  const bool transposed = form.op == Op::LoadMatricesTransposed || form.op == Op::StoreMatricesTransposed;
+  const std::string body = fmt::format(R"(ld.global.v4.b32 {0}, [%rd2];
+  {1} [%r2], {0};
+  bar.warp.sync -1;
+  {2} {0}, [%r2];
+  st.global.v4.b32 [%rd3], {0};)",
+                                       "{%r10, %r11, %r12, %r13}", loads ? "st.shared.v4.b32" : form.spelling,
+                                       loads ? form.spelling : "ld.shared.v4.b32");
+  Sample sample{form.spelling, small_kernel(32, 512, body), Words(4 * 32)};
+  for (int in_registers = 0; in_registers < 8 * 32; ++in_registers) {
+    const int lane = in_registers / 8, matrix = in_registers / 2 % 4, g = lane >> 2,
+              t2 = 2 * (lane & 3) + in_registers % 2;
+    const int in_memory = 64 * matrix + (transposed ? 8 * t2 + g : 8 * g + t2);
+    const int from = loads ? in_memory : in_registers, to = loads ? in_registers : in_memory;
+    sample.expected[to / 2] |= (sample.input[from / 2] >> from % 2 * 16 & 0xFFFF) << to % 2 * 16;
+  }
+  return sample;
+}
+
+/// Lane l copies min(l, 4) bytes of its last word.
+Sample word_copy_sample() {
+  Sample sample{"cp.async of a word", small_kernel(32, 512, R"(
+  min.u32 %r10, %r0, 4;
+  cp.async.ca.shared.global [%r2+4], [%rd2+12], 4, %r10;
+  cp.async.wait_all;
+  ld.shared.b32 %r10, [%r2+4];
+  st.global.b32 [%rd3], %r10;
+)"),
+                Words(4 * 32)};
+  for (int lane = 0; lane < 32; ++lane)
+    std::memcpy(&sample.expected[4 * lane], &sample.input[4 * lane + 3], std::min(lane, 4));
+  return sample;
+}
+
 /// In a block that ends in a partial warp, lanes loop for different counts, some leave early, and the rest meet again.
 Sample divergence_sample() {
   Words expected(4 * 40);
@@ -188,23 +226,39 @@ Sample launch_values_sample() {
 
 }  // namespace
 
-Kernel small_kernel(unsigned threads, unsigned shared_bytes, std::string_view body) {
-  const std::string text = fmt::format(R"(.extern .shared .align 16 .b8 $shared[];
-.visible .entry k(.param .u64 in, .param .u64 out, .param .u32 word) .reqntid {} {{
-  .reg .pred %p<40>; .reg .b32 %r<40>; .reg .b64 %rd<40>;
+Kernel small_kernel(unsigned threads, unsigned shared_bytes, std::string_view body, const Declarations& declarations) {
+  std::string maps, map_addresses, directives;
+  for (std::size_t i = 0; i < declarations.tensors.size(); ++i) {
+    maps += fmt::format(", .param .align 64 .b8 map{}[128]", i);
+    map_addresses += fmt::format(" mov.u64 %rd{0}, map{1}; cvta.param.u64 %rd{0}, %rd{0};", 5 + i, i);
+  }
+  if (declarations.blocks_per_sm != 0) directives += fmt::format(" .minnctapersm {}", declarations.blocks_per_sm);
+  if (declarations.cluster_blocks != 1)
+    directives += fmt::format(" .reqnctapercluster {},1,1", declarations.cluster_blocks);
+  const std::string text = fmt::format(R"(.extern .shared .align {} .b8 $shared[];
+.visible .entry k(.param .u64 in, .param .u64 out, .param .u32 word{}) .reqntid {}{} {{
+  .reg .pred %p<40>; .reg .b16 %h<1>; .reg .b32 %r<168>; .reg .b64 %rd<40>;
   mov.b32 %r0, %tid.x; mov.b32 %r1, $shared; shl.b32 %r2, %r0, 4; cvt.u64.u32 %rd4, %r2; add.u32 %r2, %r2, %r1;
-  and.b32 %r3, %r0, 31; setp.eq.u32 %p0, %r0, 0;
+  and.b32 %r3, %r0, 31; setp.eq.u32 %p0, %r0, 0;{}
   ld.param.b64 %rd0, [in]; cvta.to.global.u64 %rd0, %rd0; add.u64 %rd2, %rd0, %rd4;
   ld.param.b64 %rd1, [out]; cvta.to.global.u64 %rd1, %rd1; add.u64 %rd3, %rd1, %rd4;
 {}
 }})",
-                                       threads, body);
+                                       declarations.shared_alignment, maps, threads, directives, map_addresses, body);
   const ptx::Module module = ptx::parse(module_head(75, 63) + text);
   int sm = module.target->sm;
+  bool exact = false;
   for (const ptx::Statement& statement : module.entries[0].body) {
-    if (const auto* used = std::get_if<ptx::Instruction>(&statement.content)) sm = std::max(sm, used->form->sm);
+    if (const auto* used = std::get_if<ptx::Instruction>(&statement.content)) {
+      sm = std::max(sm, used->form->sm);
+      exact = exact || used->form->exact;
+    }
   }
-  return {module_head(sm, lowest_ptx_version(module)) + text, threads, shared_bytes};
+  return {.text = module_head(sm, lowest_ptx_version(module), exact) + text,
+          .threads = threads,
+          .shared_bytes = shared_bytes,
+          .blocks = declarations.cluster_blocks,
+          .tensors = declarations.tensors};
 }
 
 Kernel ring_kernel(RingCopies copies) {
@@ -220,10 +274,10 @@ Kernel ring_kernel(RingCopies copies) {
   return small_kernel(96, 3584, body);
 }
 
-Words sample_input() {
-  Words words(2048);
-  std::ranges::generate(words, std::mt19937{1});
-  return words;
+Words sample_input(std::size_t words) {
+  Words input(words);
+  std::ranges::generate(input, std::mt19937{1});
+  return input;
 }
 
 std::vector<Sample> samples() {
@@ -232,9 +286,15 @@ std::vector<Sample> samples() {
                           ring_sample("block-local bulk ring", RingCopies::AsyncAndBulkToBlock),
                           divergence_sample(),
                           dependent_copy_sample(),
-                          launch_values_sample()};
+                          launch_values_sample(),
+                          word_copy_sample(),
+                          pipeline_sample()};
+  std::ranges::move(tensor_samples(), std::back_inserter(all));
+  std::ranges::move(product_samples(), std::back_inserter(all));
   for (const ptx::Form& form : ptx::forms()) {
-    if (form.effect == ptx::Effect::Read || form.op == Op::StoreGlobal || form.op == Op::StoreShared) {
+    if (form.op >= Op::LoadMatrices && form.op <= Op::StoreMatricesTransposed) {
+      all.push_back(matrix_sample(form));
+    } else if (form.effect == ptx::Effect::Read || form.op == Op::StoreGlobal || form.op == Op::StoreShared) {
       all.push_back(access_sample(form));
     }
   }
