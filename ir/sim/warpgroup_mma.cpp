@@ -83,12 +83,20 @@ struct Multiplier {
                               [&](int row, int k, std::uint32_t bits) { a[row].set(k, decode(bits, mma.a.negated)); });
     }
     gather(mma.b, 0, Lines{b}.first(mma.form.width), read);
+    // Much of a small problem's tile is padding, whose sums stay zero.
+    std::array<std::int16_t, kWarpRows> a_tops;
+    std::array<std::int16_t, kMostColumns> b_tops;
+    const auto top_exponent = [](const Factors<kDepth>& line) { return std::ranges::max(line.exponents); };
+    std::ranges::transform(a, a_tops.begin(), top_exponent);
+    std::ranges::transform(Lines{b}.first(mma.form.width), b_tops.begin(), top_exponent);
     for (int i = 0; i < std::ssize(mma.sums); ++i) {
       Lanes<std::uint32_t>& sums = registers.words[mma.sums[i].index];
       for (int lane = 0; lane < kLanes; ++lane) {
         const auto [row, column] = place_of_sum(lane, i);
         const float addend = mma.accumulates ? std::bit_cast<float>(sums[lane]) : 0;
-        sums[lane] = std::bit_cast<std::uint32_t>(fused_dot<kDepth, kFractionBits>(a[row], b[column], 0, addend));
+        const bool stays_zero = addend == 0 && a_tops[row] + b_tops[column] < kZeroExponent / 2;
+        const float sum = stays_zero ? 0 : fused_dot<kDepth, kFractionBits>(a[row], b[column], 0, addend);
+        sums[lane] = std::bit_cast<std::uint32_t>(sum);
         if constexpr (kFractionBits < 23) sums[lane] &= ~0U << (23 - kFractionBits);
       }
     }

@@ -129,6 +129,16 @@ TEST_CASE("wgmma") {
   check_twins(copied, {{"\nfence.proxy.async.shared::cta;", "", "no fence.proxy.async between"}});
 }
 
+TEST_CASE("in a wgmma, zero times a number is zero, but zero times NaN is not") {
+  Sample sample = product_sample({.opcode = {Op::WarpgroupMmaShared, Type::F32, Type::BF16, 8}, .accumulates = false});
+  constexpr int kWordsOfA = 2048;
+  std::fill_n(sample.input.begin(), kWordsOfA, 0);
+  CHECK(simulator().run(sample.kernel, sample.input, sample.expected.size()) == Words(sample.expected.size()));
+  std::fill_n(sample.input.begin() + kWordsOfA, 256, ~0U);
+  CHECK(simulator().run(sample.kernel, sample.input, sample.expected.size()) ==
+        Words(sample.expected.size(), 0x7FFFFFFF));
+}
+
 TEST_CASE("a pipeline across two blocks") {
   const char* const meeting = "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;";
   const Sample pipeline = pipeline_sample();
