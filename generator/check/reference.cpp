@@ -168,11 +168,15 @@ std::string check_coverage(std::string_view name, const Matrix& y, ByteView outp
   const bool is_q8 = element.block_values > 1;
   for (std::int64_t row = 0; row < y.rows; ++row) {
     const std::int64_t start = y.row_offset(row);
-    for (std::int64_t block = 0; block < y.columns / element.block_values; ++block) {
-      const ByteView bytes = output.subspan(start + block * element.block_bytes, element.block_bytes);
+    const ByteView blocks = output.subspan(start, y.row_bytes());
+    // Few bytes of a result are poison, so skipping to them is far quicker than looking at each value.
+    for (std::size_t at = 0; (at = view_text(blocks).find(static_cast<char>(kPoison), at)) != std::string::npos;) {
+      const std::size_t block = at / element.block_bytes;
+      const ByteView bytes = blocks.subspan(block * element.block_bytes, element.block_bytes);
       if (is_poison(is_q8 ? bytes.subspan(q8_fields(y.element).sum, 2) : bytes)) {
         return fmt::format("{}[{}, {}] was not written", name, row, block * element.block_values);
       }
+      at = (block + 1) * element.block_bytes;
     }
     if (row + 1 < y.rows && !is_poison(output.subspan(start + y.row_bytes(), y.row_offset(1) - y.row_bytes()))) {
       return fmt::format("the gap after row {} of {} was written", row, name);
