@@ -17,12 +17,28 @@ EntryBuilder::EntryBuilder(const model::Kernel& interface, const std::string& na
                            int threads)
     : Kernel(name, target, threads), interface_(interface), step_{.entry = name, .block = {threads, 1, 1}} {}
 
+Argument EntryBuilder::place_of(const std::string& operand) const {
+  const auto found = std::ranges::find(interface_.operands, operand, &model::Operand::name);
+  if (found == interface_.operands.end()) throw std::logic_error("no operand is named " + operand);
+  return {Argument::Kind::Operand, static_cast<int>(found - interface_.operands.begin())};
+}
+
 dsl::Ptr EntryBuilder::operand(const std::string& name) {
-  const auto found = std::ranges::find(interface_.operands, name, &model::Operand::name);
-  if (found == interface_.operands.end()) throw std::logic_error("no operand is named " + name);
-  step_.arguments.push_back({Argument::Kind::Operand, static_cast<int>(found - interface_.operands.begin())});
-  const bool constant = found->role == model::OperandRole::Weight;
-  return pointer_parameter(name, constant ? dsl::Space::ReadOnly : dsl::Space::Global, found->alignment);
+  const model::Operand& declared = interface_.operands[step_.arguments.emplace_back(place_of(name)).operand];
+  const bool constant = declared.role == model::OperandRole::Weight;
+  return pointer_parameter(name, constant ? dsl::Space::ReadOnly : dsl::Space::Global, declared.alignment);
+}
+
+dsl::U64 EntryBuilder::tensor_map(const std::string& name, Argument place, model::TensorMap map) {
+  place.tensor_map = std::move(map);
+  step_.arguments.push_back(std::move(place));
+  return tensor_map_parameter(name);
+}
+
+dsl::F32 EntryBuilder::scalar(const std::string& name) {
+  const auto index = std::ranges::find(interface_.scalars, name) - interface_.scalars.begin();
+  step_.arguments.push_back({Argument::Kind::Scalar, static_cast<int>(index)});
+  return parameter(name, dsl::Type::F32);
 }
 
 dsl::Ptr EntryBuilder::pointer(const std::string& name, const Argument& place, int offset_alignment) {

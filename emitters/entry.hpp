@@ -29,6 +29,13 @@ class EntryBuilder : public dsl::Kernel {
   /// A place within an operand or the workspace, whose offset is a multiple of `offset_alignment`.
   dsl::Ptr pointer(const std::string& name, const model::Argument& place, int offset_alignment);
 
+  /// The argument that points to an operand's first element.
+  model::Argument place_of(const std::string& operand) const;
+
+  dsl::U64 tensor_map(const std::string& name, model::Argument place, model::TensorMap map);
+
+  dsl::F32 scalar(const std::string& name);
+
   /// A constant if `value` is one, else a parameter that is evaluated at launch. `type` is U32 or U64.
   dsl::Value integer(const std::string& name, const model::Expr& value, dsl::Type type);
 

@@ -22,6 +22,9 @@ std::string to_string(const std::string& name, const Extent& extent);
 /// What the names of a problem's entries begin with. The prefix keeps them from being PTX's reserved words.
 inline std::string entry_prefix(const Problem& problem) { return "ptxgen_" + problem.name; }
 
+/// Puts the variant's guard and schedule into the entry's head comment.
+void label(ptx::Entry& entry, const model::Variant& variant);
+
 class ModuleBuilder {
  public:
   ModuleBuilder(const std::string& title, const ptx::Target& target);

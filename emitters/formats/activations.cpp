@@ -21,6 +21,17 @@ RunValues q8_1_values(const Words& codes, const F32& d) {
   return values;
 }
 
+/// A code's bits make an f16 that is 256 times too small.
+RunValues e4m3_values(const Words& codes) {
+  RunValues values;
+  for (int i = 0; i < kRunColumns; ++i) {
+    const U32 code = codes[i / 4] >> i % 4 * 8, magnitude = code & 0x7F;
+    const U32 half = select(magnitude == 0x7F, 0x7FFF, (code & 0x80) << 8 | magnitude << 7);
+    values[i] = half_to_float(half, 0, Type::F16) * 256.0F;
+  }
+  return values;
+}
+
 }  // namespace
 
 Words load_run(Element element, const Ptr& row, const U32& group, const U32& run, const U32& valid_columns) {
@@ -38,6 +49,7 @@ RunValues load_values(Element element, const Ptr& row, const U32& group, const U
   const Words words = load_run(element, row, group, run, valid_columns);
   if (is_q8_1(element))
     return q8_1_values(words, half_to_float(load_q8_1_d(element, row, group, valid_columns != 0), 0, Type::F16));
+  if (element == Element::E4M3) return e4m3_values(words);
   RunValues values;
   for (int i = 0; i < kRunColumns; ++i) {
     values[i] = element == Element::F32 ? F32{words[i].reinterpret(Type::F32)}

@@ -1,4 +1,4 @@
-// The formats of x and y: floats, and the two layouts of Q8_1.
+// The formats of x and y: floats, E4M3, and the two layouts of Q8_1.
 #pragma once
 
 #include <array>

@@ -9,10 +9,38 @@ namespace ptxgen::emitters {
 using namespace dsl;
 using model::Element;
 
+namespace {
+
+constexpr std::uint32_t kScaleOfByteZero = 1 << 6;  // 2^-127 as a bf16, which is subnormal
+
+U32 load_scale(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
+  const int bytes = info(plane.element).block_bytes;
+  return load(row.scales.at((row.first_column + column) / plane.columns, bytes), bytes);
+}
+
+Value as_pair(const Value& bits) { return bits.reinterpret(Type::BF16x2); }
+
+/// A pair of bf16s times the scales of two columns.
+Value times_scales(const Value& pair, const model::ScalePlane& plane, const WeightRow& row, const U32& first,
+                   const U32& second) {
+  if (plane.element == Element::UE8M0 && first.same_as(second)) {
+    return pair *
+           as_pair(max(load_scale(plane, row, first) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
+  }
+  const F32 low = planar_scaling(plane, row, first).scale, high = planar_scaling(plane, row, second).scale;
+  const U32 heads = pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3);
+  if (plane.element != Element::F32) return pair * as_pair(heads);
+  const U32 tails = to_bf16_pair(low - half_to_float(heads, 0, Type::BF16), high - half_to_float(heads, 1, Type::BF16));
+  return fma(pair, as_pair(heads), pair * as_pair(tails));
+}
+
+}  // namespace
+
 std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format) {
   switch (format.kind) {
     case model::WeightKind::BlockFp8:
-      return make_fp8_decoder(*format.scales);
+    case model::WeightKind::Fp8:
+      return make_fp8_decoder(format.scales);
     case model::WeightKind::Fp4Planar:
       return make_fp4_decoder(*format.scales);
     case model::WeightKind::Q4_K:
@@ -22,12 +50,27 @@ std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format) {
 }
 
 Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
-  const int bytes = info(plane.element).block_bytes;
-  const U32 bits = load(row.scales.at((row.first_column + column) / plane.columns, bytes), bytes);
+  const U32 bits = load_scale(plane, row, column);
   if (plane.element == Element::BF16) return {half_to_float(bits, 0, Type::BF16)};
   if (plane.element == Element::F32) return {bits.reinterpret(Type::F32)};
-  constexpr std::uint32_t kScaleOfByteZero = 1 << 22;  // 2^-127, which is subnormal
-  return {max(bits << 23, kScaleOfByteZero).reinterpret(Type::F32)};
+  return {max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32)};
+}
+
+Words scale_pairs(const Words& codes, int exponent, const std::optional<model::ScalePlane>& plane, const WeightRow& row,
+                  int group, const U32& member) {
+  Words weights;
+  for (const U32& code : codes) {
+    // One factor for both would overflow under large scales.
+    Value pair = as_pair(code) * as_pair(U32{in_both_halves((127 + exponent) << 7)});
+    if (plane) {
+      const bool shared = plane->columns % kGroupColumns == 0;
+      const U32 column =
+          group * kGroupColumns + (shared ? U32{0} : U32{kRunColumns * std::ssize(weights) + 2 * member});
+      pair = times_scales(pair, *plane, row, column, plane->columns % 2 == 0 ? column : U32{column + 1});
+    }
+    weights.emplace_back(pair.reinterpret(Type::U32));
+  }
+  return weights;
 }
 
 }  // namespace ptxgen::emitters

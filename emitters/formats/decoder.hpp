@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -23,6 +24,12 @@ struct WeightRow {
   dsl::Ptr codes;   ///< At `first_column`, a multiple of 256.
   dsl::Ptr scales;  ///< Planar formats: where the row's scale for column 0 would be.
   dsl::U32 first_column;
+  bool swizzled = false;  ///< `codes` is the first piece of a row of a swizzled tile.
+
+  /// The piece of 16 bytes that is `offset` bytes into the codes.
+  dsl::Ptr piece(int offset) const {
+    return swizzled ? dsl::Ptr{codes.space(), codes.address() ^ offset} : codes + offset;
+  }
 };
 
 /// weight = block_scale * scale * code - block_minimum * minimum. The block's two factors hold for 256 columns.
@@ -55,13 +62,21 @@ class Decoder {
 
   /// For the weight that is `column` columns past the row's first.
   virtual Scaling scaling(const WeightRow& row, const dsl::U32& column) const = 0;
+
+  /// Whole weights, for an MMA whose other operand fixes the order of columns: of a group, the four pairs of bf16s that
+  /// begin at columns 2 `member`, 8 + 2 `member` and so on. Each weight is rounded at most once.
+  using GroupPairs = std::function<dsl::Words(int group)>;
+  virtual GroupPairs pairs(const WeightRow& row, const dsl::U32& member) const = 0;
+
+  /// A weight is what `pairs` gives, times 2 to this power.
+  virtual int pair_exponent() const { return 0; }
 };
 
 std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
 
 // For the decoders.
 
-std::unique_ptr<Decoder> make_fp8_decoder(const model::ScalePlane& scales);
+std::unique_ptr<Decoder> make_fp8_decoder(const std::optional<model::ScalePlane>& scales);
 std::unique_ptr<Decoder> make_fp4_decoder(const model::ScalePlane& scales);
 std::unique_ptr<Decoder> make_q4_k_decoder();
 
@@ -76,5 +91,9 @@ struct HalfFormat {
 constexpr std::uint32_t in_both_halves(std::uint32_t bits) { return bits * 0x1'0001; }
 
 Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
+
+/// Turns the result of `pairs` from codes, in bf16 and 2^`exponent` times too small, into weights.
+dsl::Words scale_pairs(const dsl::Words& codes, int exponent, const std::optional<model::ScalePlane>& plane,
+                       const WeightRow& row, int group, const dsl::U32& member);
 
 }  // namespace ptxgen::emitters

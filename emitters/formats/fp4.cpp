@@ -36,6 +36,20 @@ class Fp4Decoder final : public Decoder {
     return pairs;
   }
 
+  // A byte is a pair. Products copy its nibbles to where they are wanted, in a less busy unit than shifts would:
+  //
+  //     SEEMseem  ->  000000SE EM000000 000000se em000000  ->  S000000E EM000000 s000000e em000000
+  GroupPairs pairs(const WeightRow& row, const U32& member) const override {
+    return [this, row, member](int group) {
+      Words codes = load_words(row.piece(group * kGroupColumns / 2), kGroupColumns / 2);
+      for (U32& code : codes) {
+        const U32 nibbles = permute_bytes(code, 0, 0x4440 + member) * (1 << 6 | 1 << 18) & in_both_halves(0x03C0);
+        code = nibbles * (1 | 1 << 6) & in_both_halves(0x81C0);
+      }
+      return scale_pairs(codes, exponent(Type::BF16), scales_, row, group, member);
+    };
+  }
+
   RunOrder order() const override { return {0, 4, 1, 5, 2, 6, 3, 7}; }
   int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
   Scaling scaling(const WeightRow& row, const U32& column) const override {

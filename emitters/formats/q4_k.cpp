@@ -40,6 +40,13 @@ F32 field(const std::array<U32, 2>& fields, const U32& index, bool raise_even) {
   return value * select(index % 2 == 0, static_cast<float>(even_factor), 1.0F);
 }
 
+/// Field `index` times `factor`, exactly. One move makes the float 128 + field, and an FMA takes the 128 off.
+F32 field_times(const std::array<U32, 2>& fields, int index, const F32& factor) {
+  const F32 offset = 128.0F;
+  const U32 biased = permute_bytes(offset.reinterpret(Type::U32), fields[index / 4], 0x3400 | index % 4 << 8);
+  return fma(biased.reinterpret(Type::F32), factor, factor * -offset);
+}
+
 class Q4KDecoder final : public Decoder {
  public:
   int run_bytes() const override { return kRunColumns; }
@@ -70,6 +77,33 @@ class Q4KDecoder final : public Decoder {
             .minimum = field(six_bit_fields(header[2], header[3] >> 4), index, false),
             .block_minimum = half_to_float(header[0], 1, Type::F16) * (1 / kHalfStep)};
   }
+
+  // A nibble at bit b of a word is, as a subnormal f32, its value times 2^(b - 149). So a mask and an FMA give a
+  // weight.
+  GroupPairs pairs(const WeightRow& row, const U32& member) const override {
+    const Words header = load_words(row.codes, kHeaderBytes);
+    const auto scales = six_bit_fields(header[1], header[3]), minima = six_bit_fields(header[2], header[3] >> 4);
+    const F32 d = half_to_float(header[0], 0, Type::F16), dmin = half_to_float(header[0], 1, Type::F16);
+    return [=, this](int group) {
+      const int first_bit = 8 + group % 2 * 4, second_bit = first_bit + 8;
+      const F32 second_scale = field_times(scales, group, d * power_of_two(149 - second_bit - kPairExponent));
+      const F32 minimum = field_times(minima, group, dmin * -power_of_two(-kPairExponent));
+      Words weights;
+      for (int run = 0; run < kGroupColumns / kRunColumns; ++run) {
+        const U32 bytes = load(row.codes + run_offset(group, run) + 2 * member, 2) << 8;
+        const auto nibble = [&](int bit) { return (bytes & 0xF << bit).reinterpret(Type::F32); };
+        weights.push_back(to_bf16_pair(fma(nibble(first_bit), second_scale * 256.0F, minimum),
+                                       fma(nibble(second_bit), second_scale, minimum)));
+      }
+      return weights;
+    };
+  }
+
+  int pair_exponent() const override { return kPairExponent; }
+
+ private:
+  /// The least that keeps the factor of a nibble at bit 8 finite under the largest d and scale.
+  static constexpr int kPairExponent = 35;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/wide_schedule.hpp"
 
 namespace ptxgen::emitters {
 
@@ -11,5 +12,9 @@ inline constexpr int kTypicalSms = 132;
 
 /// The legal schedules that are worth timing, for a problem with no obstacle. There is at least one.
 std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target);
+
+/// The same, but there are none if the scales of a step alone would fill shared memory.
+std::vector<WideSchedule> wide_candidates(const LinearProblem& problem, const WideRoute& route,
+                                          const ptx::Target& target);
 
 }  // namespace ptxgen::emitters

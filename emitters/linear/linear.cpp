@@ -1,13 +1,11 @@
 #include "emitters/linear/linear.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
-#include "emitters/linear/cost_model.hpp"
 #include "emitters/matmul/skinny.hpp"
+#include "emitters/matmul/wide.hpp"
 #include "emitters/module_builder.hpp"
 
 namespace ptxgen::emitters {
@@ -16,21 +14,17 @@ namespace {
 using model::Expr;
 using model::OperandRole;
 
-constexpr int kMostPlainRows = 8;
-
-/// The problem as one bucket sees it. A block of scales that covers a whole axis grows to a size
-/// that every index is known to be below.
-LinearProblem narrowed(LinearProblem problem, std::int64_t most_rows) {
-  problem.m.max = most_rows;
-  if (auto& plane = problem.weight.scales) {
-    if (plane->rows >= problem.n.max) plane->rows = std::int64_t{1} << 31;
-    if (plane->columns >= problem.k.max) plane->columns = std::int64_t{1} << 31;
+std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
+                                   const ptx::Target& target) {
+  if (const auto* skinny = std::get_if<SkinnySchedule>(&schedule)) {
+    const auto obstacle = skinny_obstacle(problem, align, target);
+    return obstacle ? obstacle : refusal(problem, *skinny, target);
   }
-  return problem;
-}
-
-int tile_rows(std::int64_t rows, int most) {
-  return static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(rows, most)));
+  if (const auto* wide = std::get_if<WideSchedule>(&schedule)) {
+    const auto obstacle = wide_obstacle(problem, target);
+    return obstacle ? obstacle : refusal(problem, WideRoute{problem, align, target}, *wide, target);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -43,6 +37,10 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   kernel.op = "linear";
   kernel.weights = {problem.weight, n, k};
   kernel.operands.push_back(matrix("x", OperandRole::Input, problem.input, m, k, problem.x_stride));
+  if (const std::int64_t columns = problem.x_scale_columns()) {
+    kernel.operands.push_back(matrix("x_scales", OperandRole::Input, model::Element::F32, m, ceil_div(k, columns)));
+  }
+  if (problem.weight.kind == model::WeightKind::Fp8) kernel.scalars.emplace_back("alpha");
   kernel.operands.push_back(matrix("w", OperandRole::Weight, weight.codes, n, k));
   if (const auto& plane = problem.weight.scales) {
     kernel.operands.push_back(
@@ -63,22 +61,6 @@ std::string to_string(const LinearProblem& problem) {
   return text;
 }
 
-std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target) {
-  std::vector<Bucket> buckets;
-  // Each power of two has a tile of its own, up to the largest, which then serves all the rest.
-  for (std::int64_t rows = problem.m.ranged ? 1 : problem.m.max;; rows *= 2) {
-    const bool skinny = !skinny_obstacle(narrowed(problem, rows), align, target);
-    const int largest_tile = skinny ? kMostSkinnyRows : kMostPlainRows;
-    if (rows >= largest_tile) rows = skinny ? kMostSkinnyM : problem.m.max;
-    rows = std::min(rows, problem.m.max);
-    const LinearProblem bucket = narrowed(problem, rows);
-    const int x_rows = tile_rows(rows, largest_tile);
-    buckets.push_back({rows, skinny ? LinearSchedule{best_skinny_schedule(bucket, x_rows, target)}
-                                    : PlainSchedule{.x_rows = x_rows}});
-    if (rows == problem.m.max) return buckets;
-  }
-}
-
 Emitted emit(const Problem& problem, const ptx::Target& target, const std::vector<Bucket>& buckets) {
   const auto& linear = std::get<LinearProblem>(problem.operation);
   const model::Kernel interface = describe(problem);
@@ -87,16 +69,21 @@ Emitted emit(const Problem& problem, const ptx::Target& target, const std::vecto
     const LinearProblem part = narrowed(linear, bucket.most_rows);
     const std::string name = fmt::format("{}_m{}", entry_prefix(problem), bucket.most_rows);
     const Expr guard = &bucket == &buckets.back() ? 1 : at_most(expression("m", linear.m), bucket.most_rows);
-    if (const auto* skinny = std::get_if<SkinnySchedule>(&bucket.schedule)) {
-      auto reason = skinny_obstacle(part, problem.align, target);
-      if (!reason) reason = refusal(part, *skinny, target);
-      if (reason)
-        throw std::invalid_argument(
-            fmt::format("{} cannot take the schedule {}: {}", problem.name, to_string(*skinny), *reason));
-      module.add({guard, "skinny", to_string(*skinny)}, emit_skinny(interface, name, part, *skinny, target));
+    model::Variant variant{guard, route_of(bucket.schedule), to_string(bucket.schedule)};
+    if (const auto reason = refusal(part, problem.align, bucket.schedule, target)) {
+      throw std::invalid_argument(
+          fmt::format("{} cannot take the schedule {}: {}", problem.name, variant.schedule, *reason));
+    }
+    if (const auto* wide = std::get_if<WideSchedule>(&bucket.schedule)) {
+      const WidePlan plan{interface, part, {part, problem.align, target}, *wide, target};
+      variant.workspace_bytes = plan.workspace_bytes;
+      std::vector<Launchable> steps = emit_wide(plan, name);
+      label(steps[plan.geometry.prepared ? 1 : 0].entry, variant);
+      module.add(variant, std::move(steps));
+    } else if (const auto* skinny = std::get_if<SkinnySchedule>(&bucket.schedule)) {
+      module.add(variant, emit_skinny(interface, name, part, *skinny, target));
     } else {
-      const auto& plain = std::get<PlainSchedule>(bucket.schedule);
-      module.add({guard, "plain", to_string(plain)}, emit_plain(interface, name, part, plain, target));
+      module.add(variant, emit_plain(interface, name, part, std::get<PlainSchedule>(bucket.schedule), target));
     }
   }
   return module.finish();

@@ -60,8 +60,7 @@ std::vector<Var> multiply(Kernel& k, const LinearOperands& operands, const Linea
     }
     std::vector<Value> updated;
     for (int row = 0; row < schedule.x_rows; ++row) {
-      const Ptr x_row = operands.x_row(min(first_x_row + row, operands.m - 1));
-      const RunValues x = load_values(problem.input, x_row, at.group, at.run, valid);
+      const RunValues x = operands.x_values(min(first_x_row + row, operands.m - 1), at.group, at.run, valid);
       for (const RunValues& w : weights) {
         // A run is summed apart, so that the long sum is rounded an eighth as often.
         Value sum = w[0] * x[0];
@@ -105,7 +104,7 @@ Launchable emit_plain(const model::Kernel& interface, const std::string& name, c
     }
     const U32 row = first_x_row + k.lane() / schedule.weight_rows,
               column = first_weight_row + k.lane() % schedule.weight_rows;
-    store_float(problem.output, operands.y_row(row), column, mine,
+    store_float(problem.output, operands.y_row(row), column, mine * operands.alpha,
                 (k.lane() < sums.size()) & (row < operands.m) & (column < operands.n));
   });
   return k.finish({ceil_div(expression("n", problem.n), block_rows),

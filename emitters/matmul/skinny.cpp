@@ -107,7 +107,8 @@ class SkinnyKernel {
     const U32 rows = min(bands.end * geometry_.band_rows, operands_.n) - first_row;
     partials.finish(rows, [&](const U32& x_row, const U32& row, const F32& total) {
       const U32 y_row = first_x_row() + x_row;
-      store_float(problem_.output, operands_.y_row(y_row), first_row + row, total * unit, y_row < operands_.m);
+      store_float(problem_.output, operands_.y_row(y_row), first_row + row, total * unit * operands_.alpha,
+                  y_row < operands_.m);
     });
   }
 

@@ -6,7 +6,9 @@
 #include <fmt/format.h>
 
 #include "emitters/formats/activations.hpp"
+#include "emitters/matmul/scale_stream.hpp"
 #include "ir/tile/mma.hpp"
+#include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -15,6 +17,7 @@ using model::Element;
 using tile::ceil_div;
 using tile::kMmaColumns;
 using tile::kMmaRows;
+using tile::registers_available;
 
 constexpr int kPiece = tile::Stage::kPieceBytes;
 
@@ -25,24 +28,11 @@ tile::StagedRows staged_rows(int band_rows, int row_bytes, int quad_bytes) {
   return {kStrips, strip_rows, row_bytes, tile::conflict_free_pitch(strip_rows * row_bytes, quad_bytes)};
 }
 
-/// The most blocks of `block` that a run of `size` touches, if it starts at a multiple of its size.
-int blocks_touched(int size, std::int64_t block) {
-  const bool nested = size % block == 0 || block % size == 0;
-  return static_cast<int>(ceil_div<std::int64_t>(size, block)) + (nested ? 0 : 1);
+/// A row of scales for each row of weights needs the same strips as those.
+tile::StagedRows staged_scales(const LinearProblem& problem, int band_rows, int chunk_columns) {
+  const tile::StagedRows dense = ScaleStream::staged(problem, band_rows, chunk_columns);
+  return problem.weight.scales->rows == 1 ? staged_rows(band_rows, dense.row_bytes, kPiece) : dense;
 }
-
-/// Scales are staged in aligned pieces, so a row has room for the skew unless every chunk's begin on a piece.
-tile::StagedRows staged_scales(const model::ScalePlane& plane, std::int64_t k, int band_rows, int chunk_columns) {
-  const int size = info(plane.element).block_bytes, bytes = blocks_touched(chunk_columns, plane.columns) * size;
-  const bool aligned =
-      chunk_columns % plane.columns == 0 && bytes % kPiece == 0 && ceil_div(k, plane.columns) * size % kPiece == 0;
-  const int row_bytes = tile::round_up(aligned ? bytes : bytes + kPiece - size, kPiece);
-  if (plane.rows == 1) return staged_rows(band_rows, row_bytes, kPiece);
-  return {blocks_touched(band_rows, plane.rows), 1, row_bytes, row_bytes};
-}
-
-/// Each of a multiprocessor's four schedulers has a quarter of its registers.
-int registers_available(int warps) { return std::min(255, 512 / ceil_div(warps, 4) / 8 * 8); }
 
 /// An upper estimate, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
@@ -50,7 +40,7 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int own_runs = kStepGroups / x.packed_groups;
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
-  const int working = (own_runs < 4 ? 16 : 32) + (problem.weight.scales ? 0 : 8);
+  const int working = (own_runs < 4 ? 16 : 32) + (problem.weight.kind == model::WeightKind::Q4_K ? 8 : 0);
   return 32 + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
@@ -94,7 +84,7 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
       bytes_of(info(problem.weight.kind).codes, std::min<std::int64_t>(chunk_columns, problem.k.max));
   codes =
       staged_rows(band_rows, static_cast<int>(row_bytes), tile::kQuadSize * make_decoder(problem.weight)->run_bytes());
-  if (plane) scales = staged_scales(*plane, problem.k.max, band_rows, chunk_columns);
+  if (plane) scales = staged_scales(problem, band_rows, chunk_columns);
 
   tile::Allocator stage;
   codes_in_stage = stage.allocate(codes.bytes());
@@ -124,6 +114,7 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
                                            const ptx::Target& target) {
   const auto& plane = problem.weight.scales;
   if (target.sm < 80) return "the target has no asynchronous copies";
+  if (problem.input == Element::E4M3) return "x is e4m3";
   if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
   if (align < kPiece) return "pointers are not 16-byte aligned";
   if (bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)

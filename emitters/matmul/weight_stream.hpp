@@ -1,13 +1,12 @@
 #pragma once
 
-#include "emitters/matmul/operands.hpp"
+#include "emitters/matmul/scale_stream.hpp"
 #include "emitters/matmul/skinny_schedule.hpp"
 
 namespace ptxgen::emitters {
 
 /// Both ends of the skinny skeleton's ring: what a producer copies into a stage, and where a consumer finds it.
-///
-/// Codes past k are not there. Scales past k are zeros or those of the next row, so they are finite and may be read.
+/// Codes past k are not there.
 class WeightStream {
  public:
   WeightStream(const LinearProblem& problem, const SkinnyGeometry& geometry, const LinearOperands& operands)
@@ -24,14 +23,9 @@ class WeightStream {
   /// How many of `rows` rows from `first` on are below n.
   dsl::U32 rows_below_n(const dsl::U32& first, int rows) const;
 
-  void copy_scales(const tile::Stage& stage, const dsl::U32& band, const dsl::U32& chunk) const;
-
-  /// The row of the plane of scales that has the band's first row.
-  dsl::U32 first_scale_row(const dsl::U32& band) const;
-
-  /// Where a chunk's scales begin: in their row, and in the plane.
-  dsl::U32 scale_bytes_before(const dsl::U32& chunk) const;
-  dsl::U64 scale_offset(const dsl::U32& scale_row, const dsl::U32& chunk) const;
+  ScaleStream scales() const {
+    return {problem_, operands_, geometry_.scales, geometry_.band_rows, geometry_.chunk_columns};
+  }
 
   const LinearProblem& problem_;
   const SkinnyGeometry& geometry_;

@@ -50,6 +50,12 @@ Ptr Kernel::pointer_parameter(const std::string& name, Space space, std::int64_t
   return {space, compute({Op::ToGlobal, Type::U64}, {parameter(name, Type::U64)}).multiple_of(alignment)};
 }
 
+U64 Kernel::tensor_map_parameter(const std::string& name) {
+  const ptx::ParameterRef reference{static_cast<int>(entry_.parameters.size())};
+  entry_.parameters.push_back({.name = name, .tensor_map = true});
+  return compute({Op::FromParameter, Type::U64}, {fixed({Op::ParameterAddress, Type::U64}, reference, Type::U64)});
+}
+
 U32 Kernel::thread() { return fixed(kMoveWord, Special::ThreadX, Type::U32).at_most(threads() - 1); }
 U32 Kernel::lane() { return thread() % kWarpSize; }
 U32 Kernel::warp() { return shuffle_from(thread() / kWarpSize, 0).at_most((threads() - 1) / kWarpSize); }
@@ -59,8 +65,9 @@ U32 Kernel::block(int axis) {
 }
 U32 Kernel::blocks(int axis) { return fixed(kMoveWord, along(Special::GridX, axis), Type::U32, {most_blocks(axis)}); }
 
-Ptr Kernel::shared_memory() {
-  return {Space::Shared, fixed(kMoveWord, Special::SharedBase, Type::U32).multiple_of(ptx::kSharedAlignment)};
+Ptr Kernel::shared_memory(int alignment) {
+  entry_.shared_alignment = std::max(entry_.shared_alignment, alignment);
+  return {Space::Shared, fixed(kMoveWord, Special::SharedBase, Type::U32).multiple_of(alignment)};
 }
 
 ptx::Label Kernel::new_label(const std::string& name) {
@@ -158,8 +165,15 @@ void Kernel::in_one_lane(const Body& body) {
 
 void Kernel::phase(std::string comment) { graph_.add_item(ptx::Comment{std::move(comment)}); }
 
-void Kernel::barrier(int id, int threads) { emit({Op::Barrier}, {id, threads}); }
+void Kernel::barrier(const U32& id, int threads) { emit({Op::Barrier}, {id, threads}); }
 void Kernel::warp_barrier() { emit({Op::WarpBarrier}, {kAllLanes}); }
+
+void Kernel::cluster_barrier() {
+  if (cluster() == 1) return block_barrier();
+  emit({Op::FenceMbarrierInit});
+  emit({Op::ClusterArrive});
+  emit({Op::ClusterWait});
+}
 
 void Kernel::wait_for_previous_kernel() {
   if (has({Op::GridWait})) emit({Op::GridWait});

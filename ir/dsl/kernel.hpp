@@ -24,12 +24,10 @@ class Var {
   Value get() const;
   void set(const Value& value) const;
 
- private:
-  friend class Kernel;
-
-  /// The register itself, so valid only until the next `set`.
+  /// The register itself, so valid only until it next changes. It is for instructions that update it in place.
   Value in_place(Facts facts = {}) const;
 
+ private:
   detail::Graph* graph_;
   Type type_;
   int node_;
@@ -57,9 +55,16 @@ class Kernel {
   /// Limits the registers so that this many blocks fit a multiprocessor.
   void set_blocks_per_sm(int blocks) { entry_.blocks_per_sm = blocks; }
 
+  /// Neighbouring blocks along x run together, and can reach each other's shared memory.
+  void set_cluster(int blocks) { entry_.cluster_blocks = blocks; }
+  int cluster() const { return entry_.cluster_blocks; }
+  U32 rank_in_cluster() { return block() % cluster(); }
+
   // Parameters are in the order of these calls.
   Value parameter(const std::string& name, Type type);
   Ptr pointer_parameter(const std::string& name, Space space, std::int64_t alignment);
+  /// Gives the address by which tensor copies name the map.
+  U64 tensor_map_parameter(const std::string& name);
 
   U32 thread();
   U32 lane();
@@ -67,7 +72,7 @@ class Kernel {
   U32 warp();
   U32 block(int axis = 0);
   U32 blocks(int axis = 0);
-  Ptr shared_memory();
+  Ptr shared_memory(int alignment = ptx::kSharedAlignment);
 
   /// A rolled loop whose label is `name`; a host `for` unrolls.
   void loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body);
@@ -91,10 +96,12 @@ class Kernel {
   /// Names what follows, for readers of the PTX.
   void phase(std::string comment);
 
-  /// Waits for the first `threads` threads of the block. Groups of different sizes need different `id`s.
-  void barrier(int id, int threads);
+  /// Waits until `threads` threads of the block are at a barrier with this `id`, which is below 16.
+  void barrier(const U32& id, int threads);
   void block_barrier() { barrier(0, threads()); }
   void warp_barrier();
+  /// For the whole cluster, to which it also shows the mbarriers that have been set up.
+  void cluster_barrier();
 
   // Dependent launch. On targets without it kernels never overlap, and these emit nothing.
   void wait_for_previous_kernel();

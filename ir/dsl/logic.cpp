@@ -99,7 +99,13 @@ Value operator|(const Value& left, const Value& right) {
 Value operator^(const Value& left, const Value& right) {
   const auto [a, b] = commuted(left, right);
   if (a.constant()) return Value::from_bits(a.type(), a.addend() ^ b.addend());
-  return b.is(0) ? a : bitwise(Op::Xor, a, b, possible_bits(a) | possible_bits(b));
+  if (b.is(0)) return a;
+  // An addend above the flipped bits stays apart, so that swizzled addresses share their arithmetic.
+  if (b.constant() && a.addend() != 0 &&
+      std::cmp_less_equal(std::bit_width(b.addend()), std::countr_zero(a.addend()))) {
+    return (a.without_addend() ^ b).plus(a.addend());
+  }
+  return bitwise(Op::Xor, a, b, possible_bits(a) | possible_bits(b));
 }
 
 Pred operator!(const Pred& a) { return a.constant() ? Value{a.is(0)} : compute({Op::Not, Type::Pred}, {a}); }

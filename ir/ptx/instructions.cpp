@@ -150,6 +150,7 @@ std::vector<Row> rows() {
     {StoreShared,  "st.shared.$t",      narrow, {kShared, reg(U32)}, kWrite},
     {StoreShared,  "st.shared$v.$t",    {B32}, {kShared, reg(kOwnType, kOwnWidth)}, kWrite, {}, None, vectors},
 
+    {StoreToBlock, "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32", untyped, {kShared, reg(B32, 4), kShared}, kWrite, {90, 81}},
     {LoadMatrices,            "ldmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {out(B32, 4), kShared}, kRead, {75, 65}},
     {LoadMatricesTransposed,  "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16", untyped, {out(B32, 4), kShared}, kRead, {75, 65}},
     {StoreMatrices,           "stmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},

@@ -28,7 +28,7 @@ enum class Op : std::uint8_t {
   WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory
   LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared,
-  LoadMatrices, LoadMatricesTransposed, StoreMatrices, StoreMatricesTransposed,
+  StoreToBlock, LoadMatrices, LoadMatricesTransposed, StoreMatrices, StoreMatricesTransposed,
   // Asynchronous copies
   CopyAsync, CopyAsyncWord, CopyAsyncArrive, CopyAsyncWaitAll, CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
   LoadTensor, LoadTensorWithPolicy, LoadTensorToCluster, StoreTensor, StoreCommit, StoreWaitRead, StoreWait,

@@ -21,4 +21,13 @@ Accumulator MmaAtom::operator()(const FragmentA& a, const FragmentB& b, const Ac
 
 Value MmaLane::from_column(const Value& value, int side) const { return shuffle_from(value, column(side) * kQuadSize); }
 
+Words load_matrices(const Ptr& row) {
+  const std::vector<Value> pairs = instruction(nullptr, {ptx::Op::LoadMatrices}, {row.address()});
+  return {pairs.begin(), pairs.end()};
+}
+
+void store_matrices_transposed(const Ptr& row, const std::array<U32, 4>& pairs) {
+  instruction(nullptr, {ptx::Op::StoreMatricesTransposed}, {row.address(), pairs[0], pairs[1], pairs[2], pairs[3]});
+}
+
 }  // namespace ptxgen::tile

@@ -47,4 +47,11 @@ struct MmaLane {
   dsl::U32 member;
 };
 
+/// Four 8 x 8 matrices of 16-bit values. Lane 8 j + i gives row i of matrix j, and gets pair `member` of row `quad` of
+/// each.
+dsl::Words load_matrices(const dsl::Ptr& row);
+
+/// The reverse, transposed: a lane's pairs go to column `quad` of rows 2 `member` and the next.
+void store_matrices_transposed(const dsl::Ptr& row, const std::array<dsl::U32, 4>& pairs);
+
 }  // namespace ptxgen::tile

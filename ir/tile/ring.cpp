@@ -36,18 +36,44 @@ void Stage::copy_in_bulk(const U32& total_bytes, const std::function<void(const 
   });
 }
 
+void Stage::expect_tensors(int total_bytes, const std::function<void()>& issue) const {
+  k_.in_one_lane([&] {
+    k_.emit({Op::MbarrierArriveExpect}, {full_.address(), total_bytes});
+    issue();
+  });
+}
+
+void Stage::copy_tensor(const Ptr& to, const U64& map, const U32& column, const U32& row, Reuse reuse) const {
+  std::vector<Value> inputs{to.address(), map, column, row, full_.address()};
+  Op copy = Op::LoadTensor;
+  if (shape_.blocks > 1) {
+    copy = Op::LoadTensorToCluster;
+    inputs.push_back(Value::from_bits(Type::U16, (1 << shape_.blocks) - 1));
+  } else if (reuse == Reuse::None) {
+    copy = Op::LoadTensorWithPolicy;
+    inputs.push_back(k_.emit({Op::EvictFirstPolicy, Type::B64})[0]);
+  }
+  k_.emit({.op = copy, .width = 2}, inputs);
+}
+
+void Stage::copy_word(const Ptr& to, const Ptr& from, const Pred& guard) const {
+  k_.emit({Op::CopyAsyncWord}, {to.address(), from.address(), 4, 4}, guard);
+}
+
 void Stage::copy_piece(const Ptr& to, const Ptr& from, const U32& valid_bytes, const Pred& guard) const {
+  if (shape_.lane_stores) return store_words(to, load_words(from, kPieceBytes, select(guard, valid_bytes, 0)), guard);
   k_.emit({Op::CopyAsync}, {to.address(), from.address(), kPieceBytes, valid_bytes}, guard);
 }
 
 Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory)
     : k_(kernel), shape_(shape), memory_(memory), index_(kernel, 0), lap_parity_(kernel, 0) {
-  const int arrivals_per_producer = (shape.bulk_copies ? 1 : 0) + (shape.lane_copies ? kWarpSize : 0);
+  const int arrivals_per_producer =
+      (shape.bulk_copies ? 1 : 0) + (shape.lane_copies || shape.lane_stores ? kWarpSize : 0);
   // Hopper initialises one barrier at a time, so more lanes would only add a loop.
   k_.when(k_.thread() == 0, [&] {
     for (int index = 0; index < shape.stages; ++index) {
       k_.emit({Op::MbarrierInit}, {slot(index).full.address(), shape.producers * arrivals_per_producer});
-      k_.emit({Op::MbarrierInit}, {slot(index).empty.address(), shape.consumers});
+      k_.emit({Op::MbarrierInit}, {slot(index).empty.address(), shape.consumers * shape.blocks});
     }
     if (shape.bulk_copies) k_.emit({Op::FenceProxyAsync});
   });
@@ -81,11 +107,19 @@ void Ring::fill(const std::function<void(const Stage&)>& copy) const {
   }
   copy({k_, shape_, next.memory, next.full});
   if (shape_.lane_copies) k_.emit({Op::CopyAsyncArrive}, {next.full.address()});
+  if (shape_.lane_stores) k_.emit({Op::MbarrierArrive}, {next.full.address()});
   advance(index);
 }
 
 void Ring::finish_filling() const {
   if (shape_.lane_copies) k_.emit({Op::CopyAsyncWaitAll});
+  if (shape_.blocks == 1) return;
+  // The block must outlive the other blocks' last arrivals at its barriers.
+  k_.loop("last_lap", {0, shape_.stages}, [&](const U32&) {
+    const U32 index = index_.get();
+    wait("until_empty", slot(index).empty, lap_parity_.get() ^ 1);
+    advance(index);
+  });
 }
 
 void Ring::drain(const std::function<void(const Ptr&)>& read) const {
@@ -93,9 +127,40 @@ void Ring::drain(const std::function<void(const Ptr&)>& read) const {
   const Slot next = slot(index);
   wait("until_full", next.full, lap_parity_.get());
   read(next.memory);
-  k_.warp_barrier();
-  k_.emit({Op::MbarrierArrive}, {next.empty.address()}, k_.lane() == 0);
+  release(next.empty, true);
   advance(index);
+}
+
+void Ring::release(const Ptr& empty, const Pred& guard) const {
+  k_.warp_barrier();
+  if (shape_.blocks == 1) {
+    k_.emit({Op::MbarrierArrive}, {empty.address()}, guard & (k_.lane() == 0));
+    return;
+  }
+  const Value remote = compute({Op::MapToBlock, Type::U32}, {empty.address(), k_.lane() % shape_.blocks});
+  k_.emit({Op::MbarrierArriveInCluster}, {remote}, guard & (k_.lane() < shape_.blocks));
+}
+
+Ptr RingReader::take() const {
+  const U32 index = ring_.index_.get();
+  const Ring::Slot next = ring_.slot(index);
+  ring_.wait("until_full", next.full, ring_.lap_parity_.get());
+  earlier_.set(newest_.get());
+  newest_.set(next.empty.address());
+  ring_.advance(index);
+  return next.memory;
+}
+
+void RingReader::free(const Var& held) const {
+  const U32 empty = held.get();
+  ring_.release({Space::Shared, empty}, empty != 0);
+}
+
+void RingReader::free_earlier() const { free(earlier_); }
+
+void RingReader::free_newest() const {
+  free(newest_);
+  newest_.set(0);
 }
 
 }  // namespace ptxgen::tile

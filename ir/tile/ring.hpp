@@ -24,8 +24,16 @@ struct RingShape {
   /// they delay every other load.
   int in_flight = stages;
 
+  bool lane_stores = false;  ///< Pieces pass through registers, so their source may have any alignment.
+
+  /// The blocks of a cluster that fill each other's stages, and so wait for each other's consumers.
+  int blocks = 1;
+
   int bytes() const;
 };
+
+/// Whether other blocks will read the same bytes, so that they should stay in L2.
+enum class Reuse : std::uint8_t { None, Likely };
 
 /// A stage while it is being filled.
 class Stage {
@@ -44,6 +52,16 @@ class Stage {
 
   /// Runs `issue` in one lane, with a function that starts a copy. Together they must move `total_bytes`.
   void copy_in_bulk(const dsl::U32& total_bytes, const std::function<void(const BulkCopy&)>& issue) const;
+
+  /// Runs `issue` in one lane. The tensor copies that land in this stage must bring `total_bytes`.
+  void expect_tensors(int total_bytes, const std::function<void()>& issue) const;
+
+  /// A box of a matrix, from its byte `column` of row `row` on. It lands in every block of the ring.
+  void copy_tensor(const dsl::Ptr& to, const dsl::U64& map, const dsl::U32& column, const dsl::U32& row,
+                   Reuse reuse) const;
+
+  /// Each lane copies a word.
+  void copy_word(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::Pred& guard) const;
 
   /// Each lane copies one piece, of which only `valid_bytes` are read and the rest become zeros.
   void copy_piece(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& valid_bytes, const dsl::Pred& guard) const;
@@ -70,6 +88,8 @@ class Ring {
   void drain(const std::function<void(const dsl::Ptr& stage)>& read) const;
 
  private:
+  friend class RingReader;
+
   struct Slot {
     dsl::Ptr memory, full, empty;
   };
@@ -77,12 +97,34 @@ class Ring {
   Slot slot(const dsl::U32& index) const;
   void wait(const char* name, const dsl::Ptr& barrier, const dsl::U32& parity) const;
   void advance(const dsl::U32& index) const;
+  void release(const dsl::Ptr& empty, const dsl::Pred& guard) const;
 
   dsl::Kernel& k_;
   RingShape shape_;
   dsl::Ptr memory_;
   dsl::Var index_;
   dsl::Var lap_parity_;
+};
+
+/// A consumer warp whose reads are asynchronous, so that it still holds one stage when it takes the next.
+class RingReader {
+ public:
+  explicit RingReader(const Ring& ring) : ring_(ring), newest_(ring.k_, 0), earlier_(ring.k_, 0) {}
+
+  /// Waits until the next stage is full.
+  dsl::Ptr take() const;
+
+  /// Frees the stage before the newest, if there was one. Call it once after each `take`.
+  void free_earlier() const;
+
+  /// Frees the newest stage, if it holds one, and starts afresh.
+  void free_newest() const;
+
+ private:
+  void free(const dsl::Var& held) const;
+
+  const Ring& ring_;
+  dsl::Var newest_, earlier_;  ///< Addresses of empty barriers, or 0.
 };
 
 }  // namespace ptxgen::tile

@@ -31,7 +31,7 @@ class Allocator {
     return region;
   }
 
-  int bytes() const { return round_up(bytes_, ptx::kSharedAlignment); }
+  int bytes(int alignment = ptx::kSharedAlignment) const { return round_up(bytes_, alignment); }
 
  private:
   int bytes_ = 0;

@@ -44,14 +44,14 @@ class RandomLinear {
     return options.begin()[below(options.size())];
   }
 
-  /// With `aligned`, the skinny skeleton can take it.
-  Problem problem(bool aligned) {
+  /// With `aligned`, the skinny skeleton can take it unless x is e4m3.
+  Problem problem(bool aligned, std::initializer_list<int> rows = {1, 1, 2, 3, 4, 7, 8, 9, 16, 19}, int most_k = 2600) {
     const auto [weight, input] = kPairings[below(std::size(kPairings))];
     const std::string_view format = weight;
     const int k_multiple = format == "q4_k" ? 256 : format == "fp4_planar" ? 32 : aligned ? 16 : 1;
-    const int m = one_of({1, 1, 2, 3, 4, 7, 8, 9, 16, 19});
+    const int m = one_of(rows);
     const int n = one_of({16, 64, 128, 1 + below(300)});
-    const int k = one_of({1024, 2048, k_multiple * (1 + below(2600 / k_multiple))});
+    const int k = one_of({most_k / 2 / 256 * 256, most_k / 512 * 512, k_multiple * (1 + below(most_k / k_multiple))});
     std::string more = fmt::format(R"(, "output": "{}")", one_of({"f32", "f16", "bf16"}));
     if (format == "block_fp8") {
       const int rows = one_of({1, 7, 32, 128, 500});
@@ -59,7 +59,7 @@ class RandomLinear {
       more += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, one_of({"ue8m0", "f32", "bf16"}));
     }
     if (below(4) == 0)
-      more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : 3), n + 1);
+      more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : one_of({3, 16})), n + one_of({1, 8}));
     if (!aligned) more += fmt::format(R"(, "align": {})", one_of({4, 8, 16}));
     return linear(weight, input, m, n, k, more);
   }
@@ -72,6 +72,18 @@ class RandomLinear {
     }
   }
 
+   /// Nothing if many tries find none.
+  std::optional<emitters::WideSchedule> legal_wide_schedule(const Problem& problem, const ptx::Target& target) {
+    const emitters::LinearProblem linear = narrowed(operation(problem), operation(problem).m.max);
+    for (int attempt = 0; attempt < 2000 && !wide_obstacle(linear, target); ++attempt) {
+      const int x_rows = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
+      const emitters::WideSchedule schedule{x_rows, 1 + below(4), 1 + below(2), one_of({1, 1, 2, 3}), 2 + below(2), 2 + below(3),
+          1 << below(3), one_of({0, 16, x_rows / 2, x_rows}), 1 + below(2), 1 + below(2)};
+      if (!refusal(linear, {linear, problem.align, target}, schedule, target)) return schedule;
+    }
+    return std::nullopt;
+  }
+
  private:
   std::mt19937 random_;
 };
@@ -79,12 +91,35 @@ class RandomLinear {
 }  // namespace
 
 TEST_CASE("any legal skinny schedule gives the right result") {
-  for (unsigned seed = 0; seed < 250; ++seed) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
     RandomLinear random{seed};
     const Problem problem = random.problem(true);
+ if (operation(problem).input == model::Element::E4M3) continue;
     const ptx::Target& card = target(random.one_of({"sm_80", "sm_90", "sm_90a"}));
     const emitters::Bucket bucket{operation(problem).m.max, random.legal_schedule(operation(problem), card)};
     check(problem, emit(problem, card, {bucket}), Trial{problem, {}, seed});
+  }
+}
+
+TEST_CASE("any legal wide schedule gives the right result") {
+  int tried = 0;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    RandomLinear random{seed};
+    const Problem problem = random.problem(seed % 4 != 0, {1, 9, 33, 64, 100, 130, 270}, 800);
+    const ptx::Target& card = target(random.one_of({"sm_80", "sm_90", "sm_90a", "sm_90a", "sm_90a"}));
+    const auto schedule = random.legal_wide_schedule(problem, card);
+    if (!schedule) continue;
+    ++tried;
+    check(problem, emit(problem, card, {{operation(problem).m.max, *schedule}}), Trial{problem, {}, seed});
+  }
+  CHECK(tried > 180);
+}
+
+TEST_CASE("the wide skeleton covers every tile of more rows than one band has") {
+  const Problem problem = linear("fp4_planar", "bf16", 2400, 136, 32);
+  for (const int cluster : {1, 2}) {
+    const emitters::WideSchedule schedule{.groups = 1, .store_rows = 64, .cluster = cluster};
+    check(problem, emit(problem, target("sm_90a"), {{2400, schedule}}), Trial{problem, {}});
   }
 }
 
@@ -112,7 +147,7 @@ TEST_CASE("each row of x keeps its own range") {
   constexpr int kColumns = 512;
   const std::array magnitudes{1e30F, 1e-25F, 1e5F, 1.0F, 1e-12F};
   for (const char* weight : {"block_fp8", "fp4_planar", "q4_k"}) {
-    for (const int m : {2, 5}) {
+    for (const int m : {2, 5, 40}) {
       const Problem problem = linear(weight, "f32", m, 20, kColumns);
       Operands operands = generator::seeded_operands(problem, {});
       for (int i = 0; i < m * kColumns; ++i)
@@ -150,7 +185,7 @@ TEST_CASE("a scale block may end anywhere among the groups that share an accumul
 
 TEST_CASE("f32 input keeps more than a bf16's bits, and a large value times a zero weight adds nothing") {
   constexpr int kColumns = 1024;
-  for (const int m : {1, 4, 8}) {
+  for (const int m : {1, 4, 8, 40}) {
     const Problem problem = linear("q4_k", "f32", m, 16, kColumns);
     Operands operands = generator::seeded_operands(problem, {});
     // d = 2^-10, dmin = 2^-7 and every scale and minimum is 63, so the codes 15, 1 and 8 are +7, -7 and 0 steps.

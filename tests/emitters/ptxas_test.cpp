@@ -50,6 +50,19 @@ TEST_CASE("every target assembles every bucket with no spill and no note") {
   }
 }
 
+TEST_CASE("the wide skeleton assembles with no spill and no note, such as of a serialised wgmma") {
+  const std::array rows{24, 64, 200, 512, 2048};
+  std::size_t turn = 0;
+  for (const char* card : {"sm_80", "sm_90a", "sm_90a", "sm_120"}) {
+    for (const auto& [weight, input] : kPairings) {
+      const int k = turn % 2 == 0 ? 4096 : 11008;
+      check_assembles(emit(linear(weight, input, rows[turn++ % rows.size()], 14336, k), target(card)));
+    }
+    ++turn;
+    check_assembles(emit(linear("block_fp8", "bf16", 2048, 4097, 4097, R"(, "scale": "f32")"), target(card)));
+  }
+}
+
 TEST_CASE("every target assembles einsums of every width with no spill and no note") {
   const std::array types{"bf16", "f64", "u8", "f16", "i64", "f32"};
   std::size_t turn = 0;

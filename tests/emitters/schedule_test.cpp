@@ -22,6 +22,22 @@ TEST_CASE("real shapes take the skinny skeleton, and what it cannot serve the pl
   CHECK(route(linear("q4_k", "f16", 1, 256, 256, R"(, "align": 4)"), "sm_90a") == "plain");
 }
 
+TEST_CASE("many rows take the wide skeleton, whatever their shape and alignment") {
+  for (const char* card : {"sm_80", "sm_90a", "sm_120"}) {
+    for (const auto& [weight, input] : kPairings) CHECK(route(linear(weight, input, 64, 4096, 4096), card) == "wide");
+    CHECK(route(linear("block_fp8", "bf16", 64, 130, 130, R"(, "block": [7, 5], "align": 2)"), card) == "wide");
+  }
+  CHECK(route(linear("q4_k", "bf16", 64, 4096, 4096), "sm_75") == "plain");
+}
+
+TEST_CASE("a tile too small to fill the card splits k, and one of many does not") {
+  const auto steps = [](int m, int n) {
+    return emit(linear("q4_k", "bf16", m, n, 16384), target("sm_90a")).variants.at(0).steps.size();
+  };
+  CHECK(steps(64, 512) == 2);
+  CHECK(steps(4096, 16384) == 1);
+}
+
 TEST_CASE("each target copies with what it has, and states the lowest version") {
   const emitters::Problem problem = linear("q4_k", "bf16", 1, 4096, 4096);
   const emitters::Emitted ampere = emit(problem, target("sm_80")), hopper = emit(problem, target("sm_90a"));

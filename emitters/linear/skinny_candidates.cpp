@@ -1,8 +1,8 @@
-#include "emitters/linear/candidates.hpp"
-
 #include <algorithm>
 #include <set>
 #include <stdexcept>
+
+#include "emitters/linear/candidates.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -1,17 +1,17 @@
-// Producers and consumers run side by side, and the slower path sets the time. Only the four basic operations and
-// square roots are used, since those round alike on every host.
-#include "emitters/linear/cost_model.hpp"
+// Producers and consumers run side by side, and the slower path sets the time.
+#include "emitters/linear/skinny_cost.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "emitters/formats/activations.hpp"
 #include "emitters/linear/candidates.hpp"
+#include "emitters/linear/overlap.hpp"
 #include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 
-const Costs kFittedCosts{
+const SkinnyWorkload::Costs SkinnyWorkload::kFitted{
     0.00269,   // kLaunch
     4.66e+06,  // kMemoryRate
     4.6e+04,   // kLinkRate
@@ -52,23 +52,16 @@ using tile::ceil_div;
 
 constexpr int kSchedulers = 4;
 
-double square(double value) { return value * value; }
-
-/// The larger of two times, and somewhat more where they are close, as then neither hides the other in full.
-double overlapped(double a, double b) { return std::sqrt(std::sqrt(square(square(a)) + square(square(b)))); }
-
-/// The same, for two that hardly disturb each other.
-double slower(double a, double b) { return std::sqrt(overlapped(square(a), square(b))); }
-
-Cost decode_cost(const LinearProblem& problem) {
+SkinnyWorkload::Cost decode_cost(const LinearProblem& problem) {
+  using enum SkinnyWorkload::Cost;
   if (is_q8_1(problem.input)) return kDecodeIntegers;
-  if (problem.weight.kind == model::WeightKind::BlockFp8) return kDecodeFp8;
+  if (info(problem.weight.kind).codes == Element::E4M3) return kDecodeFp8;
   return problem.weight.kind == model::WeightKind::Fp4Planar ? kDecodeFp4 : kDecodeQ4K;
 }
 
 }  // namespace
 
-Workload::Workload(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
+SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
     : schedule_(schedule),
       geometry_(problem, schedule, target),
       x_(problem, schedule.x_rows),
@@ -77,7 +70,7 @@ Workload::Workload(const LinearProblem& problem, const SkinnySchedule& schedule,
   const auto& plane = problem.weight.scales;
   const int own_runs = kStepGroups / x_.packed_groups, bands = ceil_div(geometry_.bands, kTypicalSms);
   own_runs_ = own_runs;
-  scaled_runs_ = plane && plane->columns > kGroupColumns ? 0 : own_runs;
+  scaled_runs_ = (plane ? plane->columns > kGroupColumns : decode_ == kDecodeFp8) ? 0 : own_runs;
   bands_ = bands;
   panels_ = ceil_div(bands, schedule.panel_bands);
   x_loads_ = geometry_.chunks == 1 && schedule.prefetch_x ? 1 : panels_ * geometry_.chunks;
@@ -88,7 +81,7 @@ Workload::Workload(const LinearProblem& problem, const SkinnySchedule& schedule,
   overlaps_ = target.sm >= 90 && fits_twice(problem, schedule, geometry_);
 }
 
-double Workload::microseconds(const Costs& costs) const {
+double SkinnyWorkload::microseconds(const Costs& costs) const {
   const double reduce =
       costs[kReduce] + costs[kReducePerSum] * schedule_.x_rows * schedule_.panel_bands * tile::kMmaRows;
   return slower(consumers_time(costs, reduce), producers_time(costs) + reduce) +
@@ -96,23 +89,23 @@ double Workload::microseconds(const Costs& costs) const {
          (overlaps_ ? costs[kOverlapSaving] + costs[kOverlapSavingPerXRow] * schedule_.x_rows : 0);
 }
 
-double Workload::x_chunk_bytes(const Costs& costs) const {
+double SkinnyWorkload::x_chunk_bytes(const Costs& costs) const {
   return schedule_.x_rows * bytes_of(input_, geometry_.chunk_columns) * (is_q8_1(input_) ? costs[kQ8Scatter] : 1);
 }
 
 /// How many times its own instructions a warp takes: it shares a scheduler, or stalls if it is alone.
-double Workload::crowding(const Costs& costs) const {
+double SkinnyWorkload::crowding(const Costs& costs) const {
   const double busiest = ceil_div(geometry_.consumers, kSchedulers),
                average = double{1} * geometry_.consumers / kSchedulers;
   return std::sqrt(square(busiest + std::min(costs[kSchedulerShare], 1.0) * (average - busiest)) + costs[kStalls]);
 }
 
-double Workload::tile_time(const Costs& costs) const {
+double SkinnyWorkload::tile_time(const Costs& costs) const {
   return crowding(costs) *
          (costs[decode_] + x_.column_tiles * (x_.passes * costs[kMultiply] + scaled_runs_ * costs[kScale]));
 }
 
-double Workload::consumers_time(const Costs& costs, double reduce) const {
+double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
   double per_run = 0;
   if (input_ == Element::BF16) per_run = costs[kPrepareBf16Run];
   if (input_ == Element::F32) per_run = 2 * costs[kPrepareF32Run];
@@ -128,7 +121,7 @@ double Workload::consumers_time(const Costs& costs, double reduce) const {
          (panels_ * geometry_.chunks - 1) * later_chunk + panels_ * reduce;
 }
 
-double Workload::producers_time(const Costs& costs) const {
+double SkinnyWorkload::producers_time(const Costs& costs) const {
   const tile::RingShape& ring = geometry_.ring;
   const double fills = bands_ * geometry_.chunks;
   const double copies = ring.bulk_copies
@@ -142,12 +135,6 @@ double Workload::producers_time(const Costs& costs) const {
   const double by_issue = fills * slower(costs[kFill] + copies / ring.producers, round_trip / ring.in_flight);
   const double by_free_stages = std::max(fills - ring.stages, 0.0) * (round_trip + tile_time(costs)) / ring.stages;
   return costs[kLaunch] + slower(slower(by_bandwidth, by_issue), by_free_stages);
-}
-
-SkinnySchedule best_skinny_schedule(const LinearProblem& problem, int x_rows, const ptx::Target& target) {
-  return std::ranges::min(skinny_candidates(problem, x_rows, target), {}, [&](const SkinnySchedule& schedule) {
-    return Workload{problem, schedule, target}.microseconds();
-  });
 }
 
 }  // namespace ptxgen::emitters

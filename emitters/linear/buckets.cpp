@@ -1,0 +1,105 @@
+#include "emitters/linear/buckets.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "emitters/linear/candidates.hpp"
+#include "emitters/linear/skinny_cost.hpp"
+#include "emitters/linear/wide_cost.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+constexpr int kMostPlainRows = 8;
+
+/// Up to here the skinny skeleton needs no rival, and the plain one beats a wide one whose weights or sizes are
+/// awkward.
+constexpr int kFewRows = 4;
+
+/// Beyond this, tiles are so many that one schedule suits every m.
+constexpr std::int64_t kLastEdge = 8192;
+
+/// A schedule also serves a smaller m, and saves a variant, if it takes at most this many times the best one's time.
+constexpr double kTolerance = 1.08;
+
+int tile_rows(std::int64_t rows, int most) {
+  return static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(rows, most)));
+}
+
+/// Where a bucket may end, from the top down: at the powers of two, and from 16 on also midway between them.
+std::vector<std::int64_t> edges(const Extent& m) {
+  std::vector<std::int64_t> all{m.max};
+  for (std::int64_t power = kLastEdge; m.ranged && power > 0; power /= 2) {
+    if (power >= 16 && power < kLastEdge && power * 3 / 2 < m.max) all.push_back(power * 3 / 2);
+    if (power < m.max) all.push_back(power);
+  }
+  return all;
+}
+
+/// Whether the schedule of a larger bucket is good enough for this one.
+bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const Estimate* best,
+                 const LinearProblem& bucket, std::int64_t align, const ptx::Target& target) {
+  if (larger.index() != own.index()) return false;
+  if (const auto* plain = std::get_if<PlainSchedule>(&larger))
+    return plain->x_rows == std::get<PlainSchedule>(own).x_rows;
+  if (const auto* skinny = std::get_if<SkinnySchedule>(&larger))
+    return skinny->x_rows == std::get<SkinnySchedule>(own).x_rows;
+  const WideWorkload workload{bucket, {bucket, align, target}, std::get<WideSchedule>(larger)};
+  return workload.microseconds() <= kTolerance * best->microseconds;
+}
+
+}  // namespace
+
+std::string route_of(const LinearSchedule& schedule) {
+  return std::array{"plain", "skinny", "wide"}.at(schedule.index());
+}
+
+std::string to_string(const LinearSchedule& schedule) {
+  return std::visit([](const auto& of_skeleton) { return to_string(of_skeleton); }, schedule);
+}
+
+LinearProblem narrowed(LinearProblem problem, std::int64_t most_rows) {
+  problem.m.max = most_rows;
+  // A block of scales that covers a whole axis grows to a size that every index is known to be below.
+  if (auto& plane = problem.weight.scales) {
+    if (plane->rows >= problem.n.max) plane->rows = std::int64_t{1} << 31;
+    if (plane->columns >= problem.k.max) plane->columns = std::int64_t{1} << 31;
+  }
+  return problem;
+}
+
+std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align, const ptx::Target& target) {
+  const std::int64_t m = problem.m.max;
+  const bool skinny = !skinny_obstacle(problem, align, target);
+  std::vector<Estimate> all;
+  if (!wide_obstacle(problem, target)) {
+    const WideRoute route{problem, align, target};
+    if (m > kFewRows || !(skinny || !route.aligned_w || problem.n.ranged || problem.k.ranged)) {
+      for (const WideSchedule& schedule : wide_candidates(problem, route, target)) {
+        all.push_back({schedule, WideWorkload{problem, route, schedule}.microseconds()});
+      }
+    }
+  }
+  if (skinny && (m <= kMostSkinnyRows || all.empty())) {
+    for (const SkinnySchedule& schedule : skinny_candidates(problem, tile_rows(m, kMostSkinnyRows), target)) {
+      all.push_back({schedule, SkinnyWorkload{problem, schedule, target}.microseconds()});
+    }
+  }
+  return all;
+}
+
+std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target) {
+  std::vector<Bucket> buckets;
+  for (const std::int64_t rows : edges(problem.m)) {
+    const LinearProblem bucket = narrowed(problem, rows);
+    const std::vector<Estimate> all = estimates(bucket, align, target);
+    const Estimate* best = all.empty() ? nullptr : &*std::ranges::min_element(all, {}, &Estimate::microseconds);
+    const LinearSchedule own = best ? best->schedule : PlainSchedule{.x_rows = tile_rows(rows, kMostPlainRows)};
+    if (buckets.empty() || !also_serves(buckets.back().schedule, own, best, bucket, align, target))
+      buckets.push_back({rows, own});
+  }
+  std::ranges::reverse(buckets);
+  return buckets;
+}
+
+}  // namespace ptxgen::emitters

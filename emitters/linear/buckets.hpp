@@ -1,0 +1,38 @@
+// Which skeleton and schedule serve each range of m.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "emitters/matmul/plain.hpp"
+#include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/wide_schedule.hpp"
+
+namespace ptxgen::emitters {
+
+using LinearSchedule = std::variant<PlainSchedule, SkinnySchedule, WideSchedule>;
+
+std::string route_of(const LinearSchedule& schedule);
+std::string to_string(const LinearSchedule& schedule);
+
+/// One variant, for every m up to `most_rows` that no earlier bucket takes.
+struct Bucket {
+  std::int64_t most_rows = 0;
+  LinearSchedule schedule;
+};
+
+/// The problem as one bucket sees it.
+LinearProblem narrowed(LinearProblem problem, std::int64_t most_rows);
+
+struct Estimate {
+  LinearSchedule schedule;
+  double microseconds;
+};
+
+/// The skinny and wide schedules that are worth timing at the problem's largest m. There may be none.
+std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+
+/// The buckets and schedules that the cost models pick.
+std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

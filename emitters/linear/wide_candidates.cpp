@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <set>
+
+#include "emitters/linear/candidates.hpp"
+#include "ir/tile/warpgroup.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using tile::ceil_div;
+
+constexpr int kMostXStageBytes = 32 << 10;
+
+/// Deeper rings hide no more latency.
+constexpr int kMostRingColumns = 1536;
+
+class Candidates {
+ public:
+  Candidates(const LinearProblem& problem, const WideRoute& route, const ptx::Target& target)
+      : problem_(problem), route_(route), target_(target) {}
+
+  std::vector<WideSchedule> all() && {
+    constexpr std::array<std::array<int, 2>, 5> kGroupsAndRowTiles{{{1, 1}, {2, 1}, {3, 1}, {4, 1}, {2, 2}}};
+    for (const int x_rows : tile_widths()) {
+      for (const auto& [groups, row_tiles] : kGroupsAndRowTiles) {
+        for (const int residents : {1, 2}) {
+          add_splits(
+              {.x_rows = x_rows, .groups = groups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents});
+        }
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  bool legal(const WideSchedule& schedule) const { return !refusal(problem_, route_, schedule, target_); }
+  std::int64_t x_rows() const { return problem_.m.max * route_.halves; }
+
+  /// For each limit, the even split of x into tiles of at most that size.
+  std::set<int> tile_widths() const {
+    std::set<int> widths;
+    for (const int limit : {32, 64, 96, 128, 160, 192, 224, 256}) {
+      const auto width = static_cast<int>(ceil_div(x_rows(), ceil_div(x_rows(), limit)));
+      if (limit >= 64 || x_rows() <= 128) widths.insert(tile::round_up(width, width > 64 ? 16 : 8));
+    }
+    return widths;
+  }
+
+  void add_splits(WideSchedule schedule) {
+    const std::int64_t tiles = ceil_div(x_rows(), schedule.x_rows) *
+                               ceil_div(problem_.n.max, schedule.groups * schedule.row_tiles * tile::kGroupRows);
+    for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
+      if (splits > 1 && tiles * (splits - 1) >= 3 * kTypicalSms) return;
+      schedule.splits = splits;
+      for (schedule.cluster = 1; schedule.cluster <= (schedule.x_rows >= 64 ? 2 : 1); ++schedule.cluster)
+        add_stores(schedule);
+    }
+  }
+
+  /// Lanes store narrow tiles themselves. Others go through shared memory, whole or in parts, if they can.
+  void add_stores(WideSchedule schedule) {
+    const std::size_t before = found_.size();
+    for (const int parts : {1, 2, 4}) {
+      schedule.store_rows = schedule.x_rows % (16 * parts) == 0 ? schedule.x_rows / parts : 16;
+      if (schedule.x_rows > 32 && (schedule.store_rows >= 32 || parts == 4)) add_rings(schedule);
+    }
+    schedule.store_rows = 0;
+    if (found_.size() == before) add_rings(schedule);
+  }
+
+  void add_rings(WideSchedule schedule) {
+    const int step_boxes = route_.step_columns / route_.box_columns;
+    for (schedule.x_boxes = 1; schedule.x_boxes <= step_boxes; schedule.x_boxes *= 2) {
+      const int stage_bytes = schedule.x_boxes * schedule.x_rows * tile::kSwizzleBytes;
+      const bool too_small = 4 * stage_bytes <= kMostXStageBytes && schedule.x_boxes < step_boxes;
+      if (!too_small && (stage_bytes <= kMostXStageBytes || route_.scales_sums) && legal(schedule))
+        found_.push_back(deepened(schedule));
+    }
+  }
+
+  /// Adds stages while they fit, each to the ring that looks less far ahead.
+  WideSchedule deepened(WideSchedule schedule) const {
+    const std::int64_t most_columns = std::min<std::int64_t>(kMostRingColumns, 2 * problem_.k.max);
+    const auto grow = [&](int& stages, int columns) {
+      if (stages * columns >= most_columns) return false;
+      ++stages;
+      if (legal(schedule)) return true;
+      --stages;
+      return false;
+    };
+    const int x_columns = schedule.x_boxes * route_.box_columns;
+    const auto grow_x = [&] { return grow(schedule.x_stages, x_columns); };
+    const auto grow_w = [&] { return grow(schedule.w_stages, route_.step_columns); };
+    for (bool grew = true; grew;) {
+      const bool x_first = (schedule.x_stages - 1) * x_columns < (schedule.w_stages - 1) * route_.step_columns;
+      grew = x_first ? grow_x() || grow_w() : grow_w() || grow_x();
+    }
+    return schedule;
+  }
+
+  const LinearProblem& problem_;
+  const WideRoute& route_;
+  const ptx::Target& target_;
+  std::vector<WideSchedule> found_;
+};
+
+}  // namespace
+
+std::vector<WideSchedule> wide_candidates(const LinearProblem& problem, const WideRoute& route,
+                                          const ptx::Target& target) {
+  return Candidates{problem, route, target}.all();
+}
+
+}  // namespace ptxgen::emitters

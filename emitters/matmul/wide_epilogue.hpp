@@ -1,0 +1,36 @@
+#pragma once
+
+#include "emitters/matmul/wide_product.hpp"
+
+namespace ptxgen::emitters {
+
+/// Stores a tile's sums to y, or those of a split to the workspace. A row of the sums is a column of y.
+class WideEpilogue {
+ public:
+  WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands);
+
+  void store(const WideTask& task, const dsl::U32& warp, TileSums sums) const;
+
+  /// Before a consumer warp ends.
+  void finish(const dsl::U32& warp) const;
+
+ private:
+  void store_from_lanes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
+
+  /// Each group transposes its sums into boxes of shared memory, which are copied out while it goes on.
+  void store_in_boxes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
+  void fill_boxes(const dsl::Ptr& boxes, const dsl::U32& warp, const TileSums& sums, int first_row) const;
+  void as_leader(const dsl::U32& warp, const dsl::Kernel::Body& body) const;
+
+  /// The row of the destination at which the task's split begins.
+  dsl::U32 split_row(const WideTask& task) const { return task.split * plan_.rows_per_split(operands_); }
+
+  dsl::Kernel& k_;
+  const WidePlan& plan_;
+  const WideGeometry& geometry_;
+  const LinearOperands& operands_;
+  std::optional<dsl::U64> map_;
+  tile::Matrix matrix_;  ///< If there is no map.
+};
+
+}  // namespace ptxgen::emitters

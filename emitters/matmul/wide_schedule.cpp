@@ -1,0 +1,181 @@
+#include "emitters/matmul/wide_schedule.hpp"
+
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "emitters/matmul/scale_stream.hpp"
+#include "ir/tile/warpgroup.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using tile::ceil_div;
+using tile::kSwizzleBytes;
+using tile::kSwizzlePeriod;
+
+constexpr int kPiece = tile::Stage::kPieceBytes;
+
+/// Tensor copies have signed 32-bit coordinates, which here count bytes.
+constexpr std::int64_t kMostSize = 1 << 28;
+constexpr std::int64_t kMostPitch = (std::int64_t{1} << 40) - 1;
+
+/// Whether every row begins on a piece, at any size in range.
+bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns, int multiple,
+                      std::optional<std::int64_t> stride) {
+  const std::int64_t pitch = bytes_of(element, stride.value_or(columns.ranged ? multiple : columns.max));
+  return align >= kPiece && pitch % kPiece == 0 && pitch <= kMostPitch;
+}
+
+/// An upper estimate for a consumer, checked against ptxas by the tests.
+int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
+  const int sums = schedule.x_rows / 2;
+  if (route.bytes()) return (schedule.row_tiles + 1) * sums + 40;
+  if (route.scales_sums) return schedule.row_tiles * (2 * sums + 16) + 76;
+  const auto& plane = problem.weight.scales;
+  const int per_tile = !plane ? 20 : plane->columns % kGroupColumns == 0 ? 8 : 32;
+  return schedule.row_tiles * (sums + per_tile) + (route.hopper ? 60 : 76);
+}
+
+int registers_at_launch(const WideSchedule& schedule) {
+  return tile::registers_available((schedule.groups + 1) * tile::kGroupWarps * schedule.residents);
+}
+
+bool is_from(int value, int least, int most) { return least <= value && value <= most; }
+
+}  // namespace
+
+std::string to_string(const WideSchedule& s) {
+  return fmt::format(
+      "x_rows={} groups={} row_tiles={} splits={} w_stages={} x_stages={} x_boxes={} store_rows={} cluster={} "
+      "residents={}",
+      s.x_rows, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows, s.cluster,
+      s.residents);
+}
+
+WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)
+    : hopper(ptx::find_form({ptx::Op::WarpgroupFence})->is_on(target)) {
+  const model::WeightInfo& weight = info(problem.weight.kind);
+  const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, weight.k_multiple, problem.x_stride);
+  aligned_w = rows_are_aligned(align, weight.codes, problem.k, weight.k_multiple, {});
+  aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
+ rows_are_aligned(align, problem.output, problem.n, 1, {});
+
+  const std::int64_t scale_columns = problem.x_scale_columns();
+  span_columns = static_cast<int>(std::gcd(scale_columns, kSwizzleBytes));
+  const bool both_fp8 =
+      problem.input == Element::E4M3 && weight.codes == Element::E4M3 && span_columns >= kGroupColumns;
+  scales_sums = both_fp8 && scale_columns != 0;
+  product = hopper && !scales_sums ? Product::Warpgroups : Product::Warps;
+  if (hopper && both_fp8 && aligned_x && aligned_w) product = Product::Bytes;
+
+  prepared = !bytes() && (problem.input != Element::BF16 || !aligned_x);
+  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
+  halves =
+      problem.input == Element::F32 || problem.input == Element::F16 || (scale_columns != 0 && !scales_sums) ? 2 : 1;
+
+  step_columns = std::max(kSwizzleBytes / bytes_of(weight.codes, weight.k_multiple), 1) * weight.k_multiple;
+  step_bytes = bytes_of(weight.codes, step_columns);
+  box_columns = bytes() ? kSwizzleBytes : kSwizzleBytes / 2;
+}
+
+WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
+    : WideRoute(route),
+      consumers(schedule.groups * tile::kGroupWarps),
+
+      threads((consumers + tile::kGroupWarps) * dsl::kWarpSize),
+      y_rows(schedule.x_rows / halves),
+      stored(schedule.splits > 1 ? Element::F32 : problem.output),
+      w_tile{schedule.groups * schedule.row_tiles * tile::kGroupRows, step_bytes},
+      x_box{schedule.x_rows, kSwizzleBytes},
+      y_box{schedule.store_rows, kSwizzleBytes},
+      y_boxes(schedule.row_tiles * bytes_of(stored, tile::kGroupRows) / kSwizzleBytes) {
+  const bool has_scales = problem.weight.scales.has_value();
+  if (has_scales) scales = ScaleStream::staged(problem, w_tile.rows, step_columns);
+  tile::Allocator w_stage;
+  w_stage.allocate(w_tile.bytes());
+  scales_in_stage = w_stage.allocate(scales.bytes());
+  w_ring = {.stages = schedule.w_stages,
+            .stage_bytes = w_stage.bytes(kSwizzlePeriod),
+            .producers = !hopper     ? 2
+                         : aligned_w ? 1
+                                     : 3,
+            .consumers = consumers,
+            .bulk_copies = hopper && aligned_w,
+            .lane_copies = aligned_w && (!hopper || has_scales),
+            .lane_stores = !aligned_w};
+
+  tile::Allocator x_stage;
+  x_stage.allocate(schedule.x_boxes * x_box.bytes());
+  x_scales_in_stage = x_stage.allocate(scales_sums ? step_columns / span_columns * schedule.x_rows * 4 : 0);
+  x_ring = {.stages = schedule.x_stages,
+            .stage_bytes = x_stage.bytes(kSwizzlePeriod),
+            .producers = hopper ? 1 : 2,
+            .consumers = consumers,
+            .bulk_copies = hopper,
+            .lane_copies = !hopper || scales_sums,
+            .blocks = schedule.cluster};
+
+  tile::Allocator shared;
+  y_region = shared.allocate(schedule.groups * y_boxes * y_box.bytes(), kSwizzlePeriod);
+  x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
+  w_region = shared.allocate(w_ring.bytes(), kSwizzlePeriod);
+  shared_bytes = shared.bytes();
+
+  if (const int each = registers_at_launch(schedule); hopper && registers_needed(problem, route, schedule) > each) {
+    const int producer = aligned_w ? 40 : 72;
+    registers = {producer, std::min((each + (each - producer) / schedule.groups) / 8 * 8, 240)};
+  }
+}
+
+std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target) {
+  if (target.sm < 80) return "the target has no asynchronous copies";
+  if (std::max({problem.m.max, problem.n.max, problem.k.max}) > kMostSize) return "m, n or k is above 2^28";
+  if (problem.x_scale_columns() % kGroupColumns != 0 && problem.weight.scales->element != Element::UE8M0) {
+    return "e4m3 input leaves no room to round weights, and a scale block is not a multiple of 32 columns";
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
+                                   const ptx::Target& target) {
+  if (!is_from(s.x_rows, 8, 256) || s.x_rows % 8 != 0) return "x_rows must be a multiple of 8, up to 256";
+  if (!is_from(s.groups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.groups * s.row_tiles > 4)
+    return "row_tiles must be 1 or 2, and at most 4 in all groups together";
+  if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
+    return "splits must be from 1 to 64, and each needs a step of k";
+  if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
+  if (s.x_boxes < 1 || route.step_columns / route.box_columns % s.x_boxes != 0) return "x_boxes must divide a step";
+  if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
+    return "x_boxes must make a whole step if x has scales";
+  if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
+  if (s.cluster != 1 && (s.cluster != 2 || !route.hopper || s.x_rows % 16 != 0))
+    return "cluster must be 1, or 2 on sm_90a if x_rows is a multiple of 16";
+  if (s.store_rows != 0) {
+    if (!route.hopper || route.halves != 1 || (s.splits == 1 && !route.aligned_y))
+      return "store_rows needs sm_90a, x in one half, and aligned rows of y";
+    if (s.store_rows < 0 || s.store_rows % 16 != 0 || s.x_rows % s.store_rows != 0)
+      return "store_rows must be a multiple of 16 that divides x_rows";
+  }
+
+  const WideGeometry geometry{problem, route, s};
+  const std::int64_t x_tiles = ceil_div(problem.m.max, geometry.y_rows);
+  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostSize * 4 / s.splits ||
+      x_tiles * geometry.y_rows * s.splits > kMostSize * 4)
+    return "there are too many tiles";
+  // Each block costs a multiprocessor 1 KiB more than it asks for.
+  const int room = (target.shared_bytes + 1024) / s.residents - 1024;
+  if (geometry.shared_bytes > room)
+    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
+  // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.
+  if (s.x_rows / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
+  const int needed = registers_needed(problem, route, s);
+  if (const int available = geometry.registers ? geometry.registers->consumer : registers_at_launch(s);
+      needed > available) {
+    return fmt::format("it needs about {} registers, of {}", needed, available);
+  }
+  return std::nullopt;
+}
+
+}  // namespace ptxgen::emitters

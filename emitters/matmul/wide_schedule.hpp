@@ -1,0 +1,99 @@
+// The wide skeleton's schedule, and the sizes that follow from it.
+//
+// A block multiplies a *tile* of weight rows by a tile of rows of x, one *step* of k after another, and then takes the
+// next pair of tiles. Weights are the MMA's row operand, so they can be decoded into registers; x stays in shared
+// memory.
+//
+//                  step 0     step 1                    x_rows
+//                +----------+----------+---          +----------+
+//      group 0   |  64 rows x row_tiles              |   sums   |
+//                +----------+----------+---          +----------+
+//      group 1   |          |          |             |   sums   |
+//                +----------+----------+---          +----------+
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "emitters/problem.hpp"
+#include "ir/tile/copy.hpp"
+#include "ir/tile/tile_loader.hpp"
+
+namespace ptxgen::emitters {
+
+struct WideSchedule {
+  int x_rows = 128;   ///< The MMA's columns: a multiple of 8, up to 256.
+  int groups = 2;     ///< Consumer warpgroups, up to 4.
+  int row_tiles = 1;  ///< Of 64 weight rows, in each group: 1 or 2.
+  int splits = 1;     ///< Parts of k, whose sums a last step adds in order.
+  int w_stages = 2;
+  int x_stages = 4;
+  int x_boxes = 1;     ///< In a stage of x, side by side; each has 128 bytes of a row.
+  int store_rows = 0;  ///< Rows of y that pass through shared memory together; with 0, lanes store their own sums.
+  int cluster = 1;     ///< With 2, neighbouring blocks share their loads of x.
+  int residents = 1;   ///< Blocks on a multiprocessor: 1 or 2.
+
+  bool operator==(const WideSchedule&) const = default;
+};
+
+std::string to_string(const WideSchedule& schedule);
+
+/// How a problem's operands reach the tensor cores, whatever the schedule.
+struct WideRoute {
+  WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+
+  bool hopper;     ///< The target has warpgroup MMAs and tensor copies.
+  bool aligned_w;  ///< Every row begins on a piece.
+  bool aligned_y;  ///< And ends on one, since a tensor store writes whole pieces.
+
+  enum class Product : std::uint8_t {
+    Bytes,       ///< Warpgroups multiply E4M3 by E4M3 as it is stored.
+    Warpgroups,  ///< In these two, both operands enter as bf16.
+    Warps,
+  };
+  Product product;
+
+  /// For E4M3 times block-scaled E4M3: codes are multiplied, and the scales of both applied to the sums of each span.
+  bool scales_sums;
+  int span_columns;
+
+  bool prepared;  ///< A first step writes x to the workspace, as bf16.
+  int halves;     ///< 2 if it writes each row as a high and a low one, which then follow each other.
+  int step_columns;
+  int step_bytes;   ///< Of a row of weights.
+  int box_columns;  ///< Of x.
+
+  bool bytes() const { return product == Product::Bytes; }
+};
+
+struct WideGeometry : WideRoute {
+  WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
+
+  int consumers;  ///< Warps.
+  int threads;
+  int y_rows;             ///< In a tile.
+  model::Element stored;  ///< What the sums are stored as.
+
+  tile::TileShape w_tile, x_box, y_box;
+  tile::StagedRows scales;
+  tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tile.
+  tile::RingShape w_ring, x_ring;
+  int y_boxes;  ///< Of a group.
+  tile::Region w_region, x_region, y_region;
+  int shared_bytes;
+
+  /// What producers and consumers get, if they cannot have the same.
+  struct Registers {
+    int producer, consumer;
+  };
+  std::optional<Registers> registers;
+};
+
+/// Why no wide schedule can serve the problem, if so.
+std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target);
+
+/// Why the schedule is not legal for a problem that has no obstacle, if so.
+std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,
+                                   const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,132 @@
+#include "emitters/matmul/wide_streams.hpp"
+
+#include "emitters/matmul/scale_stream.hpp"
+#include "ir/tile/mma.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using tile::kSwizzleBytes;
+
+ScaleStream scale_stream(const WidePlan& plan, const LinearOperands& operands) {
+  return {plan.problem, operands, plan.geometry.scales, plan.geometry.w_tile.rows, plan.geometry.step_columns};
+}
+
+void prefetch(Kernel& k, const std::optional<U64>& map) {
+  if (map) k.in_one_lane([&] { k.emit({ptx::Op::PrefetchTensorMap}, {*map}); });
+}
+
+}  // namespace
+
+WeightTiles::WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
+    : k_(k), plan_(plan), operands_(operands) {
+  if (plan.geometry.w_ring.bulk_copies) map_ = k.tensor_map("w_map", plan.w.place, plan.w.map(plan.geometry.w_tile));
+}
+
+void WeightTiles::warm_up() const { prefetch(k_, map_); }
+
+void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const U32& step) const {
+  const tile::TileShape& shape = plan_.geometry.w_tile;
+  const U32 first_row = task.w_tile * shape.rows, first_byte = step * shape.row_bytes;
+  if (map_) {
+    const auto reuse = plan_.problem.m.max <= plan_.geometry.y_rows ? tile::Reuse::None : tile::Reuse::Likely;
+    stage.expect_tensors(shape.bytes(),
+                         [&] { stage.copy_tensor(stage.memory(), *map_, first_byte, first_row, reuse); });
+  } else {
+    const tile::Matrix codes{operands_.weight_row(0).codes, operands_.w_pitch(), operands_.n,
+                             narrow(operands_.w_pitch())};
+    copy_tile(stage, stage.memory(), shape, codes, first_row, first_byte, producer * kWarpSize + k_.lane());
+  }
+  if (!plan_.problem.weight.scales) return;
+  k_.when(producer == 0, [&] {
+    scale_stream(plan_, operands_).copy(stage, plan_.geometry.scales_in_stage.in(stage.memory()), task.w_tile, step);
+  });
+}
+
+WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& step, const U32& first_row,
+                           const U32& row) const {
+  const WideGeometry& geometry = plan_.geometry;
+  WeightRow staged{.codes = stage + geometry.w_tile.offset_of(first_row + row, 0),
+                   .first_column = step * geometry.step_columns,
+                   .swizzled = geometry.w_tile.swizzled()};
+  if (const auto& plane = plan_.problem.weight.scales) {
+    const U32 scale_row = plane->rows % tile::kMmaRows == 0 ? first_row : U32{first_row + row};
+    staged.scales =
+        scale_stream(plan_, operands_).row(geometry.scales_in_stage.in(stage), task.w_tile, step, scale_row);
+  }
+  return staged;
+}
+
+XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
+    : k_(k), plan_(plan), operands_(operands) {
+  if (plan.geometry.x_ring.bulk_copies) {
+    map_ =
+        k.tensor_map("x_map", plan.x.place, plan.x.map({plan.schedule.x_rows / plan.schedule.cluster, kSwizzleBytes}));
+  } else if (plan.geometry.prepared) {
+    matrix_ = plan.prepared_x(k, operands);
+  } else {
+    matrix_ = {operands.x_row(0), operands.x_pitch(), operands.m, operands.k * 2};
+  }
+}
+
+void XTiles::warm_up() const { prefetch(k_, map_); }
+
+int XTiles::parts() const { return plan_.geometry.step_columns / plan_.geometry.box_columns / plan_.schedule.x_boxes; }
+
+void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const U32& step,
+                  int part) const {
+  const tile::TileShape& box = plan_.geometry.x_box;
+  const int boxes = plan_.schedule.x_boxes;
+  const auto for_each_box = [&](const auto& copy_box) {
+    for (int i = 0; i < boxes; ++i)
+      copy_box(stage.memory() + i * box.bytes(), ((step * parts() + part) * boxes + i) * kSwizzleBytes);
+  };
+  const U32 first_row = task.x_tile * box.rows;
+  if (map_) {
+    // Each block of a cluster loads some of the rows for all.
+    const U32 own_rows = k_.rank_in_cluster() * (box.rows / k_.cluster());
+    stage.expect_tensors(boxes * box.bytes(), [&] {
+      for_each_box([&](const Ptr& to, const U32& first_byte) {
+        stage.copy_tensor(to.at(own_rows, kSwizzleBytes), *map_, first_byte, first_row + own_rows, tile::Reuse::Likely);
+      });
+    });
+  } else {
+    for_each_box([&](const Ptr& to, const U32& first_byte) {
+      copy_tile(stage, to, box, matrix_, first_row, first_byte, producer * kWarpSize + k_.lane());
+    });
+  }
+  if (plan_.geometry.scales_sums) k_.when(producer == 0, [&] { copy_scales(stage, task, step); });
+}
+
+tile::Layout XTiles::scale_places() const {
+  const int tiles = plan_.schedule.x_rows / tile::kMmaColumns;
+  if (tiles % 2 != 0) return {{plan_.schedule.x_rows, 1}};
+  return {{2, 1}, {tile::kQuadSize, 4}, {2, 2}, {tiles / 2, 16}};
+}
+
+void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const U32& step) const {
+  const WideGeometry& geometry = plan_.geometry;
+  const int rows = plan_.schedule.x_rows;
+  for (int span = 0; span < geometry.step_columns / geometry.span_columns; ++span) {
+    const U32 column = step * geometry.step_columns + span * geometry.span_columns;
+    const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
+    for (int first = 0; first < rows; first += kWarpSize) {
+      const U32 row = task.x_tile * rows + first + k_.lane();
+      stage.copy_word(mine + first * 4, operands_.x_scale(min(row, operands_.m - 1), min(column, operands_.k - 1)),
+                      first + k_.lane() < rows);
+    }
+  }
+}
+
+std::vector<F32> XTiles::scales(const Ptr& stage, int span, const U32& member) const {
+  const int rows = plan_.schedule.x_rows, together = rows % 16 == 0 ? 4 : 2;
+  const Ptr mine = plan_.geometry.x_scales_in_stage.in(stage).at(span * rows + member * together, 4);
+  std::vector<F32> scales;
+  for (int first = 0; first < rows; first += tile::kQuadSize * together) {
+    for (const U32& word : load_words(mine + first * 4, together * 4)) scales.emplace_back(word.reinterpret(Type::F32));
+  }
+  return scales;
+}
+
+}  // namespace ptxgen::emitters

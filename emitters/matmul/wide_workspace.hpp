@@ -1,0 +1,46 @@
+// The steps around the wide kernel, and the workspace through which they meet it.
+#pragma once
+
+#include "emitters/matmul/operands.hpp"
+#include "emitters/matmul/wide_schedule.hpp"
+
+namespace ptxgen::emitters {
+
+/// A matrix of bytes, as a launch finds it.
+struct MatrixPlace {
+  model::Argument place;
+  model::Expr rows, row_bytes, pitch;
+
+  model::TensorMap map(const tile::TileShape& box) const;
+};
+
+/// One problem under one schedule.
+struct WidePlan {
+  WidePlan(const model::Kernel& interface, const LinearProblem& problem, const WideRoute& route,
+           const WideSchedule& schedule, const ptx::Target& target);
+
+  const model::Kernel& interface;
+  const LinearProblem& problem;
+  const WideSchedule& schedule;
+  const ptx::Target& target;
+  WideGeometry geometry;
+
+  model::Expr x_tiles;
+  /// The operands themselves; or in the workspace, prepared x, and the f32 sums of each split below one another, in
+  /// whole tiles of rows.
+  MatrixPlace x, w, y;
+  model::Expr workspace_bytes;
+
+  /// The kernel's view of the workspace's two matrices.
+  tile::Matrix prepared_x(EntryBuilder& k, const LinearOperands& operands) const;
+  tile::Matrix split_sums(EntryBuilder& k, const LinearOperands& operands) const;
+  dsl::U32 rows_per_split(const LinearOperands& operands) const;
+};
+
+/// Writes x as bf16, in one half or two.
+Launchable emit_preparation(const WidePlan& plan, const std::string& name);
+
+/// Adds the splits' sums in order, and stores y.
+Launchable emit_split_sum(const WidePlan& plan, const std::string& name);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,40 @@
+#include "ir/tile/tile_loader.hpp"
+
+namespace ptxgen::tile {
+
+using namespace dsl;
+
+U32 TileShape::offset_of(const U32& row, const U32& offset) const {
+  if (!swizzled()) return row * row_bytes + offset;
+  // Whole periods of a constant part of the row stay a constant.
+  const U32 phase = (row.addend() % 8 == 0 ? row.without_addend() : Value{row}) % 8;
+  return row * row_bytes + (offset ^ phase * Stage::kPieceBytes);
+}
+
+void copy_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const Matrix& matrix, const U32& first_row,
+               const U32& first_byte, const U32& thread) {
+  constexpr int kPiece = Stage::kPieceBytes;
+  const int threads = stage.shape().producers * kWarpSize, row_pieces = tile.row_bytes / kPiece;
+  const int pieces = tile.rows * row_pieces;
+  // Loads through registers wait for their data, so several go together: as many as make about 32 loads.
+  const int load_bytes = matrix.first.at(thread, matrix.pitch).address().alignment(matrix.row_bytes.alignment(kPiece));
+  const int together = stage.shape().lane_stores ? std::min(2 * load_bytes, 4) : 1;
+
+  stage.kernel().loop("pieces", {thread, pieces, together * threads}, [&](const U32& first) {
+    std::vector<std::function<void()>> stores;
+    for (int i = 0; i < together; ++i) {
+      const U32 piece = first + i * threads, row = piece / row_pieces, offset = piece % row_pieces * kPiece;
+      const U32 matrix_row = first_row + row, column = first_byte + offset;
+      const U32 valid = select(matrix_row < matrix.rows, min(saturating_sub(matrix.row_bytes, column), kPiece), 0);
+      // What is not read still needs an address within the matrix.
+      const Pred reads = valid != 0;
+      const Ptr from = matrix.first.at(select(reads, matrix_row, 0), matrix.pitch) + select(reads, column, 0);
+      const Ptr place = to + tile.offset_of(row, offset);
+      if (!stage.shape().lane_stores) return stage.copy_piece(place, from, valid, true);
+      stores.emplace_back([=, words = load_words(from, kPiece, valid)] { store_words(place, words, piece < pieces); });
+    }
+    for (const auto& store : stores) store();
+  });
+}
+
+}  // namespace ptxgen::tile

@@ -1,0 +1,40 @@
+// Tiles of a matrix in a ring's stage, with zeros wherever they overhang it.
+//
+// A tile whose rows have 128 bytes is swizzled: piece p of row r lies at piece p ^ r % 8, so that the same piece of
+// eight rows falls into eight different banks. Tensor copies and warpgroup MMAs know that layout. Other tiles are
+// dense.
+#pragma once
+
+#include <optional>
+
+#include "ir/tile/ring.hpp"
+
+namespace ptxgen::tile {
+
+inline constexpr int kSwizzleBytes = 128;
+inline constexpr int kSwizzlePeriod = 8 * kSwizzleBytes;  ///< What a swizzled tile is aligned to.
+
+struct TileShape {
+  int rows = 0;
+  int row_bytes = 0;  ///< A multiple of a piece.
+
+  bool swizzled() const { return row_bytes == kSwizzleBytes; }
+  int bytes() const { return rows * row_bytes; }
+
+  /// Where byte `offset` of row `row` lies.
+  dsl::U32 offset_of(const dsl::U32& row, const dsl::U32& offset) const;
+};
+
+/// A matrix of bytes in global memory.
+struct Matrix {
+  dsl::Ptr first;
+  dsl::Value pitch;
+  dsl::U32 rows;
+  dsl::U32 row_bytes;
+};
+
+/// The ring's producer warps fill the tile a piece at a time. `thread` counts over all of them.
+void copy_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, const Matrix& matrix,
+               const dsl::U32& first_row, const dsl::U32& first_byte, const dsl::U32& thread);
+
+}  // namespace ptxgen::tile
