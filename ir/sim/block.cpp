@@ -131,6 +131,7 @@ Block::Turn Block::execute(const Issue& issue) {
     case Op::LoadShared:              load(issue); break;
     case Op::StoreGlobal:
     case Op::StoreShared:             store(issue); break;
+    case Op::StoreToBlock:            store_to_block(issue); break;
     case Op::LoadMatrices:
     case Op::LoadMatricesTransposed:  load_matrices(issue); break;
     case Op::StoreMatrices:

@@ -1,5 +1,5 @@
 // Runs blocks. block.cpp schedules warps, block_memory.cpp has loads, stores and cp.async, block_bulk.cpp the bulk and
-// tensor copies, block_sync.cpp the barriers, and block_warpgroup.cpp what a warpgroup does together.
+// tensor copies, block_sync.cpp the barriers and st.async, and block_warpgroup.cpp what a warpgroup does together.
 #pragma once
 
 #include <unordered_map>
@@ -154,6 +154,7 @@ class Block {
   void initialise_mbarrier(const Issue& issue);
   void fence_mbarrier_initialisation(const Issue& issue);
   void arrive(const Issue& issue);
+  void store_to_block(const Issue& issue);
   Turn test_mbarrier(const Issue& issue);
   void for_each_mbarrier(const Issue& issue, int argument, const auto& visit);
   Mbarrier& mbarrier_at(std::uint32_t address);

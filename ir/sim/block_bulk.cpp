@@ -54,9 +54,10 @@ void Block::store_tensor(const Issue& issue) {
     shared_.check_bounds(source, box.bytes);
     const StoreGroups& groups = store_groups();
     const Event done{groups.agent, groups.committed + 1};
-    box.map.for_each_chunk(box.corner, source, [&](std::uint64_t global, std::uint32_t shared, std::uint32_t bytes) {
-      const std::byte* chunk = shared_.read_async(site_, shared, bytes, done);
-      std::memcpy(write_global(global, bytes), chunk, bytes);
+    // Like a GPU, this writes the whole of a chunk that the tensor's rows end in.
+    box.map.for_each_chunk(box.corner, source, [&](std::uint64_t global, std::uint32_t shared, std::uint32_t) {
+      const std::byte* chunk = shared_.read_async(site_, shared, kChunkBytes, done);
+      std::memcpy(write_global(global, kChunkBytes), chunk, kChunkBytes);
     });
   });
 }
@@ -89,7 +90,7 @@ std::byte* Block::deliver(Block& receiver, std::uint32_t target, std::uint32_t b
   if (bytes == 0) return nullptr;
   std::byte* landing = receiver.shared_.write(site_, target, bytes, Writer::BulkCopy, mbarrier.end_of_this_phase());
   // The sender never arrives at another block's mbarrier, yet its bytes show that its own waits are over.
-  if (&receiver != this) ordering_.pass_on(site_.thread, mbarrier.arrivals());
+  if (&receiver != this) ordering_.pass_on(site_.thread / kLanes, kLaneBit[site_.thread % kLanes], mbarrier.arrivals());
   mbarrier.complete_bytes(bytes);
   cluster_.progressed = true;
   return landing;

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "ir/sim/block.hpp"
 
 namespace ptxgen::sim {
@@ -125,6 +127,30 @@ void Block::arrive(const Issue& issue) {
     for_each_thread(issue.warp, lanes, [&](int lane) {
       check_in_phase(mbarrier);
       mbarrier.arrive(issue.form.op == Op::MbarrierArriveExpect ? issue.word(1, lane) : 0);
+    });
+  });
+  cluster_.progressed = true;
+}
+
+void Block::store_to_block(const Issue& issue) {
+  constexpr int kWords = 4;
+  if (cluster_.blocks.size() == 1) fail(Check::Cluster, "st.async needs a cluster of more than one block");
+  for_each_mbarrier(issue, 1 + kWords, [&](LaneMask lanes, std::uint32_t address) {
+    Block& receiver = block_at(address);
+    Mbarrier& mbarrier = receiver.mbarrier_at(address);
+    ordering_.pass_on(issue.warp.index, lanes, mbarrier.arrivals());
+    for_each_thread(issue.warp, lanes, [&](int lane) {
+      std::array<std::uint32_t, kWords> words{};
+      for (int i = 0; i < kWords; ++i) words[i] = issue.word(1 + i, lane);
+      const std::uint32_t target = issue.shared_address(0, lane, sizeof words);
+      if (rank_of_address(target) != rank_of_address(address)) {
+        fail(Check::Cluster, "stores to the block of rank {}, but signals an mbarrier of rank {}",
+             rank_of_address(target), receiver.rank_);
+      }
+      check_in_phase(mbarrier);
+      std::memcpy(receiver.shared_.write(site_, target, sizeof words, Writer::AsyncStore, mbarrier.end_of_this_phase()),
+                  words.data(), sizeof words);
+      mbarrier.complete_bytes(sizeof words);
     });
   });
   cluster_.progressed = true;

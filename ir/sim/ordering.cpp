@@ -20,7 +20,7 @@ Ordering::Ordering(int blocks, int block_warps)
     : block_threads_{block_warps * kLanes}, threads_{blocks * block_threads_} {}
 
 void Ordering::reset() {
-  next_agent_ = kFirstThread + 4 * threads_;
+  next_agent_ = first_added();
   warps_.assign(threads_ / kLanes, {});
   clocks_.assign(threads_, std::make_shared<const Clock>());
   copies_awaited_.assign(threads_, 0);
@@ -54,8 +54,12 @@ Clock Ordering::seen_in_block(int rank) {
   return seen;
 }
 
-void Ordering::release(int warp, LaneMask lanes, Clock& into) {
+void Ordering::pass_on(int warp, LaneMask lanes, Clock& into) {
   for_each_clock(warp, lanes, [&](LaneMask, const Clock& clock) { into.join(clock); });
+}
+
+void Ordering::release(int warp, LaneMask lanes, Clock& into) {
+  pass_on(warp, lanes, into);
   for_each_lane(lanes, [&](int lane) {
     const int thread = warp * kLanes + lane;
     into.see(now(thread));
@@ -65,7 +69,7 @@ void Ordering::release(int warp, LaneMask lanes, Clock& into) {
 }
 
 void Ordering::release_copies(int warp, LaneMask lanes, Clock& into) {
-  for_each_clock(warp, lanes, [&](LaneMask, const Clock& clock) { into.join(clock); });
+  pass_on(warp, lanes, into);
   for_each_lane(lanes, [&](int lane) { into.see(copy_landing(warp * kLanes + lane)); });
   ++warps_[warp].copy_time;
 }
@@ -100,10 +104,10 @@ void Ordering::await(int warp, LaneMask lanes, Event event) {
 // A fence covers the thread's own past and all that it has seen, so it may stand on either side of a barrier.
 void Ordering::fence_proxy(int warp, LaneMask lanes) {
   for_each_clock(warp, lanes, [&](LaneMask sharing, Clock clock) {
-    const int known_end = std::min(fenced_agent(kFirstThread), static_cast<int>(clock.times_.size()));
-    for (int agent = kFirstThread; agent < known_end; ++agent) {
-      clock.see({fenced_agent(agent), clock.times_[agent]});
-    }
+    const int known = static_cast<int>(clock.times_.size());
+    const auto fence = [&](int agent) { clock.see({fenced_agent(agent), clock.times_[agent]}); };
+    for (int agent = kFirstThread; agent < std::min(fenced_agent(kFirstThread), known); ++agent) fence(agent);
+    for (int agent = first_added(); agent < known; agent += 2) fence(agent);
     for_each_lane(sharing, [&](int lane) {
       const int thread = warp * kLanes + lane;
       clock.see({fenced_agent(now(thread).agent), now(thread).time});

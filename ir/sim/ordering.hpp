@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/sim/registers.hpp"
@@ -48,7 +49,7 @@ class Ordering {
   Event now(int thread) const { return {kFirstThread + thread, warps_[thread / kLanes].time}; }
   /// The landing of a cp.async that the thread issues now.
   Event copy_landing(int thread) const { return {first_copy_stream() + thread, warps_[thread / kLanes].copy_time}; }
-  int add_agent() { return next_agent_++; }
+  int add_agent() { return std::exchange(next_agent_, next_agent_ + 2); }
 
   /// Whether the event happens before what the thread does next.
   bool precedes(Event event, int thread) const {
@@ -56,7 +57,7 @@ class Ordering {
            (event.agent == first_copy_stream() + thread && event.time <= copies_awaited_[thread]);
   }
 
-  /// The same for an event of a thread or of its cp.async copies, with a proxy fence on the way.
+  /// The same, with a proxy fence on the way.
   bool precedes_with_fence(Event event, int thread) const {
     return clocks_[thread]->has_seen({fenced_agent(event.agent), event.time});
   }
@@ -73,8 +74,8 @@ class Ordering {
   /// Publishes the lanes' cp.async copies and what the lanes have seen, but not their own loads and stores.
   void release_copies(int warp, LaneMask lanes, Clock& into);
   void acquire(int warp, LaneMask lanes, const Clock& from);
-  /// Publishes only what the thread has seen of others.
-  void pass_on(int thread, Clock& into) const { into.join(*clocks_[thread]); }
+  /// Publishes only what the lanes have seen of others.
+  void pass_on(int warp, LaneMask lanes, Clock& into);
   /// Orders the lanes with each other, and after an event that they wait for together.
   void meet(int warp, LaneMask lanes, Event awaited = {});
   void await(int warp, LaneMask lanes, Event event);
@@ -83,11 +84,13 @@ class Ordering {
   void fence_proxy(int warp, LaneMask lanes);
 
  private:
-  // The agents, in order: the grid wait, threads, their copy streams, the fenced pasts of both, and added ones.
+  // The agents, in order: the grid wait, threads, their copy streams, the fenced pasts of both, and added ones,
+  // each followed by its fenced past.
   static constexpr Event kGridWait{0, 1};
   static constexpr int kFirstThread = 1;
   int first_copy_stream() const { return kFirstThread + threads_; }
-  int fenced_agent(int agent) const { return agent + 2 * threads_; }
+  int first_added() const { return kFirstThread + 4 * threads_; }
+  int fenced_agent(int agent) const { return agent < first_added() ? agent + 2 * threads_ : agent + 1; }
 
   /// Lanes of a warp share their times, which advance whenever some of them publish.
   struct WarpTimes {

@@ -86,10 +86,12 @@ std::byte* SharedMemory::write(Site site, std::uint32_t address, std::uint32_t b
       refuse_unordered(index, verb);
     }
     if (cell.reading_warps != 0) check_reads_are_over(index, site.thread, verb);
-    if (writer == Writer::BulkCopy && cell.writer == Writer::Store) check_fenced(index, site.thread, verb);
+    if (writer == Writer::BulkCopy && (cell.writer == Writer::Store || cell.writer == Writer::AsyncStore)) {
+      check_fenced(index, site.thread, verb);
+    }
     cell = {done, site.line, static_cast<std::int16_t>(site.thread), writer};
   }
-  if (is_copy) must_outlive(site, done);
+  if (is_copy || writer == Writer::AsyncStore) must_outlive(site, done);
   return data_.data() + offset;
 }
 
@@ -115,8 +117,8 @@ void SharedMemory::refuse_unordered(std::uint32_t cell, const char* verb) const 
       fail(Check::Race, "{} shared offset {} in a race with the store by {} at line {}", verb, offset,
            ordering_.describe(last.thread), last.line);
     default:
-      fail(Check::MissingWait, "{} shared offset {} without waiting for the copy that {} issued at line {}", verb,
-           offset, ordering_.describe(last.thread), last.line);
+      fail(Check::MissingWait, "{} shared offset {} without waiting for the {} that {} issued at line {}", verb, offset,
+           last.writer == Writer::AsyncStore ? "st.async" : "copy", ordering_.describe(last.thread), last.line);
   }
 }
 

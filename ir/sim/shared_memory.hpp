@@ -18,7 +18,7 @@ struct Site {
   int line = 0;
 };
 
-enum class Writer : std::uint8_t { Nothing, Store, Copy, BulkCopy, Mbarrier };
+enum class Writer : std::uint8_t { Nothing, Store, AsyncStore, Copy, BulkCopy, Mbarrier };
 
 class SharedMemory {
  public:
