@@ -94,6 +94,13 @@ TEST_CASE("tensor stores") {
                       {"cp.async.bulk.wait_group.read 0;", "ret;", "in flight"}});
 }
 
+TEST_CASE("a tensor store writes the whole 16 bytes that a row ends in") {
+  const Sample store = tensor_store_sample({2, {9, 1}, {32}, {16, 1}}, {0, 0}, "cp.async.bulk.wait_group");
+  CHECK(simulator().run(store.kernel, store.input, 8) == Words(store.input.begin(), store.input.begin() + 8));
+  CHECK(fault_of([&](const Device& sim) { sim.run(store.kernel, store.input, 7); }) ==
+        doctest::Contains("out of bounds"));
+}
+
 TEST_CASE("wgmma") {
   const Sample product = product_sample({{Op::WarpgroupMma, Type::F32, Type::BF16, 8}});
   check_twins(product,
@@ -175,6 +182,36 @@ TEST_CASE("a block must outlive another's arrival, whichever of them happens to 
                  {"barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;", "", "initialis"},
                  {"shared::cluster.b64", "shared.b64", "out of bounds"}});
   }
+}
+
+TEST_CASE("st.async") {
+  check_twins(exchange_sample(4),
+              {{"wait:", "ld.shared.b32 %r30, [%r1+16]; wait:", "without waiting for the st.async"},
+               {"send:", "st.shared.b32 [%r2+16], %r0; send:", "writes shared offset 16 without waiting"},
+               {"barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;", "bar.sync 0, 64;", "initialis"},
+               {"@%p10 ret;", "ret;", "exited"},
+               {"%r20, 3;", "%r20, 4;", "in flight"},
+               {"%r13, %r1, %r20;", "%r13, %r1, 0;", "but signals an mbarrier of rank 0"},
+               {"[%r12+16]", "[%r12+24]", "misaligned"},
+               {"[%r12+16]", "[%r12+32]", "out of bounds"},
+               {"[%r1], 4096;", "[%r1], 4112;", "0 of 1 arrivals and 16 bytes"},
+               {".reqnctapercluster 4,1,1", "", "more than one block"}});
+}
+
+TEST_CASE("what st.async wrote needs a proxy fence before a tensor store reads it") {
+  const Kernel kernel =
+      small_kernel(1, 24, R"(mov.b32 %r10, %ctaid.x; xor.b32 %r10, %r10, 1; mov.b32 %r12, 0;
+      mbarrier.init.shared.b64 [%r1+16], 1; mbarrier.arrive.expect_tx.shared::cta.b64 _, [%r1+16], 16;
+      barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;
+      mapa.shared::cluster.u32 %r11, %r1, %r10;
+      st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%r11], {%r0, %r0, %r0, %r0}, [%r11+16];
+      wait: mbarrier.try_wait.parity.shared::cta.b64 %p11, [%r1+16], 0;
+      @!%p11 bra wait;
+      fence.proxy.async.shared::cta;
+      cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [%rd5, {%r12, %r10}], [%r1];
+      cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;)",
+                   {.shared_alignment = 128, .cluster_blocks = 2, .tensors = {{4, {4, 2}, {16}, {4, 1}, 0, true}}});
+  check_twins(kernel, {{kProxyFence, "", "no fence.proxy.async between"}});
 }
 
 TEST_CASE("setmaxnreg") {

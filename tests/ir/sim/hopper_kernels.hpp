@@ -40,4 +40,7 @@ std::vector<Sample> product_samples();
 /// Two blocks multicast to each other's ring, multiply in a rolled loop, and store through a tensor map.
 Sample pipeline_sample();
 
+/// With st.async, each block of a cluster sends to every block but the last, which exits as soon as it has sent.
+Sample exchange_sample(unsigned blocks);
+
 }  // namespace ptxgen::test

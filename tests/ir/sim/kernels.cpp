@@ -274,6 +274,45 @@ Kernel ring_kernel(RingCopies copies) {
   return small_kernel(96, 3584, body);
 }
 
+// Shared memory: the mbarrier at 0, and 1024 bytes for each sender at 16. A piece's first word is its receiver's rank.
+Sample exchange_sample(unsigned blocks) {
+  const std::string body = fmt::format(R"(mov.b32 %r10, %ctaid.x; setp.eq.u32 %p10, %r10, {receivers};
+  mul.wide.u32 %rd10, %r10, 1024; add.u64 %rd10, %rd10, %rd2;
+  ld.global.v4.b32 {{%r20, %r21, %r22, %r23}}, [%rd10];
+  shl.b32 %r11, %r10, 10; add.u32 %r11, %r11, %r2;
+  @%p0 mbarrier.init.shared.b64 [%r1], 1;
+  @%p0 fence.mbarrier_init.release.cluster;
+  barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;
+  mov.b32 %r20, 0;
+send:
+  mapa.shared::cluster.u32 %r12, %r11, %r20; mapa.shared::cluster.u32 %r13, %r1, %r20;
+  st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%r12+16], {{%r20, %r21, %r22, %r23}}, [%r13];
+  add.u32 %r20, %r20, 1; setp.lt.u32 %p11, %r20, {receivers};
+  @%p11 bra send;
+  @%p10 ret;
+  @%p0 mbarrier.arrive.expect_tx.shared::cta.b64 _, [%r1], {bytes};
+wait:
+  mbarrier.try_wait.parity.shared::cta.b64 %p11, [%r1], 0;
+  @!%p11 bra wait;
+  mul.wide.u32 %rd10, %r10, {bytes}; add.u64 %rd10, %rd10, %rd3;
+  mov.b32 %r14, 0;
+read:
+  add.u32 %r15, %r14, %r2; ld.shared.v4.b32 {{%r20, %r21, %r22, %r23}}, [%r15+16];
+  st.global.v4.b32 [%rd10], {{%r20, %r21, %r22, %r23}};
+  add.u64 %rd10, %rd10, 1024; add.u32 %r14, %r14, 1024; setp.lt.u32 %p11, %r14, {bytes};
+  @%p11 bra read;)",
+                                       fmt::arg("receivers", blocks - 1), fmt::arg("bytes", 1024 * blocks));
+  Sample sample{fmt::format("st.async among {} blocks", blocks),
+                small_kernel(64, 16 + 1024 * blocks, body, {.cluster_blocks = blocks}),
+                {}};
+  for (unsigned receiver = 0; receiver < blocks - 1; ++receiver) {
+    for (unsigned word = 0; word < 256 * blocks; ++word) {
+      sample.expected.push_back(word % 4 == 0 ? receiver : sample.input[word]);
+    }
+  }
+  return sample;
+}
+
 Words sample_input(std::size_t words) {
   Words input(words);
   std::ranges::generate(input, std::mt19937{1});
@@ -288,7 +327,10 @@ std::vector<Sample> samples() {
                           dependent_copy_sample(),
                           launch_values_sample(),
                           word_copy_sample(),
-                          pipeline_sample()};
+                          pipeline_sample(),
+                          exchange_sample(2),
+                          exchange_sample(4),
+                          exchange_sample(8)};
   std::ranges::move(tensor_samples(), std::back_inserter(all));
   std::ranges::move(product_samples(), std::back_inserter(all));
   for (const ptx::Form& form : ptx::forms()) {

@@ -142,6 +142,8 @@ Sample tensor_store_sample(Tensor tensor, const std::vector<int>& corner, std::s
   Sample sample{describe(spelling, tensor, corner),
                 small_kernel(256, kTileBytes, body, {.shared_alignment = 1024, .tensors = {tensor}}),
                 Words(kTensorWords)};
+  // A store does not stop at the end of a row, but at the next multiple of 16 bytes.
+  tensor.extents[0] = (tensor.extents[0] * tensor.element_bytes + 15) / 16 * 16 / tensor.element_bytes;
   for_each_element(tensor, corner, [&](unsigned offset, std::uint64_t global) {
     std::memcpy(bytes_of(sample.expected) + global, bytes_of(sample.input) + swizzle(offset, tensor.swizzle_bytes),
                 tensor.element_bytes);
