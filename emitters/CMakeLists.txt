@@ -5,11 +5,12 @@ ptxgen_library(ptxgen_emitters
     formats/scalars.cpp
     einsum/einsum.cpp einsum/index_kernel.cpp einsum/index_program.cpp einsum/index_schedule.cpp einsum/index_space.cpp
     einsum/lowering.cpp einsum/plan.cpp einsum/problem_sizes.cpp einsum/size.cpp einsum/split_sum.cpp einsum/tree.cpp
-    linear/buckets.cpp linear/linear.cpp linear/quantize.cpp linear/quantize_e4m3.cpp linear/quantize_q8_1.cpp 
+    linear/buckets.cpp linear/linear.cpp linear/quantize.cpp linear/quantize_e4m3.cpp linear/quantize_q8_1.cpp
     linear/skinny_candidates.cpp linear/skinny_cost.cpp
     linear/wide_candidates.cpp linear/wide_cost.cpp
     matmul/operands.cpp matmul/partial_sums.cpp matmul/plain.cpp matmul/skinny.cpp matmul/skinny_schedule.cpp
     matmul/scale_stream.cpp matmul/step_product.cpp matmul/weight_stream.cpp matmul/x_fragments.cpp
-    matmul/wide.cpp matmul/wide_epilogue.cpp matmul/wide_product.cpp matmul/wide_schedule.cpp matmul/wide_streams.cpp
+    matmul/wide.cpp matmul/wide_bytes.cpp matmul/wide_decoded.cpp
+    matmul/wide_epilogue.cpp matmul/wide_product.cpp matmul/wide_schedule.cpp matmul/wide_streams.cpp
     matmul/wide_workspace.cpp
   LINKS ptxgen_tile ptxgen_model)

@@ -13,18 +13,19 @@ model::Expr expression(const std::string& name, const Extent& extent) {
   return extent.ranged ? model::Expr::variable(name) : model::Expr{extent.max};
 }
 
+Argument place_of(const model::Kernel& interface, const std::string& operand) {
+  const auto found = std::ranges::find(interface.operands, operand, &model::Operand::name);
+  if (found == interface.operands.end()) throw std::logic_error("no operand is named " + operand);
+  return {Argument::Kind::Operand, static_cast<int>(found - interface.operands.begin())};
+}
+
 EntryBuilder::EntryBuilder(const model::Kernel& interface, const std::string& name, const ptx::Target& target,
                            int threads)
     : Kernel(name, target, threads), interface_(interface), step_{.entry = name, .block = {threads, 1, 1}} {}
 
-Argument EntryBuilder::place_of(const std::string& operand) const {
-  const auto found = std::ranges::find(interface_.operands, operand, &model::Operand::name);
-  if (found == interface_.operands.end()) throw std::logic_error("no operand is named " + operand);
-  return {Argument::Kind::Operand, static_cast<int>(found - interface_.operands.begin())};
-}
-
 dsl::Ptr EntryBuilder::operand(const std::string& name) {
-  const model::Operand& declared = interface_.operands[step_.arguments.emplace_back(place_of(name)).operand];
+  const model::Operand& declared =
+      interface_.operands[step_.arguments.emplace_back(place_of(interface_, name)).operand];
   const bool constant = declared.role == model::OperandRole::Weight;
   return pointer_parameter(name, constant ? dsl::Space::ReadOnly : dsl::Space::Global, declared.alignment);
 }

@@ -14,6 +14,11 @@ struct Launchable {
   model::Step step;
 };
 
+inline constexpr int kMostBlocksY = 65535;
+
+/// The argument that points to an operand's first element.
+model::Argument place_of(const model::Kernel& interface, const std::string& operand);
+
 /// The launch variable `name` if the extent is ranged, else its one value.
 model::Expr expression(const std::string& name, const Extent& extent);
 
@@ -28,9 +33,6 @@ class EntryBuilder : public dsl::Kernel {
 
   /// A place within an operand or the workspace, whose offset is a multiple of `offset_alignment`.
   dsl::Ptr pointer(const std::string& name, const model::Argument& place, int offset_alignment);
-
-  /// The argument that points to an operand's first element.
-  model::Argument place_of(const std::string& operand) const;
 
   dsl::U64 tensor_map(const std::string& name, model::Argument place, model::TensorMap map);
 

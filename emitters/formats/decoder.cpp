@@ -56,21 +56,14 @@ Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, con
   return {max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32)};
 }
 
-Words scale_pairs(const Words& codes, int exponent, const std::optional<model::ScalePlane>& plane, const WeightRow& row,
-                  int group, const U32& member) {
-  Words weights;
-  for (const U32& code : codes) {
-    // One factor for both would overflow under large scales.
-    Value pair = as_pair(code) * as_pair(U32{in_both_halves((127 + exponent) << 7)});
-    if (plane) {
-      const bool shared = plane->columns % kGroupColumns == 0;
-      const U32 column =
-          group * kGroupColumns + (shared ? U32{0} : U32{kRunColumns * std::ssize(weights) + 2 * member});
-      pair = times_scales(pair, *plane, row, column, plane->columns % 2 == 0 ? column : U32{column + 1});
-    }
-    weights.emplace_back(pair.reinterpret(Type::U32));
+Words scale_pairs(Words codes, const model::ScalePlane& plane, const WeightRow& row, int group, const U32& member) {
+  for (int run = 0; run < std::ssize(codes); ++run) {
+    const U32 column =
+        group * kGroupColumns + (plane.columns % kGroupColumns == 0 ? 0 : kRunColumns * run + 2 * member);
+    const U32 next = plane.columns % 2 == 0 ? column : U32{column + 1};
+    codes[run] = times_scales(as_pair(codes[run]), plane, row, column, next).reinterpret(Type::U32);
   }
-  return weights;
+  return codes;
 }
 
 }  // namespace ptxgen::emitters

@@ -65,11 +65,14 @@ class Decoder {
 
   /// Whole weights, for an MMA whose other operand fixes the order of columns: of a group, the four pairs of bf16s that
   /// begin at columns 2 `member`, 8 + 2 `member` and so on. Each weight is rounded at most once.
-  using GroupPairs = std::function<dsl::Words(int group)>;
+  using GroupPairs = std::function<dsl::Words(int group, const dsl::Words& fetched)>;
   virtual GroupPairs pairs(const WeightRow& row, const dsl::U32& member) const = 0;
 
-  /// A weight is what `pairs` gives, times 2 to this power.
-  virtual int pair_exponent() const { return 0; }
+  /// The codes that those are made of, which can be loaded ahead.
+  virtual dsl::Words fetch(const WeightRow& row, int group, const dsl::U32& member) const = 0;
+
+  /// A weight is what `pairs` gives, times this.
+  virtual float pair_unit() const { return 1; }
 };
 
 std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
@@ -92,8 +95,8 @@ constexpr std::uint32_t in_both_halves(std::uint32_t bits) { return bits * 0x1'0
 
 Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
 
-/// Turns the result of `pairs` from codes, in bf16 and 2^`exponent` times too small, into weights.
-dsl::Words scale_pairs(const dsl::Words& codes, int exponent, const std::optional<model::ScalePlane>& plane,
-                       const WeightRow& row, int group, const dsl::U32& member);
+/// For `pairs`: a group's codes, as pairs of bf16s, times their scales.
+dsl::Words scale_pairs(dsl::Words codes, const model::ScalePlane& plane, const WeightRow& row, int group,
+                       const dsl::U32& member);
 
 }  // namespace ptxgen::emitters

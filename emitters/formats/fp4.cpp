@@ -36,18 +36,32 @@ class Fp4Decoder final : public Decoder {
     return pairs;
   }
 
-  // A byte is a pair. Products copy its nibbles to where they are wanted, in a less busy unit than shifts would:
+  // A byte is a pair, and a lane has one in each word. Two of them make the selector of a byte move, which looks up
+  // four magnitudes; a selector's top bit, the code's sign, turns what it picks into zeros. So a second move gives a
+  // bit for each code that is positive. Side by side and shifted, the two bytes are the bf16 of the code times -1/4:
   //
-  //     SEEMseem  ->  000000SE EM000000 000000se em000000  ->  S000000E EM000000 s000000e em000000
+  //     000000p0 eeeeeeem  ->  p0eeeeee em000000
   GroupPairs pairs(const WeightRow& row, const U32& member) const override {
-    return [this, row, member](int group) {
-      Words codes = load_words(row.piece(group * kGroupColumns / 2), kGroupColumns / 2);
-      for (U32& code : codes) {
-        const U32 nibbles = permute_bytes(code, 0, 0x4440 + member) * (1 << 6 | 1 << 18) & in_both_halves(0x03C0);
-        code = nibbles * (1 | 1 << 6) & in_both_halves(0x81C0);
+    // ptxas would copy a constant table into a register before every use, but cannot tell that this is always zero.
+    const U32 zero = row.codes.address().without_addend() >> 31;
+    const U32 low_magnitudes = zero | 0xFB'FA'F8'00, high_magnitudes = 0xFF'FE'FD'FC, positive = zero | 0x0202'0202;
+    return [=, this](int group, const Words& bytes) {
+      Words codes;
+      for (const int word : {0, 2}) {
+        const U32 nibbles = permute_bytes(bytes[word], bytes[word + 1], 0x40 + 0x11 * member);
+        const U32 magnitudes = permute_bytes(low_magnitudes, high_magnitudes, nibbles & 0x7777);
+        const U32 signs = permute_bytes(positive, positive, nibbles);
+        for (const int interleave : {0x5140, 0x7362})
+          codes.emplace_back(permute_bytes(magnitudes, signs, interleave) << 6);
       }
-      return scale_pairs(codes, exponent(Type::BF16), scales_, row, group, member);
+      return scale_pairs(codes, scales_, row, group, member);
     };
+  }
+
+  float pair_unit() const override { return -4; }
+
+  Words fetch(const WeightRow& row, int group, const U32& /*member*/) const override {
+    return load_words(row.piece(group * kGroupColumns / 2), kGroupColumns / 2);
   }
 
   RunOrder order() const override { return {0, 4, 1, 5, 2, 6, 3, 7}; }

@@ -1,4 +1,6 @@
 // fp8 and block_fp8: one E4M3 code to a byte, and for the second a plane of scales.
+#include <algorithm>
+
 #include "emitters/formats/decoder.hpp"
 
 namespace ptxgen::emitters {
@@ -19,14 +21,22 @@ class Fp8Decoder final : public Decoder {
   }
 
   GroupPairs pairs(const WeightRow& row, const U32& member) const override {
-    return [this, row, member](int group) {
+    return [this, row, member](int group, const Words& bytes) {
       Words codes;
-      for (const int offset : {0, 16}) {
-        const Words bytes = load_words(row.piece(group * kGroupColumns + offset), 16);
-        for (const int word : {0, 2}) codes.push_back(two_codes(bytes[word], bytes[word + 1], member, Type::BF16));
+      // One factor for both this and the scale would overflow under large scales.
+      const Value raise = Value::from_bits(Type::BF16x2, in_both_halves((127 + exponent(Type::BF16)) << 7));
+      for (const int word : {0, 2, 4, 6}) {
+        const Value pair = two_codes(bytes[word], bytes[word + 1], member, Type::BF16).reinterpret(Type::BF16x2);
+        codes.emplace_back((pair * raise).reinterpret(Type::U32));
       }
-      return scale_pairs(codes, exponent(Type::BF16), scales_, row, group, member);
+      return scales_ ? scale_pairs(codes, *scales_, row, group, member) : codes;
     };
+  }
+
+  Words fetch(const WeightRow& row, int group, const U32& /*member*/) const override {
+    Words bytes = load_words(row.piece(group * kGroupColumns), 16);
+    std::ranges::copy(load_words(row.piece(group * kGroupColumns + 16), 16), std::back_inserter(bytes));
+    return bytes;
   }
 
   RunOrder order() const override { return {0, 1, 2, 3, 4, 5, 6, 7}; }

@@ -80,18 +80,17 @@ class Q4KDecoder final : public Decoder {
 
   // A nibble at bit b of a word is, as a subnormal f32, its value times 2^(b - 149). So a mask and an FMA give a
   // weight.
-  GroupPairs pairs(const WeightRow& row, const U32& member) const override {
+  GroupPairs pairs(const WeightRow& row, const U32& /*member*/) const override {
     const Words header = load_words(row.codes, kHeaderBytes);
     const auto scales = six_bit_fields(header[1], header[3]), minima = six_bit_fields(header[2], header[3] >> 4);
     const F32 d = half_to_float(header[0], 0, Type::F16), dmin = half_to_float(header[0], 1, Type::F16);
-    return [=, this](int group) {
+    return [=](int group, const Words& fetched) {
       const int first_bit = 8 + group % 2 * 4, second_bit = first_bit + 8;
       const F32 second_scale = field_times(scales, group, d * power_of_two(149 - second_bit - kPairExponent));
       const F32 minimum = field_times(minima, group, dmin * -power_of_two(-kPairExponent));
       Words weights;
-      for (int run = 0; run < kGroupColumns / kRunColumns; ++run) {
-        const U32 bytes = load(row.codes + run_offset(group, run) + 2 * member, 2) << 8;
-        const auto nibble = [&](int bit) { return (bytes & 0xF << bit).reinterpret(Type::F32); };
+      for (const U32& bytes : fetched) {
+        const auto nibble = [&](int bit) { return (bytes << 8 & 0xF << bit).reinterpret(Type::F32); };
         weights.push_back(to_bf16_pair(fma(nibble(first_bit), second_scale * 256.0F, minimum),
                                        fma(nibble(second_bit), second_scale, minimum)));
       }
@@ -99,7 +98,14 @@ class Q4KDecoder final : public Decoder {
     };
   }
 
-  int pair_exponent() const override { return kPairExponent; }
+  Words fetch(const WeightRow& row, int group, const U32& member) const override {
+    Words pairs(kGroupColumns / kRunColumns);
+    for (int run = 0; run < std::ssize(pairs); ++run)
+      pairs[run] = load(row.codes + run_offset(group, run) + 2 * member, 2);
+    return pairs;
+  }
+
+  float pair_unit() const override { return std::uint64_t{1} << kPairExponent; }
 
  private:
   /// The least that keeps the factor of a nibble at bit 8 finite under the largest d and scale.

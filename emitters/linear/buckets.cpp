@@ -44,7 +44,9 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
     return plain->x_rows == std::get<PlainSchedule>(own).x_rows;
   if (const auto* skinny = std::get_if<SkinnySchedule>(&larger))
     return skinny->x_rows == std::get<SkinnySchedule>(own).x_rows;
-  const WideWorkload workload{bucket, {bucket, align, target}, std::get<WideSchedule>(larger)};
+  const auto& wide = std::get<WideSchedule>(larger);
+  if (wide.splits_in_workspace() && !std::get<WideSchedule>(own).splits_in_workspace()) return false;
+  const WideWorkload workload{bucket, {bucket, align, target}, wide};
   return workload.microseconds() <= kTolerance * best->microseconds;
 }
 
@@ -76,6 +78,8 @@ std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align
     const WideRoute route{problem, align, target};
     if (m > kFewRows || !(skinny || !route.aligned_w || problem.n.ranged || problem.k.ranged)) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, target)) {
+        // Whatever the skinny skeleton can serve in one pass needs no workspace.
+        if (skinny && m <= kMostSkinnyRows && (route.prepared || schedule.splits_in_workspace())) continue;
         all.push_back({schedule, WideWorkload{problem, route, schedule}.microseconds()});
       }
     }

@@ -14,6 +14,9 @@ namespace {
 using model::Expr;
 using model::OperandRole;
 
+/// Of two sizes.
+Expr larger(const Expr& a, const Expr& b) { return a.constant() == 0 ? b : b.constant() == 0 ? a : max(a, b); }
+
 std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
                                    const ptx::Target& target) {
   if (const auto* skinny = std::get_if<SkinnySchedule>(&schedule)) {
@@ -65,18 +68,24 @@ Emitted emit(const Problem& problem, const ptx::Target& target, const std::vecto
   const auto& linear = std::get<LinearProblem>(problem.operation);
   const model::Kernel interface = describe(problem);
   ModuleBuilder module{problem.name + ": " + to_string(linear), target};
+  // A variant asks for as much as any smaller m does, so that a workspace for the largest m serves them all.
+  Expr earlier_workspace = 0;
   for (const Bucket& bucket : buckets) {
     const LinearProblem part = narrowed(linear, bucket.most_rows);
     const std::string name = fmt::format("{}_m{}", entry_prefix(problem), bucket.most_rows);
     const Expr guard = &bucket == &buckets.back() ? 1 : at_most(expression("m", linear.m), bucket.most_rows);
-    model::Variant variant{guard, route_of(bucket.schedule), to_string(bucket.schedule)};
+    model::Variant variant{guard, route_of(bucket.schedule), to_string(bucket.schedule), earlier_workspace};
     if (const auto reason = refusal(part, problem.align, bucket.schedule, target)) {
       throw std::invalid_argument(
           fmt::format("{} cannot take the schedule {}: {}", problem.name, variant.schedule, *reason));
     }
     if (const auto* wide = std::get_if<WideSchedule>(&bucket.schedule)) {
       const WidePlan plan{interface, part, {part, problem.align, target}, *wide, target};
-      variant.workspace_bytes = plan.workspace_bytes;
+      variant.workspace_bytes = larger(earlier_workspace, plan.workspace_bytes);
+      LinearProblem at_top = part;
+      at_top.m.ranged = false;
+      earlier_workspace =
+          larger(earlier_workspace, WidePlan{interface, at_top, plan.geometry, *wide, target}.workspace_bytes);
       std::vector<Launchable> steps = emit_wide(plan, name);
       label(steps[plan.geometry.prepared ? 1 : 0].entry, variant);
       module.add(variant, std::move(steps));

@@ -13,36 +13,36 @@ namespace ptxgen::emitters {
 
 const SkinnyWorkload::Costs SkinnyWorkload::kFitted{
     0.00269,   // kLaunch
-    4.66e+06,  // kMemoryRate
+    4.52e+06,  // kMemoryRate
     4.6e+04,   // kLinkRate
-    0.49,      // kMemoryLatency
-    0.256,     // kFill
-    0.0101,    // kBulkCopy
+    0.505,     // kMemoryLatency
+    0.213,     // kFill
+    0.0121,    // kBulkCopy
     0.0174,    // kWarpCopy
     0.0201,    // kXLinkShare
-    0.66,      // kStart
+    0.593,     // kStart
     0.00104,   // kXLatency
-    1.28e-05,  // kXDelayPerByteInFlight
-    0.0115,    // kXDelayPerProducer
-    1.54e+05,  // kFirstXRate
-    12.3,      // kQ8Scatter
+    1.42e-05,  // kXDelayPerByteInFlight
+    0.016,     // kXDelayPerProducer
+    2.94e+05,  // kFirstXRate
+    18.2,      // kQ8Scatter
     0.262,     // kDecodeFp8
-    0.196,     // kDecodeFp4
-    0.182,     // kDecodeQ4K
-    0.12,      // kDecodeIntegers
-    0.0326,    // kMultiply
-    0.00599,   // kScale
-    0.103,     // kPrepare
-    0.00792,   // kPrepareBf16Run
-    0.00832,   // kPrepareF32Run
-    0.00701,   // kPrepareQ8Run
-    0.833,     // kStalls
-    0.249,     // kSchedulerShare
-    0.165,     // kReduce
-    0.000205,  // kReducePerSum
+    0.19,      // kDecodeFp4
+    0.174,     // kDecodeQ4K
+    0.124,     // kDecodeIntegers
+    0.0403,    // kMultiply
+    0.00762,   // kScale
+    0.0915,    // kPrepare
+    0.00963,   // kPrepareBf16Run
+    0.0132,    // kPrepareF32Run
+    0.0091,    // kPrepareQ8Run
+    0.588,     // kStalls
+    0.214,     // kSchedulerShare
+    0.16,      // kReduce
+    0.000239,  // kReducePerSum
     4.84e-05,  // kWarp
-    0.0449,    // kOverlapSaving
-    0.0428,    // kOverlapSavingPerXRow
+    0.0416,    // kOverlapSaving
+    0.0307,    // kOverlapSavingPerXRow
 };
 
 namespace {

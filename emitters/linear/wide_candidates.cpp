@@ -21,12 +21,16 @@ class Candidates {
 
   std::vector<WideSchedule> all() && {
     constexpr std::array<std::array<int, 2>, 5> kGroupsAndRowTiles{{{1, 1}, {2, 1}, {3, 1}, {4, 1}, {2, 2}}};
-    for (const int x_rows : tile_widths()) {
-      for (const auto& [groups, row_tiles] : kGroupsAndRowTiles) {
-        for (const int residents : {1, 2}) {
-          add_splits(
-              {.x_rows = x_rows, .groups = groups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents});
+    for (const auto& [groups, row_tiles] : kGroupsAndRowTiles) {
+      for (const int residents : {1, 2}) {
+        WideSchedule schedule{.groups = groups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents};
+        for (const int columns : tile_widths()) {
+          schedule.columns = columns;
+          add_splits(schedule);
         }
+        schedule.swapped = true;
+        for (schedule.columns = 64; route_.bytes() && schedule.columns <= 128; schedule.columns *= 2)
+          add_splits(schedule);
       }
     }
     return std::move(found_);
@@ -47,22 +51,32 @@ class Candidates {
   }
 
   void add_splits(WideSchedule schedule) {
-    const std::int64_t tiles = ceil_div(x_rows(), schedule.x_rows) *
-                               ceil_div(problem_.n.max, schedule.groups * schedule.row_tiles * tile::kGroupRows);
+    const WideGeometry geometry{problem_, route_, schedule};
+    const std::int64_t tiles =
+        ceil_div(problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
     for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
       if (splits > 1 && tiles * (splits - 1) >= 3 * kTypicalSms) return;
+      // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.
+      if (route_.prepared && schedule.residents > 1 && tiles * splits <= kTypicalSms) continue;
       schedule.splits = splits;
-      for (schedule.cluster = 1; schedule.cluster <= (schedule.x_rows >= 64 ? 2 : 1); ++schedule.cluster)
-        add_stores(schedule);
+      WideSchedule in_cluster = schedule;
+      in_cluster.cluster_sums = true;
+      add_rings(in_cluster);
+      in_cluster.teams = 2;
+      in_cluster.w_stages = in_cluster.x_stages = 4;
+      add_rings(in_cluster);
+      for (WideSchedule shared = schedule; shared.cluster <= (geometry.x_box.rows >= 64 ? 2 : 1); ++shared.cluster)
+        add_stores(shared);
     }
   }
 
   /// Lanes store narrow tiles themselves. Others go through shared memory, whole or in parts, if they can.
   void add_stores(WideSchedule schedule) {
     const std::size_t before = found_.size();
+    const int rows = schedule.swapped ? schedule.row_tiles * tile::kGroupRows : schedule.columns;
     for (const int parts : {1, 2, 4}) {
-      schedule.store_rows = schedule.x_rows % (16 * parts) == 0 ? schedule.x_rows / parts : 16;
-      if (schedule.x_rows > 32 && (schedule.store_rows >= 32 || parts == 4)) add_rings(schedule);
+      schedule.store_rows = rows % (16 * parts) == 0 ? rows / parts : 16;
+      if (rows > 32 && (schedule.store_rows >= 32 || parts == 4)) add_rings(schedule);
     }
     schedule.store_rows = 0;
     if (found_.size() == before) add_rings(schedule);
@@ -71,10 +85,10 @@ class Candidates {
   void add_rings(WideSchedule schedule) {
     const int step_boxes = route_.step_columns / route_.box_columns;
     for (schedule.x_boxes = 1; schedule.x_boxes <= step_boxes; schedule.x_boxes *= 2) {
-      const int stage_bytes = schedule.x_boxes * schedule.x_rows * tile::kSwizzleBytes;
+      const int stage_bytes = schedule.x_boxes * schedule.columns * tile::kSwizzleBytes;
       const bool too_small = 4 * stage_bytes <= kMostXStageBytes && schedule.x_boxes < step_boxes;
-      if (!too_small && (stage_bytes <= kMostXStageBytes || route_.scales_sums) && legal(schedule))
-        found_.push_back(deepened(schedule));
+      const bool too_large = stage_bytes > kMostXStageBytes && !route_.scales_sums;
+      if (!too_small && !too_large && legal(schedule)) found_.push_back(deepened(schedule));
     }
   }
 
@@ -82,10 +96,10 @@ class Candidates {
   WideSchedule deepened(WideSchedule schedule) const {
     const std::int64_t most_columns = std::min<std::int64_t>(kMostRingColumns, 2 * problem_.k.max);
     const auto grow = [&](int& stages, int columns) {
-      if (stages * columns >= most_columns) return false;
-      ++stages;
+      if (stages * columns >= most_columns * schedule.teams) return false;
+      stages += schedule.teams;
       if (legal(schedule)) return true;
-      --stages;
+      stages -= schedule.teams;
       return false;
     };
     const int x_columns = schedule.x_boxes * route_.box_columns;

@@ -10,34 +10,36 @@ namespace ptxgen::emitters {
 using tile::ceil_div;
 
 const WideWorkload::Costs WideWorkload::kFitted{
-    1.5,      // kLaunch
-    1e+05,    // kFirstBytesRate
-    4.4e+06,  // kMemoryRate
-    9e+04,    // kLinkRate
-    7e+06,    // kCacheRate
-    0.9,      // kWeightLatency
-    0.6,      // kXLatency
-    0.00122,  // kMultiply
-    0.00064,  // kMultiplyBytes
-    0.002,    // kMultiplyByWarps
-    0.005,    // kUnit
-    0.06,     // kDecodeFp8
-    0.08,     // kDecodeFp4
-    0.08,     // kDecodeQ4K
-    0.2,      // kDecodeShare
-    1e-06,    // kLoadShare
-    0.01,     // kStage
-    1.5,      // kStalls
-    0.0006,   // kPromote
-    0.06,     // kSpanLatency
-    0.3,      // kTask
-    5e-05,    // kStoreFromLanes
-    1e-05,    // kStoreInBoxes
-    0.2,      // kStorePass
-    0.3,      // kCluster
-    1.5,      // kExtraStep
-    3e+06,    // kExtraStepRate
-    0.3,      // kOverlapSaving
+    0.215,     // kLaunch
+    1.54e+04,  // kFirstBytesRate
+    4.3e+06,   // kMemoryRate
+    1.15e+05,  // kLinkRate
+    1.41e+07,  // kCacheRate
+    0.888,     // kWeightLatency
+    0.772,     // kXLatency
+    0.00105,   // kMultiply
+    0.000557,  // kMultiplyBytes
+    0.0019,    // kMultiplyByWarps
+    0.00908,   // kUnit
+    0.0866,    // kDecodeFp8
+    0.0802,    // kDecodeFp4
+    0.085,     // kDecodeQ4K
+    0.215,     // kInterference
+    0.0278,    // kStage
+    0.667,     // kOwnMultiply
+    0.972,     // kStalls
+    0.00112,   // kPromote
+    0.000326,  // kPromoteSwapped
+    0.0786,    // kSpanLatency
+    0.56,      // kTask
+    7.5e-05,   // kStoreFromLanes
+    5e-06,     // kStoreInBoxes
+    0.296,     // kStorePass
+    1.6,       // kCluster
+    0.229,     // kClusterSum
+    1.17,      // kExtraStep
+    4.19e+06,  // kExtraStepRate
+    0.484,     // kOverlapSaving
 };
 
 WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
@@ -47,7 +49,7 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
   const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max;
   tasks_ = ceil_div(m, geometry_.y_rows) * tile::round_up(ceil_div(n, geometry_.w_tile.rows), schedule.cluster) *
            schedule.splits;
-  steps_ = static_cast<double>(ceil_div(ceil_div(k, route.step_columns), schedule.splits));
+  steps_ = static_cast<double>(ceil_div(ceil_div(k, route.step_columns), schedule.splits * schedule.teams));
   weight_bytes_ = static_cast<double>(n * bytes_of(codes, k));
   x_bytes_ = static_cast<double>(m * bytes_of(problem.input, k));
   y_values_ = static_cast<double>(m * n);
@@ -56,7 +58,8 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
 
 double WideWorkload::step_time(const Costs& costs, double neighbours, double blocks) const {
   const WideGeometry& g = geometry_;
-  const double groups = neighbours * schedule_.groups, x_rows = schedule_.x_rows;
+  const double teams = schedule_.teams;
+  const double groups = neighbours * schedule_.groups * teams, x_rows = schedule_.columns;
   const double units = schedule_.row_tiles * g.step_columns / 64.0;
   const double x_stages = 1.0 * g.step_columns / g.box_columns / schedule_.x_boxes;
   const double spans = 1.0 * schedule_.row_tiles * g.step_columns / g.span_columns;
@@ -66,22 +69,23 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
                         costs[g.bytes()                                     ? kMultiplyBytes
                               : g.product == WideRoute::Product::Warpgroups ? kMultiply
                                                                             : kMultiplyByWarps];
-  const double issue = (1 + x_stages) * costs[kStage] +
-                       (g.bytes() || g.scales_sums ? spans * x_rows * costs[kPromote] : 0) +
-                       (g.bytes() ? 0 : units * (costs[decode_] + costs[kUnit]));
+  const double issue =
+      (1 + x_stages) * costs[kStage] +
+      (g.bytes() || g.scales_sums ? spans * x_rows * costs[schedule_.swapped ? kPromoteSwapped : kPromote] : 0) +
+      (g.bytes() ? 0 : units * (costs[decode_] + costs[kUnit]));
   const double alone =
-      g.bytes() ? tensor + issue + spans * costs[kSpanLatency] : overlapped(tensor, costs[kStalls] * issue);
+      g.bytes() ? tensor + issue + spans * costs[kSpanLatency] : costs[kOwnMultiply] * tensor + costs[kStalls] * issue;
 
   const double w_bytes = g.w_tile.bytes() + g.scales.bytes(), x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;
-  const double compute =
-      slower(groups * (tensor + costs[kDecodeShare] * issue) + neighbours * from_cache * costs[kLoadShare],
-             slower(groups * issue, alone));
+  const double shared =
+      std::sqrt(square(tensor) + square(issue)) + costs[kInterference] * tensor * issue / (tensor + issue);
+  const double compute = slower(groups * shared, alone);
   const double transfer =
       slower(neighbours * (w_bytes + x_bytes) / costs[kLinkRate], blocks * from_cache / costs[kCacheRate]);
-  const double latency =
-      slower(costs[kWeightLatency] / (schedule_.w_stages - 1), x_stages * costs[kXLatency] / (schedule_.x_stages - 1));
-  return slower(compute, slower(transfer, latency));
+  const double latency = slower(costs[kWeightLatency] / (schedule_.w_stages / teams - 1),
+                                x_stages * costs[kXLatency] / (schedule_.x_stages / teams - 1));
+  return slower(compute, slower(teams * transfer, latency));
 }
 
 double WideWorkload::task_time(const Costs& costs, double blocks) const {
@@ -94,7 +98,9 @@ double WideWorkload::task_time(const Costs& costs, double blocks) const {
 }
 
 double WideWorkload::microseconds(const Costs& costs) const {
-  const std::int64_t wave = kTypicalSms * schedule_.residents, waves = tasks_ / wave, rest = tasks_ % wave;
+  // Multiprocessors come in groups of 16 or so, which a cluster cannot span. Pairs use them all, but fours do not.
+  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? kTypicalSms - 20 : kTypicalSms;
+  const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave, rest = tasks_ % wave;
   const double work = static_cast<double>(waves) * task_time(costs, static_cast<double>(wave)) +
                       (rest != 0 ? task_time(costs, static_cast<double>(rest)) : 0);
   double time = costs[kLaunch] + (geometry_.w_tile.bytes() + geometry_.x_ring.stage_bytes) / costs[kFirstBytesRate] +
@@ -102,7 +108,8 @@ double WideWorkload::microseconds(const Costs& costs) const {
   if (schedule_.cluster > 1) time += costs[kCluster];
   if (schedule_.residents > 1 && tasks_ <= kTypicalSms) time -= costs[kOverlapSaving];
   if (geometry_.prepared) time += costs[kExtraStep] + 2 * x_bytes_ / costs[kExtraStepRate];
-  if (schedule_.splits > 1)
+  if (schedule_.cluster_sums) time += costs[kClusterSum];
+  if (schedule_.splits_in_workspace())
     time += costs[kExtraStep] + (4 * y_values_ * schedule_.splits + output_bytes_) / costs[kExtraStepRate];
   return time;
 }

@@ -26,17 +26,19 @@ class WideWorkload {
     kDecodeFp8,
     kDecodeFp4,
     kDecodeQ4K,
-    kDecodeShare,  ///< How much of decoding slows the tensor cores, as it takes their power and their banks.
-    kLoadShare,    ///< Likewise for a byte from L2.
-    kStage,        ///< For a consumer to take and free one.
-    kStalls,       ///< How much longer a group's own instructions take than their issue.
-    kPromote,      ///< For a row of x, to scale a span's sums and add them.
+    kInterference,  ///< How far instructions and MMAs fail to hide each other.
+    kStage,         ///< For a consumer to take and free one.
+    kOwnMultiply,   ///< How much of its own MMAs a group waits for.
+    kStalls,        ///< How much longer a group's own instructions take than their issue.
+    kPromote,       ///< For a row of x, to scale a span's sums and add them.
+    kPromoteSwapped,
     kSpanLatency,
     kTask,
     kStoreFromLanes,  ///< For a byte.
     kStoreInBoxes,
     kStorePass,
     kCluster,
+    kClusterSum,
     kExtraStep,  ///< To prepare x, or to add splits.
     kExtraStepRate,
     kOverlapSaving,  ///< If the next launch fits beside this one.
@@ -59,7 +61,7 @@ class WideWorkload {
   WideGeometry geometry_;
   Cost decode_;
   std::int64_t tasks_;
-  double steps_;  ///< Of a task.
+  double steps_;  ///< Of a team in a task.
   double weight_bytes_, x_bytes_, y_values_, output_bytes_;
 };
 

@@ -28,7 +28,7 @@ LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& probl
 
   x_pitch_ = pitch(problem.input, problem.x_stride, k);
   w_pitch_ = pitch(info(problem.weight.kind).codes, {}, k);
-  if (plane_) scale_pitch_ = pitch(plane_->element, {}, (k + (plane_->columns - 1)) / plane_->columns);
+  if (plane_) scale_pitch_ = pitch(plane_->element, {}, ceil_div(k, plane_->columns));
   y_pitch_ = pitch(problem.output, problem.y_stride, n);
 }
 
@@ -37,7 +37,7 @@ WeightRow LinearOperands::weight_row(const U32& row) const {
 }
 
 Ptr LinearOperands::x_scale(const U32& row, const U32& column) const {
-  const Value row_pitch = pitch(model::Element::F32, {}, (k + (x_scale_columns_ - 1)) / x_scale_columns_);
+  const Value row_pitch = pitch(model::Element::F32, {}, ceil_div(k, x_scale_columns_));
   return x_scales_.at(row, row_pitch).at(column / x_scale_columns_, sizeof(float));
 }
 

@@ -12,7 +12,6 @@ namespace {
 
 using namespace dsl;
 
-constexpr int kMostBlocksY = 65535;
 constexpr int kRunsPerGroup = kGroupColumns / kRunColumns;
 
 /// One lane's run of every row.

@@ -36,7 +36,7 @@ tile::StagedRows ScaleStream::staged(const LinearProblem& problem, int band_rows
 }
 
 void ScaleStream::copy(const tile::Stage& stage, const Ptr& to, const U32& band, const U32& chunk) const {
-  const U64 plane_bytes = mul_wide((operands_.n + (plane_.rows - 1)) / plane_.rows, operands_.scale_pitch());
+  const U64 plane_bytes = mul_wide(ceil_div(operands_.n, plane_.rows), operands_.scale_pitch());
   gather_pieces(stage, to, staged_, [&](const U32& row, const U32& offset) {
     const U64 piece = offset_in_plane(first_scale_row(band) + row, chunk) / kPiece * kPiece + widen(offset);
     if ((piece + kPiece <= plane_bytes).is(1)) return tile::Piece{operands_.scales() + piece};

@@ -31,26 +31,32 @@ class SkinnyKernel {
     const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory())};
 
     k_.block_barrier();
+    const auto maybe_produce = [&](const U32& warp) {
+      if (geometry_.registers) geometry_.registers->enter_producer(k_);
+      k_.when(warp < schedule_.producers, [&] { produce(ring, warp.at_most(schedule_.producers - 1)); });
+    };
     k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume(ring, warp); }},
-                   {schedule_.producers, [&](const U32& warp) { produce(ring, warp); }}});
+                   {geometry_.threads / kWarpSize - geometry_.consumers, maybe_produce}});
     return k_.finish({blocks, ceil_div(expression("m", problem_.m), schedule_.x_rows), 1}, geometry_.shared_bytes);
   }
 
  private:
-  /// Every block takes as many bands as any other, or one more.
   void share_out_bands(const Expr& blocks) {
-    const U32 each = k_.size("bands_per_block", Expr{geometry_.bands} / blocks, geometry_.bands);
-    const U32 left_over = k_.size("bands_left_over", Expr{geometry_.bands} % blocks, geometry_.bands);
-    const auto bands_before = [&](const U32& block) {
-      return (block * each + min(block, left_over)).at_most(geometry_.bands);
-    };
-    first_band_ = bands_before(k_.block());
-    end_band_ = bands_before(k_.block() + 1);
+    bands_each_ = k_.size("bands_per_block", Expr{geometry_.bands} / blocks, geometry_.bands);
+    bands_left_over_ = k_.size("bands_left_over", Expr{geometry_.bands} % blocks, geometry_.bands);
   }
 
+  /// Every block takes as many bands as any other, or one more. Each role works this out for itself, since ptxas spills
+  /// what lives across a change in the number of registers.
+  U32 bands_before(const U32& block) const {
+    return (block * bands_each_ + min(block, bands_left_over_)).at_most(geometry_.bands);
+  }
+  U32 end_band() { return bands_before(k_.block() + 1); }
+
   void for_each_panel(const std::function<void(const Range& bands)>& body) {
-    k_.loop("panels", {first_band_, end_band_, schedule_.panel_bands},
-            [&](const U32& first) { body({first, min(first + schedule_.panel_bands, end_band_)}); });
+    const U32 end = end_band();
+    k_.loop("panels", {bands_before(k_.block()), end, schedule_.panel_bands},
+            [&](const U32& first) { body({first, min(first + schedule_.panel_bands, end)}); });
   }
 
   void produce(const tile::Ring& ring, const U32& producer) {
@@ -67,6 +73,7 @@ class SkinnyKernel {
 
   void consume(const tile::Ring& ring, const U32& warp) {
     k_.phase("Consumers: multiply");
+    if (geometry_.registers) geometry_.registers->enter_consumer(k_);
     const XLoader x_loader{problem_, operands_, schedule_.x_rows, k_.lane()};
     const StepProduct product{problem_, schedule_.x_rows, k_.lane()};
     const PartialSums partials{k_, schedule_, geometry_};
@@ -79,7 +86,7 @@ class SkinnyKernel {
     const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks,
                                    [&](const U32& chunk) { return x_loader.load(first_x_row(), step_in(chunk)); }};
     for_each_panel([&](const Range& bands) {
-      const Pred more_panels = bands.end < end_band_;
+      const Pred more_panels = bands.end < end_band();
       k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
         const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
         x_steps.look_ahead(chunk, more_panels);
@@ -121,7 +128,7 @@ class SkinnyKernel {
   EntryBuilder k_;
   const LinearOperands operands_;
   const WeightStream weights_;
-  U32 first_band_, end_band_;
+  U32 bands_each_, bands_left_over_;
 };
 
 }  // namespace

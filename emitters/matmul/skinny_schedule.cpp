@@ -7,8 +7,6 @@
 
 #include "emitters/formats/activations.hpp"
 #include "emitters/matmul/scale_stream.hpp"
-#include "ir/tile/mma.hpp"
-#include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -41,7 +39,8 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
   const int working = (own_runs < 4 ? 16 : 32) + (problem.weight.kind == model::WeightKind::Q4_K ? 8 : 0);
-  return 32 + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
+  return (x.column_tiles == 1 ? 32 : 24) +
+         x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
 dsl::Type operand_type(Element input) {
@@ -79,6 +78,13 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
 
       // 4 past a multiple of 16 spreads the rows of x over the banks.
       partial_pitch(schedule.panel_bands * band_rows + 4) {
+  if (tile::RegisterSplit::is_on(target) && consumers % tile::kGroupWarps == 0 &&
+      registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
+    threads = (consumers + tile::kGroupWarps) * dsl::kWarpSize;
+    registers.emplace(registers_available(threads / dsl::kWarpSize), consumers / tile::kGroupWarps,
+                      problem.weight.scales ? 56 : 40);
+  }
+
   const auto& plane = problem.weight.scales;
   const auto row_bytes =
       bytes_of(info(problem.weight.kind).codes, std::min<std::int64_t>(chunk_columns, problem.k.max));
@@ -143,7 +149,9 @@ std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySch
     return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, target.shared_bytes);
   }
   const int needed = registers_needed(problem, schedule);
-  if (const int available = registers_available(geometry.threads / dsl::kWarpSize); needed > available) {
+  const int available =
+      geometry.registers ? geometry.registers->consumer : registers_available(geometry.threads / dsl::kWarpSize);
+  if (needed > available) {
     return fmt::format("it needs about {} registers, of {}", needed, available);
   }
   return std::nullopt;

@@ -18,6 +18,7 @@
 
 #include "emitters/problem.hpp"
 #include "ir/tile/copy.hpp"
+#include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
 
@@ -59,6 +60,7 @@ struct SkinnyGeometry {
   SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
 
   int consumers, threads;
+  std::optional<tile::RegisterSplit> registers;  ///< With this, idle warps make the producers up to a group.
   int band_rows, bands;
   int chunk_columns, chunks;
   int step_bytes;

@@ -25,20 +25,22 @@ class WideKernel {
 
   Launchable emit() {
     k_.set_blocks_per_sm(schedule_.residents);
-    k_.set_cluster(schedule_.cluster);
+    k_.set_cluster(schedule_.cluster_sums ? schedule_.splits : schedule_.cluster);
 
     k_.phase("Set up the rings");
     const Ptr shared = k_.shared_memory(tile::kSwizzlePeriod);
     const tile::Ring w_ring{k_, geometry_.w_ring, geometry_.w_region.in(shared)};
     const tile::Ring x_ring{k_, geometry_.x_ring, geometry_.x_region.in(shared)};
+    epilogue_.set_up();
     k_.cluster_barrier();
 
-    k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume({w_ring, x_ring}, warp); }},
+    k_.warp_roles({{geometry_.consumers * schedule_.teams, [&](const U32& warp) { consume({w_ring, x_ring}, warp); }},
                    {tile::kGroupWarps, [&](const U32& warp) { produce(w_ring, x_ring, warp); }}});
 
     const Expr tasks = ceil_div(expression("n", plan_.problem.n), cluster_rows()) * plan_.x_tiles * schedule_.splits;
     const Expr clusters = max(Expr::sm_count() * schedule_.residents / schedule_.cluster, 1);
-    return k_.finish({min(clusters, tasks) * schedule_.cluster, 1, 1}, geometry_.shared_bytes);
+    return k_.finish({(schedule_.cluster_sums ? tasks : min(clusters, tasks)) * schedule_.cluster, 1, 1},
+                     geometry_.shared_bytes);
   }
 
  private:
@@ -46,26 +48,29 @@ class WideKernel {
 
   /// Every role goes through the block's tasks in the same order.
   void for_each_task(const std::function<void(const WideTask&)>& body) {
-    const auto parts = [](const U32& size, int part) { return U32{(size + (part - 1)) / part}; };
-    const U32 x_tiles = parts(operands_.m, geometry_.y_rows), w_tiles = parts(operands_.n, cluster_rows());
-    const U32 steps = parts(operands_.k, geometry_.step_columns);
+    const U32 x_tiles = ceil_div(operands_.m, geometry_.y_rows), w_tiles = ceil_div(operands_.n, cluster_rows());
+    const U32 steps = ceil_div(operands_.k, geometry_.step_columns);
     const int band = kBandRows / geometry_.y_rows, splits = schedule_.splits;
     const U32 tasks = (x_tiles * w_tiles * splits).at_most(1 << 30);
-    k_.loop("tasks", {k_.block() / schedule_.cluster, tasks, k_.blocks() / schedule_.cluster}, [&](const U32& index) {
+    const auto run = [&](const U32& index) {
       const U32 tile = index / splits, split = index % splits;
       const U32 band_start =
           x_tiles.facts().max <= static_cast<unsigned>(band) ? U32{0} : U32{tile / w_tiles / band * band};
       const U32 height = min(x_tiles - band_start, band), in_band = tile - band_start * w_tiles;
       const auto first_step = [&](const U32& of_split) { return steps * of_split / splits; };
-      body({.w_tile = (in_band / height).at_most(w_tiles.facts().max - 1) * schedule_.cluster + k_.rank_in_cluster(),
+      body({.w_tile = (in_band / height).at_most(w_tiles.facts().max - 1) * schedule_.cluster +
+                      k_.block() % schedule_.cluster,
             .x_tile = (band_start + in_band % height).at_most(x_tiles.facts().max - 1),
             .split = split,
             .steps = {first_step(split), first_step(split + 1)}});
-    });
+    };
+    // A cluster adds up only once.
+    if (schedule_.cluster_sums) return run(k_.block().at_most(tasks.facts().max - 1));
+    k_.loop("tasks", {k_.block() / schedule_.cluster, tasks, k_.blocks() / schedule_.cluster}, run);
   }
 
   void produce(const tile::Ring& w_ring, const tile::Ring& x_ring, const U32& warp) {
-    if (geometry_.registers) k_.emit({ptx::Op::LowerRegisters}, {geometry_.registers->producer});
+    if (geometry_.registers) geometry_.registers->enter_producer(k_);
     const int w_warps = geometry_.w_ring.producers, x_warps = geometry_.x_ring.producers;
     k_.when(warp < w_warps, [&] {
       k_.phase("Producers of weights, which no earlier kernel writes");
@@ -93,12 +98,17 @@ class WideKernel {
     });
   }
 
-  void consume(const WideProduct::Rings& rings, const U32& warp) {
-    if (geometry_.registers) k_.emit({ptx::Op::RaiseRegisters}, {geometry_.registers->consumer});
-    const WideProduct product{k_, plan_, weights_, x_, rings, warp};
+  void consume(const WideProduct::Rings& rings, const U32& consumer) {
+    if (geometry_.registers) geometry_.registers->enter_consumer(k_);
+    const U32 team = consumer / geometry_.consumers, warp = consumer % geometry_.consumers;
+    rings.weights.join_team(team);
+    rings.x.join_team(team);
+    const WideProduct product{k_, plan_, operands_, weights_, x_, rings, warp};
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
-    for_each_task([&](const WideTask& task) {
+    for_each_task([&](WideTask task) {
+      task.team = team;
+      task.steps = {task.steps.begin + team, task.steps.end, schedule_.teams};
       k_.phase("Consumers: multiply");
       const TileSums sums = product.multiply(task);
       k_.phase("Store the sums");
@@ -114,7 +124,7 @@ class WideKernel {
   const LinearOperands operands_;
   const WeightTiles weights_;
   const XTiles x_;
-  const WideEpilogue epilogue_;
+  WideEpilogue epilogue_;
 };
 
 }  // namespace
@@ -123,7 +133,7 @@ std::vector<Launchable> emit_wide(const WidePlan& plan, const std::string& name)
   std::vector<Launchable> steps;
   if (plan.geometry.prepared) steps.push_back(emit_preparation(plan, name + "_prepare_x"));
   steps.push_back(WideKernel{plan, name}.emit());
-  if (plan.schedule.splits > 1) steps.push_back(emit_split_sum(plan, name + "_add_splits"));
+  if (plan.schedule.splits_in_workspace()) steps.push_back(emit_split_sum(plan, name + "_add_splits"));
   return steps;
 }
 

@@ -15,27 +15,46 @@ WideEpilogue::WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOp
   if (plan.schedule.store_rows != 0) {
     map_ = k.tensor_map("y_map", plan.y.place, plan.y.map(geometry_.y_box));
   } else {
-    matrix_ =
-        plan.schedule.splits > 1 ? plan.split_sums(k, operands) : tile::Matrix{operands.y_row(0), operands.y_pitch()};
+    matrix_ = plan.schedule.splits_in_workspace() ? plan.split_sums(k, operands)
+                                                  : tile::Matrix{operands.y_row(0), operands.y_pitch()};
   }
+}
+
+void WideEpilogue::set_up() {
+  if (!plan_.schedule.cluster_sums) return;
+  cluster_sum_.emplace(k_, plan_.schedule.teams, geometry_.consumers,
+                       plan_.schedule.row_tiles * plan_.schedule.columns / 2,
+                       geometry_.cluster_region.in(k_.shared_memory()));
 }
 
 void WideEpilogue::store(const WideTask& task, const U32& warp, TileSums sums) const {
   for (auto& row_tile : sums) {
     for (F32& sum : row_tile) sum = sum * operands_.alpha;
   }
+  if (cluster_sum_) return add_and_store(task, warp, sums);
   map_ ? store_in_boxes(task, warp, sums) : store_from_lanes(task, warp, sums);
+}
+
+void WideEpilogue::add_and_store(const WideTask& task, const U32& warp, const TileSums& sums) const {
+  std::vector<F32> all;
+  for (const auto& row_tile : sums) all.insert(all.end(), row_tile.begin(), row_tile.end());
+  cluster_sum_->add(task.team, warp, all, [&](const std::vector<F32>& totals) {
+    TileSums tiles;
+    for (auto next = totals.begin(); next != totals.end(); next += std::ssize(sums[0]))
+      tiles.emplace_back(next, next + std::ssize(sums[0]));
+    store_from_lanes(task, warp, tiles);
+  });
 }
 
 void WideEpilogue::store_from_lanes(const WideTask& task, const U32& warp, const TileSums& sums) const {
   const tile::MmaLane lane{k_.lane()};
   const int halves = geometry_.halves;
-  const U32 first_row = task.x_tile * geometry_.y_rows + lane.member * (2 / halves);
-  const U32 first_column = task.w_tile * geometry_.w_tile.rows + first_row_of(plan_.schedule, warp, 0) + lane.quad;
   for (int i = 0; i < std::ssize(sums[0]); i += halves) {
-    const U32 row = first_row + (i / 4 * tile::kMmaColumns + i % 2) / halves;
     for (int row_tile = 0; row_tile < std::ssize(sums); ++row_tile) {
-      const U32 column = first_column + row_tile * tile::kGroupRows + i / 2 % 2 * 8;
+      const Place place = in_y(first_row_of(plan_.schedule, warp, row_tile) + lane.quad + i / 2 % 2 * 8,
+                               lane.member * (2 / halves) + (i / 4 * tile::kMmaColumns + i % 2) / halves);
+      const U32 row = task.x_tile * geometry_.y_rows + place.row,
+                column = task.w_tile * geometry_.w_tile.rows + place.column;
       const F32 sum = halves == 1 ? sums[row_tile][i] : F32{sums[row_tile][i] + sums[row_tile][i + 1]};
       store_float(geometry_.stored, matrix_.first.at(split_row(task) + row, matrix_.pitch), column, sum,
                   (row < operands_.m) & (column < operands_.n));
@@ -48,15 +67,17 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
   const U32 group = warp / kGroupWarps;
   const Ptr boxes =
       geometry_.y_region.in(k_.shared_memory(tile::kSwizzlePeriod)).at(group, geometry_.y_boxes * box.bytes());
-  const U32 first_byte = (task.w_tile * plan_.schedule.groups + group) * (geometry_.y_boxes * kSwizzleBytes);
-  for (int first = 0; first < geometry_.y_rows; first += box.rows) {
+  const int group_rows = plan_.schedule.row_tiles * tile::kGroupRows;
+  const Place origin = in_y(group * group_rows, 0), extent = in_y(group_rows, plan_.schedule.columns);
+  const U32 first_byte = (task.w_tile * geometry_.w_tile.rows + origin.column) * info(geometry_.stored).block_bytes;
+  for (int first = 0; (first < extent.row).is(1); first += box.rows) {
     finish(warp);
     k_.barrier(1 + group, tile::kGroupThreads);
     fill_boxes(boxes, warp, sums, first);
     k_.emit({Op::FenceProxyAsync});
     k_.barrier(1 + group, tile::kGroupThreads);
     as_leader(warp, [&] {
-      const U32 row = split_row(task) + task.x_tile * geometry_.y_rows + first;
+      const U32 row = split_row(task) + task.x_tile * geometry_.y_rows + origin.row + first;
       for (int i = 0; i < geometry_.y_boxes; ++i) {
         k_.emit({.op = Op::StoreTensor, .width = 2},
                 {*map_, first_byte + i * kSwizzleBytes, row, (boxes + i * box.bytes()).address()});
@@ -68,28 +89,35 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
 
 void WideEpilogue::fill_boxes(const Ptr& boxes, const U32& warp, const TileSums& sums, int first_row) const {
   const tile::TileShape& box = geometry_.y_box;
-  const U32 lane = k_.lane(), first_column = warp % kGroupWarps * tile::kMmaRows;
-  const auto place = [&](int row_tile, const U32& row, const U32& column) {
-    const U32 byte = column * info(geometry_.stored).block_bytes;
-    return boxes.at(row_tile * geometry_.y_boxes / plan_.schedule.row_tiles + byte / kSwizzleBytes, box.bytes()) +
-           box.offset_of(row, byte % kSwizzleBytes);
+  const int size = info(geometry_.stored).block_bytes;
+  const U32 lane = k_.lane(), warp_row = warp % kGroupWarps * tile::kMmaRows;
+  // A place is a lane's own, the same for all squares of 16 x 16 sums, plus the square's, which only flips and adds
+  // bits.
+  const auto address = [&](const Place& own, const Place& square) {
+    const Ptr base = boxes.at(own.column * size / kSwizzleBytes, box.bytes()) +
+                     box.offset_of(own.row, own.column * size % kSwizzleBytes);
+    const Ptr flipped{Space::Shared, base.address() ^ square.column * size % kSwizzleBytes};
+    return flipped.at(square.column * size / kSwizzleBytes, box.bytes()).at(square.row - first_row, kSwizzleBytes);
   };
   for (int row_tile = 0; row_tile < std::ssize(sums); ++row_tile) {
-    for (int row = 0; row < box.rows; row += 16) {
-      const F32* const values = &sums[row_tile][(first_row + row) / 2];
+    for (int column = 0; column < plan_.schedule.columns; column += 16) {
+      const Place square = in_y(row_tile * tile::kGroupRows, column);
+      if (!(square.row - first_row < box.rows).is(1)) continue;
+      const F32* const values = &sums[row_tile][column / 2];
       if (geometry_.stored == model::Element::F32) {
         const tile::MmaLane at{lane};
         for (int i = 0; i < 8; ++i) {
-          const Ptr to = place(row_tile, at.column(i % 2), first_column + at.quad + i / 2 % 2 * 8);
-          dsl::store(to + (row + i / 4 * 8) * kSwizzleBytes, values[i].reinterpret(Type::U32), 4);
+          const Place own = in_y(warp_row + at.quad + i / 2 % 2 * 8, at.column(i % 2) + i / 4 * 8);
+          dsl::store(address(own, square), values[i].reinterpret(Type::U32), 4);
         }
         continue;
       }
       const auto pair = [&](int i) {
         return floats_to_pair(values[2 * i], values[2 * i + 1], half_type(geometry_.stored));
       };
-      const Ptr to = place(row_tile, lane / 16 * 8 + lane % 8, first_column + (lane & 8));
-      tile::store_matrices_transposed(to + row * kSwizzleBytes, {pair(0), pair(1), pair(2), pair(3)});
+      const Place matrix = in_y(warp_row + (lane & 8), lane / 16 * 8);
+      tile::store_matrices(address({matrix.row + lane % 8, matrix.column}, square),
+                           {pair(0), pair(1), pair(2), pair(3)}, !plan_.schedule.swapped);
     }
   }
 }

@@ -1,13 +1,18 @@
 #pragma once
 
 #include "emitters/matmul/wide_product.hpp"
+#include "ir/tile/cluster_sum.hpp"
 
 namespace ptxgen::emitters {
 
-/// Stores a tile's sums to y, or those of a split to the workspace. A row of the sums is a column of y.
+/// Stores a tile's sums to y, or those of a split to the workspace. Unless the schedule is swapped, a row of
+/// the sums is a column of y.
 class WideEpilogue {
  public:
   WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands);
+
+  /// Before the cluster's first barrier.
+  void set_up();
 
   void store(const WideTask& task, const dsl::U32& warp, TileSums sums) const;
 
@@ -15,6 +20,16 @@ class WideEpilogue {
   void finish(const dsl::U32& warp) const;
 
  private:
+  struct Place {
+    dsl::U32 row, column;
+  };
+
+  /// From a place among the sums to one in y.
+  Place in_y(const dsl::U32& row, const dsl::U32& column) const {
+    return plan_.schedule.swapped ? Place{row, column} : Place{column, row};
+  }
+
+  void add_and_store(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
   void store_from_lanes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
 
   /// Each group transposes its sums into boxes of shared memory, which are copied out while it goes on.
@@ -23,12 +38,15 @@ class WideEpilogue {
   void as_leader(const dsl::U32& warp, const dsl::Kernel::Body& body) const;
 
   /// The row of the destination at which the task's split begins.
-  dsl::U32 split_row(const WideTask& task) const { return task.split * plan_.rows_per_split(operands_); }
+  dsl::U32 split_row(const WideTask& task) const {
+    return plan_.schedule.splits_in_workspace() ? task.split * plan_.rows_per_split(operands_) : 0;
+  }
 
   dsl::Kernel& k_;
   const WidePlan& plan_;
   const WideGeometry& geometry_;
   const LinearOperands& operands_;
+  std::optional<tile::ClusterSum> cluster_sum_;
   std::optional<dsl::U64> map_;
   tile::Matrix matrix_;  ///< If there is no map.
 };

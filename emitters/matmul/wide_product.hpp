@@ -1,13 +1,28 @@
-// The arithmetic of the wide skeleton: a consumer warp multiplies its rows of a tile of weights by a tile of x.
+// The arithmetic of the wide skeleton: a consumer warp multiplies its rows of one tile by the other tile.
 #pragma once
+
+#include <array>
 
 #include "emitters/matmul/wide_streams.hpp"
 #include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
 
-/// By row tile, the accumulators of mma.hpp one after another.
-using TileSums = std::vector<std::vector<dsl::F32>>;
+/// The accumulators of mma.hpp, one after another.
+using Sums = std::vector<dsl::F32>;
+
+/// By row tile.
+using TileSums = std::vector<Sums>;
+
+/// Sums that change in a loop. They start at zero.
+struct RunningSums {
+  RunningSums(dsl::Kernel& k, int count);
+
+  Sums get() const;
+  void set(const Sums& values) const;
+
+  std::vector<dsl::Var> variables;
+};
 
 /// The first of a consumer warp's 16 rows in one of its row tiles, counted within the block's tile.
 dsl::U32 first_row_of(const WideSchedule& schedule, const dsl::U32& warp, int row_tile);
@@ -19,41 +34,47 @@ class WideProduct {
     const tile::Ring& x;
   };
 
-  WideProduct(dsl::Kernel& k, const WidePlan& plan, const WeightTiles& weights, const XTiles& x, const Rings& rings,
-              const dsl::U32& warp);
+  WideProduct(dsl::Kernel& k, const WidePlan& plan, const LinearOperands& operands, const WeightTiles& weights,
+              const XTiles& x, const Rings& rings, const dsl::U32& warp);
 
   /// Drains the task's steps from both rings.
   TileSums multiply(const WideTask& task) const;
 
  private:
-  using Sums = std::vector<std::vector<dsl::Var>>;
+  using Totals = std::vector<RunningSums>;   ///< By row tile.
+  using RowPair = std::array<WeightRow, 2>;  ///< A lane's rows quad and quad + 8.
+  using Rows = std::vector<RowPair>;         ///< By row tile.
+  using ScalePair = std::array<dsl::F32, 2>;
 
-  /// A lane's rows quad and quad + 8, by row tile.
-  using Rows = std::vector<std::array<WeightRow, 2>>;
-  using Decoding = std::vector<std::array<Decoder::GroupPairs, 2>>;
+  // In wide_decoded.cpp
+  void by_warpgroups(const WideTask& task, const Totals& totals) const;
+  void by_warps(const WideTask& task, const Totals& totals) const;
 
-  Decoding decoding(const Rows& rows) const;
-  std::array<dsl::F32, 2> row_scales(const std::array<WeightRow, 2>& rows, int span) const;
+  // In wide_bytes.cpp
+  void as_bytes(const WideTask& task, const Totals& totals) const;
+  void as_swapped_bytes(const WideTask& task, const Totals& totals) const;
+  tile::TileDescriptor group_rows(const dsl::Ptr& tile) const;
+  void start_span(const RunningSums& sums, const tile::TileDescriptor& a, const tile::TileDescriptor& b, int row_tile,
+                  int span) const;
 
-  /// `totals` plus the sums of a span, times their scales.
-  std::vector<dsl::F32> add_span(std::vector<dsl::F32> totals, const std::vector<dsl::F32>& sums,
-                                 const std::array<dsl::F32, 2>& row_scales, const dsl::Ptr& x_stage, int span) const;
+  /// Goes through the task's stages of weights.
+  void for_each_step(const WideTask& task,
+                     const std::function<void(const dsl::Ptr& stage, const Rows& rows)>& body) const;
 
-  // One step, in each of the three ways.
-  void by_warpgroups(const Sums& sums, const Rows& rows) const;
-  void by_warps(const Sums& sums, const Rows& rows) const;
-  void as_bytes(const Sums& sums, const std::vector<dsl::Var>& span_sums, const Rows& rows,
-                const dsl::Ptr& stage) const;
+  ScalePair row_scales(const RowPair& rows, int span) const;
+
+  /// `totals` plus the sums of a span, times the scales of their rows and of their columns, if those have any.
+  static Sums add_scaled(Sums totals, const Sums& sums, const ScalePair& of_rows,
+                         const std::vector<dsl::F32>& of_columns = {});
 
   dsl::Kernel& k_;
-  const WidePlan& plan_;
+  const WideSchedule& schedule_;
   const WideGeometry& geometry_;
+  const LinearOperands& operands_;
   const WeightTiles& weights_;
   const XTiles& x_;
   Rings rings_;
-  tile::RingReader x_reader_;
   std::unique_ptr<Decoder> decoder_;
-  std::unique_ptr<Decoder> operand_decoder_;  ///< Leaves out the scales that are applied to sums.
   tile::WarpgroupMma mma_;
   dsl::U32 warp_;
   tile::MmaLane lane_;

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "emitters/matmul/scale_stream.hpp"
-#include "ir/tile/warpgroup.hpp"
+#include "ir/tile/cluster_sum.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -30,7 +30,7 @@ bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns
 
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
-  const int sums = schedule.x_rows / 2;
+  const int sums = schedule.columns / 2;
   if (route.bytes()) return (schedule.row_tiles + 1) * sums + 40;
   if (route.scales_sums) return schedule.row_tiles * (2 * sums + 16) + 76;
   const auto& plane = problem.weight.scales;
@@ -39,7 +39,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
 }
 
 int registers_at_launch(const WideSchedule& schedule) {
-  return tile::registers_available((schedule.groups + 1) * tile::kGroupWarps * schedule.residents);
+  return tile::registers_available((schedule.groups * schedule.teams + 1) * tile::kGroupWarps * schedule.residents);
 }
 
 bool is_from(int value, int least, int most) { return least <= value && value <= most; }
@@ -48,10 +48,10 @@ bool is_from(int value, int least, int most) { return least <= value && value <=
 
 std::string to_string(const WideSchedule& s) {
   return fmt::format(
-      "x_rows={} groups={} row_tiles={} splits={} w_stages={} x_stages={} x_boxes={} store_rows={} cluster={} "
-      "residents={}",
-      s.x_rows, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows, s.cluster,
-      s.residents);
+      "columns={} groups={} row_tiles={} splits={} w_stages={} x_stages={} x_boxes={} store_rows={} cluster={} "
+      "residents={} cluster_sums={:d} swapped={:d} teams={}",
+      s.columns, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows, s.cluster,
+      s.residents, s.cluster_sums, s.swapped, s.teams);
 }
 
 WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)
@@ -60,7 +60,7 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, weight.k_multiple, problem.x_stride);
   aligned_w = rows_are_aligned(align, weight.codes, problem.k, weight.k_multiple, {});
   aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
- rows_are_aligned(align, problem.output, problem.n, 1, {});
+              rows_are_aligned(align, problem.output, problem.n, 1, {});
 
   const std::int64_t scale_columns = problem.x_scale_columns();
   span_columns = static_cast<int>(std::gcd(scale_columns, kSwizzleBytes));
@@ -83,14 +83,15 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
 WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
     : WideRoute(route),
       consumers(schedule.groups * tile::kGroupWarps),
+      threads((consumers * schedule.teams + tile::kGroupWarps) * dsl::kWarpSize),
+      stored(schedule.splits_in_workspace() ? Element::F32 : problem.output),
+      w_tile{schedule.swapped ? schedule.columns : schedule.mma_rows(), step_bytes},
+      x_box{schedule.swapped ? schedule.mma_rows() : schedule.columns, kSwizzleBytes},
+      y_box{schedule.store_rows, kSwizzleBytes} {
+  y_rows = x_box.rows / halves;
+  y_boxes = bytes_of(stored, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.groups) / kSwizzleBytes;
 
-      threads((consumers + tile::kGroupWarps) * dsl::kWarpSize),
-      y_rows(schedule.x_rows / halves),
-      stored(schedule.splits > 1 ? Element::F32 : problem.output),
-      w_tile{schedule.groups * schedule.row_tiles * tile::kGroupRows, step_bytes},
-      x_box{schedule.x_rows, kSwizzleBytes},
-      y_box{schedule.store_rows, kSwizzleBytes},
-      y_boxes(schedule.row_tiles * bytes_of(stored, tile::kGroupRows) / kSwizzleBytes) {
+  const int x_producers = hopper ? 1 : 2;
   const bool has_scales = problem.weight.scales.has_value();
   if (has_scales) scales = ScaleStream::staged(problem, w_tile.rows, step_columns);
   tile::Allocator w_stage;
@@ -98,35 +99,45 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   scales_in_stage = w_stage.allocate(scales.bytes());
   w_ring = {.stages = schedule.w_stages,
             .stage_bytes = w_stage.bytes(kSwizzlePeriod),
-            .producers = !hopper     ? 2
-                         : aligned_w ? 1
-                                     : 3,
+            .producers = hopper && aligned_w ? 1 : tile::kGroupWarps - x_producers,
             .consumers = consumers,
             .bulk_copies = hopper && aligned_w,
             .lane_copies = aligned_w && (!hopper || has_scales),
-            .lane_stores = !aligned_w};
+            .lane_stores = !aligned_w,
+            .teams = schedule.teams};
 
+  const bool stages_x_scales = scales_sums && !schedule.swapped;
   tile::Allocator x_stage;
   x_stage.allocate(schedule.x_boxes * x_box.bytes());
-  x_scales_in_stage = x_stage.allocate(scales_sums ? step_columns / span_columns * schedule.x_rows * 4 : 0);
+  x_scales_in_stage = x_stage.allocate(stages_x_scales ? step_columns / span_columns * schedule.columns * 4 : 0);
   x_ring = {.stages = schedule.x_stages,
             .stage_bytes = x_stage.bytes(kSwizzlePeriod),
-            .producers = hopper ? 1 : 2,
+            .producers = x_producers,
             .consumers = consumers,
             .bulk_copies = hopper,
-            .lane_copies = !hopper || scales_sums,
-            .blocks = schedule.cluster};
+            .lane_copies = !hopper || stages_x_scales,
+            .blocks = schedule.cluster,
+            .teams = schedule.teams};
 
   tile::Allocator shared;
   y_region = shared.allocate(schedule.groups * y_boxes * y_box.bytes(), kSwizzlePeriod);
   x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
   w_region = shared.allocate(w_ring.bytes(), kSwizzlePeriod);
+  if (schedule.cluster_sums)
+    cluster_region =
+        shared.allocate(tile::ClusterSum::bytes(schedule.teams, consumers, schedule.row_tiles * schedule.columns / 2));
   shared_bytes = shared.bytes();
 
-  if (const int each = registers_at_launch(schedule); hopper && registers_needed(problem, route, schedule) > each) {
-    const int producer = aligned_w ? 40 : 72;
-    registers = {producer, std::min((each + (each - producer) / schedule.groups) / 8 * 8, 240)};
+  // Wider MMAs hide the loads anyway.
+  const int needed = registers_needed(problem, route, schedule);
+  const int wanted =
+      needed + (product == Product::Warpgroups && schedule.columns <= 64 ? step_bytes * 32 / step_columns : 0);
+  consumer_registers = registers_at_launch(schedule);
+  if (hopper && wanted > consumer_registers) {
+    consumer_registers =
+        registers.emplace(consumer_registers, schedule.groups * schedule.teams, aligned_w ? 40 : 72).consumer;
   }
+  fetches_ahead = wanted > needed && wanted <= consumer_registers;
 }
 
 std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target) {
@@ -140,7 +151,7 @@ std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx
 
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
                                    const ptx::Target& target) {
-  if (!is_from(s.x_rows, 8, 256) || s.x_rows % 8 != 0) return "x_rows must be a multiple of 8, up to 256";
+  if (!is_from(s.columns, 8, 256) || s.columns % 8 != 0) return "columns must be a multiple of 8, up to 256";
   if (!is_from(s.groups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.groups * s.row_tiles > 4)
     return "row_tiles must be 1 or 2, and at most 4 in all groups together";
   if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
@@ -150,13 +161,29 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
   if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
     return "x_boxes must make a whole step if x has scales";
   if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
-  if (s.cluster != 1 && (s.cluster != 2 || !route.hopper || s.x_rows % 16 != 0))
-    return "cluster must be 1, or 2 on sm_90a if x_rows is a multiple of 16";
+  if (s.cluster != 1 && (s.cluster != 2 || !route.hopper || s.columns % 16 != 0))
+    return "cluster must be 1, or 2 on sm_90a if columns is a multiple of 16";
+  if (s.cluster_sums && (!route.hopper || s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
+    return "cluster_sums needs sm_90a, 2 or 4 splits, cluster=1 and store_rows=0";
+  }
+  const auto two_rings = [](int stages) { return stages >= 4 && stages % 2 == 0; };
+  if (s.teams != 1 && (s.teams != 2 || !s.cluster_sums || s.swapped || s.groups > 2 || !two_rings(s.w_stages) ||
+                       !two_rings(s.x_stages) || s.x_boxes * route.box_columns != route.step_columns)) {
+    return "teams must be 1, or 2 with cluster_sums, at most 2 groups, no swap, and even numbers of 4 or more stages "
+           "that each hold a step";
+  }
+  const auto& plane = problem.weight.scales;
+  if (s.swapped && (!route.bytes() || route.span_columns != route.step_columns || s.columns % 64 != 0 ||
+                    (plane && plane->rows % s.columns != 0))) {
+    return "swapped needs E4M3 times E4M3 on sm_90a, columns that are a multiple of 64, and one scale for a step of "
+           "them all";
+  }
   if (s.store_rows != 0) {
     if (!route.hopper || route.halves != 1 || (s.splits == 1 && !route.aligned_y))
       return "store_rows needs sm_90a, x in one half, and aligned rows of y";
-    if (s.store_rows < 0 || s.store_rows % 16 != 0 || s.x_rows % s.store_rows != 0)
-      return "store_rows must be a multiple of 16 that divides x_rows";
+    const int group_rows = s.swapped ? s.row_tiles * tile::kGroupRows : s.columns;
+    if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kGroupRows : 16) != 0 || group_rows % s.store_rows != 0)
+      return "store_rows must be a multiple of 16, or of 64 if swapped, that divides a group's rows of y";
   }
 
   const WideGeometry geometry{problem, route, s};
@@ -169,11 +196,9 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
   if (geometry.shared_bytes > room)
     return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
   // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.
-  if (s.x_rows / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
-  const int needed = registers_needed(problem, route, s);
-  if (const int available = geometry.registers ? geometry.registers->consumer : registers_at_launch(s);
-      needed > available) {
-    return fmt::format("it needs about {} registers, of {}", needed, available);
+  if (s.columns / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
+  if (const int needed = registers_needed(problem, route, s); needed > geometry.consumer_registers) {
+    return fmt::format("it needs about {} registers, of {}", needed, geometry.consumer_registers);
   }
   return std::nullopt;
 }

@@ -4,7 +4,7 @@
 // next pair of tiles. Weights are the MMA's row operand, so they can be decoded into registers; x stays in shared
 // memory.
 //
-//                  step 0     step 1                    x_rows
+//                  step 0     step 1                   columns
 //                +----------+----------+---          +----------+
 //      group 0   |  64 rows x row_tiles              |   sums   |
 //                +----------+----------+---          +----------+
@@ -18,11 +18,12 @@
 #include "emitters/problem.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/tile_loader.hpp"
+#include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
 
 struct WideSchedule {
-  int x_rows = 128;   ///< The MMA's columns: a multiple of 8, up to 256.
+  int columns = 128;  ///< Of the MMA, which are rows of x: a multiple of 8, up to 256.
   int groups = 2;     ///< Consumer warpgroups, up to 4.
   int row_tiles = 1;  ///< Of 64 weight rows, in each group: 1 or 2.
   int splits = 1;     ///< Parts of k, whose sums a last step adds in order.
@@ -32,6 +33,18 @@ struct WideSchedule {
   int store_rows = 0;  ///< Rows of y that pass through shared memory together; with 0, lanes store their own sums.
   int cluster = 1;     ///< With 2, neighbouring blocks share their loads of x.
   int residents = 1;   ///< Blocks on a multiprocessor: 1 or 2.
+
+  /// The splits are a cluster, and add their sums through its shared memory, with no last step.
+  bool cluster_sums = false;
+  /// For E4M3 times E4M3: x has the MMA's rows and the weights its columns, so a lane needs two scales of x, not
+  /// dozens.
+  bool swapped = false;
+  /// With `cluster_sums`: 2 doubles the groups, and the two teams take the steps in turn. That keeps a multiprocessor
+  /// busy with a tile of few rows.
+  int teams = 1;
+
+  int mma_rows() const { return groups * row_tiles * tile::kGroupRows; }
+  bool splits_in_workspace() const { return splits > 1 && !cluster_sums; }
 
   bool operator==(const WideSchedule&) const = default;
 };
@@ -69,7 +82,7 @@ struct WideRoute {
 struct WideGeometry : WideRoute {
   WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
 
-  int consumers;  ///< Warps.
+  int consumers;  ///< Warps of one team.
   int threads;
   int y_rows;             ///< In a tile.
   model::Element stored;  ///< What the sums are stored as.
@@ -79,14 +92,13 @@ struct WideGeometry : WideRoute {
   tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tile.
   tile::RingShape w_ring, x_ring;
   int y_boxes;  ///< Of a group.
-  tile::Region w_region, x_region, y_region;
+  tile::Region w_region, x_region, y_region, cluster_region;
   int shared_bytes;
 
   /// What producers and consumers get, if they cannot have the same.
-  struct Registers {
-    int producer, consumer;
-  };
-  std::optional<Registers> registers;
+  std::optional<tile::RegisterSplit> registers;
+  int consumer_registers;
+  bool fetches_ahead;  ///< A box's codes are loaded while the one before it is decoded.
 };
 
 /// Why no wide schedule can serve the problem, if so.

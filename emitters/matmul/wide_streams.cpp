@@ -61,8 +61,8 @@ WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& st
 XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
     : k_(k), plan_(plan), operands_(operands) {
   if (plan.geometry.x_ring.bulk_copies) {
-    map_ =
-        k.tensor_map("x_map", plan.x.place, plan.x.map({plan.schedule.x_rows / plan.schedule.cluster, kSwizzleBytes}));
+    map_ = k.tensor_map("x_map", plan.x.place,
+                        plan.x.map({plan.geometry.x_box.rows / plan.schedule.cluster, kSwizzleBytes}));
   } else if (plan.geometry.prepared) {
     matrix_ = plan.prepared_x(k, operands);
   } else {
@@ -85,7 +85,7 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
   const U32 first_row = task.x_tile * box.rows;
   if (map_) {
     // Each block of a cluster loads some of the rows for all.
-    const U32 own_rows = k_.rank_in_cluster() * (box.rows / k_.cluster());
+    const U32 own_rows = k_.block() % plan_.schedule.cluster * (box.rows / plan_.schedule.cluster);
     stage.expect_tensors(boxes * box.bytes(), [&] {
       for_each_box([&](const Ptr& to, const U32& first_byte) {
         stage.copy_tensor(to.at(own_rows, kSwizzleBytes), *map_, first_byte, first_row + own_rows, tile::Reuse::Likely);
@@ -96,18 +96,18 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
       copy_tile(stage, to, box, matrix_, first_row, first_byte, producer * kWarpSize + k_.lane());
     });
   }
-  if (plan_.geometry.scales_sums) k_.when(producer == 0, [&] { copy_scales(stage, task, step); });
+  if (plan_.geometry.x_scales_in_stage.bytes != 0) k_.when(producer == 0, [&] { copy_scales(stage, task, step); });
 }
 
 tile::Layout XTiles::scale_places() const {
-  const int tiles = plan_.schedule.x_rows / tile::kMmaColumns;
-  if (tiles % 2 != 0) return {{plan_.schedule.x_rows, 1}};
+  const int tiles = plan_.schedule.columns / tile::kMmaColumns;
+  if (tiles % 2 != 0) return {{plan_.schedule.columns, 1}};
   return {{2, 1}, {tile::kQuadSize, 4}, {2, 2}, {tiles / 2, 16}};
 }
 
 void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const U32& step) const {
   const WideGeometry& geometry = plan_.geometry;
-  const int rows = plan_.schedule.x_rows;
+  const int rows = plan_.schedule.columns;
   for (int span = 0; span < geometry.step_columns / geometry.span_columns; ++span) {
     const U32 column = step * geometry.step_columns + span * geometry.span_columns;
     const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
@@ -120,13 +120,48 @@ void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const U
 }
 
 std::vector<F32> XTiles::scales(const Ptr& stage, int span, const U32& member) const {
-  const int rows = plan_.schedule.x_rows, together = rows % 16 == 0 ? 4 : 2;
+  if (!plan_.geometry.scales_sums) return {};
+  const int rows = plan_.schedule.columns, together = rows % 16 == 0 ? 4 : 2;
   const Ptr mine = plan_.geometry.x_scales_in_stage.in(stage).at(span * rows + member * together, 4);
   std::vector<F32> scales;
   for (int first = 0; first < rows; first += tile::kQuadSize * together) {
     for (const U32& word : load_words(mine + first * 4, together * 4)) scales.emplace_back(word.reinterpret(Type::F32));
   }
   return scales;
+}
+
+RowScales::RowScales(Kernel& k, const LinearOperands& operands, const WideGeometry& geometry, std::vector<U32> rows,
+                     const U32& first_step)
+    : k_(k),
+      operands_(operands),
+      step_columns_(geometry.step_columns),
+      rows_(geometry.scales_sums ? std::move(rows) : std::vector<U32>{}),
+      first_step_(first_step) {
+  while (current_.size() < rows_.size()) {
+    current_.emplace_back(k, 0.0F);
+    next_.emplace_back(k, 0.0F);
+  }
+  load_four(first_step);
+}
+
+void RowScales::load_four(const U32& step) const {
+  const U32 column = min((step + k_.lane() % tile::kQuadSize) * step_columns_, operands_.k - 1);
+  Words scales(rows_.size());
+  for (std::size_t i = 0; i < rows_.size(); ++i)
+    scales[i] = load(operands_.x_scale(min(rows_[i], operands_.m - 1), column), 4);
+  for (std::size_t i = 0; i < rows_.size(); ++i) next_[i].set(scales[i].reinterpret(Type::F32));
+}
+
+void RowScales::begin(const U32& step, const Kernel::Body& wait) const {
+  const Pred first = turn(step) == 0;
+  for (std::size_t i = 0; i < rows_.size(); ++i) current_[i].set(select(first, next_[i].get(), current_[i].get()));
+  wait();
+  k_.when(first, [&] { load_four(step + tile::kQuadSize); });
+}
+
+F32 RowScales::of(const U32& step, int row) const {
+  if (rows_.empty()) return 1.0F;
+  return shuffle_from(current_[row].get(), k_.lane() / tile::kQuadSize * tile::kQuadSize + turn(step));
 }
 
 }  // namespace ptxgen::emitters

@@ -1,7 +1,5 @@
 #include "emitters/matmul/wide_workspace.hpp"
 
-#include <algorithm>
-
 #include "emitters/formats/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 
@@ -14,20 +12,18 @@ using model::Element;
 using model::Expr;
 
 constexpr int kThreads = 128;
-constexpr int kMostBlocksY = 65535;
 
 /// Rows in the workspace fill whole cache lines.
 constexpr int kPitchColumns = 64;
 
 Expr round_up(const Expr& value, int multiple) { return ceil_div(value, multiple) * multiple; }
-U32 round_up(const U32& value, int multiple) { return (value + (multiple - 1)) / multiple * multiple; }
+U32 round_up(const U32& value, int multiple) { return ceil_div(value, multiple) * multiple; }
 
 MatrixPlace operand_place(const model::Kernel& interface, const std::string& name) {
-  const auto operand = std::ranges::find(interface.operands, name, &model::Operand::name);
-  return {{Argument::Kind::Operand, static_cast<int>(operand - interface.operands.begin())},
-          operand->shape[0],
-          bytes_of(operand->element, operand->shape[1]),
-          bytes_of(operand->element, operand->strides[0])};
+  const Argument place = place_of(interface, name);
+  const model::Operand& operand = interface.operands[place.operand];
+  return {place, operand.shape[0], bytes_of(operand.element, operand.shape[1]),
+          bytes_of(operand.element, operand.strides[0])};
 }
 
 /// Gives each thread `width` neighbouring columns of a row.
@@ -78,8 +74,9 @@ WidePlan::WidePlan(const model::Kernel& interface, const LinearProblem& problem,
     workspace_bytes = workspace_bytes + rows * matrix.pitch;
     return matrix;
   };
-  if (geometry.prepared) x = allocate(x.rows * geometry.halves, Element::BF16, expression("k", problem.k));
-  if (schedule.splits > 1)
+  if (geometry.prepared)
+    x = allocate(expression("m", problem.m) * geometry.halves, Element::BF16, expression("k", problem.k));
+  if (schedule.splits_in_workspace())
     y = allocate(x_tiles * (geometry.y_rows * schedule.splits), Element::F32, round_up(expression("n", problem.n), 4));
 }
 

@@ -126,6 +126,9 @@ F32 operator-(const F32& a);
 Value divide(const Value& a, const Value& b, const U64& reciprocal);
 inline constexpr std::int64_t kReciprocalScale = std::int64_t{1} << 62;
 
+/// For an `a` that can take `divisor` - 1 more without wrapping.
+inline U32 ceil_div(const U32& a, std::int64_t divisor) { return (a + (divisor - 1)) / divisor; }
+
 /// a - b, or 0 if that would be negative.
 Value saturating_sub(const Value& a, const Value& b);
 

@@ -26,8 +26,9 @@ Words load_matrices(const Ptr& row) {
   return {pairs.begin(), pairs.end()};
 }
 
-void store_matrices_transposed(const Ptr& row, const std::array<U32, 4>& pairs) {
-  instruction(nullptr, {ptx::Op::StoreMatricesTransposed}, {row.address(), pairs[0], pairs[1], pairs[2], pairs[3]});
+void store_matrices(const Ptr& row, const std::array<U32, 4>& pairs, bool transposed) {
+  instruction(nullptr, {transposed ? ptx::Op::StoreMatricesTransposed : ptx::Op::StoreMatrices},
+              {row.address(), pairs[0], pairs[1], pairs[2], pairs[3]});
 }
 
 }  // namespace ptxgen::tile

@@ -51,7 +51,7 @@ struct MmaLane {
 /// each.
 dsl::Words load_matrices(const dsl::Ptr& row);
 
-/// The reverse, transposed: a lane's pairs go to column `quad` of rows 2 `member` and the next.
-void store_matrices_transposed(const dsl::Ptr& row, const std::array<dsl::U32, 4>& pairs);
+/// The reverse. If they are `transposed`, a lane's pairs go to column `quad` of rows 2 `member` and the next.
+void store_matrices(const dsl::Ptr& row, const std::array<dsl::U32, 4>& pairs, bool transposed);
 
 }  // namespace ptxgen::tile

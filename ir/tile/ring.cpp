@@ -6,8 +6,6 @@ namespace {
 using namespace dsl;
 using ptx::Op;
 
-constexpr int kBarrierBytes = 8;
-
 struct RingRegions {
   explicit RingRegions(const RingShape& shape) {
     stages = allocator.allocate(shape.stages * shape.stage_bytes);
@@ -85,25 +83,29 @@ Ring::Slot Ring::slot(const U32& index) const {
           regions.empty.in(memory_).at(index, kBarrierBytes)};
 }
 
-void Ring::wait(const char* name, const Ptr& barrier, const U32& parity) const {
-  const ptx::Opcode test{k_.has({Op::MbarrierTryWait}) ? Op::MbarrierTryWait : Op::MbarrierTestWait};
-  k_.repeat_until(name, [&] { return k_.emit(test, {barrier.address(), parity})[0]; });
+void wait_for_phase(Kernel& k, const char* name, const Ptr& barrier, const U32& parity) {
+  const ptx::Opcode test{k.has({Op::MbarrierTryWait}) ? Op::MbarrierTryWait : Op::MbarrierTestWait};
+  k.repeat_until(name, [&] { return k.emit(test, {barrier.address(), parity})[0]; });
 }
 
-void Ring::advance(const U32& index) const {
-  const Pred wraps = index == shape_.stages - 1;
+void Ring::join_team(const U32& team) const {
+  if (shape_.teams > 1) index_.set(team);
+}
+
+void Ring::advance(const U32& index, int stride) const {
+  const Pred wraps = index >= shape_.stages - stride;
   lap_parity_.set(lap_parity_.get() ^ select(wraps, 1, 0));
-  index_.set(select(wraps, 0, index + 1));
+  index_.set(select(wraps, index % stride, index + stride));
 }
 
 void Ring::fill(const std::function<void(const Stage&)>& copy) const {
   const U32 index = index_.get();
   const Slot next = slot(index);
-  wait("until_empty", next.empty, lap_parity_.get() ^ 1);  // passes at once in the first lap
+  wait_for_phase(k_, "until_empty", next.empty, lap_parity_.get() ^ 1);  // passes at once in the first lap
   if (shape_.in_flight < shape_.stages) {
     const Pred in_last_lap = index < shape_.in_flight;
     const Slot earlier = slot(index + select(in_last_lap, shape_.stages, 0) - shape_.in_flight);
-    wait("until_landed", earlier.full, lap_parity_.get() ^ select(in_last_lap, 1, 0));
+    wait_for_phase(k_, "until_landed", earlier.full, lap_parity_.get() ^ select(in_last_lap, 1, 0));
   }
   copy({k_, shape_, next.memory, next.full});
   if (shape_.lane_copies) k_.emit({Op::CopyAsyncArrive}, {next.full.address()});
@@ -117,7 +119,7 @@ void Ring::finish_filling() const {
   // The block must outlive the other blocks' last arrivals at its barriers.
   k_.loop("last_lap", {0, shape_.stages}, [&](const U32&) {
     const U32 index = index_.get();
-    wait("until_empty", slot(index).empty, lap_parity_.get() ^ 1);
+    wait_for_phase(k_, "until_empty", slot(index).empty, lap_parity_.get() ^ 1);
     advance(index);
   });
 }
@@ -125,10 +127,10 @@ void Ring::finish_filling() const {
 void Ring::drain(const std::function<void(const Ptr&)>& read) const {
   const U32 index = index_.get();
   const Slot next = slot(index);
-  wait("until_full", next.full, lap_parity_.get());
+  wait_for_phase(k_, "until_full", next.full, lap_parity_.get());
   read(next.memory);
   release(next.empty, true);
-  advance(index);
+  advance(index, shape_.teams);
 }
 
 void Ring::release(const Ptr& empty, const Pred& guard) const {
@@ -144,10 +146,10 @@ void Ring::release(const Ptr& empty, const Pred& guard) const {
 Ptr RingReader::take() const {
   const U32 index = ring_.index_.get();
   const Ring::Slot next = ring_.slot(index);
-  ring_.wait("until_full", next.full, ring_.lap_parity_.get());
+  wait_for_phase(ring_.k_, "until_full", next.full, ring_.lap_parity_.get());
   earlier_.set(newest_.get());
   newest_.set(next.empty.address());
-  ring_.advance(index);
+  ring_.advance(index, ring_.shape_.teams);
   return next.memory;
 }
 

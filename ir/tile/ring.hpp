@@ -12,6 +12,11 @@
 
 namespace ptxgen::tile {
 
+inline constexpr int kBarrierBytes = 8;
+
+/// Waits, in a loop that is labelled `name`, until the mbarrier's phase of that parity is complete.
+void wait_for_phase(dsl::Kernel& k, const char* name, const dsl::Ptr& barrier, const dsl::U32& parity);
+
 struct RingShape {
   int stages = 2;
   int stage_bytes = 0;
@@ -28,6 +33,8 @@ struct RingShape {
 
   /// The blocks of a cluster that fill each other's stages, and so wait for each other's consumers.
   int blocks = 1;
+  /// Teams of `consumers` warps each, which take the stages in turn. It divides `stages`.
+  int teams = 1;
 
   int bytes() const;
 };
@@ -84,6 +91,9 @@ class Ring {
   /// A producer warp has filled its last stage.
   void finish_filling() const;
 
+  /// A consumer warp says so before its first stage.
+  void join_team(const dsl::U32& team) const;
+
   /// A consumer warp waits until the next stage is full, reads it and frees it.
   void drain(const std::function<void(const dsl::Ptr& stage)>& read) const;
 
@@ -95,8 +105,8 @@ class Ring {
   };
 
   Slot slot(const dsl::U32& index) const;
-  void wait(const char* name, const dsl::Ptr& barrier, const dsl::U32& parity) const;
-  void advance(const dsl::U32& index) const;
+
+  void advance(const dsl::U32& index, int stride = 1) const;
   void release(const dsl::Ptr& empty, const dsl::Pred& guard) const;
 
   dsl::Kernel& k_;

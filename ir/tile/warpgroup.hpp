@@ -20,6 +20,22 @@ inline constexpr int kGroupRows = kGroupWarps * kMmaRows;
 /// quarter of them.
 constexpr int registers_available(int warps) { return std::min(255, 512 / ceil_div(warps, 4) / 8 * 8); }
 
+/// On sm_90a, a group of producers can hand registers to the groups of consumers.
+struct RegisterSplit {
+  static bool is_on(const ptx::Target& target) { return ptx::find_form({ptx::Op::RaiseRegisters})->is_on(target); }
+
+  RegisterSplit(int at_launch, int consumer_groups, int producer_needs)
+      : producer(producer_needs),
+        consumer(std::min((at_launch + (at_launch - producer) / consumer_groups) / 8 * 8, 240)) {}
+
+  // Every warp begins with one of these.
+  void enter_producer(dsl::Kernel& k) const { k.emit({ptx::Op::LowerRegisters}, {producer}); }
+  void enter_consumer(dsl::Kernel& k) const { k.emit({ptx::Op::RaiseRegisters}, {consumer}); }
+
+  int producer;
+  int consumer;
+};
+
 /// A swizzled tile (see tile_loader.hpp) whose rows run along k, as the instruction names it.
 class TileDescriptor {
  public:

@@ -94,6 +94,15 @@ double loss(const std::vector<Contest<Workload>>& contests, const typename Workl
   return total / static_cast<double>(contests.size());
 }
 
+/// A cost that the samples say little about should stay where it is.
+template <class Costs>
+double drift(const Costs& costs, const Costs& from) {
+  constexpr double kWeight = 5e-4;
+  double total = 0;
+  for (std::size_t i = 0; i < costs.size(); ++i) total += kWeight * std::pow(std::log(costs[i] / from[i]), 2);
+  return total;
+}
+
 /// Scales one cost at a time for as long as that helps, by ever smaller factors.
 template <class Workload>
 auto fit(const std::vector<Contest<Workload>>& contests) {
@@ -106,7 +115,8 @@ auto fit(const std::vector<Contest<Workload>>& contests) {
       for (std::size_t move = 0; move < 2 * costs.size(); ++move) {
         auto tried = costs;
         tried[move / 2] *= move % 2 == 0 ? step : 1 / step;
-        if (const double result = loss(contests, tried, kTemperature, kErrorWeight); result < best - kLeastGain) {
+        if (const double result = loss(contests, tried, kTemperature, kErrorWeight) + drift(tried, Workload::kFitted);
+            result < best - kLeastGain) {
           costs = tried;
           best = result;
           improved = true;

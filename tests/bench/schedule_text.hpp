@@ -18,8 +18,8 @@ inline emitters::LinearSchedule parse_schedule(const std::string& text) {
     return emitters::LinearSchedule{schedule};
   };
   if (emitters::WideSchedule s; text.find("groups=") != std::string::npos) {
-    return read(s, s.x_rows, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows,
-                s.cluster, s.residents);
+    return read(s, s.columns, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows,
+                s.cluster, s.residents, s.cluster_sums, s.swapped, s.teams);
   }
   emitters::SkinnySchedule s;
   return read(s, s.x_rows, s.k_warps, s.row_warps, s.producers, s.stages, s.in_flight, s.panel_bands, s.prefetch_x);

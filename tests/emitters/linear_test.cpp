@@ -59,7 +59,8 @@ class RandomLinear {
       more += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, one_of({"ue8m0", "f32", "bf16"}));
     }
     if (below(4) == 0)
-      more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : one_of({3, 16})), n + one_of({1, 8}));
+      more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : one_of({3, 16})),
+                          n + one_of({1, 8}));
     if (!aligned) more += fmt::format(R"(, "align": {})", one_of({4, 8, 16}));
     return linear(weight, input, m, n, k, more);
   }
@@ -72,13 +73,15 @@ class RandomLinear {
     }
   }
 
-   /// Nothing if many tries find none.
+  /// Nothing if many tries find none.
   std::optional<emitters::WideSchedule> legal_wide_schedule(const Problem& problem, const ptx::Target& target) {
     const emitters::LinearProblem linear = narrowed(operation(problem), operation(problem).m.max);
     for (int attempt = 0; attempt < 2000 && !wide_obstacle(linear, target); ++attempt) {
       const int x_rows = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
-      const emitters::WideSchedule schedule{x_rows, 1 + below(4), 1 + below(2), one_of({1, 1, 2, 3}), 2 + below(2), 2 + below(3),
-          1 << below(3), one_of({0, 16, x_rows / 2, x_rows}), 1 + below(2), 1 + below(2)};
+      const emitters::WideSchedule schedule{
+          x_rows,       1 + below(4), 1 + below(2),  one_of({1, 1, 2, 3, 4}),
+          2 + below(2), 2 + below(3), 1 << below(3), one_of({0, 16, 64, x_rows / 2, x_rows}),
+          1 + below(2), 1 + below(2), below(2) == 0, below(2) == 0};
       if (!refusal(linear, {linear, problem.align, target}, schedule, target)) return schedule;
     }
     return std::nullopt;
@@ -94,7 +97,7 @@ TEST_CASE("any legal skinny schedule gives the right result") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     RandomLinear random{seed};
     const Problem problem = random.problem(true);
- if (operation(problem).input == model::Element::E4M3) continue;
+    if (operation(problem).input == model::Element::E4M3) continue;
     const ptx::Target& card = target(random.one_of({"sm_80", "sm_90", "sm_90a"}));
     const emitters::Bucket bucket{operation(problem).m.max, random.legal_schedule(operation(problem), card)};
     check(problem, emit(problem, card, {bucket}), Trial{problem, {}, seed});
@@ -113,6 +116,47 @@ TEST_CASE("any legal wide schedule gives the right result") {
     check(problem, emit(problem, card, {{operation(problem).m.max, *schedule}}), Trial{problem, {}, seed});
   }
   CHECK(tried > 180);
+}
+
+TEST_CASE("E4M3 times E4M3 is right with x as the row operand") {
+  using emitters::WideSchedule;
+  for (const char* weight : {"block_fp8", "fp8"}) {
+    for (const char* output : {R"(, "output": "bf16")", R"(, "output": "f32")"}) {
+      const Problem problem = linear(weight, "e4m3", 270, 136, 1232, output);
+      for (WideSchedule schedule :
+           {WideSchedule{.row_tiles = 2, .x_stages = 2, .store_rows = 64, .cluster = 2},
+            WideSchedule{.columns = 64, .groups = 1, .row_tiles = 2, .splits = 3, .store_rows = 128},
+            WideSchedule{.columns = 64, .splits = 2, .cluster_sums = true}}) {
+        schedule.swapped = true;
+        check(problem, emit(problem, target("sm_90a"), {{270, schedule}}), Trial{problem, {}});
+      }
+    }
+  }
+}
+
+TEST_CASE("two teams share any number of steps") {
+  int turn = 0;
+  for (const auto& [weight, input] : kPairings) {
+    const Problem problem = linear(weight, input, 11, 150, std::array{512, 768, 5376}[turn++ % 3]);
+    const emitters::WideRoute route{operation(problem), problem.align, target("sm_90a")};
+    const emitters::WideSchedule schedule{.columns = 24,
+                                          .groups = 1 + turn % 2,
+                                          .splits = 2,
+                                          .w_stages = 4,
+                                          .x_boxes = route.step_columns / route.box_columns,
+                                          .cluster_sums = true,
+                                          .teams = 2};
+    check(problem, emit(problem, target("sm_90a"), {{11, schedule}}), Trial{problem, {}});
+  }
+}
+
+TEST_CASE("a split may be empty when k is given at launch") {
+  const Problem problem =
+      linear(R"("weight": "q4_k", "input": "bf16", "m": 20, "n": {"max": 300}, "k": {"max": 4096})");
+  for (const bool cluster_sums : {false, true}) {
+    const emitters::WideSchedule schedule{.columns = 24, .splits = 4, .cluster_sums = cluster_sums};
+    check(problem, emit(problem, target("sm_90a"), {{20, schedule}}), Trial{problem, {{"n", 131}, {"k", 512}}});
+  }
 }
 
 TEST_CASE("the wide skeleton covers every tile of more rows than one band has") {

@@ -1,3 +1,4 @@
+#include "runtime/model/plan.hpp"
 #include "tests/emitters/support.hpp"
 
 using namespace ptxgen;
@@ -31,11 +32,27 @@ TEST_CASE("many rows take the wide skeleton, whatever their shape and alignment"
 }
 
 TEST_CASE("a tile too small to fill the card splits k, and one of many does not") {
-  const auto steps = [](int m, int n) {
-    return emit(linear("q4_k", "bf16", m, n, 16384), target("sm_90a")).variants.at(0).steps.size();
+  const auto splits = [](int m, int n) {
+    const emitters::Problem problem = linear("q4_k", "bf16", m, n, 16384);
+    return std::get<emitters::WideSchedule>(plan(operation(problem), problem.align, target("sm_90a")).at(0).schedule)
+        .splits;
   };
-  CHECK(steps(64, 512) == 2);
-  CHECK(steps(4096, 16384) == 1);
+  CHECK(splits(64, 512) > 1);
+  CHECK(splits(4096, 16384) == 1);
+}
+
+TEST_CASE("the workspace grows with m, and a few rows need none") {
+  for (const char* input : {"bf16", "f32"}) {
+    const emitters::Problem problem =
+        linear(fmt::format(R"("weight": "q4_k", "input": "{}", "m": {{"max": 4096}}, "n": 4096, "k": 14336)", input));
+    for (const char* card : {"sm_80", "sm_90a"}) {
+      model::Kernel kernel = describe(problem);
+      kernel.code.push_back({.variants = emit(problem, target(card)).variants});
+      const auto bytes = [&](std::int64_t m) { return workspace_bytes(kernel, {&m, 1}); };
+      CHECK(bytes(16) == 0);
+      for (int m = 1; m < 4096; ++m) REQUIRE(bytes(m) <= bytes(m + 1));
+    }
+  }
 }
 
 TEST_CASE("each target copies with what it has, and states the lowest version") {
