@@ -51,7 +51,9 @@ struct Binding::Slot {
   }
 };
 
-Binding::Binding(const Context& context, const model::Kernel& kernel, const model::Plan& plan, const Launch& launch)
+// Inlined, a slot costs only the fields that are looked at.
+[[gnu::flatten]] Binding::Binding(const Context& context, const model::Kernel& kernel, const model::Plan& plan,
+                                  const Launch& launch)
     : kernel_(kernel), plan_(plan), launch_(launch) {
   if (launch.operands.size() != kernel.operands.size()) {
     fail(Status::InvalidArgument, "kernel '{}' has {} operands, but {} were given", kernel.name, kernel.operands.size(),
@@ -76,7 +78,7 @@ Binding::Binding(const Context& context, const model::Kernel& kernel, const mode
   }
 }
 
-void Binding::check_bank(const Context& context) const {
+[[gnu::noinline]] void Binding::check_bank(const Context& context) const {
   const Bank& bank = *launch_.bank;
   if (!plan_.weights) fail(Status::InvalidArgument, "kernel '{}' takes no bank of weights", kernel_.name);
   if (bank.geometry_ != *plan_.weights) {
@@ -115,7 +117,7 @@ Binding::Slot Binding::slot(std::size_t index) const {
           .written = declared.role == OperandRole::Output};
 }
 
-std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t value) const {
+[[gnu::flatten]] std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t value) const {
   const auto bits = static_cast<std::uint64_t>(value);
   switch (argument.kind) {
     case model::Argument::Kind::Operand:
@@ -131,7 +133,7 @@ std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t v
   return bits;
 }
 
-void Binding::check_reach(const Reach& reach, const Capture& capture) const {
+[[gnu::flatten]] void Binding::check_reach(const Reach& reach, const Capture& capture) const {
   for (std::size_t i = 0; i <= kernel_.operands.size(); ++i) {
     const Slot next = slot(i);
     if (next.bytes == 0) continue;

@@ -45,6 +45,8 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
   if (const auto* skinny = std::get_if<SkinnySchedule>(&larger))
     return skinny->x_rows == std::get<SkinnySchedule>(own).x_rows;
   const auto& wide = std::get<WideSchedule>(larger);
+  // With so few rows, even the strips of a wider tile would mostly overhang x.
+  if (bucket.m.max < 32 && (wide.swapped || wide.columns > std::get<WideSchedule>(own).columns)) return false;
   if (wide.splits_in_workspace() && !std::get<WideSchedule>(own).splits_in_workspace()) return false;
   const WideWorkload workload{bucket, {bucket, align, target}, wide};
   return workload.microseconds() <= kTolerance * best->microseconds;

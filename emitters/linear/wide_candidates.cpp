@@ -29,7 +29,7 @@ class Candidates {
           add_splits(schedule);
         }
         schedule.swapped = true;
-        for (schedule.columns = 64; route_.bytes() && schedule.columns <= 128; schedule.columns *= 2)
+        for (schedule.columns = 64; route_.bytes() && x_rows() >= 32 && schedule.columns <= 128; schedule.columns *= 2)
           add_splits(schedule);
       }
     }

@@ -39,7 +39,9 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
   const int working = (own_runs < 4 ? 16 : 32) + (problem.weight.kind == model::WeightKind::Q4_K ? 8 : 0);
-  return (x.column_tiles == 1 ? 32 : 24) +
+  return (x.column_tiles == 1 ? 32
+          : x.passes == 1     ? 24
+                              : 40) +
          x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
@@ -78,7 +80,8 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
 
       // 4 past a multiple of 16 spreads the rows of x over the banks.
       partial_pitch(schedule.panel_bands * band_rows + 4) {
-  if (tile::RegisterSplit::is_on(target) && consumers % tile::kGroupWarps == 0 &&
+  // With more groups, what each would gain is too little to prefetch x.
+  if (tile::RegisterSplit::is_on(target) && consumers == 2 * tile::kGroupWarps &&
       registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
     threads = (consumers + tile::kGroupWarps) * dsl::kWarpSize;
     registers.emplace(registers_available(threads / dsl::kWarpSize), consumers / tile::kGroupWarps,

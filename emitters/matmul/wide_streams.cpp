@@ -1,5 +1,7 @@
 #include "emitters/matmul/wide_streams.hpp"
 
+#include <numeric>
+
 #include "emitters/matmul/scale_stream.hpp"
 #include "ir/tile/mma.hpp"
 
@@ -11,6 +13,14 @@ using tile::kSwizzleBytes;
 
 ScaleStream scale_stream(const WidePlan& plan, const LinearOperands& operands) {
   return {plan.problem, operands, plan.geometry.scales, plan.geometry.w_tile.rows, plan.geometry.step_columns};
+}
+
+/// The rows of x that one block loads; with a cluster, for both.
+int own_rows(const WidePlan& plan) { return plan.geometry.x_box.rows / plan.schedule.cluster; }
+
+int strip_rows(const WidePlan& plan) {
+  const int rows = plan.geometry.x_box.rows;
+  return std::gcd(own_rows(plan), rows <= 32 ? 8 : rows <= 128 ? 16 : 32);
 }
 
 void prefetch(Kernel& k, const std::optional<U64>& map) {
@@ -61,8 +71,11 @@ WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& st
 XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
     : k_(k), plan_(plan), operands_(operands) {
   if (plan.geometry.x_ring.bulk_copies) {
-    map_ = k.tensor_map("x_map", plan.x.place,
-                        plan.x.map({plan.geometry.x_box.rows / plan.schedule.cluster, kSwizzleBytes}));
+    map_ = k.tensor_map("x_map", plan.x.place, plan.x.map({own_rows(plan), kSwizzleBytes}));
+    const bool overhangs = plan.problem.m.ranged || plan.problem.m.max % plan.geometry.y_rows != 0;
+    if (overhangs && strip_rows(plan) < own_rows(plan)) {
+      strip_map_ = k.tensor_map("x_strip_map", plan.x.place, plan.x.map({strip_rows(plan), kSwizzleBytes}));
+    }
   } else if (plan.geometry.prepared) {
     matrix_ = plan.prepared_x(k, operands);
   } else {
@@ -78,25 +91,33 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
                   int part) const {
   const tile::TileShape& box = plan_.geometry.x_box;
   const int boxes = plan_.schedule.x_boxes;
-  const auto for_each_box = [&](const auto& copy_box) {
-    for (int i = 0; i < boxes; ++i)
-      copy_box(stage.memory() + i * box.bytes(), ((step * parts() + part) * boxes + i) * kSwizzleBytes);
-  };
-  const U32 first_row = task.x_tile * box.rows;
-  if (map_) {
-    // Each block of a cluster loads some of the rows for all.
-    const U32 own_rows = k_.block() % plan_.schedule.cluster * (box.rows / plan_.schedule.cluster);
-    stage.expect_tensors(boxes * box.bytes(), [&] {
-      for_each_box([&](const Ptr& to, const U32& first_byte) {
-        stage.copy_tensor(to.at(own_rows, kSwizzleBytes), *map_, first_byte, first_row + own_rows, tile::Reuse::Likely);
-      });
-    });
-  } else {
-    for_each_box([&](const Ptr& to, const U32& first_byte) {
-      copy_tile(stage, to, box, matrix_, first_row, first_byte, producer * kWarpSize + k_.lane());
-    });
+  const U32 first_row = task.x_tile * box.rows, first_byte = (step * parts() + part) * (boxes * kSwizzleBytes);
+  if (map_) stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, first_row, first_byte); });
+  for (int i = 0; i < boxes && !map_; ++i) {
+    copy_tile(stage, stage.memory() + i * box.bytes(), box, matrix_, first_row, first_byte + i * kSwizzleBytes,
+              producer * kWarpSize + k_.lane());
   }
   if (plan_.geometry.x_scales_in_stage.bytes != 0) k_.when(producer == 0, [&] { copy_scales(stage, task, step); });
+}
+
+// A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs is loaded in
+// strips, and those past the end repeat the first; their sums are never used.
+void XTiles::copy_tensors(const tile::Stage& stage, const U32& first_row, const U32& first_byte) const {
+  const int rows = own_rows(plan_);
+  const U32 own = k_.block() % plan_.schedule.cluster * rows, end = operands_.m * plan_.geometry.halves;
+  const auto copy_rows = [&](const U64& map, const U32& tile_row, const U32& row) {
+    for (int i = 0; i < plan_.schedule.x_boxes; ++i) {
+      const Ptr to = stage.memory().at(tile_row, kSwizzleBytes) + i * plan_.geometry.x_box.bytes();
+      stage.copy_tensor(to, map, first_byte + i * kSwizzleBytes, row, tile::Reuse::Likely);
+    }
+  };
+  k_.either(
+      strip_map_ ? first_row + own + rows <= end : Pred{true}, [&] { copy_rows(*map_, own, first_row + own); },
+      [&] {
+        k_.loop("strips", {own, own + rows, strip_rows(plan_)}, [&](const U32& strip) {
+          copy_rows(*strip_map_, strip, select(first_row + strip < end, first_row + strip, 0));
+        });
+      });
 }
 
 tile::Layout XTiles::scale_places() const {

@@ -48,6 +48,7 @@ class XTiles {
   std::vector<dsl::F32> scales(const dsl::Ptr& stage, int span, const dsl::U32& member) const;
 
  private:
+  void copy_tensors(const tile::Stage& stage, const dsl::U32& first_row, const dsl::U32& first_byte) const;
   void copy_scales(const tile::Stage& stage, const WideTask& task, const dsl::U32& step) const;
 
   /// From a row of the tile to the place of its scale. A lane's lie together, so that it loads four at once.
@@ -57,7 +58,8 @@ class XTiles {
   const WidePlan& plan_;
   const LinearOperands& operands_;
   std::optional<dsl::U64> map_;
-  tile::Matrix matrix_;  ///< If there is no map.
+  std::optional<dsl::U64> strip_map_;  ///< If a tile may overhang x.
+  tile::Matrix matrix_;                ///< If there is no map.
 };
 
 /// The scales of a quad's few rows of x, under a swapped schedule. They bypass shared memory, which the MMAs keep busy:
