@@ -105,7 +105,7 @@ class Q4KDecoder final : public Decoder {
     return pairs;
   }
 
-  float pair_unit() const override { return std::uint64_t{1} << kPairExponent; }
+  float pair_unit() const override { return static_cast<float>(std::uint64_t{1} << kPairExponent); }
 
  private:
   /// The least that keeps the factor of a nibble at bit 8 finite under the largest d and scale.

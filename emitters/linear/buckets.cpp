@@ -78,7 +78,8 @@ std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align
   std::vector<Estimate> all;
   if (!wide_obstacle(problem, target)) {
     const WideRoute route{problem, align, target};
-    if (m > kFewRows || !(skinny || !route.aligned_w || problem.n.ranged || problem.k.ranged)) {
+    const bool awkward = !route.aligned_w || problem.n.ranged || problem.k.ranged;
+    if (m > kFewRows || (!skinny && !awkward)) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, target)) {
         // Whatever the skinny skeleton can serve in one pass needs no workspace.
         if (skinny && m <= kMostSkinnyRows && (route.prepared || schedule.splits_in_workspace())) continue;

@@ -10,36 +10,37 @@ namespace ptxgen::emitters {
 using tile::ceil_div;
 
 const WideWorkload::Costs WideWorkload::kFitted{
-    0.215,     // kLaunch
-    1.54e+04,  // kFirstBytesRate
-    4.3e+06,   // kMemoryRate
-    1.15e+05,  // kLinkRate
+    0.155,     // kLaunch
+    1.38e+04,  // kFirstBytesRate
+    4.43e+06,  // kMemoryRate
+    1.21e+05,  // kLinkRate
     1.41e+07,  // kCacheRate
-    0.888,     // kWeightLatency
-    0.772,     // kXLatency
-    0.00105,   // kMultiply
-    0.000557,  // kMultiplyBytes
+    0.915,     // kWeightLatency
+    0.795,     // kXLatency
+    0.001,     // kMultiply
+    0.000516,  // kMultiplyBytes
     0.0019,    // kMultiplyByWarps
-    0.00908,   // kUnit
-    0.0866,    // kDecodeFp8
-    0.0802,    // kDecodeFp4
-    0.085,     // kDecodeQ4K
-    0.215,     // kInterference
+    0.00827,   // kUnit
+    0.0841,    // kDecodeFp8
+    0.0779,    // kDecodeFp4
+    0.0801,    // kDecodeQ4K
+    0.239,     // kInterference
+    5.03e-07,  // kLoadPower
     0.0278,    // kStage
-    0.667,     // kOwnMultiply
-    0.972,     // kStalls
+    0.593,     // kOwnMultiply
+    1.06,      // kStalls
     0.00112,   // kPromote
-    0.000326,  // kPromoteSwapped
+    0.000352,  // kPromoteSwapped
     0.0786,    // kSpanLatency
-    0.56,      // kTask
-    7.5e-05,   // kStoreFromLanes
+    0.512,     // kTask
+    7.72e-05,  // kStoreFromLanes
     5e-06,     // kStoreInBoxes
-    0.296,     // kStorePass
-    1.6,       // kCluster
-    0.229,     // kClusterSum
+    0.279,     // kStorePass
+    1.73,      // kCluster
+    0.218,     // kClusterSum
     1.17,      // kExtraStep
-    4.19e+06,  // kExtraStepRate
-    0.484,     // kOverlapSaving
+    4.07e+06,  // kExtraStepRate
+    0.588,     // kOverlapSaving
 };
 
 WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
@@ -80,7 +81,7 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;
   const double shared =
       std::sqrt(square(tensor) + square(issue)) + costs[kInterference] * tensor * issue / (tensor + issue);
-  const double compute = slower(groups * shared, alone);
+  const double compute = slower(groups * shared, alone) + teams * neighbours * from_cache * costs[kLoadPower];
   const double transfer =
       slower(neighbours * (w_bytes + x_bytes) / costs[kLinkRate], blocks * from_cache / costs[kCacheRate]);
   const double latency = slower(costs[kWeightLatency] / (schedule_.w_stages / teams - 1),

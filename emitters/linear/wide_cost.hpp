@@ -27,6 +27,7 @@ class WideWorkload {
     kDecodeFp4,
     kDecodeQ4K,
     kInterference,  ///< How far instructions and MMAs fail to hide each other.
+    kLoadPower,     ///< For a byte from L2, whose power the tensor cores lose.
     kStage,         ///< For a consumer to take and free one.
     kOwnMultiply,   ///< How much of its own MMAs a group waits for.
     kStalls,        ///< How much longer a group's own instructions take than their issue.
