@@ -26,11 +26,13 @@ int tile_rows(std::int64_t rows, int most) {
   return static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(rows, most)));
 }
 
-/// Where a bucket may end, from the top down: at the powers of two, and from 16 on also midway between them.
+/// Where a bucket may end, from the top down: at the powers of two, from 16 on also midway between them, and at a
+/// quarter of the way where one more tile of x costs most.
 std::vector<std::int64_t> edges(const Extent& m) {
   std::vector<std::int64_t> all{m.max};
   for (std::int64_t power = kLastEdge; m.ranged && power > 0; power /= 2) {
     if (power >= 16 && power < kLastEdge && power * 3 / 2 < m.max) all.push_back(power * 3 / 2);
+    if (power >= 256 && power <= 1024 && power * 5 / 4 < m.max) all.push_back(power * 5 / 4);
     if (power < m.max) all.push_back(power);
   }
   return all;

@@ -112,9 +112,11 @@ double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
   if (is_q8_1(input_)) per_run = costs[kPrepareQ8Run];
   const double prepare = crowding(costs) * x_.column_tiles * (costs[kPrepare] + own_runs_ * per_run);
   const double work = prepare + bands_ / panels_ * tile_time(costs);
+  // Twice the rows are twice the loads, and leave less work behind which to hide them.
   const double load = costs[kXLatency] +
                       costs[kXDelayPerProducer] * std::min(schedule_.producers, 2) * (schedule_.x_rows - 1) +
-                      costs[kXDelayPerByteInFlight] * schedule_.in_flight * geometry_.ring.stage_bytes;
+                      costs[kXDelayPerByteInFlight] * schedule_.in_flight * geometry_.ring.stage_bytes *
+                          x_.column_tiles * x_.column_tiles;
 
   const double later_chunk = !schedule_.prefetch_x ? work + load : x_loads_ == 1 ? work : overlapped(work, load);
   return costs[kStart] + x_chunk_bytes(costs) / costs[kFirstXRate] + load + work +
