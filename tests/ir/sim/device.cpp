@@ -59,7 +59,8 @@ Words Device::download(std::uint64_t address, std::size_t words) const {
 }
 
 int Device::try_encode(const Tensor& tensor, std::uint64_t base, void* map) const {
-  const int unsigned_type = std::countr_zero(tensor.element_bytes), swizzle = std::bit_width(tensor.swizzle_bytes / 32);
+  const int unsigned_type = std::countr_zero(tensor.element_bytes);
+  const int swizzle = std::countr_zero(std::max(tensor.swizzle_bytes / 16, 1U));
   const std::vector<std::uint32_t> element_strides(tensor.box.size(), 1);
   return try_call("cuTensorMapEncodeTiled", map, unsigned_type, static_cast<std::uint32_t>(tensor.box.size()),
                   reinterpret_cast<void*>(base), tensor.extents.data(), tensor.strides.data(), tensor.box.data(),
