@@ -41,9 +41,9 @@ struct Pairing {
   const char* input;
 };
 
-inline constexpr Pairing kPairings[] = {{"block_fp8", "f32"},  {"block_fp8", "f16"},  {"block_fp8", "bf16"},
-                                        {"fp4_planar", "f32"}, {"fp4_planar", "f16"}, {"fp4_planar", "bf16"},
-                                        {"q4_k", "f32"},       {"q4_k", "f16"},       {"q4_k", "bf16"},
-                                        {"q4_k", "q8_1"},      {"q4_k", "q8_1_tail"}, {"fp8", "bf16"}, {"fp8", "e4m3"}, {"block_fp8", "e4m3"}, {"fp4_planar", "e4m3"}};
+inline constexpr Pairing kPairings[] = {
+    {"block_fp8", "f32"},   {"block_fp8", "f16"}, {"block_fp8", "bf16"}, {"fp4_planar", "f32"}, {"fp4_planar", "f16"},
+    {"fp4_planar", "bf16"}, {"q4_k", "f32"},      {"q4_k", "f16"},       {"q4_k", "bf16"},      {"q4_k", "q8_1"},
+    {"q4_k", "q8_1_tail"},  {"fp8", "bf16"},      {"fp8", "e4m3"},       {"block_fp8", "e4m3"}, {"fp4_planar", "e4m3"}};
 
 }  // namespace ptxgen::test
