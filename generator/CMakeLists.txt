@@ -4,6 +4,7 @@ find_package(CLI11 REQUIRED)
 ptxgen_library(ptxgen_compiler
   SOURCES
     bundle.cpp files.cpp text.cpp
+    c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
     spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/operations.cpp spec/spec.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json)

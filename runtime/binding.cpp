@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/model/requirements.hpp"
 
 namespace ptxgen::runtime {
 namespace {
@@ -105,7 +106,8 @@ Buffer Binding::operand(std::size_t index) const {
 Binding::Slot Binding::slot(std::size_t index) const {
   const auto as_unsigned = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
   if (index == kernel_.operands.size()) {
-    return {"the workspace", launch_.workspace, as_unsigned(plan_.workspace_bytes), 0, kWorkspaceAlignment, true};
+    return {
+        "the workspace", launch_.workspace, as_unsigned(plan_.workspace_bytes), 0, model::kWorkspaceAlignment, true};
   }
   const model::Operand& declared = kernel_.operands[index];
   const model::Layout& layout = plan_.operands.at(index);

@@ -23,10 +23,6 @@ struct Launch {
 /// A launch's buffers, once they are known to suit its plan: present, long enough, aligned, and with nothing that is
 /// written overlapping anything else. It refers to its arguments and allocates nothing.
 class Binding {
- public:
-  static constexpr std::uint64_t kWorkspaceAlignment = 16;
-
- private:
   friend class PreparedKernel;
 
   /// Throws InvalidArgument or WrongContext.

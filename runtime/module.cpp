@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtime/model/fail.hpp"
-#include "runtime/target_choice.hpp"
+#include "runtime/model/requirements.hpp"
 
 namespace ptxgen::runtime {
 namespace {
@@ -21,7 +21,7 @@ void check_load(const Driver& driver, cu::Result result, const model::Code& code
     case cu::kUnsupportedPtxVersion:
       fail(Status::DriverTooOld, "{}; PTX {}.{} needs a driver for CUDA {}, and the installed one supports {}\n{}",
            message, code.ptx_version / 10, code.ptx_version % 10,
-           cuda_version_text(cuda_version_for_ptx(code.ptx_version)), cuda_version_text(driver.version()), log);
+           cuda_version_text(model::cuda_version_for_ptx(code.ptx_version)), cuda_version_text(driver.version()), log);
     case cu::kJitCompilerNotFound:
       fail(Status::Jit, "{}; install the driver's libnvidia-ptxjitcompiler.so.1 where the loader finds it", message);
     case cu::kJitCompilationDisabled:

@@ -1,21 +1,17 @@
 #include "runtime/prepared_kernel.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
-#include <map>
 #include <utility>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/model/requirements.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/target_choice.hpp"
 #include "runtime/tensor_map.hpp"
 
 namespace ptxgen::runtime {
 namespace {
-
-/// Graphs gained the edges that stand for a dependent launch in CUDA 12.3.
-constexpr int kProgrammaticEdgesDriver = 12030;
 
 static_assert(std::endian::native == std::endian::little, "a 32-bit parameter is read from the front of a 64-bit slot");
 
@@ -44,17 +40,11 @@ PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view 
       reach_(context_.driver(), device_),
       module_(std::make_shared<Module>(context_, code_, bundle_.ptx(code_))) {
   check_can_encode(context_.driver(), code_);
-  // The limit on shared memory belongs to the function, which several steps may share.
-  std::map<std::string_view, int> shared_bytes;
-  for (const model::Variant& variant : code_.variants) {
-    for (const model::Step& step : variant.steps) {
-      shared_bytes[step.entry] = std::max(shared_bytes[step.entry], step.shared_bytes);
-    }
-  }
+  const auto shared_bytes = model::shared_bytes_by_entry(code_);
   for (const model::Variant& variant : code_.variants) {
     LoadedVariant& loaded = variants_.emplace_back(LoadedVariant{{}, &LaunchCounters::global().route(variant.route)});
     for (const model::Step& step : variant.steps) {
-      loaded.functions.push_back(module_->function(step.entry, shared_bytes[step.entry]));
+      loaded.functions.push_back(module_->function(step.entry, shared_bytes.at(step.entry)));
     }
   }
 }
@@ -83,7 +73,7 @@ void PreparedKernel::launch(const model::Plan& plan, const Launch& launch) const
     binding.hold_bank(context_.driver(), capture);
   }
   enqueue(plan, binding, launch.stream,
-          binding.weights_are_constant() && (!recording || device_.driver_version >= kProgrammaticEdgesDriver));
+          binding.weights_are_constant() && (!recording || device_.driver_version >= model::kProgrammaticEdgesDriver));
   variants_.at(plan.variant).counter->count(recording);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/model/requirements.hpp"
 
 namespace ptxgen::runtime {
 namespace {
@@ -10,14 +11,6 @@ namespace {
 using model::fail;
 
 model::Architecture architecture(const model::Code& code) { return model::parse_target(code.target).value(); }
-
-int shared_bytes(const model::Code& code) {
-  int bytes = 0;
-  for (const model::Variant& variant : code.variants) {
-    for (const model::Step& step : variant.steps) bytes = std::max(bytes, step.shared_bytes);
-  }
-  return bytes;
-}
 
 std::string list_targets(const model::Kernel& kernel) {
   std::string text;
@@ -43,8 +36,8 @@ const model::Code& choose_code(const model::Kernel& kernel, const DeviceInfo& de
   int oldest_driver = 0;  // That would do for code which the device itself can run.
   for (const model::Code& code : kernel.code) {
     if (!forced.empty() && code.target != forced) continue;
-    if (!architecture(code).runs_on(device.capability) || shared_bytes(code) > device.max_shared_bytes) continue;
-    const int needed = cuda_version_for_ptx(code.ptx_version);
+    if (!architecture(code).runs_on(device.capability) || most_shared_bytes(code) > device.max_shared_bytes) continue;
+    const int needed = model::cuda_version_for_ptx(code.ptx_version);
     oldest_driver = oldest_driver == 0 ? needed : std::min(oldest_driver, needed);
     if (needed <= device.driver_version && (!best || architecture(code) > architecture(*best))) best = &code;
   }
@@ -54,15 +47,6 @@ const model::Code& choose_code(const model::Kernel& kernel, const DeviceInfo& de
        "kernel '{}' needs a driver for CUDA {}, but the installed one supports {}; upgrade it, or add an older target "
        "to the spec",
        kernel.name, cuda_version_text(oldest_driver), cuda_version_text(device.driver_version));
-}
-
-int cuda_version_for_ptx(int ptx_version) {
-  // PTX x.y came with CUDA (x + 4).y, except that 6.3 to 6.5 came with 10.0 to 10.2, and 8.6 to 8.8 with 12.7 to 12.9.
-  const int major = ptx_version / 10;
-  int minor = ptx_version % 10;
-  if (major == 6) minor = std::max(minor - 3, 0);
-  if (major == 8 && minor >= 6) ++minor;
-  return 1000 * (major + 4) + 10 * minor;
 }
 
 }  // namespace ptxgen::runtime

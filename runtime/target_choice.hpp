@@ -11,7 +11,4 @@ namespace ptxgen::runtime {
 /// empty. Throws NoTarget or DriverTooOld, and NotFound if the kernel was not generated for `forced`.
 const model::Code& choose_code(const model::Kernel& kernel, const DeviceInfo& device, std::string_view forced = {});
 
-/// The first CUDA version whose driver compiles a PTX version: 78 gives 11080.
-int cuda_version_for_ptx(int ptx_version);
-
 }  // namespace ptxgen::runtime

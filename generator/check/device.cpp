@@ -4,7 +4,7 @@
 
 #include "generator/bundle.hpp"
 #include "ir/sim/driver/driver.hpp"
-#include "runtime/target_choice.hpp"
+#include "runtime/model/requirements.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -40,7 +40,7 @@ bool Device::can_run(const ptx::Target& target) const {
   if (is_simulated()) return true;
   const runtime::DeviceInfo device = context_.device();
   return model::Architecture{target.sm, target.exact}.runs_on(device.capability) &&
-         device.driver_version >= runtime::cuda_version_for_ptx(target.ptx_version);
+         device.driver_version >= model::cuda_version_for_ptx(target.ptx_version);
 }
 
 LoadedKernel Device::load(model::Kernel kernel, const emitters::Emitted& emitted) const {

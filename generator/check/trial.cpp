@@ -10,6 +10,7 @@
 #include "generator/check/coverage.hpp"
 #include "generator/check/relay.hpp"
 #include "ir/sim/driver/driver.hpp"
+#include "runtime/model/requirements.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -125,8 +126,7 @@ Verdict Trial::check(const Device& device, const LoadedKernel& kernel) const {
       relay.emplace(device, *ptx::find_target(kernel.code().target), operands_.at(operand.name), guarded[i].whole());
     }
   }
-  guarded.emplace_back(device, "the workspace", Bytes(plan.workspace_bytes, kPoison),
-                       runtime::Binding::kWorkspaceAlignment);
+  guarded.emplace_back(device, "the workspace", Bytes(plan.workspace_bytes, kPoison), model::kWorkspaceAlignment);
 
   const std::vector<float> scalars = scalars_of(kernel.kernel(), operands_);
   const std::string fault = fault_in(device, [&] {

@@ -50,13 +50,8 @@ Layout lay_out(const Operand& operand, const Scope& scope) {
   if (std::ranges::count(layout.shape, 0) != 0) return layout;
 
   // Constant expressions, for their checked arithmetic.
-  Expr below = 0;
-  Expr above = 1;
-  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    const Expr reach = Expr(layout.shape[axis] - 1) * layout.strides[axis];
-    below = below - min(reach, 0);
-    above = above + max(reach, 0);
-  }
+  const auto [below, above] =
+      reach_of({layout.shape.begin(), layout.shape.end()}, {layout.strides.begin(), layout.strides.end()});
   const int block = info(operand.element).block_values;
   if (*below.constant() % block != 0 || *above.constant() % block != 0) {
     fail(Status::BadBundle, "operand '{}' does not fill whole blocks of {} values at these sizes", operand.name, block);
@@ -179,6 +174,16 @@ void plan_rounds(const Kernel& kernel, const Variant& variant, const Scope& oute
 }
 
 }  // namespace
+
+OperandReach reach_of(const std::vector<Expr>& shape, const std::vector<Expr>& strides) {
+  OperandReach reach{0, 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Expr steps = shape[axis] - 1;
+    reach.below = reach.below - steps * min(strides[axis], 0);
+    reach.above = reach.above + steps * max(strides[axis], 0);
+  }
+  return reach;
+}
 
 std::vector<Layout> operand_layouts(const Kernel& kernel, Values values) {
   const Scope scope = checked_scope(kernel, values);

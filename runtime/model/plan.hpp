@@ -52,6 +52,13 @@ inline constexpr std::int64_t kMaxOperandBytes = std::int64_t{1} << 46;
 /// Bounds the memory and time of a plan whose loops depend on launch variables.
 inline constexpr std::int64_t kMaxLaunches = 1 << 20;
 
+/// How many values an operand that is not empty spans below element [0, ..., 0], and from there on.
+struct OperandReach {
+  Expr below;
+  Expr above;
+};
+OperandReach reach_of(const std::vector<Expr>& shape, const std::vector<Expr>& strides);
+
 /// One for each operand.
 std::vector<Layout> operand_layouts(const Kernel& kernel, Values values);
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "runtime/model/requirements.hpp"
 #include "runtime/target_choice.hpp"
 #include "support.hpp"
 
@@ -109,10 +110,10 @@ TEST_CASE("a target gives way when the driver or the shared memory is not enough
   kernel.code[1].variants = {{.steps = {{.shared_bytes = 100 << 10}}}};
   CHECK(choose_code(kernel, card(90)).target == "sm_80");
 
-  CHECK(cuda_version_for_ptx(63) == 10000);
-  CHECK(cuda_version_for_ptx(85) == 12050);
-  CHECK(cuda_version_for_ptx(88) == 12090);
-  CHECK(cuda_version_for_ptx(91) == 13010);
+  CHECK(model::cuda_version_for_ptx(63) == 10000);
+  CHECK(model::cuda_version_for_ptx(85) == 12050);
+  CHECK(model::cuda_version_for_ptx(88) == 12090);
+  CHECK(model::cuda_version_for_ptx(91) == 13010);
 }
 
 TEST_CASE("a forced target is used or refused, never replaced") {
