@@ -1,0 +1,117 @@
+"""The archive, unpacked and moved, serves CMake and pkg-config."""
+
+import os
+import shlex
+
+from consumer import (
+    CHECKOUT,
+    OPEN_BUNDLE,
+    RIGHT_SCORES,
+    ConsumerTest,
+    files_in,
+    main,
+    needs,
+    needs_cuda_header,
+    run,
+)
+
+BUNDLE = CHECKOUT / "generated/einsum"
+
+
+class ArchiveTest(ConsumerTest):
+    def test_it_has_the_public_headers_and_the_licence(self):
+        headers = {f"include/ptxgen{name}" for name in (".h", ".hpp", "_compile.h", "_compile.hpp")}
+        self.assertEqual(files_in(self.prefix, "*.h*"), headers)
+        self.assertEqual((self.prefix / "share/doc/ptxgen/LICENSE").read_text(), (CHECKOUT / "LICENSE").read_text())
+
+    def test_the_simulated_driver_has_a_folder_to_itself(self):
+        self.assertEqual(files_in(self.libraries, "libcuda*"), {"ptxgen/sim/libcuda.so.1"})
+
+    def test_it_names_no_dependency_and_no_folder_of_the_build(self):
+        for path in [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]:
+            self.assertNotRegex(path.read_text(), "(?i)fmt|nlohmann|cli11|xxhash", path.name)
+            self.assertNotIn(str(CHECKOUT), path.read_text(), path.name)
+
+    def test_the_package_has_the_version_of_the_program(self):
+        version = run(self.tool, "--version").split()[-1]
+        self.project.write_lists("C", f"find_package(ptxgen {version} EXACT REQUIRED)")
+        self.configure()
+        self.project.write_lists("C", "find_package(ptxgen 99 REQUIRED)")
+        self.assert_refused('compatible with requested version "99"')
+
+    @needs_cuda_header
+    def test_the_example(self):
+        self.configure()
+        self.project.build()
+        self.assertIn(RIGHT_SCORES, self.project.test())
+        self.assert_uses_the_system_driver(self.project.binary / "scores")
+
+    @needs_cuda_header
+    def test_a_project_with_only_cxx(self):
+        (self.project.source / "main.c").rename(self.project.source / "main.cpp")
+        self.project.write_lists(
+            "CXX",
+            """
+            find_package(ptxgen REQUIRED)
+            ptxgen_add_kernels(kernels SPECS model.json)
+            add_executable(scores main.cpp)
+            target_link_libraries(scores PRIVATE kernels ptxgen::simulator)
+            """,
+        )
+        self.configure()
+        self.project.build()
+        self.assert_scores_are_right()
+
+    def test_a_project_with_only_c_opens_its_bundles_with_each_library(self):
+        self.project.write_lists(
+            "C",
+            f"""
+            find_package(ptxgen REQUIRED)
+            ptxgen_add_kernels(kernels SPECS model.json TARGETS sm_75 sm_89 BUNDLES_ONLY)
+            enable_testing()
+            foreach(library runtime runtime_shared libptxgen libptxgen_shared)
+              add_executable(${{library}} "{OPEN_BUNDLE}")
+              target_link_libraries(${{library}} PRIVATE ptxgen::${{library}} kernels)
+              add_test(NAME ${{library}} COMMAND ${{library}} $<TARGET_PROPERTY:kernels,PTXGEN_BUNDLES_DIR>/model)
+            endforeach()
+            """,
+        )
+        self.configure(PTXGEN_CUDA_INCLUDE_DIR=self.folder / "absent")
+        self.project.build()
+        self.assertIn("0 tests failed out of 4", self.project.test())
+        bundle = {"model/manifest.json", "model/sm_75/scores.ptx", "model/sm_89/scores.ptx"}
+        self.assertEqual(files_in(self.project.binary / "kernels_bundles"), bundle)
+
+    def test_mistakes_in_the_call_are_named(self):
+        for arguments, words in [
+            ("model.json", "usage: ptxgen_add_kernels"),
+            ("SPECS model.json other/model.json BUNDLES_ONLY", "two specs of kernels are named 'model'"),
+        ]:
+            self.project.write_lists("C", f"find_package(ptxgen REQUIRED)\nptxgen_add_kernels(kernels {arguments})")
+            self.assert_refused(words)
+
+
+@needs("pkg-config")
+class PkgConfigTest(ConsumerTest):
+    def query(self, *options):
+        return shlex.split(run("pkg-config", *options, "ptxgen_runtime", PKG_CONFIG_PATH=self.libraries / "pkgconfig"))
+
+    def compile(self, *flags):
+        run(os.environ["CC"], OPEN_BUNDLE, "-o", self.folder / "open_bundle", *self.query("--cflags"), *flags)
+        return self.folder / "open_bundle"
+
+    def test_the_shared_runtime(self):
+        program = self.compile(*self.query("--libs"))
+        self.assertEqual(run(program, BUNDLE, LD_LIBRARY_PATH=self.libraries), "3\n")
+
+    def test_the_static_runtime(self):
+        program = self.compile("-l:libptxgen_runtime.a", "-Wl,--as-needed", *self.query("--libs", "--static"))
+        self.assertNotIn("libptxgen", run("readelf", "--dynamic", program))
+        self.assertEqual(run(program, BUNDLE), "3\n")
+
+    def test_it_names_the_folder_of_the_simulated_driver(self):
+        self.assertTrue(self.simulator.samefile(" ".join(self.query("--variable=simulatordir"))))
+
+
+if __name__ == "__main__":
+    main()
