@@ -80,6 +80,8 @@ inline constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
 inline constexpr int kLaunchAttributeIgnored = 0, kLaunchAttributeCluster = 4, kLaunchAttributeProgrammatic = 6;
 inline constexpr std::uintptr_t kLegacyStream = 1, kLastBuiltInStream = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr unsigned kEventBlockingSync = 1, kEventDisableTiming = 2;
+inline constexpr unsigned kHostAllocPortable = 1, kHostAllocWriteCombined = 4;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1, kUserObjectMove = 1;
 inline constexpr std::uint64_t kInstantiateAutoFree = 1;
 

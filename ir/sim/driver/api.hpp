@@ -15,10 +15,12 @@
   X(cuDeviceGetCount, int*)                                                                                            \
   X(cuDeviceGetName, char*, int, int)                                                                                  \
   X(cuDeviceGetAttribute, int*, abi::DeviceAttribute, int)                                                             \
+  X(cuDeviceTotalMem_v2, std::size_t*, int)                                                                            \
   X(cuDevicePrimaryCtxRetain, Context**, int)                                                                          \
   X(cuDevicePrimaryCtxRelease_v2, int)                                                                                 \
   X(cuDevicePrimaryCtxReset_v2, int)                                                                                   \
   X(cuCtxCreate_v2, Context**, unsigned, int)                                                                          \
+  X(cuCtxCreate_v3, Context**, const void*, int, unsigned, int)                                                        \
   X(cuCtxCreate_v4, Context**, const void*, unsigned, int)                                                             \
   X(cuCtxDestroy_v2, Context*)                                                                                         \
   X(cuCtxGetCurrent, Context**)                                                                                        \
@@ -28,10 +30,21 @@
   X(cuCtxGetDevice, int*)                                                                                              \
   X(cuCtxGetId, Context*, std::uint64_t*)                                                                              \
   X(cuCtxSynchronize, void)                                                                                            \
+  X(cuCtxGetStreamPriorityRange, int*, int*)                                                                           \
   X(cuStreamCreate, void**, unsigned)                                                                                  \
+  X(cuStreamCreateWithPriority, void**, unsigned, int)                                                                 \
   X(cuStreamDestroy_v2, void*)                                                                                         \
   X(cuStreamGetCtx, void*, Context**)                                                                                  \
   X(cuStreamSynchronize, void*)                                                                                        \
+  X(cuStreamQuery, void*)                                                                                              \
+  X(cuStreamWaitEvent, void*, StreamEvent*, unsigned)                                                                  \
+  X(cuEventCreate, StreamEvent**, unsigned)                                                                            \
+  X(cuEventDestroy_v2, StreamEvent*)                                                                                   \
+  X(cuEventRecord, StreamEvent*, void*)                                                                                \
+  X(cuEventSynchronize, StreamEvent*)                                                                                  \
+  X(cuEventQuery, StreamEvent*)                                                                                        \
+  X(cuEventElapsedTime, float*, StreamEvent*, StreamEvent*)                                                            \
+  X(cuEventElapsedTime_v2, float*, StreamEvent*, StreamEvent*)                                                         \
   X(cuThreadExchangeStreamCaptureMode, abi::CaptureMode*)                                                              \
   X(cuStreamBeginCapture_v2, void*, abi::CaptureMode)                                                                  \
   X(cuStreamEndCapture, void*, Graph**)                                                                                \
@@ -42,12 +55,19 @@
   X(cuGraphDestroy, Graph*)                                                                                            \
   X(cuGraphInstantiateWithFlags, Graph**, Graph*, std::uint64_t)                                                       \
   X(cuGraphExecDestroy, Graph*)                                                                                        \
+  X(cuGraphUpload, Graph*, void*)                                                                                      \
   X(cuGraphLaunch, Graph*, void*)                                                                                      \
   X(cuUserObjectCreate, UserObject**, void*, void (*)(void*), unsigned, unsigned)                                      \
   X(cuUserObjectRelease, UserObject*, unsigned)                                                                        \
   X(cuGraphRetainUserObject, Graph*, UserObject*, unsigned, unsigned)                                                  \
   X(cuMemAlloc_v2, abi::Address*, std::size_t)                                                                         \
   X(cuMemFree_v2, abi::Address)                                                                                        \
+  X(cuMemAllocAsync, abi::Address*, std::size_t, void*)                                                                \
+  X(cuMemFreeAsync, abi::Address, void*)                                                                               \
+  X(cuMemAllocHost_v2, void**, std::size_t)                                                                            \
+  X(cuMemHostAlloc, void**, std::size_t, unsigned)                                                                     \
+  X(cuMemFreeHost, void*)                                                                                              \
+  X(cuMemGetInfo_v2, std::size_t*, std::size_t*)                                                                       \
   X(cuMemGetAddressRange_v2, abi::Address*, std::size_t*, abi::Address)                                                \
   X(cuPointerGetAttribute, void*, abi::PointerAttribute, abi::Address)                                                 \
   X(cuPointerGetAttributes, unsigned, const abi::PointerAttribute*, void**, abi::Address)                              \
@@ -58,8 +78,10 @@
   X(cuMemcpyDtoHAsync_v2, void*, abi::Address, std::size_t, void*)                                                     \
   X(cuMemcpyDtoDAsync_v2, abi::Address, abi::Address, std::size_t, void*)                                              \
   X(cuMemsetD8_v2, abi::Address, std::uint8_t, std::size_t)                                                            \
+  X(cuMemsetD16_v2, abi::Address, std::uint16_t, std::size_t)                                                          \
   X(cuMemsetD32_v2, abi::Address, std::uint32_t, std::size_t)                                                          \
   X(cuMemsetD8Async, abi::Address, std::uint8_t, std::size_t, void*)                                                   \
+  X(cuMemsetD16Async, abi::Address, std::uint16_t, std::size_t, void*)                                                 \
   X(cuMemsetD32Async, abi::Address, std::uint32_t, std::size_t, void*)                                                 \
   X(cuTensorMapEncodeTiled, void*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*,              \
     const std::uint32_t*, const std::uint32_t*, int, int, int, int)                                                    \

@@ -65,6 +65,11 @@ void require_no_capture_in(const Context& context) {
                    [&](const Capture& capture) { return capture.context == &context; });
 }
 
+void require_no_recording(const void* stream) {
+  const Capture* const own = capture_for_work(stream);
+  refuse_conflicts(abi::ERROR_NOT_SUPPORTED, [&](const Capture& capture) { return &capture == own; });
+}
+
 void require_unsafe_calls_allowed() {
   if (thread_mode == Relaxed) return;
   refuse_conflicts(abi::ERROR_STREAM_CAPTURE_UNSUPPORTED, [](const Capture& capture) {

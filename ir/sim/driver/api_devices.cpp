@@ -117,6 +117,11 @@ void cuDeviceGetAttribute(int* value, abi::DeviceAttribute attribute, int device
   out(value) = device_attribute(state().card, attribute);
 }
 
+void cuDeviceTotalMem_v2(std::size_t* bytes, int device) {
+  require_device(device);
+  out(bytes) = Card::kMemoryBytes;
+}
+
 void cuDevicePrimaryCtxRetain(Context** context, int device) {
   out(context) = &primary_context(device);
   retain(**context);
@@ -140,6 +145,10 @@ void cuCtxCreate_v2(Context** context, unsigned /*flags*/, int device) {
   out(context) = &state().contexts.emplace_back(Context{.device = device});
   retain(**context);
   context_stack().push_back(*context);
+}
+
+void cuCtxCreate_v3(Context** context, const void* /*affinities*/, int /*count*/, unsigned flags, int device) {
+  cuCtxCreate_v2(context, flags, device);
 }
 
 void cuCtxCreate_v4(Context** context, const void* /*parameters*/, unsigned flags, int device) {
@@ -184,11 +193,20 @@ void cuCtxSynchronize() {
   state().memory.synchronize();
 }
 
+// As on a card without priorities.
+void cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  current_context();
+  if (least != nullptr) *least = 0;
+  if (greatest != nullptr) *greatest = 0;
+}
+
 void cuStreamCreate(void** stream, unsigned flags) {
   Context& context = current_context();
   require(stream != nullptr);
   *stream = adopt(state().streams, Stream{&context, (flags & abi::kStreamNonBlocking) == 0});
 }
+
+void cuStreamCreateWithPriority(void** stream, unsigned flags, int /*priority*/) { cuStreamCreate(stream, flags); }
 
 void cuStreamDestroy_v2(void* stream) {
   require_initialised();
@@ -203,5 +221,7 @@ void cuStreamSynchronize(void* stream) {
   require_unsafe_calls_allowed();
   state().memory.synchronize();
 }
+
+void cuStreamQuery(void* stream) { cuStreamSynchronize(stream); }
 
 }  // namespace ptxgen::sim::api

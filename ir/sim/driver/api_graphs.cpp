@@ -76,6 +76,11 @@ void cuGraphInstantiateWithFlags(Graph** executable, Graph* handle, std::uint64_
 
 void cuGraphExecDestroy(Graph* executable) { destroy(known(executable, state().executables), state().executables); }
 
+void cuGraphUpload(Graph* executable, void* stream) {
+  known(executable, state().executables);
+  require_not_capturing(stream);
+}
+
 void cuGraphLaunch(Graph* handle, void* stream) {
   const Graph& executable = known(handle, state().executables);
   require_not_capturing(stream);

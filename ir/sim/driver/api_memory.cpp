@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "ir/sim/driver/api.hpp"
@@ -24,6 +25,16 @@ void fill(abi::Address address, T value, std::size_t count, void* stream) {
   require(address % sizeof(T) == 0 && count <= SIZE_MAX / sizeof(T));
   transfer(stream, {address}, count * sizeof(T),
            [=] { state().memory.fill(address, std::as_bytes(std::span{&value, 1}), count); });
+}
+
+void allocate(abi::Address* address, std::size_t bytes, Context& owner) {
+  out(address) = bytes == 0 ? 0 : state().memory.allocate(bytes);
+  if (bytes != 0) state().owners[*address] = &owner;
+}
+
+void release(abi::Address address) {
+  require(state().owners.erase(address) != 0);
+  state().memory.free(address);
 }
 
 /// There is no peer access.
@@ -57,16 +68,55 @@ void cuMemAlloc_v2(abi::Address* address, std::size_t bytes) {
   Context& context = current_context();
   require(address != nullptr && bytes != 0);
   require_unsafe_calls_allowed();
-  *address = state().memory.allocate(bytes);
-  state().owners[*address] = &context;
+  allocate(address, bytes, context);
 }
 
 void cuMemFree_v2(abi::Address address) {
   require_initialised();
   if (address == 0) return;
   require_unsafe_calls_allowed();
-  require(state().owners.erase(address) != 0);
-  state().memory.free(address);
+  release(address);
+}
+
+void cuMemAllocAsync(abi::Address* address, std::size_t bytes, void* stream) {
+  require_no_recording(stream);
+  allocate(address, bytes, context_of_stream(stream));
+}
+
+void cuMemFreeAsync(abi::Address address, void* stream) {
+  require_no_recording(stream);
+  if (address != 0) release(address);
+}
+
+void cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
+  Context& context = current_context();
+  require((flags & ~(abi::kHostAllocPortable | abi::kHostAllocWriteCombined)) == 0, abi::ERROR_NOT_SUPPORTED);
+  require_unsafe_calls_allowed();
+  out(pointer) = nullptr;
+  if (bytes == 0) return;
+  require(bytes <= Card::kMemoryBytes, abi::ERROR_OUT_OF_MEMORY);
+  std::vector<std::byte> memory(bytes, std::byte{0xFF});  // Like device memory that nothing wrote.
+  *pointer = memory.data();
+  state().host_allocations.emplace(*pointer, HostAllocation{&context, std::move(memory)});
+}
+
+void cuMemAllocHost_v2(void** pointer, std::size_t bytes) { cuMemHostAlloc(pointer, bytes, 0); }
+
+void cuMemFreeHost(void* pointer) {
+  require_initialised();
+  if (pointer == nullptr) return;
+  require_unsafe_calls_allowed();
+  require(state().host_allocations.erase(pointer) != 0);
+}
+
+void cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
+  const int device = current_context().device;
+  std::size_t used = 0;
+  for (const auto& [base, owner] : state().owners) {
+    if (owner->device == device) used += state().memory.allocation_at(base)->bytes;
+  }
+  if (free != nullptr) *free = Card::kMemoryBytes - std::min(used, Card::kMemoryBytes);
+  if (total != nullptr) *total = Card::kMemoryBytes;
 }
 
 void cuMemGetAddressRange_v2(abi::Address* base, std::size_t* bytes, abi::Address address) {
@@ -113,6 +163,10 @@ void cuMemsetD8Async(abi::Address target, std::uint8_t value, std::size_t count,
   fill(target, value, count, stream);
 }
 
+void cuMemsetD16Async(abi::Address target, std::uint16_t value, std::size_t count, void* stream) {
+  fill(target, value, count, stream);
+}
+
 void cuMemsetD32Async(abi::Address target, std::uint32_t value, std::size_t count, void* stream) {
   fill(target, value, count, stream);
 }
@@ -130,6 +184,10 @@ void cuMemcpyDtoD_v2(abi::Address target, abi::Address source, std::size_t bytes
 }
 
 void cuMemsetD8_v2(abi::Address target, std::uint8_t value, std::size_t count) { fill(target, value, count, nullptr); }
+
+void cuMemsetD16_v2(abi::Address target, std::uint16_t value, std::size_t count) {
+  fill(target, value, count, nullptr);
+}
 
 void cuMemsetD32_v2(abi::Address target, std::uint32_t value, std::size_t count) {
   fill(target, value, count, nullptr);

@@ -28,6 +28,9 @@ void submit(const void* stream, Work work);
 void require_not_capturing(const void* stream);
 void require_no_capture_in(const Context& context);
 
+/// For what a GPU can capture and the simulator cannot: events, which fork a graph, and a graph's own allocations.
+void require_no_recording(const void* stream);
+
 /// For what cuda.h calls potentially unsafe, such as allocating. The capture modes decide who may do it.
 void require_unsafe_calls_allowed();
 

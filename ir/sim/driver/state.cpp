@@ -72,6 +72,8 @@ void unload(const Module& module) {
 void tear_down(Context& context) {
   abandon_captures([&](const Capture& capture) { return capture.context == &context; });
   std::erase_if(state().streams, [&](const auto& stream) { return stream.second->context == &context; });
+  std::erase_if(state().events, [&](const auto& event) { return event.second->context == &context; });
+  std::erase_if(state().host_allocations, [&](const auto& host) { return host.second.context == &context; });
   std::erase_if(state().owners, [&](const auto& owner) {
     if (owner.second == &context) state().memory.free(owner.first);
     return owner.second == &context;

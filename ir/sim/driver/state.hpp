@@ -1,9 +1,11 @@
 // All that the driver remembers. Entry points run one at a time, and launches finish before they return.
 #pragma once
 
+#include <chrono>
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -45,6 +47,7 @@ T* adopt(Handles<T>& handles, T object) {
 struct Card {
   static constexpr int kDefaultSharedBytes = 48 << 10;
   static constexpr std::array<unsigned, 3> kLargestGrid{0x7FFFFFFF, 0xFFFF, 0xFFFF};
+  static constexpr std::size_t kMemoryBytes = std::size_t{80} << 30;  ///< What it reports; only the host sets a limit.
 
   int compute_capability = 90;
   int sm_count = 132;
@@ -62,6 +65,18 @@ struct Context {
 struct Stream {
   Context* context = nullptr;
   bool blocking = true;
+};
+
+struct StreamEvent {
+  Context* context = nullptr;
+  bool timed = true;
+  std::optional<std::chrono::steady_clock::time_point> recorded;
+};
+
+/// Page-locked memory, which only copies can reach.
+struct HostAllocation {
+  Context* context = nullptr;
+  std::vector<std::byte> bytes;
 };
 
 struct Function {
@@ -87,6 +102,7 @@ struct State {
   std::list<Context> contexts;
   std::map<int, Context*> primary_contexts;
   Handles<Stream> streams;
+  Handles<StreamEvent> events;
   Handles<Module> modules;
   std::set<const void*> functions;
   std::list<Capture> captures;
@@ -95,6 +111,7 @@ struct State {
 
   GlobalMemory memory;
   std::map<abi::Address, Context*> owners;  ///< By an allocation's base.
+  std::map<const void*, HostAllocation> host_allocations;
 
   /// Texts are never freed, because cuGetErrorString hands them out.
   std::list<std::string> fault_texts;
@@ -129,7 +146,7 @@ Context& context_of_stream(const void* stream);
 /// The calling thread's contexts, the current one last.
 std::vector<Context*>& context_stack();
 
-/// Frees the context's memory, modules, streams and captures.
+/// Frees the context's memory, modules, streams, events and captures.
 void tear_down(Context& context);
 void unload(const Module& module);
 

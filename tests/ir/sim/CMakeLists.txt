@@ -4,6 +4,7 @@ target_link_libraries(ptxgen_sim_test_support PUBLIC ptxgen_form_kernel ptxgen_s
 
 ptxgen_test(sim_test
   SOURCES checks_test.cpp driver_test.cpp graph_test.cpp hopper_checks_test.cpp instructions_test.cpp
+          services_test.cpp
   LINKS ptxgen_sim_test_support)
 target_compile_definitions(sim_test PRIVATE PTXGEN_DROP_IN="$<TARGET_FILE:ptxgen_sim_libcuda>")
 add_dependencies(sim_test ptxgen_sim_libcuda)

@@ -4,8 +4,10 @@
 #if __has_include(<cuda.h>)
 
 #include <cuda.h>
+#include <sstream>
 
 #include "ir/sim/driver/api.hpp"
+#include "ir/sim/driver/driver.hpp"
 
 namespace ptxgen::sim {
 namespace {
@@ -17,9 +19,11 @@ std::vector<std::size_t> parameter_sizes(Result (*)(Parameters...)) {
 
 bool same(auto ours, auto theirs) { return static_cast<int>(ours) == static_cast<int>(theirs); }
 
-// A toolkit declares only one version of cuCtxCreate and of cuStreamGetCaptureInfo.
+// A toolkit declares only some versions of these.
 constexpr CUresult (*cuCtxCreate_v2)(CUcontext*, unsigned, CUdevice) = nullptr;
+constexpr CUresult (*cuCtxCreate_v3)(CUcontext*, void*, int, unsigned, CUdevice) = nullptr;
 constexpr CUresult (*cuCtxCreate_v4)(CUcontext*, void*, unsigned, CUdevice) = nullptr;
+constexpr CUresult (*cuEventElapsedTime_v2)(float*, CUevent, CUevent) = nullptr;
 constexpr CUresult (*cuStreamGetCaptureInfo_v2)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
                                                 const CUgraphNode**, size_t*) = nullptr;
 
@@ -28,6 +32,25 @@ TEST_CASE("entry points take as many parameters as in cuda.h, of the same sizes"
   CHECK_MESSAGE(parameter_sizes(api::name) == parameter_sizes(std::decay_t<decltype(name)>{}), #name);
     PTXGEN_SIM_ENTRY_POINTS(PTXGEN_CHECK)
 #undef PTXGEN_CHECK
+}
+
+TEST_CASE("what a program calls is there under the name that cuda.h turns it into") {
+#define PTXGEN_TEXT(...) #__VA_ARGS__
+#define PTXGEN_EXPANDED(...) PTXGEN_TEXT(__VA_ARGS__)
+  // clang-format off
+  std::istringstream symbols{PTXGEN_EXPANDED(
+      cuInit cuGetErrorString cuDeviceGetName cuDeviceTotalMem cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease
+      cuDevicePrimaryCtxReset cuCtxCreate cuCtxDestroy cuCtxPushCurrent cuCtxPopCurrent cuCtxGetDevice cuCtxSynchronize
+      cuStreamCreate cuStreamDestroy cuStreamGetCtx cuStreamQuery cuStreamWaitEvent cuStreamBeginCapture
+      cuStreamEndCapture cuStreamIsCapturing cuStreamGetCaptureInfo cuGraphInstantiate cuGraphUpload cuGraphLaunch
+      cuEventCreate cuEventDestroy cuEventRecord cuEventSynchronize cuEventElapsedTime cuMemAlloc cuMemFree
+      cuMemAllocAsync cuMemAllocHost cuMemHostAlloc cuMemFreeHost cuMemGetInfo cuMemGetAddressRange cuMemcpyHtoD
+      cuMemcpyDtoH cuMemcpyDtoD cuMemcpyHtoDAsync cuMemcpyDtoHAsync cuMemcpyDtoDAsync cuMemsetD8 cuMemsetD16 cuMemsetD32
+      cuMemsetD8Async cuMemsetD16Async cuMemsetD32Async cuModuleLoadData cuLaunchKernel cuLaunchKernelEx)};
+  // clang-format on
+#undef PTXGEN_EXPANDED
+#undef PTXGEN_TEXT
+  for (std::string symbol; symbols >> symbol;) CHECK_MESSAGE(driver_symbol(symbol.c_str()) != nullptr, symbol);
 }
 
 TEST_CASE("numbers") {
@@ -82,6 +105,10 @@ TEST_CASE("numbers") {
   CHECK(same(abi::CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE));
   CHECK(same(abi::CaptureStatus::Invalidated, CU_STREAM_CAPTURE_STATUS_INVALIDATED));
   CHECK(same(abi::kStreamNonBlocking, CU_STREAM_NON_BLOCKING));
+  CHECK(same(abi::kEventBlockingSync, CU_EVENT_BLOCKING_SYNC));
+  CHECK(same(abi::kEventDisableTiming, CU_EVENT_DISABLE_TIMING));
+  CHECK(same(abi::kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE));
+  CHECK(same(abi::kHostAllocWriteCombined, CU_MEMHOSTALLOC_WRITECOMBINED));
   CHECK(same(abi::kUserObjectNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
   CHECK(same(abi::kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE));
   CHECK(same(abi::kInstantiateAutoFree, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
