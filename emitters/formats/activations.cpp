@@ -58,6 +58,10 @@ RunValues load_values(Element element, const Ptr& row, const U32& group, const U
   return values;
 }
 
+F32 load_float(Element element, const Ptr& row, const U32& column, const Pred& guard) {
+  return load_scalars(element, {row.at(column, info(element).block_bytes)}, guard)[0];
+}
+
 void store_float(Element element, const Ptr& row, const U32& column, const F32& value, const Pred& guard) {
   store_scalars(element, {row.at(column, info(element).block_bytes)}, {value}, guard);
 }

@@ -40,6 +40,9 @@ dsl::U32 load_q8_1_d(model::Element element, const dsl::Ptr& row, const dsl::U32
 RunValues load_values(model::Element element, const dsl::Ptr& row, const dsl::U32& group, const dsl::U32& run,
                       const dsl::U32& valid_columns);
 
+/// Element `column` of a row of floats; 0 where `guard` is false.
+dsl::F32 load_float(model::Element element, const dsl::Ptr& row, const dsl::U32& column, const dsl::Pred& guard = true);
+
 /// Rounds `value` and stores it as element `column` of a row of floats.
 void store_float(model::Element element, const dsl::Ptr& row, const dsl::U32& column, const dsl::F32& value,
                  const dsl::Pred& guard = true);
