@@ -87,6 +87,7 @@ if(PTXGEN_GENERATOR)
   add_subdirectory(ir)
   add_subdirectory(emitters)
   add_subdirectory(generator)
+  add_subdirectory(docs/examples/dsl)
 endif()
 
 include(generator/cmake/public_targets.cmake)

@@ -1,8 +1,25 @@
 find_program(PTXGEN_PYTHON python3)
-if(PTXGEN_PYTHON AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  add_test(NAME loader_test COMMAND ${PTXGEN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/loader_test.py $<TARGET_FILE:ptxgen>
-    --simulator $<TARGET_FILE_DIR:ptxgen_sim_libcuda>)
-else()
-  add_test(NAME loader_test COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs python3, which cannot load a sanitized library")
-  set_tests_properties(loader_test PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
-endif()
+set(simulator $<TARGET_FILE_DIR:ptxgen_sim_libcuda>)
+
+# example_test(<name> <argument>...) runs <name>.py.
+function(example_test name)
+  if(PTXGEN_PYTHON AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    add_test(NAME ${name} COMMAND ${PTXGEN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py ${ARGN})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  else()
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs python3, and libraries that are not sanitized")
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+  endif()
+endfunction()
+
+example_test(loader_test $<TARGET_FILE:ptxgen> --simulator ${simulator})
+example_test(pytorch_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime_shared>)
+example_test(rust_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime> ${simulator})
+
+# The tutorial's second launch goes through libcuda.so.1, here the simulated one.
+set_target_properties(min_p PROPERTIES EXCLUDE_FROM_ALL OFF)
+add_test(NAME tutorial_test COMMAND min_p)
+set_tests_properties(tutorial_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${simulator}
+                     PASS_REGULAR_EXPRESSION "^right on the simulator\nright on ptxgen simulator [^\n]*\n$")
+add_test(NAME tutorial_listing_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND ${CMAKE_COMMAND} -P tests/examples/tutorial_listing.cmake)
