@@ -5,11 +5,11 @@ endif()
 # From spec text to a bundle's files.
 ptxgen_library(ptxgen_compiler
   SOURCES
-    bundle.cpp files.cpp text.cpp
+    bundle.cpp files.cpp parallel.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
-    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/operations.cpp spec/spec.cpp
-  LINKS ptxgen_emitters nlohmann_json::nlohmann_json)
+    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp
+  LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
 set(parts ptxgen_compiler ptxgen_emitters ptxgen_tile ptxgen_dsl ptxgen_ptx ptxgen_runtime ptxgen_model)
@@ -33,11 +33,12 @@ ptxgen_library(ptxgen_generator
     check/contraction.cpp check/einsum_coverage.cpp check/einsum_operands.cpp check/einsum_reference.cpp
     check/judge.cpp check/trial.cpp
     bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/timer.cpp
-    cli/bench.cpp cli/explain.cpp cli/generate.cpp cli/run.cpp cli/selection.cpp cli/verify.cpp
+    cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
+    cli/schema.cpp cli/selection.cpp cli/verify.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
 add_executable(ptxgen cli/main.cpp)
 target_link_libraries(ptxgen PRIVATE ptxgen_generator CLI11::CLI11)
 set_target_properties(ptxgen PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Parsing arguments takes no time, but optimising CLI11 does.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "generator/error.hpp"
+#include "generator/parallel.hpp"
 #include "ir/ptx/printer.hpp"
 #include "runtime/model/error.hpp"
 
@@ -15,11 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Difference::Kind;
 using Paths = std::set<std::string>;
-
-bool is_file(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent);
-}
 
 /// The manifest's reader sees to it that each is a .ptx file below the folder. A manifest that it refuses, such as one
 /// with a merge conflict, lists nothing, and is replaced like any changed file.
@@ -57,25 +53,46 @@ void check_manifest_is_ours(const fs::path& folder) {
                                manifest.string()));
 }
 
-}  // namespace
-
-BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted) {
-  const std::string_view target = emitted.module.target->name;
-  BundleFile file{fmt::format("{}/{}.ptx", target, kernel.name), ptx::print(emitted.module)};
-  kernel.code.push_back({std::string{target}, file.path, emitted.module.ptx_version, emitted.variants});
-  model::stamp(kernel.code.back(), file.contents);
+/// Fills in `code`, and gives the file that it names.
+BundleFile print_code(std::string_view kernel, const emitters::Emitted& emitted, model::Code& code) {
+  const ptx::Target& target = *emitted.module.target;
+  BundleFile file{module_path(kernel, target), ptx::print(emitted.module)};
+  // Modules are most of a large spec's memory.
+  file.contents.shrink_to_fit();
+  code = {std::string{target.name}, file.path, emitted.module.ptx_version, emitted.variants};
+  model::stamp(code, file.contents);
   return file;
 }
 
-BundleFiles build_bundle(const Spec& spec) {
-  BundleFiles files;
-  model::Manifest manifest;
+}  // namespace
+
+std::string module_path(std::string_view kernel, const ptx::Target& target) {
+  return fmt::format("{}/{}.ptx", target.name, kernel);
+}
+
+BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted) {
+  return print_code(kernel.name, emitted, kernel.code.emplace_back());
+}
+
+BuiltBundle build_bundle(const Spec& spec, int jobs, const std::function<void()>& on_module) {
+  const std::size_t targets = spec.targets.size();
+  BuiltBundle bundle{.files = BundleFiles(spec.problems.size() * targets)};
   for (const emitters::Problem& problem : spec.problems) {
-    model::Kernel& kernel = manifest.kernels.emplace_back(emitters::describe(problem));
-    for (const ptx::Target* target : spec.targets) files.push_back(add_code(kernel, emitters::emit(problem, *target)));
+    bundle.manifest.kernels.emplace_back(emitters::describe(problem)).code.resize(targets);
   }
-  files.push_back({std::string{model::kManifestFile}, model::to_json(manifest)});
-  return files;
+  // Emitters share only constant tables, and each task has a file and a code of its own to fill in.
+  for_each_index(bundle.files.size(), jobs, [&](std::size_t index) {
+    const emitters::Problem& problem = spec.problems[index / targets];
+    model::Code& code = bundle.manifest.kernels[index / targets].code[index % targets];
+    bundle.files[index] = print_code(problem.name, emitters::emit(problem, *spec.targets[index % targets]), code);
+    on_module();
+  });
+  bundle.files.push_back({std::string{model::kManifestFile}, model::to_json(bundle.manifest)});
+  return bundle;
+}
+
+BundleFiles build_bundle(const Spec& spec) {
+  return build_bundle(spec, 1, [] {}).files;
 }
 
 std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path& folder) {
@@ -85,11 +102,13 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path&
     known.insert(file.path);
     if (!is_file(folder / file.path)) {
       differences.push_back({Kind::Missing, file.path});
-    } else if (read_file(folder / file.path, std::ssize(file.contents)) != file.contents) {
+    } else if (!file_holds(folder / file.path, file.contents)) {
       differences.push_back({Kind::Changed, file.path});
     }
   }
-  for (const std::string& path : listed_files(folder)) {
+  // Parsing a large manifest takes much memory, and one that is unchanged lists nothing else.
+  const bool same_manifest = differences.empty() || differences.back().path != model::kManifestFile;
+  for (const std::string& path : same_manifest ? Paths{} : listed_files(folder)) {
     if (known.insert(path).second && is_file(folder / path)) differences.push_back({Kind::Orphaned, path});
   }
   for (const std::string& path : ptx_files_in_target_folders(folder)) {

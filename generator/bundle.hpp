@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "emitters/emit.hpp"
@@ -20,9 +22,20 @@ struct BundleFile {
 /// The manifest is last, so that it is replaced last.
 using BundleFiles = std::vector<BundleFile>;
 
+std::string module_path(std::string_view kernel, const ptx::Target& target);
+
 /// Adds `emitted` to the kernel's code, and gives the file that this code names.
 BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted);
 
+struct BuiltBundle {
+  model::Manifest manifest;
+  BundleFiles files;
+};
+
+/// Neither the bytes nor the error depend on `jobs`. Each thread calls `on_module` whenever it has made one.
+BuiltBundle build_bundle(const Spec& spec, int jobs, const std::function<void()>& on_module);
+
+/// On the caller's thread alone.
 BundleFiles build_bundle(const Spec& spec);
 
 struct Difference {

@@ -39,9 +39,8 @@ void write_and_close(File file, std::string_view contents, const fs::path& path)
   if (!written || std::fclose(file.release()) != 0) fail_to("write", path, last_error());
 }
 
-}  // namespace
-
-std::string read_file(const fs::path& path, std::int64_t limit) {
+/// Hands the file to `take` piece by piece, for as long as that returns true.
+void read_pieces(const fs::path& path, const auto& take) {
   const auto unreadable = [&] {
     const std::error_code error = last_error();
     return InputError(fmt::format("{}: cannot read: {}", path.string(), error.message()));
@@ -49,17 +48,40 @@ std::string read_file(const fs::path& path, std::int64_t limit) {
   const File file{std::fopen(path.c_str(), "rb")};
   if (!file) throw unreadable();
 
+  std::array<char, 1 << 16> piece{};
+  while (!std::feof(file.get())) {
+    const std::size_t size = std::fread(piece.data(), 1, piece.size(), file.get());
+    if (std::ferror(file.get())) throw unreadable();
+    if (!take(std::string_view{piece.data(), size})) return;
+  }
+}
+
+}  // namespace
+
+bool is_file(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent);
+}
+
+std::string read_file(const fs::path& path, std::int64_t limit) {
   std::string contents;
   std::error_code unknown_size;
   if (const auto size = fs::file_size(path, unknown_size); !unknown_size && size <= static_cast<std::uint64_t>(limit)) {
     contents.reserve(size);
   }
-  std::array<char, 1 << 16> chunk{};
-  while (std::ssize(contents) <= limit && !std::feof(file.get())) {
-    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
-    if (std::ferror(file.get())) throw unreadable();
-  }
+  read_pieces(path, [&](std::string_view piece) { return std::ssize(contents.append(piece)) <= limit; });
   return contents;
+}
+
+bool file_holds(const fs::path& path, std::string_view contents) {
+  if (!is_file(path)) return false;
+  bool same = true;
+  read_pieces(path, [&](std::string_view piece) {
+    same = contents.starts_with(piece);
+    if (same) contents.remove_prefix(piece.size());
+    return same;
+  });
+  return same && contents.empty();
 }
 
 FileTransaction::~FileTransaction() {

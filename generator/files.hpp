@@ -9,8 +9,13 @@
 
 namespace ptxgen::generator {
 
+bool is_file(const std::filesystem::path& path);
+
 /// Reads a file or a pipe, but stops once it has more than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, std::int64_t limit = INT64_MAX);
+
+/// Whether `path` is a file with just these bytes. It takes no memory, however large the file.
+bool file_holds(const std::filesystem::path& path, std::string_view contents);
 
 /// Changes several files so that a failure, such as a full disk, leaves all of them as they were: new contents go to
 /// temporary files, which `commit` renames. Without a commit, the destructor removes all that was created.

@@ -7,6 +7,7 @@
 
 #include "generator/bench/fixture.hpp"
 #include "generator/check/coverage.hpp"
+#include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
 
@@ -32,7 +33,8 @@ struct Row {
 
 /// A ranged m takes those of `rows` that are in its range, or else doubles from 1 to its end. Other ranged sizes stay
 /// at theirs.
-std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const std::vector<std::int64_t>& rows) {
+std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const std::vector<std::int64_t>& rows,
+                                 Progress& progress) {
   Sizes largest;
   for (const model::Variable& variable : kernel.variables) {
     largest[variable.name] = std::min(variable.max, kLargestRangedSize);
@@ -41,7 +43,7 @@ std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const std::vector<
   std::vector<Sizes> all;
   for (const std::int64_t m : rows) {
     if (const std::int64_t most = std::ranges::find(kernel.variables, "m", &model::Variable::name)->max; m > most) {
-      fmt::print(stderr, "skip {} at m={}: its range ends at {}\n", kernel.name, m, most);
+      progress.print(stderr, fmt::format("skip {} at m={}: its range ends at {}\n", kernel.name, m, most));
     } else {
       all.emplace_back(largest)["m"] = m;
     }
@@ -62,12 +64,11 @@ std::string cublas_columns(const Row& row) {
   return fmt::format(" {:>10.2f} {:>5.2f}x", *row.cublas_us, *row.cublas_us / row.measured.us);
 }
 
-void print_row(const Row& row, bool cublas) {
-  fmt::print("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%{}  {} {}\n", row.name, row.target,
-             row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(),
-             cublas ? cublas_columns(row) : "", row.shape ? "read" : "copy",
-             row.floor.counts_flops ? "or flops" : "alone");
-  std::fflush(stdout);
+std::string table_line(const Row& row, bool cublas) {
+  return fmt::format("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%{}  {} {}\n", row.name, row.target,
+                     row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(),
+                     cublas ? cublas_columns(row) : "", row.shape ? "read" : "copy",
+                     row.floor.counts_flops ? "or flops" : "alone");
 }
 
 void print_mean(const std::vector<Row>& rows) {
@@ -102,6 +103,7 @@ Exit bench(const Options& options) {
   const Device& device = bench.device();
   if (!options.json) print_heading(device, options.cublas);
 
+  std::optional<Progress> progress{std::in_place, "timing", count_kernels(specs)};
   Exit status = Exit::Done;
   std::vector<Row> rows;
   for (const Spec& spec : specs) {
@@ -109,10 +111,10 @@ Exit bench(const Options& options) {
     for (const emitters::Problem& problem : spec.problems) {
       const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
       const bool is_einsum = std::holds_alternative<emitters::EinsumProblem>(problem.operation);
-      for (const Sizes& sizes :
-           is_einsum ? std::vector{with_defaults(problem, {})} : sizes_to_time(kernel.kernel(), options.rows)) {
+      for (const Sizes& sizes : is_einsum ? std::vector{with_defaults(problem, {})}
+                                          : sizes_to_time(kernel.kernel(), options.rows, *progress)) {
         if (kernel.plan(values_of(kernel.kernel().variables, sizes)).steps.empty()) {
-          fmt::print(stderr, "skip {}: its output is empty, so it launches nothing\n", problem.name);
+          progress->print(stderr, fmt::format("skip {}: its output is empty, so it launches nothing\n", problem.name));
           continue;
         }
         BenchFixture fixture{bench, problem, sizes};
@@ -124,16 +126,19 @@ Exit bench(const Options& options) {
                       options.cublas ? fixture.peer_us() : std::nullopt};
         if (!row.measured.verdict.ok()) {
           // The time of a wrong result is no figure.
-          fmt::print(stderr, "FAIL {} {}{}: {}\n", row.name, row.target,
-                     row.shape ? fmt::format(" m={}", row.shape->m) : "", row.measured.verdict.failure);
+          progress->print(
+              stderr, fmt::format("FAIL {} {}{}: {}\n", row.name, row.target,
+                                  row.shape ? fmt::format(" m={}", row.shape->m) : "", row.measured.verdict.failure));
           status = Exit::Difference;
           continue;
         }
-        if (!options.json) print_row(row, options.cublas);
+        if (!options.json) progress->print(stdout, table_line(row, options.cublas));
         rows.push_back(row);
       }
+      progress->advance();
     }
   }
+  progress.reset();
   if (options.json) print_json(device, rows, options.cublas);
   if (!options.json && !rows.empty()) print_mean(rows);
   return status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,12 @@ struct Options {
   std::vector<std::string> settings;  ///< NAME=VALUE
   std::vector<std::int64_t> rows;     ///< Values of m.
   std::string folder;
+  std::optional<std::string> depfile;
+  std::optional<int> jobs;
   DeviceKind device = DeviceKind::Auto;
+  bool emit_c = false;
   bool check = false;
+  bool list_outputs = false;
   bool json = false;
   bool cublas = false;
 };
@@ -36,5 +41,6 @@ Exit explain(const Options& options);
 Exit run(const Options& options);
 Exit verify(const Options& options, Emitter emit = emitters::emit);
 Exit bench(const Options& options);
+Exit schema();
 
 }  // namespace ptxgen::generator

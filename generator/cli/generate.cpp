@@ -3,7 +3,8 @@
 
 #include <fmt/format.h>
 
-#include "generator/bundle.hpp"
+#include "generator/cli/depfile.hpp"
+#include "generator/cli/outputs.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
 #include "generator/text.hpp"
@@ -13,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Kind = Difference::Kind;
-
-fs::path bundle_folder(const Options& options, const Spec& spec) { return options.folder / spec.file.stem(); }
 
 /// Each spec needs a folder to itself, also on a file system that ignores case.
 void check_folders(const Options& options, const std::vector<Spec>& specs) {
@@ -35,46 +34,121 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
   }
 }
 
-std::string_view label(Kind kind) {
-  return kind == Kind::Missing ? "missing" : kind == Kind::Changed ? "changed" : "orphaned";
+/// The depfile may be none of the files that it is about.
+void check_depfile(const Options& options, const std::vector<Spec>& specs) {
+  if (options.depfile->empty()) throw InputError("--depfile is empty; name a file");
+  const auto resolved = [](const fs::path& path) {
+    std::error_code unresolved;
+    const fs::path real = fs::weakly_canonical(fs::absolute(path), unresolved);
+    return unresolved ? path : real;
+  };
+  const fs::path depfile = resolved(*options.depfile);
+  for (const Spec& spec : specs) {
+    std::vector<fs::path> paths = output_paths(options, spec);
+    paths.push_back(spec.file);
+    for (const fs::path& path : paths) {
+      if (resolved(path) != depfile) continue;
+      throw InputError(fmt::format("--depfile would replace {}; name another file", path.string()));
+    }
+  }
 }
 
-constexpr std::string_view kStrayNote = " (no manifest lists it, so generate leaves it; remove it by hand)";
+std::string dependencies(const Options& options, const std::vector<Spec>& specs) {
+  std::string rules;
+  for (const Spec& spec : specs)
+    rules += depfile_rule(bundle_folder(options, spec) / model::kManifestFile, {spec.file});
+  return rules;
+}
+
+std::size_t count_modules(const std::vector<Spec>& specs) {
+  std::size_t count = 0;
+  for (const Spec& spec : specs) count += spec.problems.size() * spec.targets.size();
+  return count;
+}
+
+std::string line_about(const Difference& difference, const fs::path& folder) {
+  const auto& [kind, path] = difference;
+  return fmt::format("{}: {}{}\n",
+                     kind == Kind::Missing   ? "missing"
+                     : kind == Kind::Changed ? "changed"
+                                             : "orphaned",
+                     (folder / path).string(),
+                     kind == Kind::Stray ? " (no manifest lists it, so generate leaves it; remove it by hand)" : "");
+}
+
+std::string lines_about_stale(const Outputs& outputs, const fs::path& folder) {
+  std::string lines;
+  for (const std::string& path : outputs.stale) {
+    lines += fmt::format("stale: {} (an earlier run wrote it; add --emit c, or remove it by hand)\n",
+                         (folder / path).string());
+  }
+  return lines;
+}
+
+Exit list_outputs(const Options& options, const std::vector<Spec>& specs) {
+  std::vector<std::string> lines;
+  for (const Spec& spec : specs) {
+    for (const fs::path& path : output_paths(options, spec)) lines.push_back(path.string());
+  }
+  if (options.depfile) lines.push_back(*options.depfile);
+  for (const std::string& line : lines) {
+    if (line.find('\n') == std::string::npos) continue;
+    throw InputError(fmt::format("{:?}: a path with a line end cannot be listed; rename it", line));
+  }
+  fmt::print("{}\n", fmt::join(lines, "\n"));
+  return Exit::Done;
+}
 
 Exit check(const Options& options, const std::vector<Spec>& specs) {
+  Progress progress{"checking", count_modules(specs)};
   std::size_t count = 0;
   for (const Spec& spec : specs) {
     const fs::path folder = bundle_folder(options, spec);
-    for (const auto& [kind, path] : compare_bundle(build_bundle(spec), folder)) {
-      fmt::print("{}: {}{}\n", label(kind), (folder / path).string(), kind == Kind::Stray ? kStrayNote : "");
-      ++count;
-    }
+    const Outputs outputs = build_outputs(options, spec, progress);
+    const std::vector<Difference> differences = compare_bundle(outputs.files, folder);
+    std::string report;
+    for (const Difference& difference : differences) report += line_about(difference, folder);
+    progress.print(stdout, report + lines_about_stale(outputs, folder));
+    count += differences.size() + outputs.stale.size();
   }
   if (count == 0) {
-    fmt::print("{} is up to date\n", options.folder);
+    progress.print(stdout, fmt::format("{} is up to date\n", options.folder));
     return Exit::Done;
   }
-  fmt::print("{} file(s) out of date; run the same command without --check\n", count);
+  progress.print(stdout, fmt::format("{} file(s) out of date; run the same command without --check\n", count));
   return Exit::Difference;
 }
 
+/// Gives the lines to print once the transaction is committed.
+std::string stage(const Outputs& outputs, const fs::path& folder, FileTransaction& transaction) {
+  std::string report;
+  std::map<Kind, std::size_t> counts;
+  for (const Difference& difference : stage_bundle(outputs.files, folder, transaction)) {
+    ++counts[difference.kind];
+    if (difference.kind == Kind::Stray) report += line_about(difference, folder);
+  }
+  const std::size_t written = counts[Kind::Missing] + counts[Kind::Changed];
+  return report + lines_about_stale(outputs, folder) +
+         fmt::format("{}: {} written, {} unchanged, {} removed\n", folder.string(), written,
+                     outputs.files.size() - written, counts[Kind::Orphaned]);
+}
+
 Exit write(const Options& options, const std::vector<Spec>& specs) {
+  for (const Spec& spec : specs) check_c_pair_is_ours(options, spec);
+  const std::string rules = options.depfile ? dependencies(options, specs) : "";
+
+  Progress progress{"generating", count_modules(specs)};
   FileTransaction transaction;
   std::string report;
   for (const Spec& spec : specs) {
-    const fs::path folder = bundle_folder(options, spec);
-    const BundleFiles files = build_bundle(spec);
-    std::map<Kind, std::size_t> counts;
-    for (const auto& [kind, path] : stage_bundle(files, folder, transaction)) {
-      ++counts[kind];
-      if (kind == Kind::Stray) report += fmt::format("{}: {}{}\n", label(kind), (folder / path).string(), kStrayNote);
-    }
-    const std::size_t written = counts[Kind::Missing] + counts[Kind::Changed];
-    report += fmt::format("{}: {} written, {} unchanged, {} removed\n", folder.string(), written,
-                          files.size() - written, counts[Kind::Orphaned]);
+    report += stage(build_outputs(options, spec, progress), bundle_folder(options, spec), transaction);
+  }
+  if (options.depfile && !file_holds(*options.depfile, rules)) {
+    transaction.create_folders(fs::path{*options.depfile}.parent_path());
+    transaction.write(*options.depfile, rules);
   }
   transaction.commit();
-  fmt::print("{}", report);
+  progress.print(stdout, report);
   return Exit::Done;
 }
 
@@ -83,6 +157,8 @@ Exit write(const Options& options, const std::vector<Spec>& specs) {
 Exit generate(const Options& options) {
   const std::vector<Spec> specs = read_selected(options);
   check_folders(options, specs);
+  if (options.depfile) check_depfile(options, specs);
+  if (options.list_outputs) return list_outputs(options, specs);
   return options.check ? check(options, specs) : write(options, specs);
 }
 

@@ -1,6 +1,8 @@
 #include <cstdio>
 #include <exception>
+#include <initializer_list>
 #include <new>
+#include <string>
 
 #include <CLI/CLI.hpp>
 
@@ -11,6 +13,17 @@
 namespace ptxgen::generator {
 namespace {
 
+constexpr int kMostJobs = 4096;
+constexpr const char* kExitStatuses =
+    "Exit status: 0 done, 1 a difference was found, 2 bad usage or input, 3 the device or system failed.";
+
+/// Ends the help with these command lines.
+void show_examples(CLI::App& app, std::initializer_list<const char*> examples) {
+  std::string footer = "Examples:\n";
+  for (const char* arguments : examples) footer += std::string{"  ptxgen "} + arguments + '\n';
+  app.footer(footer + '\n' + kExitStatuses);
+}
+
 /// A subcommand, and the flags that several of them share.
 class Command {
  public:
@@ -18,6 +31,8 @@ class Command {
       : app_(app.add_subcommand(name, summary)), options_(options) {}
 
   CLI::App* operator->() const { return app_; }
+
+  void examples(std::initializer_list<const char*> lines) { show_examples(*app_, lines); }
 
   void specs() { app_->add_option("SPEC", options_.specs, "JSON specs")->required()->type_name(""); }
   void spec() { once("SPEC", options_.specs, "", "A JSON spec")->required(); }
@@ -55,18 +70,37 @@ class Command {
 Exit dispatch(int argc, char** argv) {
   CLI::App app{"Turns JSON shape specs into PTX kernels.", "ptxgen"};
   app.require_subcommand(0, 1);
-  app.footer("Exit status: 0 done, 1 a difference was found, 2 bad usage or input, 3 the device or system failed.");
+  app.set_version_flag("--version", "ptxgen " PTXGEN_VERSION, "Print the version and exit");
+  show_examples(app, {"generate model.json -o kernels", "verify model.json", "generate --help"});
   Options options;
 
   Command generating{app, options, "generate", "Write each spec's manifest and PTX to DIR/<spec>/"};
   generating.specs();
   generating->add_option("-o,--output", options.folder, "The folder to write to")->required()->type_name("DIR");
   generating.targets();
-  generating->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
+  generating
+      ->add_option_function<std::string>(
+          "--emit", [&](const std::string&) { options.emit_c = true; },
+          "Also write <spec>.h and <spec>.c, which embed the PTX and need only the driver")
+      ->transform(CLI::IsMember({"c"}, CLI::ignore_case).description(""))
+      ->type_name("c");
+  CLI::Option* const check =
+      generating->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
+  generating->add_flag("--list-outputs", options.list_outputs, "Write nothing; print the paths that would be written")
+      ->excludes(check);
+  generating->add_option("--depfile", options.depfile, "Also write which files were read, for Make, Ninja or CMake")
+      ->type_name("FILE");
+  generating->add_option("-j,--jobs", options.jobs, "Emit this many kernels at a time, not one on each core")
+      ->check(CLI::Range(1, kMostJobs).description(""))
+      ->type_name("N");
+  generating.examples({"generate model.json -o kernels", "generate model.json -o vendor --emit c --target sm_90a",
+                       "generate model.json -o vendor --emit c --target sm_90a --check",
+                       "generate model.json -o build --depfile build/model.d"});
 
   Command explaining{app, options, "explain", "Show each kernel's operands, schedules and launch shapes"};
   explaining.spec();
   explaining.json();
+  explaining.examples({"explain model.json", "explain model.json --json"});
 
   Command running{app, options, "run", "Launch one kernel on operands from .npy or raw files"};
   running.spec();
@@ -78,12 +112,15 @@ Exit dispatch(int argc, char** argv) {
       ->type_name("NAME=VALUE");
   running.device();
   running.target();
+  running.examples({"run model.json --kernel up --set m=4 --in w=w.bin --in x=x.npy --out y=y.npy",
+                    "run model.json --kernel sums --set seq=96 --in in0=a.npy --out out=b.npy --device sim"});
 
   Command verifying{app, options, "verify", "Hold each kernel against the f64 reference, on seeded random data"};
   verifying.specs();
   verifying.kernels();
   verifying.device();
   verifying.targets();
+  verifying.examples({"verify model.json", "verify model.json --kernel up --device sim --target sm_90a"});
 
   Command benching{app, options, "bench", "Time each kernel on the GPU, beside the floor"};
   benching.specs();
@@ -95,6 +132,10 @@ Exit dispatch(int argc, char** argv) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("M,M,...");
+  benching.examples({"bench model.json", "bench model.json --kernel up --m 1,16,512 --cublas --json"});
+
+  Command describing{app, options, "schema", "Print the JSON Schema of specs, for editors and validators"};
+  describing.examples({"schema > ptxgen.schema.json"});
 
   try {
     app.parse(argc, argv);
@@ -106,6 +147,7 @@ Exit dispatch(int argc, char** argv) {
   if (running->parsed()) return run(options);
   if (verifying->parsed()) return verify(options);
   if (benching->parsed()) return bench(options);
+  if (describing->parsed()) return schema();
   std::fputs(app.help().c_str(), stderr);
   return Exit::BadInput;
 }

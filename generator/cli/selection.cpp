@@ -45,6 +45,12 @@ std::vector<Spec> read_selected(const Options& options) {
   return specs;
 }
 
+std::size_t count_kernels(const std::vector<Spec>& specs) {
+  std::size_t count = 0;
+  for (const Spec& spec : specs) count += spec.problems.size();
+  return count;
+}
+
 Targets runnable_targets(const Spec& spec, const Options& options, const Device& device) {
   Targets runnable;
   std::vector<std::string_view> refused;

@@ -1,6 +1,7 @@
 // Applies --kernel and --target to specs.
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "generator/cli/commands.hpp"
@@ -10,6 +11,8 @@ namespace ptxgen::generator {
 
 /// Reads every spec. --target replaces their targets, and --kernel keeps only the kernels that it names.
 std::vector<Spec> read_selected(const Options& options);
+
+std::size_t count_kernels(const std::vector<Spec>& specs);
 
 /// The spec's targets that the device runs, worst first. Throws SystemError if there is none, or if it cannot run one
 /// that --target named.

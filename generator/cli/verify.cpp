@@ -7,6 +7,7 @@
 
 #include "generator/check/coverage.hpp"
 #include "generator/check/trial.hpp"
+#include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
 
@@ -20,7 +21,8 @@ constexpr double kGpuProducts = 0x1p38;
 /// Checks one problem's kernels. Its targets share a trial wherever they follow one another at the same sizes.
 class Verifier {
  public:
-  Verifier(const Device& device, const emitters::Problem& problem) : device_(device), problem_(problem) {}
+  Verifier(const Device& device, const emitters::Problem& problem, Progress& progress)
+      : device_(device), problem_(problem), progress_(progress) {}
 
   /// Prints one line.
   bool verify(const emitters::Emitted& emitted) {
@@ -36,7 +38,7 @@ class Verifier {
       const std::string place = sizes.empty() ? title : fmt::format("{} at {}", title, to_string(sizes));
       const Verdict verdict = check(kernel, sizes, place);
       if (!verdict.ok()) {
-        fmt::print("FAIL {}: {}\n", place, verdict.failure);
+        progress_.print(stdout, fmt::format("FAIL {}: {}\n", place, verdict.failure));
         return false;
       }
       total.compared += verdict.compared;
@@ -46,8 +48,8 @@ class Verifier {
     const std::string coverage = variables.empty() ? ""
                                                    : fmt::format("{} of {} variants at {} sizes, ", variants.size(),
                                                                  emitted.variants.size(), all_sizes.size());
-    fmt::print("ok   {}: {}{} outputs, worst error {:.0f}% of its bound\n", title, coverage, total.compared,
-               100 * total.worst);
+    progress_.print(stdout, fmt::format("ok   {}: {}{} outputs, worst error {:.0f}% of its bound\n", title, coverage,
+                                        total.compared, 100 * total.worst));
     return true;
   }
 
@@ -63,6 +65,7 @@ class Verifier {
 
   const Device& device_;
   const emitters::Problem& problem_;
+  Progress& progress_;
   std::optional<Trial> trial_;
 };
 
@@ -71,23 +74,25 @@ class Verifier {
 Exit verify(const Options& options, Emitter emit) {
   const std::vector<Spec> specs = read_selected(options);
   const Device device{options.device};
+  Progress progress{"verifying", count_kernels(specs)};
   int passed = 0;
   int failed = 0;
   for (const Spec& spec : specs) {
     const Targets targets = runnable_targets(spec, options, device);
-    fmt::print("{} on {}\n", spec.file.string(), device.name());
+    progress.print(stdout, fmt::format("{} on {}\n", spec.file.string(), device.name()));
     for (const ptx::Target* target : spec.targets) {
-      if (!device.can_run(*target)) fmt::print("skip {}: this device cannot run it\n", target->name);
+      if (device.can_run(*target)) continue;
+      progress.print(stdout, fmt::format("skip {}: this device cannot run it\n", target->name));
     }
     for (const emitters::Problem& problem : spec.problems) {
-      Verifier verifier{device, problem};
+      Verifier verifier{device, problem, progress};
       for (const ptx::Target* target : targets) {
         ++(verifier.verify(emit(problem, *target)) ? passed : failed);
-        std::fflush(stdout);
       }
+      progress.advance();
     }
   }
-  fmt::print("{} passed, {} failed\n", passed, failed);
+  progress.print(stdout, fmt::format("{} passed, {} failed\n", passed, failed));
   return failed == 0 ? Exit::Done : Exit::Difference;
 }
 

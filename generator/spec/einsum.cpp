@@ -38,13 +38,25 @@ constexpr std::size_t kMostNameLength = 200;
 /// In the order of EinsumRoute.
 constexpr auto kRoutes = std::to_array<std::string_view>({"auto", "generic", "tree", "gemm"});
 
+constexpr std::string_view kDynamic = "dynamic";
+
+/// Of an integer in a nested value: both its check and its form in the table.
+struct Bounds {
+  std::int64_t min;
+  std::int64_t max = kMaxOperandBytes;
+
+  std::int64_t read(const JsonNode& node) const { return node.integer(min, max); }
+  Key form() const { return {.min = min, .max = max}; }
+};
+constexpr Bounds kExtent{0}, kInputStride{-kMaxOperandBytes}, kOutputStride{1};
+
 struct Shapes {
   std::vector<EinsumShape> inputs;
   std::vector<EinsumVariable> names;
 };
 
 EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names) {
-  if (!node.is_string()) return {node.integer(0, kMaxOperandBytes)};
+  if (!node.is_string()) return {kExtent.read(node)};
   const std::string& name = node.string();
   if (!model::is_identifier(name) || name.size() > kMostNameLength) {
     node.fail(fmt::format("{} is no extent; give a number without quotes, or a C identifier of at most {} characters",
@@ -73,13 +85,17 @@ Shapes read_shapes(const JsonNode& list) {
   return shapes;
 }
 
-void read_range(const JsonNode& node, EinsumVariable& extent) {
+const std::vector<Key>& range_keys() {
   static const std::vector<Key> keys{
       {.name = "max", .meaning = "the largest value that a launch may give", .max = kMaxOperandBytes},
       {.name = "multiple_of", .meaning = "what divides every value that a launch gives", .max = kMaxOperandBytes},
       {.name = "typical", .meaning = "the value to optimise for", .max = kMaxOperandBytes},
   };
-  const Fields fields{node, keys};
+  return keys;
+}
+
+void read_range(const JsonNode& node, EinsumVariable& extent) {
+  const Fields fields{node, range_keys()};
   model::Variable& range = extent.range;
   range.max = fields.integer("max").value_or(kDefaultMax);
   range.multiple_of = fields.integer("multiple_of").value_or(1);
@@ -106,12 +122,12 @@ void read_ranges(const JsonNode& object, std::vector<EinsumVariable>& extents) {
   }
 }
 
-std::vector<EinsumSize> read_stride_list(const JsonNode& list, std::size_t rank, std::int64_t least) {
+std::vector<EinsumSize> read_stride_list(const JsonNode& list, std::size_t rank, const Bounds& bounds) {
   if (list.size() != rank) {
     list.fail(fmt::format("found {} stride(s); expected {}, one for each dimension", list.size(), rank));
   }
   std::vector<EinsumSize> strides(rank);
-  for (std::size_t i = 0; i < rank; ++i) strides[i] = {list[i].integer(least, kMaxOperandBytes)};
+  for (std::size_t i = 0; i < rank; ++i) strides[i] = {bounds.read(list[i])};
   return strides;
 }
 
@@ -127,10 +143,10 @@ void read_input_strides(const JsonNode& list, EinsumProblem& problem) {
     EinsumOperand& input = problem.inputs[i];
     if (node.is_null()) continue;
     if (!node.is_string()) {
-      input.strides = read_stride_list(node, input.axes.size(), -kMaxOperandBytes);
+      input.strides = read_stride_list(node, input.axes.size(), kInputStride);
       continue;
     }
-    if (lower_case(node.string()) != "dynamic") {
+    if (lower_case(node.string()) != kDynamic) {
       node.fail(fmt::format("unknown value {}; give a list, null or \"dynamic\"", quote(node.string())));
     }
     for (std::size_t j = 0; j < input.axes.size(); ++j) {
@@ -154,7 +170,7 @@ std::vector<std::int64_t> shape_with(const EinsumProblem& problem, const EinsumO
 }
 
 void read_output_strides(const JsonNode& list, EinsumProblem& problem) {
-  problem.output.strides = read_stride_list(list, problem.output.axes.size(), 1);
+  problem.output.strides = read_stride_list(list, problem.output.axes.size(), kOutputStride);
   std::vector<std::int64_t> strides(list.size());
   std::ranges::transform(problem.output.strides, strides.begin(), &EinsumSize::value);
   const std::vector<std::int64_t> largest = shape_with(problem, problem.output, &model::Variable::max);
@@ -272,9 +288,26 @@ Operation::Request read_einsum(const Fields& fields) {
   return problem;
 }
 
+Key for_each_input(std::vector<Key> forms) {
+  return {.type = Type::List, .max = kMostEinsumInputs, .parts = std::move(forms)};
+}
+
+Key for_each_axis(std::vector<Key> forms) {
+  return {.type = Type::List, .min = 0, .max = emitters::kMostEinsumAxes, .parts = std::move(forms)};
+}
+
+Key nested(std::string_view name, std::string_view meaning, std::vector<Key> forms, bool required = false) {
+  return {.name = name, .type = Type::Nested, .meaning = meaning, .required = required, .parts = std::move(forms)};
+}
+
 }  // namespace
 
 Operation einsum_operation() {
+  const Key null{.type = Type::Null};
+  const Key name{.type = Type::Identifier, .max = kMostNameLength};
+  const Key dynamic{.type = Type::Choice, .choices = {kDynamic}};
+  const Key shapes = for_each_input({for_each_axis({kExtent.form(), name})});
+  const Key strides = for_each_input({for_each_axis({kInputStride.form()}), null, dynamic});
   return {
       "einsum",
       {
@@ -284,10 +317,10 @@ Operation einsum_operation() {
            .meaning = "the type of every operand",
            .required = true,
            .choices = {"f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"}},
-          {.name = "shapes", .type = Type::Nested, .meaning = "a list of extents for each input", .required = true},
-          {.name = "extents", .type = Type::Nested, .meaning = "the ranges of named extents"},
-          {.name = "strides", .type = Type::Nested, .meaning = "the strides of each input"},
-          {.name = "output_strides", .type = Type::Nested, .meaning = "the strides of out"},
+          nested("shapes", "a list of extents for each input", {shapes}, /*required=*/true),
+          nested("extents", "the ranges of named extents", {{.type = Type::ObjectsByName, .parts = range_keys()}}),
+          nested("strides", "the strides of each input", {strides, null}),
+          nested("output_strides", "the strides of out", {for_each_axis({kOutputStride.form()}), null}),
           {.name = "opset", .meaning = "the ONNX opset to read it by", .min = kFirstOpset, .max = kDefaultMax},
           {.name = "route",
            .type = Type::Choice,

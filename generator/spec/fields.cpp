@@ -39,7 +39,7 @@ std::string_view read_choice(const JsonNode& node, const Key& key) {
 
 emitters::Extent read_extent(const JsonNode& node, const Key& key) {
   if (!node.is_object()) return {node.integer(key.min, key.max), false};
-  const Key max{"max", Key::Type::Integer, "the largest size that a launch may have", true, key.min, key.max};
+  const Key max = max_key(key);
   return {*Fields{node, {&max, 1}}.integer("max"), true};
 }
 
@@ -89,24 +89,36 @@ void check_value(const JsonNode& node, const Key& key) {
     case Key::Type::StringList:
       read_list(node, [](const JsonNode& item) { return std::string_view{item.string()}; });
       break;
-    case Key::Type::ObjectList:
+    case Key::Type::KernelList:
       if (std::cmp_less(node.size(), key.min) || std::cmp_greater(node.size(), key.max)) {
         node.fail(fmt::format("found {} {}; expected {} to {}", node.size(), key.name, key.min, key.max));
       }
       break;
     case Key::Type::Nested:
+    case Key::Type::Null:
+    case Key::Type::List:
+    case Key::Type::ObjectsByName:
       break;
   }
 }
 
 }  // namespace
 
-std::optional<std::string_view> match_choice(std::string_view text, std::span<const std::string_view> choices) {
-  std::string name = lower_case(text);
+Key max_key(const Key& extent) {
+  return {"max", Key::Type::Integer, "the largest size that a launch may have", true, extent.min, extent.max};
+}
+
+std::optional<std::string_view> long_name_of(std::string_view choice) {
   for (const auto& [long_name, short_name] : kLongTypeNames) {
-    if (name == long_name) name = short_name;
+    if (choice == short_name) return long_name;
   }
-  const auto found = std::ranges::find(choices, name);
+  return std::nullopt;
+}
+
+std::optional<std::string_view> match_choice(std::string_view text, std::span<const std::string_view> choices) {
+  const std::string name = lower_case(text);
+  const auto found =
+      std::ranges::find_if(choices, [&](auto choice) { return choice == name || long_name_of(choice) == name; });
   return found == choices.end() ? std::nullopt : std::optional{*found};
 }
 

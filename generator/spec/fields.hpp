@@ -24,18 +24,29 @@ struct Key {
     Identifier,
     String,
     StringList,
-    ObjectList,
-    Nested,  ///< Its form depends on other keys, so the operation checks it.
+    KernelList,
+    Nested,  ///< Any of its `parts`. Which of them is right depends on other keys, so the operation checks it.
+    // Only within a nested value:
+    Null,
+    List,           ///< Each item is any of its `parts`.
+    ObjectsByName,  ///< Under names of the user's, objects whose keys are its `parts`.
   };
 
   std::string_view name;
   Type type = Type::Integer;
   std::string_view meaning;
   bool required = false;
-  std::int64_t min = 1;  ///< Bounds each integer, or the length of an identifier or a list of objects.
+  std::int64_t min = 1;  ///< Bounds each integer, or the length of an identifier or a list.
   std::int64_t max = 1;
   std::vector<std::string_view> choices;
+  std::vector<Key> parts;
 };
+
+/// The one key of an extent that is given as a range.
+Key max_key(const Key& extent);
+
+/// As "float16" is of "f16".
+std::optional<std::string_view> long_name_of(std::string_view choice);
 
 /// The entry of `choices` that `text` spells, in any letter case or by a type's long name.
 std::optional<std::string_view> match_choice(std::string_view text, std::span<const std::string_view> choices);

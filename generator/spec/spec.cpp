@@ -10,67 +10,16 @@
 
 #include "generator/error.hpp"
 #include "generator/files.hpp"
-#include "generator/spec/fields.hpp"
-#include "generator/spec/operations.hpp"
+#include "generator/spec/spec_keys.hpp"
 #include "generator/text.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
-using Type = Key::Type;
-
-constexpr std::int64_t kMaxKernels = 100'000;
-constexpr std::int64_t kMaxNameLength = 200;
 constexpr std::int64_t kDefaultAlign = 16;
 /// What the driver's allocator gives. No kernel gains from a larger promise, so none is held to it.
 constexpr std::int64_t kLargestUsefulAlign = 256;
 constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_90a"});
-
-std::vector<std::string_view> target_names() {
-  std::vector<std::string_view> names;
-  for (const ptx::Target& target : ptx::targets()) names.push_back(target.name);
-  return names;
-}
-
-const Key& version_key() {
-  static const Key key{.name = "version", .type = Type::Integer, .meaning = "the version of the spec format"};
-  return key;
-}
-
-const std::vector<Key>& spec_keys() {
-  static const std::vector<Key> keys{
-      {.name = "$schema", .type = Type::String, .meaning = "a JSON Schema, for editors"},
-      version_key(),
-      {.name = "targets", .type = Type::ChoiceList, .meaning = "the GPUs to generate for", .choices = target_names()},
-      {.name = "kernels", .type = Type::ObjectList, .meaning = "the kernels", .required = true, .max = kMaxKernels},
-  };
-  return keys;
-}
-
-const Key& op_key() {
-  static const Key key = [] {
-    Key op{.name = "op", .type = Type::Choice, .meaning = "the operation", .required = true};
-    for (const Operation& operation : operations()) op.choices.push_back(operation.name);
-    return op;
-  }();
-  return key;
-}
-
-/// The operation's own keys, between those that every kernel has.
-std::vector<Key> kernel_keys(const Operation& operation) {
-  std::vector<Key> keys{
-      {.name = "name",
-       .type = Type::Identifier,
-       .meaning = "the kernel's name",
-       .required = true,
-       .max = kMaxNameLength},
-      op_key(),
-  };
-  keys.insert(keys.end(), operation.keys.begin(), operation.keys.end());
-  keys.push_back({.name = "align", .type = Type::Integer, .meaning = "the pointers' alignment", .max = 1 << 30});
-  keys.push_back({.name = "tensors", .type = Type::StringList, .meaning = "the model's tensors that it serves"});
-  return keys;
-}
 
 emitters::Problem read_problem(const JsonNode& node) {
   const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
@@ -131,7 +80,7 @@ Spec parse_spec(std::string_view text, const std::filesystem::path& file) {
 Spec read_spec(const std::filesystem::path& file) { return parse_spec(read_file(file, kMaxSpecBytes), file); }
 
 Targets parse_targets(std::span<const std::string> names) {
-  const std::vector<std::string_view> known = target_names();
+  const std::vector<std::string_view>& known = targets_key().choices;
   std::vector<std::string_view> matched;
   for (const std::string& name : names) {
     const auto match = match_choice(name, known);

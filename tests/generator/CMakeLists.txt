@@ -1,6 +1,7 @@
 ptxgen_test(generator_test
   SOURCES bundle_test.cpp cli_test.cpp coverage_test.cpp einsum_cli_test.cpp einsum_reference_test.cpp
-          einsum_spec_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp trial_test.cpp
+          einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
+          trial_test.cpp
   LINKS ptxgen_generator)
 ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
 ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp random_einsum.cpp LINKS ptxgen_generator)
@@ -12,10 +13,19 @@ foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test)
   target_compile_options(${test} PRIVATE -O0)
   add_dependencies(${test} ptxgen)
 endforeach()
+set_source_files_properties(cli_test.cpp PROPERTIES COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/specs/*.json)
 add_test(NAME generated_is_fresh COMMAND ptxgen generate ${examples} -o ${PROJECT_SOURCE_DIR}/generated --check)
 add_test(NAME examples_verify COMMAND ptxgen verify ${examples})
+
+find_program(PTXGEN_PYTHON python3)
+if(PTXGEN_PYTHON)
+  add_test(NAME schema_test COMMAND ${PTXGEN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/schema_test.py $<TARGET_FILE:ptxgen>)
+else()
+  add_test(NAME schema_test COMMAND sh -c "echo 'skipped: needs python3'; exit 77")
+endif()
+set_tests_properties(schema_test PROPERTIES SKIP_RETURN_CODE 77)
 
 # One test, linked to each form of libptxgen.
 add_library(compile_test OBJECT compile_test.cpp)

@@ -57,6 +57,15 @@ TEST_CASE_FIXTURE(Workplace, "bad usage ends in status 2, and help in 0") {
   CHECK_MENTIONS(refusal("verify s.json --kernel other"), "the names are k");
 }
 
+TEST_CASE_FIXTURE(Workplace, "--version prints the version, and each command's help has examples") {
+  const test::Outcome version = ptxgen("--version");
+  CHECK(version.status == 0);
+  CHECK(version.out == "ptxgen " PTXGEN_VERSION "\n");
+  for (const char* command : {"", "generate", "explain", "run", "verify", "bench", "schema"}) {
+    CHECK_MENTIONS(ptxgen(fmt::format("{} --help", command)).out, fmt::format("Examples:\n  ptxgen {}", command));
+  }
+}
+
 TEST_CASE_FIXTURE(Workplace, "generate writes a bundle, which --check then watches") {
   CHECK(ptxgen("generate s.json -o out --check").status == 1);
   CHECK(!has("out"));
