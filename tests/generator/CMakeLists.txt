@@ -35,3 +35,5 @@ foreach(library libptxgen libptxgen_shared)
   ptxgen_test(${library}_test SOURCES $<TARGET_OBJECTS:compile_test> LINKS ${library} ptxgen_sim_libcuda)
 endforeach()
 ptxgen_test_shared_library(libptxgen_shared HEADERS runtime/include/ptxgen.h generator/include/ptxgen_compile.h)
+
+add_subdirectory(c)
