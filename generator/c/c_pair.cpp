@@ -31,6 +31,7 @@ constexpr std::string_view kHeader = R"c({mark}
  *   launch     checks its arguments and enqueues the kernel, whose context must be current. It never allocates or
  *              waits, so it can be captured into a graph, and any thread may call it.
  * A failure's cause goes to standard error, unless the source is compiled with a macro PTXGEN_REPORT(kernel, message). */
+/* clang-format off */
 #ifndef PTXGEN_{prefix}_H
 #define PTXGEN_{prefix}_H
 
@@ -93,7 +94,7 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
       fmt::format(kHeader, fmt::arg("mark", kMark), fmt::arg("prefix", prefix), fmt::arg("declarations", declarations));
 
   std::string source =
-      can_be_included(header_path) ? fmt::format("{} */\n#include \"{}\"\n", kMark, header_path) : header;
+      can_be_included(header_path) ? fmt::format("{} */\n/* clang-format off */\n#include \"{}\"\n", kMark, header_path) : header;
   source += kSourceIncludes;
   source += c::support_for(functions);
   c::TextByPath texts;

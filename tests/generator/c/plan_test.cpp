@@ -1,4 +1,5 @@
 // The C pair against the runtime's own choice of target, and its plans.
+#include <algorithm>
 #include <bit>
 #include <random>
 #include <set>
