@@ -93,8 +93,9 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
   std::string header =
       fmt::format(kHeader, fmt::arg("mark", kMark), fmt::arg("prefix", prefix), fmt::arg("declarations", declarations));
 
-  std::string source =
-      can_be_included(header_path) ? fmt::format("{} */\n/* clang-format off */\n#include \"{}\"\n", kMark, header_path) : header;
+  std::string source = can_be_included(header_path)
+                           ? fmt::format("{} */\n/* clang-format off */\n#include \"{}\"\n", kMark, header_path)
+                           : header;
   source += kSourceIncludes;
   source += c::support_for(functions);
   c::TextByPath texts;

@@ -1,4 +1,6 @@
 // The C pair against the runtime's own choice of target, and its plans.
+#include "runtime/model/plan.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <random>
@@ -9,7 +11,6 @@
 #include "recording_driver.hpp"
 #include "runtime/bundle.hpp"
 #include "runtime/model/error.hpp"
-#include "runtime/model/plan.hpp"
 #include "runtime/target_choice.hpp"
 #include "subjects.hpp"
 
@@ -35,7 +36,8 @@ const model::Code& load(const Subject& subject, int capability = 90, int driver_
     for (const model::Variant& variant : code.variants) {
       const auto step = std::ranges::find(variant.steps, entry, &model::Step::entry);
       if (step == variant.steps.end() || !bytes.empty()) continue;
-      for (const Argument& next : step->arguments) bytes.push_back(next.is_pointer() || next.kind == Argument::Kind::U64 ? 8 : 4);
+      for (const Argument& next : step->arguments)
+        bytes.push_back(next.is_pointer() || next.kind == Argument::Kind::U64 ? 8 : 4);
     }
     return bytes;
   };

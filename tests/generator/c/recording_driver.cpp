@@ -75,7 +75,8 @@ CUresult cuModuleUnload(CUmodule /*module*/) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const char* name) {
-  return answer([&] { *function = reinterpret_cast<CUfunction>(&*driver.shared_bytes.insert_or_assign(name, 0).first); });
+  return answer(
+      [&] { *function = reinterpret_cast<CUfunction>(&*driver.shared_bytes.insert_or_assign(name, 0).first); });
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {

@@ -72,7 +72,8 @@ TEST_CASE("a launch, eager or replayed, gives the runtime's bits") {
       call.workspace = upload_noise(call.workspace_bytes, random);
 
       const Bytes expected = output_of(buffers.back(), [&] {
-        kernel.launch(buffers, sizes, nullptr, {.workspace = {call.workspace, call.workspace_bytes}, .scalars = scalars});
+        kernel.launch(buffers, sizes, nullptr,
+                      {.workspace = {call.workspace, call.workspace_bytes}, .scalars = scalars});
       });
       CHECK(output_of(buffers.back(), [&] { CHECK(subject.launch(call) == CUDA_SUCCESS); }) == expected);
       CHECK(output_of(buffers.back(), [&] { replay_captured(subject, call); }) == expected);

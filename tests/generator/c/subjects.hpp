@@ -50,7 +50,7 @@ Subject subject(std::string name, std::vector<Sizes> samples, CUresult (*load)(K
           }};
 }
 
-#define PTXGEN_FUNCTIONS(name, operands, sizes)                                                               \
+#define PTXGEN_FUNCTIONS(name, operands, sizes)                                                            \
   pair_1_0_##name##_load, pair_1_0_##name##_unload, pair_1_0_##name##_workspace, pair_1_0_##name##_launch, \
       std::make_index_sequence<operands>{}, std::make_index_sequence<sizes> {}
 
