@@ -40,5 +40,6 @@ ptxgen_library(ptxgen_generator
 add_executable(ptxgen cli/main.cpp)
 target_link_libraries(ptxgen PRIVATE ptxgen_generator CLI11::CLI11)
 set_target_properties(ptxgen PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Parsing arguments takes no time, but optimising CLI11 does.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")
+# Parsing arguments takes no time, but optimising CLI11 does. Yet the linker gives the whole program this file's copies of
+# std::string's functions, so with -O0 generate would be a quarter slower.
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")

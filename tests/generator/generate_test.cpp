@@ -223,7 +223,7 @@ TEST_CASE_FIXTURE(Project, "progress shows only on a terminal, and leaves the ou
     const test::Outcome piped = test::run_ptxgen(path(), arguments, "TERM=xterm");
     CHECK(piped.err.empty());
     const std::string received = on_terminal(arguments);
-    CHECK_MENTIONS(received, counter);
+    CHECK(received.find(counter) != std::string::npos);
     CHECK(screen_after(received) == piped.out);
     CHECK(on_terminal(arguments, "dumb").find('\x1B') == std::string::npos);
   }
