@@ -132,6 +132,7 @@ std::string print_argument(Function& c, const model::Kernel& kernel, const Argum
 void print_step(Function& c, const model::Kernel& kernel, const model::Code& code, const model::Step& step) {
   c.block(fmt::format("if (set_grid(&call, {}))", c.values(step.grid)), [&] {
     std::vector<std::string> addresses;
+    addresses.reserve(step.arguments.size());
     for (const Argument& argument : step.arguments) {
       addresses.push_back(print_argument(c, kernel, argument, addresses.size()));
     }

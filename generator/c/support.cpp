@@ -315,8 +315,9 @@ bool calls(std::string_view code, std::string_view name) {
 
 std::string support_for(std::string_view code) {
   std::string helpers;
-  for (auto helper = kHelpers.rbegin(); helper != kHelpers.rend(); ++helper) {
-    if (calls(code, helper->name) || calls(helpers, helper->name)) helpers.insert(0, helper->text);
+  for (std::size_t i = kHelpers.size(); i-- > 0;) {
+    const auto& [name, text] = kHelpers[i];
+    if (calls(code, name) || calls(helpers, name)) helpers.insert(0, text);
   }
   return std::string{kBase} + helpers;
 }

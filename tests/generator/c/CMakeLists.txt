@@ -34,5 +34,13 @@ set(example ${PROJECT_SOURCE_DIR}/docs/examples/c)
 add_test(NAME c_example_is_fresh COMMAND ptxgen generate ${example}/model.json -o ${example}/vendor --emit c --check)
 add_test(NAME c_example_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh ${example} $<TARGET_FILE:ptxgen>
   ${PTXGEN_CUDA_INCLUDE_DIR} $<TARGET_FILE_DIR:ptxgen_sim_libcuda>)
+
+# These give the examples this project's warnings, and clang-tidy their compile commands.
 add_library(c_example OBJECT ${example}/main.c)
 target_include_directories(c_example SYSTEM PRIVATE ${example}/vendor/model ${PTXGEN_CUDA_INCLUDE_DIR})
+if(NOT CMAKE_CROSSCOMPILING)
+  ptxgen_add_kernels(cmake_example_kernels SPECS ${example}/../cmake/model.json)
+  add_library(cmake_example OBJECT ${example}/../cmake/main.c)
+  target_link_libraries(cmake_example PRIVATE cmake_example_kernels)
+  set_target_properties(cmake_example_kernels PROPERTIES SYSTEM ON)
+endif()
