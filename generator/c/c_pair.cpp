@@ -1,6 +1,7 @@
 #include "generator/c/c_pair.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -28,6 +29,7 @@ constexpr std::string_view kHeader = R"c({mark}
  *   load       compiles the best target that the device can run, into the current context.
  *   unload     frees that, once no launch or graph needs it.
  *   workspace  gives the scratch bytes that a launch at these sizes needs on any device. It needs no GPU.
+ *              Smaller sizes may need more, so ask for each.
  *   launch     checks its arguments and enqueues the kernel, whose context must be current. It never allocates or
  *              waits, so it can be captured into a graph, and any thread may call it.
  * A failure's cause goes to standard error, or to the macro PTXGEN_REPORT(kernel, message) if the source is given one.
@@ -104,6 +106,22 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
   for (const model::Kernel& kernel : manifest.kernels) source += c::print_embedded_ptx({prefix, kernel}, texts);
   source += functions;
   return {BundleFile{header_path, std::move(header)}, BundleFile{source_path, std::move(source)}};
+}
+
+void check_c_names_differ(std::span<const Spec> specs) {
+  std::map<std::string, const Spec*> owners;
+  for (const Spec& spec : specs) {
+    const auto claim = [&](const std::string& name) {
+      const auto [owner, is_new] = owners.emplace(name, &spec);
+      if (is_new) return;
+      throw InputError(fmt::format("{} and {} would both define {} in C; rename a spec or a kernel",
+                                   owner->second->file.string(), spec.file.string(), name));
+    };
+    const std::string prefix = c::prefix_of(spec.file.stem().string());
+    claim(fmt::format("PTXGEN_{}_H", prefix));
+    for (const emitters::Problem& problem : spec.problems)
+      claim(c::Interface{prefix, {.name = problem.name}}.symbol("launch"));
+  }
 }
 
 bool is_c_pair_text(std::string_view start) { return start.starts_with(kMark); }

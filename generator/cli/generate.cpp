@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/c/c_pair.hpp"
 #include "generator/cli/depfile.hpp"
 #include "generator/cli/outputs.hpp"
 #include "generator/cli/selection.hpp"
@@ -34,9 +35,13 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
   }
 }
 
-/// The depfile may be none of the files that it is about.
+/// The depfile may be none of the files that it is about, nor a spec that slipped into its place.
 void check_depfile(const Options& options, const std::vector<Spec>& specs) {
   if (options.depfile->empty()) throw InputError("--depfile is empty; name a file");
+  if (lower_case(*options.depfile).ends_with(".json")) {
+    throw InputError(
+        fmt::format("--depfile would replace {}, which looks like a spec; name a .d file", *options.depfile));
+  }
   const auto resolved = [](const fs::path& path) {
     std::error_code unresolved;
     const fs::path real = fs::weakly_canonical(fs::absolute(path), unresolved);
@@ -102,6 +107,7 @@ Exit list_outputs(const Options& options, const std::vector<Spec>& specs) {
 Exit check(const Options& options, const std::vector<Spec>& specs) {
   Progress progress{"checking", count_modules(specs)};
   std::size_t count = 0;
+  bool stale = false;
   for (const Spec& spec : specs) {
     const fs::path folder = bundle_folder(options, spec);
     const Outputs outputs = build_outputs(options, spec, progress);
@@ -110,12 +116,14 @@ Exit check(const Options& options, const std::vector<Spec>& specs) {
     for (const Difference& difference : differences) report += line_about(difference, folder);
     progress.print(stdout, report + lines_about_stale(outputs, folder));
     count += differences.size() + outputs.stale.size();
+    stale |= !outputs.stale.empty();
   }
   if (count == 0) {
     progress.print(stdout, fmt::format("{} is up to date\n", options.folder));
     return Exit::Done;
   }
-  progress.print(stdout, fmt::format("{} file(s) out of date; run the same command without --check\n", count));
+  progress.print(stdout, fmt::format("{} file(s) out of date; run the same command without --check{}\n", count,
+                                     stale ? ", and with --emit c" : ""));
   return Exit::Difference;
 }
 
@@ -157,6 +165,7 @@ Exit write(const Options& options, const std::vector<Spec>& specs) {
 Exit generate(const Options& options) {
   const std::vector<Spec> specs = read_selected(options);
   check_folders(options, specs);
+  if (options.emit_c) check_c_names_differ(specs);
   if (options.depfile) check_depfile(options, specs);
   if (options.list_outputs) return list_outputs(options, specs);
   return options.check ? check(options, specs) : write(options, specs);

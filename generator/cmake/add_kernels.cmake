@@ -1,7 +1,7 @@
 # ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY])
 #
-# Makes <target> a library of the specs' kernels, with <spec>.h on its include path. Its property PTXGEN_BUNDLES_DIR
-# names the folder of the bundles. With BUNDLES_ONLY it has no code, and needs no cuda.h.
+# Makes <target> a library of the specs' kernels, whose users include <spec>/<spec>.h. Its property
+# PTXGEN_BUNDLES_DIR names the folder of the bundles. With BUNDLES_ONLY it has no code, and needs no cuda.h.
 
 # Functions keep the policies of their definition, whatever their caller's are.
 cmake_policy(VERSION 3.25)
@@ -84,11 +84,14 @@ function(ptxgen_add_kernels target)
     list(APPEND flags --emit c)
     _ptxgen_add_driver()
     add_library(${target} STATIC)
-    target_link_libraries(${target} PUBLIC ptxgen::driver)
+    target_link_libraries(${target} PUBLIC $<BUILD_INTERFACE:ptxgen::driver>)
+    # Not each bundle's own folder, from which math.json's header would hide <math.h>.
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${bundles}>)
     # Every source has the same static helpers, so no two can share a unity file.
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF C_STANDARD 99)
   endif()
 
+  set(specs "")
   set(stems "")
   set(ends "")
   foreach(spec IN LISTS arg_SPECS)
@@ -97,6 +100,7 @@ function(ptxgen_add_kernels target)
     if(stem IN_LIST stems)
       message(FATAL_ERROR "ptxgen_add_kernels: two specs of ${target} are named '${stem}'. Rename one.")
     endif()
+    list(APPEND specs ${spec})
     list(APPEND stems ${stem})
 
     set(bundle ${bundles}/${stem})
@@ -104,14 +108,24 @@ function(ptxgen_add_kernels target)
     if(NOT arg_BUNDLES_ONLY)
       list(APPEND byproducts ${bundle}/${stem}.h ${bundle}/${stem}.c)
       _ptxgen_add_c_source(${target} ${bundle}/${stem}.c)
-      target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${bundle}>)
     endif()
     _ptxgen_add_rules(${tool} ${spec} "${flags}" "${byproducts}" ${records}/${stem})
     list(APPEND ends ${records}/${stem}.complete)
   endforeach()
 
+  # Each spec is generated alone, but only together can ptxgen see that two would give C the same name.
+  list(LENGTH specs count)
+  if(count GREATER 1 AND NOT arg_BUNDLES_ONLY)
+    add_custom_command(OUTPUT ${records}/names DEPENDS ${specs} ${tool}
+      COMMAND ${tool} generate --list-outputs ${specs} ${flags} > /dev/null
+      COMMAND ${CMAKE_COMMAND} -E touch ${records}/names
+      COMMENT "Comparing the kernels' names" VERBATIM)
+    list(APPEND ends ${records}/names)
+  endif()
+
   # A target of its own, so that Make looks at the sources' times only when ptxgen is done.
   add_custom_target(${target}_generate ALL DEPENDS ${ends})
+  set_target_properties(${target}_generate PROPERTIES ADDITIONAL_CLEAN_FILES ${bundles})
   add_dependencies(${target} ${target}_generate)
   set_target_properties(${target} PROPERTIES PTXGEN_BUNDLES_DIR ${bundles})
 endfunction()

@@ -87,18 +87,14 @@ def spec_of(count: int, target: str) -> str:
 def measure(command: list[str]) -> str:
     start = time.monotonic()
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(
-        os.posix_spawnp(command[0], command, os.environ, file_actions=quiet), 0
-    )
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ, file_actions=quiet), 0)
     if status != 0:
         raise SystemExit(f"{' '.join(command)} failed")
     return f"{time.monotonic() - start:8.2f} {usage.ru_utime + usage.ru_stime:8.2f} {usage.ru_maxrss * 1024 / 1e6:8.0f}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ptxgen", help="an optimised build of the program")
     parser.add_argument(
         "kernels",
@@ -117,12 +113,8 @@ def main() -> None:
             spec, out = Path(scratch, "linears.json"), Path(scratch, "out")
             spec.write_text(spec_of(count, arguments.target))
             for state in ["empty", "current"]:
-                figures = measure(
-                    [arguments.ptxgen, "generate", str(spec), "-o", str(out), *flags]
-                )
-                output = sum(
-                    file.stat().st_size for file in out.rglob("*") if file.is_file()
-                )
+                figures = measure([arguments.ptxgen, "generate", str(spec), "-o", str(out), *flags])
+                output = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
                 print(
                     f"{count:8} {' '.join(flags):8} {state:8} {figures} {output / 1e6:10.0f}",
                     flush=True,

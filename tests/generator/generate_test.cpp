@@ -116,6 +116,20 @@ TEST_CASE_FIXTURE(Project, "--check covers the C pair") {
   CHECK(touched_by("--emit rust", 2).empty());
 }
 
+TEST_CASE_FIXTURE(Project, "specs whose names in C would meet are refused") {
+  const auto spec = [](const char* name) {
+    return fmt::format(
+        R"({{"kernels": [{{"name": "{}", "op": "einsum", "equation": "i->", "dtype": "f32", "shapes": [[2]]}}]}})",
+        name);
+  };
+  write("a.json", spec("b_c"));
+  write("a_b.json", spec("c"));
+  write("a-b.json", spec("d"));
+  CHECK_MENTIONS(generate("a.json a_b.json --emit c").err, "would both define a_b_c_launch");
+  CHECK(touched_by("a_b.json a-b.json --emit c", 2).empty());
+  CHECK(generate("a.json a-b.json --emit c").err.empty());
+}
+
 TEST_CASE_FIXTURE(Project, "a .h or .c file of the user's is neither replaced nor reported") {
   for (const char* file : {"out/s/s.h", "out/s/s.c"}) {
     write(file, "int mine;\n");
@@ -172,8 +186,9 @@ TEST_CASE_FIXTURE(Project, "--depfile has a rule for each spec, and is no part o
 
 TEST_CASE_FIXTURE(Project, "--depfile is written with the rest or not at all, and replaces no spec or output") {
   write("bad.json", "{}");
-  for (const char* flags : {"bad.json --depfile s.d", "--depfile s.json/s.d", "--depfile ''", "--depfile ./s.json",
-                            "--depfile out/s/manifest.json", "--emit c --depfile out/s/../s/s.h"}) {
+  for (const char* flags :
+       {"bad.json --depfile s.d", "--depfile s.json/s.d", "--depfile ''", "--depfile ./s.json", "--depfile bad.json",
+        "--depfile out/s/manifest.json", "--emit c --depfile out/s/../s/s.h"}) {
     CHECK(touched_by(flags, 2).empty());
   }
 }

@@ -120,9 +120,7 @@ class SchemaTest(unittest.TestCase):
             json.dump(spec, file)
             file.flush()
             command = [PTXGEN, "generate", file.name, "-o", "out", "--list-outputs"]
-            reader = subprocess.run(
-                command, capture_output=True, text=True, check=False
-            )
+            reader = subprocess.run(command, capture_output=True, text=True, check=False)
             self.assertEqual(reader.returncode, 0 if valid else 2, reader.stderr)
             self.assertEqual(VALIDATOR.is_valid(spec), valid)
 
@@ -153,24 +151,15 @@ class SchemaTest(unittest.TestCase):
             for missing in kernel:
                 self.check_both_say(
                     False,
-                    {
-                        "kernels": [
-                            {key: kernel[key] for key in kernel if key != missing}
-                        ]
-                    },
+                    {"kernels": [{key: kernel[key] for key in kernel if key != missing}]},
                 )
 
     def test_an_error_points_at_its_key(self):
         errors = VALIDATOR.iter_errors({"kernels": [QUANTIZE, {**LINEAR, "n": 0}]})
-        self.assertEqual(
-            [list(error.absolute_path) for error in errors], [["kernels", 1, "n"]]
-        )
+        self.assertEqual([list(error.absolute_path) for error in errors], [["kernels", 1, "n"]])
 
     def test_editors_find_descriptions_and_canonical_values(self):
-        kernels = [
-            branch["then"]["properties"]
-            for branch in SCHEMA["properties"]["kernels"]["items"]["allOf"]
-        ]
+        kernels = [branch["then"]["properties"] for branch in SCHEMA["properties"]["kernels"]["items"]["allOf"]]
         for keys in [SCHEMA["properties"], *kernels]:
             self.assertTrue(all(key["description"] for key in keys.values()))
         self.assertIn({"enum": ["f32", "f16", "bf16"]}, kernels[0]["output"]["anyOf"])

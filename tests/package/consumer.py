@@ -65,8 +65,8 @@ class Project:
         options = [f"-D{name}={value}" for name, value in settings.items()]
         return run(CMAKE, "-S", self.source, "-B", self.binary, "-G", generator, *options)
 
-    def build(self):
-        return run(CMAKE, "--build", self.binary, "--parallel", 2)
+    def build(self, *options):
+        return run(CMAKE, "--build", self.binary, "--parallel", 2, *options)
 
     def test(self):
         return run(CTEST, "--test-dir", self.binary, "--no-tests=error", "--verbose")

@@ -23,7 +23,9 @@ class RebuildTest(ConsumerTest):
         self.sums = self.project.source / "the sums.json"
         self.log = self.folder / "calls"
         program = self.tool.rename(self.folder / "real_ptxgen")
-        self.tool.write_text(f'#!/bin/sh\nbasename "$2" .json >> "{self.log}"\nexec "{program}" "$@"\n')
+        self.tool.write_text(
+            f'#!/bin/sh\n[ ! -f "$2" ] || basename "$2" .json >> "{self.log}"\nexec "{program}" "$@"\n'
+        )
         self.tool.chmod(0o755)
         self.project.write_lists("C", LISTS)
 
@@ -110,6 +112,19 @@ class RebuildTest(ConsumerTest):
             self.assertEqual(files_in(self.bundles, "*.ptx"), {"model/sm_75/scores.ptx", "the sums/sm_75/sum16.ptx"})
             self.assert_builds(generated=[], compiled=[])
         self.assert_scores_are_right()
+
+        with self.subTest("cleaning"):
+            self.project.build("--target", "clean")
+            self.assertEqual(files_in(self.bundles), set())
+            self.project.build()
+
+    @needs("make")
+    def test_specs_whose_names_meet_in_c(self):
+        self.write_sums(8)
+        shutil.copy(self.sums, self.project.source / "the_sums.json")
+        self.project.write_lists("C", LISTS.replace("model.json", "model.json the_sums.json"))
+        self.configure("Unix Makefiles", targets="sm_80")
+        self.assertRaisesRegex(Failed, "would both define", self.build)
 
     @needs("ninja")
     def test_ninja(self):

@@ -4,7 +4,7 @@ CUDA_LIBRARY ?= /usr/local/cuda/lib64/stubs
 PTXGEN ?= ptxgen
 
 example: main.c vendor/model/model.c vendor/model/model.h
-	$(CC) $(CFLAGS) -I vendor/model -isystem "$(CUDA_INCLUDE)" $(filter %.c,$^) -L "$(CUDA_LIBRARY)" -lcuda -o $@
+	$(CC) $(CFLAGS) -I vendor -isystem "$(CUDA_INCLUDE)" $(filter %.c,$^) -L "$(CUDA_LIBRARY)" -lcuda -o $@
 
 .PHONY: regenerate
 regenerate:

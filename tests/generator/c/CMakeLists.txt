@@ -37,7 +37,7 @@ add_test(NAME c_example_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/example_test
 
 # These give the examples this project's warnings, and clang-tidy their compile commands.
 add_library(c_example OBJECT ${example}/main.c)
-target_include_directories(c_example SYSTEM PRIVATE ${example}/vendor/model ${PTXGEN_CUDA_INCLUDE_DIR})
+target_include_directories(c_example SYSTEM PRIVATE ${example}/vendor ${PTXGEN_CUDA_INCLUDE_DIR})
 if(NOT CMAKE_CROSSCOMPILING)
   ptxgen_add_kernels(cmake_example_kernels SPECS ${example}/../cmake/model.json)
   add_library(cmake_example OBJECT ${example}/../cmake/main.c)
