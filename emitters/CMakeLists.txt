@@ -5,6 +5,11 @@ ptxgen_library(ptxgen_emitters
     formats/scalars.cpp
     einsum/einsum.cpp einsum/index_kernel.cpp einsum/index_program.cpp einsum/index_schedule.cpp einsum/index_space.cpp
     einsum/lowering.cpp einsum/plan.cpp einsum/problem_sizes.cpp einsum/size.cpp einsum/split_sum.cpp einsum/tree.cpp
+    einsum/fold.cpp einsum/relayout.cpp einsum/route.cpp
+    einsum/tiles/box.cpp einsum/tiles/box_copies.cpp einsum/tiles/box_store.cpp einsum/tiles/box_walk.cpp
+    einsum/tiles/contraction.cpp einsum/tiles/contraction_cost.cpp einsum/tiles/contraction_kernel.cpp
+    einsum/tiles/contraction_schedule.cpp einsum/tiles/contraction_search.cpp einsum/tiles/tile_product.cpp
+    einsum/tiles/tile_space.cpp einsum/tiles/transpose_kernel.cpp einsum/tiles/transpose_schedule.cpp
     linear/buckets.cpp linear/linear.cpp linear/quantize.cpp linear/quantize_e4m3.cpp linear/quantize_q8_1.cpp
     linear/skinny_candidates.cpp linear/skinny_cost.cpp
     linear/wide_candidates.cpp linear/wide_cost.cpp

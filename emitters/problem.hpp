@@ -9,12 +9,15 @@
 
 #include "emitters/einsum/problem.hpp"
 #include "runtime/model/element.hpp"
+#include "runtime/model/requirements.hpp"
 #include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::emitters {
 
-/// What the manifest promises of a workspace.
-inline constexpr int kWorkspaceAlignment = 16;
+using model::kWorkspaceAlignment;
+
+/// Schedules are chosen for a card with this many multiprocessors, and are right on any.
+inline constexpr int kTypicalSms = 132;
 
 /// A size that is fixed at `max`, or given at launch and at most `max`. Below 2^31.
 struct Extent {

@@ -8,7 +8,9 @@
 
 #include "emitters/einsum/index_kernel.hpp"
 #include "emitters/einsum/lowering.hpp"
-#include "emitters/einsum/split_sum.hpp"
+#include "emitters/einsum/route.hpp"
+#include "emitters/einsum/tiles/contraction_kernel.hpp"
+#include "emitters/einsum/tiles/transpose_kernel.hpp"
 #include "emitters/module_builder.hpp"
 
 namespace ptxgen::emitters {
@@ -23,9 +25,15 @@ std::vector<Expr> expressions(const std::vector<Size>& sizes) {
   return all;
 }
 
-std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan) {
-  if (problem.route == EinsumRoute::Gemm) return "gemm";
-  return plan.pairwise ? "tree" : "generic";
+bool is_tiled(const ScheduledProgram& launch) { return !std::holds_alternative<IndexSchedule>(launch.schedule); }
+
+std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan, const Route& route) {
+  if (plan.pairwise && (plan.tree.size() > 1 || problem.route == EinsumRoute::Tree)) return "tree";
+  const auto is_product = [](const auto& launch) {
+    return std::holds_alternative<ContractionSchedule>(launch.schedule);
+  };
+  if (problem.route == EinsumRoute::Gemm || std::ranges::any_of(route.launches, is_product)) return "gemm";
+  return std::ranges::any_of(route.launches, is_tiled) ? "transpose" : "generic";
 }
 
 std::string labels(const EinsumProblem& problem, AxisSet axes) {
@@ -70,8 +78,8 @@ Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
   return at_most(combine_all(model::Operator::Max, bounds, 0), kMostNarrowIndex);
 }
 
-/// Sizes that are given at launch get up to four variants: with and without whole vectors, and with and without 32-bit
-/// indices.
+/// Sizes that are given at launch get several variants, each for what those before it cannot serve: with and without
+/// whole vectors; with fewer and fewer means; and untiled, with and without 32-bit indices.
 class EinsumEmitter {
  public:
   EinsumEmitter(const Problem& problem, const ptx::Target& target)
@@ -87,17 +95,29 @@ class EinsumEmitter {
     for (const bool aligned : {true, false}) {
       const ProblemSizes sizes{einsum_, aligned};
       if (aligned && sizes.assumptions().empty()) continue;
-      const LoweredTree tree = lower_tree(einsum_, plan_, sizes), largest = lower_first_slice(einsum_, plan_, sizes);
-      const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1),
-                 narrow = fits_narrow_indices(largest.programs);
+      const auto alignment = static_cast<int>(interface_.operands.back().alignment);
+      const Trees trees{lower_tree(einsum_, plan_, sizes, alignment),
+                        lower_first_slice(einsum_, plan_, sizes, alignment)};
+      const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
+      const Coverage tiled = add_tiled_variants(assumed, trees);
+      if (tiled == Coverage::All || (aligned && tiled == Coverage::Some)) continue;
+
+      const Route route = route_for(trees, Means::Untiled);
+      const Expr narrow = fits_narrow_indices(trees.first_slice.programs);
       if (!narrow.constant())
-        add_variant(aligned ? min(assumed, narrow) : narrow, tree, largest, true, to_string(einsum_, plan_));
-      add_variant(assumed, tree, largest, false, to_string(einsum_, plan_));
+        add_variant(aligned ? min(assumed, narrow) : narrow, trees.any_slice, route, true, to_string(einsum_, plan_));
+      add_variant(assumed, trees.any_slice, route, false, to_string(einsum_, plan_));
     }
     return module_.finish();
   }
 
  private:
+  struct Trees {
+    LoweredTree any_slice, first_slice;
+  };
+
+  enum class Coverage : std::uint8_t { None, Some, All };
+
   /// With an extent of 0 the output is empty or zeros. A tree's other steps would still run, and could multiply those
   /// zeros by infinities.
   void add_empty_variant() {
@@ -113,37 +133,78 @@ class EinsumEmitter {
     }
     if (named.empty() || plan_.tree.size() == 1) return;
     const LoweredTree tree{.programs = {simplified(zeros)}};
-    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), tree, tree, false, "an extent is 0");
+    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), tree, route_for({tree, tree}, Means::Untiled),
+                false, "an extent is 0");
   }
 
-  void add_variant(const Expr& guard, const LoweredTree& tree, const LoweredTree& largest, bool narrow,
-                   std::string schedule) {
-    const auto spare_bytes = einsum_.workspace_limit - static_cast<std::int64_t>(plan_.most_workspace);
-    std::vector<Launchable> steps;
-    std::vector<Expr> part_bytes;
+  /// Says how many of the sizes at which `assumed` holds they serve.
+  Coverage add_tiled_variants(const Expr& assumed, const Trees& trees) {
+    if (einsum_.route == EinsumRoute::Generic) return Coverage::None;
+    Coverage coverage = Coverage::None;
+    for (const Means means : {Means::TilesAndScratch, Means::Tiles}) {
+      const Route route = route_for(trees, means);
+      if (std::ranges::none_of(route.launches, is_tiled)) break;
+      std::vector<Expr> conditions = route.conditions;
+      std::erase_if(conditions, [](const Expr& condition) { return condition.constant() == 1; });
+      const Expr holds = combine_all(model::Operator::Min, conditions, 1);
+      add_variant(assumed.constant() ? holds
+                  : holds.constant() ? assumed
+                                     : min(assumed, holds),
+                  trees.any_slice, route, false, to_string(einsum_, plan_));
+      if (holds.constant()) return Coverage::All;
+      coverage = Coverage::Some;
+      if (route.scratch_bytes.constant() == 0) break;
+    }
+    return coverage;
+  }
 
+  /// The steps of the tree, one after the other. They share their scratch.
+  Route route_for(const Trees& trees, Means means) const {
+    const LoweredTree& tree = trees.any_slice;
+    Route whole;
+    std::vector<Expr> scratch_bytes;
     for (std::size_t i = 0; i < tree.programs.size(); ++i) {
       if (points(tree.programs[i].kept) == 0) continue;
-      ProgramLaunches launches =
-          schedule_program(tree.programs[i], largest.programs[i], tree.workspace_bytes, spare_bytes);
-      part_bytes.push_back(launches.part_bytes);
-      for (auto& [program, its_schedule, enabled] : launches.launches) {
-        its_schedule.wide = !narrow && may_need_wide_indices(program);
-        const std::string name = fmt::format("{}_{}", entry_prefix(problem_), entries_++);
-        std::vector<std::string>& comment =
-            steps.emplace_back(emit_index_program(interface_, name, program, its_schedule, enabled, target_))
-                .entry.comment;
-        comment.insert(comment.begin(), fmt::format("Step {}: {}", i, to_string(its_schedule)));
-        if (tree.programs.size() == 1) schedule += "; " + to_string(its_schedule);
-      }
+      Route route = choose_route(
+          tree.programs[i], {.target = target_,
+                             .means = means,
+                             .forces_tiles = einsum_.route == EinsumRoute::Gemm,
+                             .first_slice = tree.loops.empty() ? nullptr : &trees.first_slice.programs[i],
+                             .scratch_offset = tree.workspace_bytes,
+                             .spare_bytes = einsum_.workspace_limit - static_cast<std::int64_t>(plan_.most_workspace)});
+      scratch_bytes.push_back(route.scratch_bytes);
+      whole.append(std::move(route));
     }
-    const Expr workspace = tree.workspace_bytes.expr() + combine_all(model::Operator::Max, part_bytes, 0);
+    whole.scratch_bytes = combine_all(model::Operator::Max, scratch_bytes, 0);
+    return whole;
+  }
+
+  void add_variant(const Expr& guard, const LoweredTree& tree, Route route, bool narrow, std::string schedule) {
+    std::vector<Launchable> steps;
+    for (ScheduledProgram& launch : route.launches) {
+      if (auto* untiled = std::get_if<IndexSchedule>(&launch.schedule))
+        untiled->wide = !narrow && may_need_wide_indices(launch.program);
+      const std::string text = std::visit([](const auto& any) { return to_string(any); }, launch.schedule);
+      std::vector<std::string>& comment = steps.emplace_back(emit_step(launch)).entry.comment;
+      comment.insert(comment.begin(), fmt::format("Step {}: {}", steps.size() - 1, text));
+      if (tree.programs.size() == 1) schedule += "; " + text;
+    }
     module_.add({.guard = guard,
-                 .route = route_name(einsum_, plan_),
+                 .route = route_name(einsum_, plan_, route),
                  .schedule = schedule,
-                 .workspace_bytes = workspace,
+                 .workspace_bytes = tree.workspace_bytes.expr() + route.scratch_bytes,
                  .loops = tree.loops},
                 std::move(steps));
+  }
+
+  Launchable emit_step(const ScheduledProgram& launch) {
+    const std::string name = fmt::format("{}_{}", entry_prefix(problem_), entries_++);
+    if (const auto* schedule = std::get_if<TransposeSchedule>(&launch.schedule))
+      return emit_transpose(interface_, name, launch.program, *schedule, target_);
+    if (const auto* schedule = std::get_if<ContractionSchedule>(&launch.schedule))
+      return emit_contraction(interface_, name, launch.program, *schedule, target_);
+    return emit_index_program(interface_, name, launch.program, std::get<IndexSchedule>(launch.schedule),
+                              launch.enabled, target_);
   }
 
   const Problem& problem_;
@@ -207,7 +268,7 @@ std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem) {
     return {{forced ? "route" : "shapes", fmt::format("one step would sum 2^61 products or more; {}",
                                                       forced ? "choose auto or tree" : "split the contraction")}};
   }
-  for (const IndexProgram& program : lower_tree(problem, *plan, ProblemSizes{problem, false}).programs) {
+  for (const IndexProgram& program : lower_tree(problem, *plan, ProblemSizes{problem, false}, 1).programs) {
     if (parameters(program) <= model::kMaxArguments) continue;
     return {{"route", fmt::format("one step would need more than {} kernel parameters; choose tree, or fix some sizes",
                                   model::kMaxArguments)}};

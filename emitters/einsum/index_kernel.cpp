@@ -25,7 +25,7 @@ class IndexKernel {
       : program_(program),
         schedule_(schedule),
         k_(interface, name, target, IndexSchedule::kThreads),
-        bases_(declare_tensors()),
+        bases_(declare_tensors(k_, program)),
         sizes_(k_, schedule.wide),
         kept_(sizes_, "kept", program, program.kept, schedule.kept_vector),
         summed_(sizes_, "summed", program, program.summed, schedule.sum_vector),
@@ -35,8 +35,8 @@ class IndexKernel {
     if (schedule.splits != 1) {
       split_ = k_.block(1).at_most(static_cast<std::uint64_t>(schedule.splits.max()) - 1);
       splits_ = k_.size("splits", schedule.splits.expr(), static_cast<std::int64_t>(schedule.splits.max()));
-      bases_.back() = bases_.back() +
-                      widen(split_) * widen(kept_.vectors()) * (schedule.kept_vector * element_bytes(program.output()));
+      bases_.back() = bases_.back() + widen(split_) * widen(kept_.vectors()) *
+                                          (schedule.kept_vector * program.element_bytes(program.output()));
     }
   }
 
@@ -79,23 +79,6 @@ class IndexKernel {
 
   /// With 32-bit indices, a step of the loop over tiles must not wrap.
   static int most_blocks(int tile) { return std::min(kMostBlocks, (1 << 30) / tile); }
-
-  int element_bytes(int tensor) const { return info(program_.tensors[tensor].element).block_bytes; }
-
-  std::vector<Ptr> declare_tensors() {
-    std::vector<Ptr> bases;
-    for (const TensorPlace& place : program_.tensors) {
-      const int index = static_cast<int>(bases.size());
-      const std::string name = index < program_.inputs      ? "in" + std::to_string(index)
-                               : index == program_.output() ? "out"
-                                                            : "carry";
-      const auto kind =
-          place.operand == TensorPlace::kWorkspace ? model::Argument::Kind::Workspace : model::Argument::Kind::Operand;
-      bases.push_back(
-          k_.pointer(name, {kind, std::max(place.operand, 0), place.offset.expr()}, place.offset.alignment(16)));
-    }
-    return bases;
-  }
 
   /// For each element of each output vector, the sum of this thread's terms from summed vector `first` to the next
   /// step.

@@ -26,6 +26,32 @@ bool fuse_one_pair(std::vector<IndexAxis>& axes) {
 
 }  // namespace
 
+model::Argument TensorPlace::argument() const {
+  if (operand == kWorkspace) return {model::Argument::Kind::Workspace, 0, offset.expr()};
+  return {model::Argument::Kind::Operand, operand, offset.expr()};
+}
+
+std::string IndexProgram::name_of(int tensor) const {
+  return tensor < inputs ? "in" + std::to_string(tensor) : tensor == output() ? "out" : "carry";
+}
+
+std::vector<int> axes_of(const IndexProgram& program, int tensor) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < program.axes(); ++axis) {
+    if (program.stride(tensor, axis) != 0) axes.push_back(axis);
+  }
+  std::ranges::sort(axes, {}, [&](int axis) { return std::pair{program.stride(tensor, axis).typical(), axis}; });
+  return axes;
+}
+
+double typical_bytes(const IndexProgram& program, int tensor) {
+  double bytes = program.element_bytes(tensor);
+  for (int axis = 0; axis < program.axes(); ++axis) {
+    if (program.stride(tensor, axis) != 0) bytes *= program.axis(axis).extent.typical();
+  }
+  return bytes;
+}
+
 Size points(const std::vector<IndexAxis>& axes) {
   if (std::ranges::count(axes, Size{0}, &IndexAxis::extent) != 0) return 0;
   Size product = 1;

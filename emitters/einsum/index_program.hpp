@@ -7,10 +7,11 @@
 //                                         j      3        1     4     (summed)
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "emitters/einsum/size.hpp"
-#include "runtime/model/manifest.hpp"
+#include "runtime/model/requirements.hpp"
 
 namespace ptxgen::emitters {
 
@@ -20,7 +21,12 @@ struct TensorPlace {
 
   model::Element element = model::Element::F32;
   int operand = kWorkspace;
-  Size offset;  ///< In bytes.
+  Size offset;                                      ///< In bytes.
+  int base_alignment = model::kWorkspaceAlignment;  ///< Of the operand or the workspace.
+
+  /// The largest power of two, up to 16, that divides the address.
+  int alignment() const { return offset.alignment(std::min(base_alignment, 16)); }
+  model::Argument argument() const;
 };
 
 struct IndexAxis {
@@ -40,10 +46,27 @@ struct IndexProgram {
   std::optional<model::Expr> continues;
 
   int output() const { return inputs; }
+  int element_bytes(int tensor) const { return info(tensors[tensor].element).block_bytes; }
+
+  /// "in0", "out" or "carry".
+  std::string name_of(int tensor) const;
+
+  /// Where axes have numbers, the kept ones come first.
+  int axes() const { return static_cast<int>(kept.size() + summed.size()); }
+  bool is_summed(int number) const { return number >= std::ssize(kept); }
+  const IndexAxis& axis(int number) const { return is_summed(number) ? summed[number - kept.size()] : kept[number]; }
+  IndexAxis& axis(int number) { return is_summed(number) ? summed[number - kept.size()] : kept[number]; }
+  const Size& stride(int tensor, int number) const { return axis(number).strides[tensor]; }
 };
 
 /// The number of points that the axes span.
 Size points(const std::vector<IndexAxis>& axes);
+
+/// The numbers of the axes along which the tensor moves, from its shortest stride up.
+std::vector<int> axes_of(const IndexProgram& program, int tensor);
+
+/// The bytes of the tensor that the program touches, at the typical sizes.
+double typical_bytes(const IndexProgram& program, int tensor);
 
 /// Drops axes of extent 1, fuses those that continue each other in every tensor, and puts first the ones along which
 /// memory is densest.

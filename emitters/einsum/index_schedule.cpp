@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/rates.hpp"
 #include "ir/dsl/warp.hpp"
 
 namespace ptxgen::emitters {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr int kVectorBytes = 16;
 /// Threads enough to fill a large GPU.
-constexpr int kBusyThreads = 132 * 2048;
+constexpr int kBusyThreads = kTypicalSms * 2048;
 /// What a thread should have to load, in vectors, before its sum is shared with another thread, or with another block.
 constexpr int kLeastLoadsPerLane = 4, kLeastLoadsPerSplit = 32;
 /// Loaded registers that a thread may hold at once.
@@ -129,6 +130,30 @@ Size choose_splits(const IndexProgram& program, const IndexSchedule& schedule, s
       std::min(kBusyBlocks / std::ceil(outputs.typical() / schedule.kept_vector / schedule.kept_lanes),
                terms.typical() / least_terms);
   return {max(min(room, terms.expr() / least_terms), 1), {most, std::max(typical, 1.0)}};
+}
+
+double microseconds(const IndexProgram& program, const IndexSchedule& schedule) {
+  constexpr double kLineBytes = 128, kProductsPerCycle = 64, kLoadMicroseconds = 0.4;
+  const double outputs = points(program.kept).typical(), terms = points(program.summed).typical();
+  const std::vector<IndexAxis>& lane_axes = schedule.along_sum ? program.summed : program.kept;
+  const double per_instruction = dsl::kWarpSize * schedule.kept_vector * schedule.sum_vector;
+  double cycles = outputs * terms * program.inputs / kProductsPerCycle, bytes = 0;
+  for (int tensor = 0; tensor <= program.output() && !lane_axes.empty(); ++tensor) {
+    // Neighbouring lanes take neighbouring points, and L1 serves one line in a cycle.
+    const int size = program.element_bytes(tensor);
+    double run = 1;
+    for (auto axis = lane_axes.begin(); axis != lane_axes.end() && axis->strides[tensor].typical() == run; ++axis)
+      run *= axis->extent.typical();
+    const double step = lane_axes.front().strides[tensor].typical() * size;
+    const bool is_output = tensor == program.output();
+    cycles += outputs * (is_output ? 1 : terms) * std::clamp(step / kLineBytes, 1 / per_instruction, 1.0);
+    bytes += typical_bytes(program, tensor) *
+             (step == 0 ? 1 : (is_output ? rates::write_penalty : rates::read_penalty)(run * size));
+  }
+  const double rounds =
+      terms / (schedule.sum_vector * schedule.sum_lanes * schedule.sum_unroll * schedule.splits.typical());
+  return rates::kLaunch + rates::overlapped({cycles / kTypicalSms / rates::kCycles, bytes / rates::kMemoryBytes,
+                                             std::ceil(rounds) * kLoadMicroseconds});
 }
 
 }  // namespace ptxgen::emitters

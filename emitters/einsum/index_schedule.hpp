@@ -33,4 +33,7 @@ IndexSchedule choose_schedule(const IndexProgram& program);
 /// given at launch, so is this.
 Size choose_splits(const IndexProgram& program, const IndexSchedule& schedule, std::int64_t most_parts);
 
+/// At the typical sizes.
+double microseconds(const IndexProgram& program, const IndexSchedule& schedule);
+
 }  // namespace ptxgen::emitters

@@ -18,6 +18,14 @@ constexpr int kUsefulAlignment = 256;
 
 }  // namespace
 
+std::vector<Ptr> declare_tensors(EntryBuilder& k, const IndexProgram& program) {
+  std::vector<Ptr> bases;
+  for (const TensorPlace& place : program.tensors) {
+    bases.push_back(k.pointer(program.name_of(static_cast<int>(bases.size())), place.argument(), place.alignment()));
+  }
+  return bases;
+}
+
 Value IndexSizes::parameter(const std::string& name, const Expr& value, bool wide) {
   const auto [known, is_new] = parameters_.try_emplace({value.text(), wide});
   if (is_new) known->second = k_.integer(name, value, wide ? Type::U64 : Type::U32);

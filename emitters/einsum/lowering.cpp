@@ -22,8 +22,9 @@ struct Strided {
 
 class TreeLowering {
  public:
-  TreeLowering(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, bool first_slice)
-      : problem_(problem), plan_(plan), sizes_(sizes), axes_(problem.axes.size()) {
+  TreeLowering(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, int alignment,
+               bool first_slice)
+      : problem_(problem), plan_(plan), sizes_(sizes), alignment_(alignment), axes_(problem.axes.size()) {
     // The loops over summed axes are inside, so that one slice of the output is finished before the next begins.
     for (const bool summed : {false, true}) {
       for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
@@ -43,7 +44,8 @@ class TreeLowering {
 
     std::vector<Strided> results{output};
     if (plan_.has_carry) {
-      Strided& carry = results.emplace_back(temporary(model::Element::F32, plan_.network.output, output.strides));
+      Strided& carry =
+          results.emplace_back(temporary(model::Element::F32, order_like(output.strides, plan_.network.output)));
       carry.place.offset = reserve({bytes(carry, plan_.network.output)});
     }
     IndexProgram& last = lowered_.programs.emplace_back(program(plan_.tree.back(), results));
@@ -80,7 +82,7 @@ class TreeLowering {
   }
 
   Strided operand(const EinsumOperand& operand, int index) const {
-    Strided tensor{{problem_.dtype, index}, sizes_.axis_strides(operand)};
+    Strided tensor{{problem_.dtype, index, 0, alignment_}, sizes_.axis_strides(operand)};
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
       tensor.place.offset =
           tensor.place.offset + axes_[axis].start * tensor.strides[axis] * info(problem_.dtype).block_bytes;
@@ -88,18 +90,50 @@ class TreeLowering {
     return tensor;
   }
 
-  /// Dense, with its axes in the order of `like`'s strides, so that the step which reads one and writes the other is
-  /// coalesced on both sides. Axes that `like` lacks are outside.
-  Strided temporary(model::Element element, AxisSet axes, const std::vector<Size>& like) const {
-    std::vector<std::size_t> order(axes_.size());
+  /// The axes in the order of `like`'s strides, so that a step which reads one and writes the other is coalesced on
+  /// both sides. Those that `like` lacks are last.
+  std::vector<int> order_like(const std::vector<Size>& like, AxisSet axes) const {
+    std::vector<int> order(axes_.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::size_t axis) {
-      return std::tuple{like[axis] == 0, like[axis].typical(), order.size() - axis};
-    });
+    std::erase_if(order, [&](int axis) { return !has(axes, axis); });
+    std::ranges::sort(order, {}, [&](int axis) { return std::tuple{like[axis] == 0, like[axis].typical(), -axis}; });
+    return order;
+  }
+
+  /// As near to its step's largest operand as the matrix products that write and read it allow. Their tiles need a
+  /// first axis that is long and is no batch, and two operands that both start along a sum must start along the same
+  /// axis.
+  std::vector<int> order_for(std::size_t step, const std::vector<AxisSet>& axes) const {
+    constexpr double kLeastRun = 16;
+    const TreeStep& producer = plan_.tree[step];
+    const int self = static_cast<int>(problem_.inputs.size() + step);
+    const TreeStep& consumer = *std::ranges::find_if(
+        plan_.tree, [&](const TreeStep& next) { return std::ranges::count(next.operands, self) != 0; });
+    const auto largest = [&](int tensor) { return volume(axes[tensor], plan_.network.extents); };
+    std::vector<int> order =
+        order_like(tensors_[std::ranges::max(producer.operands, {}, largest)].strides, producer.result);
+
+    AxisSet unsuited = 0;
+    const auto written = product_pair(producer, axes), read = product_pair(consumer, axes);
+    if (written) unsuited |= axes[written->at(0)] & axes[written->at(1)];
+    if (read && std::ranges::count(*read, self) != 0) {
+      const int partner = read->at(0) == self ? read->at(1) : read->at(0);
+      unsuited |= axes[partner] & consumer.result;
+      const int first = partner < self ? order_like(tensors_[partner].strides, axes[partner]).front() : -1;
+      if (first >= 0 && !has(consumer.result, first)) unsuited |= ~consumer.result & ~(AxisSet{1} << first);
+    }
+    if (order.empty() || !(written || read)) return order;
+    const auto first = std::ranges::max_element(
+        order, {}, [&](int axis) { return has(unsuited, axis) ? 0 : std::min(axes_[axis].room.typical(), kLeastRun); });
+    std::rotate(order.begin(), first, first + 1);
+    return order;
+  }
+
+  /// Dense, with its axes in this order.
+  Strided temporary(model::Element element, const std::vector<int>& order) const {
     Strided tensor{{element}, std::vector<Size>(axes_.size())};
     Size stride = 1;
-    for (const std::size_t axis : order) {
-      if (!has(axes, axis)) continue;
+    for (const int axis : order) {
       tensor.strides[axis] = stride;
       stride = stride * axes_[axis].room;
     }
@@ -131,14 +165,11 @@ class TreeLowering {
 
   void place_temporaries() {
     const std::size_t inputs = problem_.inputs.size();
-    std::vector<AxisSet> axes = plan_.network.inputs;
+    const std::vector<AxisSet> axes = tensor_axes(plan_.network, plan_.tree);
     std::vector<std::vector<Size>> slot_sizes(plan_.slot_count);
     for (std::size_t step = 0; step < plan_.slots.size(); ++step) {
-      const int larger = std::ranges::max(plan_.tree[step].operands, {},
-                                          [&](int tensor) { return volume(axes[tensor], plan_.network.extents); });
-      axes.push_back(plan_.tree[step].result);
-      tensors_.push_back(temporary(temporary_element(problem_), axes.back(), tensors_[larger].strides));
-      slot_sizes[plan_.slots[step]].push_back(bytes(tensors_.back(), axes.back()));
+      tensors_.push_back(temporary(temporary_element(problem_), order_for(step, axes)));
+      slot_sizes[plan_.slots[step]].push_back(bytes(tensors_.back(), plan_.tree[step].result));
     }
     std::vector<Size> offsets;
     offsets.reserve(slot_sizes.size());
@@ -171,6 +202,7 @@ class TreeLowering {
   const EinsumProblem& problem_;
   const EinsumPlan& plan_;
   const ProblemSizes& sizes_;
+  int alignment_;
   std::vector<Axis> axes_;
   Expr summed_indices_;
   std::vector<Strided> tensors_;
@@ -179,12 +211,13 @@ class TreeLowering {
 
 }  // namespace
 
-LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes) {
-  return TreeLowering{problem, plan, sizes, false}.lower();
+LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, int alignment) {
+  return TreeLowering{problem, plan, sizes, alignment, false}.lower();
 }
 
-LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes) {
-  return TreeLowering{problem, plan, sizes, true}.lower();
+LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
+                              int alignment) {
+  return TreeLowering{problem, plan, sizes, alignment, true}.lower();
 }
 
 }  // namespace ptxgen::emitters

@@ -13,10 +13,11 @@ struct LoweredTree {
   Size workspace_bytes;
 };
 
-/// The programs of the slice that the loops' indices name.
-LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes);
+/// The programs of the slice that the loops' indices name. `alignment` is that of the operands.
+LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, int alignment);
 
 /// Those of the first slice, which is as large as any. They use no index, so guards may be made of them.
-LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes);
+LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
+                              int alignment);
 
 }  // namespace ptxgen::emitters

@@ -6,6 +6,8 @@
 #include <limits>
 #include <numeric>
 
+#include "emitters/einsum/fold.hpp"
+#include "emitters/einsum/rates.hpp"
 #include "emitters/formats/scalars.hpp"
 
 namespace ptxgen::emitters {
@@ -28,9 +30,20 @@ std::vector<double> largest_extents(const EinsumProblem& problem) {
   return extents;
 }
 
+/// A plan serves every target, so it counts on the atoms of the fastest.
+double tiled_products(model::Element element) {
+  constexpr double kEfficiency = 0.7;
+  const double per_cycle = sum_element(element) != element  ? rates::kWarpgroupProducts
+                           : element == model::Element::F64 ? rates::kDoubleProducts
+                                                            : rates::lane_products(element);
+  return kEfficiency * per_cycle * rates::kCycles * kTypicalSms;
+}
+
 Network network_of(const EinsumProblem& problem) {
   Network network{.element_bytes = info(problem.dtype).block_bytes,
-                  .temporary_bytes = info(temporary_element(problem)).block_bytes};
+                  .temporary_bytes = info(temporary_element(problem)).block_bytes,
+                  .input_products = tiled_products(problem.dtype),
+                  .temporary_products = tiled_products(temporary_element(problem))};
   for (const auto& [label, extent] : problem.axes) {
     network.extents.push_back(
         static_cast<double>(extent.variable < 0 ? extent.value : problem.variables[extent.variable].typical));
@@ -196,6 +209,7 @@ std::optional<EinsumPlan> fitted(const EinsumProblem& problem, const Network& ne
 std::optional<EinsumPlan> tree_plan(const EinsumProblem& problem, const Network& network) {
   std::optional<EinsumPlan> best;
   const auto consider = [&](Tree tree) {
+    if (problem.route == EinsumRoute::Auto) tree = with_factors_folded(network, std::move(tree));
     if (best && microseconds(network, tree, network.extents) * kTie >= best->microseconds) return;
     std::optional<EinsumPlan> plan = fitted(problem, network, std::move(tree), true);
     if (plan && (!best || plan->microseconds * kTie < best->microseconds)) best = std::move(plan);

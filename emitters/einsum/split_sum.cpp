@@ -1,11 +1,9 @@
 #include "emitters/einsum/split_sum.hpp"
 
-#include "emitters/formats/scalars.hpp"
+#include <algorithm>
 
 namespace ptxgen::emitters {
-namespace {
 
-/// The program, storing dense parts in place of its results.
 IndexProgram storing_parts(IndexProgram program, const TensorPlace& parts) {
   program.continues.reset();
   program.tensors.resize(program.inputs);
@@ -20,7 +18,6 @@ IndexProgram storing_parts(IndexProgram program, const TensorPlace& parts) {
   return program;
 }
 
-/// The program that adds those parts up into the results.
 IndexProgram adding_parts(const IndexProgram& program, const TensorPlace& parts, const Size& splits) {
   IndexProgram sum{.tensors = {parts}, .inputs = 1, .continues = program.continues};
   sum.tensors.insert(sum.tensors.end(), program.tensors.begin() + program.inputs, program.tensors.end());
@@ -35,25 +32,12 @@ IndexProgram adding_parts(const IndexProgram& program, const TensorPlace& parts,
   return simplified(std::move(sum));
 }
 
-}  // namespace
-
-ProgramLaunches schedule_program(const IndexProgram& program, const IndexProgram& largest, const Size& parts_offset,
-                                 std::int64_t spare_bytes) {
-  const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, parts_offset};
-  const int part_bytes = info(parts.element).block_bytes;
-  IndexSchedule schedule = choose_schedule(program);
-  const Size splits = choose_splits(largest, schedule, spare_bytes / part_bytes);
-  const model::Expr is_split = at_most(2, splits.expr());
-
-  ProgramLaunches result{.part_bytes = is_split * splits.expr() * points(largest.kept).expr() * part_bytes};
-  if (is_split.constant() != 1) result.launches.push_back({program, schedule, at_most(splits.expr(), 1)});
-  if (is_split.constant() != 0) {
-    schedule.splits = splits;
-    const IndexProgram sum = adding_parts(program, parts, splits);
-    result.launches.push_back({storing_parts(program, parts), schedule, is_split});
-    result.launches.push_back({sum, choose_schedule(sum), is_split});
-  }
-  return result;
+IndexProgram in_output_order(IndexProgram program) {
+  const std::vector<int> order = axes_of(program, program.output());
+  std::vector<IndexAxis> kept(order.size());
+  std::ranges::transform(order, kept.begin(), [&](int axis) { return program.axis(axis); });
+  program.kept = std::move(kept);
+  return program;
 }
 
 }  // namespace ptxgen::emitters

@@ -1,25 +1,17 @@
-// The launches of one index program, whose sum may be split over blocks.
+// The two programs of a sum that several blocks share.
 #pragma once
 
-#include "emitters/einsum/index_schedule.hpp"
+#include "emitters/einsum/index_program.hpp"
 
 namespace ptxgen::emitters {
 
-struct ScheduledProgram {
-  IndexProgram program;
-  IndexSchedule schedule;
-  model::Expr enabled = 1;
-};
+/// The program, storing dense parts in place of its results. They are in the order of its kept axes.
+IndexProgram storing_parts(IndexProgram program, const TensorPlace& parts);
 
-/// The launches of one program: itself, or its parts and their sum, or both if the sizes at launch decide.
-struct ProgramLaunches {
-  std::vector<ScheduledProgram> launches;
-  model::Expr part_bytes;
-};
+/// The program that adds those parts up into the results.
+IndexProgram adding_parts(const IndexProgram& program, const TensorPlace& parts, const Size& splits);
 
-/// `largest` is the program in the first slice. Parts go to `parts_offset` in the workspace, and may take
-/// `spare_bytes`.
-ProgramLaunches schedule_program(const IndexProgram& program, const IndexProgram& largest, const Size& parts_offset,
-                                 std::int64_t spare_bytes);
+/// With its kept axes from the output's shortest stride up.
+IndexProgram in_output_order(IndexProgram program);
 
 }  // namespace ptxgen::emitters

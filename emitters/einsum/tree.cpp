@@ -8,16 +8,35 @@
 #include <set>
 #include <tuple>
 
+#include "emitters/einsum/rates.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
 constexpr int kMostExactOperands = 12;
 constexpr double kOverLimitPenalty = 64;
 
-/// An index program runs at the pace of memory or, with no tiles to reuse what it loads, at that of its loads.
-double step_microseconds(double bytes, double loads) {
-  constexpr double kLaunch = 1.5, kBytesPerMicrosecond = 3e6, kLoadsPerMicrosecond = 6e6;
-  return kLaunch + std::max(bytes / kBytesPerMicrosecond, loads / kLoadsPerMicrosecond);
+/// An index kernel runs at the pace of memory or, with no tiles to reuse what it loads, at that of its loads.
+double untiled_microseconds(double bytes, double loads) {
+  constexpr double kLoads = 6e6;
+  return rates::kLaunch + std::max(bytes / rates::kMemoryBytes, loads / kLoads);
+}
+
+bool is_matrix_product(AxisSet a, AxisSet b, AxisSet result) {
+  return (a & b & ~result) != 0 && (a & ~b & result) != 0 && (b & ~a & result) != 0;
+}
+
+/// Tiles take longer to start, and round short sides up.
+double tiled_microseconds(AxisSet a, AxisSet b, AxisSet result, double bytes, double rate,
+                          const std::vector<double>& extents) {
+  constexpr double kStart = 2, kLeastLongSide = 64, kLeastSide = 8;
+  if (!is_matrix_product(a, b, result)) return std::numeric_limits<double>::infinity();
+  const double rows = volume(a & ~b & result, extents), columns = volume(b & ~a & result, extents);
+  const double products = std::max({rows, columns, kLeastLongSide}) * std::max(std::min(rows, columns), kLeastSide) *
+                          std::max(volume((a | b) & ~result, extents), kLeastSide) * volume(a & b & result, extents);
+  // A result that is too small to fill the card takes a split sum, or small tiles.
+  const double crowding = volume(result, extents) < kTypicalSms * 128 * 128 ? 1.2 : 1;
+  return rates::kLaunch + kStart + std::max(bytes / rates::kMemoryBytes, crowding * products / rate);
 }
 
 /// A binary tree: the first nodes are the operands, and the last is the root.
@@ -33,17 +52,18 @@ class PairCosts {
 
   double bytes(AxisSet axes) const { return volume(axes, network_.extents) * network_.temporary_bytes; }
 
-  double time(AxisSet both, double operand_bytes, double result_bytes) const {
-    const double time = step_microseconds(operand_bytes + result_bytes, 2 * volume(both, network_.extents));
+  double time(const Node& a, const Node& b, AxisSet result) const {
+    const double result_bytes = bytes(result), all_bytes = bytes(a.axes) + bytes(b.axes) + result_bytes;
+    const double rate = a.left < 0 && b.left < 0 ? network_.input_products : network_.temporary_products;
+    const double time = std::min(untiled_microseconds(all_bytes, 2 * volume(a.axes | b.axes, network_.extents)),
+                                 tiled_microseconds(a.axes, b.axes, result, all_bytes, rate, network_.extents));
     return result_bytes > soft_limit_ ? time * kOverLimitPenalty : time;
   }
 
   double time(const Nodes& nodes) const {
     double total = 0;
     for (const Node& node : nodes) {
-      if (node.left < 0) continue;
-      const AxisSet left = nodes[node.left].axes, right = nodes[node.right].axes;
-      total += time(left | right, bytes(left) + bytes(right), bytes(node.axes));
+      if (node.left >= 0) total += time(nodes[node.left], nodes[node.right], node.axes);
     }
     return total;
   }
@@ -57,8 +77,10 @@ class PairCosts {
 Nodes exact_order(Nodes nodes, AxisSet output, const PairCosts& costs) {
   struct Subset {
     AxisSet all = 0, kept = 0;
-    double bytes = 0, time = 0;
+    double time = 0;
     unsigned left = 0;
+
+    Node node() const { return {kept, left == 0 ? -1 : 0}; }
   };
   const unsigned everything = (1U << nodes.size()) - 1;
   std::vector<Subset> subsets(everything + 1);
@@ -67,10 +89,10 @@ Nodes exact_order(Nodes nodes, AxisSet output, const PairCosts& costs) {
   for (unsigned set = 1; set <= everything; ++set) {
     Subset& subset = subsets[set];
     subset.kept = subset.all & (subsets[everything ^ set].all | output);
-    subset.bytes = costs.bytes(subset.kept);
+
     for (unsigned left = (set - 1) & set; left > (set ^ left); left = (left - 1) & set) {
       const Subset &a = subsets[left], &b = subsets[set ^ left];
-      const double time = a.time + b.time + costs.time(a.kept | b.kept, a.bytes + b.bytes, subset.bytes);
+      const double time = a.time + b.time + costs.time(a.node(), b.node(), subset.kept);
       if (subset.left == 0 || time < subset.time) std::tie(subset.time, subset.left) = std::pair{time, left};
     }
   }
@@ -106,7 +128,7 @@ Nodes greedy_order(Nodes nodes, AxisSet output, const PairCosts& costs, Greed gr
     for (auto other = live.begin(); *other != node; ++other) {
       const AxisSet a = nodes[*other].axes, b = nodes[node].axes, kept = (a | b) & (twice_elsewhere | (elsewhere & ~a));
       const double before = costs.bytes(a) + costs.bytes(b), after = costs.bytes(kept),
-                   time = costs.time(a | b, before, after);
+                   time = costs.time(nodes[*other], nodes[node], kept);
       offers.emplace((a & b) == 0, greed == Greed::Memory ? after - before : time,
                      greed == Greed::Memory ? time : after - before, *other, node, kept);
     }
@@ -152,7 +174,7 @@ Nodes chain_order(Nodes nodes, AxisSet output, const PairCosts& costs, int first
     const auto kept = [&](AxisSet other) { return (mine | other) & (twice | (once & ~other)); };
     const int next = std::ranges::min(rest, {}, [&](int other) {
       const AxisSet axes = nodes[other].axes;
-      return std::pair{(mine & axes) == 0, costs.time(mine | axes, costs.bytes(axes), costs.bytes(kept(axes)))};
+      return std::pair{(mine & axes) == 0, costs.time(nodes[latest], nodes[other], kept(axes))};
     });
     nodes.push_back({kept(nodes[next].axes), latest, next});
     std::erase(rest, next);
@@ -230,17 +252,39 @@ std::vector<Tree> chain_trees(const Network& network) {
   return trees;
 }
 
+std::optional<std::array<int, 2>> product_pair(const TreeStep& step, const std::vector<AxisSet>& tensors) {
+  std::vector<int> summing;
+  std::ranges::copy_if(step.operands, std::back_inserter(summing),
+                       [&](int operand) { return (tensors[operand] & ~step.result) != 0; });
+  if (summing.size() != 2) return std::nullopt;
+  const AxisSet a = tensors[summing[0]], b = tensors[summing[1]];
+  if ((a | b) != step.axes || !is_matrix_product(a, b, step.result)) return std::nullopt;
+  return {{summing[0], summing[1]}};
+}
+
+std::vector<AxisSet> tensor_axes(const Network& network, const Tree& tree) {
+  std::vector<AxisSet> tensors = network.inputs;
+  for (const TreeStep& step : tree) tensors.push_back(step.result);
+  return tensors;
+}
+
 double microseconds(const Network& network, const Tree& tree, const std::vector<double>& extents) {
   const auto inputs = std::ssize(network.inputs);
+  const std::vector<AxisSet> tensors = tensor_axes(network, tree);
   double total = 0;
   for (const TreeStep& step : tree) {
     double bytes =
         volume(step.result, extents) * (&step == &tree.back() ? network.element_bytes : network.temporary_bytes);
     for (const int operand : step.operands) {
-      bytes += operand < inputs ? volume(network.inputs[operand], extents) * network.element_bytes
-                                : volume(tree[operand - inputs].result, extents) * network.temporary_bytes;
+      bytes += volume(tensors[operand], extents) * (operand < inputs ? network.element_bytes : network.temporary_bytes);
     }
-    total += step_microseconds(bytes, volume(step.axes, extents) * static_cast<double>(step.operands.size()));
+    double time = untiled_microseconds(bytes, volume(step.axes, extents) * static_cast<double>(step.operands.size()));
+    if (const auto pair = product_pair(step, tensors)) {
+      const auto [a, b] = *pair;
+      const double rate = std::max(a, b) < inputs ? network.input_products : network.temporary_products;
+      time = std::min(time, tiled_microseconds(tensors[a], tensors[b], step.result, bytes, rate, extents));
+    }
+    total += time;
   }
   return total;
 }

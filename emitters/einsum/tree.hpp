@@ -1,7 +1,9 @@
 // The order in which an einsum's operands are contracted. Only shapes matter here, and at their typical sizes.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace ptxgen::emitters {
@@ -19,6 +21,8 @@ struct Network {
   std::vector<AxisSet> inputs;
   AxisSet output = 0;
   int element_bytes = 4, temporary_bytes = 4;
+  /// What a tiled contraction adds in a microsecond: of two inputs, and with a temporary.
+  double input_products = 2e7, temporary_products = 2e7;
 };
 
 /// One index program. Tensors are numbered: first the inputs, then each step's result.
@@ -41,6 +45,13 @@ Tree pairwise_tree(const Network& network, double soft_limit);
 /// Trees that only ever extend their latest result, from each of a few likely first operands. They hold the least at a
 /// time, and an axis of the first operand can be sliced with no step done twice.
 std::vector<Tree> chain_trees(const Network& network);
+
+/// The two operands of a step that have its summed axes, if it is a matrix product with or without factors on its
+/// result. `tensors` has the axes of every tensor.
+std::optional<std::array<int, 2>> product_pair(const TreeStep& step, const std::vector<AxisSet>& tensors);
+
+/// The axes of the inputs, and then of each step's result.
+std::vector<AxisSet> tensor_axes(const Network& network, const Tree& tree);
 
 /// An estimate from launches, bytes and points, with other extents than the network's if a slice is meant.
 double microseconds(const Network& network, const Tree& tree, const std::vector<double>& extents);

@@ -7,9 +7,6 @@
 
 namespace ptxgen::emitters {
 
-/// Schedules are chosen for a card with this many multiprocessors, and are right on any.
-inline constexpr int kTypicalSms = 132;
-
 /// The legal schedules that are worth timing, for a problem with no obstacle. There is at least one.
 std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target);
 

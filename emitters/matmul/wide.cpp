@@ -1,6 +1,7 @@
 #include "emitters/matmul/wide.hpp"
 
 #include "emitters/matmul/wide_epilogue.hpp"
+#include "ir/tile/tasks.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -54,15 +55,11 @@ class WideKernel {
     const U32 tasks = (x_tiles * w_tiles * splits).at_most(1 << 30);
     const auto run = [&](const U32& index) {
       const U32 tile = index / splits, split = index % splits;
-      const U32 band_start =
-          x_tiles.facts().max <= static_cast<unsigned>(band) ? U32{0} : U32{tile / w_tiles / band * band};
-      const U32 height = min(x_tiles - band_start, band), in_band = tile - band_start * w_tiles;
-      const auto first_step = [&](const U32& of_split) { return steps * of_split / splits; };
-      body({.w_tile = (in_band / height).at_most(w_tiles.facts().max - 1) * schedule_.cluster +
-                      k_.block() % schedule_.cluster,
-            .x_tile = (band_start + in_band % height).at_most(x_tiles.facts().max - 1),
+      const auto [x_tile, w_tile] = tile::in_bands(tile, x_tiles, w_tiles, band);
+      body({.w_tile = w_tile * schedule_.cluster + k_.block() % schedule_.cluster,
+            .x_tile = x_tile,
             .split = split,
-            .steps = {first_step(split), first_step(split + 1)}});
+            .steps = tile::share_of(steps, split, splits)});
     };
     // A cluster adds up only once.
     if (schedule_.cluster_sums) return run(k_.block().at_most(tasks.facts().max - 1));

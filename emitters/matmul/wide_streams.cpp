@@ -42,7 +42,7 @@ void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const Wide
   if (map_) {
     const auto reuse = plan_.problem.m.max <= plan_.geometry.y_rows ? tile::Reuse::None : tile::Reuse::Likely;
     stage.expect_tensors(shape.bytes(),
-                         [&] { stage.copy_tensor(stage.memory(), *map_, first_byte, first_row, reuse); });
+                         [&] { stage.copy_tensor(stage.memory(), *map_, {first_byte, first_row}, reuse); });
   } else {
     const tile::Matrix codes{operands_.weight_row(0).codes, operands_.w_pitch(), operands_.n,
                              narrow(operands_.w_pitch())};
@@ -108,7 +108,7 @@ void XTiles::copy_tensors(const tile::Stage& stage, const U32& first_row, const 
   const auto copy_rows = [&](const U64& map, const U32& tile_row, const U32& row) {
     for (int i = 0; i < plan_.schedule.x_boxes; ++i) {
       const Ptr to = stage.memory().at(tile_row, kSwizzleBytes) + i * plan_.geometry.x_box.bytes();
-      stage.copy_tensor(to, map, first_byte + i * kSwizzleBytes, row, tile::Reuse::Likely);
+      stage.copy_tensor(to, map, {first_byte + i * kSwizzleBytes, row}, tile::Reuse::Likely);
     }
   };
   k_.either(
@@ -134,8 +134,8 @@ void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const U
     const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
     for (int first = 0; first < rows; first += kWarpSize) {
       const U32 row = task.x_tile * rows + first + k_.lane();
-      stage.copy_word(mine + first * 4, operands_.x_scale(min(row, operands_.m - 1), min(column, operands_.k - 1)),
-                      first + k_.lane() < rows);
+      stage.copy_async(mine + first * 4, operands_.x_scale(min(row, operands_.m - 1), min(column, operands_.k - 1)), 4,
+                       4, first + k_.lane() < rows);
     }
   }
 }

@@ -48,6 +48,7 @@ std::vector<Row> rows() {
   const std::vector<Slot> compare{out(Pred), in(), in()}, shift{out(), in(), in(U32)};
   const std::vector<Slot> shuffle{out(), reg(), in(), kImmediate, kImmediate};
   const std::vector<Slot> mma{out(kOwnType, 4), reg(B32, 4), reg(B32, 2), reg(kOwnType, 4)};
+  const std::vector<Slot> doubles{out(F64, 4), reg(F64, 2), {Role::Register, F64, 1, true}, reg(F64, 4)};
   const std::vector<Slot> bulk{kShared, kGlobal, in(U32), kShared, reg(B64)}, wait{out(Pred), kShared, in(U32)};
   const std::vector<int> vectors{1, 2, 4}, ranks{2, 3, 4, 5};
 
@@ -123,6 +124,7 @@ std::vector<Row> rows() {
     {ShuffleXor,   "shfl.sync.bfly.$t", {B32}, shuffle, kCollective},
     {ShuffleIndex, "shfl.sync.idx.$t",  {B32}, shuffle, kCollective},
     {Elect,        "elect.sync", untyped, {{Role::ElectResult, Pred}, kImmediate}, kCollective, {90, 80}},
+    {MmaM16N8K4,   "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64",    {F64}, doubles, kCollective, {90, 78}, F64},
     {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",   {F32}, mma, kCollective, {80, 70}, F16},
     {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", {F32}, mma, kCollective, {80, 70}, BF16},
     {MmaM16N8K32,  "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32",     {S32}, mma, kCollective, {80, 70}, U8},
@@ -156,7 +158,7 @@ std::vector<Row> rows() {
     {StoreMatrices,           "stmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},
     {StoreMatricesTransposed, "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16", untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},
 
-    // The immediate is 16, or 4 for a word: the bytes written; the last operand says how many of them are read, not zeroed.
+    // The immediate is 16, or 4 or 8 for words: the bytes written; the last operand says how many of them are read, not zeroed.
     {CopyAsync,        "cp.async.cg.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncWord,    "cp.async.ca.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncArrive,  "cp.async.mbarrier.arrive.noinc.shared.b64", untyped, {kShared}, kWrite, {80, 70}},

@@ -23,7 +23,7 @@ enum class Op : std::uint8_t {
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute,
   // Across a warp
-  ShuffleXor, ShuffleIndex, Elect, MmaM16N8K16, MmaM16N8K32,
+  ShuffleXor, ShuffleIndex, Elect, MmaM16N8K4, MmaM16N8K16, MmaM16N8K32,
   // Across a warpgroup
   WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory
@@ -69,11 +69,12 @@ enum class Role : std::uint8_t {
   Label,
 };
 
-/// One comma-separated operand. `count` above 1 is a braced vector.
+/// One comma-separated operand. A vector is in braces.
 struct Slot {
   Role role = Role::Source;
   Type type = Type::None;
   int count = 1;
+  bool is_vector = count > 1;
 };
 
 /// What picks a form: `source` is a conversion's or an MMA's input type, `width` a memory access's vector length, a

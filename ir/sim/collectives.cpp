@@ -1,4 +1,6 @@
 // Instructions that combine a whole warp's registers. The caller has checked that every lane is active.
+#include <cmath>
+
 #include "ir/sim/computations.hpp"
 #include "ir/sim/tensor_core.hpp"
 
@@ -83,6 +85,24 @@ void mma_16_bit(RegisterFile& registers, const Argument* arguments, LaneMask /*a
   });
 }
 
+/// Its operands are D[4], A[2], B and C[4], and it rounds as one FMA after another.
+void mma_f64(RegisterFile& registers, const Argument* arguments, LaneMask /*active*/) {
+  constexpr int kDepth = 4, kB = 6, kC = 7;
+  std::array<Lanes<std::uint64_t>, 4> d;
+  for (int i = 0; i < 4; ++i) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto [row, column] = place_of_sum(lane, i);
+      auto sum = registers.read<double>(arguments[kC + i], lane);
+      for (int k = 0; k < kDepth; ++k) {
+        sum = std::fma(registers.read<double>(arguments[kFirstA + row / 8], row % 8 * kDepth + k),
+                       registers.read<double>(arguments[kB], column * kDepth + k), sum);
+      }
+      d[i][lane] = std::bit_cast<std::uint64_t>(sum);
+    }
+  }
+  for (int i = 0; i < 4; ++i) registers.write(arguments[i], d[i], kAllLanes);
+}
+
 }  // namespace
 
 Computation find_collective(const ptx::Form& form, int compute_capability) {
@@ -90,6 +110,7 @@ Computation find_collective(const ptx::Form& form, int compute_capability) {
   if (form.op == Op::ShuffleXor) return shuffle<Op::ShuffleXor>;
   if (form.op == Op::ShuffleIndex) return shuffle<Op::ShuffleIndex>;
   if (form.op == Op::Elect) return elect;
+  if (form.op == Op::MmaM16N8K4) return mma_f64;
   if (form.op == Op::MmaM16N8K32 && form.source == Type::U8) return mma_u8_s8;
   if (form.op == Op::MmaM16N8K16 && form.type == Type::F32) {
     if (form.source == Type::F16) return one_pass ? mma_16_bit<5, true> : mma_16_bit<5, false>;

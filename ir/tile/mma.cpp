@@ -21,8 +21,14 @@ Accumulator MmaAtom::operator()(const FragmentA& a, const FragmentB& b, const Ac
 
 Value MmaLane::from_column(const Value& value, int side) const { return shuffle_from(value, column(side) * kQuadSize); }
 
-Words load_matrices(const Ptr& row) {
-  const std::vector<Value> pairs = instruction(nullptr, {ptx::Op::LoadMatrices}, {row.address()});
+Accumulator multiply_doubles(const std::array<Value, 2>& a, const Value& b, const Accumulator& c) {
+  const auto d = instruction(nullptr, kDoubleMma, {a[0], a[1], b, c[0], c[1], c[2], c[3]});
+  return {d[0], d[1], d[2], d[3]};
+}
+
+Words load_matrices(const Ptr& row, bool transposed) {
+  const std::vector<Value> pairs =
+      instruction(nullptr, {transposed ? ptx::Op::LoadMatricesTransposed : ptx::Op::LoadMatrices}, {row.address()});
   return {pairs.begin(), pairs.end()};
 }
 

@@ -33,6 +33,11 @@ struct MmaAtom {
   Accumulator operator()(const FragmentA& a, const FragmentB& b, const Accumulator& c) const;
 };
 
+/// For F64, from sm_90, with a depth of 4. A lane has k = `member` of A's rows `quad` and `quad` + 8, and of B's
+/// column.
+inline constexpr ptx::Opcode kDoubleMma{ptx::Op::MmaM16N8K4, dsl::Type::F64, dsl::Type::F64};
+Accumulator multiply_doubles(const std::array<dsl::Value, 2>& a, const dsl::Value& b, const Accumulator& c);
+
 /// Where a lane stands in the fragments.
 struct MmaLane {
   explicit MmaLane(const dsl::U32& lane) : quad(lane / kQuadSize), member(lane % kQuadSize) {}
@@ -48,10 +53,10 @@ struct MmaLane {
 };
 
 /// Four 8 x 8 matrices of 16-bit values. Lane 8 j + i gives row i of matrix j, and gets pair `member` of row `quad` of
-/// each.
-dsl::Words load_matrices(const dsl::Ptr& row);
+/// each; or if they are `transposed`, column `quad` of rows 2 `member` and the next.
+dsl::Words load_matrices(const dsl::Ptr& row, bool transposed = false);
 
-/// The reverse. If they are `transposed`, a lane's pairs go to column `quad` of rows 2 `member` and the next.
+/// The reverse.
 void store_matrices(const dsl::Ptr& row, const std::array<dsl::U32, 4>& pairs, bool transposed);
 
 }  // namespace ptxgen::tile

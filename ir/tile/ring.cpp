@@ -41,8 +41,10 @@ void Stage::expect_tensors(int total_bytes, const std::function<void()>& issue) 
   });
 }
 
-void Stage::copy_tensor(const Ptr& to, const U64& map, const U32& column, const U32& row, Reuse reuse) const {
-  std::vector<Value> inputs{to.address(), map, column, row, full_.address()};
+void Stage::copy_tensor(const Ptr& to, const U64& map, const std::vector<U32>& corner, Reuse reuse) const {
+  std::vector<Value> inputs{to.address(), map};
+  inputs.insert(inputs.end(), corner.begin(), corner.end());
+  inputs.push_back(full_.address());
   Op copy = Op::LoadTensor;
   if (shape_.blocks > 1) {
     copy = Op::LoadTensorToCluster;
@@ -51,22 +53,23 @@ void Stage::copy_tensor(const Ptr& to, const U64& map, const U32& column, const 
     copy = Op::LoadTensorWithPolicy;
     inputs.push_back(k_.emit({Op::EvictFirstPolicy, Type::B64})[0]);
   }
-  k_.emit({.op = copy, .width = 2}, inputs);
+  k_.emit({.op = copy, .width = static_cast<int>(corner.size())}, inputs);
 }
 
-void Stage::copy_word(const Ptr& to, const Ptr& from, const Pred& guard) const {
-  k_.emit({Op::CopyAsyncWord}, {to.address(), from.address(), 4, 4}, guard);
+void Stage::copy_async(const Ptr& to, const Ptr& from, int bytes, const U32& valid_bytes, const Pred& guard) const {
+  k_.emit({bytes == kPieceBytes ? Op::CopyAsync : Op::CopyAsyncWord},
+          {to.address(), from.address(), bytes, valid_bytes}, guard);
 }
 
 void Stage::copy_piece(const Ptr& to, const Ptr& from, const U32& valid_bytes, const Pred& guard) const {
   if (shape_.lane_stores) return store_words(to, load_words(from, kPieceBytes, select(guard, valid_bytes, 0)), guard);
-  k_.emit({Op::CopyAsync}, {to.address(), from.address(), kPieceBytes, valid_bytes}, guard);
+  copy_async(to, from, kPieceBytes, valid_bytes, guard);
 }
 
 Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory)
     : k_(kernel), shape_(shape), memory_(memory), index_(kernel, 0), lap_parity_(kernel, 0) {
   const int arrivals_per_producer =
-      (shape.bulk_copies ? 1 : 0) + (shape.lane_copies || shape.lane_stores ? kWarpSize : 0);
+      (shape.bulk_copies ? 1 : 0) + (shape.lane_copies ? kWarpSize : 0) + (shape.lane_stores ? kWarpSize : 0);
   // Hopper initialises one barrier at a time, so more lanes would only add a loop.
   k_.when(k_.thread() == 0, [&] {
     for (int index = 0; index < shape.stages; ++index) {

@@ -23,13 +23,13 @@ struct RingShape {
   int producers = 1;         ///< Warps.
   int consumers = 1;         ///< Warps.
   bool bulk_copies = false;  ///< Every producer calls `Stage::copy_in_bulk` once for each stage.
-  bool lane_copies = false;  ///< Producers may call `Stage::copy_piece`.
+  bool lane_copies = false;  ///< Producers may call `Stage::copy_async`.
 
   /// The most stages whose copies are under way at once. More than memory can serve only wait in its queues, where
   /// they delay every other load.
   int in_flight = stages;
 
-  bool lane_stores = false;  ///< Pieces pass through registers, so their source may have any alignment.
+  bool lane_stores = false;  ///< Producers may store what they loaded, from any alignment.
 
   /// The blocks of a cluster that fill each other's stages, and so wait for each other's consumers.
   int blocks = 1;
@@ -63,14 +63,15 @@ class Stage {
   /// Runs `issue` in one lane. The tensor copies that land in this stage must bring `total_bytes`.
   void expect_tensors(int total_bytes, const std::function<void()>& issue) const;
 
-  /// A box of a matrix, from its byte `column` of row `row` on. It lands in every block of the ring.
-  void copy_tensor(const dsl::Ptr& to, const dsl::U64& map, const dsl::U32& column, const dsl::U32& row,
-                   Reuse reuse) const;
+  /// The box at `corner`, whose innermost coordinate is first. It lands in every block of the ring.
+  void copy_tensor(const dsl::Ptr& to, const dsl::U64& map, const std::vector<dsl::U32>& corner, Reuse reuse) const;
 
-  /// Each lane copies a word.
-  void copy_word(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::Pred& guard) const;
+  /// Each lane starts a copy of 4, 8 or 16 aligned bytes, of which only `valid_bytes` are read and the rest become
+  /// zeros.
+  void copy_async(const dsl::Ptr& to, const dsl::Ptr& from, int bytes, const dsl::U32& valid_bytes,
+                  const dsl::Pred& guard) const;
 
-  /// Each lane copies one piece, of which only `valid_bytes` are read and the rest become zeros.
+  /// The same for a piece, through registers if the ring has `lane_stores`.
   void copy_piece(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& valid_bytes, const dsl::Pred& guard) const;
 
  private:

@@ -1,19 +1,14 @@
 // Tiles of a matrix in a ring's stage, with zeros wherever they overhang it.
-//
-// A tile whose rows have 128 bytes is swizzled: piece p of row r lies at piece p ^ r % 8, so that the same piece of
-// eight rows falls into eight different banks. Tensor copies and warpgroup MMAs know that layout. Other tiles are
-// dense.
 #pragma once
 
 #include <optional>
 
+#include "ir/tile/panels.hpp"
 #include "ir/tile/ring.hpp"
 
 namespace ptxgen::tile {
 
-inline constexpr int kSwizzleBytes = 128;
-inline constexpr int kSwizzlePeriod = 8 * kSwizzleBytes;  ///< What a swizzled tile is aligned to.
-
+/// One whose rows have 128 bytes is a swizzled panel. Others are dense.
 struct TileShape {
   int rows = 0;
   int row_bytes = 0;  ///< A multiple of a piece.

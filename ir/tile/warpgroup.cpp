@@ -1,17 +1,28 @@
 #include "ir/tile/warpgroup.hpp"
 
+#include <bit>
+#include <utility>
+
 #include "ir/dsl/convert.hpp"
-#include "ir/tile/tile_loader.hpp"
 
 namespace ptxgen::tile {
 
 using namespace dsl;
 using ptx::Op;
 
-U64 TileDescriptor::at(int bytes) const {
-  constexpr std::uint32_t kUnusedLeadingOffset = 1 << 16, kSwizzleMode = 1 << 30, kEightRows = kSwizzlePeriod >> 4;
-  return join_words(start_ + (kUnusedLeadingOffset + (bytes >> 4)), kSwizzleMode | kEightRows);
+TileDescriptor::TileDescriptor(const Ptr& tile, const Panels& panels, bool transposed)
+    : start_(tile.address() >> 4 & 0x3FFF), transposed_(transposed) {
+  // The leading offset steps to the next panel, and the stride offset down eight rows. They trade places in a
+  // transposed tile with no swizzle, and the first is unused where one panel holds all of k.
+  const bool swizzled = panels.width > Panels::kChunkBytes;
+  int leading = swizzled && !transposed ? Panels::kChunkBytes : panels.pitch(), stride = 8 * panels.width;
+  if (transposed && !swizzled) std::swap(leading, stride);
+  const std::uint32_t mode = swizzled ? std::bit_width<unsigned>(kSwizzleBytes / panels.width) : 0;
+  leading_field_ = leading >> 4 << 16;
+  high_word_ = mode << 30 | stride >> 4;
 }
+
+U64 TileDescriptor::at(int bytes) const { return join_words(start_ + (leading_field_ + (bytes >> 4)), high_word_); }
 
 void WarpgroupMma::multiply(Op op, Type source, Sums sums, const std::vector<Value>& operands) const {
   std::vector<Value> inputs;
@@ -22,6 +33,13 @@ void WarpgroupMma::multiply(Op op, Type source, Sums sums, const std::vector<Val
 
 void WarpgroupMma::add(Sums sums, const FragmentA& a, const U64& b) const {
   multiply(Op::WarpgroupMma, Type::BF16, sums, {a[0], a[1], a[2], a[3], b, 1, 1, 1, 0});
+}
+
+void WarpgroupMma::add(Sums sums, Type type, const TileDescriptor& a, int a_bytes, const TileDescriptor& b,
+                       int b_bytes) const {
+  const U64 first = a.at(a_bytes);
+  multiply(Op::WarpgroupMmaShared, type, sums,
+           {first, b.at(b_bytes), 1, 1, 1, a.transposed() ? 1 : 0, b.transposed() ? 1 : 0});
 }
 
 void WarpgroupMma::add_bytes(Sums sums, const U64& a, const U64& b, bool continue_sums) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/tile/mma.hpp"
+#include "ir/tile/panels.hpp"
 #include "ir/tile/shared.hpp"
 
 namespace ptxgen::tile {
@@ -36,16 +37,24 @@ struct RegisterSplit {
   int consumer;
 };
 
-/// A swizzled tile (see tile_loader.hpp) whose rows run along k, as the instruction names it.
+/// A tile in panels, as the instruction names it.
 class TileDescriptor {
  public:
-  explicit TileDescriptor(const dsl::Ptr& tile) : start_(tile.address() >> 4 & 0x3FFF) {}
+  /// One panel of 128 bytes, whose rows run along k.
+  explicit TileDescriptor(const dsl::Ptr& tile) : TileDescriptor(tile, {8, kSwizzleBytes, kSwizzleBytes}, false) {}
 
-  /// From `bytes` further on: along a row, or down by a multiple of 8 rows.
+  /// If it is `transposed`, its rows run along m or n.
+  TileDescriptor(const dsl::Ptr& tile, const Panels& panels, bool transposed);
+
+  /// From `bytes` further on: along a row, to another panel, or down by a multiple of 8 rows.
   dsl::U64 at(int bytes) const;
+
+  bool transposed() const { return transposed_; }
 
  private:
   dsl::U32 start_;
+  bool transposed_;
+  std::uint32_t leading_field_, high_word_;
 };
 
 class WarpgroupMma {
@@ -60,6 +69,9 @@ class WarpgroupMma {
 
   /// For bf16. Until a `wait` covers it, the sums may not be read nor the tile refilled.
   void add(Sums sums, const FragmentA& a, const dsl::U64& b) const;
+
+  /// The same for F16 or BF16 with both in shared memory, `a_bytes` and `b_bytes` into their tiles.
+  void add(Sums sums, dsl::Type type, const TileDescriptor& a, int a_bytes, const TileDescriptor& b, int b_bytes) const;
 
   /// For E4M3, whose sums keep only 14 bits. Unless they `continue_sums`, they start at zero.
   void add_bytes(Sums sums, const dsl::U64& a, const dsl::U64& b, bool continue_sums) const;

@@ -4,7 +4,8 @@ ptxgen_test(generator_test
           trial_test.cpp
   LINKS ptxgen_generator)
 ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
-ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp random_einsum.cpp LINKS ptxgen_generator)
+ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp einsum_tiles_test.cpp random_einsum.cpp
+  LINKS ptxgen_generator)
 ptxgen_test(large_gpu_test SOURCES large_gpu_test.cpp LINKS ptxgen_generator)
 
 foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test)

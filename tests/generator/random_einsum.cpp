@@ -61,9 +61,25 @@ class Drawer {
     return shape;
   }
 
+  void draw_product_role(char label) {
+    enum Role : std::uint8_t { kRow, kColumn, kSum, kBatch };
+    const auto index = static_cast<std::int64_t>(kLabels.find(label));
+    const std::int64_t role = index < kBatch ? index : random_.below(4);
+    owners_[label] = role == kColumn ? 1 : 0;
+    if (role != kColumn) terms_[0] += label;
+    if (role != kRow) terms_[1] += label;
+    if (role == kSum) return;
+    output_ += label;
+    for (std::size_t i = 2; i < terms_.size(); ++i) terms_[i].append(one_in(3) ? 0 : 1, label);
+  }
+
   void draw_equation() {
     terms_.resize(recipe_.inputs);
     for (const char label : kLabels.substr(0, recipe_.extents.size())) {
+      if (recipe_.product) {
+        draw_product_role(label);
+        continue;
+      }
       const std::int64_t owner = owners_[label] = random_.below(recipe_.inputs);
       for (std::int64_t i = 0; i < recipe_.inputs; ++i) {
         if (i != owner && random_.below(recipe_.inputs + 1) >= 2) continue;
@@ -76,7 +92,7 @@ class Drawer {
     const bool reversed = one_in(2);
     const auto reorder = [&](std::string& term) {
       if (reversed) std::ranges::reverse(term);
-      if (one_in(3)) shuffle(term);
+      if (one_in(3) || recipe_.product) shuffle(term);
     };
     std::ranges::for_each(terms_, reorder);
     reorder(output_);
@@ -162,12 +178,14 @@ class Drawer {
       return terms_[1].find(label) != std::string::npos && output_.find(label) == std::string::npos;
     };
     const bool may_be_gemm = terms_.size() == 2 && std::ranges::any_of(terms_[0], is_contracted);
-    const auto route =
-        recipe_.tight_workspace ? "tree" : pick({"auto", "generic", "tree", may_be_gemm ? "gemm" : "auto"});
+    const std::string_view route = !recipe_.route.empty() ? recipe_.route
+                                   : recipe_.tight_workspace
+                                       ? "tree"
+                                       : pick({"auto", "generic", "tree", may_be_gemm ? "gemm" : "auto"});
     add("route", fmt::format("\"{}\"", route));
     if (recipe_.tight_workspace) {
       add("workspace_limit", fmt::to_string(pick({1024, 2048, 4096})));
-    } else if (std::string_view{route} != "tree" && names_.empty() && one_in(6)) {
+    } else if (route != "tree" && names_.empty() && one_in(6)) {
       add("workspace_limit", fmt::to_string(pick({0, 1024})));
     }
   }

@@ -46,7 +46,10 @@ std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t val
   }
   if (!is_float(type)) return value;
   const std::uint64_t magnitude = value & mask(type) >> 1;
-  const std::uint64_t infinity = type == Type::F32 ? 0x7F800000 : type == Type::F16 ? 0x7C00 : 0x7F80;
+  const std::uint64_t infinity = type == Type::F64   ? 0x7FF0000000000000
+                                 : type == Type::F32 ? 0x7F800000
+                                 : type == Type::F16 ? 0x7C00
+                                                     : 0x7F80;
   if (magnitude > infinity) return mask(type);
   return magnitude == 0 && form.op == Op::MmaM16N8K16 ? 0 : value;
 }

@@ -1,0 +1,202 @@
+#include "emitters/einsum/route.hpp"
+
+#include <algorithm>
+
+#include "emitters/einsum/rates.hpp"
+#include "emitters/einsum/relayout.hpp"
+#include "emitters/einsum/split_sum.hpp"
+#include "emitters/einsum/tiles/contraction_search.hpp"
+#include "emitters/einsum/tiles/tile_space.hpp"
+#include "emitters/formats/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Expr;
+
+/// No tiled kernel is done sooner.
+constexpr double kLeastTiledMicroseconds = 2.5;
+
+void require_at_most(Route& route, const Size& size, std::int64_t most) {
+  if (size.max() <= static_cast<double>(most)) return;
+  // A route that fails at the typical sizes is no candidate.
+  route.conditions.push_back(size.typical() > static_cast<double>(most) ? 0 : at_most(size.expr(), most));
+}
+
+void keep_faster(std::optional<Route>& best, std::optional<Route> other) {
+  if (!other || std::ranges::count(other->conditions, 0, &Expr::constant) != 0) return;
+  if (!best || other->microseconds < best->microseconds) best = std::move(other);
+}
+
+double memory_microseconds(const IndexProgram& program) {
+  double bytes = 0;
+  for (int tensor = 0; tensor <= program.output(); ++tensor) bytes += typical_bytes(program, tensor);
+  return bytes / rates::kMemoryBytes;
+}
+
+class Router {
+ public:
+  explicit Router(const RouteRequest& request) : request_(request) {}
+
+  Route choose(const IndexProgram& program) const {
+    const Route untiled = with_index_kernels(program);
+    const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
+    if (request_.means == Means::Untiled || is_empty) return untiled;
+    if (untiled.microseconds < kLeastTiledMicroseconds && !request_.forces_tiles) return untiled;
+
+    std::optional<Route> best;
+    keep_faster(best, transposed(program));
+    keep_faster(best, contracted(program, request_.scratch_offset, 0));
+    if (request_.means == Means::TilesAndScratch && !request_.first_slice) try_relayouts(program, best);
+    return best && (request_.forces_tiles || best->microseconds < untiled.microseconds) ? *best : untiled;
+  }
+
+ private:
+  const IndexProgram& largest(const IndexProgram& program) const {
+    return request_.first_slice ? *request_.first_slice : program;
+  }
+
+  static Route unsplit(const IndexProgram& program, const Expr& enabled = 1) {
+    const IndexSchedule schedule = choose_schedule(program);
+    return {.launches = {{program, schedule, enabled}}, .microseconds = microseconds(program, schedule)};
+  }
+
+  /// The program itself, or its parts and their sum, or both if the sizes at launch decide.
+  Route with_index_kernels(const IndexProgram& program) const {
+    const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, request_.scratch_offset};
+    const int part_bytes = info(parts.element).block_bytes;
+    IndexSchedule schedule = choose_schedule(program);
+    const Size splits = choose_splits(largest(program), schedule, request_.spare_bytes / part_bytes);
+    const Expr is_split = at_most(2, splits.expr());
+
+    Route route{.scratch_bytes = is_split * splits.expr() * points(largest(program).kept).expr() * part_bytes};
+    if (is_split.constant() != 1) route.launches.push_back({program, schedule, at_most(splits.expr(), 1)});
+    if (is_split.constant() != 0) {
+      schedule.splits = splits;
+      route.launches.push_back({storing_parts(program, parts), schedule, is_split});
+      route.append(unsplit(adding_parts(program, parts, splits), is_split));
+    }
+    route.microseconds += microseconds(program, schedule);
+    return route;
+  }
+
+  /// A guard cannot name a slice, so there the first one's points stand in for each extent and count.
+  void require_small_indices(Route& route, const IndexProgram& program, const Size& tasks, int splits) const {
+    if (request_.first_slice) {
+      require_at_most(route, points(largest(program).kept) * splits, kMostTileIndex);
+    } else {
+      require_at_most(route, tasks, kMostTileIndex);
+      for (const IndexAxis& axis : program.kept) require_at_most(route, axis.extent, kMostTileIndex);
+    }
+    require_at_most(route, points(largest(program).summed), kMostTileIndex);
+  }
+
+  std::optional<Route> transposed(const IndexProgram& program) const {
+    const std::optional<TransposeSchedule> schedule = choose_transpose(program);
+    if (!schedule) return std::nullopt;
+    Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
+    require_small_indices(route, program, tile_count(program, schedule->tiles), 1);
+    return route;
+  }
+
+  std::optional<Route> one_contraction(const IndexProgram& program, int splits) const {
+    const std::optional<ContractionSchedule> schedule = choose_contraction(program, splits, request_.target);
+    if (!schedule) return std::nullopt;
+    const ContractionGeometry geometry = geometry_of(program, *schedule, request_.target).value();
+    Route route{.launches = {{program, *schedule}},
+                .conditions = stride_conditions(program, geometry),
+                .microseconds = schedule->microseconds};
+    require_small_indices(route, program, task_count(program, *schedule), splits);
+    // The kernel multiplies its steps by the splits.
+    const Size terms = points(largest(program).summed);
+    require_at_most(route, terms, geometry.most_terms.value_or(kMostTileIndex / splits));
+    // A tensor map cannot be empty.
+    route.conditions.push_back(at_most(1, min(points(largest(program).kept).expr(), terms.expr())));
+    return route;
+  }
+
+  /// `used` bytes of the scratch, up to `offset`, are taken.
+  std::optional<Route> contracted(const IndexProgram& program, const Size& offset, const Size& used) const {
+    std::optional<Route> best;
+    keep_faster(best, one_contraction(program, 1));
+    if (request_.means != Means::TilesAndScratch || !as_contraction(program)) return best;
+
+    const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, offset};
+    const IndexProgram ordered = in_output_order(program);
+    for (const int splits : likely_splits(program)) {
+      std::optional<Route> route = one_contraction(storing_parts(ordered, parts), splits);
+      if (!route) continue;
+      route->append(unsplit(adding_parts(ordered, parts, splits)));
+      const Size bytes = points(largest(program).kept) * (splits * info(parts.element).block_bytes);
+      route->scratch_bytes = bytes.expr();
+      require_at_most(*route, used + bytes, request_.spare_bytes);
+      // At sizes with tiles enough, the parts are a waste.
+      if (!request_.first_slice)
+        require_at_most(*route, points(program.kept), 2 * static_cast<std::int64_t>(points(program.kept).typical()));
+      keep_faster(best, std::move(route));
+    }
+    return best;
+  }
+
+  /// Those that fill the card with large, middling and small tiles.
+  static std::vector<int> likely_splits(const IndexProgram& program) {
+    constexpr double kLeastTerms = 256;
+    const Contraction groups = as_contraction(program).value();
+    const auto tiles_of = [&](const std::vector<int>& axes, double length) {
+      double extent = 1;
+      for (const int axis : axes) extent *= program.axis(axis).extent.typical();
+      return std::ceil(extent / length);
+    };
+    std::vector<int> all;
+    for (const auto& [height, width] : {std::pair{256, 128}, {128, 256}, {128, 128}, {64, 64}}) {
+      const double tiles = tiles_of(groups.rows, height) * tiles_of(groups.columns, width) * tiles_of(groups.batch, 1);
+      const auto splits =
+          static_cast<int>(std::min(kTypicalSms / tiles, points(program.summed).typical() / kLeastTerms));
+      if (splits > 1 && std::ranges::count(all, splits) == 0) all.push_back(splits);
+    }
+    return all;
+  }
+
+  void try_relayouts(const IndexProgram& program, std::optional<Route>& best) const {
+    const std::optional<Contraction> groups = as_contraction(program);
+    if (!groups || !atom_for(program.tensors[groups->a].element, program.tensors[groups->b].element, request_.target))
+      return;
+    for (const std::vector<int>& tensors : relayout_candidates(program, *groups)) {
+      const Relayout relayout = lay_out_anew(program, *groups, tensors, request_.scratch_offset);
+      Route before, after;
+      for (const IndexProgram& copy : relayout.before) before.append(copied(copy));
+      if (relayout.after) after = copied(*relayout.after);
+      if (best && before.microseconds + after.microseconds + memory_microseconds(program) > best->microseconds)
+        continue;
+
+      const std::optional<Route> product =
+          contracted(relayout.program, request_.scratch_offset + relayout.bytes, relayout.bytes);
+      if (!product) continue;
+      before.scratch_bytes = relayout.bytes.expr() + product->scratch_bytes;
+      require_at_most(before, relayout.bytes, request_.spare_bytes);
+      before.append(*product);
+      before.append(std::move(after));
+      keep_faster(best, std::move(before));
+    }
+  }
+
+  Route copied(const IndexProgram& program) const {
+    std::optional<Route> best = unsplit(program);
+    keep_faster(best, transposed(program));
+    return *best;
+  }
+
+  const RouteRequest& request_;
+};
+
+}  // namespace
+
+void Route::append(Route more) {
+  std::ranges::move(more.launches, std::back_inserter(launches));
+  std::ranges::move(more.conditions, std::back_inserter(conditions));
+  microseconds += more.microseconds;
+}
+
+Route choose_route(const IndexProgram& program, const RouteRequest& request) { return Router{request}.choose(program); }
+
+}  // namespace ptxgen::emitters

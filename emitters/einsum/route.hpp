@@ -1,0 +1,50 @@
+// The launches that run one index program, chosen by cost.
+#pragma once
+
+#include <variant>
+
+#include "emitters/einsum/index_schedule.hpp"
+#include "emitters/einsum/tiles/contraction_schedule.hpp"
+#include "emitters/einsum/tiles/transpose_schedule.hpp"
+
+namespace ptxgen::emitters {
+
+struct ScheduledProgram {
+  IndexProgram program;
+  std::variant<IndexSchedule, TransposeSchedule, ContractionSchedule> schedule;
+  model::Expr enabled = 1;
+};
+
+struct Route {
+  std::vector<ScheduledProgram> launches;
+  model::Expr scratch_bytes;
+  /// Truth values that must hold at launch. Untiled routes have none.
+  std::vector<model::Expr> conditions;
+  double microseconds = 0;
+
+  /// Adds all but its scratch.
+  void append(Route more);
+};
+
+/// Each allows what those before it do, and so serves fewer sizes.
+enum class Means : std::uint8_t {
+  Untiled,
+  Tiles,
+  /// A contraction may also split its sum, or have operands laid out anew.
+  TilesAndScratch,
+};
+
+struct RouteRequest {
+  const ptx::Target& target;
+  Means means = Means::Untiled;
+  bool forces_tiles = false;
+  /// If the program is one slice of many: the first, which is as large as any.
+  const IndexProgram* first_slice = nullptr;
+  /// The part of the workspace that it may use.
+  Size scratch_offset;
+  std::int64_t spare_bytes = 0;
+};
+
+Route choose_route(const IndexProgram& program, const RouteRequest& request);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,96 @@
+#include "emitters/einsum/tiles/contraction_cost.hpp"
+
+#include <algorithm>
+
+#include "emitters/einsum/rates.hpp"
+#include "emitters/formats/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+constexpr double kSharedBytesPerCycle = 128;
+/// In cycles: a turn of the ring, a load that misses L1, and the barriers around a tile's stores.
+constexpr double kStepCycles = 90, kLatencyCycles = 1100, kTileCycles = 600;
+
+/// For one step. Each atom is bound by its products, or by reading its operands from shared memory.
+double multiply_cycles(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
+  const double rows = volume(schedule.rows), columns = volume(schedule.columns), depth = volume(schedule.depth);
+  const double products = rows * columns * depth;
+  if (schedule.atom == Atom::Warpgroup) {
+    const double bytes = geometry.a.panels.bytes() + geometry.b.panels.bytes() * rows / tile::kGroupRows;
+    return std::max(products / rates::kWarpgroupProducts, bytes / kSharedBytesPerCycle);
+  }
+  const double bytes =
+      geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
+  // Four warps have nobody to cover their waits.
+  const double waits = geometry.consumers() > tile::kGroupWarps ? 1.1 : 1.4;
+  if (schedule.atom == Atom::Lane) {
+    return waits * (products / rates::lane_products(sum_element(geometry.a.element)) + bytes / kSharedBytesPerCycle);
+  }
+  const double rate = schedule.atom == Atom::Warp ? rates::kWarpProducts : rates::kDoubleProducts;
+  return waits * rates::overlapped({products / rate, 1.5 * bytes / kSharedBytesPerCycle});
+}
+
+double copy_cycles(const PanelBox& box) {
+  if (box.by_tensor_map) return 40.0 * box.copies() + 1.3 * box.panels.rows * box.panels.count();
+  const double instructions = static_cast<double>(box.view.vectors()) / dsl::kWarpSize;
+  const double lines = std::clamp(32.0 * box.view.vector_bytes() / std::min(box.view.run_bytes, 128), 1.0, 32.0);
+  // Only whole pieces bypass L1, which is slow to take in short runs.
+  const double line_cycles = box.view.vector_bytes() == tile::Stage::kPieceBytes ? 1.5 : 5;
+  return instructions * (2.5 + lines * line_cycles) + (box.view.vector_bytes() < 4 ? kLatencyCycles : 0);
+}
+
+double store_cycles(const ContractionSchedule& schedule, const PanelBox& out) {
+  const double staging = kTileCycles + 2 * out.panels.bytes() / kSharedBytesPerCycle;
+  if (out.by_tensor_map) return staging;
+  const BoxView& view = out.view;
+  const bool is_gathered =
+      view.strands.front().size() > 1 || view.strands.front().front().axis != out.along.front().axis;
+  const double conflicts = std::clamp(view.run_bytes / view.vector_bytes(), 1, 8);
+  const double reads = is_gathered ? view.vector * conflicts : view.vector_bytes() / 4.0;
+  const double bytes =
+      view.vectors() * view.vector_bytes() * (1.0 + static_cast<double>(schedule.contraction.factors.size()));
+  return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
+         bytes * rates::write_penalty(view.run_bytes) / rates::kSmBytes * rates::kCycles +
+         (schedule.contraction.factors.empty() ? 0 : kLatencyCycles);
+}
+
+/// Of the boxes that cover these axes.
+double box_count(const IndexProgram& program, const std::vector<int>& axes, const Box& box) {
+  double count = 1;
+  for (const int axis : axes) count *= std::ceil(program.axis(axis).extent.typical() / length_along(box, axis));
+  return count;
+}
+
+}  // namespace
+
+double microseconds(const IndexProgram& program, const ContractionSchedule& schedule,
+                    const ContractionGeometry& geometry) {
+  const Contraction& groups = schedule.contraction;
+  const double row_tiles = box_count(program, groups.rows, schedule.rows),
+               column_tiles = box_count(program, groups.columns, schedule.columns);
+  const double tasks = row_tiles * column_tiles * box_count(program, groups.batch, {}) * schedule.splits;
+  const double steps = std::ceil(box_count(program, groups.depth, schedule.depth) / schedule.splits);
+
+  const double a_bytes = typical_bytes(program, groups.a) * rates::read_penalty(geometry.a.view.run_bytes);
+  const double b_bytes = typical_bytes(program, groups.b) * rates::read_penalty(geometry.b.view.run_bytes);
+  double other_bytes =
+      typical_bytes(program, program.output()) * schedule.splits * rates::write_penalty(geometry.out.view.run_bytes);
+  for (const int factor : groups.factors) other_bytes += typical_bytes(program, factor);
+  const double memory = (a_bytes + b_bytes + other_bytes) / rates::kMemoryBytes;
+  const double cached_bytes = a_bytes * column_tiles + b_bytes * row_tiles;
+
+  // Producers fill the ring while consumers store a tile. Only the stages that no consumer holds are under way.
+  const double transfer = cached_bytes / tasks / steps / rates::kSmBytes * rates::kCycles;
+  const double fill = std::max({copy_cycles(geometry.a) + copy_cycles(geometry.b), transfer,
+                                (kLatencyCycles + transfer) / (geometry.ring.stages - 1)});
+  const double work =
+      steps * (multiply_cycles(schedule, geometry) + kStepCycles) + store_cycles(schedule, geometry.out);
+  const double blocks = std::ceil(tasks / kTypicalSms) * rates::overlapped({work, steps * fill}) / rates::kCycles;
+  const double ends =
+      (kLatencyCycles + geometry.ring.stage_bytes / 50.0 + geometry.out.panels.bytes() / 50.0) / rates::kCycles;
+  return rates::kLaunch + ends +
+         rates::overlapped({blocks, std::max(memory, (cached_bytes + other_bytes) / rates::kCacheBytes)});
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,235 @@
+#include "emitters/einsum/tiles/contraction_schedule.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "emitters/formats/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using tile::Panels;
+
+constexpr int kMostStages = 8, kMostConsumers = 8;
+constexpr int kLongestBoxSide = 256;
+constexpr std::int64_t kMapStrideLimit = std::int64_t{1} << 40;
+/// Of one operand in a stage, for each producer thread. They are unrolled.
+constexpr int kMostCopies = 64;
+
+bool has(const ptx::Target& target, const ptx::Opcode& opcode) { return ptx::find_form(opcode)->is_on(target); }
+
+bool starts_in_a_row(const IndexProgram& program, int tensor, const Box& box) {
+  return program.stride(tensor, box.front().axis) == 1;
+}
+
+bool fits_tensor_map(const IndexProgram& program, int tensor, const PanelBox& box) {
+  const int size = program.element_bytes(tensor);
+  const std::vector<int> axes = axes_of(program, tensor);
+  const auto is_addressable = [&](int axis) {
+    const Size& stride = program.stride(tensor, axis);
+    return axis == box.along.front().axis ||
+           (!stride.may_be_negative() && stride.alignment(model::kTensorAlignment) * size >= model::kTensorAlignment &&
+            stride.typical() * size < kMapStrideLimit);
+  };
+  const auto is_mapped = [&](const Side& side) {
+    return program.stride(tensor, side.axis) != 0 && (side == box.along.front() || side.length <= kLongestBoxSide);
+  };
+  return starts_in_a_row(program, tensor, box.along) &&
+         program.tensors[tensor].alignment() == model::kTensorAlignment && axes.size() <= model::kMaxTensorRank &&
+         std::ranges::all_of(axes, is_addressable) && std::ranges::all_of(box.along + box.across, is_mapped);
+}
+
+/// Narrow panels and small copies are slower than the producers' own.
+void prefer_tensor_map(const IndexProgram& program, int tensor, PanelBox& box) {
+  constexpr int kLeastWidth = 32, kGoodWidth = 64, kLeastCopyBytes = 4096;
+  PanelBox mapped = box;
+  mapped.panels.width = Panels::width_for(box.along.front().length * program.element_bytes(tensor));
+  mapped.by_tensor_map = mapped.panels.width >= std::clamp(box.view.run_bytes, kLeastWidth, kGoodWidth) &&
+                         (mapped.copies() == 1 || mapped.panels.pitch() >= kLeastCopyBytes) &&
+                         fits_tensor_map(program, tensor, box);
+  if (mapped.by_tensor_map) box = std::move(mapped);
+}
+
+PanelBox panel_box(Element element, const Box& rows, const Box& columns, bool transposed) {
+  PanelBox box{transposed ? rows : columns, transposed ? columns : rows, transposed, {}, element};
+  const int row_bytes = volume(box.along) * info(element).block_bytes;
+  box.panels = {volume(box.across), row_bytes, Panels::width_for(row_bytes)};
+  return box;
+}
+
+PanelBox operand_box(const IndexProgram& program, int tensor, const Box& own, const Box& depth, bool has_maps) {
+  const bool transposed = starts_in_a_row(program, tensor, own) && !starts_in_a_row(program, tensor, depth);
+  PanelBox box = panel_box(program.tensors[tensor].element, own, depth, transposed);
+  box.view = {program, tensor, box.along + box.across, BoxView::Use::Staging};
+  if (has_maps) prefer_tensor_map(program, tensor, box);
+  return box;
+}
+
+PanelBox output_box(const IndexProgram& program, const ContractionSchedule& schedule, bool has_maps) {
+  const int output = program.output();
+  const bool is_final = schedule.contraction.factors.empty() && !program.continues;
+  const Element element = program.tensors[output].element;
+  PanelBox box = panel_box(is_final ? element : sum_element(element), schedule.rows, schedule.columns,
+                           starts_in_a_row(program, output, schedule.rows));
+  box.view = {program, output, clipped(program, box.along + box.across), BoxView::Use::Registers};
+  // A tensor store writes the whole of a row's last 16 bytes.
+  const Size row_bytes = program.axis(box.along.front().axis).extent * program.element_bytes(output);
+  if (has_maps && is_final && schedule.splits == 1 && row_bytes.alignment(Panels::kChunkBytes) == Panels::kChunkBytes) {
+    prefer_tensor_map(program, output, box);
+  }
+  return box;
+}
+
+/// As many warps as the tile has room for, each with a part as near to a square as may be.
+bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geometry) {
+  const int rows = volume(schedule.rows), columns = volume(schedule.columns);
+  if (schedule.atom == Atom::Warpgroup) {
+    geometry.row_warps = rows % (2 * tile::kGroupRows) == 0 ? kMostConsumers : tile::kGroupWarps;
+    return rows % tile::kGroupRows == 0 && columns <= 256;
+  }
+  const int least_rows = schedule.atom == Atom::Lane ? 8 : tile::kMmaRows;
+  for (const int warps : {kMostConsumers, tile::kGroupWarps}) {
+    int best = INT32_MAX;
+    for (int down = warps; down >= 1; down /= 2) {
+      const int across = warps / down, perimeter = rows / down + columns / across;
+      if (rows % (down * least_rows) != 0 || columns % (across * tile::kMmaColumns) != 0 || perimeter >= best) continue;
+      std::tie(best, geometry.row_warps, geometry.column_warps) = std::tuple{perimeter, down, across};
+    }
+    if (best != INT32_MAX) return true;
+  }
+  return false;
+}
+
+/// Even if every addition rounds the same way, a run of terms must stay well within the bound on accuracy.
+void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule, ContractionGeometry& geometry) {
+  const Element sum = sum_element(geometry.a.element);
+  if (sum != Element::F32 && sum != Element::F64) return;
+  const bool halves = schedule.atom == Atom::Warpgroup || schedule.atom == Atom::Warp;
+  const std::int64_t run = halves ? 1 << 16 : sum == Element::F32 ? 2048 : 8192;
+  const auto most = static_cast<double>(run * schedule.splits);
+  const Size terms = points(program.summed);
+  if (terms.max() <= most) return;
+  // A second set of sums would halve the tiles of tensor cores, for sizes that are unlikely.
+  if (halves && 16 * terms.typical() <= most) {
+    geometry.most_terms = run * schedule.splits;
+  } else {
+    geometry.run_steps = static_cast<int>(run) / volume(schedule.depth);
+  }
+}
+
+bool fit_registers(const ContractionSchedule& schedule, const ptx::Target& target, ContractionGeometry& geometry) {
+  constexpr int kForAddresses = 36, kForMaps = 40, kForCopies = 88;
+  const int words =
+      sum_element(geometry.a.element) == Element::F32 ? 1 : std::max(info(geometry.a.element).block_bytes / 4, 1);
+  const int rows = volume(schedule.rows) / geometry.row_warps,
+            columns = volume(schedule.columns) / geometry.column_warps;
+  const int sums = rows * columns / dsl::kWarpSize * words;
+  const int fragments = schedule.atom == Atom::Warpgroup ? 0
+                        : schedule.atom == Atom::Lane    ? (rows / 8 + columns / 4) * std::max(words, 4)
+                                                         : (rows + columns) / 4;
+  const int needed = sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
+  if (sums > 128) return false;
+  if (needed <= tile::registers_available(geometry.consumers() + geometry.ring.producers)) return true;
+  if (!tile::RegisterSplit::is_on(target) || geometry.consumers() != kMostConsumers) return false;
+  geometry.registers.emplace(tile::registers_available(kMostConsumers + tile::kGroupWarps), 2,
+                             geometry.ring.producers == 1 ? kForMaps : kForCopies);
+  return needed <= geometry.registers->consumer;
+}
+
+bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
+  tile::Allocator stage, block;
+  for (PanelBox* box : {&geometry.a, &geometry.b}) {
+    box->region = stage.allocate(box->panels.bytes(), tile::kSwizzlePeriod);
+    (box->by_tensor_map              ? geometry.ring.bulk_copies
+     : box->view.vector_bytes() >= 4 ? geometry.ring.lane_copies
+                                     : geometry.ring.lane_stores) = true;
+    if (box->by_tensor_map) continue;
+    geometry.ring.producers = tile::kGroupWarps;
+    if (box->view.vectors() > kMostCopies * tile::kGroupThreads) return false;
+  }
+  geometry.out.region = block.allocate(geometry.out.panels.bytes());
+  geometry.ring.stage_bytes = stage.bytes(tile::kSwizzlePeriod);
+  geometry.ring.consumers = geometry.consumers();
+  const int room = target.shared_bytes - block.bytes(tile::kSwizzlePeriod);
+  geometry.ring.in_flight = geometry.ring.stages =
+      std::min(room / (geometry.ring.stage_bytes + 2 * tile::kBarrierBytes), kMostStages);
+  if (geometry.ring.stages < 2) return false;
+  geometry.ring_region = block.allocate(geometry.ring.bytes(), tile::kSwizzlePeriod);
+  geometry.shared_bytes = block.bytes();
+  return true;
+}
+
+}  // namespace
+
+std::optional<Atom> atom_for(Element a, Element b, const ptx::Target& target) {
+  if (!has(target, {ptx::Op::CopyAsync})) return std::nullopt;
+  if (a == b && sum_element(a) != a) return has(target, {ptx::Op::WarpgroupFence}) ? Atom::Warpgroup : Atom::Warp;
+  return a == Element::F64 && has(target, tile::kDoubleMma) ? Atom::Double : Atom::Lane;
+}
+
+std::string to_string(const ContractionSchedule& schedule) {
+  constexpr std::array kAtoms{"wgmma", "mma", "mma_f64", "fma"};
+  return fmt::format("contraction atom={} rows=in{}[{}] columns=in{}[{}] depth=[{}] splits={}",
+                     kAtoms.at(static_cast<std::size_t>(schedule.atom)), schedule.contraction.a,
+                     to_string(schedule.rows), schedule.contraction.b, to_string(schedule.columns),
+                     to_string(schedule.depth), schedule.splits);
+}
+
+int PanelBox::copies() const {
+  return along.front().length * info(element).block_bytes == panels.width ? 1 : panels.count();
+}
+
+std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, const ContractionSchedule& schedule,
+                                               const ptx::Target& target) {
+  const bool has_maps = has(target, {.op = ptx::Op::LoadTensor, .width = 2});
+  ContractionGeometry geometry{operand_box(program, schedule.contraction.a, schedule.rows, schedule.depth, has_maps),
+                               operand_box(program, schedule.contraction.b, schedule.columns, schedule.depth, has_maps),
+                               output_box(program, schedule, has_maps)};
+  for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
+    if (box->panels.width < Panels::kChunkBytes || box->panels.rows % 8 != 0) return std::nullopt;
+  }
+  const bool halves = schedule.atom == Atom::Warpgroup || schedule.atom == Atom::Warp;
+  if (volume(schedule.depth) % (halves ? 16 : 8) != 0) return std::nullopt;
+  limit_runs(program, schedule, geometry);
+  if (!arrange_warps(schedule, geometry) || !fit_memory(target, geometry) ||
+      !fit_registers(schedule, target, geometry)) {
+    return std::nullopt;
+  }
+  return geometry;
+}
+
+Box tile_order(const IndexProgram& program, const std::vector<int>& axes, const Box& box) {
+  Box sides(axes.size());
+  std::ranges::transform(axes, sides.begin(), [&](int axis) { return Side{axis, length_along(box, axis)}; });
+  std::ranges::sort(sides, {}, [&](const Side& side) {
+    double nearest = 1e300;
+    for (const Size& stride : program.axis(side.axis).strides) {
+      if (stride != 0) nearest = std::min(nearest, stride.typical() * side.length);
+    }
+    return std::pair{nearest, side.axis};
+  });
+  return sides;
+}
+
+Size task_count(const IndexProgram& program, const ContractionSchedule& schedule) {
+  const Contraction& groups = schedule.contraction;
+  return tile_count(program, tile_order(program, groups.rows, schedule.rows) +
+                                 tile_order(program, groups.columns, schedule.columns) +
+                                 tile_order(program, groups.batch, {})) *
+         schedule.splits;
+}
+
+std::vector<model::Expr> stride_conditions(const IndexProgram& program, const ContractionGeometry& geometry) {
+  std::vector<model::Expr> conditions;
+  for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
+    for (int axis = 0; box->by_tensor_map && axis < program.axes(); ++axis) {
+      const Size bytes = program.stride(box->view.tensor, axis) * box->view.element_bytes;
+      if (bytes.max() >= kMapStrideLimit) conditions.push_back(at_most(bytes.expr(), kMapStrideLimit - 1));
+    }
+  }
+  return conditions;
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,156 @@
+#include "emitters/einsum/tiles/contraction_search.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "emitters/einsum/rates.hpp"
+#include "emitters/einsum/tiles/contraction_cost.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+constexpr std::array kRows{32, 64, 128, 192, 256, 384, 512, 768};
+constexpr std::array kColumns{8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256};
+constexpr std::array kDepths{8, 16, 24, 32, 48, 64, 96, 128, 256};
+constexpr std::size_t kMostSides = 4, kShapesKept = 4;
+constexpr int kMostSums = 128 * 256;
+
+/// The likeliest boxes of each volume over one group of axes. `tensors` are the two that move along them, and panels
+/// run along the first one's rows if they can.
+class Shapes {
+ public:
+  Shapes(const IndexProgram& program, const std::vector<int>& group, std::array<int, 2> tensors)
+      : program_(program), tensors_(tensors) {
+    const auto consider = [&](int axis) {
+      if (std::ranges::count(group, axis) != 0 && std::ranges::count(axes_, axis) == 0) axes_.push_back(axis);
+    };
+    const std::array<std::vector<int>, 2> orders{axes_of(program, tensors[0]), axes_of(program, tensors[1])};
+    for (const std::vector<int>& order : orders) consider(order.front());
+    for (int rank = 1; rank < program.axes(); ++rank) {
+      for (const std::vector<int>& order : {orders[1], orders[0]}) {
+        if (rank < std::ssize(order)) consider(order[rank]);
+      }
+    }
+    for (const int axis : group) {
+      consider(axis);
+      points_ *= program.axis(axis).extent.typical();
+    }
+    // Many short axes take more sides to fill a tile.
+    double reach = 1;
+    std::size_t sides = 0;
+    while (sides < axes_.size() && (sides < kMostSides || reach < kRows.back()))
+      reach *= program.axis(axes_[sides++]).extent.typical();
+    axes_.resize(sides);
+  }
+
+  /// Larger volumes only add overhang.
+  bool is_too_large(int total) const { return total > 64 && total >= 2 * points_; }
+
+  const std::vector<Box>& of(int total) {
+    const auto [known, is_new] = by_volume_.try_emplace(total);
+    if (!is_new) return known->second;
+    std::multimap<double, Box> rated;
+    Box box;
+    extend(box, 0, total, rated);
+    for (auto next = rated.begin(); next != rated.end() && known->second.size() < kShapesKept; ++next)
+      known->second.push_back(next->second);
+    return known->second;
+  }
+
+ private:
+  void extend(Box& box, std::size_t next, int left, std::multimap<double, Box>& rated) const {
+    constexpr std::size_t kEnough = 2000;
+    if (left == 1) rated.emplace(rating(box), box);
+    if (left == 1 || next == axes_.size() || rated.size() > kEnough) return;
+    const double extent = program_.axis(axes_[next]).extent.typical();
+    for (int length = left; length >= 1; --length) {
+      if (left % length != 0 || (length >= 2 * extent && length != left && length > 16)) continue;
+      if (length > 1) box.push_back({axes_[next], length});
+      extend(box, next + 1, left / length, rated);
+      if (length > 1) box.pop_back();
+    }
+  }
+
+  /// Lower is better: the time to move both tensors, and that lost to overhang.
+  double rating(const Box& box) const {
+    double time = 0, bytes = 0;
+    for (const int tensor : tensors_) {
+      // A run that starts in another group may go on into this one.
+      Box sides = box;
+      const int first = axes_of(program_, tensor).front();
+      const double extent = program_.axis(first).extent.typical();
+      if (std::ranges::count(axes_, first) == 0)
+        sides.insert(sides.begin(), {first, static_cast<int>(std::min(extent, 128.0))});
+      const bool is_output = tensor == program_.output();
+      const BoxView view{program_, tensor, sides, is_output ? BoxView::Use::Registers : BoxView::Use::Staging};
+      bytes += typical_bytes(program_, tensor);
+      time += typical_bytes(program_, tensor) *
+              ((is_output ? rates::write_penalty : rates::read_penalty)(view.run_bytes) + 2.0 / view.vector_bytes());
+    }
+    return time / bytes + 1 / typical_fill(program_, box);
+  }
+
+  const IndexProgram& program_;
+  std::array<int, 2> tensors_;
+  std::vector<int> axes_;
+  double points_ = 1;
+  std::map<int, std::vector<Box>> by_volume_;
+};
+
+/// Tries each size of tile, and for each improves one group's box after the other.
+void search(const IndexProgram& program, ContractionSchedule schedule, const ptx::Target& target,
+            std::optional<ContractionSchedule>& best) {
+  const Contraction& groups = schedule.contraction;
+  const bool a_is_larger = typical_bytes(program, groups.a) >= typical_bytes(program, groups.b);
+  Shapes rows{program, groups.rows, {groups.a, program.output()}},
+      columns{program, groups.columns, {groups.b, program.output()}};
+  Shapes depths{program, groups.depth, {a_is_larger ? groups.a : groups.b, a_is_larger ? groups.b : groups.a}};
+  std::vector<Box> all_depths;
+  for (const int depth : kDepths) {
+    if (depths.is_too_large(depth)) break;
+    const std::vector<Box>& boxes = depths.of(depth);
+    all_depths.insert(all_depths.end(), boxes.begin(), boxes.begin() + std::min<std::ptrdiff_t>(std::ssize(boxes), 2));
+  }
+
+  const auto improve = [&](Box& side, const std::vector<Box>& candidates) {
+    Box chosen = side;
+    for (const Box& candidate : candidates) {
+      side = candidate;
+      const std::optional<ContractionGeometry> geometry = geometry_of(program, schedule, target);
+      const double time = geometry ? microseconds(program, schedule, *geometry) : schedule.microseconds;
+      if (time < schedule.microseconds) std::tie(chosen, schedule.microseconds) = std::pair{candidate, time};
+    }
+    side = chosen;
+  };
+  constexpr double kNone = 1e300, kPromising = 1.3;
+  for (const int height : kRows) {
+    for (const int width : kColumns) {
+      if (height * width > kMostSums || rows.is_too_large(height) || columns.is_too_large(width)) break;
+      schedule.rows = rows.of(height).front();
+      schedule.columns = columns.of(width).front();
+      schedule.microseconds = kNone;
+      improve(schedule.depth, all_depths);
+      if (schedule.microseconds == kNone || (best && schedule.microseconds > kPromising * best->microseconds)) continue;
+      improve(schedule.rows, rows.of(height));
+      improve(schedule.columns, columns.of(width));
+      if (!best || schedule.microseconds < best->microseconds) best = schedule;
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<ContractionSchedule> choose_contraction(const IndexProgram& program, int splits,
+                                                      const ptx::Target& target) {
+  const std::optional<Contraction> groups = as_contraction(program);
+  if (!groups) return std::nullopt;
+  const std::optional<Atom> atom =
+      atom_for(program.tensors[groups->a].element, program.tensors[groups->b].element, target);
+  if (!atom) return std::nullopt;
+  std::optional<ContractionSchedule> best;
+  for (const Contraction& way : {*groups, groups->mirrored()})
+    search(program, {.contraction = way, .atom = *atom, .splits = splits}, target, best);
+  return best;
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,116 @@
+// Random einsums, from spec text to launch, against the reference. A failure prints a spec and the sizes to run it at.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include <doctest/doctest.h>
+
+#include "generator/check/coverage.hpp"
+#include "generator/check/einsum_operands.hpp"
+#include "generator/check/trial.hpp"
+#include "random_einsum.hpp"
+#include "support.hpp"
+
+namespace ptxgen::generator {
+
+using Numbers = std::vector<std::int64_t>;
+using test::EinsumRecipe;
+
+/// --rand-seed=N adds to it, for other cases than the usual ones.
+inline constexpr std::uint64_t kSeed = 2718;
+
+/// What a caller gets who reads in0 through the view instead of launching.
+inline Bytes read_through(const Numbers& view, const Tensor& in, const Bytes& input, const Tensor& out) {
+  Bytes output(out.bytes(), kPoison);
+  for (std::int64_t i = 0; i < out.count(); ++i) {
+    std::int64_t from = in.origin();
+    std::int64_t to = 0;
+    std::int64_t rest = i;
+    for (std::size_t axis = 0; axis < view.size(); rest /= out.shape[axis++]) {
+      from += rest % out.shape[axis] * view[axis];
+      to += rest % out.shape[axis] * out.strides[axis];
+    }
+    std::memcpy(&output.at(to * out.element_bytes()), &input.at(from * in.element_bytes()), in.element_bytes());
+  }
+  return output;
+}
+
+struct Property {
+  /// A GPU spends far longer compiling a case than the simulator spends running it.
+  int rounds(int simulated) const { return device.is_simulated() ? simulated : (simulated + 11) / 12; }
+
+  Numbers extents(std::int64_t count, std::int64_t least, std::int64_t most) {
+    Numbers drawn(count);
+    for (std::int64_t& extent : drawn) extent = least + random.below(most - least + 1);
+    return drawn;
+  }
+
+  const ptx::Target& next_target() {
+    constexpr std::array kNames{"sm_90a", "sm_80", "sm_90a", "sm_80", "sm_75"};
+    const ptx::Target& target = *ptx::find_target(kNames[cases++ % kNames.size()]);
+    return device.can_run(target) ? target : *ptx::find_target("sm_75");
+  }
+
+  void check(const EinsumRecipe& recipe) {
+    const auto [keys, sizes] = test::random_einsum(recipe, random);
+    const ptx::Target& target = next_target();
+    const std::string place = test::spec_with(keys) + " for " + std::string{target.name} + " at " + to_string(sizes);
+    INFO(place);
+    try {
+      emitters::Problem problem = test::problem_with(keys);
+      if (forces_tiles) std::get<emitters::EinsumProblem>(problem.operation).route = emitters::EinsumRoute::Gemm;
+      check(problem, sizes, target);
+    } catch (const std::exception& error) {
+      FAIL_CHECK(std::string{error.what()});
+    }
+  }
+
+  void check(const emitters::Problem& problem, const Sizes& sizes, const ptx::Target& target) {
+    const auto& einsum = std::get<emitters::EinsumProblem>(problem.operation);
+    const emitters::Emitted emitted = emitters::emit(problem, target);
+    const LoadedKernel kernel = device.load(emitters::describe(problem), emitted);
+    const Operands operands = seeded_operands(problem, sizes, cases);
+    CHECK(Trial{problem, sizes, operands}.check(device, kernel).failure == "");
+
+    const Numbers values = values_of(kernel.kernel().variables, sizes);
+    const model::Plan plan = kernel.plan(values);
+    const std::vector<Tensor> tensors = tensors_at(einsum, sizes);
+    CHECK(plan.workspace_bytes <= einsum.workspace_limit);
+    CHECK(plan.steps.empty() == (tensors.back().count() == 0));
+    const model::Variant& variant = kernel.code().variants[plan.variant];
+    if (plan.steps.size() > variant.steps.size()) ++looped;
+    if (plan.steps.size() > 1) ++in_several_steps;
+    routes.insert(variant.route);
+    for (const model::PlannedStep& step : plan.steps) {
+      const ptx::Entry& entry =
+          *std::ranges::find(emitted.module.entries, variant.steps[step.index].entry, &ptx::Entry::name);
+      ran.push_back(entry.comment.front());
+      for (const ptx::Op op : watched) launches_with[op] += uses(entry, op) ? 1 : 0;
+    }
+    if (!kernel.kernel().view) return;
+    ++views;
+    const Bytes viewed =
+        read_through(model::view_strides(kernel.kernel(), values), tensors[0], operands.at("in0"), tensors[1]);
+    CHECK(make_judge(problem, sizes, operands)(viewed).failure == "");
+  }
+
+  Device device{DeviceKind::Auto};
+  Random random{kSeed + doctest::getContextOptions()->rand_seed};
+  /// As "route": "gemm" does, but also for what the reader would refuse it for.
+  bool forces_tiles = false;
+  std::vector<ptx::Op> watched;
+
+  std::map<ptx::Op, int> launches_with;
+  std::set<std::string> routes;
+  std::vector<std::string> ran;  ///< The schedule of each launch.
+  int cases = 0;
+  int views = 0;
+  int looped = 0;
+  int in_several_steps = 0;
+};
+
+}  // namespace ptxgen::generator

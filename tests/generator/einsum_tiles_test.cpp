@@ -1,0 +1,109 @@
+// The tiled routes. Each test also checks that its cases reached what they are for.
+#include "einsum_property.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using ptx::Op;
+
+struct Tiles : Property {
+  /// Mostly whole vectors, on both sides of a tile. Their product is at most `most`.
+  Numbers tile_extents(std::int64_t count, double most) {
+    constexpr std::array kExtents{2,  3,  7,  8,  12, 16,  17,  20,  24,  32,  36,
+                                  48, 64, 64, 72, 96, 100, 128, 136, 200, 256, 264};
+    while (true) {
+      Numbers drawn(count);
+      double product = 1;
+      for (std::int64_t& extent : drawn)
+        product *= static_cast<double>(extent = kExtents.at(random.below(kExtents.size())));
+      if (product <= most) return drawn;
+    }
+  }
+
+  std::ptrdiff_t launches_of(std::string_view words) const {
+    return std::ranges::count_if(ran, [&](const std::string& text) { return text.find(words) != std::string::npos; });
+  }
+
+  /// On each kind of target.
+  void check_einsum(const std::string& keys, const Sizes& sizes = {}) {
+    for (const char* name : {"sm_80", "sm_90a"}) {
+      const ptx::Target& target = *ptx::find_target(name);
+      INFO(keys, " for ", target.name, " at ", to_string(sizes));
+      if (device.can_run(target)) check(test::problem_with(R"("op": "einsum", )" + keys), sizes, target);
+    }
+  }
+};
+
+TEST_CASE_FIXTURE(Tiles, "contractions of any type, in any layout") {
+  forces_tiles = true;
+  watched = {Op::WarpgroupMmaShared, Op::MmaM16N8K16, Op::MmaM16N8K4,    Op::LoadMatricesTransposed, Op::LoadTensor,
+             Op::StoreTensor,        Op::CopyAsync,   Op::CopyAsyncWord, Op::StoreMatricesTransposed};
+  for (int i = 0; i < rounds(300); ++i) check({.extents = tile_extents(3 + i % 4, 6e5), .inputs = 2, .product = true});
+  for (const Op op : watched) CHECK((launches_with[op] > 0 || !device.is_simulated()));
+}
+
+TEST_CASE_FIXTURE(Tiles, "contractions with factors on their result") {
+  forces_tiles = true;
+  for (int i = 0; i < rounds(48); ++i)
+    check({.extents = tile_extents(3 + i % 2, 3e5), .inputs = 3 + i % 3 / 2, .product = true});
+  CHECK(launches_of("contraction") > 0);
+}
+
+TEST_CASE_FIXTURE(Tiles, "transposes of any element, with long and short axes") {
+  forces_tiles = true;
+  for (int i = 0; i < rounds(300); ++i) check({.extents = tile_extents(2 + i % 4, 1e5), .keep_all_labels = true});
+  CHECK(launches_of("transpose") > cases / 3);
+}
+
+TEST_CASE_FIXTURE(Tiles, "a small output with a long sum is split, if there is workspace for it") {
+  const std::string keys =
+      R"("equation": "bmk,bnk->mn", "dtype": "bf16", "shapes": [[100, 40, 64], [100, 24, 64]], "route": "gemm")";
+  check_einsum(keys);
+  CHECK(launches_of("splits=1") == launches_of("along="));
+  ran.clear();
+  check_einsum(keys + R"(, "workspace_limit": 0)");
+  CHECK(launches_of("along=") == 0);
+}
+
+TEST_CASE_FIXTURE(Tiles, "a sum of equal terms, which all round the same way, stays within the bound") {
+  for (const auto& [dtype, terms] : {std::pair{"f32", 60'000}, {"f64", 60'000}, {"f16", 140'000}}) {
+    check_einsum(fmt::format(
+        R"("equation": "ikl,jkl->ij", "dtype": "{0}", "shapes": [[8, {1}, 8], [8, {1}, 8]], "route": "gemm",)"
+        R"("strides": [[8, 64, 1], [8, 64, 1]], "workspace_limit": 0)",
+        dtype, terms / 8));
+  }
+}
+
+TEST_CASE_FIXTURE(Tiles, "a batch axis with unit stride passes through the workspace") {
+  check_einsum(R"("equation": "ikc,jkc->ijc", "dtype": "bf16", "shapes": [[96, 128, 24], [104, 128, 24]])");
+  CHECK(launches_of("transpose") > 0);
+  CHECK(routes == std::set<std::string>{"gemm"});
+}
+
+TEST_CASE_FIXTURE(Tiles, "named extents keep their tiles at any size but 0") {
+  const std::string keys = R"("equation": "shd,thd->hst", "dtype": "bf16", "shapes": [["s", 2, 64], ["t", 2, 64]])";
+  for (const std::int64_t t : {1, 8, 131, 264}) check_einsum(keys, {{"s", 130}, {"t", t}});
+  CHECK(routes == std::set<std::string>{"gemm"});
+  check_einsum(keys, {{"s", 0}, {"t", 8}});
+  check_einsum(R"("equation": "ik,kj->ij", "dtype": "f16", "shapes": [[512, "k"], ["k", 512]])", {{"k", 0}});
+}
+
+TEST_CASE_FIXTURE(Tiles, "the steps of a tree are tiled, with temporaries of either type, also in slices") {
+  for (const char* more : {"", R"(, "intermediates": "input")", R"(, "workspace_limit": 120000)"}) {
+    ran.clear();
+    check_einsum(fmt::format(
+        R"("equation": "ij,kj,kl->li", "dtype": "bf16", "shapes": [[200, 248], [328, 248], [328, 264]]{})", more));
+    CHECK(launches_of("contraction") == std::ssize(ran));
+  }
+  CHECK(looped > 0);
+}
+
+TEST_CASE_FIXTURE(Tiles, "a factor between two products is folded into the first") {
+  check_einsum(R"("equation": "hln,hsn,hls,hsp->hlp", "dtype": "f16", "intermediates": "input",)"
+               R"("shapes": [[6, 128, 64], [6, 128, 64], [6, 128, 128], [6, 128, 64]])");
+  CHECK(launches_of("contraction") == 2 * in_several_steps);
+  CHECK(launches_of("along=") == 0);
+}
+
+}  // namespace
+}  // namespace ptxgen::generator
