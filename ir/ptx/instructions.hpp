@@ -74,7 +74,9 @@ struct Slot {
   Role role = Role::Source;
   Type type = Type::None;
   int count = 1;
-  bool is_vector = count > 1;
+  bool always_braced = false;
+
+  bool is_vector() const { return count > 1 || always_braced; }
 };
 
 /// What picks a form: `source` is a conversion's or an MMA's input type, `width` a memory access's vector length, a

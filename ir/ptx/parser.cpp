@@ -209,12 +209,12 @@ class Parser {
       }
       if (slot.role == Role::ElectResult) expect_all({"_", "|"});
       if (opens_bracket(slot)) lexer_.expect("[");
-      if (slot.is_vector) lexer_.expect("{");
+      if (slot.is_vector()) lexer_.expect("{");
       for (int i = 0; i < slot.count; ++i) {
         if (i != 0) lexer_.expect(",");
         instruction.operands.push_back(operand(slot));
       }
-      if (slot.is_vector) lexer_.expect("}");
+      if (slot.is_vector()) lexer_.expect("}");
       if (closes_bracket(*instruction.form, slot)) lexer_.expect("]");
     }
     lexer_.expect(";");

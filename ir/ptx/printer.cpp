@@ -98,13 +98,13 @@ std::string print(const Entry& entry, const Instruction& instruction) {
     }
     if (slot.role == Role::ElectResult) text += "_|";
     if (opens_bracket(slot)) text += '[';
-    if (slot.is_vector) text += '{';
+    if (slot.is_vector()) text += '{';
     for (int i = 0; i < slot.count; ++i) {
       if (i != 0) text += ", ";
       const Operand& operand = instruction.operands.at(next++);
       text += is_negative_sign(*instruction.form, operand) ? "-1" : print(entry, operand, slot.type);
     }
-    if (slot.is_vector) text += '}';
+    if (slot.is_vector()) text += '}';
     if (closes_bracket(*instruction.form, slot)) text += ']';
   }
   return text + ';';

@@ -1,4 +1,6 @@
 // The tiled routes. Each test also checks that its cases reached what they are for.
+#include <fmt/format.h>
+
 #include "einsum_property.hpp"
 
 namespace ptxgen::generator {
