@@ -89,6 +89,9 @@ struct Property {
       const ptx::Entry& entry =
           *std::ranges::find(emitted.module.entries, variant.steps[step.index].entry, &ptx::Entry::name);
       ran.push_back(entry.comment.front());
+      most_blocks = std::max(most_blocks, step.grid[0]);
+      const bool is_product = ran.back().find("contraction") != std::string::npos;
+      if (is_product && std::ranges::count(entry.parameters, "continues", &ptx::Parameter::name) != 0) ++continued;
       for (const ptx::Op op : watched) launches_with[op] += uses(entry, op) ? 1 : 0;
     }
     if (!kernel.kernel().view) return;
@@ -109,6 +112,8 @@ struct Property {
   std::vector<std::string> ran;  ///< The schedule of each launch.
   int cases = 0;
   int views = 0;
+  int continued = 0;  ///< Contractions that could add to an earlier slice.
+  std::uint32_t most_blocks = 0;
   int looped = 0;
   int in_several_steps = 0;
 };

@@ -90,14 +90,28 @@ TEST_CASE_FIXTURE(Tiles, "named extents keep their tiles at any size but 0") {
   check_einsum(R"("equation": "ik,kj->ij", "dtype": "f16", "shapes": [[512, "k"], ["k", 512]])", {{"k", 0}});
 }
 
-TEST_CASE_FIXTURE(Tiles, "the steps of a tree are tiled, with temporaries of either type, also in slices") {
-  for (const char* more : {"", R"(, "intermediates": "input")", R"(, "workspace_limit": 120000)"}) {
-    ran.clear();
-    check_einsum(fmt::format(
-        R"("equation": "ij,kj,kl->li", "dtype": "bf16", "shapes": [[200, 248], [328, 248], [328, 264]]{})", more));
-    CHECK(launches_of("contraction") == std::ssize(ran));
+TEST_CASE_FIXTURE(Tiles, "the steps of a tree are tiled, with temporaries of either type") {
+  for (const char* type : {"f32", "input"}) {
+    check_einsum(fmt::format(R"("equation": "ij,kj,kl->li", "dtype": "bf16", "intermediates": "{}",)"
+                             R"("shapes": [[200, 248], [328, 248], [328, 264]])",
+                             type));
   }
-  CHECK(looped > 0);
+  CHECK(launches_of("contraction") == std::ssize(ran));
+}
+
+TEST_CASE_FIXTURE(Tiles, "tiles add up the slices of a sum") {
+  for (const char* dtype : {"bf16", "f32"}) {
+    check_einsum(fmt::format(R"("equation": "in,sn,is,sp->ip", "dtype": "{}", "workspace_limit": 500000,)"
+                             R"("shapes": [[160, 96], [1400, 96], [160, 1400], [1400, 200]])",
+                             dtype));
+  }
+  CHECK(continued > 0);
+}
+
+TEST_CASE_FIXTURE(Tiles, "blocks with small tiles share a multiprocessor") {
+  check_einsum(
+      R"("equation": "bij,bjk->bik", "dtype": "f16", "shapes": [[2200, 32, 16], [2200, 16, 32]], "route": "gemm")");
+  CHECK(most_blocks > 132);
 }
 
 TEST_CASE_FIXTURE(Tiles, "a factor between two products is folded into the first") {

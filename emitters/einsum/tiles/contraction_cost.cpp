@@ -23,9 +23,11 @@ double multiply_cycles(const ContractionSchedule& schedule, const ContractionGeo
   const double bytes =
       geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
   // Four warps have nobody to cover their waits.
-  const double waits = geometry.consumers() > tile::kGroupWarps ? 1.1 : 1.4;
+  const double waits = geometry.consumers() * geometry.residents > tile::kGroupWarps ? 1.1 : 1.4;
   if (schedule.atom == Atom::Lane) {
-    return waits * (products / rates::lane_products(sum_element(geometry.a.element)) + bytes / kSharedBytesPerCycle);
+    const int size = geometry.a.view.element_bytes, unpacking = size < 4 ? 8 / size : 1;
+    return waits * (products / rates::lane_products(sum_element(geometry.a.element)) +
+                    bytes * unpacking / kSharedBytesPerCycle);
   }
   const double rate = schedule.atom == Atom::Warp ? rates::kWarpProducts : rates::kDoubleProducts;
   return waits * rates::overlapped({products / rate, 1.5 * bytes / kSharedBytesPerCycle});
@@ -41,7 +43,7 @@ double copy_cycles(const PanelBox& box) {
 }
 
 double store_cycles(const ContractionSchedule& schedule, const PanelBox& out) {
-  const double staging = kTileCycles + 2 * out.panels.bytes() / kSharedBytesPerCycle;
+  const double staging = 2 * out.panels.bytes() / kSharedBytesPerCycle;
   if (out.by_tensor_map) return staging;
   const BoxView& view = out.view;
   const bool is_gathered =
@@ -51,8 +53,7 @@ double store_cycles(const ContractionSchedule& schedule, const PanelBox& out) {
   const double bytes =
       view.vectors() * view.vector_bytes() * (1.0 + static_cast<double>(schedule.contraction.factors.size()));
   return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
-         bytes * rates::write_penalty(view.run_bytes) / rates::kSmBytes * rates::kCycles +
-         (schedule.contraction.factors.empty() ? 0 : kLatencyCycles);
+         bytes * rates::write_penalty(view.run_bytes) / rates::kSmBytes * rates::kCycles;
 }
 
 /// Of the boxes that cover these axes.
@@ -83,9 +84,10 @@ double microseconds(const IndexProgram& program, const ContractionSchedule& sche
   // Producers fill the ring while consumers store a tile. Only the stages that no consumer holds are under way.
   const double transfer = cached_bytes / tasks / steps / rates::kSmBytes * rates::kCycles;
   const double fill = std::max({copy_cycles(geometry.a) + copy_cycles(geometry.b), transfer,
-                                (kLatencyCycles + transfer) / (geometry.ring.stages - 1)});
+                                (kLatencyCycles + transfer) / (geometry.ring.stages - 1) / geometry.residents});
+  const double waits = steps * kStepCycles + kTileCycles + (groups.factors.empty() ? 0 : kLatencyCycles);
   const double work =
-      steps * (multiply_cycles(schedule, geometry) + kStepCycles) + store_cycles(schedule, geometry.out);
+      steps * multiply_cycles(schedule, geometry) + store_cycles(schedule, geometry.out) + waits / geometry.residents;
   const double blocks = std::ceil(tasks / kTypicalSms) * rates::overlapped({work, steps * fill}) / rates::kCycles;
   const double ends =
       (kLatencyCycles + geometry.ring.stage_bytes / 50.0 + geometry.out.panels.bytes() / 50.0) / rates::kCycles;

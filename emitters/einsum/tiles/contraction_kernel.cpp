@@ -38,7 +38,7 @@ class ContractionKernel {
   }
 
   Launchable emit() {
-    k_.set_blocks_per_sm(1);
+    k_.set_blocks_per_sm(geometry_.residents);
     k_.phase("Set up the ring");
     const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(shared())};
     k_.block_barrier();
@@ -46,7 +46,8 @@ class ContractionKernel {
     k_.let_next_kernel_start();
     k_.warp_roles({{geometry_.consumers(), [&](const U32& warp) { consume(ring, warp); }},
                    {k_.threads() / kWarpSize - geometry_.consumers(), [&](const U32& warp) { produce(ring, warp); }}});
-    return k_.finish({min(Expr::sm_count(), task_count(program_, schedule_).expr()), 1, 1}, geometry_.shared_bytes);
+    return k_.finish({min(Expr::sm_count() * geometry_.residents, task_count(program_, schedule_).expr()), 1, 1},
+                     geometry_.shared_bytes);
   }
 
  private:

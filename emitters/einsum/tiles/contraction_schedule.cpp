@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "emitters/formats/scalars.hpp"
+#include "emitters/problem.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -41,12 +42,15 @@ bool fits_tensor_map(const IndexProgram& program, int tensor, const PanelBox& bo
          std::ranges::all_of(axes, is_addressable) && std::ranges::all_of(box.along + box.across, is_mapped);
 }
 
-/// Narrow panels and small copies are slower than the producers' own.
+/// A tensor copy moves a row of a panel at a time. Lanes are faster with short rows, or with many small copies.
 void prefer_tensor_map(const IndexProgram& program, int tensor, PanelBox& box) {
-  constexpr int kLeastWidth = 32, kGoodWidth = 64, kLeastCopyBytes = 4096;
+  constexpr int kSectorBytes = 32, kGoodRowBytes = 64, kLeastCopyBytes = 4096;
+  const int size = program.element_bytes(tensor);
   PanelBox mapped = box;
-  mapped.panels.width = Panels::width_for(box.along.front().length * program.element_bytes(tensor));
-  mapped.by_tensor_map = mapped.panels.width >= std::clamp(box.view.run_bytes, kLeastWidth, kGoodWidth) &&
+  mapped.panels.width = Panels::width_for(box.along.front().length * size);
+  const double row_bytes =
+      std::min<double>(mapped.panels.width, program.axis(box.along.front().axis).extent.typical() * size);
+  mapped.by_tensor_map = row_bytes >= std::clamp(box.view.run_bytes, kSectorBytes, kGoodRowBytes) &&
                          (mapped.copies() == 1 || mapped.panels.pitch() >= kLeastCopyBytes) &&
                          fits_tensor_map(program, tensor, box);
   if (mapped.by_tensor_map) box = std::move(mapped);
@@ -82,7 +86,7 @@ PanelBox output_box(const IndexProgram& program, const ContractionSchedule& sche
   return box;
 }
 
-/// As many warps as the tile has room for, each with a part as near to a square as may be.
+/// As many warps as the tile has room for, each with the part for which its lanes read the least.
 bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geometry) {
   const int rows = volume(schedule.rows), columns = volume(schedule.columns);
   if (schedule.atom == Atom::Warpgroup) {
@@ -93,7 +97,8 @@ bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geo
   for (const int warps : {kMostConsumers, tile::kGroupWarps}) {
     int best = INT32_MAX;
     for (int down = warps; down >= 1; down /= 2) {
-      const int across = warps / down, perimeter = rows / down + columns / across;
+      const int across = warps / down,
+                perimeter = rows / down + columns / across * (schedule.atom == Atom::Lane ? 2 : 1);
       if (rows % (down * least_rows) != 0 || columns % (across * tile::kMmaColumns) != 0 || perimeter >= best) continue;
       std::tie(best, geometry.row_warps, geometry.column_warps) = std::tuple{perimeter, down, across};
     }
@@ -119,44 +124,59 @@ void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule
   }
 }
 
-bool fit_registers(const ContractionSchedule& schedule, const ptx::Target& target, ContractionGeometry& geometry) {
-  constexpr int kForAddresses = 36, kForMaps = 40, kForCopies = 88;
-  const int words =
-      sum_element(geometry.a.element) == Element::F32 ? 1 : std::max(info(geometry.a.element).block_bytes / 4, 1);
+/// A consumer's, or more than there are if it has too many sums for any.
+int registers_needed(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
+  constexpr int kMostSums = 128, kForAddresses = 36;
+  const int words = std::max(info(sum_element(geometry.a.element)).block_bytes / 4, 1);
   const int rows = volume(schedule.rows) / geometry.row_warps,
             columns = volume(schedule.columns) / geometry.column_warps;
   const int sums = rows * columns / dsl::kWarpSize * words;
   const int fragments = schedule.atom == Atom::Warpgroup ? 0
-                        : schedule.atom == Atom::Lane    ? (rows / 8 + columns / 4) * std::max(words, 4)
+                        : schedule.atom == Atom::Lane    ? (rows / 8 + columns / 4) * 4
                                                          : (rows + columns) / 4;
-  const int needed = sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
-  if (sums > 128) return false;
-  if (needed <= tile::registers_available(geometry.consumers() + geometry.ring.producers)) return true;
-  if (!tile::RegisterSplit::is_on(target) || geometry.consumers() != kMostConsumers) return false;
+  return sums > kMostSums ? INT32_MAX : sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
+}
+
+bool fit_registers(int needed, const ptx::Target& target, ContractionGeometry& geometry) {
+  constexpr int kForMaps = 40, kForCopies = 104;
+  const bool only_maps = geometry.ring.producers == 1;
+  const int available =
+      tile::registers_available((geometry.consumers() + geometry.ring.producers) * geometry.residents);
+  if (available >= std::max(needed, only_maps ? kForMaps : kForCopies)) return true;
+  if (!tile::RegisterSplit::is_on(target) || geometry.consumers() != kMostConsumers || geometry.residents > 1)
+    return false;
+
   geometry.registers.emplace(tile::registers_available(kMostConsumers + tile::kGroupWarps), 2,
-                             geometry.ring.producers == 1 ? kForMaps : kForCopies);
+                             only_maps ? kForMaps : kForCopies);
   return needed <= geometry.registers->consumer;
 }
 
-bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
-  tile::Allocator stage, block;
+bool plan_stage(ContractionGeometry& geometry) {
+  tile::RingShape& ring = geometry.ring;
+  tile::Allocator stage;
   for (PanelBox* box : {&geometry.a, &geometry.b}) {
     box->region = stage.allocate(box->panels.bytes(), tile::kSwizzlePeriod);
-    (box->by_tensor_map              ? geometry.ring.bulk_copies
-     : box->view.vector_bytes() >= 4 ? geometry.ring.lane_copies
-                                     : geometry.ring.lane_stores) = true;
+    ring.bulk_copies |= box->by_tensor_map;
     if (box->by_tensor_map) continue;
-    geometry.ring.producers = tile::kGroupWarps;
+    (box->view.vector_bytes() >= 4 ? ring.lane_copies : ring.lane_stores) = true;
+    ring.producers = tile::kGroupWarps;
     if (box->view.vectors() > kMostCopies * tile::kGroupThreads) return false;
   }
+  ring.stage_bytes = stage.bytes(tile::kSwizzlePeriod);
+  ring.consumers = geometry.consumers();
+  return true;
+}
+
+bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
+  constexpr int kReservedBytes = 1024;
+  tile::Allocator block;
   geometry.out.region = block.allocate(geometry.out.panels.bytes());
-  geometry.ring.stage_bytes = stage.bytes(tile::kSwizzlePeriod);
-  geometry.ring.consumers = geometry.consumers();
-  const int room = target.shared_bytes - block.bytes(tile::kSwizzlePeriod);
-  geometry.ring.in_flight = geometry.ring.stages =
-      std::min(room / (geometry.ring.stage_bytes + 2 * tile::kBarrierBytes), kMostStages);
-  if (geometry.ring.stages < 2) return false;
-  geometry.ring_region = block.allocate(geometry.ring.bytes(), tile::kSwizzlePeriod);
+  const int room =
+      (target.shared_bytes + kReservedBytes) / geometry.residents - kReservedBytes - block.bytes(tile::kSwizzlePeriod);
+  tile::RingShape& ring = geometry.ring;
+  ring.in_flight = ring.stages = std::min(room / (ring.stage_bytes + 2 * tile::kBarrierBytes), kMostStages);
+  if (ring.stages < (geometry.residents > 1 ? 3 : 2)) return false;
+  geometry.ring_region = block.allocate(ring.bytes(), tile::kSwizzlePeriod);
   geometry.shared_bytes = block.bytes();
   return true;
 }
@@ -193,11 +213,16 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
   const bool halves = schedule.atom == Atom::Warpgroup || schedule.atom == Atom::Warp;
   if (volume(schedule.depth) % (halves ? 16 : 8) != 0) return std::nullopt;
   limit_runs(program, schedule, geometry);
-  if (!arrange_warps(schedule, geometry) || !fit_memory(target, geometry) ||
-      !fit_registers(schedule, target, geometry)) {
-    return std::nullopt;
+  if (!arrange_warps(schedule, geometry) || !plan_stage(geometry)) return std::nullopt;
+
+  // Where tiles are small and many, blocks share a multiprocessor, and one multiplies while another stores.
+  const double tiles = points(program.kept).typical() / volume(schedule.rows) / volume(schedule.columns);
+  const int needed = registers_needed(schedule, geometry);
+  for (geometry.residents = static_cast<int>(std::clamp(tiles / kTypicalSms / 4, 1.0, 4.0)); geometry.residents > 0;
+       --geometry.residents) {
+    if (fit_memory(target, geometry) && fit_registers(needed, target, geometry)) return geometry;
   }
-  return geometry;
+  return std::nullopt;
 }
 
 Box tile_order(const IndexProgram& program, const std::vector<int>& axes, const Box& box) {

@@ -53,6 +53,7 @@ struct PanelBox {
 struct ContractionGeometry {
   PanelBox a, b, out;
   int row_warps = 1, column_warps = 1;
+  int residents = 1;  ///< Blocks on a multiprocessor.
   /// A sum has so many terms that they are added in runs of this many steps, and then those; or 0.
   int run_steps = 0;
   /// The most terms for which the sums keep their accuracy, if a launch could have more.

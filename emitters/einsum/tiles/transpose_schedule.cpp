@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kInput = 0, kOutput = 1;
 constexpr int kLineBytes = 128, kSectorBytes = 32;
-constexpr int kMostTileBytes = 36 << 10;
+constexpr int kMostTileBytes = 40 << 10;
 /// For a thread, which holds all that it loads in registers.
 constexpr int kMostVectors = 32;
 
@@ -24,7 +24,8 @@ int side_length(const Size& extent, int wanted, int step_bytes) {
       wanted * step_bytes >= kLineBytes && (extent * step_bytes).alignment(kLineBytes) == kLineBytes;
   const int unit = whole_lines || !extent.constant() ? kLineBytes : kSectorBytes;
   const int granule = unit / std::gcd(unit, step_bytes);
-  const double even = extent.constant() ? extent.max() / std::round(extent.max() / wanted) : wanted;
+  const bool is_short = extent.constant() && extent.max() < 16 * wanted;
+  const double even = is_short ? extent.max() / std::round(extent.max() / wanted) : wanted;
   const int length = tile::round_up(static_cast<int>(std::ceil(even)),
                                     Size{granule}.alignment(static_cast<int>(std::bit_floor<unsigned>(wanted))));
   return static_cast<int>(std::min<double>(length, extent.max()));
