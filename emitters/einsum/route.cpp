@@ -34,6 +34,12 @@ double memory_microseconds(const IndexProgram& program) {
   return bytes / rates::kMemoryBytes;
 }
 
+/// For each axis, a tiled kernel may take its extent, its tiles, their reciprocal and a stride in each tensor.
+bool fits_parameters(const IndexProgram& program) {
+  constexpr std::size_t kForMapsAndCounts = 80;
+  return (program.axes() + 1) * (program.tensors.size() + 3) + kForMapsAndCounts <= model::kMaxArguments;
+}
+
 class Router {
  public:
   explicit Router(const RouteRequest& request) : request_(request) {}
@@ -41,7 +47,7 @@ class Router {
   Route choose(const IndexProgram& program) const {
     const Route untiled = with_index_kernels(program);
     const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
-    if (request_.means == Means::Untiled || is_empty) return untiled;
+    if (request_.means == Means::Untiled || is_empty || !fits_parameters(program)) return untiled;
     if (untiled.microseconds < kLeastTiledMicroseconds && !request_.forces_tiles) return untiled;
 
     std::optional<Route> best;
