@@ -99,8 +99,7 @@ class EinsumEmitter {
       const Trees trees{lower_tree(einsum_, plan_, sizes, alignment),
                         lower_first_slice(einsum_, plan_, sizes, alignment)};
       const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
-      const Coverage tiled = add_tiled_variants(assumed, trees);
-      if (tiled == Coverage::All || (aligned && tiled == Coverage::Some)) continue;
+      if (add_tiled_variants(assumed, trees)) continue;
 
       const Route route = route_for(trees, Means::Untiled);
       const Expr narrow = fits_narrow_indices(trees.first_slice.programs);
@@ -115,8 +114,6 @@ class EinsumEmitter {
   struct Trees {
     LoweredTree any_slice, first_slice;
   };
-
-  enum class Coverage : std::uint8_t { None, Some, All };
 
   /// With an extent of 0 the output is empty or zeros. A tree's other steps would still run, and could multiply those
   /// zeros by infinities.
@@ -137,10 +134,9 @@ class EinsumEmitter {
                 false, "an extent is 0");
   }
 
-  /// Says how many of the sizes at which `assumed` holds they serve.
-  Coverage add_tiled_variants(const Expr& assumed, const Trees& trees) {
-    if (einsum_.route == EinsumRoute::Generic) return Coverage::None;
-    Coverage coverage = Coverage::None;
+  /// Gives whether they serve all the sizes at which `assumed` holds.
+  bool add_tiled_variants(const Expr& assumed, const Trees& trees) {
+    if (einsum_.route == EinsumRoute::Generic) return false;
     for (const Means means : {Means::TilesAndScratch, Means::Tiles}) {
       const Route route = route_for(trees, means);
       if (std::ranges::none_of(route.launches, is_tiled)) break;
@@ -151,11 +147,10 @@ class EinsumEmitter {
                   : holds.constant() ? assumed
                                      : min(assumed, holds),
                   trees.any_slice, route, false, to_string(einsum_, plan_));
-      if (holds.constant()) return Coverage::All;
-      coverage = Coverage::Some;
+      if (holds.constant()) return true;
       if (route.scratch_bytes.constant() == 0) break;
     }
-    return coverage;
+    return false;
   }
 
   /// The steps of the tree, one after the other. They share their scratch.

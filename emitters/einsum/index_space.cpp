@@ -20,6 +20,7 @@ constexpr int kUsefulAlignment = 256;
 
 std::vector<Ptr> declare_tensors(EntryBuilder& k, const IndexProgram& program) {
   std::vector<Ptr> bases;
+  bases.reserve(program.tensors.size());
   for (const TensorPlace& place : program.tensors) {
     bases.push_back(k.pointer(program.name_of(static_cast<int>(bases.size())), place.argument(), place.alignment()));
   }

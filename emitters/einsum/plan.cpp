@@ -235,14 +235,7 @@ bool nest_is_bearable(const EinsumPlan& nest) {
                                      nest.lengths);
 }
 
-}  // namespace
-
-model::Element temporary_element(const EinsumProblem& problem) {
-  return problem.round_intermediates ? problem.dtype : sum_element(problem.dtype);
-}
-
-std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
-  const Network network = network_of(problem);
+std::optional<EinsumPlan> plan_for(const EinsumProblem& problem, const Network& network) {
   std::optional<EinsumPlan> single = fitted(problem, network, single_step(network), problem.route == EinsumRoute::Tree);
   // An empty sum or output has no work that a tree could save.
   const bool is_empty = std::ranges::count(single->lengths, 0.0) != 0;
@@ -255,6 +248,20 @@ std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
   const bool nest_is_faster =
       !tree || (problem.inputs.size() <= kMostOperandsInOneStep && single->microseconds <= tree->microseconds);
   return nest_is_faster && nest_is_bearable(*single) ? single : tree;
+}
+
+}  // namespace
+
+model::Element temporary_element(const EinsumProblem& problem) {
+  return problem.round_intermediates ? problem.dtype : sum_element(problem.dtype);
+}
+
+std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
+  Network network = network_of(problem);
+  if (std::optional<EinsumPlan> plan = plan_for(problem, network)) return plan;
+  // What is fastest with tiles may not fit the workspace, and is then no measure of what is bearable.
+  network.input_products = network.temporary_products = 1;
+  return plan_for(problem, network);
 }
 
 }  // namespace ptxgen::emitters

@@ -34,6 +34,30 @@ double memory_microseconds(const IndexProgram& program) {
   return bytes / rates::kMemoryBytes;
 }
 
+/// A tile takes as long however empty it is, and a loop nest only as long as its points. So at sizes given at launch,
+/// the route holds while its tiles have the share of their typical points at which the two would tie.
+void require_full_enough(Route& route, double untiled_microseconds) {
+  const auto is_product = [](const ScheduledProgram& launch) {
+    return std::holds_alternative<ContractionSchedule>(launch.schedule);
+  };
+  const auto product = std::ranges::find_if(route.launches, is_product);
+  const auto& [program, schedule, enabled] = product == route.launches.end() ? route.launches.front() : *product;
+  const auto* contraction = std::get_if<ContractionSchedule>(&schedule);
+  const Size tasks = contraction ? task_count(program, *contraction)
+                                 : tile_count(program, std::get<TransposeSchedule>(schedule).tiles);
+  const Size steps =
+      contraction ? tile_count(program, tile_order(program, contraction->contraction.depth, contraction->depth)) : 1;
+  const Size outputs = points(program.kept), terms = points(program.summed);
+
+  // Idle multiprocessors count as empty tiles. The scale keeps the quotients from rounding to nothing.
+  constexpr int kScale = 256;
+  const Expr in_tile = outputs.expr() * kScale / max(tasks.expr(), kTypicalSms) * (terms.expr() / max(steps.expr(), 1));
+  const double typical = std::floor(outputs.typical() * kScale / std::max<double>(tasks.typical(), kTypicalSms)) *
+                         std::floor(terms.typical() / steps.typical());
+  const double share = (route.microseconds - rates::kLaunch) / (untiled_microseconds - rates::kLaunch);
+  route.conditions.push_back(at_most(static_cast<std::int64_t>(typical * share), in_tile));
+}
+
 /// For each axis, a tiled kernel may take its extent, its tiles, their reciprocal and a stride in each tensor.
 bool fits_parameters(const IndexProgram& program) {
   constexpr std::size_t kForMapsAndCounts = 80;
@@ -45,7 +69,7 @@ class Router {
   explicit Router(const RouteRequest& request) : request_(request) {}
 
   Route choose(const IndexProgram& program) const {
-    const Route untiled = with_index_kernels(program);
+    Route untiled = with_index_kernels(program);
     const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
     if (request_.means == Means::Untiled || is_empty || !fits_parameters(program)) return untiled;
     if (untiled.microseconds < kLeastTiledMicroseconds && !request_.forces_tiles) return untiled;
@@ -54,7 +78,10 @@ class Router {
     keep_faster(best, transposed(program));
     keep_faster(best, contracted(program, request_.scratch_offset, 0));
     if (request_.means == Means::TilesAndScratch && !request_.first_slice) try_relayouts(program, best);
-    return best && (request_.forces_tiles || best->microseconds < untiled.microseconds) ? *best : untiled;
+    if (best && request_.forces_tiles) return *best;
+    if (!best || best->microseconds >= untiled.microseconds) return untiled;
+    if (!request_.first_slice) require_full_enough(*best, untiled.microseconds);
+    return *best;
   }
 
  private:
@@ -86,22 +113,26 @@ class Router {
     return route;
   }
 
-  /// A guard cannot name a slice, so there the first one's points stand in for each extent and count.
-  void require_small_indices(Route& route, const IndexProgram& program, const Size& tasks, int splits) const {
+  /// Tiles need axes that are neither empty nor vast. A guard cannot name a slice, so there the first one's points
+  /// stand
+  /// in for each extent and count.
+  void require_tileable_sizes(Route& route, const IndexProgram& program, const Size& tasks, int splits) const {
     if (request_.first_slice) {
       require_at_most(route, points(largest(program).kept) * splits, kMostTileIndex);
     } else {
       require_at_most(route, tasks, kMostTileIndex);
       for (const IndexAxis& axis : program.kept) require_at_most(route, axis.extent, kMostTileIndex);
     }
-    require_at_most(route, points(largest(program).summed), kMostTileIndex);
+    const Size outputs = points(largest(program).kept), terms = points(largest(program).summed);
+    require_at_most(route, terms, kMostTileIndex);
+    route.conditions.push_back(at_most(1, min(outputs.expr(), terms.expr())));
   }
 
   std::optional<Route> transposed(const IndexProgram& program) const {
     const std::optional<TransposeSchedule> schedule = choose_transpose(program);
     if (!schedule) return std::nullopt;
     Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
-    require_small_indices(route, program, tile_count(program, schedule->tiles), 1);
+    require_tileable_sizes(route, program, tile_count(program, schedule->tiles), 1);
     return route;
   }
 
@@ -112,12 +143,11 @@ class Router {
     Route route{.launches = {{program, *schedule}},
                 .conditions = stride_conditions(program, geometry),
                 .microseconds = schedule->microseconds};
-    require_small_indices(route, program, task_count(program, *schedule), splits);
+    require_tileable_sizes(route, program, task_count(program, *schedule), splits);
     // The kernel multiplies its steps by the splits.
     const Size terms = points(largest(program).summed);
     require_at_most(route, terms, geometry.most_terms.value_or(kMostTileIndex / splits));
-    // A tensor map cannot be empty.
-    route.conditions.push_back(at_most(1, min(points(largest(program).kept).expr(), terms.expr())));
+
     return route;
   }
 
@@ -172,7 +202,8 @@ class Router {
       Route before, after;
       for (const IndexProgram& copy : relayout.before) before.append(copied(copy));
       if (relayout.after) after = copied(*relayout.after);
-      if (best && before.microseconds + after.microseconds + memory_microseconds(program) > best->microseconds)
+      if (best && before.microseconds + after.microseconds + kLeastTiledMicroseconds + memory_microseconds(program) >
+                      best->microseconds)
         continue;
 
       const std::optional<Route> product =

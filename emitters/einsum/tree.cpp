@@ -15,11 +15,13 @@ namespace {
 
 constexpr int kMostExactOperands = 12;
 constexpr double kOverLimitPenalty = 64;
+/// What a step gets of memory, whatever its layouts turn out to be.
+constexpr double kBytesPerMicrosecond = 3e6;
 
 /// An index kernel runs at the pace of memory or, with no tiles to reuse what it loads, at that of its loads.
 double untiled_microseconds(double bytes, double loads) {
   constexpr double kLoads = 6e6;
-  return rates::kLaunch + std::max(bytes / rates::kMemoryBytes, loads / kLoads);
+  return rates::kLaunch + std::max(bytes / kBytesPerMicrosecond, loads / kLoads);
 }
 
 bool is_matrix_product(AxisSet a, AxisSet b, AxisSet result) {
@@ -36,7 +38,7 @@ double tiled_microseconds(AxisSet a, AxisSet b, AxisSet result, double bytes, do
                           std::max(volume((a | b) & ~result, extents), kLeastSide) * volume(a & b & result, extents);
   // A result that is too small to fill the card takes a split sum, or small tiles.
   const double crowding = volume(result, extents) < kTypicalSms * 128 * 128 ? 1.2 : 1;
-  return rates::kLaunch + kStart + std::max(bytes / rates::kMemoryBytes, crowding * products / rate);
+  return rates::kLaunch + kStart + std::max(bytes / kBytesPerMicrosecond, crowding * products / rate);
 }
 
 /// A binary tree: the first nodes are the operands, and the last is the root.

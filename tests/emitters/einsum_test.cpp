@@ -150,3 +150,37 @@ TEST_CASE("a sum that is empty at launch reads nothing, so that no infinity can 
   CHECK_FALSE(uses(*entry, ptx::Op::LoadGlobal));
   CHECK(uses(*entry, ptx::Op::StoreGlobal));
 }
+
+TEST_CASE("the route follows the cost, also at the sizes of a launch") {
+  const auto route = [](const Problem& problem, const std::vector<std::int64_t>& values = {}) {
+    const model::Code code{.variants = emit(problem, target("sm_90a")).variants};
+    return code.variants[make_plan(describe(problem), code, values, 132).variant].route;
+  };
+  CHECK(route(einsum("nc,nc->n", "f32", "[[1000000, 2], [1000000, 2]]")) == "generic");
+  CHECK(route(einsum("bij,bjk->bik", "f32", "[[100000, 3, 3], [100000, 3, 3]]")) == "generic");
+  CHECK(route(einsum("ij,jk->ik", "bf16", "[[1024, 1024], [1024, 1024]]", R"(, "route": "generic")")) == "generic");
+
+  const Problem product =
+      einsum("bik,bkj->bij", "bf16", R"([["b", "i", "k"], ["b", "k", "j"]])", R"(, "extents": {"b": {"typical": 8}})");
+  CHECK(route(product, {8, 1024, 1024, 1024}) == "gemm");
+  CHECK(route(product, {3, 333, 777, 5001}) == "gemm");
+  CHECK(route(product, {1000000, 4, 4, 4}) == "generic");
+  CHECK(route(product, {1, 1, 4096, 4096}) == "generic");
+
+  const Problem transpose = einsum("bij->bji", "f32", R"([["b", "i", "j"]])");
+  CHECK(route(transpose, {4, 2000, 3001}) == "transpose");
+  CHECK(route(transpose, {1000000, 4, 4}) == "generic");
+}
+
+TEST_CASE("a loop nest serves where no tree fits, though tiles would make one much faster") {
+  const Problem problem =
+      einsum("bi,ij,bj->b", "bf16", R"([[64, 4096], [4096, "j"], [64, "j"]])", R"(, "workspace_limit": 0)");
+  CHECK(launch_plan(problem, {100}).workspace_bytes == 0);
+}
+
+TEST_CASE("a temporary is laid out so that its consumer needs no copy of it") {
+  // By its larger operand, the first product would have the batch axis of the second innermost.
+  const Problem problem = einsum("jkh,ij,hkl->hil", "bf16", "[[256, 512, 32], [512, 256], [32, 512, 1024]]",
+                                 R"(, "intermediates": "input")");
+  CHECK(emit(problem, target("sm_90a")).variants.front().steps.size() == 2);
+}

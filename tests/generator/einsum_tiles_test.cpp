@@ -82,12 +82,20 @@ TEST_CASE_FIXTURE(Tiles, "a batch axis with unit stride passes through the works
   CHECK(routes == std::set<std::string>{"gemm"});
 }
 
-TEST_CASE_FIXTURE(Tiles, "named extents keep their tiles at any size but 0") {
-  const std::string keys = R"("equation": "shd,thd->hst", "dtype": "bf16", "shapes": [["s", 2, 64], ["t", 2, 64]])";
+TEST_CASE_FIXTURE(Tiles, "tiles that were chosen for typical extents are right at any others") {
+  const std::string keys =
+      R"("equation": "shd,thd->hst", "dtype": "bf16", "shapes": [["s", 2, 64], ["t", 2, 64]], "route": "gemm")";
   for (const std::int64_t t : {1, 8, 131, 264}) check_einsum(keys, {{"s", 130}, {"t", t}});
-  CHECK(routes == std::set<std::string>{"gemm"});
+  CHECK(launches_of("contraction") == std::ssize(ran));
   check_einsum(keys, {{"s", 0}, {"t", 8}});
   check_einsum(R"("equation": "ik,kj->ij", "dtype": "f16", "shapes": [[512, "k"], ["k", 512]])", {{"k", 0}});
+}
+
+TEST_CASE_FIXTURE(Tiles, "an axis that one tile always covers may still be empty") {
+  const std::string keys =
+      R"("equation": "ij->ji", "dtype": "f32", "shapes": [["n", 65536]], "extents": {"n": {"max": 32, "multiple_of": 32}})";
+  for (const std::int64_t n : {0, 32}) check_einsum(keys, {{"n", n}});
+  CHECK(launches_of("transpose") > 0);
 }
 
 TEST_CASE_FIXTURE(Tiles, "the steps of a tree are tiled, with temporaries of either type") {

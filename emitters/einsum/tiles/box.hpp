@@ -47,7 +47,7 @@ struct BoxView {
   };
 
   BoxView() = default;
-  BoxView(const IndexProgram& program, int tensor, const Box& box, Use use);
+  BoxView(const IndexProgram& program, int viewed, const Box& box, Use use);
 
   int vector_bytes() const { return vector * element_bytes; }
   int vectors() const;

@@ -216,7 +216,8 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
   if (!arrange_warps(schedule, geometry) || !plan_stage(geometry)) return std::nullopt;
 
   // Where tiles are small and many, blocks share a multiprocessor, and one multiplies while another stores.
-  const double tiles = points(program.kept).typical() / volume(schedule.rows) / volume(schedule.columns);
+  const double tiles = typical_bytes(program, program.output()) / geometry.out.view.element_bytes /
+                       volume(schedule.rows) / volume(schedule.columns);
   const int needed = registers_needed(schedule, geometry);
   for (geometry.residents = static_cast<int>(std::clamp(tiles / kTypicalSms / 4, 1.0, 4.0)); geometry.residents > 0;
        --geometry.residents) {

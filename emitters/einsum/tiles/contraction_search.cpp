@@ -25,7 +25,11 @@ class Shapes {
       if (std::ranges::count(group, axis) != 0 && std::ranges::count(axes_, axis) == 0) axes_.push_back(axis);
     };
     const std::array<std::vector<int>, 2> orders{axes_of(program, tensors[0]), axes_of(program, tensors[1])};
-    for (const std::vector<int>& order : orders) consider(order.front());
+    for (const int i : {0, 1}) {
+      first_axes_[i] = orders[i].front();
+      bytes_[i] = typical_bytes(program, tensors[i]);
+      consider(first_axes_[i]);
+    }
     for (int rank = 1; rank < program.axes(); ++rank) {
       for (const std::vector<int>& order : {orders[1], orders[0]}) {
         if (rank < std::ssize(order)) consider(order[rank]);
@@ -59,12 +63,15 @@ class Shapes {
 
  private:
   void extend(Box& box, std::size_t next, int left, std::multimap<double, Box>& rated) const {
-    constexpr std::size_t kEnough = 2000;
+    const std::size_t enough = axes_.size() > kMostSides ? 40 : 700;
     if (left == 1) rated.emplace(rating(box), box);
-    if (left == 1 || next == axes_.size() || rated.size() > kEnough) return;
+    if (left == 1 || next == axes_.size() || rated.size() > enough) return;
     const double extent = program_.axis(axes_[next]).extent.typical();
     for (int length = left; length >= 1; --length) {
-      if (left % length != 0 || (length >= 2 * extent && length != left && length > 16)) continue;
+      // Only the last side overhangs by much, or the first to make a whole vector.
+      if (left % length != 0 ||
+          (length >= 2 * extent && length != left && (length > 16 || next > 0 || axes_.size() > kMostSides)))
+        continue;
       if (length > 1) box.push_back({axes_[next], length});
       extend(box, next + 1, left / length, rated);
       if (length > 1) box.pop_back();
@@ -73,25 +80,23 @@ class Shapes {
 
   /// Lower is better: the time to move both tensors, and that lost to overhang.
   double rating(const Box& box) const {
-    double time = 0, bytes = 0;
-    for (const int tensor : tensors_) {
+    double time = 0;
+    for (const int i : {0, 1}) {
       // A run that starts in another group may go on into this one.
       Box sides = box;
-      const int first = axes_of(program_, tensor).front();
-      const double extent = program_.axis(first).extent.typical();
-      if (std::ranges::count(axes_, first) == 0)
-        sides.insert(sides.begin(), {first, static_cast<int>(std::min(extent, 128.0))});
-      const bool is_output = tensor == program_.output();
-      const BoxView view{program_, tensor, sides, is_output ? BoxView::Use::Registers : BoxView::Use::Staging};
-      bytes += typical_bytes(program_, tensor);
-      time += typical_bytes(program_, tensor) *
+      const auto length = static_cast<int>(std::min(program_.axis(first_axes_[i]).extent.typical(), 128.0));
+      if (std::ranges::count(axes_, first_axes_[i]) == 0) sides.insert(sides.begin(), {first_axes_[i], length});
+      const bool is_output = tensors_[i] == program_.output();
+      const BoxView view{program_, tensors_[i], sides, is_output ? BoxView::Use::Registers : BoxView::Use::Staging};
+      time += bytes_[i] *
               ((is_output ? rates::write_penalty : rates::read_penalty)(view.run_bytes) + 2.0 / view.vector_bytes());
     }
-    return time / bytes + 1 / typical_fill(program_, box);
+    return time / (bytes_[0] + bytes_[1]) + 1 / typical_fill(program_, box);
   }
 
   const IndexProgram& program_;
-  std::array<int, 2> tensors_;
+  std::array<int, 2> tensors_, first_axes_{};
+  std::array<double, 2> bytes_{};
   std::vector<int> axes_;
   double points_ = 1;
   std::map<int, std::vector<Box>> by_volume_;

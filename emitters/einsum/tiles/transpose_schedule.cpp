@@ -19,7 +19,7 @@ constexpr int kMostVectors = 32;
 
 /// Near `wanted`, with little overhang, and ending on a line or at least on a sector. A step along it has `step_bytes`.
 int side_length(const Size& extent, int wanted, int step_bytes) {
-  if (extent.max() <= wanted + wanted / 2) return static_cast<int>(extent.max());
+  if (extent.max() <= 1.5 * wanted) return static_cast<int>(extent.max());
   const bool whole_lines =
       wanted * step_bytes >= kLineBytes && (extent * step_bytes).alignment(kLineBytes) == kLineBytes;
   const int unit = whole_lines || !extent.constant() ? kLineBytes : kSectorBytes;
