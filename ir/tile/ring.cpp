@@ -91,6 +91,11 @@ void wait_for_phase(Kernel& k, const char* name, const Ptr& barrier, const U32& 
   k.repeat_until(name, [&] { return k.emit(test, {barrier.address(), parity})[0]; });
 }
 
+void Ring::restart() const {
+  index_.set(0);
+  lap_parity_.set(0);
+}
+
 void Ring::join_team(const U32& team) const {
   if (shape_.teams > 1) index_.set(team);
 }

@@ -86,6 +86,9 @@ class Ring {
   /// `memory` has `shape.bytes()` bytes. The ring may be used after the block's next barrier.
   Ring(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory);
 
+  /// A role that has changed its share of registers says so first, since ptxas may spill what lives across that.
+  void restart() const;
+
   /// A producer warp waits until the next stage is free, and starts its share of the copies.
   void fill(const std::function<void(const Stage&)>& copy) const;
 

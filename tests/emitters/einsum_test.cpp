@@ -115,8 +115,9 @@ TEST_CASE("kernels use vectors, never divide, and have 64-bit indices only where
        {"[[77, 33, 55], [55, 33]]", "[[70001, 70003, 55], [55, 70003]]", R"([["a", "b", "c"], ["c", "b"]])"}) {
     CHECK_FALSE(has_text(einsum("abc,cb->ba", "f32", shapes), "div."));
   }
-  CHECK_FALSE(has_text(einsum("ij->ji", "u8", "[[40000, 40000]]"), "index_bits=64"));
-  CHECK(has_text(einsum("ij->ji", "u8", "[[70000, 70000]]"), "index_bits=64"));
+  const std::string untiled = R"(, "route": "generic")";
+  CHECK_FALSE(has_text(einsum("ij->ji", "u8", "[[40000, 40000]]", untiled), "index_bits=64"));
+  CHECK(has_text(einsum("ij->ji", "u8", "[[70000, 70000]]", untiled), "index_bits=64"));
 }
 
 TEST_CASE("a long chain of large matrices is sliced with no step done twice") {

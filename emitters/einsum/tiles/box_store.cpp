@@ -11,8 +11,8 @@ using namespace dsl;
 using Places = std::vector<Ptr>;
 using Store = std::function<void()>;
 
-/// A load from global memory cannot pass a store, so this many vectors are loaded before the first is stored.
-constexpr std::size_t kVectorsTogether = 8;
+/// A load from global memory cannot pass a store, so this many values are loaded before the first is stored.
+constexpr int kValuesTogether = 32;
 
 Places places_of(const BoxPiece& piece, const std::function<Ptr(const Position&)>& place_of) {
   Places places(piece.elements.size());
@@ -69,9 +69,10 @@ void store_box(const TileSpace& space, const StagedBox& staged, const BoxView& v
   };
 
   const std::vector<BoxPiece> pieces = pieces_of(program, view, thread, threads);
-  for (std::size_t first = 0; first < pieces.size(); first += kVectorsTogether) {
+  const std::size_t together = kValuesTogether / view.vector;
+  for (std::size_t first = 0; first < pieces.size(); first += together) {
     std::vector<Store> stores;
-    for (std::size_t i = first; i < std::min(first + kVectorsTogether, pieces.size()); ++i)
+    for (std::size_t i = first; i < std::min(first + together, pieces.size()); ++i)
       stores.push_back(prepare(pieces[i]));
     for (const Store& store : stores) store();
   }

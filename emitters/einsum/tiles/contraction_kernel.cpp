@@ -77,7 +77,10 @@ class ContractionKernel {
   }
 
   void produce(const tile::Ring& ring, const U32& warp) {
-    if (geometry_.registers) geometry_.registers->enter_producer(k_);
+    if (geometry_.registers) {
+      geometry_.registers->enter_producer(k_);
+      ring.restart();
+    }
     k_.when(warp < geometry_.ring.producers, [&] {
       k_.phase("Producers");
       for_each_task([&](Task task) {
@@ -103,7 +106,10 @@ class ContractionKernel {
   }
 
   void consume(const tile::Ring& ring, const U32& warp) {
-    if (geometry_.registers) geometry_.registers->enter_consumer(k_);
+    if (geometry_.registers) {
+      geometry_.registers->enter_consumer(k_);
+      ring.restart();
+    }
     const TileProduct product{k_, schedule_, geometry_, a_, b_, ring, warp};
     const int threads = geometry_.consumers() * kWarpSize;
     const auto as_storer = [&](const Kernel::Body& body) {

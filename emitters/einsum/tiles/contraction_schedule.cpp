@@ -131,23 +131,29 @@ int registers_needed(const ContractionSchedule& schedule, const ContractionGeome
   const int rows = volume(schedule.rows) / geometry.row_warps,
             columns = volume(schedule.columns) / geometry.column_warps;
   const int sums = rows * columns / dsl::kWarpSize * words;
+  const bool long_products = words == 2 && geometry.a.element != Element::F64;
   const int fragments = schedule.atom == Atom::Warpgroup ? 0
-                        : schedule.atom == Atom::Lane    ? (rows / 8 + columns / 4) * 4
-                                                         : (rows + columns) / 4;
+                        : schedule.atom == Atom::Lane    ? (rows / 8 + columns / 4) * (long_products ? 8 : 4)
+                                                         : (rows + columns) / 4 * words;
   return sums > kMostSums ? INT32_MAX : sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
 }
 
+/// A producer keeps the addresses of its copies in registers.
+int producer_registers(const ContractionGeometry& geometry) {
+  constexpr int kFewCopies = 16;
+  int vectors = 0;
+  for (const PanelBox* box : {&geometry.a, &geometry.b}) vectors += box->by_tensor_map ? 0 : box->view.vectors();
+  return vectors == 0 ? 40 : vectors <= kFewCopies * tile::kGroupThreads ? 72 : 104;
+}
+
 bool fit_registers(int needed, const ptx::Target& target, ContractionGeometry& geometry) {
-  constexpr int kForMaps = 40, kForCopies = 104;
-  const bool only_maps = geometry.ring.producers == 1;
+  const int for_producers = producer_registers(geometry);
   const int available =
       tile::registers_available((geometry.consumers() + geometry.ring.producers) * geometry.residents);
-  if (available >= std::max(needed, only_maps ? kForMaps : kForCopies)) return true;
+  if (available >= std::max(needed, for_producers)) return true;
   if (!tile::RegisterSplit::is_on(target) || geometry.consumers() != kMostConsumers || geometry.residents > 1)
     return false;
-
-  geometry.registers.emplace(tile::registers_available(kMostConsumers + tile::kGroupWarps), 2,
-                             only_maps ? kForMaps : kForCopies);
+  geometry.registers.emplace(tile::registers_available(kMostConsumers + tile::kGroupWarps), 2, for_producers);
   return needed <= geometry.registers->consumer;
 }
 
