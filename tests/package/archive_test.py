@@ -4,7 +4,9 @@ import os
 import shlex
 
 from consumer import (
+    BUNDLE,
     CHECKOUT,
+    KERNEL_COUNT,
     OPEN_BUNDLE,
     RIGHT_SCORES,
     ConsumerTest,
@@ -14,8 +16,6 @@ from consumer import (
     needs_cuda_header,
     run,
 )
-
-BUNDLE = CHECKOUT / "generated/einsum"
 
 
 class ArchiveTest(ConsumerTest):
@@ -102,12 +102,12 @@ class PkgConfigTest(ConsumerTest):
 
     def test_the_shared_runtime(self):
         program = self.compile(*self.query("--libs"))
-        self.assertEqual(run(program, BUNDLE, LD_LIBRARY_PATH=self.libraries), "3\n")
+        self.assertEqual(run(program, BUNDLE, LD_LIBRARY_PATH=self.libraries), f"{KERNEL_COUNT}\n")
 
     def test_the_static_runtime(self):
         program = self.compile("-l:libptxgen_runtime.a", "-Wl,--as-needed", *self.query("--libs", "--static"))
         self.assertNotIn("libptxgen", run("readelf", "--dynamic", program))
-        self.assertEqual(run(program, BUNDLE), "3\n")
+        self.assertEqual(run(program, BUNDLE), f"{KERNEL_COUNT}\n")
 
     def test_it_names_the_folder_of_the_simulated_driver(self):
         self.assertTrue(self.simulator.samefile(" ".join(self.query("--variable=simulatordir"))))

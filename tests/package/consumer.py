@@ -1,5 +1,6 @@
 """What the package tests share: a temporary folder with the unpacked archive, and projects that are built in it."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 EXAMPLE = CHECKOUT / "docs/examples/cmake"
 OPEN_BUNDLE = CHECKOUT / "tests/package/open_bundle.c"
+BUNDLE = CHECKOUT / "generated/einsum"
+KERNEL_COUNT = len(json.loads((BUNDLE / "manifest.json").read_text())["kernels"])
 CMAKE = Path(os.environ["PTXGEN_CMAKE"])
 CTEST = CMAKE.with_name("ctest")
 CUDA_INCLUDE = Path(os.environ["PTXGEN_CUDA_INCLUDE_DIR"])

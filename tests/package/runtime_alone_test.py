@@ -2,7 +2,7 @@
 
 import shutil
 
-from consumer import CHECKOUT, CMAKE, OPEN_BUNDLE, ConsumerTest, Project, files_in, main, run
+from consumer import BUNDLE, CHECKOUT, CMAKE, KERNEL_COUNT, OPEN_BUNDLE, ConsumerTest, Project, files_in, main, run
 
 PROGRAMS = f"""
     foreach(library runtime runtime_shared)
@@ -16,7 +16,7 @@ class RuntimeAloneTest(ConsumerTest):
     def assert_opens_a_bundle(self, project):
         project.build()
         for program in ("runtime", "runtime_shared"):
-            self.assertEqual(run(project.binary / program, CHECKOUT / "generated/einsum"), "3\n")
+            self.assertEqual(run(project.binary / program, BUNDLE), f"{KERNEL_COUNT}\n")
 
     def test_it_builds_and_installs(self):
         source = self.project.source / "ptxgen"
