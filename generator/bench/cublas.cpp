@@ -19,9 +19,11 @@ using Inputs = DenseProduct::Inputs;
 // From cublasLt.h, cublas_api.h and library_types.h.
 constexpr int kTransposed = 1;
 constexpr int kF32 = 0;
+constexpr int kF64 = 1;
 constexpr int kBf16 = 14;
 constexpr int kE4M3 = 28;
 constexpr int kComputeF32 = 68;
+constexpr int kComputeF64 = 70;
 constexpr int kTransposeA = 3;
 constexpr int kScalesOfA = 17;
 constexpr int kScalesOfB = 18;
@@ -70,7 +72,11 @@ std::shared_ptr<void> create(const std::string& type, Arguments... arguments) {
 }
 
 /// A dense row-major matrix.
-std::shared_ptr<void> layout(int type, std::int64_t rows, std::int64_t columns) {
+std::shared_ptr<void> layout(Element element, std::int64_t rows, std::int64_t columns) {
+  const int type = element == Element::E4M3   ? kE4M3
+                   : element == Element::BF16 ? kBf16
+                   : element == Element::F32  ? kF32
+                                              : kF64;
   return create("cublasLtMatrixLayout", type, columns, rows, columns);
 }
 
@@ -85,9 +91,9 @@ Replicas random_values(const runtime::Context& context, Element element, double 
   return {context, std::array{ByteView{tile}}, bytes / std::ssize(tile) + 1};
 }
 
-Replicas random_inputs(const runtime::Context& context, Inputs inputs, std::int64_t bytes) {
-  return inputs == Inputs::Bf16 ? random_values(context, Element::BF16, -1, 1, bytes)
-                                : random_values(context, Element::E4M3, -kLargestE4M3, kLargestE4M3, bytes);
+Replicas random_inputs(const runtime::Context& context, const DenseProduct& product, std::int64_t bytes) {
+  const double largest = product.is_scaled() ? kLargestE4M3 : 1;
+  return random_values(context, product.input(), -largest, largest, bytes);
 }
 
 /// The block-scaled product takes only multiples of four rows, so its callers pad x.
@@ -107,8 +113,13 @@ std::int64_t scale_pitch(const DenseProduct& product) { return scale_bytes(round
 
 }  // namespace
 
+Element DenseProduct::input() const {
+  constexpr std::array kElements = {Element::BF16, Element::E4M3, Element::E4M3, Element::F32, Element::F64};
+  return kElements.at(static_cast<std::size_t>(inputs));
+}
+
 std::string DenseProduct::text() const {
-  constexpr std::array kNames = {"bf16", "FP8", "block-scaled FP8"};
+  constexpr std::array kNames = {"bf16", "FP8", "block-scaled FP8", "f32", "f64"};
   return fmt::format("{} product of m = {}, n = {}, k = {}", kNames.at(static_cast<std::size_t>(inputs)), m, n, k);
 }
 
@@ -119,23 +130,24 @@ void CublasProduct::set(int attribute, T value) const {
 
 CublasProduct::CublasProduct(const runtime::Context& context, const DenseProduct& product, std::int64_t weight_copies)
     : product_(padded(product)),
-      weights_(random_inputs(context, product.inputs, weight_copies * weight_pitch(product))),
-      x_(random_inputs(context, product.inputs, bytes_of(Element::BF16, product_.m * product.k))),
+      weights_(random_inputs(context, product, weight_copies * weight_pitch(product))),
+      x_(random_inputs(context, product, bytes_of(product.input(), product_.m * product.k))),
       scales_(random_values(context, Element::F32, 1e-4, 1e-2,
                             weight_copies * scale_pitch(product) + scale_bytes(product_.m, product.k))),
-      y_(context, bytes_of(Element::BF16, product_.m * product.n)),
+      y_(context, bytes_of(product.output(), product_.m * product.n)),
       workspace_(context, kWorkspaceBytes),
       handle_(create("cublasLt")),
-      operation_(create("cublasLtMatmulDesc", kComputeF32, kF32)),
-      w_layout_(layout(product.inputs == Inputs::Bf16 ? kBf16 : kE4M3, product.n, product.k)),
-      x_layout_(layout(product.inputs == Inputs::Bf16 ? kBf16 : kE4M3, product_.m, product.k)),
-      y_layout_(layout(kBf16, product_.m, product.n)) {
+      operation_(product.inputs == Inputs::F64 ? create("cublasLtMatmulDesc", kComputeF64, kF64)
+                                               : create("cublasLtMatmulDesc", kComputeF32, kF32)),
+      w_layout_(layout(product.input(), product.n, product.k)),
+      x_layout_(layout(product.input(), product_.m, product.k)),
+      y_layout_(layout(product.output(), product_.m, product.n)) {
   set(kTransposeA, kTransposed);
   if (product.inputs == Inputs::BlockFp8) {
     set(kScaleModeOfA, kScalePer128x128);
     set(kScaleModeOfB, kScalePer128);
   }
-  if (product.inputs != Inputs::Bf16) {
+  if (product.is_scaled()) {
     set(kScalesOfA, scales_.whole(0).address);
     set(kScalesOfB, scales_.whole(0).address + weight_copies * scale_pitch(product));
   }
@@ -153,14 +165,15 @@ void CublasProduct::choose_algorithm() {
 }
 
 void CublasProduct::launch(std::int64_t copy, runtime::cu::Stream stream) const {
-  if (product_.inputs != Inputs::Bf16) set(kScalesOfA, scales_.whole(0).address + copy * scale_pitch(product_));
-  const float one = 1;
-  const float zero = 0;
+  if (product_.is_scaled()) set(kScalesOfA, scales_.whole(0).address + copy * scale_pitch(product_));
+  static constexpr float kOneF32 = 1;
+  static constexpr double kOneF64 = 1, kZero = 0;
+  const void* const one = product_.inputs == Inputs::F64 ? static_cast<const void*>(&kOneF64) : &kOneF32;
   const Address w = weights_.whole(0).address + copy * weight_pitch(product_);
   const Address y = y_.buffer().address;
-  call("cublasLtMatmul", handle_.get(), operation_.get(), &one, w, w_layout_.get(), x_.whole(0).address,
-       x_layout_.get(), &zero, y, y_layout_.get(), y, y_layout_.get(), &chosen_.algorithm, workspace_.buffer().address,
-       kWorkspaceBytes, stream);
+  call("cublasLtMatmul", handle_.get(), operation_.get(), one, w, w_layout_.get(), x_.whole(0).address, x_layout_.get(),
+       &kZero, y, y_layout_.get(), y, y_layout_.get(), &chosen_.algorithm, workspace_.buffer().address, kWorkspaceBytes,
+       stream);
 }
 
 }  // namespace ptxgen::generator

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/check/codec.hpp"
 #include "generator/check/coverage.hpp"
 #include "generator/error.hpp"
 
@@ -22,8 +23,10 @@ constexpr std::int64_t kMostCopies = 8192;
 constexpr std::uint64_t kCopyVector = 16;
 constexpr std::int64_t kReferenceBudget = 1 << 21;
 
-/// Tensor cores outrun memory by more flops a byte than this, so below it cuBLAS is not worth loading.
-constexpr double kLeastFlopsPerByte = 64;
+bool is_wide(Inputs inputs) { return inputs == Inputs::F32 || inputs == Inputs::F64; }
+
+/// A card outruns its memory by more flops a byte than this, so below it cuBLAS is not worth loading.
+double least_flops_per_byte(Inputs inputs) { return is_wide(inputs) ? 2 : 64; }
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
@@ -50,8 +53,8 @@ std::optional<Inputs> rate_inputs(const emitters::Problem& problem) {
     return linear->input == Element::E4M3 ? Inputs::Fp8 : Inputs::Bf16;
   }
   const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation);
-  if (einsum && (einsum->dtype == Element::F16 || einsum->dtype == Element::BF16)) return Inputs::Bf16;
-  return std::nullopt;
+  if (!einsum || !is_float(einsum->dtype)) return std::nullopt;
+  return einsum->dtype == Element::F64 ? Inputs::F64 : einsum->dtype == Element::F32 ? Inputs::F32 : Inputs::Bf16;
 }
 
 std::optional<DenseProduct> peer_of(const emitters::Problem& problem, const Sizes& sizes) {
@@ -140,9 +143,9 @@ std::optional<double> Bench::cublas_us(const DenseProduct& product, bool rotatin
 }
 
 std::optional<double> Bench::dense_rate(Inputs inputs) {
-  constexpr std::int64_t kSide = 8192;
-  const std::optional<double> us = cublas_us({inputs, kSide, kSide, kSide}, false);
-  return us ? std::optional{2.0 * kSide * kSide * kSide / *us} : std::nullopt;
+  const std::int64_t side = is_wide(inputs) ? 4096 : 8192;
+  const std::optional<double> us = cublas_us({inputs, side, side, side}, false);
+  return us ? std::optional{2 * static_cast<double>(side * side * side) / *us} : std::nullopt;
 }
 
 BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes)
@@ -231,7 +234,7 @@ Floor BenchFixture::floor() {
   // A copy reads half of what it moves, and writes the other half.
   const double memory_us = is_einsum_ ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(rotated());
   const auto bytes = static_cast<double>(is_einsum_ ? work_.bytes : work_.weight_bytes);
-  const bool flops_matter = rate_inputs_ && work_.flops > kLeastFlopsPerByte * bytes;
+  const bool flops_matter = rate_inputs_ && work_.flops > least_flops_per_byte(*rate_inputs_) * bytes;
   const std::optional<double> rate = flops_matter ? bench_.dense_rate(*rate_inputs_) : std::nullopt;
   return rate ? Floor{std::max(memory_us, work_.flops / *rate), true} : Floor{memory_us, false};
 }
