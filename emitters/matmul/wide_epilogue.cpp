@@ -1,7 +1,9 @@
 #include "emitters/matmul/wide_epilogue.hpp"
 
+#include <algorithm>
+
 #include "emitters/formats/scalars.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ir/tile/panels.hpp"
 
 namespace ptxgen::emitters {
 
@@ -89,35 +91,20 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
 
 void WideEpilogue::fill_boxes(const Ptr& boxes, const U32& warp, const TileSums& sums, int first_row) const {
   const tile::TileShape& box = geometry_.y_box;
-  const int size = info(geometry_.stored).block_bytes;
-  const U32 lane = k_.lane(), warp_row = warp % kGroupWarps * tile::kMmaRows;
-  // A place is a lane's own, the same for all squares of 16 x 16 sums, plus the square's, which only flips and adds
-  // bits.
-  const auto address = [&](const Place& own, const Place& square) {
-    const Ptr base = boxes.at(own.column * size / kSwizzleBytes, box.bytes()) +
-                     box.offset_of(own.row, own.column * size % kSwizzleBytes);
-    const Ptr flipped{Space::Shared, base.address() ^ square.column * size % kSwizzleBytes};
-    return flipped.at(square.column * size / kSwizzleBytes, box.bytes()).at(square.row - first_row, kSwizzleBytes);
-  };
+  const model::Element element = geometry_.stored;
+  const tile::StagedMatrix to{boxes,
+                              {box.rows, geometry_.y_boxes * kSwizzleBytes, kSwizzleBytes},
+                              info(element).block_bytes,
+                              !plan_.schedule.swapped};
   for (int row_tile = 0; row_tile < std::ssize(sums); ++row_tile) {
     for (int column = 0; column < plan_.schedule.columns; column += 16) {
       const Place square = in_y(row_tile * tile::kGroupRows, column);
       if (!(square.row - first_row < box.rows).is(1)) continue;
-      const F32* const values = &sums[row_tile][column / 2];
-      if (geometry_.stored == model::Element::F32) {
-        const tile::MmaLane at{lane};
-        for (int i = 0; i < 8; ++i) {
-          const Place own = in_y(warp_row + at.quad + i / 2 % 2 * 8, at.column(i % 2) + i / 4 * 8);
-          dsl::store(address(own, square), values[i].reinterpret(Type::U32), 4);
-        }
-        continue;
-      }
-      const auto pair = [&](int i) {
-        return floats_to_pair(values[2 * i], values[2 * i + 1], half_type(geometry_.stored));
-      };
-      const Place matrix = in_y(warp_row + (lane & 8), lane / 16 * 8);
-      tile::store_matrices(address({matrix.row + lane % 8, matrix.column}, square),
-                           {pair(0), pair(1), pair(2), pair(3)}, !plan_.schedule.swapped);
+      const Place corner = in_y(square.row - first_row, square.column);
+      std::array<Value, 8> values;
+      std::copy_n(&sums[row_tile][column / 2], values.size(), values.begin());
+      to.store_square(warp % kGroupWarps * tile::kMmaRows + corner.row, corner.column, k_.lane(), values,
+                      element == model::Element::F32 ? Type::F32 : half_type(element));
     }
   }
 }

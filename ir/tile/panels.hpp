@@ -6,6 +6,8 @@
 //     rows 2, 3:  1 0 3 2      rows 6, 7:  3 2 1 0
 #pragma once
 
+#include <span>
+
 #include "ir/dsl/memory.hpp"
 
 namespace ptxgen::tile {
@@ -43,6 +45,10 @@ struct StagedMatrix {
   /// What `lane` gives `load_matrices` or `store_matrices` for the 16 x 16 halves from this corner on, whose four
   /// matrices go down and then across. With a `height` of 8, the second and the fourth repeat those above them.
   dsl::Ptr square(const dsl::U32& row, const dsl::U32& column, const dsl::U32& lane, int height = 16) const;
+
+  /// A warp stores the 16 x 16 sums of two neighbouring accumulators, as f32 or rounded to `type`.
+  void store_square(const dsl::U32& row, const dsl::U32& column, const dsl::U32& lane,
+                    std::span<const dsl::Value, 8> sums, dsl::Type type) const;
 };
 
 }  // namespace ptxgen::tile

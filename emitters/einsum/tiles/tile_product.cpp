@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "emitters/formats/scalars.hpp"
-#include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -217,10 +216,8 @@ void TileProduct::stage(const Sums& sums, const Matrix& to) const {
   const std::size_t squared = in_squares ? columns_.size() / 4 * 4 : 0;
   for (std::size_t row = 0; row < rows_.size(); row += 2) {
     for (std::size_t column = 0; column < squared; column += 4) {
-      const Value* const values = &sums[index_of(row, column)];
-      const auto pair = [&](int i) { return floats_to_pair(values[2 * i], values[2 * i + 1], half_type(element)); };
-      tile::store_matrices(to.square(first_row(row / 2), first_column_ + column * tile::kQuadSize, k_.lane()),
-                           {pair(0), pair(1), pair(2), pair(3)}, to.transposed);
+      to.store_square(first_row(row / 2), first_column_ + column * tile::kQuadSize, k_.lane(),
+                      std::span{sums}.subspan(index_of(row, column)).first<8>(), half_type(element));
     }
   }
   std::vector<Ptr> places;
