@@ -12,8 +12,8 @@ namespace ptxgen::emitters::rates {
 inline constexpr double kLaunch = 1.5;  ///< Microseconds.
 inline constexpr double kCycles = 1750;
 inline constexpr double kMemoryBytes = 4.2e6;
-inline constexpr double kCacheBytes = 5.8e6;  ///< From L2, for all multiprocessors.
-inline constexpr double kSmBytes = 9e4;       ///< What one alone can take or give.
+inline constexpr double kCacheBytes = 8e6;  ///< From L2, for all multiprocessors, when they read the same tiles.
+inline constexpr double kSmBytes = 9e4;     ///< What one alone can take or give.
 
 /// The products that a multiprocessor adds in a cycle, at best.
 inline constexpr double kWarpgroupProducts = 1900, kWarpProducts = 1350, kDoubleProducts = 135;
@@ -27,8 +27,9 @@ constexpr double lane_products(model::Element sum) {
 inline double read_penalty(double run_bytes) {
   return std::max(1 + (run_bytes < 128 ? 12 : 4) / run_bytes, 29 / run_bytes);
 }
-inline double write_penalty(double run_bytes) {
-  return run_bytes < 32 ? 80 / run_bytes : 1 + (run_bytes < 64 ? 14 : 3) / run_bytes;
+inline double write_penalty(double run_bytes, bool whole_sectors = true) {
+  if (run_bytes < 32) return 80 / run_bytes;
+  return 1 + (!whole_sectors ? 128 : run_bytes < 64 ? 14 : 3) / run_bytes;
 }
 
 /// The time of work that goes on at once: the longest, and a little more for each part that comes near it.

@@ -5,10 +5,12 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/rates.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
-constexpr int kLeastAsyncBytes = 4;
+constexpr int kLeastAsyncBytes = 4, kSectorBytes = 32;
 
 /// The sides that follow each other in the tensor. All but the last span their whole axis.
 Box contiguous_sides(const IndexProgram& program, int tensor, const Box& box) {
@@ -93,6 +95,13 @@ BoxView::BoxView(const IndexProgram& program, int viewed, const Box& box, Use us
   const Box chain = contiguous_sides(program, tensor, box);
   run_bytes = volume(clipped(program, chain)) * element_bytes;
 
+  whole_sectors = run_bytes % kSectorBytes == 0;
+  for (int axis = 0; axis < program.axes(); ++axis) {
+    const Size step = program.stride(tensor, axis) * element_bytes;
+    if (std::ranges::count(chain, axis, &Side::axis) == 0)
+      whole_sectors &= step.alignment(kSectorBytes) == kSectorBytes;
+  }
+
   std::ptrdiff_t fused = 1;
   if (use == Use::Staging && !chain.empty() && chain.front() == box.front()) {
     vector = aligned_vector(program, tensor, {chain.front()}, false);
@@ -112,6 +121,8 @@ BoxView::BoxView(const IndexProgram& program, int viewed, const Box& box, Use us
     if (std::ranges::count(chain, side) == 0) strands.push_back({side});
   }
 }
+
+double BoxView::write_penalty() const { return rates::write_penalty(run_bytes, whole_sectors); }
 
 int BoxView::vectors() const {
   int elements = 1;

@@ -51,13 +51,16 @@ struct BoxView {
 
   int vector_bytes() const { return vector * element_bytes; }
   int vectors() const;
+  /// How much longer than a dense stream it takes to write the runs.
+  double write_penalty() const;
 
   int tensor = 0;
   int element_bytes = 1;
   /// The sides, with those that continue each other in memory first. All but the first strand have one side each.
   std::vector<Box> strands;
   int vector = 1;
-  int run_bytes = 1;  ///< How many follow each other in memory.
+  int run_bytes = 1;           ///< How many follow each other in memory.
+  bool whole_sectors = false;  ///< Every run starts and ends on 32 bytes, if the tensor starts so.
 };
 
 }  // namespace ptxgen::emitters

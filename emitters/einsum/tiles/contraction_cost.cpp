@@ -33,13 +33,16 @@ double multiply_cycles(const ContractionSchedule& schedule, const ContractionGeo
   return waits * rates::overlapped({products / rate, 1.5 * bytes / kSharedBytesPerCycle});
 }
 
-double copy_cycles(const PanelBox& box) {
+double copy_cycles(const IndexProgram& program, const PanelBox& box) {
   if (box.by_tensor_map) return 40.0 * box.copies() + 1.3 * box.panels.rows * box.panels.count();
-  const double instructions = static_cast<double>(box.view.vectors()) / dsl::kWarpSize;
-  const double lines = std::clamp(32.0 * box.view.vector_bytes() / std::min(box.view.run_bytes, 128), 1.0, 32.0);
-  // Only whole pieces bypass L1, which is slow to take in short runs.
-  const double line_cycles = box.view.vector_bytes() == tile::Stage::kPieceBytes ? 1.5 : 5;
-  return instructions * (2.5 + lines * line_cycles) + (box.view.vector_bytes() < 4 ? kLatencyCycles : 0);
+  const BoxView& view = box.view;
+  const double instructions = static_cast<double>(view.vectors()) / dsl::kWarpSize;
+  // Only whole pieces bypass L1, which is slow to take in short runs. Those make one request for each row of a panel.
+  const bool bypasses = view.vector_bytes() == tile::Stage::kPieceBytes;
+  const Size row_bytes = volume(clipped(program, {box.along.front()})) * view.element_bytes;
+  const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : 128);
+  const double requests = std::clamp(32.0 * view.vector_bytes() / request_bytes, 1.0, 32.0);
+  return instructions * (2.5 + requests * (bypasses ? 1.9 : 5)) + (view.vector_bytes() < 4 ? kLatencyCycles : 0);
 }
 
 double store_cycles(const ContractionSchedule& schedule, const PanelBox& out) {
@@ -53,7 +56,7 @@ double store_cycles(const ContractionSchedule& schedule, const PanelBox& out) {
   const double bytes =
       view.vectors() * view.vector_bytes() * (1.0 + static_cast<double>(schedule.contraction.factors.size()));
   return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
-         bytes * rates::write_penalty(view.run_bytes) / rates::kSmBytes * rates::kCycles;
+         bytes * view.write_penalty() / rates::kSmBytes * rates::kCycles;
 }
 
 /// Of the boxes that cover these axes.
@@ -75,15 +78,16 @@ double microseconds(const IndexProgram& program, const ContractionSchedule& sche
 
   const double a_bytes = typical_bytes(program, groups.a) * rates::read_penalty(geometry.a.view.run_bytes);
   const double b_bytes = typical_bytes(program, groups.b) * rates::read_penalty(geometry.b.view.run_bytes);
-  double other_bytes =
-      typical_bytes(program, program.output()) * schedule.splits * rates::write_penalty(geometry.out.view.run_bytes);
+  double other_bytes = typical_bytes(program, program.output()) * schedule.splits * geometry.out.view.write_penalty();
   for (const int factor : groups.factors) other_bytes += typical_bytes(program, factor);
-  const double memory = (a_bytes + b_bytes + other_bytes) / rates::kMemoryBytes;
+  // All splits of a tile run at once, so a later wave finds nothing of the operand that it shares with them in L2.
+  const double rereads = schedule.splits == 1 ? 0 : std::ceil(tasks / kTypicalSms / geometry.residents) - 1;
+  const double memory = (a_bytes + b_bytes + rereads * std::min(a_bytes, b_bytes) + other_bytes) / rates::kMemoryBytes;
   const double cached_bytes = a_bytes * column_tiles + b_bytes * row_tiles;
 
   // Producers fill the ring while consumers store a tile. Only the stages that no consumer holds are under way.
   const double transfer = cached_bytes / tasks / steps / rates::kSmBytes * rates::kCycles;
-  const double fill = std::max({copy_cycles(geometry.a) + copy_cycles(geometry.b), transfer,
+  const double fill = std::max({copy_cycles(program, geometry.a) + copy_cycles(program, geometry.b), transfer,
                                 (kLatencyCycles + transfer) / (geometry.ring.stages - 1) / geometry.residents});
   const double waits = steps * kStepCycles + kTileCycles + (groups.factors.empty() ? 0 : kLatencyCycles);
   const double work =

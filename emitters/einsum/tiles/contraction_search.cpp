@@ -89,7 +89,7 @@ class Shapes {
       const bool is_output = tensors_[i] == program_.output();
       const BoxView view{program_, tensors_[i], sides, is_output ? BoxView::Use::Registers : BoxView::Use::Staging};
       time += bytes_[i] *
-              ((is_output ? rates::write_penalty : rates::read_penalty)(view.run_bytes) + 2.0 / view.vector_bytes());
+              ((is_output ? view.write_penalty() : rates::read_penalty(view.run_bytes)) + 2.0 / view.vector_bytes());
     }
     return time / (bytes_[0] + bytes_[1]) + 1 / typical_fill(program_, box);
   }

@@ -51,7 +51,7 @@ std::optional<double> microseconds(const IndexProgram& program, const Box& box) 
   constexpr double kBlockBytes = 800;
   const double tile_bytes = volume(box) * read.element_bytes, filled = tile_bytes * typical_fill(program, box);
   const double bytes = typical_bytes(program, kOutput);
-  const double memory = bytes * (rates::read_penalty(read.run_bytes) + rates::write_penalty(written.run_bytes)) *
+  const double memory = bytes * (rates::read_penalty(read.run_bytes) + written.write_penalty()) *
                         (1 + kBlockBytes / filled) * std::sqrt(std::sqrt(tile_bytes / filled)) / rates::kMemoryBytes;
   const double gathers = read.strands[0][0] == written.strands[0][0] ? written.vectors() : volume(box);
   const double accesses = (3.0 * read.vectors() + 2.0 * written.vectors() + 2 * gathers) / dsl::kWarpSize;
