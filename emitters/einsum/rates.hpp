@@ -28,8 +28,8 @@ inline double read_penalty(double run_bytes) {
   return std::max(1 + (run_bytes < 128 ? 12 : 4) / run_bytes, 29 / run_bytes);
 }
 inline double write_penalty(double run_bytes, bool whole_sectors = true) {
-  if (run_bytes < 32) return 80 / run_bytes;
-  return 1 + (!whole_sectors ? 128 : run_bytes < 64 ? 14 : 3) / run_bytes;
+  if (!whole_sectors) return run_bytes < 32 ? std::max(80 / run_bytes, 5.0) : 1 + 128 / run_bytes;
+  return run_bytes < 32 ? 80 / run_bytes : 1 + (run_bytes < 64 ? 14 : 3) / run_bytes;
 }
 
 /// The time of work that goes on at once: the longest, and a little more for each part that comes near it.

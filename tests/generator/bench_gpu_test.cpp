@@ -43,6 +43,20 @@ TEST_CASE("bench times an einsum against a copy, and gives it no m") {
   CHECK((row.find("us") && row.find("floor_us")));
 }
 
+TEST_CASE("the floor of an f32 or f64 product counts its flops, unless cuBLAS has no rate for them") {
+  if (Device{DeviceKind::Auto}.is_simulated()) test::skip_program("no GPU");
+  for (const std::string dtype : {"f32", "f64"}) {
+    const test::Scratch folder;
+    folder.write("s.json", test::spec_with(R"("op": "einsum", "equation": "ij,jk->ik", "dtype": ")" + dtype +
+                                           R"(", "shapes": [[512, 512], [512, 512]])"));
+    const test::Outcome outcome = test::run_ptxgen(folder.path(), "bench s.json --json");
+    INFO(outcome.err);
+    REQUIRE(outcome.status == 0);
+    CHECK((outcome.out.find(R"("floor_counts_flops": true)") == std::string::npos) ==
+          (outcome.err.find("no " + dtype + " product") != std::string::npos));
+  }
+}
+
 TEST_CASE("bench takes the row counts that it is given, and has cuBLAS's time or says why not") {
   if (Device{DeviceKind::Auto}.is_simulated()) test::skip_program("no GPU");
   const test::Scratch folder;

@@ -81,7 +81,8 @@ double microseconds(const IndexProgram& program, const ContractionSchedule& sche
   double other_bytes = typical_bytes(program, program.output()) * schedule.splits * geometry.out.view.write_penalty();
   for (const int factor : groups.factors) other_bytes += typical_bytes(program, factor);
   // All splits of a tile run at once, so a later wave finds nothing of the operand that it shares with them in L2.
-  const double rereads = schedule.splits == 1 ? 0 : std::ceil(tasks / kTypicalSms / geometry.residents) - 1;
+  const double waves = std::ceil(tasks / kTypicalSms / geometry.residents);
+  const double rereads = schedule.splits == 1 ? 0 : std::min(waves, row_tiles * column_tiles) - 1;
   const double memory = (a_bytes + b_bytes + rereads * std::min(a_bytes, b_bytes) + other_bytes) / rates::kMemoryBytes;
   const double cached_bytes = a_bytes * column_tiles + b_bytes * row_tiles;
 
