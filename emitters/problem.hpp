@@ -25,6 +25,19 @@ struct Extent {
   bool ranged = false;
 };
 
+/// Several matrices of weights, of which each row of x meets `slots`. y is then [m, slots, n].
+struct WeightStack {
+  std::int64_t matrices = 1;
+  std::int64_t slots = 1;  ///< m.max * slots is below 2^31, and so is matrices * n.max.
+  bool routed = false;     ///< The operand `ids` names each slot's matrix. If not, slot i has matrix i.
+  bool x_per_slot = true;  ///< x is [m, slots, k].
+};
+
+/// y = silu(min(g, limit)) * clamp(u, -limit, limit), where u is the product with `w` and g that with `w_gate`.
+struct Gate {
+  std::optional<float> limit;  ///< Positive and finite.
+};
+
 /// y[m, n] = x[m, k] times the transpose of w[n, k].
 struct LinearProblem {
   Extent m;  ///< `max` is at least 1.
@@ -35,6 +48,16 @@ struct LinearProblem {
   model::Element output = model::Element::F32;
   std::optional<std::int64_t> x_stride;  ///< At least k.max, in whole blocks of the input; absent for dense rows.
   std::optional<std::int64_t> y_stride;  ///< At least n.max; absent for dense rows.
+  /// The strides above then lead from one slot's row to the next.
+  std::optional<WeightStack> stack;
+  bool bias = false;
+  std::optional<Gate> gate;  ///< Never with a bias.
+
+  std::int64_t matrices() const { return stack ? stack->matrices : 1; }
+  std::int64_t slots() const { return stack ? stack->slots : 1; }
+  bool routed() const { return stack && stack->routed; }
+  /// The operands of codes: `w`, and perhaps `w_gate`.
+  int planes() const { return gate ? 2 : 1; }
 
   /// The columns that share a scale of `x_scales`, f32 [m, ceil(k / columns)]; 0 if there is no such operand.
   std::int64_t x_scale_columns() const {

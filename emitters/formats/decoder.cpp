@@ -45,6 +45,8 @@ std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format) {
       return make_fp4_decoder(*format.scales);
     case model::WeightKind::Q4_K:
       return make_q4_k_decoder();
+    default:
+      break;
   }
   throw std::logic_error("a weight format has no decoder");
 }

@@ -17,6 +17,15 @@ using model::OperandRole;
 /// Of two sizes.
 Expr larger(const Expr& a, const Expr& b) { return a.constant() == 0 ? b : b.constant() == 0 ? a : max(a, b); }
 
+/// With a new axis at `axis`, which is 0 or 1, along which what lies within it repeats.
+model::Operand repeated(model::Operand operand, int axis, std::int64_t count) {
+  const Expr stride = axis == 0 ? operand.shape[0] * operand.strides[0] : operand.strides[0];
+  if (axis == 1) operand.strides[0] = stride * count;
+  operand.shape.insert(operand.shape.begin() + axis, count);
+  operand.strides.insert(operand.strides.begin() + axis, stride);
+  return operand;
+}
+
 std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
                                    const ptx::Target& target) {
   if (const auto* skinny = std::get_if<SkinnySchedule>(&schedule)) {
@@ -38,18 +47,31 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   const Expr n = declare(kernel, "n", problem.n, 1);
   const Expr k = declare(kernel, "k", problem.k, weight.k_multiple, weight.k_multiple);
   kernel.op = "linear";
-  kernel.weights = {problem.weight, n, k};
-  kernel.operands.push_back(matrix("x", OperandRole::Input, problem.input, m, k, problem.x_stride));
-  if (const std::int64_t columns = problem.x_scale_columns()) {
-    kernel.operands.push_back(matrix("x_scales", OperandRole::Input, model::Element::F32, m, ceil_div(k, columns)));
-  }
+  kernel.weights = {problem.weight, n, k, problem.matrices(), problem.gate.has_value()};
+  const auto add_rows = [&](model::Operand operand, bool per_slot) {
+    if (per_slot) operand = repeated(std::move(operand), 1, problem.slots());
+    kernel.operands.push_back(std::move(operand));
+  };
+  const auto add_weights = [&](model::Operand operand) {
+    if (problem.stack) operand = repeated(std::move(operand), 0, problem.matrices());
+    kernel.operands.push_back(std::move(operand));
+  };
+
+  const bool x_per_slot = problem.stack && problem.stack->x_per_slot;
+  add_rows(matrix("x", OperandRole::Input, problem.input, m, k, problem.x_stride), x_per_slot);
+  if (const std::int64_t columns = problem.x_scale_columns())
+    add_rows(matrix("x_scales", OperandRole::Input, model::Element::F32, m, ceil_div(k, columns)), x_per_slot);
+  if (problem.routed()) add_rows(matrix("ids", OperandRole::Input, model::Element::I32, m, problem.slots()), false);
   if (problem.weight.kind == model::WeightKind::Fp8) kernel.scalars.emplace_back("alpha");
-  kernel.operands.push_back(matrix("w", OperandRole::Weight, weight.codes, n, k));
-  if (const auto& plane = problem.weight.scales) {
-    kernel.operands.push_back(
-        matrix("scales", OperandRole::Weight, plane->element, ceil_div(n, plane->rows), ceil_div(k, plane->columns)));
+  for (int plane = 0; plane < problem.planes(); ++plane) {
+    add_weights(matrix(plane_name("w", plane), OperandRole::Weight, weight.codes, n, k));
+    if (const auto& scales = problem.weight.scales) {
+      add_weights(matrix(plane_name("scales", plane), OperandRole::Weight, scales->element, ceil_div(n, scales->rows),
+                         ceil_div(k, scales->columns)));
+    }
   }
-  kernel.operands.push_back(matrix("y", OperandRole::Output, problem.output, m, n, problem.y_stride));
+  if (problem.bias) add_weights({"bias", OperandRole::Input, problem.output, {n}, {1}, info(problem.output).alignment});
+  add_rows(matrix("y", OperandRole::Output, problem.output, m, n, problem.y_stride), problem.stack.has_value());
 }
 
 std::string to_string(const LinearProblem& problem) {
@@ -61,6 +83,13 @@ std::string to_string(const LinearProblem& problem) {
   }
   if (problem.x_stride) text += fmt::format(", x_stride = {}", *problem.x_stride);
   if (problem.y_stride) text += fmt::format(", y_stride = {}", *problem.y_stride);
+  if (const auto& stack = problem.stack) {
+    text += stack->routed ? fmt::format(", {} of {} experts", stack->slots, stack->matrices)
+                          : fmt::format(", {} groups", stack->matrices);
+    if (stack->routed && stack->x_per_slot) text += ", x for each";
+  }
+  if (problem.bias) text += ", bias";
+  if (problem.gate) text += problem.gate->limit ? fmt::format(", swiglu up to {}", *problem.gate->limit) : ", swiglu";
   return text;
 }
 

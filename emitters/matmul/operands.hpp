@@ -5,6 +5,9 @@
 
 namespace ptxgen::emitters {
 
+/// Of an operand of weights: `name` for plane 0, and that of the gate's for plane 1.
+inline std::string plane_name(const std::string& name, int plane) { return plane == 0 ? name : name + "_gate"; }
+
 /// A linear's parameters inside a kernel, and the rows of its operands.
 class LinearOperands {
  public:

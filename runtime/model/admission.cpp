@@ -299,7 +299,7 @@ void check_weights(const WeightGeometry& geometry, std::span<const std::byte> co
       return PlanarCheck(geometry, codes, scales).run();
     case WeightKind::Q4_K:
       return check_q4_k(geometry, codes);
-    case WeightKind::Fp8:
+    default:
       return check_fp8(geometry, codes);
   }
 }

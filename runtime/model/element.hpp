@@ -25,7 +25,13 @@ enum class Element : std::uint8_t {
   U8,
   U16,
   U32,
-  U64
+  U64,
+  Q5_K,
+  Q6_K,
+  Q4_0,
+  Q5_0,
+  Q5_1,
+  Q8_0
 };
 
 struct ElementInfo {

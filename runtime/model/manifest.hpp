@@ -91,11 +91,13 @@ struct Code {
 };
 
 /// The geometry of a linear's weights, by which they are admitted. The kernel's first weight operand holds the codes,
-/// and its second the scales.
+/// and its second the scales, if there are any. Those of a gate follow.
 struct Weights {
   WeightFormat format;
   Expr n;
   Expr k;
+  std::int64_t matrices = 1;
+  bool gated = false;
 };
 
 struct Kernel {

@@ -15,6 +15,14 @@ constexpr auto kWeights = std::to_array<WeightInfo>({
     {"fp4_planar", Element::E2M1, 32},
     {"q4_k", Element::Q4_K, 256},
     {"fp8", Element::E4M3, 1},
+    {"q5_k", Element::Q5_K, 256},
+    {"q6_k", Element::Q6_K, 256},
+    {"q4_0", Element::Q4_0, 32},
+    {"q5_0", Element::Q5_0, 32},
+    {"q5_1", Element::Q5_1, 32},
+    {"q8_0", Element::Q8_0, 32},
+    {"bf16", Element::BF16, 1},
+    {"f16", Element::F16, 1},
 });
 
 }  // namespace
@@ -27,6 +35,8 @@ std::optional<WeightKind> find_weight_kind(std::string_view name) {
   return static_cast<WeightKind>(found - kWeights.begin());
 }
 
+bool is_gguf(WeightKind kind) { return info(info(kind).codes).block_values >= 32; }
+
 WeightFormat default_format(WeightKind kind) {
   if (kind == WeightKind::BlockFp8) return {kind, ScalePlane{Element::UE8M0, 128, 128}};
   if (kind == WeightKind::Fp4Planar) return {kind, ScalePlane{Element::UE8M0, 1, 32}};
@@ -34,9 +44,10 @@ WeightFormat default_format(WeightKind kind) {
 }
 
 bool takes_input(WeightKind kind, Element input) {
-  if (input == Element::Q8_1 || input == Element::Q8_1Tail) return kind == WeightKind::Q4_K;
-  if (input == Element::E4M3) return kind != WeightKind::Q4_K;
-  return is_linear_float(input);
+  const Element codes = info(kind).codes;
+  if (is_linear_float(codes)) return input == codes || input == Element::F32;
+  if (input == Element::Q8_1 || input == Element::Q8_1Tail) return is_gguf(kind);
+  return input == Element::E4M3 ? !is_gguf(kind) : is_linear_float(input);
 }
 
 bool is_valid(const WeightFormat& format) {

@@ -9,7 +9,7 @@
 
 namespace ptxgen::model {
 
-enum class WeightKind : std::uint8_t { BlockFp8, Fp4Planar, Q4_K, Fp8 };
+enum class WeightKind : std::uint8_t { BlockFp8, Fp4Planar, Q4_K, Fp8, Q5_K, Q6_K, Q4_0, Q5_0, Q5_1, Q8_0, BF16, F16 };
 
 /// A plane of scales beside the codes: one scale for each `rows` x `columns` weights, with ragged edges.
 struct ScalePlane {
@@ -36,6 +36,9 @@ struct WeightInfo {
 const WeightInfo& info(WeightKind kind);
 std::optional<WeightKind> find_weight_kind(std::string_view name);
 
+/// Whether its rows are runs of blocks that hold their own scales.
+bool is_gguf(WeightKind kind);
+
 /// With the scales that a spec gets unless it names others.
 WeightFormat default_format(WeightKind kind);
 
@@ -48,11 +51,13 @@ inline constexpr std::int64_t kMaxLinearSize = (std::int64_t{1} << 31) - 1;
 /// Whether the kind has the scales that `format` gives it.
 bool is_valid(const WeightFormat& format);
 
-/// One weight matrix, [n, k]. Kernels with equal geometries read the same bytes in the same way.
+/// The weights of one linear. Kernels with equal geometries read the same bytes in the same way.
 struct WeightGeometry {
   WeightFormat format;
   std::int64_t n = 0;
   std::int64_t k = 0;
+  std::int64_t matrices = 1;  ///< Of [n, k], one after the other: a linear's experts or groups.
+  bool gated = false;         ///< There is a second set of codes and scales, of the same sizes.
 
   std::int64_t code_bytes() const;
   std::int64_t scale_bytes() const;  ///< 0 without a plane of scales.
