@@ -23,20 +23,23 @@ Work einsum_work(emitters::EinsumProblem problem, const Sizes& sizes) {
 
 }  // namespace
 
-Work work_at(const emitters::Problem& problem, const Sizes& sizes) {
+Work work_at(const emitters::Problem& problem, const Sizes& sizes, std::optional<std::int64_t> named) {
   if (const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation)) {
     return einsum_work(*einsum, with_defaults(problem, sizes));
   }
+  const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
+  const auto [m, n, k] = shape_at(problem, sizes);
   Work work;
   for (const auto& [name, matrix] : layouts_at(problem, sizes)) {
-    const std::int64_t bytes = matrix.rows * matrix.row_bytes();
+    const bool is_weight = name.starts_with("w") || name.starts_with("scales");
+    std::int64_t bytes = matrix.rows * matrix.row_bytes();
+    if (linear && linear->routed() && (is_weight || name == "bias")) {
+      bytes = bytes / linear->matrices() * named.value_or(std::min(linear->matrices(), m * linear->slots()));
+    }
     work.bytes += bytes;
-    if (name == "w" || name == "scales") work.weight_bytes += bytes;
+    if (is_weight) work.weight_bytes += bytes;
   }
-  if (std::holds_alternative<emitters::LinearProblem>(problem.operation)) {
-    const auto [m, n, k] = shape_at(problem, sizes);
-    work.flops = 2 * static_cast<double>(m * n) * static_cast<double>(k);
-  }
+  if (linear) work.flops = 2 * static_cast<double>(m * linear->slots() * n) * static_cast<double>(linear->planes() * k);
   return work;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "emitters/problem.hpp"
 #include "generator/check/operands.hpp"
@@ -14,6 +15,7 @@ struct Work {
   double flops = 0;               ///< Two for each product that is summed.
 };
 
-Work work_at(const emitters::Problem& problem, const Sizes& sizes);
+/// Of a linear's experts only those count that its ids name: `named`, or else as many as they can.
+Work work_at(const emitters::Problem& problem, const Sizes& sizes, std::optional<std::int64_t> named = std::nullopt);
 
 }  // namespace ptxgen::generator

@@ -86,6 +86,10 @@ struct Binding::Slot {
     fail(Status::InvalidArgument, "kernel '{}' needs {}, but the bank holds {}", kernel_.name, plan_.weights->text(),
          bank.geometry_.text());
   }
+  if (!bank.memory_->sealed) {
+    fail(Status::InvalidArgument, "kernel '{}': the bank is not sealed; admit all its experts, then seal it",
+         kernel_.name);
+  }
   if (bank.context_ != context) {
     fail(Status::WrongContext, "kernel '{}': the bank belongs to another context; admit the weights in this one",
          kernel_.name);

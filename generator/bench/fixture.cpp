@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/bench/routings.hpp"
 #include "generator/check/codec.hpp"
 #include "generator/check/coverage.hpp"
 #include "generator/error.hpp"
@@ -59,7 +60,7 @@ std::optional<Inputs> rate_inputs(const emitters::Problem& problem) {
 
 std::optional<DenseProduct> peer_of(const emitters::Problem& problem, const Sizes& sizes) {
   const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
-  if (!linear) return std::nullopt;
+  if (!linear || linear->stack || linear->gate) return std::nullopt;
   const auto [m, n, k] = shape_at(problem, sizes);
   return DenseProduct{linear->x_scale_columns() != 0 ? Inputs::BlockFp8 : *rate_inputs(problem), m, n, k};
 }
@@ -78,16 +79,16 @@ double Bench::time_rotating(std::int64_t copies, const std::function<void(std::i
   return us / static_cast<double>(launches);
 }
 
-double Bench::read_us(const Replicas& replicas) {
-  const std::uint64_t bytes = replicas.whole(0).bytes;
+double Bench::read_us(const std::vector<runtime::Buffer>& turns) {
+  const std::uint64_t bytes = turns.front().bytes;
   if (const auto known = read_us_.find(bytes); known != read_us_.end()) return known->second;
 
   const emitters::Probe probe = emitters::emit_read_probe(static_cast<std::int64_t>(bytes), best_target(device_));
   const LoadedKernel kernel = device_.load(probe.kernel, probe.emitted);
   const model::Plan plan = kernel.plan({});
   const runtime::DeviceMemory sink{device_.context(), static_cast<std::uint64_t>(plan.operands.at(1).bytes)};
-  return read_us_[bytes] = time_rotating(replicas.count(), [&](std::int64_t copy) {
-           const std::array operands{replicas.whole(copy), sink.buffer()};
+  return read_us_[bytes] = time_rotating(std::ssize(turns), [&](std::int64_t turn) {
+           const std::array operands{turns[turn], sink.buffer()};
            kernel.launch(plan, {.operands = operands, .constant_weights = true, .stream = timer_.stream()});
          });
 }
@@ -157,6 +158,16 @@ BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const
       peer_(peer_of(problem, sizes_)),
       workspace_(bench.device_.context(), 0) {
   Operands operands = seeded_operands(problem, sizes_);
+  std::vector<Bytes> ids;
+  if (const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation); linear && linear->routed()) {
+    const Routings routings{*linear->stack, shape_at(problem, sizes_).m};
+    is_routed_ = true;
+    work_ = work_at(problem, sizes_, routings.named());
+    const std::int64_t count = std::min(routings.count(), bench.copies_of(work_.weight_bytes));
+    for (std::int64_t i = 0; i < count; ++i) ids.push_back(routings.ids(i));
+    operands["ids"] = ids.back();
+  }
+  const std::int64_t routing_count = is_routed_ ? std::ssize(ids) : 1;
   judge_ = make_judge(problem, sizes_, operands, kReferenceBudget);
 
   const model::Kernel kernel = emitters::describe(problem);
@@ -171,16 +182,21 @@ BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const
     std::int64_t bytes = 0;
     for (std::size_t i = 0; i < layouts.size(); ++i) {
       const model::Operand& operand = kernel.operands[i];
-      if ((is_einsum_ || operand.role == rotated_role) != rotates) continue;
+      if ((is_einsum_ || operand.role == rotated_role) != rotates || operand.name == "ids") continue;
       names.push_back(operand.name);
       arrays.emplace_back(operands.try_emplace(operand.name, layouts[i].bytes, kPoison).first->second);
       origins.push_back(layouts[i].origin);
       bytes += layouts[i].bytes;
     }
     if (names.empty()) continue;
-    const std::int64_t copies = rotates ? bench.copies_of(bytes) : 1;
-    groups_.push_back({std::move(names), {bench.device_.context(), arrays, copies, origins}});
+    const std::int64_t turns = rotates ? bench.copies_of(is_routed_ ? work_.weight_bytes : bytes) : 1;
+    const std::int64_t copies = ceil_div(turns, routing_count);
+    groups_.push_back({std::move(names), {bench.device_.context(), arrays, copies, origins}, routing_count});
   }
+  if (!is_routed_) return;
+  Replicas all_ids{bench.device_.context(), std::array{ByteView{ids.front()}}, routing_count};
+  for (std::int64_t i = 1; i < routing_count; ++i) all_ids.upload(i, 0, ids[i]);
+  groups_.insert(groups_.begin() + 1, {{"ids"}, std::move(all_ids)});
 }
 
 model::Plan BenchFixture::prepare(const LoadedKernel& kernel) {
@@ -188,19 +204,19 @@ model::Plan BenchFixture::prepare(const LoadedKernel& kernel) {
   if (const auto needed = static_cast<std::uint64_t>(plan.workspace_bytes); needed > workspace_.buffer().bytes) {
     workspace_ = runtime::DeviceMemory{kernel.context(), needed};
   }
-  auto& [names, replicas] = groups_.back();
+  auto& [names, replicas, turns_each] = groups_.back();
   for (std::size_t i = names.size() - output_count_; i < names.size(); ++i) {
     replicas.upload(replicas.count() - 1, i, Bytes(replicas.array(0, i).bytes, kPoison));
   }
   return plan;
 }
 
-void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t copy) const {
+void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t turn) const {
   std::vector<runtime::Buffer> buffers;
   for (const model::Operand& operand : kernel.kernel().operands) {
-    for (const auto& [names, replicas] : groups_) {
+    for (const auto& [names, replicas, turns_each] : groups_) {
       const std::size_t index = std::ranges::find(names, operand.name) - names.begin();
-      if (index < names.size()) buffers.push_back(replicas.array(copy % replicas.count(), index));
+      if (index < names.size()) buffers.push_back(replicas.array(turn / turns_each % replicas.count(), index));
     }
   }
   kernel.launch(plan, {.operands = buffers,
@@ -211,7 +227,7 @@ void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, s
 }
 
 Verdict BenchFixture::judge() const {
-  const auto& [names, replicas] = groups_.back();
+  const auto& [names, replicas, turns_each] = groups_.back();
   Bytes outputs;
   for (std::size_t i = names.size() - output_count_; i < names.size(); ++i) {
     append(outputs, replicas.download(replicas.count() - 1, i, bench_.timer_.stream()));
@@ -220,19 +236,32 @@ Verdict BenchFixture::judge() const {
 }
 
 Verdict BenchFixture::check(const LoadedKernel& kernel) {
-  launch(kernel, prepare(kernel), rotated().count() - 1);
+  launch(kernel, prepare(kernel), turns() - 1);
   return judge();
 }
 
 Measurement BenchFixture::measure(const LoadedKernel& kernel) {
   const model::Plan plan = prepare(kernel);
-  const double us = bench_.time_rotating(rotated().count(), [&](std::int64_t copy) { launch(kernel, plan, copy); });
+  const double us = bench_.time_rotating(turns(), [&](std::int64_t turn) { launch(kernel, plan, turn); });
   return {us, judge()};
+}
+
+std::vector<runtime::Buffer> BenchFixture::floor_reads() const {
+  constexpr std::uint64_t kAlignment = 256;
+  const std::int64_t turns_each = groups_.front().turns_each;
+  const auto bytes = std::max<std::uint64_t>(work_.weight_bytes / kCopyVector * kCopyVector, kCopyVector);
+  std::vector<runtime::Buffer> reads;
+  for (std::int64_t turn = 0; turn < turns(); ++turn) {
+    const runtime::Buffer copy = rotated().whole(turn / turns_each);
+    const std::uint64_t offset = turn % turns_each * work_.weight_bytes / kAlignment * kAlignment;
+    reads.push_back(is_routed_ ? runtime::Buffer{copy.address + offset, bytes} : copy);
+  }
+  return reads;
 }
 
 Floor BenchFixture::floor() {
   // A copy reads half of what it moves, and writes the other half.
-  const double memory_us = is_einsum_ ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(rotated());
+  const double memory_us = is_einsum_ ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(floor_reads());
   const auto bytes = static_cast<double>(is_einsum_ ? work_.bytes : work_.weight_bytes);
   const bool flops_matter = rate_inputs_ && work_.flops > least_flops_per_byte(*rate_inputs_) * bytes;
   const std::optional<double> rate = flops_matter ? bench_.dense_rate(*rate_inputs_) : std::nullopt;

@@ -49,7 +49,8 @@ class Bench {
 
   /// The time of one launch, in a graph of many that take the copies in turn.
   double time_rotating(std::int64_t copies, const std::function<void(std::int64_t copy)>& launch) const;
-  double read_us(const Replicas& replicas);
+  /// Of buffers of one length, which are read in turn.
+  double read_us(const std::vector<runtime::Buffer>& turns);
   /// The faster of the driver's copy and a kernel's, from the first `bytes` bytes of each replica.
   double copy_us(const Replicas& replicas, std::uint64_t bytes);
   /// At least one, and enough of `bytes` each to leave nothing in L2.
@@ -68,7 +69,7 @@ class Bench {
 };
 
 /// One problem's seeded operands on the device, for any number of kernels. The weights are constant and rotate over
-/// many copies; a quantize rotates x, and an einsum all its operands.
+/// many copies, or over the experts within each; a quantize rotates x, and an einsum all its operands.
 class BenchFixture {
  public:
   BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes = {});
@@ -81,7 +82,7 @@ class BenchFixture {
   Floor floor();
 
   /// cuBLAS's time for a linear of this shape, by the same method: in bf16, or in FP8 if the input is E4M3. Nothing for
-  /// another operation, or if cuBLAS is missing or refuses.
+  /// another operation, a stack or a gate, or if cuBLAS is missing or refuses.
   std::optional<double> peer_us();
 
  private:
@@ -89,23 +90,30 @@ class BenchFixture {
   struct Group {
     std::vector<std::string> names;
     Replicas replicas;
+    std::int64_t turns_each = 1;  ///< How long a copy serves before the next does.
   };
 
   /// Poisons the outputs and provides the workspace.
   model::Plan prepare(const LoadedKernel& kernel);
-  void launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t copy) const;
+  void launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t turn) const;
   Verdict judge() const;
   const Replicas& rotated() const { return groups_.front().replicas; }
+  /// The launches after which the same weights are read again.
+  std::int64_t turns() const { return rotated().count() * groups_.front().turns_each; }
+  /// For each turn, as many bytes of the rotated memory as it reads.
+  std::vector<runtime::Buffer> floor_reads() const;
 
   Bench& bench_;
   Sizes sizes_;
   Work work_;
   bool is_einsum_;
+  bool is_routed_ = false;
   std::optional<DenseProduct::Inputs> rate_inputs_;  ///< Of the product whose rate bounds this problem, if one does.
   std::optional<DenseProduct> peer_;
   std::vector<float> scalars_;
   Judge judge_;
-  std::vector<Group> groups_;  ///< The first rotates. A second has one copy, of the rest. The outputs come last.
+  /// The first rotates, as do any ids after it. The rest have one copy, in another. The outputs come last.
+  std::vector<Group> groups_;
   std::size_t output_count_ = 0;
   runtime::DeviceMemory workspace_;
 };

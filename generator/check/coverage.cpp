@@ -40,7 +40,9 @@ std::int64_t operand_bytes(const emitters::Problem& problem, const Sizes& sizes)
 
 double product_count(const emitters::Problem& problem, const Sizes& sizes) {
   const auto [m, n, k] = shape_at(problem, sizes);
-  return static_cast<double>(m * n) * static_cast<double>(k);
+  const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
+  const std::int64_t each = linear ? linear->slots() * linear->planes() : 1;
+  return static_cast<double>(m * n) * static_cast<double>(each * k);
 }
 
 /// Walks along each variable from a start, and on from wherever it meets a new variant.

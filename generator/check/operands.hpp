@@ -44,7 +44,7 @@ struct Matrix {
   std::int64_t bytes() const { return rows == 0 ? 0 : row_offset(rows - 1) + row_bytes(); }
 };
 
-/// By operand name, the outputs included.
+/// By operand name, the outputs included. The matrices of a stack lie one below the other, as do a row's slots.
 std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const Sizes& sizes);
 
 /// Operands' bytes by name, and those of each scalar as an f32.
@@ -52,8 +52,9 @@ using Operands = std::map<std::string, Bytes, std::less<>>;
 
 /// Every operand but the outputs, and every scalar, filled with random values that admission accepts. The same seed
 /// gives the same bytes on every host. What a kernel must not use, which is the gaps between rows and Q8_1's sum, is
-/// poisoned.
-Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed = 0);
+/// poisoned. Some `ids` repeat, and some name no expert. A linear's weights that are in `given` are kept as they are.
+Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed = 0,
+                         Operands given = {});
 
 /// The kernel's scalars, in their order.
 std::vector<float> scalars_of(const model::Kernel& kernel, const Operands& operands);

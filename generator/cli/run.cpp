@@ -162,16 +162,15 @@ struct OperandFile {
 std::optional<runtime::Bank> admit_weights(const Device& device, const model::Kernel& kernel, model::Values values,
                                            const std::vector<OperandFile>& files) {
   if (!kernel.weights) return std::nullopt;
-  std::vector<std::span<const std::byte>> planes;
+  model::WeightPlanes planes;
   std::vector<std::string_view> paths;
   for (const OperandFile& file : files) {
     if (file.operand.role != OperandRole::Weight) continue;
     planes.push_back(file.bytes());
     paths.push_back(file.path);
   }
-  planes.resize(2);
   try {
-    return runtime::Bank::admit(device.context(), kernel, values, planes[0], planes[1]);
+    return runtime::Bank::admit(device.context(), kernel, values, planes);
   } catch (const model::Error& error) {
     if (error.status() != model::Status::BadWeights) throw;
     throw InputError(fmt::format("{}: {}", fmt::join(paths, ", "), error.what()));

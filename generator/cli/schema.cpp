@@ -1,4 +1,5 @@
 // The reader's tables as a JSON Schema. It is of draft 7, which editors know best.
+#include <limits>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -78,6 +79,12 @@ Json kernel_schema() {
 
 Json schema_of(const Key& key) {
   switch (key.type) {
+    case Type::Boolean:
+      return {{"type", "boolean"}};
+    case Type::PositiveFloat:
+      return {{"type", "number"},
+              {"minimum", std::numeric_limits<float>::min()},
+              {"maximum", std::numeric_limits<float>::max()}};
     case Type::Integer:
       return integer_of(key);
     case Type::IntegerPair:

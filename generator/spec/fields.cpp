@@ -63,6 +63,12 @@ void check_identifier(const JsonNode& node, const Key& key) {
 
 void check_value(const JsonNode& node, const Key& key) {
   switch (key.type) {
+    case Key::Type::Boolean:
+      node.boolean();
+      break;
+    case Key::Type::PositiveFloat:
+      node.positive_float();
+      break;
     case Key::Type::Integer:
       node.integer(key.min, key.max);
       break;
@@ -143,6 +149,16 @@ Fields::Fields(JsonNode object, std::span<const Key> keys) : object_(std::move(o
       fail_missing(object_, key);
     }
   }
+}
+
+bool Fields::flag(std::string_view name) const {
+  const auto node = find(name);
+  return node && node->boolean();
+}
+
+std::optional<float> Fields::positive_float(std::string_view name) const {
+  const auto node = find(name);
+  return node ? std::optional{node->positive_float()} : std::nullopt;
 }
 
 std::optional<std::int64_t> Fields::integer(std::string_view name) const {

@@ -16,6 +16,8 @@ namespace ptxgen::generator {
 /// All that can be said of a key without looking at the others.
 struct Key {
   enum class Type : std::uint8_t {
+    Boolean,
+    PositiveFloat,
     Integer,
     IntegerPair,
     Extent,  ///< An integer, or {"max": integer}.
@@ -61,6 +63,8 @@ class Fields {
   Fields(JsonNode object, std::span<const Key> keys);
 
   std::optional<JsonNode> find(std::string_view name) const { return object_.find(name); }
+  bool flag(std::string_view name) const;
+  std::optional<float> positive_float(std::string_view name) const;
   std::optional<std::int64_t> integer(std::string_view name) const;
   std::vector<std::int64_t> integers(std::string_view name) const;
   std::optional<emitters::Extent> extent(std::string_view name) const;

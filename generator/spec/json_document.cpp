@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 #include <utility>
 
@@ -167,6 +168,18 @@ std::int64_t JsonNode::integer(std::int64_t min, std::int64_t max) const {
 const std::string& JsonNode::string() const {
   if (!value_->is_string()) fail_type("a string");
   return value_->get_ref<const std::string&>();
+}
+
+bool JsonNode::boolean() const {
+  if (!value_->is_boolean()) fail_type("true or false, without quotes");
+  return value_->get<bool>();
+}
+
+float JsonNode::positive_float() const {
+  using Limits = std::numeric_limits<float>;
+  const double number = value_->is_number() ? value_->get<double>() : 0;
+  if (number < Limits::min() || number > Limits::max()) fail_type("a positive number in the normal range of an f32");
+  return static_cast<float>(number);
 }
 
 std::size_t JsonNode::size() const {

@@ -30,6 +30,10 @@ class JsonNode {
   /// Also takes a whole number that is written as 4096.0.
   std::int64_t integer(std::int64_t min, std::int64_t max) const;
   const std::string& string() const;
+  bool boolean() const;
+
+  /// A number that rounds to a positive, normal f32.
+  float positive_float() const;
 
   /// A list's length and items.
   std::size_t size() const;

@@ -20,7 +20,9 @@ using Type = Key::Type;
 
 constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
 
-constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Fp8, WeightKind::Q4_K};
+constexpr std::array kWeights{WeightKind::BlockFp8, WeightKind::Fp4Planar, WeightKind::Fp8,  WeightKind::Q4_K,
+                              WeightKind::Q5_K,     WeightKind::Q6_K,      WeightKind::Q4_0, WeightKind::Q5_0,
+                              WeightKind::Q5_1,     WeightKind::Q8_0,      WeightKind::BF16, WeightKind::F16};
 constexpr std::array kFloats{Element::F32, Element::F16, Element::BF16};
 constexpr std::array kQuantized{Element::Q8_1, Element::Q8_1Tail, Element::E4M3};
 constexpr std::array kInputs{Element::F32,  Element::F16,      Element::BF16,
@@ -92,9 +94,12 @@ Element read_input(const Fields& fields, WeightKind kind) {
   for (const Element other : kInputs) {
     if (takes_input(kind, other)) valid.push_back(info(other).name);
   }
+  const std::string cause = model::is_linear_float(input)
+                                ? "a float weight takes only its own type or f32"
+                                : fmt::format("{} goes only with {} weights", info(input).name,
+                                              input == Element::E4M3 ? "FP8 and FP4" : "GGUF");
   fields.fail("input",
-              fmt::format("{} goes only with {} weights; for {} the valid values are {}", info(input).name,
-                          input == Element::E4M3 ? "FP8 and FP4" : "q4_k", info(kind).name, fmt::join(valid, ", ")));
+              fmt::format("{}; for {} the valid values are {}", cause, info(kind).name, fmt::join(valid, ", ")));
 }
 
 model::WeightFormat read_weight_format(const Fields& fields) {
@@ -107,6 +112,68 @@ model::WeightFormat read_weight_format(const Fields& fields) {
   }
   refuse_scale_keys(fields, "block_fp8", info(kind).name);
   return model::default_format(kind);
+}
+
+void refuse_without(const Fields& fields, std::string_view key, std::string_view needed) {
+  if (!fields.find(key) || fields.find(needed)) return;
+  fields.fail(key, fmt::format("{} needs the key \"{}\"; add that, or remove this", key, needed));
+}
+
+/// Kernels count the rows of a stack, and those of y, in 32 bits.
+void check_rows(const Fields& fields, std::string_view key, std::int64_t count, std::string_view size, Extent extent) {
+  if (count * extent.max <= kMaxSize) return;
+  fields.fail(key, fmt::format("{} times {} is {}, above the limit of 2^31 - 1; lower one of them", key, size,
+                               count * extent.max));
+}
+
+std::optional<emitters::WeightStack> read_stack(const Fields& fields, Extent m, Extent n) {
+  const auto experts = fields.integer("experts"), groups = fields.integer("groups");
+  if (experts && groups) fields.fail("groups", "a linear has either groups or experts; remove one of them");
+  refuse_without(fields, "experts", "top_k");
+  refuse_without(fields, "top_k", "experts");
+  const bool x_per_slot = fields.flag("input_per_expert");
+  if (x_per_slot) refuse_without(fields, "input_per_expert", "experts");
+  if (!experts && !groups) return std::nullopt;
+
+  const emitters::WeightStack stack = groups
+                                          ? emitters::WeightStack{*groups, *groups}
+                                          : emitters::WeightStack{*experts, *fields.integer("top_k"), true, x_per_slot};
+  if (stack.slots > stack.matrices) {
+    fields.fail("top_k", fmt::format("found {}; expected at most the {} experts", stack.slots, stack.matrices));
+  }
+  check_rows(fields, groups ? "groups" : "experts", stack.matrices, "n", n);
+  check_rows(fields, groups ? "groups" : "top_k", stack.slots, "m", m);
+  return stack;
+}
+
+std::optional<emitters::Gate> read_gate(const Fields& fields) {
+  refuse_without(fields, "limit", "gate");
+  if (!fields.find("gate")) return std::nullopt;
+  if (fields.flag("bias")) fields.fail("bias", "a linear has either a gate or a bias; remove one of them");
+  return emitters::Gate{fields.positive_float("limit")};
+}
+
+void refuse_second_matrix(const Fields& fields) {
+  for (const std::string_view key : {"gate", "experts", "groups"}) {
+    if (!fields.find(key)) continue;
+    fields.fail(key, fmt::format("fp8 has one alpha for one matrix, so it takes no {}; use block_fp8", key));
+  }
+}
+
+void check_linear_bytes(const Fields& fields, const emitters::LinearProblem& linear) {
+  const std::int64_t n = linear.n.max, k = linear.k.max;
+  check_operand_bytes(fields, "n", "w", info(linear.weight.kind).codes, linear.matrices() * n, k);
+  if (const auto& plane = linear.weight.scales) {
+    check_operand_bytes(fields, "n", "scales", plane->element, linear.matrices() * ((n - 1) / plane->rows + 1),
+                        (k - 1) / plane->columns + 1);
+  }
+  const std::int64_t y_rows = linear.m.max * linear.slots();
+  const std::int64_t x_rows = linear.stack && linear.stack->x_per_slot ? y_rows : linear.m.max;
+  check_operand_bytes(fields, linear.x_stride ? "x_stride" : "m", "x", linear.input, x_rows, k, linear.x_stride);
+  if (const std::int64_t columns = linear.x_scale_columns()) {
+    check_operand_bytes(fields, "m", "x_scales", Element::F32, x_rows, (k - 1) / columns + 1);
+  }
+  check_operand_bytes(fields, linear.y_stride ? "y_stride" : "m", "y", linear.output, y_rows, n, linear.y_stride);
 }
 
 Operation::Request read_linear(const Fields& fields) {
@@ -122,16 +189,11 @@ Operation::Request read_linear(const Fields& fields) {
   linear.x_stride = read_stride(fields, "x_stride", linear.k, linear.input);
   linear.y_stride = read_stride(fields, "y_stride", linear.n, linear.output);
 
-  const std::int64_t m = linear.m.max, n = linear.n.max, k = linear.k.max;
-  check_operand_bytes(fields, "n", "w", weight.codes, n, k);
-  if (const auto& plane = linear.weight.scales) {
-    check_operand_bytes(fields, "n", "scales", plane->element, (n - 1) / plane->rows + 1, (k - 1) / plane->columns + 1);
-  }
-  check_operand_bytes(fields, linear.x_stride ? "x_stride" : "m", "x", linear.input, m, k, linear.x_stride);
-  if (const std::int64_t columns = linear.x_scale_columns()) {
-    check_operand_bytes(fields, "m", "x_scales", Element::F32, m, (k - 1) / columns + 1);
-  }
-  check_operand_bytes(fields, linear.y_stride ? "y_stride" : "m", "y", linear.output, m, n, linear.y_stride);
+  if (linear.weight.kind == WeightKind::Fp8) refuse_second_matrix(fields);
+  linear.stack = read_stack(fields, linear.m, linear.n);
+  linear.bias = fields.flag("bias");
+  linear.gate = read_gate(fields);
+  check_linear_bytes(fields, linear);
   return linear;
 }
 
@@ -176,6 +238,13 @@ std::span<const Operation> operations() {
            {.name = "scale", .type = Type::Choice, .meaning = "the type of the scales", .choices = names_of(kScales)},
            {.name = "x_stride", .type = Type::Integer, .meaning = "the row stride of x", .max = kMaxOperandBytes},
            {.name = "y_stride", .type = Type::Integer, .meaning = "the row stride of y", .max = kMaxOperandBytes},
+           {.name = "bias", .type = Type::Boolean, .meaning = "whether the operand bias is added to y"},
+           {.name = "gate", .type = Type::Choice, .meaning = "how a second weight gates y", .choices = {"swiglu"}},
+           {.name = "limit", .type = Type::PositiveFloat, .meaning = "where the gate clamps both products"},
+           {.name = "experts", .type = Type::Integer, .meaning = "the matrices that ids choose from", .max = kMaxSize},
+           {.name = "top_k", .type = Type::Integer, .meaning = "the experts for each row", .max = kMaxSize},
+           {.name = "input_per_expert", .type = Type::Boolean, .meaning = "whether x has a row for each of them"},
+           {.name = "groups", .type = Type::Integer, .meaning = "the matrices, each with its own x", .max = kMaxSize},
        },
        read_linear},
       {"quantize",

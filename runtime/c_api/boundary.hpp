@@ -56,6 +56,8 @@ auto& item_at(Items& items, std::size_t index, std::string_view what) {
 template <class Struct>
 inline constexpr std::size_t kFirstSize = sizeof(Struct);
 template <>
+inline constexpr std::size_t kFirstSize<ptxgen_linear_shape> = offsetof(ptxgen_linear_shape, experts);
+template <>
 inline constexpr std::size_t kFirstSize<ptxgen_weights> = offsetof(ptxgen_weights, allocator);
 template <>
 inline constexpr std::size_t kFirstSize<ptxgen_kernel_info> = offsetof(ptxgen_kernel_info, scalar_count);

@@ -35,16 +35,37 @@ model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
   return format;
 }
 
+void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& weights) {
+  const bool routed = given.experts != 0 || given.top_k != 0 || given.input_per_expert != 0;
+  if (routed && (given.top_k < 1 || given.top_k > given.experts)) {
+    fail(Status::InvalidArgument, "a linear with experts needs a 'top_k' from 1 to 'experts'");
+  }
+  if (given.groups < 0 || (routed && given.groups != 0)) {
+    fail(Status::InvalidArgument, "'groups' must not be negative, and does not go with 'experts'");
+  }
+  if ((routed || given.groups != 0) && weights.format.kind == model::WeightKind::Fp8) {
+    fail(Status::InvalidArgument, "fp8 has one alpha, so it takes neither 'experts' nor 'groups'");
+  }
+  if (weights.matrices > model::kMaxLinearSize / given.n ||
+      given.m > model::kMaxLinearSize / (routed ? given.top_k : weights.matrices)) {
+    fail(Status::InvalidArgument, "a linear's w and y have at most {} rows each", model::kMaxLinearSize);
+  }
+}
+
 model::LinearShape read_shape(const ptxgen_linear_shape& given) {
   const model::Element input = read_element(given.input, "shape->input");
   const model::LinearShape shape{
-      .weights = {read_format(given), given.n, given.k},
+      .weights = {read_format(given), given.n, given.k, std::max<std::int64_t>({given.experts, given.groups, 1})},
       .m = given.m,
       .input = input,
       .output = given.output ? read_element(given.output, "shape->output") : model::default_output(input),
       .x_stride = given.x_stride != 0 ? given.x_stride : given.k,
       .y_stride = given.y_stride != 0 ? given.y_stride : given.n,
-      .align = given.align != 0 ? given.align : model::kDefaultAlignment};
+      .align = given.align != 0 ? given.align : model::kDefaultAlignment,
+      .top_k = given.top_k,
+      .input_per_expert = given.input_per_expert != 0,
+      .grouped = given.groups != 0,
+      .bias = given.bias != 0};
   if (!takes_input(shape.weights.format.kind, input) || !is_linear_float(shape.output)) {
     fail(Status::InvalidArgument, "no linear takes {} times {} to {}", given.input, given.weight,
          info(shape.output).name);
@@ -63,6 +84,7 @@ model::LinearShape read_shape(const ptxgen_linear_shape& given) {
       !std::has_single_bit(static_cast<std::uint64_t>(shape.align))) {
     fail(Status::InvalidArgument, "a stride must be at least its row's length, and 'align' a power of two");
   }
+  check_stack(given, shape.weights);
   return shape;
 }
 

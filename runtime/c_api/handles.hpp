@@ -43,5 +43,7 @@ struct ptxgen_bundle {
 
 struct ptxgen_bank {
   ptxgen::runtime::Bank bank;
+  /// The name and operands of the kernel that made it, whose bundle may close first.
+  ptxgen::model::Kernel maker;
   std::string geometry = bank.geometry().text();
 };

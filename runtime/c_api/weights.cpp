@@ -10,31 +10,35 @@ namespace {
 
 struct HostWeights {
   model::Values values;
-  std::span<const std::byte> codes;
-  std::span<const std::byte> scales;
+  model::WeightPlanes planes;
   const ptxgen_allocator* allocator;
 };
 
-HostWeights read_weights(const model::Kernel& kernel, const ptxgen_weights* given) {
-  const ptxgen_weights weights = read_struct(given, "weights");
-  const auto buffers = array(weights.operands, weights.operand_count, "weights->operands");
+model::WeightPlanes read_planes(const model::Kernel& kernel, std::span<const ptxgen_host_buffer> buffers) {
   if (buffers.size() != kernel.operands.size()) {
     fail(Status::InvalidArgument, "kernel '{}' has {} operands, but {} were given", kernel.name, kernel.operands.size(),
          buffers.size());
   }
-  std::vector<std::span<const std::byte>> planes;
+  model::WeightPlanes planes;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     if (kernel.operands[i].role != model::OperandRole::Weight) continue;
     planes.push_back(array(static_cast<const std::byte*>(buffers[i].data), buffers[i].bytes, kernel.operands[i].name));
   }
-  planes.resize(2);
-  return {array(weights.values, weights.value_count, "weights->values"), planes[0], planes[1], weights.allocator};
+  return planes;
 }
 
-HostWeights check(const ptxgen_kernel* kernel, const ptxgen_weights* given) {
-  const HostWeights weights = read_weights(required(kernel, "kernel").model, given);
-  model::check_weights(model::weight_geometry(kernel->model, weights.values), weights.codes, weights.scales);
-  return weights;
+HostWeights read_weights(const ptxgen_kernel* kernel, const ptxgen_weights* given) {
+  const model::Kernel& model = required(kernel, "kernel").model;
+  const ptxgen_weights weights = read_struct(given, "weights");
+  return {.values = array(weights.values, weights.value_count, "weights->values"),
+          .planes = read_planes(model, array(weights.operands, weights.operand_count, "weights->operands")),
+          .allocator = weights.allocator};
+}
+
+runtime::Context context_of(ptxgen_stream stream) { return runtime::Context::of(runtime::Driver::system(), stream); }
+
+ptxgen_bank* handle_of(runtime::Bank bank, const model::Kernel& maker) {
+  return new ptxgen_bank{std::move(bank), {.name = maker.name, .operands = maker.operands}};
 }
 
 runtime::Allocator read_allocator(const ptxgen_allocator* given) {
@@ -47,14 +51,26 @@ runtime::Allocator read_allocator(const ptxgen_allocator* given) {
 }  // namespace
 
 ptxgen_status ptxgen_weights_check(const ptxgen_kernel* kernel, const ptxgen_weights* weights) {
-  return guarded([&] { check(kernel, weights); });
+  return guarded([&] {
+    const HostWeights given = read_weights(kernel, weights);
+    model::check_weights(model::weight_geometry(kernel->model, given.values), given.planes);
+  });
+}
+
+ptxgen_status ptxgen_weights_check_expert(const ptxgen_kernel* kernel, const ptxgen_weights* weights, size_t expert) {
+  return guarded([&] {
+    const HostWeights given = read_weights(kernel, weights);
+    model::check_matrix(model::weight_geometry(kernel->model, given.values), expert, given.planes);
+  });
 }
 
 ptxgen_status ptxgen_weights_fingerprint(const ptxgen_kernel* kernel, const ptxgen_weights* weights,
                                          uint64_t* fingerprint) {
   return guarded([&] {
-    const HostWeights checked = check(kernel, weights);
-    required(fingerprint, "fingerprint") = model::fingerprint(checked.codes, checked.scales);
+    const HostWeights given = read_weights(kernel, weights);
+    const model::WeightGeometry geometry = model::weight_geometry(kernel->model, given.values);
+    model::check_weights(geometry, given.planes);
+    required(fingerprint, "fingerprint") = model::fingerprint(geometry, given.planes);
   });
 }
 
@@ -62,19 +78,47 @@ ptxgen_status ptxgen_weights_admit(const ptxgen_kernel* kernel, const ptxgen_wei
                                    ptxgen_bank** bank) {
   return guarded([&] {
     auto& result = cleared(bank, "bank");
-    const auto [values, codes, scales, allocator] = read_weights(required(kernel, "kernel").model, weights);
-    const auto context = runtime::Context::of(runtime::Driver::system(), stream);
-    result = new ptxgen_bank{
-        runtime::Bank::admit(context, kernel->model, values, codes, scales, stream, read_allocator(allocator))};
+    const auto [values, planes, allocator] = read_weights(kernel, weights);
+    const runtime::Context context = context_of(stream);
+    result = handle_of(runtime::Bank::admit(context, kernel->model, values, planes, stream, read_allocator(allocator)),
+                       kernel->model);
   });
+}
+
+ptxgen_status ptxgen_bank_begin(const ptxgen_kernel* kernel, const int64_t* values, size_t value_count,
+                                const ptxgen_allocator* allocator, ptxgen_stream stream, ptxgen_bank** bank) {
+  return guarded([&] {
+    auto& result = cleared(bank, "bank");
+    const model::Kernel& model = required(kernel, "kernel").model;
+    const model::Values sizes = array(values, value_count, "values");
+    const runtime::Context context = context_of(stream);
+    result = handle_of(runtime::Bank::begin(context, model, sizes, read_allocator(allocator)), model);
+  });
+}
+
+ptxgen_status ptxgen_bank_admit_expert(ptxgen_bank* bank, size_t expert, const ptxgen_host_buffer* operands,
+                                       size_t operand_count, ptxgen_stream stream) {
+  return guarded([&] {
+    ptxgen_bank& handle = required(bank, "bank");
+    const model::WeightPlanes planes = read_planes(handle.maker, array(operands, operand_count, "operands"));
+    if (context_of(stream) != handle.bank.context()) {
+      fail(Status::WrongContext, "the bank was begun in another context; pass a stream of that one");
+    }
+    handle.bank.admit_matrix(expert, planes, stream);
+  });
+}
+
+ptxgen_status ptxgen_bank_seal(ptxgen_bank* bank) {
+  return guarded([&] { required(bank, "bank").bank.seal(); });
 }
 
 ptxgen_status ptxgen_bank_describe(const ptxgen_bank* bank, ptxgen_bank_info* info) {
   return guarded([&] {
     const model::WeightGeometry& geometry = required(bank, "bank").bank.geometry();
+    const std::uint64_t one_set = geometry.code_bytes() + geometry.scale_bytes();
     write_struct(info, "info",
                  {.geometry = bank->geometry.c_str(),
-                  .bytes = static_cast<std::uint64_t>(geometry.code_bytes() + geometry.scale_bytes()),
+                  .bytes = geometry.gated ? 2 * one_set : one_set,
                   .fingerprint = bank->bank.fingerprint()});
   });
 }

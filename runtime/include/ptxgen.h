@@ -87,6 +87,11 @@ typedef struct ptxgen_linear_shape {
   int64_t x_stride;
   int64_t y_stride;
   int64_t align; /* what the caller's pointers are aligned to; a kernel that asks for less serves too */
+  int64_t experts;
+  int64_t top_k;
+  int64_t input_per_expert; /* true unless 0 */
+  int64_t groups;
+  int64_t bias; /* true unless 0 */
 } ptxgen_linear_shape;
 
 typedef struct ptxgen_linear_match {
@@ -96,7 +101,8 @@ typedef struct ptxgen_linear_match {
   size_t value_count;
 } ptxgen_linear_match;
 
-/* Prefers an exact kernel to a ranged one. If there is neither, the message holds the spec entry to add. */
+/* Prefers an exact kernel to a ranged one. If there is neither, the message holds the spec entry to add. A kernel
+ * with a gate is found only by its name. */
 ptxgen_status ptxgen_bundle_find_linear(ptxgen_bundle* bundle, const ptxgen_linear_shape* shape,
                                         ptxgen_linear_match* match);
 
@@ -192,16 +198,31 @@ ptxgen_status ptxgen_weights_check(const ptxgen_kernel* kernel, const ptxgen_wei
 ptxgen_status ptxgen_weights_fingerprint(const ptxgen_kernel* kernel, const ptxgen_weights* weights,
                                          uint64_t* fingerprint);
 
+/* The check for `weights` that hold one expert or group alone. */
+ptxgen_status ptxgen_weights_check_expert(const ptxgen_kernel* kernel, const ptxgen_weights* weights, size_t expert);
+
 /* Checks the weights, uploads them through `stream` and waits for it. The bank serves every kernel with the same weight
  * geometry in that context, from any bundle. */
 ptxgen_status ptxgen_weights_admit(const ptxgen_kernel* kernel, const ptxgen_weights* weights, ptxgen_stream stream,
                                    ptxgen_bank** bank);
 
+/* Admission expert by expert, or group by group, so that the host never holds a whole stack. Begin a bank in the
+ * stream's context; admit each expert once, in any order and from any threads; then seal it. Only a sealed bank can be
+ * launched with, and it equals one that was admitted whole. A call that fails leaves the bank as it was.
+ *
+ * `operands` has an entry for each operand of the kernel that began the bank, and the weights' hold one expert. They
+ * are checked, uploaded through `stream` and waited for. `allocator` is as in ptxgen_weights. */
+ptxgen_status ptxgen_bank_begin(const ptxgen_kernel* kernel, const int64_t* values, size_t value_count,
+                                const ptxgen_allocator* allocator, ptxgen_stream stream, ptxgen_bank** bank);
+ptxgen_status ptxgen_bank_admit_expert(ptxgen_bank* bank, size_t expert, const ptxgen_host_buffer* operands,
+                                       size_t operand_count, ptxgen_stream stream);
+ptxgen_status ptxgen_bank_seal(ptxgen_bank* bank);
+
 typedef struct ptxgen_bank_info {
   size_t struct_size;
   const char* geometry; /* for people, as in "q4_k [512, 4096]"; it lives as long as the handle */
   uint64_t bytes;
-  uint64_t fingerprint; /* a hash of the bytes, the same on every host; for diagnostics, and no signature */
+  uint64_t fingerprint; /* a hash of the bytes for diagnostics, the same on every host; 0 until sealed */
 } ptxgen_bank_info;
 
 ptxgen_status ptxgen_bank_describe(const ptxgen_bank* bank, ptxgen_bank_info* info);

@@ -74,12 +74,13 @@ inline ptxgen_device_buffer device_buffer(const void* pointer, std::uint64_t byt
   return {reinterpret_cast<std::uintptr_t>(pointer), bytes};
 }
 
-/// Admitted weights. Only Kernel::admit makes one, and only a launch can reach its memory.
+/// Admitted weights. Only Kernel::admit and BankBuilder::seal make one, and only a launch can reach its memory.
 class Bank {
  public:
   ptxgen_bank_info describe() const { return detail::result_of<ptxgen_bank_info>(ptxgen_bank_describe, handle_.get()); }
 
  private:
+  friend class BankBuilder;
   friend class Kernel;
 
   struct Close {
@@ -89,6 +90,28 @@ class Bank {
   explicit Bank(ptxgen_bank* handle) noexcept : handle_(handle) {}
 
   std::unique_ptr<ptxgen_bank, Close> handle_;
+};
+
+/// A bank that is admitted expert by expert. Kernel::begin_bank makes one.
+class BankBuilder {
+ public:
+  /// `operands` has an entry for each of the kernel's operands, and `{}` serves for those that are not weights.
+  void admit(std::size_t expert, List<ptxgen_host_buffer> operands, ptxgen_stream stream) {
+    detail::check(ptxgen_bank_admit_expert(bank_.handle_.get(), expert, operands.data(), operands.size(), stream));
+  }
+
+  /// Leaves the builder empty, unless it throws.
+  Bank seal() {
+    detail::check(ptxgen_bank_seal(bank_.handle_.get()));
+    return std::move(bank_);
+  }
+
+ private:
+  friend class Kernel;
+
+  explicit BankBuilder(ptxgen_bank* handle) noexcept : bank_(handle) {}
+
+  Bank bank_;
 };
 
 /// Both in values, with one number for each axis.
@@ -163,6 +186,11 @@ class Kernel {
     detail::check(ptxgen_weights_check(get(), &request));
   }
 
+  void check_expert(std::size_t expert, List<ptxgen_host_buffer> operands, Values values) const {
+    const ptxgen_weights request = weights(operands, values, nullptr);
+    detail::check(ptxgen_weights_check_expert(get(), &request, expert));
+  }
+
   std::uint64_t fingerprint(List<ptxgen_host_buffer> operands, Values values) const {
     const ptxgen_weights request = weights(operands, values, nullptr);
     return detail::result_of<std::uint64_t>(ptxgen_weights_fingerprint, get(), &request);
@@ -172,6 +200,11 @@ class Kernel {
              const AdmitOptions& options = {}) const {
     const ptxgen_weights request = weights(operands, values, options.allocator);
     return Bank(detail::result_of<ptxgen_bank*>(ptxgen_weights_admit, get(), &request, stream));
+  }
+
+  BankBuilder begin_bank(Values values, ptxgen_stream stream, const AdmitOptions& options = {}) const {
+    return BankBuilder(detail::result_of<ptxgen_bank*>(ptxgen_bank_begin, get(), values.data(), values.size(),
+                                                       options.allocator, stream));
   }
 
   void prepare(ptxgen_stream stream) const { detail::check(ptxgen_kernel_prepare(get(), stream)); }

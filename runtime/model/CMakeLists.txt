@@ -1,6 +1,6 @@
 ptxgen_library(ptxgen_model
   SOURCES admission.cpp element.cpp expression.cpp fail.cpp linear_search.cpp manifest.cpp manifest_reader.cpp manifest_rules.cpp
-          manifest_writer.cpp plan.cpp requirements.cpp weight_format.cpp)
+          manifest_writer.cpp plan.cpp requirements.cpp weight_format.cpp weight_rules.cpp)
 target_link_libraries(ptxgen_model PRIVATE
   $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 

@@ -1,314 +1,86 @@
-// Every rule is monotonic in a code's magnitude, and magnitudes order as their bits do. So ordinary weights are cleared
-// by their largest bit patterns, and under huge scales each scale becomes the largest pattern that it allows. All of
-// these loops are ones that compilers vectorise.
 #include "runtime/model/admission.hpp"
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
-#include <type_traits>
-#include <vector>
+#include <utility>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/model/weight_rules.hpp"
 
 namespace ptxgen::model {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "the formats are little-endian");
-
 using Bytes = std::span<const std::byte>;
 
-template <class Word>
-Word load(Bytes bytes, std::size_t index) {
-  Word word;
-  std::memcpy(&word, bytes.data() + index * sizeof word, sizeof word);
-  return word;
+/// The weights, and then the gate's.
+std::vector<MatrixBytes> sets_of(const WeightGeometry& geometry, const WeightPlanes& planes) {
+  const bool scaled = geometry.format.scales.has_value();
+  const auto set = [&](std::size_t first, std::string_view suffix) {
+    return MatrixBytes{planes.at(first), scaled ? planes.at(first + 1) : Bytes(), suffix};
+  };
+  if (!geometry.gated) return {set(0, "")};
+  return {set(0, ""), set(scaled ? 2 : 1, "_gate")};
 }
 
-template <class Word>
-Word largest_masked(Bytes bytes, Word mask) {
-  // The mask clears the sign of a wide word, and x86-64's baseline compares only signed ones.
-  using Lane = std::conditional_t<sizeof(Word) == 1, Word, std::make_signed_t<Word>>;
-  Lane largest = 0;
-  for (std::size_t i = 0; i < bytes.size() / sizeof(Word); ++i) {
-    largest = std::max(largest, static_cast<Lane>(load<Word>(bytes, i) & mask));
-  }
-  return largest;
-}
-
-constexpr double kReserved = std::numeric_limits<double>::quiet_NaN();
-
-/// Whether code times scale, which a double holds exactly, rounds to a finite f32. False for a reserved code.
-bool fits_f32(double code, double scale) { return code * scale < 0x1.ffffffp127; }
-
-constexpr auto kE4M3 = [] {
-  std::array<double, 128> values{};
-  for (int code = 0; code < 127; ++code) {
-    const int exponent = code >> 3;
-    const int mantissa = code & 7;
-    values[code] = (exponent == 0 ? mantissa : (8 + mantissa) << (exponent - 1)) / 512.0;
-  }
-  values[127] = kReserved;
-  return values;
-}();
-
-constexpr std::array<double, 8> kE2M1 = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
-
-constexpr std::uint8_t kE4M3One = 0x38;
-constexpr std::uint8_t kE4M3Largest = 0x7E;
-constexpr std::uint8_t kLargestExponent = 254;  ///< Of a finite scale of any type, with its bias.
-
-double code_at(Element element, Bytes row, std::size_t column) {
-  if (element == Element::E4M3) return kE4M3[load<std::uint8_t>(row, column) & 0x7F];
-  return kE2M1[(load<std::uint8_t>(row, column / 2) >> (column % 2 * 4)) & 7];
-}
-
-/// The largest magnitude in a run of scales; not finite if any of them is invalid.
-double largest_scale(Element element, Bytes run) {
-  if (element == Element::F32) return std::bit_cast<float>(largest_masked<std::uint32_t>(run, 0x7FFF'FFFF));
-  if (element == Element::BF16) {
-    return std::bit_cast<float>(std::uint32_t{largest_masked<std::uint16_t>(run, 0x7FFF)} << 16);
-  }
-  const std::uint64_t byte = largest_masked<std::uint8_t>(run, 0xFF);
-  return byte == 0xFF ? kReserved : std::bit_cast<double>((byte + 1023 - 127) << 52);
-}
-
-using Limits = std::span<std::uint8_t>;
-
-/// Under the largest scale only codes below 2 fit, and each halving of the scale admits one more exponent.
-template <int kMantissaBits, std::uint8_t kLargestCode>
-void limits_of_powers(Bytes scales, Limits limits) {
-  constexpr std::uint8_t kTwo = (kLargestCode + 2) / 2;
-  for (std::size_t i = 0; i < limits.size(); ++i) {
-    const auto halvings = std::min<std::uint8_t>(kLargestExponent - load<std::uint8_t>(scales, i), 8);
-    limits[i] = std::min<std::uint8_t>(kTwo - 1 + (halvings << kMantissaBits), kLargestCode);
+void check_lengths(const WeightGeometry& geometry, const WeightPlanes& planes) {
+  if (!is_valid(geometry.format)) fail(Status::InvalidArgument, "{} is no valid format", geometry.text());
+  for (const MatrixBytes& set : sets_of(geometry, planes)) {
+    const auto check = [&](std::string_view name, Bytes bytes, std::int64_t expected) {
+      if (std::cmp_equal(bytes.size(), expected)) return;
+      fail(Status::BadWeights, "{}{} has {} bytes, but {} needs exactly {}", name, set.suffix, bytes.size(),
+           geometry.text(), expected);
+    };
+    check("w", set.codes, geometry.code_bytes());
+    check("scales", set.scales, geometry.scale_bytes());
   }
 }
 
-/// For f32 or bf16 scales over E4M3. At the highest exponent that fits, a code's mantissa m fits while 1 + m / 8 times
-/// the scale's significand rounds to less than 2.
-template <class Word>
-void limits_of_floats(Bytes scales, Limits limits) {
-  using Lane = std::make_signed_t<Word>;
-  constexpr int kDroppedBits = 32 - 8 * sizeof(Word);
-  constexpr int kFractionBits = 23 - kDroppedBits;
-  constexpr int kRoundsToTwo = (1 << 27) - 4;  // In units of 2^-3 * 2^-23.
-  for (std::size_t i = 0; i < limits.size(); ++i) {
-    const Word scale = load<Word>(scales, i);
-    const Lane fraction = scale & ((1 << kFractionBits) - 1);
-    Lane mantissa = 0;
-    for (int m = 1; m < 8; ++m) mantissa += fraction <= ((kRoundsToTwo - 1) / (8 + m) - (1 << 23)) >> kDroppedBits;
-    const auto halvings = std::min<std::uint8_t>(kLargestExponent - (scale >> kFractionBits), 9);
-    limits[i] = std::min<std::uint8_t>(kE4M3One + 8 * halvings + mantissa, kE4M3Largest);
+WeightPlanes matrix_of(const WeightGeometry& geometry, WeightPlanes planes, std::int64_t index) {
+  for (Bytes& plane : planes) {
+    const std::size_t bytes = plane.size() / geometry.matrices;
+    plane = plane.subspan(index * bytes, bytes);
   }
-}
-
-constexpr std::size_t kWidestStore = 32;
-
-template <std::size_t kStore>
-void widen_by_stores(Limits limits, std::size_t width, Limits wide) {
-  for (std::size_t i = 0; i < limits.size(); ++i) std::memset(&wide[i * width], limits[i], kStore);
-}
-
-/// Repeats each limit `width` times. Stores of a fixed size are faster, so `wide` needs room for one more.
-void widen(Limits limits, std::size_t width, Limits wide) {
-  if (width == 2) {
-    for (std::size_t i = 0; i < limits.size(); ++i) wide[2 * i] = wide[2 * i + 1] = limits[i];
-    return;
-  }
-  if (width <= 8) return widen_by_stores<8>(limits, width, wide);
-  if (width <= 16) return widen_by_stores<16>(limits, width, wide);
-  if (width <= kWidestStore) return widen_by_stores<kWidestStore>(limits, width, wide);
-  for (std::size_t i = 0; i < limits.size(); ++i) std::memset(&wide[i * width], limits[i], width);
-}
-
-/// Whether no code passes the limit for its byte.
-template <Element kCodes>
-bool within(Bytes codes, Limits limits) {
-  std::uint8_t margins = 0;
-  for (std::size_t i = 0; i < codes.size(); ++i) {
-    const auto byte = load<std::uint8_t>(codes, i);
-    if constexpr (kCodes == Element::E4M3) {
-      margins |= limits[i] - (byte & 0x7F);
-    } else {
-      margins |= (limits[i] - (byte & 7)) | (limits[i] - (byte >> 4 & 7));
-    }
-  }
-  return margins < 0x80;
-}
-
-bool has_reserved_code(Bytes e4m3) { return largest_masked<std::uint8_t>(e4m3, 0x7F) > kE4M3Largest; }
-
-[[noreturn]] void refuse_reserved_code(Bytes e4m3, std::size_t byte, std::size_t k) {
-  fail(Status::BadWeights, "w[{}, {}] (byte {}) is 0x{:X}, a reserved E4M3 code", byte / k, byte % k, byte,
-       static_cast<unsigned>(e4m3[byte]));
-}
-
-void check_fp8(const WeightGeometry& geometry, Bytes codes) {
-  if (!has_reserved_code(codes)) return;
-  std::size_t byte = 0;
-  while (!has_reserved_code(codes.subspan(byte, 1))) ++byte;
-  refuse_reserved_code(codes, byte, geometry.k);
-}
-
-class PlanarCheck {
- public:
-  PlanarCheck(const WeightGeometry& geometry, Bytes codes, Bytes scales)
-      : element_(info(geometry.format.kind).codes),
-        scale_element_(geometry.format.scales->element),
-        codes_(codes),
-        scales_(scales),
-        n_(geometry.n),
-        k_(geometry.k),
-        block_rows_(geometry.format.scales->rows),
-        block_columns_(geometry.format.scales->columns),
-        scales_per_row_((k_ + block_columns_ - 1) / block_columns_),
-        scale_bytes_(info(scale_element_).block_bytes),
-        codes_per_byte_(info(element_).block_values) {}
-
-  /// Works in bands of whole blocks that stay in the cache, so that memory is read once.
-  void run() const {
-    if (codes_.empty()) return;
-    constexpr std::size_t kBandCodes = 32 << 10;
-    const std::size_t band = std::max<std::size_t>(kBandCodes / k_ / block_rows_, 1) * block_rows_;
-    for (std::size_t first = 0; first < n_; first += band) {
-      const std::size_t end = std::min(first + band, n_);
-      const double scale = largest_scale(scale_element_, scales_of(first, end));
-      if (!std::isfinite(scale)) refuse_any_bad_scale();
-      if (!is_ordinary(codes_of(first, end), scale)) check_rows(first, end);
-    }
-  }
-
- private:
-  Bytes codes_of(std::size_t first_row, std::size_t end_row) const {
-    const std::size_t row_bytes = k_ / codes_per_byte_;
-    return codes_.first(end_row * row_bytes).subspan(first_row * row_bytes);
-  }
-
-  Bytes scales_of(std::size_t first_row, std::size_t end_row) const {
-    const std::size_t row_bytes = scales_per_row_ * scale_bytes_;
-    return scales_.first(((end_row - 1) / block_rows_ + 1) * row_bytes).subspan(first_row / block_rows_ * row_bytes);
-  }
-
-  /// E2M1 has no reserved code, so under ordinary scales its codes need not be read at all.
-  bool is_ordinary(Bytes codes, double scale) const {
-    if (element_ == Element::E2M1) return fits_f32(kE2M1.back(), scale);
-    return fits_f32(kE4M3[kE4M3Largest], scale) && !has_reserved_code(codes);
-  }
-
-  double scale_at(std::size_t index) const {
-    return largest_scale(scale_element_, scales_.subspan(index * scale_bytes_, scale_bytes_));
-  }
-
-  void refuse_any_bad_scale() const {
-    if (std::isfinite(largest_scale(scale_element_, scales_))) return;
-    std::size_t index = 0;
-    while (std::isfinite(scale_at(index))) ++index;
-    fail(Status::BadWeights, "scales[{}, {}] (byte {}) is {}", index / scales_per_row_, index % scales_per_row_,
-         index * scale_bytes_,
-         scale_element_ == Element::UE8M0 ? "0xFF, a reserved UE8M0 code" : "infinite or NaN; scales must be finite");
-  }
-
-  void find_limits(Bytes scales, Limits limits) const {
-    if (element_ == Element::E2M1) return limits_of_powers<1, 7>(scales, limits);
-    if (scale_element_ == Element::UE8M0) return limits_of_powers<3, kE4M3Largest>(scales, limits);
-    if (scale_element_ == Element::BF16) return limits_of_floats<std::uint16_t>(scales, limits);
-    limits_of_floats<std::uint32_t>(scales, limits);
-  }
-
-  void check_rows(std::size_t first, std::size_t end) const {
-    const std::size_t row_bytes = k_ / codes_per_byte_;
-    const std::size_t block_bytes = std::min(block_columns_, k_) / codes_per_byte_;
-    const auto row_fits = element_ == Element::E4M3 ? within<Element::E4M3> : within<Element::E2M1>;
-    std::vector<std::uint8_t> by_block(scales_per_row_);
-    std::vector<std::uint8_t> by_byte(scales_per_row_ * block_bytes + kWidestStore);
-    for (std::size_t row = first; row < end; ++row) {
-      if (row % block_rows_ == 0) {
-        find_limits(scales_of(row, row + 1), block_bytes == 1 ? Limits(by_byte).first(row_bytes) : by_block);
-        if (block_bytes > 1) widen(by_block, block_bytes, by_byte);
-      }
-      const Bytes codes = codes_of(row, row + 1);
-      if (!row_fits(codes, by_byte)) refuse_first_bad_code(row, codes);
-    }
-  }
-
-  void refuse_first_bad_code(std::size_t row, Bytes codes) const {
-    refuse_any_bad_scale();
-    for (std::size_t column = 0; column < k_; ++column) {
-      const std::size_t block = column / block_columns_;
-      const double scale = scale_at(row / block_rows_ * scales_per_row_ + block);
-      const double code = code_at(element_, codes, column);
-      if (fits_f32(code, scale)) continue;
-      const std::size_t byte = row * codes.size() + column / codes_per_byte_;
-      if (std::isnan(code)) refuse_reserved_code(codes_, byte, k_);
-      fail(Status::BadWeights,
-           "w[{}, {}] (byte {}) times scales[{}, {}] overflows f32: their magnitudes are {} and {:g}", row, column,
-           byte, row / block_rows_, block, code, scale);
-    }
-  }
-
-  Element element_;
-  Element scale_element_;
-  Bytes codes_;
-  Bytes scales_;
-  std::size_t n_;
-  std::size_t k_;
-  std::size_t block_rows_;
-  std::size_t block_columns_;
-  std::size_t scales_per_row_;
-  std::size_t scale_bytes_;
-  std::size_t codes_per_byte_;
-};
-
-/// A block opens with the f16 values d and dmin. While they are finite, no weight comes near f32's limit.
-void check_q4_k(const WeightGeometry& geometry, Bytes codes) {
-  constexpr std::uint16_t kF16Exponent = 0x7C00;
-  const std::size_t block_bytes = info(Element::Q4_K).block_bytes;
-  const std::size_t blocks_per_row = geometry.k / info(Element::Q4_K).block_values;
-  for (std::size_t offset = 0; offset < codes.size(); offset += block_bytes) {
-    for (std::size_t field = 0; field < 2; ++field) {
-      if ((load<std::uint16_t>(codes.subspan(offset), field) & kF16Exponent) != kF16Exponent) continue;
-      const std::size_t block = offset / block_bytes;
-      fail(Status::BadWeights, "{} of block {} in row {} of w (byte {}) is infinite or NaN; it must be finite",
-           field == 0 ? "d" : "dmin", block % blocks_per_row, block / blocks_per_row, offset + 2 * field);
-    }
-  }
-}
-
-void check_length(std::string_view name, Bytes bytes, std::int64_t expected, const WeightGeometry& geometry) {
-  if (bytes.size() == static_cast<std::size_t>(expected)) return;
-  fail(Status::BadWeights, "{} has {} bytes, but {} needs exactly {}", name, bytes.size(), geometry.text(), expected);
+  return planes;
 }
 
 }  // namespace
 
-void check_weights(const WeightGeometry& geometry, std::span<const std::byte> codes,
-                   std::span<const std::byte> scales) {
-  if (!is_valid(geometry.format)) fail(Status::InvalidArgument, "{} is no valid format", geometry.text());
-  check_length("w", codes, geometry.code_bytes(), geometry);
-  check_length("scales", scales, geometry.scale_bytes(), geometry);
-  switch (geometry.format.kind) {
-    case WeightKind::BlockFp8:
-    case WeightKind::Fp4Planar:
-      return PlanarCheck(geometry, codes, scales).run();
-    case WeightKind::Q4_K:
-      return check_q4_k(geometry, codes);
-    default:
-      return check_fp8(geometry, codes);
+void check_weights(const WeightGeometry& geometry, const WeightPlanes& planes) {
+  check_lengths(geometry, planes);
+  for (std::int64_t i = 0; i < geometry.matrices; ++i) check_matrix(geometry, i, matrix_of(geometry, planes, i));
+}
+
+void check_matrix(const WeightGeometry& geometry, std::size_t index, const WeightPlanes& planes) {
+  if (std::cmp_greater_equal(index, geometry.matrices)) {
+    fail(Status::InvalidArgument, "there is no expert or group {} in {}", index, geometry.text());
+  }
+  WeightGeometry one = geometry;
+  one.matrices = 1;
+  try {
+    check_lengths(one, planes);
+    for (const MatrixBytes& set : sets_of(one, planes)) check_values(one, set);
+  } catch (const Error& error) {
+    if (geometry.matrices == 1) throw;
+    fail(error.status(), "in expert or group {}, {}", index, error.what());
   }
 }
 
-std::uint64_t fingerprint(std::span<const std::byte> codes, std::span<const std::byte> scales) {
+std::uint64_t matrix_fingerprint(const WeightPlanes& planes) {
   XXH3_state_t state{};
   XXH3_64bits_reset(&state);
-  for (const Bytes plane : {codes, scales}) XXH3_64bits_update(&state, plane.data(), plane.size());
+  for (const Bytes plane : planes) XXH3_64bits_update(&state, plane.data(), plane.size());
   return XXH3_64bits_digest(&state);
+}
+
+std::uint64_t stack_fingerprint(std::span<const std::uint64_t> matrices) {
+  return matrices.size() == 1 ? matrices.front() : matrix_fingerprint({std::as_bytes(matrices)});
+}
+
+std::uint64_t fingerprint(const WeightGeometry& geometry, const WeightPlanes& planes) {
+  std::vector<std::uint64_t> matrices(geometry.matrices);
+  for (std::int64_t i = 0; i < geometry.matrices; ++i) matrices[i] = matrix_fingerprint(matrix_of(geometry, planes, i));
+  return stack_fingerprint(matrices);
 }
 
 }  // namespace ptxgen::model

@@ -21,19 +21,31 @@ std::optional<std::vector<std::int64_t>> bind(const Kernel& kernel, const Linear
 }
 
 bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) {
-  const auto has = [&](std::string_view name, Element element, std::int64_t columns, std::int64_t stride) {
+  const auto find = [&](std::string_view name) {
     const auto operand = std::ranges::find(kernel.operands, name, &Operand::name);
-    return operand != kernel.operands.end() && operand->element == element && operand->shape.size() == 2 &&
-           operand->shape[0].evaluate(scope) == shape.m && operand->shape[1].evaluate(scope) == columns &&
-           (shape.m <= 1 || operand->strides[0].evaluate(scope) == stride);
+    return operand == kernel.operands.end() ? nullptr : &*operand;
+  };
+  const std::int64_t slots = shape.grouped ? shape.weights.matrices : shape.top_k;
+  const auto has = [&](std::string_view name, Element element, bool per_slot, std::int64_t columns,
+                       std::int64_t stride) {
+    const Operand* operand = find(name);
+    const auto extents = per_slot ? std::vector{shape.m, slots, columns} : std::vector{shape.m, columns};
+    const auto evaluate = [&](const Expr& expr) { return expr.evaluate(scope); };
+    const std::int64_t rows = per_slot ? shape.m * slots : shape.m;
+    return operand && operand->element == element && std::ranges::equal(operand->shape, extents, {}, evaluate) &&
+           (rows <= 1 || evaluate(operand->strides[extents.size() - 2]) == stride);
   };
   const auto aligned = [&](const Operand& operand) {
     return operand.alignment <= std::max<std::int64_t>(shape.align, info(operand.element).alignment);
   };
   const bool x_scales = shape.input == Element::E4M3 && shape.weights.format.kind != WeightKind::Fp8;
-  const std::size_t operands = 3 + (shape.weights.format.scales ? 1 : 0) + (x_scales ? 1 : 0);
-  return kernel.operands.size() == operands && has("x", shape.input, shape.weights.k, shape.x_stride) &&
-         has("y", shape.output, shape.weights.n, shape.y_stride) && std::ranges::all_of(kernel.operands, aligned);
+  const bool routed = shape.top_k != 0;
+  const int operands = 3 + shape.weights.format.scales.has_value() + x_scales + routed + shape.bias;
+  return std::ssize(kernel.operands) == operands && kernel.weights->matrices == shape.weights.matrices &&
+         !kernel.weights->gated && (find("ids") != nullptr) == routed && (find("bias") != nullptr) == shape.bias &&
+         has("x", shape.input, shape.grouped || shape.input_per_expert, shape.weights.k, shape.x_stride) &&
+         has("y", shape.output, slots != 0, shape.weights.n, shape.y_stride) &&
+         std::ranges::all_of(kernel.operands, aligned);
 }
 
 /// Lower is better. A ranged n or k costs the most speed, and then a low alignment; of two ranges of m, the shorter.
@@ -45,7 +57,7 @@ auto rank(const Kernel& kernel) {
 }
 
 std::string spec_entry(const LinearShape& shape) {
-  const auto& [format, n, k] = shape.weights;
+  const auto& [format, n, k, matrices, gated] = shape.weights;
   const std::string_view weight = info(format.kind).name, input = info(shape.input).name;
   const std::int64_t m = std::max<std::int64_t>(shape.m, 1);
   std::string name = fmt::format("{}_{}_m{}_n{}_k{}", weight, input, m, n, k);
@@ -59,6 +71,10 @@ std::string spec_entry(const LinearShape& shape) {
     name += fmt::format("_{}{}", key, value);
     keys += fmt::format(R"(, "{}": {})", key, value);
   };
+  const auto add_flag = [&](std::string_view key) {
+    name += fmt::format("_{}", key);
+    keys += fmt::format(R"(, "{}": true)", key);
+  };
   if (shape.output != default_output(shape.input)) add_word("output", shape.output);
   if (const auto usual = default_format(format.kind).scales; usual && format.scales) {
     const auto& [element, rows, columns] = *format.scales;
@@ -70,6 +86,10 @@ std::string spec_entry(const LinearShape& shape) {
   }
   if (shape.x_stride != k) add_number("x_stride", shape.x_stride);
   if (shape.y_stride != n) add_number("y_stride", shape.y_stride);
+  if (shape.grouped || shape.top_k != 0) add_number(shape.grouped ? "groups" : "experts", matrices);
+  if (shape.top_k != 0) add_number("top_k", shape.top_k);
+  if (shape.input_per_expert) add_flag("input_per_expert");
+  if (shape.bias) add_flag("bias");
   if (shape.align < kDefaultAlignment) add_number("align", shape.align);
   return fmt::format(R"({{"name": "{}", "op": "linear", {}}})", name, keys);
 }

@@ -9,6 +9,7 @@
 
 namespace ptxgen::model {
 
+/// A linear without a gate, whose limit no manifest records.
 struct LinearShape {
   WeightGeometry weights;
   std::int64_t m = 0;
@@ -17,6 +18,10 @@ struct LinearShape {
   std::int64_t x_stride = 0;
   std::int64_t y_stride = 0;
   std::int64_t align = kDefaultAlignment;
+  std::int64_t top_k = 0;  ///< With this, the matrices are experts.
+  bool input_per_expert = false;
+  bool grouped = false;
+  bool bias = false;
 };
 
 struct LinearMatch {

@@ -6,6 +6,7 @@
 
 #include "runtime/model/fail.hpp"
 #include "runtime/model/manifest.hpp"
+#include "runtime/model/manifest_version.hpp"
 
 namespace ptxgen::model {
 namespace {
@@ -157,9 +158,11 @@ ScalePlane read_scales(const Value& value) {
 }
 
 Weights read_weights(const Value& value) {
-  value.allow_only({"format", "n", "k", "scales"});
+  value.allow_only({"format", "n", "k", "scales", "matrices", "gated"});
   Weights weights{{read_name(value["format"], find_weight_kind)}, read_expr(value["n"]), read_expr(value["k"])};
   if (value.has("scales")) weights.format.scales = read_scales(value["scales"]);
+  if (value.has("matrices")) weights.matrices = read_int(value["matrices"]);
+  if (value.has("gated")) weights.gated = read_bool(value["gated"]);
   return weights;
 }
 
@@ -283,9 +286,9 @@ Manifest parse_manifest(std::string_view json, Edits edits) {
   const Json document = parse_json(json);
   const Value root(document, "");
   const std::int64_t version = read_int64(root["version"]);
-  if (version > kManifestVersion) {
+  if (version > kNewestManifestVersion) {
     fail(Status::BadBundle, "the manifest has version {}, which is newer than this runtime's {}; upgrade the runtime",
-         version, kManifestVersion);
+         version, kNewestManifestVersion);
   }
   if (version < 1) root["version"].refuse("must be positive");
   root.allow_only({"version", "fnv1a64", "kernels"});

@@ -3,6 +3,7 @@
 
 #include "runtime/model/fail.hpp"
 #include "runtime/model/manifest.hpp"
+#include "runtime/model/manifest_version.hpp"
 
 namespace ptxgen::model {
 namespace {
@@ -93,6 +94,8 @@ std::string write(const Weights& weights) {
         "scales", short_object({member("element", quote(info(scales->element).name)),
                                 member("rows", write(scales->rows)), member("columns", write(scales->columns))})));
   }
+  if (weights.matrices != 1) members.push_back(member("matrices", write(weights.matrices)));
+  if (weights.gated) members.push_back(member("gated", "true"));
   return short_object(members);
 }
 
@@ -155,7 +158,7 @@ std::string write(const Kernel& kernel) {
 std::string to_json(const Manifest& manifest) {
   validate(manifest);
   const std::string blank = digits(0);
-  std::string json = tall_object({member("version", write(kManifestVersion)), member("fnv1a64", quote(blank)),
+  std::string json = tall_object({member("version", write(version_for(manifest))), member("fnv1a64", quote(blank)),
                                   member("kernels", tall_list(manifest.kernels))});
   json.replace(json.find(blank), blank.size(), digits(manifest_hash(json, blank)));
   return json + '\n';

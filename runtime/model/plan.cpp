@@ -214,13 +214,13 @@ std::int64_t workspace_bytes(const Kernel& kernel, Values values) {
 WeightGeometry weight_geometry(const Kernel& kernel, Values values) {
   if (!kernel.weights) fail(Status::InvalidArgument, "kernel '{}' has no weights to check or admit", kernel.name);
   check_count(kernel, values);
-  const auto& [format, n, k] = *kernel.weights;
+  const auto& [format, n, k, matrices, gated] = *kernel.weights;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Variable& variable = kernel.variables[i];
     if (mentions(n, variable.name) || mentions(k, variable.name)) check_value(kernel, variable, values[i]);
   }
   const Scope scope{kernel.variables, values};
-  return {format, n.evaluate(scope), k.evaluate(scope)};
+  return {format, n.evaluate(scope), k.evaluate(scope), matrices, gated};
 }
 
 Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_count) {

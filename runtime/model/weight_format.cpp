@@ -63,17 +63,18 @@ std::int64_t WeightGeometry::code_bytes() const {
     fail(Status::InvalidArgument, "{} is no valid shape: k must be a multiple of {}, and neither size negative", text(),
          weight.k_multiple);
   }
-  return (bytes_of(weight.codes, Expr(k)) * n).evaluate({});
+  return (bytes_of(weight.codes, Expr(k)) * n * matrices).evaluate({});
 }
 
 std::int64_t WeightGeometry::scale_bytes() const {
   if (!format.scales) return 0;
   const auto& [element, rows, columns] = *format.scales;
-  return bytes_of(element, ceil_div(n, rows) * ceil_div(k, columns)).evaluate({});
+  return bytes_of(element, ceil_div(n, rows) * ceil_div(k, columns) * matrices).evaluate({});
 }
 
 std::string WeightGeometry::text() const {
-  std::string result = fmt::format("{} [{}, {}]", info(format.kind).name, n, k);
+  const std::string stack = matrices == 1 ? "" : fmt::format("{}, ", matrices);
+  std::string result = fmt::format("{}{} [{}{}, {}]", gated ? "gated " : "", info(format.kind).name, stack, n, k);
   if (const auto& scales = format.scales) {
     result += fmt::format(" with {} scales per {} x {}", info(scales->element).name, scales->rows, scales->columns);
   }

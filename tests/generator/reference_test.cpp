@@ -188,8 +188,8 @@ TEST_CASE("seeded operands repeat, pass admission, and give results that a zero 
     const auto telling = [](const auto& expected) { return std::abs(expected.exact) > expected.bound; };
     CHECK(std::ranges::count_if(reference.expected(), telling) > 90);
     const model::WeightGeometry geometry{std::get<emitters::LinearProblem>(problem.operation).weight, 33, 512};
-    CHECK_NOTHROW(model::check_weights(geometry, std::as_bytes(ByteView{operands["w"]}),
-                                       std::as_bytes(ByteView{operands["scales"]})));
+    CHECK_NOTHROW(model::check_weights(
+        geometry, {std::as_bytes(ByteView{operands["w"]}), std::as_bytes(ByteView{operands["scales"]})}));
   }
 }
 

@@ -20,7 +20,7 @@ struct Matrix {
   void set_scale(std::size_t index, Scale value) {
     std::memcpy(&scales.at(index * sizeof value), &value, sizeof value);
   }
-  void check() const { check_weights(geometry, std::as_bytes(std::span(codes)), std::as_bytes(std::span(scales))); }
+  void check() const { check_weights(geometry, {std::as_bytes(std::span(codes)), std::as_bytes(std::span(scales))}); }
   bool admitted() const {
     try {
       check();
@@ -171,9 +171,9 @@ TEST_CASE("a large matrix is checked to its last row, and its scales still come 
 
 TEST_CASE("the fingerprint is XXH3-64 of the codes followed by the scales") {
   const auto bytes = [](std::string_view text) { return std::as_bytes(std::span(text)); };
-  CHECK(fingerprint({}, {}) == 0x2D06800538D394C2);
-  CHECK(fingerprint(bytes("abc"), {}) == 0x78AF5F94892F3950);
-  CHECK(fingerprint(bytes("ab"), bytes("c")) == 0x78AF5F94892F3950);
+  CHECK(matrix_fingerprint({}) == 0x2D06800538D394C2);
+  CHECK(matrix_fingerprint({bytes("abc")}) == 0x78AF5F94892F3950);
+  CHECK(fingerprint({}, {bytes("ab"), bytes("c")}) == 0x78AF5F94892F3950);
 }
 
 TEST_CASE("a Q4_K block needs a finite d and dmin, and nothing else") {

@@ -41,7 +41,7 @@ struct Gather {
   static std::vector<std::byte> scales() { return {std::byte{kScale}}; }
 
   runtime::Bank admit(const runtime::Context& in, runtime::cu::Stream launch_stream = nullptr) const {
-    return runtime::Bank::admit(in, kernel.kernel(), std::array<std::int64_t, 2>{0, kColumns}, codes(), scales(),
+    return runtime::Bank::admit(in, kernel.kernel(), std::array<std::int64_t, 2>{0, kColumns}, {codes(), scales()},
                                 launch_stream);
   }
 

@@ -50,7 +50,7 @@ TEST_CASE("a chain of launches is captured, survives refused calls, and replays"
   }
   const std::array<std::int64_t, 2> values = {0, Gather::kColumns};
   CHECK_REFUSED(Capturing, "admit them first",
-                Bank::admit(context, gather.kernel.kernel(), values, Gather::codes(), Gather::scales(), stream));
+                Bank::admit(context, gather.kernel.kernel(), values, {Gather::codes(), Gather::scales()}, stream));
   void* graph = nullptr;
   call("cuStreamEndCapture", stream, &graph);
   void* executable = nullptr;

@@ -192,7 +192,7 @@ TEST_CASE_FIXTURE(Simulated, "bad weights never reach the device") {
   auto codes = Gather::codes();
   codes[40] = std::byte{0xFF};
   const std::array<std::int64_t, 2> values = {0, 32};
-  CHECK_REFUSED(BadWeights, "w[1, 8]", Bank::admit(context, bundle.find("gather"), values, codes, Gather::scales()));
+  CHECK_REFUSED(BadWeights, "w[1, 8]", Bank::admit(context, bundle.find("gather"), values, {codes, Gather::scales()}));
   CHECK(std::ranges::count(spy.calls, "cuMemAlloc_v2") == 0);
   static_assert(!std::is_copy_constructible_v<Bank> && !std::is_constructible_v<Bank, Context, model::WeightGeometry>);
 }
