@@ -125,7 +125,8 @@ void expect_rows(const LinearProblem& linear, const Layouts& layouts, const Oper
   const double error = relative_error(linear);
   for (const std::int64_t column : columns) {
     const std::vector<double> weights = weight_row(linear, layouts, operands, "", matrix, column);
-    const auto gates = linear.gate ? weight_row(linear, layouts, operands, "_gate", matrix, column) : std::vector<double>();
+    const auto gates =
+        linear.gate ? weight_row(linear, layouts, operands, "_gate", matrix, column) : std::vector<double>();
     const std::int64_t place = matrix * layouts.at("y").columns + column;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       Bounded y = dot(x_rows[i], weights, error);
@@ -156,7 +157,8 @@ std::vector<Expected> expect_linear(const LinearProblem& linear, const Layouts& 
       for (const std::int64_t column : columns) expected.push_back({row, column, 0, kOnlyZero});
     }
   }
-  for (const auto& [matrix, own] : rows_by_matrix) expect_rows(linear, layouts, operands, matrix, own, columns, expected);
+  for (const auto& [matrix, own] : rows_by_matrix)
+    expect_rows(linear, layouts, operands, matrix, own, columns, expected);
   return expected;
 }
 
