@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import torch
 
+_CONSTANT_WEIGHTS = 1  # PTXGEN_LAUNCH_CONSTANT_WEIGHTS
+
 
 class _Buffer(Structure):
     """Both ptxgen_host_buffer and ptxgen_device_buffer."""
@@ -103,6 +105,12 @@ class Bank(_Handle):
 class Kernel(_Handle):
     """Operands and the `values` of launch variables go in the order that `ptxgen explain` shows."""
 
+    def workspace_bytes(self, values: Sequence[int] = ()) -> int:
+        size = c_uint64()
+        query = self.runtime.library.ptxgen_kernel_workspace_bytes
+        self.runtime.check(query(self.handle, _integers(values), c_size_t(len(values)), byref(size)))
+        return size.value
+
     def admit(self, operands: Sequence[torch.Tensor | None], values: Sequence[int] = ()) -> Bank:
         """Checks the weights, which are on the CPU, and uploads them. The other operands are None."""
         weights = _Weights(sizeof(_Weights), _buffers(operands, "cpu"), len(operands), _integers(values), len(values))
@@ -118,9 +126,14 @@ class Kernel(_Handle):
         values: Sequence[int] = (),
         bank: Bank | None = None,
         workspace: torch.Tensor | None = None,
+        constant_weights: bool = False,
     ) -> None:
-        """With a bank, the weights are None. The runtime checks each tensor's length, but cannot know its dtype."""
+        """With a bank, the weights are None. The runtime checks each tensor's length, but cannot know its dtype.
+
+        `constant_weights` promises that no work in flight writes weights that are passed as tensors.
+        """
         launch = _Launch(sizeof(_Launch), _buffers(operands, "cuda"), len(operands), _integers(values), len(values))
         launch.bank = bank.handle if bank else None
         launch.workspace = _buffer(workspace, "cuda")
+        launch.flags = _CONSTANT_WEIGHTS if constant_weights else 0
         self.runtime.check(self.runtime.library.ptxgen_kernel_launch(self.handle, byref(launch), _stream()))
