@@ -25,6 +25,10 @@ struct Options {
   std::string folder;
   std::optional<std::string> depfile;
   std::optional<int> jobs;
+  std::optional<std::string> model;
+  std::string input = "bf16";  ///< The type of x.
+  std::int64_t max_m = 4096;
+  std::int64_t ranks = 1;
   DeviceKind device = DeviceKind::Auto;
   bool emit_c = false;
   bool check = false;
@@ -41,6 +45,7 @@ Exit explain(const Options& options);
 Exit run(const Options& options);
 Exit verify(const Options& options, Emitter emit = emitters::emit);
 Exit bench(const Options& options);
+Exit import_model(const Options& options);
 Exit schema();
 
 }  // namespace ptxgen::generator

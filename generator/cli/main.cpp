@@ -8,6 +8,7 @@
 
 #include "generator/cli/commands.hpp"
 #include "generator/error.hpp"
+#include "generator/import/ranks.hpp"
 #include "runtime/model/error.hpp"
 
 namespace ptxgen::generator {
@@ -120,7 +121,9 @@ Exit dispatch(int argc, char** argv) {
   verifying.kernels();
   verifying.device();
   verifying.targets();
-  verifying.examples({"verify model.json", "verify model.json --kernel up --device sim --target sm_90a"});
+  verifying->add_option("--model", options.model, "Take the weights from this model, as for import")->type_name("FILE");
+  verifying.examples({"verify model.json", "verify model.json --kernel up --device sim --target sm_90a",
+                      "verify model.json --model model.gguf"});
 
   Command benching{app, options, "bench", "Time each kernel on the GPU, beside the floor"};
   benching.specs();
@@ -133,6 +136,20 @@ Exit dispatch(int argc, char** argv) {
       ->allow_extra_args(false)
       ->type_name("M,M,...");
   benching.examples({"bench model.json", "bench model.json --kernel up --m 1,16,512 --cublas --json"});
+
+  Command importing{app, options, "import", "Write a spec with a kernel for every linear of a model"};
+  importing->add_option("MODEL", options.model, "A GGUF file, a safetensors file or index, or a checkpoint folder")
+      ->required()
+      ->type_name("");
+  importing.once("-o,--output", options.specs, "SPEC", "The spec to write")->required();
+  importing->add_option("--input", options.input, "The type of x; the default is bf16")->type_name("TYPE");
+  importing->add_option("--max-m", options.max_m, "The most rows of x in a launch; the default is 4096")
+      ->check(CLI::Range(std::int64_t{1}, model::kMaxLinearSize).description(""))
+      ->type_name("M");
+  importing->add_option("--tp", options.ranks, "Give the shapes on each of N tensor-parallel ranks")
+      ->check(CLI::Range(std::int64_t{1}, kMaxRanks).description(""))
+      ->type_name("N");
+  importing.examples({"import model.gguf -o model.json", "import checkpoint/ -o model.json --max-m 64 --tp 8"});
 
   Command describing{app, options, "schema", "Print the JSON Schema of specs, for editors and validators"};
   describing.examples({"schema > ptxgen.schema.json"});
@@ -147,6 +164,7 @@ Exit dispatch(int argc, char** argv) {
   if (running->parsed()) return run(options);
   if (verifying->parsed()) return verify(options);
   if (benching->parsed()) return bench(options);
+  if (importing->parsed()) return import_model(options);
   if (describing->parsed()) return schema();
   std::fputs(app.help().c_str(), stderr);
   return Exit::BadInput;

@@ -1,0 +1,152 @@
+#include "generator/import/model_spec.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "generator/import/name_text.hpp"
+#include "generator/import/ranks.hpp"
+#include "generator/spec/spec.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using model::Element;
+using Stack = Layer::Stack;
+
+class KernelMerger {
+ public:
+  KernelMerger(const Checkpoint& checkpoint, const ImportOptions& options, ModelSpec& spec)
+      : checkpoint_(checkpoint), options_(options), spec_(spec) {}
+
+  void add(const Layer& layer, const Layer* gate, const LayerShape& shape) {
+    ImportedKernel kernel = describe(layer, gate != nullptr, shape);
+    const auto [place, is_new] = index_of_keys_.try_emplace(kernel.keys, spec_.kernels.size());
+    if (is_new) {
+      if (const int uses = ++uses_of_name_[kernel.name]; uses > 1) kernel.name += fmt::format("_{}", uses);
+      spec_.kernels.push_back(std::move(kernel));
+    }
+    for (const Layer* served : {gate, &layer}) {
+      if (!served) continue;
+      for (const Layer::Part& part : served->parts) spec_.kernels[place->second].tensors.push_back(part.codes);
+    }
+  }
+
+ private:
+  /// The name has nothing of the tensors' names, so it is an identifier, and the same for any model with such a layer.
+  ImportedKernel describe(const Layer& layer, bool gated, const LayerShape& shape) {
+    const std::string_view weight = info(layer.format.kind).name;
+    std::string name = fmt::format("{}_{}x{}", weight, shape.n, shape.k);
+    std::string keys = fmt::format(R"("weight": "{}", "n": {}, "k": {}, "m": {{"max": {}}}, "input": "{}")", weight,
+                                   shape.n, shape.k, options_.max_m, info(input_for(layer.format.kind)).name);
+    if (layer.format.kind == model::WeightKind::BlockFp8) {
+      const auto& [element, rows, columns] = *layer.format.scales;
+      keys += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, info(element).name);
+    }
+    if (layer.stack == Stack::Experts) {
+      name += layer.role == Role::Down ? "_experts_down" : "_experts";
+      keys += fmt::format(R"(, "experts": {}, "top_k": {})", shape.matrices, top_k_for(layer));
+      if (layer.role == Role::Down) keys += R"(, "input_per_expert": true)";
+    } else if (layer.stack == Stack::Groups) {
+      name += "_groups";
+      keys += fmt::format(R"(, "groups": {})", shape.matrices);
+    } else if (hides_groups(layer.name())) {
+      spec_.notes.emplace("no config.json gives \"o_groups\", so wo_a is taken as one matrix, not as a grouped linear");
+    }
+    if (layer.has_bias()) {
+      name += "_bias";
+      keys += R"(, "bias": true)";
+    }
+    if (gated) {
+      name += "_swiglu";
+      keys += R"(, "gate": "swiglu")";
+      // DeepSeek's code takes 0 for no limit.
+      if (const float limit = *checkpoint_.config().swiglu_limit; limit > 0)
+        keys += fmt::format(R"(, "limit": {})", limit);
+    }
+    return {name, keys};
+  }
+
+  Element input_for(model::WeightKind kind) {
+    if (takes_input(kind, options_.input)) return options_.input;
+    const Element codes = info(kind).codes, input = is_linear_float(codes) ? codes : Element::BF16;
+    spec_.notes.insert(fmt::format("{} weights take no {} input, so their kernels take {}", info(kind).name,
+                                   info(options_.input).name, info(input).name));
+    return input;
+  }
+
+  std::int64_t top_k_for(const Layer& layer) {
+    const std::int64_t top_k = checkpoint_.config().top_k;
+    if (top_k > layer.shape.matrices) {
+      checkpoint_.fail(
+          fmt::format("a token takes {} experts, but {} has only {}. If more are in another shard, name "
+                      "the folder",
+                      top_k, shown(layer.name()), layer.shape.matrices));
+    }
+    if (top_k > 0) return top_k;
+    spec_.notes.emplace("neither config.json nor the metadata says how many experts a token takes, so top_k is 1");
+    return 1;
+  }
+
+  const Checkpoint& checkpoint_;
+  const ImportOptions& options_;
+  ModelSpec& spec_;
+  std::map<std::string, std::size_t> index_of_keys_;
+  std::map<std::string, int> uses_of_name_;
+};
+
+/// A line for each kernel's keys, and its tensors on full lines below.
+std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedKernel>& kernels) {
+  constexpr std::size_t kWidth = 120;
+  std::string text = "{\n  \"version\": 1,\n  \"kernels\": [\n";
+  for (const ImportedKernel& kernel : kernels) {
+    text += fmt::format("    {{\"name\": \"{}\", \"op\": \"linear\", {},\n", kernel.name, kernel.keys);
+    std::string line = "     \"tensors\": [";
+    for (const StoredTensor* const& tensor : kernel.tensors) {
+      const std::string item = json_string(tensor->name);
+      if (&tensor != kernel.tensors.data()) {
+        const bool is_full = line.size() + item.size() + std::string_view{", ]},"}.size() > kWidth;
+        if (is_full) text += std::exchange(line, "") + ",\n";
+        line += is_full ? "                 " : ", ";
+      }
+      line += item;
+      if (std::ssize(text) > kMaxSpecBytes) {
+        checkpoint.fail(fmt::format("its spec would be larger than the limit of {} MiB", kMaxSpecBytes >> 20));
+      }
+    }
+    text += line + (&kernel == &kernels.back() ? "]}\n" : "]},\n");
+  }
+  return text += "  ]\n}\n";
+}
+
+}  // namespace
+
+ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const ImportOptions& options) {
+  // Only a limit in the config shows that a model's gate has the formula of ours.
+  const auto gate_of = [&](const Layer& layer) {
+    return checkpoint.config().swiglu_limit && takes_swiglu_limit(layer.name()) ? find_gate(layers, layer) : nullptr;
+  };
+  std::set<const Layer*> gates;
+  for (const Layer& layer : layers) gates.insert(gate_of(layer));
+
+  ModelSpec spec;
+  KernelMerger merger{checkpoint, options, spec};
+  const Ranks ranks{checkpoint, layers};
+  for (const Layer& layer : layers) {
+    if (gates.contains(&layer)) continue;
+    const std::vector<LayerShape> shapes = ranks.shapes_of(layer, options.ranks);
+    for (const LayerShape& shape : shapes) merger.add(layer, gate_of(layer), shape);
+    if (shapes.size() > 1) {
+      spec.notes.insert(
+          fmt::format("{} has no equal shares on block boundaries, so the first ranks take more, and each "
+                      "share has a kernel",
+                      layer.text()));
+    }
+  }
+  spec.text = write_spec(checkpoint, spec.kernels);
+  return spec;
+}
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,59 @@
+// What a tensor's name says of it, in the schemes of GGUF, Transformers, DeepSeek and OpenAI.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptxgen::generator {
+
+enum class Role : std::uint8_t {
+  Other,     ///< A linear that no rule below covers, such as a router.
+  PerHead,   ///< Its outputs are the attention heads', in turn.
+  KeyValue,  ///< Likewise for the heads of keys and values, which may be fewer.
+  QueryKeyValue,
+  AttentionOutput,
+  Up,  ///< Or a gate.
+  GateAndUp,
+  Down,
+  Logits,
+  TokenEmbedding,
+  Table,      ///< Any other embedding.
+  NotLinear,  ///< A parameter that has the shape of a matrix, but multiplies no x.
+};
+
+Role role_of(std::string_view name);
+
+/// The tensor holds matrices of experts, or else of heads, along its first axis.
+bool stacks_experts(std::string_view name);
+bool stacks_heads(std::string_view name);
+
+/// DeepSeek-V4's `wo_a`, which is stored as one matrix.
+bool hides_groups(std::string_view name);
+
+/// gpt-oss's codes, whose last two axes are the blocks of a row and their bytes.
+bool is_in_blocks(std::string_view name);
+
+bool is_scales(std::string_view name);
+
+/// From a weight's name to those that its scales may have, and to that of its bias.
+std::vector<std::string> scale_names(std::string_view name);
+std::optional<std::string> bias_name(std::string_view name);
+
+/// From the weight of an up projection to that of its gate.
+std::optional<std::string> gate_name(std::string_view name);
+
+/// Whether it is DeepSeek-V4's name for an up projection.
+bool takes_swiglu_limit(std::string_view name);
+
+struct ExpertName {
+  std::string stack;  ///< With `*` for the number.
+  std::int64_t number;
+};
+
+/// For a tensor that holds one expert's matrix.
+std::optional<ExpertName> expert_name(std::string_view name);
+
+}  // namespace ptxgen::generator
