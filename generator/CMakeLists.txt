@@ -36,7 +36,8 @@ ptxgen_library(ptxgen_generator
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/schema.cpp cli/selection.cpp cli/verify.cpp
     import/checkpoint.cpp import/gguf.cpp import/json_stream.cpp import/layers.cpp import/model_file.cpp
-    import/model_spec.cpp import/name_text.cpp import/naming.cpp import/ranks.cpp import/safetensors.cpp
+    import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/ranks.cpp
+    import/safetensors.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
 add_executable(ptxgen cli/main.cpp)

@@ -119,6 +119,7 @@ void Checkpoint::read_folder() {
 
 void Checkpoint::read_gguf_parts(const fs::path& part) {
   const std::vector<fs::path> parts = parts_of(part);
+  is_in_gguf_ = true;
   std::int64_t promised_tensors = 0;
   for (const fs::path& path : parts) {
     ModelFile file{path};

@@ -54,6 +54,7 @@ class Checkpoint {
   Checkpoint& operator=(const Checkpoint&) = delete;
 
   const ModelConfig& config() const { return config_; }
+  bool is_in_gguf() const { return is_in_gguf_; }
 
   /// In natural order of their names, which are unique.
   const std::deque<StoredTensor>& tensors() const { return tensors_; }
@@ -80,6 +81,7 @@ class Checkpoint {
   std::size_t finished_tensors_ = 0;
   std::size_t name_bytes_ = 0;
   ModelConfig config_;
+  bool is_in_gguf_ = false;
 };
 
 }  // namespace ptxgen::generator

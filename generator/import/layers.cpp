@@ -29,13 +29,16 @@ std::optional<Element> float_element(const StoredTensor& tensor) {
   return element && is_linear_float(*element) ? element : std::nullopt;
 }
 
-std::optional<WeightKind> kind_of(const StoredTensor& tensor) {
+/// Only safetensors has planar weights, and it keeps pairs of FP4 codes in integers.
+std::optional<WeightKind> kind_of(const Checkpoint& checkpoint, const StoredTensor& tensor) {
+  const std::optional<WeightKind> named = model::find_weight_kind(lower_case(tensor.type->name));
+  if (checkpoint.is_in_gguf()) return named;
   if (has_type(tensor, {"F8_E4M3"})) return WeightKind::BlockFp8;
   if (has_type(tensor, {"F4"}) || (has_type(tensor, {"I8"}) && tensor.name.ends_with(".weight")) ||
       (has_type(tensor, {"U8"}) && is_in_blocks(tensor.name))) {
     return WeightKind::Fp4Planar;
   }
-  return model::find_weight_kind(lower_case(tensor.type->name));
+  return named;
 }
 
 /// The block that gives an [n, k] weight so many scales, or zeros. A ragged edge hides a block's size, so the config's
@@ -77,7 +80,7 @@ class WeightReader {
     if (layer.role == Role::TokenEmbedding || layer.role == Role::Table) return "an embedding, which is only looked up";
     if (layer.role == Role::NotLinear) return "by its name, not the weight of a linear";
     if (is_scales(tensor.name)) return "the scales of no weight that a kernel takes";
-    const std::optional<WeightKind> kind = kind_of(tensor);
+    const std::optional<WeightKind> kind = kind_of(checkpoint_, tensor);
     if (!kind) return fmt::format("no kernel takes {} weights", tensor.type->name);
     layer.format = model::default_format(*kind);
 

@@ -1,0 +1,194 @@
+#include "generator/import/model_weights.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "emitters/linear/linear.hpp"
+#include "generator/check/codec.hpp"
+#include "generator/error.hpp"
+#include "generator/import/model_file.hpp"
+#include "generator/import/name_text.hpp"
+#include "generator/text.hpp"
+#include "runtime/model/admission.hpp"
+#include "runtime/model/error.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using emitters::LinearProblem;
+using Stack = Layer::Stack;
+
+/// How one of a layer's tensors stores each matrix.
+struct Plane {
+  const StoredTensor* Layer::Part::* tensor;
+  model::ScalePlane cell;  ///< One stored value for so many weights.
+
+  std::int64_t rows(const LayerShape& shape) const { return (shape.n - 1) / cell.rows + 1; }
+  std::int64_t row_bytes(const LayerShape& shape) const {
+    return model::bytes_of(cell.element, (shape.k - 1) / cell.columns + 1);
+  }
+};
+
+const Layer::Part& part_of(const Layer& layer, std::int64_t matrix) {
+  return layer.parts[layer.parts.size() == 1 ? 0 : matrix];
+}
+
+/// Fills `bytes` with the top left corner of a matrix, of that shape.
+void read_matrix(const Checkpoint& checkpoint, const Layer& layer, const Plane& plane, std::int64_t matrix,
+                 const LayerShape& shape, std::span<std::uint8_t> bytes) {
+  const StoredTensor& tensor = *(part_of(layer, matrix).*plane.tensor);
+  const ModelFile file{checkpoint.files()[tensor.file]};
+  const std::int64_t stride = plane.row_bytes(layer.shape), width = plane.row_bytes(shape);
+  const std::uint64_t start = tensor.offset + (layer.parts.size() == 1 ? matrix * plane.rows(layer.shape) * stride : 0);
+  if (width == stride) return file.read_at(start, bytes);
+  for (std::int64_t row = 0; row < plane.rows(shape); ++row) {
+    file.read_at(start + row * stride, bytes.subspan(row * width, width));
+  }
+}
+
+/// Adds the operands of codes and scales with this suffix.
+void read_weights(const Checkpoint& checkpoint, const Layer& layer, const LayerShape& shape, const std::string& suffix,
+                  Operands& operands) {
+  std::vector<std::pair<std::string, Plane>> planes{{"w", {&Layer::Part::codes, {info(layer.format.kind).codes}}}};
+  if (layer.format.scales) planes.push_back({"scales", {&Layer::Part::scales, *layer.format.scales}});
+  for (std::int64_t matrix = 0; matrix < shape.matrices; ++matrix) {
+    model::WeightPlanes read;
+    for (const auto& [name, plane] : planes) {
+      const std::int64_t size = plane.rows(shape) * plane.row_bytes(shape);
+      Bytes& operand = operands[name + suffix];
+      operand.resize(shape.matrices * size);
+      const auto bytes = std::span{operand}.subspan(matrix * size, size);
+      read_matrix(checkpoint, layer, plane, matrix, shape, bytes);
+      read.push_back(std::as_bytes(bytes));
+    }
+    try {
+      model::check_weights({layer.format, shape.n, shape.k}, read);
+    } catch (const model::Error& error) {
+      const std::string place = shape.matrices > std::ssize(layer.parts) ? fmt::format(", matrix {}", matrix) : "";
+      checkpoint.fail(fmt::format("{}{}: {}", shown(part_of(layer, matrix).codes->name), place, error.what()));
+    }
+  }
+}
+
+/// A kernel takes its bias in the type of its output, whatever the file's.
+Bytes read_bias(const Checkpoint& checkpoint, const Layer& layer, const LayerShape& shape, model::Element output) {
+  Bytes bias(model::bytes_of(output, shape.matrices * shape.n));
+  for (std::int64_t matrix = 0; matrix < shape.matrices; ++matrix) {
+    const model::Element stored = *model::find_element(lower_case(part_of(layer, matrix).bias->type->name));
+    Bytes bytes(model::bytes_of(stored, shape.n));
+    read_matrix(checkpoint, layer, {&Layer::Part::bias, {stored, 1, layer.shape.k}}, matrix, shape, bytes);
+    for (std::int64_t i = 0; i < shape.n; ++i) {
+      encode(output, bias.data(), matrix * shape.n + i, decode(stored, bytes.data(), i));
+    }
+  }
+  return bias;
+}
+
+std::string names_of(const Layer& layer) {
+  return shown(layer.parts.size() == 1 ? layer.name() : expert_name(layer.name())->stack);
+}
+
+}  // namespace
+
+std::string WeightSource::text() const {
+  std::string names = gate ? fmt::format("{} with {}", names_of(*layer), names_of(*gate)) : names_of(*layer);
+  if (shape == layer->shape) return names;
+  const auto axis = cut_axis(*layer);
+  const char* const things = axis == &LayerShape::n ? "rows" : axis == &LayerShape::k ? "columns" : "groups";
+  return fmt::format("the first {} {} of {}", shape.*axis, things, names);
+}
+
+ModelWeights::ModelWeights(const std::filesystem::path& model)
+    : checkpoint_(model), layers_(find_layers(checkpoint_)), ranks_(checkpoint_, layers_) {
+  for (const Layer& layer : layers_) {
+    for (const Layer::Part& part : layer.parts) {
+      for (const StoredTensor* tensor : {part.codes, part.scales, part.bias}) {
+        if (tensor) layer_of_tensor_[tensor->name] = &layer;
+      }
+    }
+    if (const Layer* gate = find_gate(layers_, layer)) up_of_gate_[gate] = &layer;
+  }
+}
+
+std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& problem) const {
+  const auto* const linear = std::get_if<LinearProblem>(&problem.operation);
+  if (!linear) return {};
+  std::vector<WeightSource> sources;
+  std::set<const Layer*> taken;
+  const auto take = [&](const Layer& layer) {
+    if (taken.contains(&layer)) return true;
+    const std::optional<WeightSource> source = fit(layer, *linear);
+    if (!source) return false;
+    sources.push_back(*source);
+    taken.insert({source->layer, source->gate});
+    return true;
+  };
+  if (problem.tensors.empty()) std::ranges::for_each(layers_, take);
+
+  for (const std::string& name : problem.tensors) {
+    const Layer* named = nullptr;
+    bool fits = false;
+    if (const auto exact = layer_of_tensor_.find(name); exact != layer_of_tensor_.end()) {
+      fits = take(*(named = exact->second));
+    } else {
+      for (const Layer& layer : layers_) {
+        if (matches(name, layer.name())) fits |= take(*(named = &layer));
+      }
+    }
+    if (fits) continue;
+    const std::string cause =
+        named ? fmt::format("is {} here, and the kernel is a {}", named->text(), emitters::to_string(*linear))
+        : checkpoint_.find(name) ? "is not the weight of a linear here"
+                                 : "this model does not have";
+    checkpoint_.fail(
+        fmt::format("the kernel {} serves {}, which {}; import the model again", problem.name, shown(name), cause));
+  }
+  return sources;
+}
+
+Operands ModelWeights::read(const WeightSource& source, const emitters::Problem& problem) const {
+  const auto& linear = std::get<LinearProblem>(problem.operation);
+  Operands operands;
+  read_weights(checkpoint_, *source.layer, source.shape, "", operands);
+  if (source.gate) read_weights(checkpoint_, *source.gate, source.shape, "_gate", operands);
+  if (linear.bias && source.layer->has_bias()) {
+    operands["bias"] = read_bias(checkpoint_, *source.layer, source.shape, linear.output);
+  }
+  return operands;
+}
+
+std::optional<WeightSource> ModelWeights::fit(const Layer& named, const LinearProblem& linear) const {
+  const auto up = linear.gate ? up_of_gate_.find(&named) : up_of_gate_.end();
+  const Layer& layer = up == up_of_gate_.end() ? named : *up->second;
+  const Layer* const gate = linear.gate ? find_gate(layers_, layer) : nullptr;
+  const Stack stack = linear.routed() ? Stack::Experts : linear.stack ? Stack::Groups : Stack::None;
+  if (layer.format != linear.weight || layer.stack != stack || (linear.gate && !gate)) return std::nullopt;
+
+  const auto size = [](emitters::Extent extent, std::int64_t own) {
+    return extent.ranged ? std::min(own, extent.max) : extent.max;
+  };
+  const LayerShape shape{linear.matrices(), size(linear.n, layer.shape.n), size(linear.k, layer.shape.k)};
+  if (shape != layer.shape && !is_share_of(layer, shape)) return std::nullopt;
+  return WeightSource{&layer, gate, shape};
+}
+
+/// A spec does not say for how many ranks it is.
+bool ModelWeights::is_share_of(const Layer& layer, const LayerShape& shape) const {
+  const auto axis = cut_axis(layer);
+  if (!axis || shape.*axis > layer.shape.*axis) return false;
+  LayerShape uncut = shape;
+  uncut.*axis = layer.shape.*axis;
+  if (uncut != layer.shape) return false;
+  for (std::int64_t count = 2; count <= kMaxRanks; ++count) {
+    try {
+      if (std::ranges::count(ranks_.shapes_of(layer, count), shape) != 0) return true;
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return false;
+}
+
+}  // namespace ptxgen::generator
