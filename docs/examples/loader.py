@@ -35,14 +35,16 @@ OPERATORS: dict[str, Callable[[int, int], int]] = {
 # Values and bytes in a block of each element.
 BLOCKS = {f"{kind}{bits}": (1, bits // 8) for kind in "iuf" for bits in (8, 16, 32, 64) if (kind, bits) != ("f", 8)}
 BLOCKS |= {"bf16": (1, 2), "e4m3": (1, 1), "ue8m0": (1, 1), "e2m1": (2, 1)}
-BLOCKS |= {"q4_k": (256, 144), "q8_1": (32, 36), "q8_1_tail": (32, 36)}
+GGUF = {"q4_k": (256, 144), "q5_k": (256, 176), "q6_k": (256, 210)}
+GGUF |= {"q4_0": (32, 18), "q5_0": (32, 22), "q5_1": (32, 24), "q8_0": (32, 34)}
+BLOCKS |= GGUF | {"q8_1": (32, 36), "q8_1_tail": (32, 36)}
 # The keys of each object, by the key that holds it; those of an argument, by its kind.
 KEYS = {
     "manifest": "version fnv1a64 kernels",
     "kernels": "name op tensors variables scalars operands weights view code",
     "variables": "name min max multiple_of",
     "operands": "name role element shape strides alignment",
-    "weights": "format n k scales",
+    "weights": "format n k scales matrices gated",
     "scales": "element rows columns",
     "code": "target file bytes fnv1a64 ptx_version variants",
     "variants": "guard route schedule workspace_bytes loops steps",
@@ -52,7 +54,7 @@ KEYS = {
 KINDS = {"operand": "kind index offset", "workspace": "kind offset", "u32": "kind value", "u64": "kind value"}
 KINDS |= {"scalar": "kind index", "tensor_map": "kind address element_bytes shape strides box swizzle"}
 VALUES = {"role": ["input", "weight", "output"], "element": [*BLOCKS]}
-VALUES |= {"format": ["block_fp8", "fp4_planar", "fp8", "q4_k"]}
+VALUES |= {"format": ["block_fp8", "fp4_planar", "fp8", "bf16", "f16", *GGUF]}
 SM_COUNT, CAPABILITY_MAJOR, CAPABILITY_MINOR, MAX_DYNAMIC_SHARED, PTX_TOO_NEW = 16, 75, 76, 8, 222
 # The driver's numbers for a tensor map's element and swizzle, by their bytes.
 DATA_TYPES, SWIZZLES, PROMOTE_L2_BY_128 = {1: 0, 2: 1, 4: 2, 8: 4}, {0: 0, 32: 1, 64: 2, 128: 3}, 2
@@ -88,7 +90,7 @@ def refuse_unknown(value: Json, key: str) -> None:
 def read_kernel(bundle: Path, name: str) -> Json:
     text = (bundle / "manifest.json").read_bytes()
     manifest = json.loads(text)
-    require(manifest["version"] in (1, 2), f"manifest version {manifest['version']} needs a newer loader")
+    require(manifest["version"] in (1, 2, 3), f"manifest version {manifest['version']} needs a newer loader")
     refuse_unknown(manifest, "manifest")
     if (digits := manifest.get("fnv1a64")) is not None:
         hashed = text.replace(digits.encode(), b"", 1).translate(None, bytes(range(0x21)))

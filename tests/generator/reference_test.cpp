@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include <doctest/doctest.h>
@@ -75,6 +76,74 @@ TEST_CASE("a Q4_K block unpacks its six-bit scales and minima") {
   CHECK(weights[32 + 2] == 0.5 * 3 * 9 - 0.25 * 10);
   CHECK(weights[32 + 3] == -0.25 * 10);
   CHECK(weights[5 * 32 + 31] == 0.5 * 39 * 4 - 0.25 * 18);
+}
+
+TEST_CASE("a Q5_K block takes each fifth bit from its sub-block's place in a byte") {
+  Bytes block = encoded(Element::F16, {0.5, 0.25});
+  block.resize(176);
+  block[4 + 3] = 2;  // Sub-block 3 has scale 2 and minimum 4.
+  block[4 + 7] = 4;
+  block[16 + 5] = 0x08;
+  block[16 + 6] = 0xF7;
+  block[48 + 32 + 5] = block[48 + 32 + 6] = 0x9F;
+  const std::vector<double> weights = decoded(Element::Q5_K, block);
+  CHECK(weights[3 * 32 + 5] == 0.5 * 2 * 25 - 0.25 * 4);
+  CHECK(weights[3 * 32 + 6] == 0.5 * 2 * 9 - 0.25 * 4);
+}
+
+TEST_CASE("a Q6_K block joins four and two bits, under a signed scale for each 16") {
+  Bytes block(210, 0);
+  std::iota(&block[192], &block[208], 0xF8);  // -8 to 7.
+  encode(Element::F16, block.data(), 104, 0.5);
+  block[64 + 17] = 0x21;                 // Weight 17 of the second half's quarters 0 and 2,
+  block[96 + 17] = 0x43;                 // and of quarters 1 and 3,
+  block[128 + 32 + 17] = 0b00'01'10'11;  // whose high bits are 3, 2, 1 and 0.
+  const std::vector<double> weights = decoded(Element::Q6_K, block);
+  CHECK(weights[0] == 0.5 * -8 * -32);
+  CHECK(std::vector{weights[145], weights[177], weights[209], weights[241]} ==
+        std::vector{0.5 * 1 * (49 - 32), 0.5 * 3 * (35 - 32), 0.5 * 5 * (18 - 32), 0.5 * 7 * (4 - 32)});
+}
+
+TEST_CASE("in blocks of 32, a byte holds weights i and i + 16") {
+  // Weights 1 and 17 of a second block, which has these bytes after its d of 0.5.
+  const auto weights = [](Element element, const Bytes& fields) {
+    Bytes blocks(info(element).block_bytes);
+    append(blocks, encoded(Element::F16, {0.5}));
+    append(blocks, fields);
+    blocks.resize(model::bytes_of(element, 64));
+    const std::vector<double> all = decoded(element, blocks);
+    return std::pair{all[33], all[49]};
+  };
+  CHECK(weights(Element::Q4_0, {0, 0xD3}) == std::pair{-2.5, 2.5});
+  CHECK(weights(Element::Q5_0, {0, 0, 2, 0, 0, 0xD3}) == std::pair{-6.5, 6.5});
+  CHECK(weights(Element::Q5_1, {0x00, 0xC0, 2, 0, 0, 0, 0, 0xD3}) == std::pair{9.5 - 2, 6.5 - 2});
+  CHECK(weights(Element::Q8_0, {0, 0x80}) == std::pair{-64.0, 0.0});
+}
+
+TEST_CASE("routing, groups, a bias and a gate enter the result, worked by hand") {
+  Operands operands{{"w", encoded(Element::BF16, {2, -3})},
+                    {"w_gate", encoded(Element::BF16, {1, -0.125})},
+                    {"bias", encoded(Element::F32, {100, 200})},
+                    {"x", encoded(Element::F32, {5, 8})},
+                    {"ids", {1, 0, 0, 0, 2, 0, 0, 0}}};
+  const auto exact = [&](const std::string& keys) {
+    const auto problem =
+        problem_with(R"("op": "linear", "weight": "bf16", "m": 1, "n": 1, "k": 1, "input": "f32", )" + keys);
+    const Reference reference{problem, {}, operands};
+    std::vector<double> y(2);
+    for (const auto& expected : reference.expected()) y.at(expected.row) = expected.exact;
+    return y;
+  };
+  CHECK(exact(R"("groups": 2, "bias": true)") == std::vector{110.0, 176.0});
+  CHECK(exact(R"("experts": 2, "top_k": 2, "bias": true)") == std::vector{185.0, 0.0});
+  operands["ids"][4] = 1;
+  CHECK(exact(R"("experts": 2, "top_k": 2)") == std::vector{-15.0, -15.0});
+  CHECK(exact(R"("experts": 2, "top_k": 2, "input_per_expert": true)") == std::vector{-15.0, -24.0});
+
+  // silu(4) * 4, and silu(-1) * -4.
+  const std::vector<double> gated = exact(R"("groups": 2, "gate": "swiglu", "limit": 4)");
+  CHECK(gated[0] == doctest::Approx(15.71222));
+  CHECK(gated[1] == doctest::Approx(1.075766));
 }
 
 TEST_CASE("the two Q8_1 layouts hold d at opposite ends") {
@@ -177,7 +246,11 @@ TEST_CASE("seeded operands repeat, pass admission, and give results that a zero 
        {R"("weight": "block_fp8", "input": "f32", "block": [5, 7])", R"("weight": "fp8", "input": "e4m3")",
         R"("weight": "fp4_planar", "input": "e4m3", "x_stride": 515)",
         R"("weight": "block_fp8", "input": "f16", "scale": "bf16")",
-        R"("weight": "fp4_planar", "input": "bf16", "x_stride": 600)", R"("weight": "q4_k", "input": "q8_1_tail")"}) {
+        R"("weight": "fp4_planar", "input": "bf16", "x_stride": 600)", R"("weight": "q4_k", "input": "q8_1_tail")",
+        R"("weight": "q5_k", "input": "f32")", R"("weight": "q6_k", "input": "f16")",
+        R"("weight": "q4_0", "input": "q8_1")", R"("weight": "q5_0", "input": "f32")",
+        R"("weight": "q5_1", "input": "bf16")", R"("weight": "q8_0", "input": "f32")",
+        R"("weight": "bf16", "input": "bf16")", R"("weight": "f16", "input": "f16")"}) {
     CAPTURE(keys);
     const auto problem = problem_with(std::string{R"("op": "linear", "m": 3, "n": 33, "k": 512, )"} + keys);
     Operands operands = seeded_operands(problem, {}, 7);

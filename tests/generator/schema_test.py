@@ -48,7 +48,7 @@ EINSUM = {
 KERNEL_VALUES = [
     (LINEAR, "name", ["_9", "a" * 200], ["9a", "a-b", "", "a" * 201, 1]),
     (LINEAR, "op", ["LINEAR"], ["conv", "quantize", "linear2", None]),
-    (LINEAR, "weight", ["Q4_K", "fp4_Planar"], ["q4", "xq4_k", 4]),
+    (LINEAR, "weight", ["Q4_K", "fp4_Planar", "Q8_0", "bfloat16"], ["q4", "xq4_k", 4]),
     (LINEAR, "input", ["BFloat16", "float32", "E4M3"], ["float64", "i8", ["f32"]]),
     (
         LINEAR,
@@ -57,6 +57,11 @@ KERNEL_VALUES = [
         [0, -1, 1.5, "4", True, 2**31, {}, {"max": 0}, {"max": 4, "min": 1}],
     ),
     (LINEAR, "block", [[1, 32]], [32, [32], [1, 2, 3], [0, 32]]),
+    (LINEAR, "bias", [True, False], [1, "true"]),
+    (LINEAR, "groups", [2], [0, True]),
+    (LINEAR, "gate", ["SwiGLU"], ["geglu", True]),
+    ({**LINEAR, "gate": "swiglu"}, "limit", [10, 0.5], [0, -1, 1e39, "10"]),
+    ({**LINEAR, "experts": 4}, "top_k", [1, 4.0], [0, 1.5]),
     (LINEAR, "align", [1, 2**30], [0, 2**31]),
     (LINEAR, "tensors", [[], ["a.b"]], ["a", [1]]),
     (LINEAR, "equation", [], ["i->i"]),

@@ -83,6 +83,45 @@ TEST_CASE("FP8 weights, inputs and outputs have keys of their own") {
   CHECK_MENTIONS(refusal(spec_with(keys + R"("output": "e4m3", "scale": "bf16")")), "valid values are f32, ue8m0");
 }
 
+TEST_CASE("experts, groups, a bias and a gate reach the problem") {
+  const std::string keys = R"("weight": "Q6_K", "m": 3, "n": 5, "k": 256, "input": "q8_1", )";
+  const LinearProblem up = linear_with(keys + R"("experts": 8, "top_k": 2, "gate": "SwiGLU", "limit": 7.5)");
+  CHECK((up.matrices() == 8 && up.slots() == 2 && up.routed() && !up.stack->x_per_slot));
+  CHECK((up.gate->limit == 7.5F && !up.bias));
+
+  const LinearProblem down = linear_with(keys + R"("experts": 8, "top_k": 8, "input_per_expert": true, "bias": true)");
+  CHECK((down.stack->x_per_slot && down.bias && !down.gate));
+
+  const LinearProblem grouped = linear_with(keys + R"("groups": 4, "gate": "swiglu", "bias": false)");
+  CHECK((grouped.matrices() == 4 && grouped.slots() == 4 && !grouped.routed() && grouped.stack->x_per_slot));
+  CHECK(!grouped.gate->limit);
+}
+
+TEST_CASE("keys that do not go together are refused") {
+  for (const auto& [keys, message] : std::initializer_list<std::pair<std::string, const char*>>{
+           {R"("experts": 4)", R"(/experts: experts needs the key "top_k")"},
+           {R"("top_k": 1)", R"(/top_k: top_k needs the key "experts")"},
+           {R"("experts": 4, "top_k": 5)", "/top_k: found 5; expected at most the 4 experts"},
+           {R"("experts": 4, "top_k": 0)", "/top_k: found 0"},
+           {R"("experts": 4, "top_k": 1, "groups": 2)", "/groups: a linear has either groups or experts"},
+           {R"("groups": 2, "input_per_expert": true)", R"(input_per_expert needs the key "experts")"},
+           {R"("groups": 268435456)", "/groups: groups times n is 2147483648, above the limit"},
+           {R"("bias": 1)", "/bias: found 1; expected true or false"},
+           {R"("bias": true, "gate": "swiglu")", "/bias: a linear has either a gate or a bias"},
+           {R"("gate": "geglu")", "/gate: unknown value"},
+           {R"("limit": 10)", R"(/limit: limit needs the key "gate")"},
+           {R"("gate": "swiglu", "limit": 0)", "/limit: found 0"},
+           {R"("gate": "swiglu", "limit": 1e39)", "/limit: found 1e"},
+       }) {
+    CHECK_MENTIONS(refusal(edited("8", "8, " + keys)), message);
+  }
+  for (const std::string keys : {R"("gate": "swiglu")", R"("experts": 2, "top_k": 1)", R"("groups": 2)"}) {
+    CHECK_MENTIONS(refusal(edited(R"("fp4_planar")", R"("fp8", )" + keys)), "fp8 has one alpha");
+  }
+  CHECK_MENTIONS(refusal(edited("fp4_planar", "bf16")), "for bf16 the valid values are f32, bf16");
+  CHECK_MENTIONS(refusal(edited("fp4_planar", "q5_k")), "/k: 96 is not a multiple of 256, the block of q5_k");
+}
+
 TEST_CASE("requests are normalised") {
   const LinearProblem ranged = linear_with(
       R"("weight": "q4_k", "m": 1, "n": 4, "k": {"max": 1000}, "input": "f32", "x_stride": 768, "y_stride": 4)");
@@ -132,7 +171,7 @@ TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
            {"8", R"({"min": 1, "max": 8})", "/n/min: unknown key"},
            {"96", "100", "/k: 100 is not a multiple of 32, the block of fp4_planar; pad the rows to 128"},
            {"96", R"({"max": 31})", "/k: 31 is not a multiple of 32"},
-           {"f16", "q8_1", "/input: q8_1 goes only with q4_k weights"},
+           {"f16", "q8_1", "/input: q8_1 goes only with GGUF weights"},
            {"8", R"(8, "block": [1, 32])", "/block: only block_fp8"},
            {"8", R"(8, "scale": "ue8m0")", "/scale: only block_fp8"},
            {R"("fp4_planar")", R"("block_fp8", "block": [128])", "/block: found a list of 1"},

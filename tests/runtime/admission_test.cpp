@@ -186,6 +186,62 @@ TEST_CASE("a Q4_K block needs a finite d and dmin, and nothing else") {
   CHECK_REFUSED(BadWeights, "d of block 1 in row 0", weights.check());
 }
 
+TEST_CASE("of a block or a float, exactly the 16-bit floats are examined") {
+  struct Case {
+    WeightKind kind;
+    std::size_t bytes;
+    std::vector<std::size_t> floats;
+  };
+  for (const auto& [kind, bytes, floats] : std::initializer_list<Case>{{WeightKind::Q5_K, 176, {0, 2}},
+                                                                       {WeightKind::Q6_K, 210, {208}},
+                                                                       {WeightKind::Q4_0, 18, {0}},
+                                                                       {WeightKind::Q5_0, 22, {0}},
+                                                                       {WeightKind::Q5_1, 24, {0, 2}},
+                                                                       {WeightKind::Q8_0, 34, {0}},
+                                                                       {WeightKind::BF16, 2, {0}},
+                                                                       {WeightKind::F16, 2, {0}}}) {
+    CAPTURE(info(kind).name);
+    Matrix weights{kind, std::nullopt, 2, 3 * info(kind).k_multiple};
+    REQUIRE(weights.codes.size() == 6 * bytes);
+    std::vector<std::size_t> examined;
+    for (std::size_t offset = 0; offset < bytes; offset += 2) {
+      std::uint8_t* const half = &weights.codes[5 * bytes + offset];
+      half[0] = half[1] = 0xFF;
+      if (weights.admitted()) continue;
+      examined.push_back(offset);
+      CHECK_REFUSED(BadWeights, "(byte " + std::to_string(5 * bytes + offset) + ") is infinite or NaN",
+                    weights.check());
+      half[1] = 0xFB;
+    }
+    CHECK(examined == floats);
+    weights.check();
+  }
+}
+
+TEST_CASE("a float weight may be its type's largest number, but not the infinity after it") {
+  for (const auto& [kind, largest] : {std::pair{WeightKind::F16, 0x7BFF}, {WeightKind::BF16, 0x7F7F}}) {
+    Matrix weights{kind, std::nullopt, 3, 7};
+    std::memcpy(&weights.codes[2 * 9], &largest, 2);
+    weights.check();
+    const int infinity = largest + 1;
+    std::memcpy(&weights.codes[2 * 9], &infinity, 2);
+    CHECK_REFUSED(BadWeights, "w[1, 2] (byte 18) is infinite or NaN", weights.check());
+  }
+}
+
+TEST_CASE("each matrix of a stack has ragged scales of its own, and a gate has planes of its own") {
+  const WeightGeometry geometry{{WeightKind::BlockFp8, {{Element::UE8M0, 2, 4}}}, 3, 4, 2, true};
+  std::vector<std::byte> codes(24), scales(4), gate_codes(24), gate_scales(4);
+  const auto check = [&] { check_weights(geometry, {codes, scales, gate_codes, gate_scales}); };
+  gate_codes[12] = std::byte{0x40};
+  scales[2] = gate_scales[1] = std::byte{254};
+  check();
+  gate_scales[2] = std::byte{254};
+  CHECK_REFUSED(BadWeights, "in expert or group 1, w_gate[0, 0] (byte 0) times scales_gate[0, 0] overflows", check());
+  gate_scales.pop_back();
+  CHECK_REFUSED(BadWeights, "scales_gate has 3 bytes, but gated block_fp8 [2, 3, 4]", check());
+}
+
 TEST_CASE("fp8 has no scales, and refuses only its reserved codes") {
   Matrix weights{WeightKind::Fp8, std::nullopt, 3, 101};
   for (int byte = 0; byte < 256; ++byte) {
@@ -194,8 +250,6 @@ TEST_CASE("fp8 has no scales, and refuses only its reserved codes") {
   }
   weights.codes[205] = 0x7F;
   CHECK_REFUSED(BadWeights, "w[2, 3] (byte 205) is 0x7F, a reserved", weights.check());
-  weights.scales.push_back(0);
-  CHECK_REFUSED(BadWeights, "scales has 1 bytes, but fp8 [3, 101] needs exactly 0", weights.check());
 }
 
 }  // namespace

@@ -136,6 +136,27 @@ TEST_CASE_FIXTURE(Gather, "the plan cache is counted and limited") {
   set_plan_cache_limit(16 << 20);
 }
 
+TEST_CASE_FIXTURE(DropIn, "a builder takes experts one by one, and gives a bank only once it has them all") {
+  const Kernel kernel = Bundle::open("tests/runtime/fixtures/v3").find("pick");
+  std::array<std::uint8_t, 34> block{};
+  const std::array<ptxgen_host_buffer, 4> planes = {{{}, {block.data(), 34}, {block.data(), 34}, {}}};
+  BankBuilder builder = kernel.begin_bank({0}, nullptr);
+  for (std::uint8_t expert = 0; expert < 3; ++expert) {
+    check_fails(PTXGEN_INVALID_ARGUMENT, "the bank lacks", [&] { builder.seal(); });
+    block[2] = expert;
+    kernel.check_expert(expert, planes, {0});
+    builder.admit(expert, planes, nullptr);
+  }
+  const Bank bank = builder.seal();
+  check_fails(PTXGEN_INVALID_ARGUMENT, "'bank' is null", [&] { builder.admit(0, planes, nullptr); });
+
+  const ptxgen_device_buffer y = allocate(8);
+  kernel.launch(bank, {upload(Words{2, 1}), {}, {}, y}, {2}, nullptr);
+  CHECK(download<std::uint32_t>(y) == Words{0x202, 0x101});
+  block[1] = 0x7C;
+  check_fails(PTXGEN_BAD_WEIGHTS, "in expert or group 2, d of", [&] { kernel.check_expert(2, planes, {0}); });
+}
+
 TEST_CASE_FIXTURE(DropIn, "a launch takes its scalars from the options") {
   const Kernel kernel = Bundle::open("tests/runtime/fixtures/v2").find("window");
   CHECK(std::string(kernel.scalar(0).name) == "alpha");

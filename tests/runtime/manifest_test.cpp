@@ -24,6 +24,22 @@ TEST_CASE("the frozen manifest is written back byte for byte, and gains its hash
   CHECK(parse_manifest(to_json({})).kernels.empty());
 }
 
+TEST_CASE("version 3 holds stacks, gates and more formats, and is written only for them") {
+  const std::string json = fixture_file("manifest.json", test::kThirdFixture);
+  const Manifest manifest = parse_manifest(json);
+  CHECK(to_json(manifest) == json);
+  CHECK(weight_geometry(manifest.kernels.at(0), std::array<std::int64_t, 1>{}).text() == "gated q8_0 [3, 1, 32]");
+  CHECK_REFUSED(BadBundle, "weights/matrices: must be positive",
+                parse_manifest(replaced(json, R"("matrices": 3)", R"("matrices": 0)"), Edits::Accept));
+  CHECK_REFUSED(BadBundle, "and again for a gate",
+                parse_manifest(replaced(json, R"("gated": true)", R"("gated": false)"), Edits::Accept));
+
+  Manifest older{{fixture_kernel()}};
+  CHECK(to_json(older).starts_with("{\n  \"version\": 2,"));
+  older.kernels[0].weights->matrices = 2;
+  CHECK(to_json(older).starts_with("{\n  \"version\": 3,"));
+}
+
 TEST_CASE("the hash is FNV-1a") {
   CHECK(content_hash("") == 0xCBF29CE484222325);
   CHECK(content_hash("foobar") == 0x85944171F73967E8);
@@ -35,7 +51,7 @@ TEST_CASE("an edit is noticed, but a change of white space is none") {
   const std::string edited = replaced(json, R"("max": 32)", R"("max": 64)");
   CHECK_REFUSED(BadBundle, "edited or damaged; regenerate", parse_manifest(edited));
   CHECK(parse_manifest(edited, Edits::Accept).kernels.at(0).variables.at(0).max == 64);
-  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 2)", R"("version": 3)")));
+  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 2)", R"("version": 4)")));
   CHECK_REFUSED(BadBundle, "/fnv1a64: must be 16",
                 parse_manifest(replaced(json, R"("fnv1a64": ")", R"("fnv1a64": "0)")));
 
@@ -52,7 +68,7 @@ TEST_CASE("a faulty manifest is refused, with its place") {
   };
   const std::string json = fixture_file("manifest.json");
   for (const Fault& fault : std::initializer_list<Fault>{
-           {R"("version": 1)", R"("version": 3, "novel": 1)", "version 3, which is newer"},
+           {R"("version": 1)", R"("version": 4, "novel": 1)", "version 4, which is newer"},
            {R"("version": 1)", R"("version": 0)", "/version: must be positive"},
            {R"("version": 1,)", "", "'version' is missing"},
            {R"("op": "linear")", R"("op": "linear", "novel": 1)", "/kernels/0: unknown key 'novel'"},

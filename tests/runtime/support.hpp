@@ -13,6 +13,7 @@ namespace ptxgen::test {
 
 inline constexpr const char* kFixture = "tests/runtime/fixtures/v1";
 inline constexpr const char* kSecondFixture = "tests/runtime/fixtures/v2";
+inline constexpr const char* kThirdFixture = "tests/runtime/fixtures/v3";
 
 inline std::string fixture_file(const std::string& path, const char* fixture = kFixture) {
   std::ostringstream text;
