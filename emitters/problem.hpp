@@ -55,7 +55,9 @@ struct LinearProblem {
 
   std::int64_t matrices() const { return stack ? stack->matrices : 1; }
   std::int64_t slots() const { return stack ? stack->slots : 1; }
+  std::int64_t x_slots() const { return stack && stack->x_per_slot ? stack->slots : 1; }
   bool routed() const { return stack && stack->routed; }
+  bool has_float_weights() const { return is_linear_float(info(weight.kind).codes); }
   /// The operands of codes: `w`, and perhaps `w_gate`.
   int planes() const { return gate ? 2 : 1; }
 

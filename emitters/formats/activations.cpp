@@ -1,5 +1,7 @@
 #include "emitters/formats/activations.hpp"
 
+#include <algorithm>
+
 #include "emitters/formats/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 
@@ -34,21 +36,29 @@ RunValues e4m3_values(const Words& codes) {
 
 }  // namespace
 
-Words load_run(Element element, const Ptr& row, const U32& group, const U32& run, const U32& valid_columns) {
+Words load_run(Element element, const Ptr& row, const Run& run) {
   const Ptr first =
-      row.at(group, model::bytes_of(element, kGroupColumns)) + (is_q8_1(element) ? Q8Block{element}.codes : 0);
+      row.at(run.group, model::bytes_of(element, kGroupColumns)) + (is_q8_1(element) ? Q8Block{element}.codes : 0);
   const int bytes = 4 * run_words(element);
-  return load_words(first + run * bytes, bytes, valid_columns * (bytes / kRunColumns));
+  if (!run.split) return load_words(first + run.index * bytes, bytes, run.valid_columns * (bytes / kRunColumns));
+  Words words;
+  for (const int half : {0, 1}) {
+    const Ptr quarter = first + run.index * (bytes / 2) + half * 2 * bytes;
+    std::ranges::copy(load_words_if(run.valid_columns != 0, quarter, bytes / 2), std::back_inserter(words));
+  }
+  return words;
 }
 
 U32 load_q8_1_d(Element element, const Ptr& row, const U32& group, const Pred& guard) {
   return load(row.at(group, Q8Block::kBytes) + Q8Block{element}.d, 2, guard);
 }
 
-RunValues load_values(Element element, const Ptr& row, const U32& group, const U32& run, const U32& valid_columns) {
-  const Words words = load_run(element, row, group, run, valid_columns);
-  if (is_q8_1(element))
-    return q8_1_values(words, half_to_float(load_q8_1_d(element, row, group, valid_columns != 0), 0, Type::F16));
+RunValues load_values(Element element, const Ptr& row, const Run& run) {
+  const Words words = load_run(element, row, run);
+  if (is_q8_1(element)) {
+    const U32 d = load_q8_1_d(element, row, run.group, run.valid_columns != 0);
+    return q8_1_values(words, half_to_float(d, 0, Type::F16));
+  }
   if (element == Element::E4M3) return e4m3_values(words);
   RunValues values;
   for (int i = 0; i < kRunColumns; ++i) {

@@ -29,16 +29,14 @@ inline int run_words(model::Element element) {
   return (is_q8_1(element) ? kRunColumns : bytes_of(element, kRunColumns)) / 4;
 }
 
-/// Those of run `run` of group `group` of a row. Past its first `valid_columns` it reads as zeros.
-dsl::Words load_run(model::Element element, const dsl::Ptr& row, const dsl::U32& group, const dsl::U32& run,
-                    const dsl::U32& valid_columns);
+/// Those of a run of a row. Past its valid columns it reads as zeros.
+dsl::Words load_run(model::Element element, const dsl::Ptr& row, const Run& run);
 
 /// The bits of a Q8_1 group's d; 0 where `guard` is false.
 dsl::U32 load_q8_1_d(model::Element element, const dsl::Ptr& row, const dsl::U32& group, const dsl::Pred& guard);
 
 /// The values of that run.
-RunValues load_values(model::Element element, const dsl::Ptr& row, const dsl::U32& group, const dsl::U32& run,
-                      const dsl::U32& valid_columns);
+RunValues load_values(model::Element element, const dsl::Ptr& row, const Run& run);
 
 /// Element `column` of a row of floats; 0 where `guard` is false.
 dsl::F32 load_float(model::Element element, const dsl::Ptr& row, const dsl::U32& column, const dsl::Pred& guard = true);

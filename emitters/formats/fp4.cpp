@@ -6,30 +6,26 @@ namespace {
 
 using namespace dsl;
 
-U32 shifted(const U32& word, int left) { return left >= 0 ? word << left : word >> -left; }
-
 class Fp4Decoder final : public Decoder {
  public:
   explicit Fp4Decoder(const model::ScalePlane& scales) : scales_(scales) {}
 
-  int run_bytes() const override { return kRunColumns / 2; }
-  U32 run_offset(const U32& group, const U32& run) const override {
-    return group * (kGroupColumns / 2) + run * run_bytes();
-  }
+  CodeTraits traits() const override { return {.order = {0, 4, 1, 5, 2, 6, 3, 7}, .load_bytes = 4}; }
 
   // A sign has further to go than its magnitude. One merge of two shifted copies does that for two nibbles of each
   // half at once, if they are chosen so that their fields interleave. For bf16:
   //
   //     ........ SEEMseem  ->  S...s..E EM.eem..  ->  S000000E EM000000
   //                                               ->  s000000e em000000
-  Words decode(const Words& bytes, const U32& /*group*/, Type half) const override {
+  Words decode(const WeightRow& row, const Run& run, Type half) const override {
+    const Words bytes = load_codes(row, run, run.group * (kGroupColumns / 2) + run.index * 4, 4);
     const int magnitude_at = HalfFormat{half}.mantissa_bits - 1;
     const int nibbles_apart = half == Type::BF16 ? 1 : 2;
     const std::uint32_t magnitude = in_both_halves(7 << magnitude_at), code = magnitude | in_both_halves(0x8000);
     Words pairs(kRunColumns / 2);
     for (const int upper : {nibbles_apart, 3}) {
       const U32 both = select_bits(magnitude | magnitude >> 4 * nibbles_apart,
-                                   shifted(bytes[0], magnitude_at - 4 * upper), shifted(bytes[0], 12 - 4 * upper));
+                                   move_bits(bytes[0], 4 * upper, magnitude_at), move_bits(bytes[0], 4 * upper, 12));
       pairs[upper] = both & code;
       pairs[upper - nibbles_apart] = both << 4 * nibbles_apart & code;
     }
@@ -41,7 +37,7 @@ class Fp4Decoder final : public Decoder {
   // bit for each code that is positive. Side by side and shifted, the two bytes are the bf16 of the code times -1/4:
   //
   //     000000p0 eeeeeeem  ->  p0eeeeee em000000
-  GroupPairs pairs(const WeightRow& row, const U32& member) const override {
+  GroupPairs pairs(const WeightRow& row, const U32& member, Type /*type*/) const override {
     // ptxas would copy a constant table into a register before every use, but cannot tell that this is always zero.
     const U32 zero = row.codes.address().without_addend() >> 31;
     const U32 low_magnitudes = zero | 0xFB'FA'F8'00, high_magnitudes = 0xFF'FE'FD'FC, positive = zero | 0x0202'0202;
@@ -64,7 +60,6 @@ class Fp4Decoder final : public Decoder {
     return load_words(row.piece(group * kGroupColumns / 2), kGroupColumns / 2);
   }
 
-  RunOrder order() const override { return {0, 4, 1, 5, 2, 6, 3, 7}; }
   int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     return planar_scaling(scales_, row, column);

@@ -12,15 +12,15 @@ class Fp8Decoder final : public Decoder {
  public:
   explicit Fp8Decoder(const std::optional<model::ScalePlane>& scales) : scales_(scales) {}
 
-  int run_bytes() const override { return kRunColumns; }
-  U32 run_offset(const U32& group, const U32& run) const override { return group * kGroupColumns + run * kRunColumns; }
+  CodeTraits traits() const override { return {}; }
 
-  Words decode(const Words& bytes, const U32& /*group*/, Type half) const override {
+  Words decode(const WeightRow& row, const Run& run, Type half) const override {
+    const Words bytes = load_codes(row, run, run.column(0), kRunColumns);
     const auto pair = [&](int word, int first) { return two_codes(bytes[word], 0, first, half); };
     return {pair(0, 0), pair(0, 1), pair(1, 0), pair(1, 1)};
   }
 
-  GroupPairs pairs(const WeightRow& row, const U32& member) const override {
+  GroupPairs pairs(const WeightRow& row, const U32& member, Type /*type*/) const override {
     return [this, row, member](int group, const Words& bytes) {
       Words codes;
       // One factor for both this and the scale would overflow under large scales.
@@ -39,7 +39,6 @@ class Fp8Decoder final : public Decoder {
     return bytes;
   }
 
-  RunOrder order() const override { return {0, 1, 2, 3, 4, 5, 6, 7}; }
   int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     return scales_ ? planar_scaling(*scales_, row, column) : Scaling{1.0F};

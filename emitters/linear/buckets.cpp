@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "emitters/linear/candidates.hpp"
+#include "emitters/linear/routing_odds.hpp"
 #include "emitters/linear/skinny_cost.hpp"
 #include "emitters/linear/wide_cost.hpp"
 
@@ -22,8 +23,15 @@ constexpr std::int64_t kLastEdge = 8192;
 /// A schedule also serves a smaller m, and saves a variant, if it takes at most this many times the best one's time.
 constexpr double kTolerance = 1.08;
 
-int tile_rows(std::int64_t rows, int most) {
-  return static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(rows, most)));
+/// The tokens of a batch.
+int batch_rows(const LinearProblem& problem, int most) {
+  return problem.routed() ? 1 : static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(problem.m.max, most)));
+}
+
+/// Whether the skinny skeleton reads most weights only once.
+bool is_one_pass(const LinearProblem& problem) {
+  return problem.routed() ? problem.m.max <= kFewRows || rows_per_matrix(problem) <= 2
+                          : problem.m.max <= kMostSkinnyRows;
 }
 
 /// Where a bucket may end, from the top down: at the powers of two, from 16 on also midway between them, and at a
@@ -44,8 +52,10 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
   if (larger.index() != own.index()) return false;
   if (const auto* plain = std::get_if<PlainSchedule>(&larger))
     return plain->x_rows == std::get<PlainSchedule>(own).x_rows;
-  if (const auto* skinny = std::get_if<SkinnySchedule>(&larger))
-    return skinny->x_rows == std::get<SkinnySchedule>(own).x_rows;
+  if (const auto* skinny = std::get_if<SkinnySchedule>(&larger)) {
+    if (!bucket.routed()) return skinny->x_rows == std::get<SkinnySchedule>(own).x_rows;
+    return SkinnyWorkload{bucket, *skinny, target}.microseconds() <= kTolerance * best->microseconds;
+  }
   const auto& wide = std::get<WideSchedule>(larger);
   // With so few rows, even the strips of a wider tile would mostly overhang x.
   if (bucket.m.max < 32 && (wide.swapped || wide.columns > std::get<WideSchedule>(own).columns)) return false;
@@ -83,14 +93,15 @@ std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align
     const bool awkward = !route.aligned_w || problem.n.ranged || problem.k.ranged;
     if (m > kFewRows || (!skinny && !awkward)) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, target)) {
-        // Whatever the skinny skeleton can serve in one pass needs no workspace.
-        if (skinny && m <= kMostSkinnyRows && (route.prepared || schedule.splits_in_workspace())) continue;
+        // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.
+        if (skinny && !problem.routed() && is_one_pass(problem) && (route.prepared || schedule.splits_in_workspace()))
+          continue;
         all.push_back({schedule, WideWorkload{problem, route, schedule}.microseconds()});
       }
     }
   }
-  if (skinny && (m <= kMostSkinnyRows || all.empty())) {
-    for (const SkinnySchedule& schedule : skinny_candidates(problem, tile_rows(m, kMostSkinnyRows), target)) {
+  if (skinny && (is_one_pass(problem) || all.empty())) {
+    for (const SkinnySchedule& schedule : skinny_candidates(problem, batch_rows(problem, kMostSkinnyRows), target)) {
       all.push_back({schedule, SkinnyWorkload{problem, schedule, target}.microseconds()});
     }
   }
@@ -103,7 +114,7 @@ std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const
     const LinearProblem bucket = narrowed(problem, rows);
     const std::vector<Estimate> all = estimates(bucket, align, target);
     const Estimate* best = all.empty() ? nullptr : &*std::ranges::min_element(all, {}, &Estimate::microseconds);
-    const LinearSchedule own = best ? best->schedule : PlainSchedule{.x_rows = tile_rows(rows, kMostPlainRows)};
+    const LinearSchedule own = best ? best->schedule : PlainSchedule{.x_rows = batch_rows(bucket, kMostPlainRows)};
     if (buckets.empty() || !also_serves(buckets.back().schedule, own, best, bucket, align, target))
       buckets.push_back({rows, own});
   }

@@ -7,6 +7,11 @@
 
 namespace ptxgen::emitters {
 
+/// The instructions that it takes to decode a GGUF format, over those for Q4_K; 1 for the other formats.
+inline double decode_beside_q4_k(model::WeightKind kind) {
+  return is_gguf(kind) && kind != model::WeightKind::Q4_K ? 1.6 : 1;
+}
+
 /// The legal schedules that are worth timing, for a problem with no obstacle. There is at least one.
 std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target);
 

@@ -36,6 +36,7 @@ std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t al
     const auto obstacle = wide_obstacle(problem, target);
     return obstacle ? obstacle : refusal(problem, WideRoute{problem, align, target}, *wide, target);
   }
+  if (problem.routed() && std::get<PlainSchedule>(schedule).x_rows != 1) return "x_rows must be 1 with routing";
   return std::nullopt;
 }
 
@@ -116,7 +117,7 @@ Emitted emit(const Problem& problem, const ptx::Target& target, const std::vecto
       earlier_workspace =
           larger(earlier_workspace, WidePlan{interface, at_top, plan.geometry, *wide, target}.workspace_bytes);
       std::vector<Launchable> steps = emit_wide(plan, name);
-      label(steps[plan.geometry.prepared ? 1 : 0].entry, variant);
+      label(steps[steps.size() - (wide->splits_in_workspace() ? 2 : 1)].entry, variant);
       module.add(variant, std::move(steps));
     } else if (const auto* skinny = std::get_if<SkinnySchedule>(&bucket.schedule)) {
       module.add(variant, emit_skinny(interface, name, part, *skinny, target));

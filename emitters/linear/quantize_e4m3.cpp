@@ -93,7 +93,7 @@ struct Segment {
     Sweep sweep;
     for (int run = 0; run < kRunsPerSweep; ++run) {
       const U32 at = column(start, run);
-      sweep[run] = load_values(input, x.at(at, info(input).block_bytes), 0, 0, valid(at));
+      sweep[run] = load_values(input, x.at(at, info(input).block_bytes), {.valid_columns = valid(at)});
     }
     return sweep;
   }

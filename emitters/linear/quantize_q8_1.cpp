@@ -57,7 +57,7 @@ Emitted emit_quantize_q8_1(const Problem& problem, const ptx::Target& target) {
     const U64 group = first + widen(k.thread() / kQuadSize);
     const Pred exists = group < groups;
     const Ptr from = x + group * model::bytes_of(quantize.input, kGroupColumns);
-    const RunValues values = load_values(quantize.input, from, 0, run, select(exists, kRunColumns, 0));
+    const RunValues values = load_values(quantize.input, from, {0, run, select(exists, kRunColumns, 0)});
     quantize_block(values, Q8Block{quantize.output}, y + group * Q8Block::kBytes, run, exists);
   });
 

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "emitters/linear/candidates.hpp"
+#include "emitters/matmul/batch.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -25,7 +26,7 @@ void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx:
   if (refusal(problem, schedule, target)) return;
   const SkinnyGeometry one{problem, schedule, target};
   const auto fills = static_cast<int>(
-      std::min<std::int64_t>(std::int64_t{ceil_div(one.bands, kTypicalSms)} * one.chunks, kMostStages));
+      std::min<std::int64_t>(ceil_div(one.batches * one.bands, kTypicalSms) * one.planes * one.chunks, kMostStages));
   schedule.stages = std::min(fills, 1 + (target.shared_bytes - one.shared_bytes) / one.ring.bytes());
   if (schedule.stages < std::min(fills, 2)) return;
   std::set<int> depths;
@@ -44,7 +45,9 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
   std::vector<SkinnySchedule> candidates;
   for (const int k_warps : even_splits(steps, {2, 4, 8, 12, 16})) {
     for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2) {
-      const auto block_bands = static_cast<int>(ceil_div(problem.n.max, std::int64_t{16} * row_warps * kTypicalSms));
+      const std::int64_t bands = ceil_div(problem.n.max, 16 * row_warps);
+      const auto block_bands =
+          static_cast<int>(std::min(ceil_div(Batch::most(problem, x_rows) * bands, kTypicalSms), bands));
       for (const int panel_bands : even_splits(block_bands, {2, 4, 8, 16})) {
         for (const int producers : {1, 2, 4}) {
           SkinnySchedule schedule{x_rows, k_warps, row_warps, producers, 1, 1, panel_bands, true};

@@ -7,6 +7,7 @@
 #include "emitters/formats/activations.hpp"
 #include "emitters/linear/candidates.hpp"
 #include "emitters/linear/overlap.hpp"
+#include "emitters/linear/routing_odds.hpp"
 #include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
@@ -55,7 +56,7 @@ constexpr int kSchedulers = 4;
 SkinnyWorkload::Cost decode_cost(const LinearProblem& problem) {
   using enum SkinnyWorkload::Cost;
   if (is_q8_1(problem.input)) return kDecodeIntegers;
-  if (info(problem.weight.kind).codes == Element::E4M3) return kDecodeFp8;
+  if (info(problem.weight.kind).codes == Element::E4M3 || problem.has_float_weights()) return kDecodeFp8;
   return problem.weight.kind == model::WeightKind::Fp4Planar ? kDecodeFp4 : kDecodeQ4K;
 }
 
@@ -66,19 +67,24 @@ SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedul
       geometry_(problem, schedule, target),
       x_(problem, schedule.x_rows),
       input_(problem.input),
-      decode_(decode_cost(problem)) {
+      decode_(decode_cost(problem)),
+      decode_share_(decode_beside_q4_k(problem.weight.kind)),
+      routed_(problem.routed()) {
   const auto& plane = problem.weight.scales;
-  const int own_runs = kStepGroups / x_.packed_groups, bands = ceil_div(geometry_.bands, kTypicalSms);
+  const int own_runs = kStepGroups / x_.packed_groups;
+  const std::int64_t bands = ceil_div(geometry_.batches * geometry_.bands, kTypicalSms);
   own_runs_ = own_runs;
   scaled_runs_ = (plane ? plane->columns > kGroupColumns : decode_ == kDecodeFp8) ? 0 : own_runs;
-  bands_ = bands;
-  panels_ = ceil_div(bands, schedule.panel_bands);
+  bands_ = static_cast<double>(bands * geometry_.planes);
+  // A panel also ends where a batch does.
+  const std::int64_t batch_ends = kTypicalSms % geometry_.batches == 0 ? 0 : ceil_div(geometry_.batches, kTypicalSms);
+  panels_ = static_cast<double>(std::min(ceil_div(bands, schedule.panel_bands) + batch_ends, bands));
   x_loads_ = geometry_.chunks == 1 && schedule.prefetch_x ? 1 : panels_ * geometry_.chunks;
 
   const auto row_bytes = static_cast<double>(bytes_of(info(problem.weight.kind).codes, problem.k.max));
-  all_weight_bytes_ = row_bytes * static_cast<double>(problem.n.max);
-  block_weight_bytes_ = row_bytes * bands * geometry_.band_rows;
-  overlaps_ = target.sm >= 90 && fits_twice(problem, schedule, geometry_);
+  all_weight_bytes_ = row_bytes * static_cast<double>(problem.n.max * geometry_.planes) * matrices_in_use(problem);
+  block_weight_bytes_ = row_bytes * bands_ * geometry_.band_rows;
+  overlaps_ = target.sm >= 90 && !routed_ && fits_twice(problem, schedule, geometry_);
 }
 
 double SkinnyWorkload::microseconds(const Costs& costs) const {
@@ -101,8 +107,8 @@ double SkinnyWorkload::crowding(const Costs& costs) const {
 }
 
 double SkinnyWorkload::tile_time(const Costs& costs) const {
-  return crowding(costs) *
-         (costs[decode_] + x_.column_tiles * (x_.passes * costs[kMultiply] + scaled_runs_ * costs[kScale]));
+  return crowding(costs) * (decode_share_ * costs[decode_] +
+                            x_.column_tiles * (x_.passes * costs[kMultiply] + scaled_runs_ * costs[kScale]));
 }
 
 double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
@@ -126,9 +132,11 @@ double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
 double SkinnyWorkload::producers_time(const Costs& costs) const {
   const tile::RingShape& ring = geometry_.ring;
   const double fills = bands_ * geometry_.chunks;
-  const double copies = ring.bulk_copies
-                            ? costs[kBulkCopy] * (geometry_.chunks == 1 ? geometry_.codes.strips : geometry_.band_rows)
-                            : costs[kWarpCopy] * ring.stage_bytes / (dsl::kWarpSize * tile::Stage::kPieceBytes);
+  const double copies =
+      ring.bulk_copies ? costs[kBulkCopy] * (geometry_.chunks == 1 && geometry_.codes.row_bytes == geometry_.chunk_bytes
+                                                 ? geometry_.codes.strips
+                                                 : geometry_.band_rows)
+                       : costs[kWarpCopy] * ring.stage_bytes / (dsl::kWarpSize * tile::Stage::kPieceBytes);
   const double round_trip = costs[kMemoryLatency] + ring.stage_bytes / costs[kLinkRate];
 
   const double by_bandwidth =
@@ -136,7 +144,9 @@ double SkinnyWorkload::producers_time(const Costs& costs) const {
              (block_weight_bytes_ + costs[kXLinkShare] * x_loads_ * x_chunk_bytes(costs)) / costs[kLinkRate]);
   const double by_issue = fills * slower(costs[kFill] + copies / ring.producers, round_trip / ring.in_flight);
   const double by_free_stages = std::max(fills - ring.stages, 0.0) * (round_trip + tile_time(costs)) / ring.stages;
-  return costs[kLaunch] + slower(slower(by_bandwidth, by_issue), by_free_stages);
+  // With routing, nothing is copied until the previous kernel has ended and an id has come.
+  const double start = routed_ ? costs[kStart] + round_trip : costs[kLaunch];
+  return start + slower(slower(by_bandwidth, by_issue), by_free_stages);
 }
 
 }  // namespace ptxgen::emitters

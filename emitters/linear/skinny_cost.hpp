@@ -70,8 +70,10 @@ class SkinnyWorkload {
   XEncoding x_;
   model::Element input_;
   Cost decode_;
+  double decode_share_;  ///< Of that cost.
+  bool routed_;
   double own_runs_, scaled_runs_;
-  double bands_, panels_, x_loads_;
+  double bands_, panels_, x_loads_;  ///< Each plane's bands count.
   double all_weight_bytes_, block_weight_bytes_;
   bool overlaps_;
 };

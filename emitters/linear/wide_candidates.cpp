@@ -2,6 +2,7 @@
 #include <set>
 
 #include "emitters/linear/candidates.hpp"
+#include "emitters/linear/routing_odds.hpp"
 #include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
@@ -43,6 +44,7 @@ class Candidates {
   /// For each limit, the even split of x into tiles of at most that size.
   std::set<int> tile_widths() const {
     std::set<int> widths;
+    if (problem_.routed()) return widths_for_lists();
     for (const int limit : {32, 64, 96, 128, 160, 192, 224, 256}) {
       const auto width = static_cast<int>(ceil_div(x_rows(), ceil_div(x_rows(), limit)));
       if (limit >= 64 || x_rows() <= 128) widths.insert(tile::round_up(width, width > 64 ? 16 : 8));
@@ -50,10 +52,20 @@ class Candidates {
     return widths;
   }
 
+  /// Experts' lists differ in length, so a tile may pay to be much wider than their mean.
+  std::set<int> widths_for_lists() const {
+    const double mean = rows_per_matrix(problem_) * route_.halves;
+    std::set<int> widths;
+    for (const int width : {8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256}) {
+      if (width >= std::min(mean, 64.0) && width <= 2 * mean + 16) widths.insert(width);
+    }
+    return widths;
+  }
+
   void add_splits(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
     const std::int64_t tiles =
-        ceil_div(problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
+        most_x_tiles(problem_, problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
     for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
       if (splits > 1 && tiles * (splits - 1) >= 3 * kTypicalSms) return;
       // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.

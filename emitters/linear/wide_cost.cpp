@@ -4,6 +4,7 @@
 
 #include "emitters/linear/candidates.hpp"
 #include "emitters/linear/overlap.hpp"
+#include "emitters/linear/routing_odds.hpp"
 
 namespace ptxgen::emitters {
 
@@ -44,16 +45,17 @@ const WideWorkload::Costs WideWorkload::kFitted{
 };
 
 WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
-    : schedule_(schedule), geometry_(problem, route, schedule) {
+    : schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
   const model::Element codes = info(problem.weight.kind).codes;
   decode_ = codes == model::Element::E4M3 ? kDecodeFp8 : codes == model::Element::E2M1 ? kDecodeFp4 : kDecodeQ4K;
+  decode_share_ = route.product == WideRoute::Product::Halves ? 0 : decode_beside_q4_k(problem.weight.kind);
   const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max;
-  tasks_ = ceil_div(m, geometry_.y_rows) * tile::round_up(ceil_div(n, geometry_.w_tile.rows), schedule.cluster) *
-           schedule.splits;
+  tasks_ = std::llround(expected_x_tiles(problem, geometry_.y_rows)) *
+           tile::round_up(ceil_div(n, geometry_.w_tile.rows), schedule.cluster) * schedule.splits;
   steps_ = static_cast<double>(ceil_div(ceil_div(k, route.step_columns), schedule.splits * schedule.teams));
-  weight_bytes_ = static_cast<double>(n * bytes_of(codes, k));
-  x_bytes_ = static_cast<double>(m * bytes_of(problem.input, k));
-  y_values_ = static_cast<double>(m * n);
+  weight_bytes_ = static_cast<double>(n * bytes_of(codes, k) * geometry_.planes) * matrices_in_use(problem);
+  x_bytes_ = static_cast<double>(m * problem.x_slots() * bytes_of(problem.input, k));
+  y_values_ = static_cast<double>(m * problem.slots() * n);
   output_bytes_ = y_values_ * info(problem.output).block_bytes;
 }
 
@@ -61,23 +63,24 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
   const WideGeometry& g = geometry_;
   const double teams = schedule_.teams;
   const double groups = neighbours * schedule_.groups * teams, x_rows = schedule_.columns;
-  const double units = schedule_.row_tiles * g.step_columns / 64.0;
+  const double units = g.sum_tiles * g.step_columns / 64.0;
   const double x_stages = 1.0 * g.step_columns / g.box_columns / schedule_.x_boxes;
-  const double spans = 1.0 * schedule_.row_tiles * g.step_columns / g.span_columns;
+  const double spans = 1.0 * g.sum_tiles * g.step_columns / g.span_columns;
 
   // Of one group.
   const double tensor = units * x_rows *
-                        costs[g.bytes()                                     ? kMultiplyBytes
-                              : g.product == WideRoute::Product::Warpgroups ? kMultiply
-                                                                            : kMultiplyByWarps];
+                        costs[g.bytes()                                ? kMultiplyBytes
+                              : g.product == WideRoute::Product::Warps ? kMultiplyByWarps
+                                                                       : kMultiply];
   const double issue =
       (1 + x_stages) * costs[kStage] +
       (g.bytes() || g.scales_sums ? spans * x_rows * costs[schedule_.swapped ? kPromoteSwapped : kPromote] : 0) +
-      (g.bytes() ? 0 : units * (costs[decode_] + costs[kUnit]));
+      (g.bytes() ? 0 : units * (decode_share_ * costs[decode_] + costs[kUnit]));
   const double alone =
       g.bytes() ? tensor + issue + spans * costs[kSpanLatency] : costs[kOwnMultiply] * tensor + costs[kStalls] * issue;
 
-  const double w_bytes = g.w_tile.bytes() + g.scales.bytes(), x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
+  const double w_bytes = g.planes * (g.w_tile.bytes() + g.scales.bytes()),
+               x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;
   const double shared =
       std::sqrt(square(tensor) + square(issue)) + costs[kInterference] * tensor * issue / (tensor + issue);
@@ -109,6 +112,7 @@ double WideWorkload::microseconds(const Costs& costs) const {
   if (schedule_.cluster > 1) time += costs[kCluster];
   if (schedule_.residents > 1 && tasks_ <= kTypicalSms) time -= costs[kOverlapSaving];
   if (geometry_.prepared) time += costs[kExtraStep] + 2 * x_bytes_ / costs[kExtraStepRate];
+  if (routed_) time += 2 * costs[kExtraStep];
   if (schedule_.cluster_sums) time += costs[kClusterSum];
   if (schedule_.splits_in_workspace())
     time += costs[kExtraStep] + (4 * y_values_ * schedule_.splits + output_bytes_) / costs[kExtraStepRate];

@@ -61,6 +61,8 @@ class WideWorkload {
   WideSchedule schedule_;
   WideGeometry geometry_;
   Cost decode_;
+  double decode_share_;  ///< Of that cost.
+  bool routed_;
   std::int64_t tasks_;
   double steps_;  ///< Of a team in a task.
   double weight_bytes_, x_bytes_, y_values_, output_bytes_;

@@ -39,11 +39,15 @@ void PartialSums::finish(const U32& rows, const Output& output) const {
   k_.loop("outputs", {k_.thread().at_most(threads - 1), schedule_.x_rows * panel_rows, threads}, [&](const U32& index) {
     const U32 x_row = index / panel_rows, row = index % panel_rows;
     k_.when(row < rows, [&] {
-      const U32 place = row / band_rows * band_rows + row_of_place().inverse()(row % band_rows);
-      std::vector<Value> sums(schedule_.k_warps);
-      for (int warp = 0; warp < schedule_.k_warps; ++warp)
-        sums[warp] = load(at(warp, x_row, place), 4).reinterpret(Type::F32);
-      output(x_row, row, tile::reduce(sums, tile::sum));
+      const U32 place = row / band_rows * (geometry_.planes * band_rows) + row_of_place().inverse()(row % band_rows);
+      std::vector<F32> totals;
+      for (int plane = 0; plane < geometry_.planes; ++plane) {
+        std::vector<Value> sums(schedule_.k_warps);
+        for (int warp = 0; warp < schedule_.k_warps; ++warp)
+          sums[warp] = load(at(warp, x_row, place + plane * band_rows), 4).reinterpret(Type::F32);
+        totals.emplace_back(tile::reduce(sums, tile::sum));
+      }
+      output(x_row, row, totals);
     });
   });
 }

@@ -10,7 +10,8 @@ namespace ptxgen::emitters {
 /// of those warps, whatever the grid.
 class PartialSums {
  public:
-  using Output = std::function<void(const dsl::U32& x_row, const dsl::U32& panel_row, const dsl::F32& total)>;
+  /// There is a total for each plane.
+  using Output = std::function<void(const dsl::U32& x_row, const dsl::U32& panel_row, std::vector<dsl::F32> totals)>;
 
   PartialSums(dsl::Kernel& k, const SkinnySchedule& schedule, const SkinnyGeometry& geometry);
 
@@ -18,7 +19,7 @@ class PartialSums {
   /// Each quad has a strip of the stage to itself.
   tile::Layout row_of_place() const;
 
-  /// Adds to the sums of `place` and the next, counted over the panel's bands; or sets them, unless `begun`.
+  /// Adds to the sums of `place` and the next, counted over the panel's bands and planes; or sets them, unless `begun`.
   void add(const dsl::U32& k_warp, const dsl::U32& place, const std::vector<RowSums>& sums,
            const dsl::Pred& begun) const;
 

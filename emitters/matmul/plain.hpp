@@ -9,7 +9,7 @@ namespace ptxgen::emitters {
 struct PlainSchedule {
   int warps = 4;
   int weight_rows = 4;  ///< Per warp.
-  int x_rows = 1;       ///< Per warp. Times `weight_rows`, at most 32.
+  int x_rows = 1;       ///< Per warp. Times `weight_rows`, at most 32. With routing, 1.
 };
 
 std::string to_string(const PlainSchedule& schedule);

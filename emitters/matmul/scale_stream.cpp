@@ -28,19 +28,17 @@ tile::StagedRows ScaleStream::staged(const LinearProblem& problem, int band_rows
   const model::ScalePlane& plane = *problem.weight.scales;
   const int size = info(plane.element).block_bytes, bytes = blocks_touched(chunk_columns, plane.columns) * size;
   const std::int64_t pitch = problem.k.ranged ? size : ceil_div(problem.k.max, plane.columns) * size;
-  // A chunk's scales begin at a multiple of this within a piece.
-  const auto skew_step =
-      static_cast<int>(std::gcd(std::gcd(pitch, kPiece), chunk_columns % plane.columns == 0 ? bytes : size));
-  const int row_bytes = tile::round_up(bytes + kPiece - skew_step, kPiece);
+  const int row_bytes = tile::skewed_bytes(bytes, std::gcd(pitch, chunk_columns % plane.columns == 0 ? bytes : size));
   return {blocks_touched(band_rows, plane.rows), 1, row_bytes, row_bytes};
 }
 
 void ScaleStream::copy(const tile::Stage& stage, const Ptr& to, const U32& band, const U32& chunk) const {
-  const U64 plane_bytes = mul_wide(ceil_div(operands_.n, plane_.rows), operands_.scale_pitch());
+  const Ptr plane = operands_.scales(weights_.plane);
+  const U64 plane_bytes = mul_wide(operands_.scale_rows() * matrices_, operands_.scale_pitch());
   gather_pieces(stage, to, staged_, [&](const U32& row, const U32& offset) {
     const U64 piece = offset_in_plane(first_scale_row(band) + row, chunk) / kPiece * kPiece + widen(offset);
-    if ((piece + kPiece <= plane_bytes).is(1)) return tile::Piece{operands_.scales() + piece};
-    return tile::Piece{operands_.scales() + select(piece < plane_bytes, piece, 0),
+    if ((piece + kPiece <= plane_bytes).is(1)) return tile::Piece{plane + piece};
+    return tile::Piece{plane + select(piece < plane_bytes, piece, 0),
                        narrow(min(saturating_sub(plane_bytes, piece), kPiece))};
   });
 }
@@ -52,7 +50,9 @@ Ptr ScaleStream::row(const Ptr& staged, const U32& band, const U32& chunk, const
   return staged + staged_.layout()(scale_row) + (skew - bytes_before(chunk));
 }
 
-U32 ScaleStream::first_scale_row(const U32& band) const { return blocks_before(band, band_rows_, plane_.rows); }
+U32 ScaleStream::first_scale_row(const U32& band) const {
+  return weights_.matrix * operands_.scale_rows() + blocks_before(band, band_rows_, plane_.rows);
+}
 
 U32 ScaleStream::bytes_before(const U32& chunk) const {
   return blocks_before(chunk, chunk_columns_, plane_.columns) * info(plane_.element).block_bytes;

@@ -15,10 +15,12 @@ class ScaleStream {
   /// The rows that a stage needs, with no padding between them.
   static tile::StagedRows staged(const LinearProblem& problem, int band_rows, int chunk_columns);
 
-  ScaleStream(const LinearProblem& problem, const LinearOperands& operands, const tile::StagedRows& staged,
-              int band_rows, int chunk_columns)
+  ScaleStream(const LinearProblem& problem, const LinearOperands& operands, const WeightChoice& weights,
+              const tile::StagedRows& staged, int band_rows, int chunk_columns)
       : plane_(*problem.weight.scales),
+        matrices_(problem.matrices()),
         operands_(operands),
+        weights_(weights),
         staged_(staged),
         band_rows_(band_rows),
         chunk_columns_(chunk_columns) {}
@@ -38,7 +40,9 @@ class ScaleStream {
   dsl::U64 offset_in_plane(const dsl::U32& scale_row, const dsl::U32& chunk) const;
 
   model::ScalePlane plane_;
+  std::int64_t matrices_;
   const LinearOperands& operands_;
+  WeightChoice weights_;
   tile::StagedRows staged_;
   int band_rows_, chunk_columns_;
 };

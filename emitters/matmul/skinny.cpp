@@ -1,6 +1,5 @@
 #include "emitters/matmul/skinny.hpp"
 
-#include "emitters/formats/activations.hpp"
 #include "emitters/matmul/partial_sums.hpp"
 #include "emitters/matmul/weight_stream.hpp"
 #include "ir/tile/prefetcher.hpp"
@@ -23,8 +22,7 @@ class SkinnyKernel {
         weights_(problem, geometry_, operands_) {}
 
   Launchable emit() {
-    const Expr blocks = min(Expr::sm_count(), geometry_.bands);
-    share_out_bands(blocks);
+    const Expr blocks = share_out_bands();
     k_.set_blocks_per_sm(1);
 
     k_.phase("Set up the ring");
@@ -37,34 +35,71 @@ class SkinnyKernel {
     };
     k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume(ring, warp); }},
                    {geometry_.threads / kWarpSize - geometry_.consumers, maybe_produce}});
-    return k_.finish({blocks, ceil_div(expression("m", problem_.m), schedule_.x_rows), 1}, geometry_.shared_bytes);
+    return k_.finish({blocks, min(expression("m", problem_.m), 1), 1}, geometry_.shared_bytes);
   }
 
  private:
-  void share_out_bands(const Expr& blocks) {
-    bands_each_ = k_.size("bands_per_block", Expr{geometry_.bands} / blocks, geometry_.bands);
-    bands_left_over_ = k_.size("bands_left_over", Expr{geometry_.bands} % blocks, geometry_.bands);
+  using Tile = WeightStream::Tile;
+
+  /// A block's bands of one batch.
+  struct Stretch {
+    Batch batch;
+    Range bands;
+    Pred more_follow;
+  };
+
+  std::int64_t most_bands() const { return geometry_.batches * geometry_.bands; }
+
+  /// Gives the number of blocks.
+  Expr share_out_bands() {
+    const Expr bands =
+        (geometry_.batches == 1 ? 1 : max(Batch::count(problem_, schedule_.x_rows), 1)) * geometry_.bands;
+    Expr blocks = min(Expr::sm_count(), bands);
+    bands_each_ = k_.size("bands_per_block", bands / blocks, most_bands());
+    bands_left_over_ = k_.size("bands_left_over", bands % blocks, most_bands());
+    return blocks;
   }
 
   /// Every block takes as many bands as any other, or one more. Each role works this out for itself, since ptxas spills
   /// what lives across a change in the number of registers.
   U32 bands_before(const U32& block) const {
-    return (block * bands_each_ + min(block, bands_left_over_)).at_most(geometry_.bands);
+    return (block * bands_each_ + min(block, bands_left_over_)).at_most(most_bands());
   }
-  U32 end_band() { return bands_before(k_.block() + 1); }
 
-  void for_each_panel(const std::function<void(const Range& bands)>& body) {
-    const U32 end = end_band();
-    k_.loop("panels", {bands_before(k_.block()), end, schedule_.panel_bands},
-            [&](const U32& first) { body({first, min(first + schedule_.panel_bands, end)}); });
+  void for_each_stretch(const std::function<void(const Stretch&)>& body) {
+    const U32 begin = bands_before(k_.block()), end = bands_before(k_.block() + 1);
+    if (geometry_.batches == 1) return body({{problem_, operands_, schedule_.x_rows, 0}, {begin, end}, false});
+    k_.loop("batches", {begin / geometry_.bands, ceil_div(end, geometry_.bands)}, [&](const U32& index) {
+      const U32 first = index * geometry_.bands;
+      body({.batch = {problem_, operands_, schedule_.x_rows, index},
+            .bands = {saturating_sub(begin, first), min(end - first, geometry_.bands)},
+            .more_follow = first + geometry_.bands < end});
+    });
+  }
+
+  void for_each_panel(const Stretch& stretch, const std::function<void(const Range& bands)>& body) {
+    k_.loop("panels", {stretch.bands.begin, stretch.bands.end, schedule_.panel_bands},
+            [&](const U32& first) { body({first, min(first + schedule_.panel_bands, stretch.bands.end)}); });
+  }
+
+  /// The stages of one chunk of a panel. `body` also gets their number within it.
+  void for_each_tile(const Batch& batch, const Range& bands, const U32& chunk,
+                     const std::function<void(const Tile&, const U32& number)>& body) {
+    const int planes = geometry_.planes;
+    k_.loop("bands", {bands.begin * planes, bands.end * planes}, [&](const U32& index) {
+      body({{batch.matrix(), index % planes}, index / planes, chunk}, index - bands.begin * planes);
+    });
   }
 
   void produce(const tile::Ring& ring, const U32& producer) {
     k_.phase("Producers: stream the weights, which no earlier kernel writes");
-    for_each_panel([&](const Range& bands) {
-      k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
-        k_.loop("bands", bands, [&](const U32& band) {
-          ring.fill([&](const tile::Stage& stage) { weights_.copy(stage, producer, band, chunk); });
+    if (problem_.routed()) k_.wait_for_previous_kernel();
+    for_each_stretch([&](const Stretch& stretch) {
+      for_each_panel(stretch, [&](const Range& bands) {
+        k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
+          for_each_tile(stretch.batch, bands, chunk, [&](const Tile& at, const U32&) {
+            ring.fill([&](const tile::Stage& stage) { weights_.copy(stage, producer, at); });
+          });
         });
       });
     });
@@ -80,47 +115,46 @@ class SkinnyKernel {
     const U32 k_warp = warp % schedule_.k_warps;
     const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;
     const auto step_in = [&](const U32& chunk) { return chunk * schedule_.k_warps + k_warp; };
+    const auto multiply = [&](const Tile& at, const U32& number, const std::vector<XFragments>& x) {
+      ring.drain([&](const Ptr& stage) {
+        k_.when(step_in(at.chunk) * kStepColumns < operands_.k, [&] {
+          const auto row = [&](int half) {
+            return weights_.staged_row(stage, at, partials.row_of_place()(place + half), k_warp);
+          };
+          const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
+          partials.add(k_warp, number * geometry_.band_rows + place, sums, at.chunk != 0);
+        });
+      });
+    };
 
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
-    const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks,
-                                   [&](const U32& chunk) { return x_loader.load(first_x_row(), step_in(chunk)); }};
-    for_each_panel([&](const Range& bands) {
-      const Pred more_panels = bands.end < end_band();
-      k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
-        const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
-        x_steps.look_ahead(chunk, more_panels);
-        k_.loop("bands", bands, [&](const U32& band) {
-          const auto multiply = [&](const Ptr& stage) {
-            const auto row = [&](int half) {
-              return weights_.staged_row(stage, band, chunk, partials.row_of_place()(place + half), k_warp);
-            };
-            const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
-            partials.add(k_warp, (band - bands.begin) * geometry_.band_rows + place, sums, chunk != 0);
-          };
-          ring.drain([&](const Ptr& stage) {
-            k_.when(step_in(chunk) * kStepColumns < operands_.k, [&] { multiply(stage); });
-          });
+    for_each_stretch([&](const Stretch& stretch) {
+      const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks,
+                                     [&](const U32& chunk) { return x_loader.load(stretch.batch, step_in(chunk)); }};
+      for_each_panel(stretch, [&](const Range& bands) {
+        const Pred more_panels = bands.end < stretch.bands.end;
+        k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
+          const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
+          x_steps.look_ahead(chunk, more_panels);
+          for_each_tile(stretch.batch, bands, chunk,
+                        [&](const Tile& at, const U32& number) { multiply(at, number, x); });
         });
+        store_panel(partials, stretch.batch, bands, product.unit());
+        k_.when(more_panels | stretch.more_follow, [&] { partials.wait_for_consumers(); });
       });
-      store_panel(partials, bands, product.unit());
-      k_.when(more_panels, [&] { partials.wait_for_consumers(); });
     });
   }
 
-  void store_panel(const PartialSums& partials, const Range& bands, const F32& unit) {
+  void store_panel(const PartialSums& partials, const Batch& batch, const Range& bands, const F32& unit) {
     k_.phase("Add the warps' sums and store them");
     const U32 first_row = bands.begin * geometry_.band_rows;
     const U32 rows = min(bands.end * geometry_.band_rows, operands_.n) - first_row;
-    partials.finish(rows, [&](const U32& x_row, const U32& row, const F32& total) {
-      const U32 y_row = first_x_row() + x_row;
-      store_float(problem_.output, operands_.y_row(y_row), first_row + row, total * unit * operands_.alpha,
-                  y_row < operands_.m);
+    partials.finish(rows, [&](const U32& token, const U32& row, std::vector<F32> totals) {
+      for (F32& total : totals) total = total * unit;
+      batch.store(token, first_row + row, totals);
     });
   }
-
-  /// Each pass over the weights is a row of the grid.
-  U32 first_x_row() { return k_.block(1).at_most((problem_.m.max - 1) / schedule_.x_rows) * schedule_.x_rows; }
 
   const LinearProblem& problem_;
   const SkinnySchedule& schedule_;

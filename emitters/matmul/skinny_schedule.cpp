@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include <fmt/format.h>
 
-#include "emitters/formats/activations.hpp"
+#include "emitters/matmul/batch.hpp"
 #include "emitters/matmul/scale_stream.hpp"
 
 namespace ptxgen::emitters {
@@ -18,6 +19,17 @@ using tile::kMmaRows;
 using tile::registers_available;
 
 constexpr int kPiece = tile::Stage::kPieceBytes;
+
+/// No decoder's bf16 exponent is smaller but that of floats, so a scaled sum is never larger than the true one, and
+/// cannot overflow first.
+constexpr int kFullRaise = 120;
+
+/// Over all batches, so that they can be counted in 32 bits.
+constexpr std::int64_t kMostBands = 1 << 30;
+
+bool has_too_many_bands(const LinearProblem& problem, int x_rows) {
+  return Batch::most(problem, x_rows) > kMostBands / ceil_div(problem.n.max, kMmaRows);
+}
 
 /// One strip for each quad, so that the rows which a load reads together lie in different banks.
 tile::StagedRows staged_rows(int band_rows, int row_bytes, int quad_bytes) {
@@ -38,7 +50,7 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int own_runs = kStepGroups / x.packed_groups;
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
-  const int working = (own_runs < 4 ? 16 : 32) + (problem.weight.kind == model::WeightKind::Q4_K ? 8 : 0);
+  const int working = (own_runs < 4 ? 16 : 32) + (is_gguf(problem.weight.kind) ? 8 : 0);
   return (x.column_tiles == 1 ? 32
           : x.passes == 1     ? 24
                               : 40) +
@@ -64,6 +76,7 @@ std::string to_string(const SkinnySchedule& s) {
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
     : type(operand_type(problem.input)),
+      raise(type == dsl::Type::BF16 && !problem.has_float_weights() ? kFullRaise : 0),
       column_tiles(ceil_div(x_rows, kMmaColumns)),
       columns_per_row(ceil_div(kMmaColumns, x_rows)),
       passes(problem.input == Element::F32 && columns_per_row == 1 ? 2 : 1),
@@ -72,33 +85,35 @@ XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
 SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
     : consumers(schedule.k_warps * schedule.row_warps),
       threads((consumers + schedule.producers) * dsl::kWarpSize),
+      planes(problem.planes()),
       band_rows(schedule.row_warps * kMmaRows),
       bands(static_cast<int>(ceil_div(problem.n.max, band_rows))),
+      batches(Batch::most(problem, schedule.x_rows)),
       chunk_columns(schedule.k_warps * kStepColumns),
       chunks(static_cast<int>(ceil_div(problem.k.max, chunk_columns))),
       step_bytes(bytes_of(info(problem.weight.kind).codes, kStepColumns)),
-
+      chunk_bytes(bytes_of(info(problem.weight.kind).codes,
+                           static_cast<int>(std::min<std::int64_t>(chunk_columns, problem.k.max)))),
       // 4 past a multiple of 16 spreads the rows of x over the banks.
-      partial_pitch(schedule.panel_bands * band_rows + 4) {
+      partial_pitch(schedule.panel_bands * planes * band_rows + 4) {
   // With more groups, what each would gain is too little to prefetch x.
   if (tile::RegisterSplit::is_on(target) && consumers == 2 * tile::kGroupWarps &&
       registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
     threads = (consumers + tile::kGroupWarps) * dsl::kWarpSize;
     registers.emplace(registers_available(threads / dsl::kWarpSize), consumers / tile::kGroupWarps,
-                      problem.weight.scales ? 56 : 40);
+                      problem.weight.scales || problem.stack ? 56 : 40);
   }
 
   const auto& plane = problem.weight.scales;
-  const auto row_bytes =
-      bytes_of(info(problem.weight.kind).codes, std::min<std::int64_t>(chunk_columns, problem.k.max));
-  codes =
-      staged_rows(band_rows, static_cast<int>(row_bytes), tile::kQuadSize * make_decoder(problem.weight)->run_bytes());
+  const std::int64_t pitch = bytes_of(info(problem.weight.kind).codes, problem.k.max);
+  codes = staged_rows(band_rows, tile::skewed_bytes(chunk_bytes, std::gcd(pitch, chunk_bytes)),
+                      tile::kQuadSize * make_decoder(problem.weight)->traits().load_bytes);
   if (plane) scales = staged_scales(problem, band_rows, chunk_columns);
 
   tile::Allocator stage;
   codes_in_stage = stage.allocate(codes.bytes());
   scales_in_stage = stage.allocate(scales.bytes());
-  const bool bulk = target.sm >= 90;
+  const bool bulk = target.sm >= 90 && problem.matrices() * problem.n.max * (pitch % kPiece) % kPiece == 0;
   ring = {.stages = schedule.stages,
           .stage_bytes = stage.bytes(),
           .producers = schedule.producers,
@@ -126,10 +141,10 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (problem.input == Element::E4M3) return "x is e4m3";
   if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
   if (align < kPiece) return "pointers are not 16-byte aligned";
-  if (bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
+  if (!is_gguf(problem.weight.kind) && bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
     return "rows of weights are not 16-byte aligned";
   if (plane && plane->columns % kGroupColumns != 0) return "a scale block is not a multiple of 32 columns";
-  if (problem.m.max > kMostSkinnyM) return "m is too large for one grid";
+  if (has_too_many_bands(problem, problem.routed() ? 1 : kMostSkinnyRows)) return "y is too large";
   return std::nullopt;
 }
 
@@ -145,7 +160,8 @@ std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySch
   if (schedule.stages < 1 || schedule.stages > 64) return "stages must be from 1 to 64";
   if (schedule.in_flight < 1 || schedule.in_flight > schedule.stages) return "in_flight must be from 1 to stages";
   if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";
-  if (ceil_div(problem.m.max, schedule.x_rows) > kMostPasses) return "m needs more passes than a grid has";
+  if (problem.routed() && schedule.x_rows != 1) return "x_rows must be 1 with routing";
+  if (has_too_many_bands(problem, schedule.x_rows)) return "there are too many bands";
 
   const SkinnyGeometry geometry{problem, schedule, target};
   if (geometry.shared_bytes > target.shared_bytes) {

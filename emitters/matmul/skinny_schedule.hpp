@@ -10,7 +10,8 @@
 //               +-------+-------+-------+-------+-------+-------+  --+
 //
 // A warp holds its step of x in registers while it goes down the bands of a *panel*, whose partial sums wait in shared
-// memory until every chunk has been added.
+// memory until every chunk has been added. With a gate, each band comes twice, once from either plane. The bands of all
+// batches are shared out among the blocks as one sequence.
 #pragma once
 
 #include <optional>
@@ -25,11 +26,9 @@ namespace ptxgen::emitters {
 inline constexpr int kStepColumns = 256;
 inline constexpr int kStepGroups = 8;
 inline constexpr int kMostSkinnyRows = 16;
-inline constexpr int kMostPasses = 65535;
-inline constexpr int kMostSkinnyM = kMostPasses * kMostSkinnyRows;
 
 struct SkinnySchedule {
-  int x_rows = 1;     ///< 1, 2, 4, 8 or 16. A larger m takes several passes over the weights.
+  int x_rows = 1;     ///< 1, 2, 4, 8 or 16. A larger m takes several batches. With routing, 1.
   int k_warps = 8;    ///< Consumers side by side in a band.
   int row_warps = 1;  ///< Consumers above one another in a band: a power of two.
   int producers = 1;  ///< 1, 2 or 4.
@@ -48,6 +47,7 @@ struct XEncoding {
   XEncoding(const LinearProblem& problem, int x_rows);
 
   dsl::Type type;       ///< F16, BF16, or U8 for Q8_1.
+  int raise;            ///< The power of two by which x is multiplied, if it has the room.
   int column_tiles;     ///< MMAs side by side.
   int columns_per_row;  ///< Above 1 for fewer than 8 rows of x. The low parts of f32 then take half of them.
   int passes;           ///< 2 if the low parts have no columns, and take MMAs of their own.
@@ -61,9 +61,11 @@ struct SkinnyGeometry {
 
   int consumers, threads;
   std::optional<tile::RegisterSplit> registers;  ///< With this, idle warps make the producers up to a group.
-  int band_rows, bands;
+  int planes;
+  int band_rows, bands;  ///< In one matrix.
+  std::int64_t batches;
   int chunk_columns, chunks;
-  int step_bytes;
+  int step_bytes, chunk_bytes;  ///< Of a row.
 
   tile::StagedRows codes, scales;
   tile::Region codes_in_stage, scales_in_stage;

@@ -10,63 +10,96 @@ using tile::Accumulator;
 
 StepProduct::StepProduct(const LinearProblem& problem, int x_rows, const U32& lane)
     : k_(problem.k.max),
+      scales_among_codes_(is_gguf(problem.weight.kind)),
       decoder_(make_decoder(problem.weight)),
+      traits_(decoder_->traits()),
       encoding_(problem, x_rows),
       mma_(tile::MmaAtom::of(encoding_.type)),
       lane_(lane) {}
 
-F32 StepProduct::unit() const {
-  return power_of_two(decoder_->exponent(encoding_.type) - (encoding_.type == Type::BF16 ? kFullRaise : 0));
-}
+F32 StepProduct::unit() const { return power_of_two(decoder_->exponent(encoding_.type) - encoding_.raise); }
 
 Words StepProduct::codes(const WeightRow& row, int group) const {
   const bool in_every_step = k_ % kStepColumns == 0 || (group + 1) * kGroupColumns <= k_ % kStepColumns;
   const Pred exists =
       Pred{in_every_step} | (row.first_column + group * kGroupColumns + lane_.member * kRunColumns < k_);
-  const int size = decoder_->run_bytes();
-  const Words bytes = load_words(row.codes + decoder_->run_offset(group, lane_.member), size, select(exists, size, 0));
-  return decoder_->decode(bytes, group, encoding_.type);
+  return decoder_->decode(row, {group, lane_.member, select(exists, kRunColumns, 0), traits_.split_runs},
+                          encoding_.type);
 }
 
-Accumulator StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
+Scaling StepProduct::scaling(const WeightRow& row, const U32& group, int half) const {
+  U32 column = group * kGroupColumns;
+  if (const std::int64_t tail = k_ % kStepColumns; scales_among_codes_ && tail != 0)
+    column = select((column < tail) | (row.first_column + column < k_), column, 0);
+  return decoder_->scaling(row, column + half * kHalfColumns);
+}
+
+// The zero comes off in an MMA of its own, which is one instruction where subtracting it from the codes would be four.
+StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
+  constexpr int kRunPairs = kRunColumns / 2;
+  const U32 minus_zero = in_both_halves(0x8000 | traits_.zero);
   // An MMA takes several times as long to finish as to start, so long sums run as two chains.
-  std::vector<Accumulator> chains(end - first >= 4 ? 2 : 1, mma_.zero());
+  Dots chains(end - first >= 4 || traits_.scale_per_half ? 2 : 1, mma_.zero());
   for (int group = first; group < end; ++group) {
     const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
     for (const auto& pass : x.passes) {
       for (std::size_t i = 0; i < upper.size(); i += 2) {
+        const tile::FragmentB b{pass[group][i % kRunPairs], pass[group][i % kRunPairs + 1]};
         Accumulator& chain = chains[i / 2 % chains.size()];
-        chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, {pass[group][i], pass[group][i + 1]}, chain);
+        if (traits_.zero != 0) chain = mma_({minus_zero, minus_zero, minus_zero, minus_zero}, b, chain);
+        chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, b, chain);
       }
     }
   }
-  for (int i = 0; i < 4 && chains.size() == 2; ++i) chains[0][i] = chains[0][i] + chains[1][i];
-  return chains[0];
+  if (chains.size() == 1 || traits_.scale_per_half) return chains;
+  for (int i = 0; i < 4; ++i) chains[0][i] = chains[0][i] + chains[1][i];
+  return {chains[0]};
 }
 
 // A sum below 2^22 that is added to the bits of 1.5 * 2^23 is added to its value, which spares the conversion. That
-// offset times d is exact, so one FMA takes it off and applies d.
-Accumulator StepProduct::integer_dots(const Rows& rows, const XFragments& x, int first, int end) const {
+// offset times d is exact, so one FMA takes it off and applies d. Codes are unsigned, so their zero is multiplied by
+// the complement of x, which is -x - 1.
+StepProduct::Dots StepProduct::integer_dots(const Rows& rows, const XFragments& x, int first, int end) const {
   const F32 offset = 0x1.8p23F;
-  Accumulator dots;
-  dots.fill(offset.reinterpret(Type::S32));
-  for (int group = first; group < end; ++group) {
-    const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
-    dots = mma_({upper[0], lower[0], upper[1], lower[1]}, {x.passes[0][group][0], x.passes[0][group][1]}, dots);
+  const U32 zero = in_all_bytes(traits_.zero);
+  Dots all(traits_.scale_per_half ? 2 : 1);
+  for (std::size_t half = 0; half < all.size(); ++half) {
+    Accumulator& dots = all[half];
+    dots.fill(offset.reinterpret(Type::S32) + (end - first) * kGroupColumns * traits_.zero);
+    for (int group = first; group < end; ++group) {
+      const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
+      tile::FragmentB b{x.passes[0][group][0], x.passes[0][group][1]};
+      if (traits_.scale_per_half) b[1 - half] = 0;
+      if (traits_.zero != 0) dots = mma_({zero, zero, zero, zero}, {b[0] ^ -1, b[1] ^ -1}, dots);
+      dots = mma_({upper[0], lower[0], upper[1], lower[1]}, b, dots);
+    }
+    for (int i = 0; i < 4; ++i) {
+      const F32& d = x.d[first / encoding_.packed_groups][i % 2];
+      dots[i] = fma(dots[i].reinterpret(Type::F32), d, d * -offset);
+    }
   }
-  for (int i = 0; i < 4; ++i) {
-    const F32& d = x.d[first / encoding_.packed_groups][i % 2];
-    dots[i] = fma(dots[i].reinterpret(Type::F32), d, d * -offset);
+  return all;
+}
+
+Accumulator StepProduct::offsets(const Rows& rows, const XFragments& x) const {
+  const auto minima = [&](int row) {
+    return split_into_bf16(*scaling(rows[row], lane_.column(0)).minimum, *scaling(rows[row], lane_.column(1)).minimum);
+  };
+  const tile::MmaAtom mma = tile::MmaAtom::of(Type::BF16);
+  const auto& [high, middle, low] = x.group_sums;
+  Accumulator sums = mma.zero();
+  for (int part = scaling(rows[0], 0).minimum_parts; part-- > 0;) {
+    const tile::FragmentA a{minima(0)[part], minima(1)[part], minima(0)[part], minima(1)[part]};
+    sums = mma(a, {high, 0}, mma(a, {middle, low}, sums));
   }
-  return dots;
+  return sums;
 }
 
 Accumulator StepProduct::totals(const Rows& rows, const XFragments& x) const {
   const int packed = encoding_.packed_groups;
   const bool integers = encoding_.type == Type::U8;
-  const auto scaling = [&](int row, const U32& group) { return decoder_->scaling(rows[row], group * kGroupColumns); };
-  const auto scale = [&](int first, int element) {
-    return scaling(element / 2, first + lane_.column(element % 2) % packed).scale;
+  const auto scale = [&](int first, int element, int half = 0) {
+    return scaling(rows[element / 2], first + lane_.column(element % 2) % packed, half).scale;
   };
 
   Accumulator total;
@@ -75,22 +108,20 @@ Accumulator StepProduct::totals(const Rows& rows, const XFragments& x) const {
     end = first + packed;
     const auto keeps_scale = [&](int side) { return scale(end, side).same_as(scale(first, side)); };
     while (!integers && end < kStepGroups && keeps_scale(0) && keeps_scale(1)) end += packed;
-    const Accumulator dots = integers ? integer_dots(rows, x, first, end) : float_dots(rows, x, first, end);
-    for (int i = 0; i < 4; ++i)
-      total[i] = first == 0 ? dots[i] * scale(first, i) : fma(dots[i], scale(first, i), total[i]);
+    const Dots dots = integers ? integer_dots(rows, x, first, end) : float_dots(rows, x, first, end);
+    for (int half = 0; half < std::ssize(dots); ++half) {
+      for (int i = 0; i < 4; ++i) {
+        const F32 factor = scale(first, i, half);
+        total[i] = first + half == 0 ? dots[half][i] * factor : fma(dots[half][i], factor, total[i]);
+      }
+    }
   }
-  const std::array block{scaling(0, 0), scaling(1, 0)};
+  const std::array block{scaling(rows[0], 0), scaling(rows[1], 0)};
   for (int i = 0; i < 4; ++i) total[i] = total[i] * block[i / 2].block_scale;
   if (!block[0].minimum) return total;
 
-  const auto minima = [&](int row) {
-    return to_bf16_pair(*scaling(row, lane_.column(0)).minimum, *scaling(row, lane_.column(1)).minimum);
-  };
-  const tile::MmaAtom mma = tile::MmaAtom::of(Type::BF16);
-  const auto& [high, middle, low] = x.group_sums;
-  const Accumulator small_parts = mma({minima(0), minima(1), minima(0), minima(1)}, {middle, low}, mma.zero());
-  const Accumulator offsets = mma({minima(0), minima(1), minima(0), minima(1)}, {high, 0}, small_parts);
-  for (int i = 0; i < 4; ++i) total[i] = fma(offsets[i], -block[i / 2].block_minimum, total[i]);
+  const Accumulator taken_off = offsets(rows, x);
+  for (int i = 0; i < 4; ++i) total[i] = fma(taken_off[i], -block[i / 2].block_minimum, total[i]);
   return total;
 }
 

@@ -26,18 +26,25 @@ class StepProduct {
   dsl::F32 unit() const;
 
  private:
-  /// Zeros past k.
+  /// Both hold for some finite weight past k.
   dsl::Words codes(const WeightRow& row, int group) const;
+  Scaling scaling(const WeightRow& row, const dsl::U32& group, int half = 0) const;
 
-  /// Codes times x, over groups `first` to `end` - 1.
-  tile::Accumulator float_dots(const Rows& rows, const XFragments& x, int first, int end) const;
-  tile::Accumulator integer_dots(const Rows& rows, const XFragments& x, int first, int end) const;
+  /// Codes less their zero, times x, over groups `first` to `end` - 1: apart for their halves if those have scales.
+  using Dots = std::vector<tile::Accumulator>;
+  Dots float_dots(const Rows& rows, const XFragments& x, int first, int end) const;
+  Dots integer_dots(const Rows& rows, const XFragments& x, int first, int end) const;
+
+  /// The rows' minima times the sums of x's groups.
+  tile::Accumulator offsets(const Rows& rows, const XFragments& x) const;
 
   /// Weights times x over the whole step, in the accumulator's layout.
   tile::Accumulator totals(const Rows& rows, const XFragments& x) const;
 
   std::int64_t k_;
+  bool scales_among_codes_;
   std::unique_ptr<Decoder> decoder_;
+  CodeTraits traits_;
   XEncoding encoding_;
   tile::MmaAtom mma_;
   tile::MmaLane lane_;

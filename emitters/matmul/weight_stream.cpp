@@ -8,29 +8,33 @@ U32 WeightStream::rows_below_n(const U32& first, int rows) const {
   return problem_.n.max % geometry_.band_rows == 0 ? rows : min(saturating_sub(operands_.n, first), rows);
 }
 
-void WeightStream::copy(const tile::Stage& stage, const U32& producer, const U32& band, const U32& chunk) const {
+Ptr WeightStream::source(const Tile& at, const U32& row) const {
+  return operands_.weight_row(at.weights, at.band * geometry_.band_rows + row)
+      .codes.at(at.chunk, geometry_.chunk_bytes);
+}
+
+void WeightStream::copy(const tile::Stage& stage, const U32& producer, const Tile& at) const {
   const tile::StagedRows mine = geometry_.codes.part(geometry_.ring.producers);
-  const U32 first_row = band * geometry_.band_rows + producer * mine.rows();
-  const std::int64_t pitch = bytes_of(info(problem_.weight.kind).codes, problem_.k.max);
+  const std::int64_t pitch = bytes_of(info(problem_.weight.kind).codes, problem_.k.max), bytes = geometry_.chunk_bytes;
   const tile::RowWindow window{
-      .first = operands_.weight_row(first_row).codes.at(chunk, mine.row_bytes),
+      .first = source(at, producer * mine.rows()),
       .pitch = pitch,
-      .rows = rows_below_n(first_row, mine.rows()),
-      .row_bytes = select(chunk < pitch / mine.row_bytes, mine.row_bytes, pitch % mine.row_bytes)};
+      .rows = rows_below_n(at.band * geometry_.band_rows + producer * mine.rows(), mine.rows()),
+      .row_bytes = select(at.chunk < pitch / bytes, bytes, pitch % bytes)};
   copy_rows(stage, geometry_.codes_in_stage.in(stage.memory()).at(producer, mine.bytes()), mine, window);
   if (!problem_.weight.scales) return;
   stage.kernel().when(producer == 0,
-                      [&] { scales().copy(stage, geometry_.scales_in_stage.in(stage.memory()), band, chunk); });
+                      [&] { scales(at).copy(stage, geometry_.scales_in_stage.in(stage.memory()), at.band, at.chunk); });
 }
 
-WeightRow WeightStream::staged_row(const Ptr& stage, const U32& band, const U32& chunk, const U32& row,
-                                   const U32& step) const {
-  const U32 first_row = band * geometry_.band_rows,
-            present = min(row, rows_below_n(first_row, geometry_.band_rows) - 1);
-  WeightRow staged{
-      .codes = geometry_.codes_in_stage.in(stage) + geometry_.codes.layout()(present) + step * geometry_.step_bytes,
-      .first_column = chunk * geometry_.chunk_columns + step * kStepColumns};
-  if (problem_.weight.scales) staged.scales = scales().row(geometry_.scales_in_stage.in(stage), band, chunk, present);
+WeightRow WeightStream::staged_row(const Ptr& stage, const Tile& at, const U32& row, const U32& step) const {
+  const U32 present = min(row, rows_below_n(at.band * geometry_.band_rows, geometry_.band_rows) - 1);
+  const U32 offset =
+      geometry_.codes.layout()(present) + tile::skew_of(source(at, present)) + step * geometry_.step_bytes;
+  WeightRow staged{.codes = geometry_.codes_in_stage.in(stage) + offset,
+                   .first_column = at.chunk * geometry_.chunk_columns + step * kStepColumns};
+  if (problem_.weight.scales)
+    staged.scales = scales(at).row(geometry_.scales_in_stage.in(stage), at.band, at.chunk, present);
   return staged;
 }
 

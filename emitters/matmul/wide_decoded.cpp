@@ -1,4 +1,4 @@
-// The wide skeleton's products in bf16, for which weights are decoded into registers.
+// The wide skeleton's products for which weights are decoded into registers.
 #include <algorithm>
 
 #include "emitters/matmul/wide_product.hpp"
@@ -18,19 +18,22 @@ class RowDecoder {
   /// The codes of a group in each row.
   using Codes = std::array<Words, 2>;
 
-  RowDecoder(const Decoder& decoder, const std::array<WeightRow, 2>& rows, const U32& member)
+  RowDecoder(const Decoder& decoder, const std::array<WeightRow, 2>& rows, const U32& member, Type type)
       : decoder_(decoder),
         rows_(rows),
         member_(member),
-        pairs_{decoder.pairs(rows[0], member), decoder.pairs(rows[1], member)} {}
+        pairs_{decoder.pairs(rows[0], member, type), decoder.pairs(rows[1], member, type)} {}
 
   Codes fetch(int group) const {
     return {decoder_.fetch(rows_[0], group, member_), decoder_.fetch(rows_[1], group, member_)};
   }
 
-  std::array<FragmentA, 2> fragments(int group, const Codes& codes) const {
+  /// One for each half of the group, and as many again if weights come in two parts.
+  std::vector<FragmentA> fragments(int group, const Codes& codes) const {
     const Words upper = pairs_[0](group, codes[0]), lower = pairs_[1](group, codes[1]);
-    return {FragmentA{upper[0], lower[0], upper[1], lower[1]}, FragmentA{upper[2], lower[2], upper[3], lower[3]}};
+    std::vector<FragmentA> all;
+    for (std::size_t i = 0; i < upper.size(); i += 2) all.push_back({upper[i], lower[i], upper[i + 1], lower[i + 1]});
+    return all;
   }
 
  private:
@@ -41,10 +44,10 @@ class RowDecoder {
 };
 
 std::vector<RowDecoder> decode_rows(const Decoder& decoder, const std::vector<std::array<WeightRow, 2>>& rows,
-                                    const U32& member) {
+                                    const U32& member, Type type) {
   std::vector<RowDecoder> all;
   all.reserve(rows.size());
-  for (const auto& row_tile : rows) all.emplace_back(decoder, row_tile, member);
+  for (const auto& row_tile : rows) all.emplace_back(decoder, row_tile, member, type);
   return all;
 }
 
@@ -63,10 +66,10 @@ std::vector<tile::FragmentB> column_fragments(const Ptr& box, const tile::TileSh
   return all;
 }
 
-void accumulate(Sums& sums, const FragmentA& a, const std::vector<tile::FragmentB>& b) {
+void accumulate(Sums& sums, Type type, const FragmentA& a, const std::vector<tile::FragmentB>& b) {
   auto sum = sums.begin();
   for (const tile::FragmentB& columns : b) {
-    sum = std::ranges::copy(tile::MmaAtom::of(Type::BF16)(a, columns, {sum[0], sum[1], sum[2], sum[3]}), sum).out;
+    sum = std::ranges::copy(tile::MmaAtom::of(type)(a, columns, {sum[0], sum[1], sum[2], sum[3]}), sum).out;
   }
 }
 
@@ -74,10 +77,10 @@ void accumulate(Sums& sums, const FragmentA& a, const std::vector<tile::Fragment
 
 // A *unit* is one row tile times one box of x. The tensor cores work on one while the next is decoded.
 void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) const {
-  const int row_tiles = schedule_.row_tiles, units = geometry_.step_columns / geometry_.box_columns * row_tiles;
+  const int row_tiles = geometry_.sum_tiles, units = geometry_.step_columns / geometry_.box_columns * row_tiles;
   const tile::RingReader x_reader{rings_.x};
   for_each_step(task, [&](const Ptr&, const Rows& rows) {
-    const std::vector<RowDecoder> weights = decode_rows(*decoder_, rows, lane_.member);
+    const std::vector<RowDecoder> weights = decode_rows(*decoder_, rows, lane_.member, geometry_.type);
     const auto fetch = [&](int unit) {
       const int group = unit / row_tiles * kGroupsInBox;
       return std::array{weights[unit % row_tiles].fetch(group), weights[unit % row_tiles].fetch(group + 1)};
@@ -92,7 +95,10 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
       if (unit + 1 < units && geometry_.fetches_ahead) codes = fetch(unit + 1);
 
       const bool opens_stage = unit % (schedule_.x_boxes * row_tiles) == 0;
-      if (opens_stage) stage = x_reader.take();
+      if (opens_stage) {
+        stage = x_reader.take();
+        fence(geometry_.x_ring);
+      }
       const int box_offset = box % schedule_.x_boxes * geometry_.x_box.bytes();
       mma_.begin();
       for (int i = 0; i < 2 * kGroupsInBox; ++i) {
@@ -110,21 +116,24 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
 
 void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
   const std::unique_ptr<Decoder> unscaled = make_decoder({model::WeightKind::Fp8});
-  const int row_tiles = schedule_.row_tiles, span_groups = geometry_.span_columns / kGroupColumns;
+  const int row_tiles = geometry_.sum_tiles, span_groups = geometry_.span_columns / kGroupColumns;
   for_each_step(task, [&](const Ptr&, const Rows& rows) {
     const std::vector<RowDecoder> weights =
-        decode_rows(geometry_.scales_sums ? *unscaled : *decoder_, rows, lane_.member);
+        decode_rows(geometry_.scales_sums ? *unscaled : *decoder_, rows, lane_.member, geometry_.type);
     TileSums sums, span_sums(row_tiles, Sums(schedule_.columns / 2));
     for (const RunningSums& row_tile : totals) sums.push_back(row_tile.get());
 
     const auto multiply_group = [&](int group, const Ptr& box) {
-      std::vector<std::array<FragmentA, 2>> a(row_tiles);
+      std::vector<std::vector<FragmentA>> a(row_tiles);
       for (int i = 0; i < row_tiles; ++i) a[i] = weights[i].fragments(group, weights[i].fetch(group));
       for (int half = 0; half < 2; ++half) {
         k_.warp_barrier();  // or ptxas loads so far ahead that it spills
         const auto b =
             column_fragments(box, geometry_.x_box, (group % kGroupsInBox * 2 + half) * kDepthBytes, k_.lane());
-        for (int i = 0; i < row_tiles; ++i) accumulate(geometry_.scales_sums ? span_sums[i] : sums[i], a[i][half], b);
+        for (int i = 0; i < row_tiles; ++i) {
+          for (std::size_t part = half; part < a[i].size(); part += 2)
+            accumulate(geometry_.scales_sums ? span_sums[i] : sums[i], geometry_.type, a[i][part], b);
+        }
       }
     };
     const auto end_span = [&](int span, const Ptr& stage) {

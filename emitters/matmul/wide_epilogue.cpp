@@ -12,9 +12,10 @@ using ptx::Op;
 using tile::kGroupWarps;
 using tile::kSwizzleBytes;
 
-WideEpilogue::WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
-    : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands) {
-  if (plan.schedule.store_rows != 0) {
+WideEpilogue::WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands,
+                           const WideTasks& tasks)
+    : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands), tasks_(tasks) {
+  if (plan.schedule.store_rows != 0 && !geometry_.gathered) {
     map_ = k.tensor_map("y_map", plan.y.place, plan.y.map(geometry_.y_box));
   } else {
     matrix_ = plan.schedule.splits_in_workspace() ? plan.split_sums(k, operands)
@@ -24,8 +25,7 @@ WideEpilogue::WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOp
 
 void WideEpilogue::set_up() {
   if (!plan_.schedule.cluster_sums) return;
-  cluster_sum_.emplace(k_, plan_.schedule.teams, geometry_.consumers,
-                       plan_.schedule.row_tiles * plan_.schedule.columns / 2,
+  cluster_sum_.emplace(k_, plan_.schedule.teams, geometry_.consumers, geometry_.sum_tiles * plan_.schedule.columns / 2,
                        geometry_.cluster_region.in(k_.shared_memory()));
 }
 
@@ -34,7 +34,33 @@ void WideEpilogue::store(const WideTask& task, const U32& warp, TileSums sums) c
     for (F32& sum : row_tile) sum = sum * operands_.alpha;
   }
   if (cluster_sum_) return add_and_store(task, warp, sums);
-  map_ ? store_in_boxes(task, warp, sums) : store_from_lanes(task, warp, sums);
+  sums = results(task, warp, std::move(sums));
+  plan_.schedule.store_rows != 0 ? store_in_boxes(task, warp, sums) : store_from_lanes(task, warp, sums);
+}
+
+WideEpilogue::Place WideEpilogue::place_of(const U32& warp, int row_tile, int sum) const {
+  const tile::MmaLane lane{k_.lane()};
+  return in_y(first_row_of(plan_.schedule, warp, row_tile) + lane.quad + sum / 2 % 2 * 8,
+              lane.member * (2 / geometry_.halves) + (sum / 4 * tile::kMmaColumns + sum % 2) / geometry_.halves);
+}
+
+TileSums WideEpilogue::results(const WideTask& task, const U32& warp, TileSums sums) const {
+  const int row_tiles = plan_.schedule.row_tiles;
+  for (int row_tile = 0; row_tile < row_tiles; ++row_tile) {
+    for (int i = 0; i < std::ssize(sums[0]); i += geometry_.halves) {
+      std::vector<F32> products;
+      for (int plane = 0; plane < geometry_.planes; ++plane) {
+        const Sums& own = sums[plane * row_tiles + row_tile];
+        products.push_back(geometry_.halves == 1 ? own[i] : F32{own[i] + own[i + 1]});
+      }
+      const U32 column = min(task.w_tile * geometry_.w_tile.rows + place_of(warp, row_tile, i).column, operands_.n - 1);
+      F32 result = plan_.schedule.splits_in_workspace() ? products[0] : operands_.result(products, task.matrix, column);
+      if (plan_.problem.bias) result = select(task.has_matrix, result, 0.0F);
+      sums[row_tile][i] = result;
+    }
+  }
+  sums.resize(row_tiles);
+  return sums;
 }
 
 void WideEpilogue::add_and_store(const WideTask& task, const U32& warp, const TileSums& sums) const {
@@ -44,22 +70,22 @@ void WideEpilogue::add_and_store(const WideTask& task, const U32& warp, const Ti
     TileSums tiles;
     for (auto next = totals.begin(); next != totals.end(); next += std::ssize(sums[0]))
       tiles.emplace_back(next, next + std::ssize(sums[0]));
-    store_from_lanes(task, warp, tiles);
+    store_from_lanes(task, warp, results(task, warp, tiles));
   });
 }
 
 void WideEpilogue::store_from_lanes(const WideTask& task, const U32& warp, const TileSums& sums) const {
-  const tile::MmaLane lane{k_.lane()};
-  const int halves = geometry_.halves;
-  for (int i = 0; i < std::ssize(sums[0]); i += halves) {
+  // All are looked up before the first store, after which a load would be made again.
+  Words rows;
+  for (int i = 0; i < std::ssize(sums[0]) && geometry_.gathered; ++i)
+    rows.push_back(tasks_.y_row(task, place_of(warp, 0, i).row));
+  for (int i = 0; i < std::ssize(sums[0]); i += geometry_.halves) {
     for (int row_tile = 0; row_tile < std::ssize(sums); ++row_tile) {
-      const Place place = in_y(first_row_of(plan_.schedule, warp, row_tile) + lane.quad + i / 2 % 2 * 8,
-                               lane.member * (2 / halves) + (i / 4 * tile::kMmaColumns + i % 2) / halves);
-      const U32 row = task.x_tile * geometry_.y_rows + place.row,
-                column = task.w_tile * geometry_.w_tile.rows + place.column;
-      const F32 sum = halves == 1 ? sums[row_tile][i] : F32{sums[row_tile][i] + sums[row_tile][i + 1]};
-      store_float(geometry_.stored, matrix_.first.at(split_row(task) + row, matrix_.pitch), column, sum,
-                  (row < operands_.m) & (column < operands_.n));
+      const Place place = place_of(warp, row_tile, i);
+      const U32 row = geometry_.gathered ? rows[i] : U32{split_row(task) + task.x_tile * geometry_.y_rows + place.row};
+      const U32 column = task.w_tile * geometry_.w_tile.rows + place.column;
+      store_float(geometry_.stored, matrix_.first.at(row, matrix_.pitch), column, sums[row_tile][i],
+                  tasks_.has_row(task, place.row) & (column < operands_.n));
     }
   }
 }
@@ -76,8 +102,12 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
     finish(warp);
     k_.barrier(1 + group, tile::kGroupThreads);
     fill_boxes(boxes, warp, sums, first);
-    k_.emit({Op::FenceProxyAsync});
+    if (map_) k_.emit({Op::FenceProxyAsync});
     k_.barrier(1 + group, tile::kGroupThreads);
+    if (!map_) {
+      scatter_boxes(task, boxes, warp, first, first_byte);
+      continue;
+    }
     as_leader(warp, [&] {
       const U32 row = split_row(task) + task.x_tile * geometry_.y_rows + origin.row + first;
       for (int i = 0; i < geometry_.y_boxes; ++i) {
@@ -107,6 +137,20 @@ void WideEpilogue::fill_boxes(const Ptr& boxes, const U32& warp, const TileSums&
                       element == model::Element::F32 ? Type::F32 : half_type(element));
     }
   }
+}
+
+void WideEpilogue::scatter_boxes(const WideTask& task, const Ptr& boxes, const U32& warp, int first_row,
+                                 const U32& first_byte) const {
+  constexpr int kPiece = tile::Stage::kPieceBytes;
+  const tile::Panels panels{geometry_.y_box.rows, geometry_.y_boxes * kSwizzleBytes, kSwizzleBytes};
+  const int row_lanes = panels.row_bytes / kPiece;
+  const U32 thread = warp % kGroupWarps * kWarpSize + k_.lane(), offset = thread % row_lanes * kPiece;
+  const Pred below_n = first_byte + offset < operands_.n * info(geometry_.stored).block_bytes;
+  k_.loop("rows", {thread / row_lanes, panels.rows, tile::kGroupThreads / row_lanes}, [&](const U32& row) {
+    const Ptr to = operands_.y_row(tasks_.y_row(task, first_row + row)) + (first_byte + offset);
+    store_words(to, load_words(boxes + panels.offset_of(row, offset), kPiece),
+                below_n & tasks_.has_row(task, first_row + row));
+  });
 }
 
 void WideEpilogue::finish(const U32& warp) const {

@@ -9,7 +9,7 @@ namespace ptxgen::emitters {
 /// the sums is a column of y.
 class WideEpilogue {
  public:
-  WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands);
+  WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands, const WideTasks& tasks);
 
   /// Before the cluster's first barrier.
   void set_up();
@@ -29,12 +29,21 @@ class WideEpilogue {
     return plan_.schedule.swapped ? Place{row, column} : Place{column, row};
   }
 
+  /// Where in its tile of y a lane's sum lies.
+  Place place_of(const dsl::U32& warp, int row_tile, int sum) const;
+
+  /// What is stored, by row tile: halves added, planes combined, and the bias. Each is where its first half was.
+  TileSums results(const WideTask& task, const dsl::U32& warp, TileSums sums) const;
+
   void add_and_store(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
   void store_from_lanes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
 
   /// Each group transposes its sums into boxes of shared memory, which are copied out while it goes on.
   void store_in_boxes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
   void fill_boxes(const dsl::Ptr& boxes, const dsl::U32& warp, const TileSums& sums, int first_row) const;
+  /// With no tensor map, the group's lanes send each row of its boxes to its own place.
+  void scatter_boxes(const WideTask& task, const dsl::Ptr& boxes, const dsl::U32& warp, int first_row,
+                     const dsl::U32& first_byte) const;
   void as_leader(const dsl::U32& warp, const dsl::Kernel::Body& body) const;
 
   /// The row of the destination at which the task's split begins.
@@ -46,6 +55,7 @@ class WideEpilogue {
   const WidePlan& plan_;
   const WideGeometry& geometry_;
   const LinearOperands& operands_;
+  const WideTasks& tasks_;
   std::optional<tile::ClusterSum> cluster_sum_;
   std::optional<dsl::U64> map_;
   tile::Matrix matrix_;  ///< If there is no map.

@@ -39,10 +39,13 @@ WideProduct::WideProduct(Kernel& k, const WidePlan& plan, const LinearOperands& 
 
 TileSums WideProduct::multiply(const WideTask& task) const {
   Totals totals;
-  while (std::ssize(totals) < schedule_.row_tiles) totals.emplace_back(k_, schedule_.columns / 2);
+  while (std::ssize(totals) < geometry_.sum_tiles) totals.emplace_back(k_, schedule_.columns / 2);
   switch (geometry_.product) {
     case WideRoute::Product::Bytes:
       schedule_.swapped ? as_swapped_bytes(task, totals) : as_bytes(task, totals);
+      break;
+    case WideRoute::Product::Halves:
+      as_halves(task, totals);
       break;
     case WideRoute::Product::Warpgroups:
       by_warpgroups(task, totals);
@@ -62,14 +65,19 @@ TileSums WideProduct::multiply(const WideTask& task) const {
   return sums;
 }
 
+void WideProduct::fence(const tile::RingShape& ring) const {
+  if (!ring.bulk_copies) k_.emit({ptx::Op::FenceProxyAsync});
+}
+
 void WideProduct::for_each_step(const WideTask& task, const std::function<void(const Ptr&, const Rows&)>& body) const {
   k_.loop("steps", task.steps, [&](const U32& step) {
     rings_.weights.drain([&](const Ptr& stage) {
       Rows rows;
-      for (int row_tile = 0; row_tile < schedule_.row_tiles; ++row_tile) {
-        const U32 first = first_row_of(schedule_, warp_, row_tile);
-        rows.push_back({weights_.row(stage, task, step, first, lane_.quad),
-                        weights_.row(stage, task, step, first, lane_.quad + 8)});
+      for (int i = 0; i < geometry_.sum_tiles; ++i) {
+        const U32 first = first_row_of(schedule_, warp_, i % schedule_.row_tiles);
+        const int plane = i / schedule_.row_tiles;
+        rows.push_back({weights_.row(stage, task, step, plane, first, lane_.quad),
+                        weights_.row(stage, task, step, plane, first, lane_.quad + 8)});
       }
       body(stage, rows);
     });

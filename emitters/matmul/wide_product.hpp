@@ -3,7 +3,8 @@
 
 #include <array>
 
-#include "emitters/matmul/wide_streams.hpp"
+#include "emitters/matmul/wide_weights.hpp"
+#include "emitters/matmul/wide_x.hpp"
 #include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
@@ -11,7 +12,7 @@ namespace ptxgen::emitters {
 /// The accumulators of mma.hpp, one after another.
 using Sums = std::vector<dsl::F32>;
 
-/// By row tile.
+/// By row tile, or with a gate by plane.
 using TileSums = std::vector<Sums>;
 
 /// Sums that change in a loop. They start at zero.
@@ -50,12 +51,17 @@ class WideProduct {
   void by_warpgroups(const WideTask& task, const Totals& totals) const;
   void by_warps(const WideTask& task, const Totals& totals) const;
 
-  // In wide_bytes.cpp
+  // In wide_stored.cpp
+  void as_halves(const WideTask& task, const Totals& totals) const;
   void as_bytes(const WideTask& task, const Totals& totals) const;
   void as_swapped_bytes(const WideTask& task, const Totals& totals) const;
   tile::TileDescriptor group_rows(const dsl::Ptr& tile) const;
+  int bytes_before(int sum_tile) const;
   void start_span(const RunningSums& sums, const tile::TileDescriptor& a, const tile::TileDescriptor& b, int row_tile,
                   int span) const;
+
+  /// Warpgroup MMAs see what lanes copied into a ring's stage only after this.
+  void fence(const tile::RingShape& ring) const;
 
   /// Goes through the task's stages of weights.
   void for_each_step(const WideTask& task,

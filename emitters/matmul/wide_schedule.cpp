@@ -21,6 +21,12 @@ constexpr int kPiece = tile::Stage::kPieceBytes;
 constexpr std::int64_t kMostSize = 1 << 28;
 constexpr std::int64_t kMostPitch = (std::int64_t{1} << 40) - 1;
 
+/// The most that a tensor copy's box has along one axis.
+constexpr int kMostBoxBytes = 256;
+
+/// Every expert's block reads all the ids.
+constexpr int kMostExperts = 4096;
+
 /// Whether every row begins on a piece, at any size in range.
 bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns, int multiple,
                       std::optional<std::int64_t> stride) {
@@ -30,12 +36,20 @@ bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns
 
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
-  const int sums = schedule.columns / 2;
-  if (route.bytes()) return (schedule.row_tiles + 1) * sums + 40;
-  if (route.scales_sums) return schedule.row_tiles * (2 * sums + 16) + 76;
+  const int sums = schedule.columns / 2, tiles = schedule.row_tiles * problem.planes();
+  if (route.bytes()) return (tiles + 1) * sums + 40;
+  if (route.product == WideRoute::Product::Halves) return tiles * sums + 40;
+  if (route.scales_sums) return tiles * (2 * sums + 16) + 76;
   const auto& plane = problem.weight.scales;
   const int per_tile = !plane ? 20 : plane->columns % kGroupColumns == 0 ? 8 : 32;
-  return schedule.row_tiles * (sums + per_tile) + (route.hopper ? 60 : 76);
+  return tiles * (sums + per_tile) + (route.hopper ? 60 : 76);
+}
+
+/// A step has 128 bytes of a row; or of GGUF blocks 256 columns, if a box has room for them.
+int step_columns_of(model::WeightKind kind) {
+  const Element codes = info(kind).codes;
+  if (!is_gguf(kind)) return kSwizzleBytes / info(codes).block_bytes * info(codes).block_values;
+  return bytes_of(codes, 256) < kMostBoxBytes ? 256 : 128;
 }
 
 int registers_at_launch(const WideSchedule& schedule) {
@@ -59,6 +73,7 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   const model::WeightInfo& weight = info(problem.weight.kind);
   const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, weight.k_multiple, problem.x_stride);
   aligned_w = rows_are_aligned(align, weight.codes, problem.k, weight.k_multiple, {});
+  skewed_w = !aligned_w && align >= kPiece && is_gguf(problem.weight.kind);
   aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
               rows_are_aligned(align, problem.output, problem.n, 1, {});
 
@@ -70,13 +85,22 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   product = hopper && !scales_sums ? Product::Warpgroups : Product::Warps;
   if (hopper && both_fp8 && aligned_x && aligned_w) product = Product::Bytes;
 
-  prepared = !bytes() && (problem.input != Element::BF16 || !aligned_x);
-  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
-  halves =
-      problem.input == Element::F32 || problem.input == Element::F16 || (scale_columns != 0 && !scales_sums) ? 2 : 1;
+  const bool same_floats = problem.has_float_weights() && problem.input == weight.codes;
+  const bool f16_in_parts = weight.codes == Element::F16 && !(same_floats && aligned_x);
+  if (hopper && problem.has_float_weights()) product = f16_in_parts ? Product::Warps : Product::Halves;
+  type = weight.codes == Element::F16 && !f16_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
 
-  step_columns = std::max(kSwizzleBytes / bytes_of(weight.codes, weight.k_multiple), 1) * weight.k_multiple;
+  prepared = !bytes() && !(aligned_x && (problem.input == Element::BF16 || same_floats));
+  gathered = problem.stack.has_value();
+  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
+  const bool long_values = problem.input == Element::F32 || (problem.input == Element::F16 && prepared);
+  halves = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
+
+  step_columns = step_columns_of(problem.weight.kind);
   step_bytes = bytes_of(weight.codes, step_columns);
+  tile_bytes = !is_gguf(problem.weight.kind)
+                   ? step_bytes
+                   : tile::conflict_free_pitch(tile::skewed_bytes(step_bytes, skewed_w ? 2 : step_bytes), kPiece);
   box_columns = bytes() ? kSwizzleBytes : kSwizzleBytes / 2;
 }
 
@@ -84,26 +108,29 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
     : WideRoute(route),
       consumers(schedule.groups * tile::kGroupWarps),
       threads((consumers * schedule.teams + tile::kGroupWarps) * dsl::kWarpSize),
+      planes(problem.planes()),
+      sum_tiles(schedule.row_tiles * planes),
       stored(schedule.splits_in_workspace() ? Element::F32 : problem.output),
-      w_tile{schedule.swapped ? schedule.columns : schedule.mma_rows(), step_bytes},
+      w_tile{schedule.swapped ? schedule.columns : schedule.mma_rows(), tile_bytes},
       x_box{schedule.swapped ? schedule.mma_rows() : schedule.columns, kSwizzleBytes},
       y_box{schedule.store_rows, kSwizzleBytes} {
   y_rows = x_box.rows / halves;
   y_boxes = bytes_of(stored, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.groups) / kSwizzleBytes;
 
-  const int x_producers = hopper ? 1 : 2;
+  const bool maps_x = hopper && !gathered, copies_w = aligned_w || skewed_w;
+  const int x_producers = maps_x ? 1 : 2;
   const bool has_scales = problem.weight.scales.has_value();
   if (has_scales) scales = ScaleStream::staged(problem, w_tile.rows, step_columns);
   tile::Allocator w_stage;
-  w_stage.allocate(w_tile.bytes());
-  scales_in_stage = w_stage.allocate(scales.bytes());
+  w_stage.allocate(planes * w_tile.bytes());
+  scales_in_stage = w_stage.allocate(planes * scales.bytes());
   w_ring = {.stages = schedule.w_stages,
             .stage_bytes = w_stage.bytes(kSwizzlePeriod),
             .producers = hopper && aligned_w ? 1 : tile::kGroupWarps - x_producers,
             .consumers = consumers,
             .bulk_copies = hopper && aligned_w,
-            .lane_copies = aligned_w && (!hopper || has_scales),
-            .lane_stores = !aligned_w,
+            .lane_copies = copies_w && (!hopper || has_scales || skewed_w),
+            .lane_stores = !copies_w,
             .teams = schedule.teams};
 
   const bool stages_x_scales = scales_sums && !schedule.swapped;
@@ -114,8 +141,8 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
             .stage_bytes = x_stage.bytes(kSwizzlePeriod),
             .producers = x_producers,
             .consumers = consumers,
-            .bulk_copies = hopper,
-            .lane_copies = !hopper || stages_x_scales,
+            .bulk_copies = maps_x,
+            .lane_copies = !maps_x || stages_x_scales,
             .blocks = schedule.cluster,
             .teams = schedule.teams};
 
@@ -125,7 +152,7 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   w_region = shared.allocate(w_ring.bytes(), kSwizzlePeriod);
   if (schedule.cluster_sums)
     cluster_region =
-        shared.allocate(tile::ClusterSum::bytes(schedule.teams, consumers, schedule.row_tiles * schedule.columns / 2));
+        shared.allocate(tile::ClusterSum::bytes(schedule.teams, consumers, sum_tiles * schedule.columns / 2));
   shared_bytes = shared.bytes();
 
   // Wider MMAs hide the loads anyway.
@@ -135,14 +162,20 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   consumer_registers = registers_at_launch(schedule);
   if (hopper && wanted > consumer_registers) {
     consumer_registers =
-        registers.emplace(consumer_registers, schedule.groups * schedule.teams, aligned_w ? 40 : 72).consumer;
+        registers.emplace(consumer_registers, schedule.groups * schedule.teams,
+                          !aligned_w ? 72
+                          : gathered ? 56
+                                     : 40)
+            .consumer;
   }
   fetches_ahead = wanted > needed && wanted <= consumer_registers;
 }
 
 std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target) {
   if (target.sm < 80) return "the target has no asynchronous copies";
-  if (std::max({problem.m.max, problem.n.max, problem.k.max}) > kMostSize) return "m, n or k is above 2^28";
+  if (std::max({problem.m.max * problem.slots(), problem.n.max, problem.k.max}) > kMostSize)
+    return "m, n or k is above 2^28";
+  if (problem.routed() && problem.matrices() > kMostExperts) return "there are more than 4096 experts";
   if (problem.x_scale_columns() % kGroupColumns != 0 && problem.weight.scales->element != Element::UE8M0) {
     return "e4m3 input leaves no room to round weights, and a scale block is not a multiple of 32 columns";
   }
@@ -154,6 +187,10 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
   if (!is_from(s.columns, 8, 256) || s.columns % 8 != 0) return "columns must be a multiple of 8, up to 256";
   if (!is_from(s.groups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.groups * s.row_tiles > 4)
     return "row_tiles must be 1 or 2, and at most 4 in all groups together";
+  if (problem.gate && (s.row_tiles != 1 || s.groups > 2 || s.swapped || s.splits_in_workspace()))
+    return "a gate needs row_tiles=1, at most 2 groups, no swap, and cluster_sums for any splits";
+  if (route.gathered && (s.splits != 1 || s.cluster != 1 || s.swapped))
+    return "experts and groups need splits=1, cluster=1 and no swap";
   if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
     return "splits must be from 1 to 64, and each needs a step of k";
   if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
@@ -187,9 +224,9 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
   }
 
   const WideGeometry geometry{problem, route, s};
-  const std::int64_t x_tiles = ceil_div(problem.m.max, geometry.y_rows);
+  const std::int64_t x_tiles = most_x_tiles(problem, problem.m.max, geometry.y_rows);
   if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostSize * 4 / s.splits ||
-      x_tiles * geometry.y_rows * s.splits > kMostSize * 4)
+      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostSize * 4)
     return "there are too many tiles";
   // Each block costs a multiprocessor 1 KiB more than it asks for.
   const int room = (target.shared_bytes + 1024) / s.residents - 1024;

@@ -10,6 +10,9 @@
 //                +----------+----------+---          +----------+
 //      group 1   |          |          |             |   sums   |
 //                +----------+----------+---          +----------+
+//
+// With a gate, a stage has the same rows of both planes, and a group has a tile of sums for each. With experts or
+// groups, a tile of x holds rows that meet one matrix, and producers gather them.
 #pragma once
 
 #include <optional>
@@ -25,7 +28,7 @@ namespace ptxgen::emitters {
 struct WideSchedule {
   int columns = 128;  ///< Of the MMA, which are rows of x: a multiple of 8, up to 256.
   int groups = 2;     ///< Consumer warpgroups, up to 4.
-  int row_tiles = 1;  ///< Of 64 weight rows, in each group: 1 or 2.
+  int row_tiles = 1;  ///< Of 64 weight rows, in each group: 1 or 2. With a gate, 1.
   int splits = 1;     ///< Parts of k, whose sums a last step adds in order.
   int w_stages = 2;
   int x_stages = 4;
@@ -57,23 +60,28 @@ struct WideRoute {
 
   bool hopper;     ///< The target has warpgroup MMAs and tensor copies.
   bool aligned_w;  ///< Every row begins on a piece.
-  bool aligned_y;  ///< And ends on one, since a tensor store writes whole pieces.
+  bool skewed_w;   ///< If not, whether rows are still copied in aligned pieces.
+  bool aligned_y;  ///< Every row also ends on one, since a tensor store writes whole pieces.
 
   enum class Product : std::uint8_t {
     Bytes,       ///< Warpgroups multiply E4M3 by E4M3 as it is stored.
-    Warpgroups,  ///< In these two, both operands enter as bf16.
+    Halves,      ///< Or 16-bit floats.
+    Warpgroups,  ///< In these two, weights are decoded to `type`.
     Warps,
   };
   Product product;
+  dsl::Type type;  ///< Of x in shared memory, unless the product is of bytes.
 
   /// For E4M3 times block-scaled E4M3: codes are multiplied, and the scales of both applied to the sums of each span.
   bool scales_sums;
   int span_columns;
 
   bool prepared;  ///< A first step writes x to the workspace, as bf16.
+  bool gathered;  ///< Lanes copy x, row by row.
   int halves;     ///< 2 if it writes each row as a high and a low one, which then follow each other.
   int step_columns;
   int step_bytes;   ///< Of a row of weights.
+  int tile_bytes;   ///< What that takes in a stage.
   int box_columns;  ///< Of x.
 
   bool bytes() const { return product == Product::Bytes; }
@@ -84,12 +92,15 @@ struct WideGeometry : WideRoute {
 
   int consumers;  ///< Warps of one team.
   int threads;
+  int planes;
+  int sum_tiles;          ///< Of a group: its row tiles, for each plane.
   int y_rows;             ///< In a tile.
   model::Element stored;  ///< What the sums are stored as.
 
-  tile::TileShape w_tile, x_box, y_box;
+  tile::TileShape w_tile;  ///< Of one plane.
+  tile::TileShape x_box, y_box;
   tile::StagedRows scales;
-  tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tile.
+  tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tiles.
   tile::RingShape w_ring, x_ring;
   int y_boxes;  ///< Of a group.
   tile::Region w_region, x_region, y_region, cluster_region;
@@ -100,6 +111,15 @@ struct WideGeometry : WideRoute {
   int consumer_registers;
   bool fetches_ahead;  ///< A box's codes are loaded while the one before it is decoded.
 };
+
+/// The most tiles of x that `tokens` tokens can make. `Count` is an integer or an Expr.
+template <class Count>
+Count most_x_tiles(const LinearProblem& problem, const Count& tokens, int y_rows) {
+  using std::min;
+  if (!problem.routed()) return (tokens + (y_rows - 1)) / y_rows * problem.slots();
+  const Count rows = tokens * problem.slots();
+  return min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
+}
 
 /// Why no wide schedule can serve the problem, if so.
 std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target);

@@ -22,19 +22,20 @@ U32 round_up(const U32& value, int multiple) { return ceil_div(value, multiple) 
 MatrixPlace operand_place(const model::Kernel& interface, const std::string& name) {
   const Argument place = place_of(interface, name);
   const model::Operand& operand = interface.operands[place.operand];
-  return {place, operand.shape[0], bytes_of(operand.element, operand.shape[1]),
-          bytes_of(operand.element, operand.strides[0])};
+  const std::size_t last = operand.shape.size() - 1;
+  return {place, last == 1 ? operand.shape[0] : operand.shape[0] * operand.shape[1],
+          bytes_of(operand.element, operand.shape[last]), bytes_of(operand.element, operand.strides[last - 1])};
 }
 
 /// Gives each thread `width` neighbouring columns of a row.
-Launchable for_each_run(EntryBuilder& k, const WidePlan& plan, const U32& m, const Expr& columns, const U32& end,
-                        int width, const std::function<void(const U32& row, const U32& column)>& body) {
+Launchable for_each_run(EntryBuilder& k, const Expr& rows, const U32& m, const Expr& columns, const U32& end, int width,
+                        const std::function<void(const U32& row, const U32& column)>& body) {
   const U32 column = (k.block().at_most(end.facts().max / (kThreads * width)) * kThreads + k.thread()) * width;
   k.wait_for_previous_kernel();
   k.let_next_kernel_start();
   k.when(column < end,
          [&] { k.loop("rows", {k.block(1), m, kMostBlocksY}, [&](const U32& row) { body(row, column); }); });
-  return k.finish({ceil_div(columns, kThreads * width), min(expression("m", plan.problem.m), kMostBlocksY), 1});
+  return k.finish({ceil_div(columns, kThreads * width), min(rows, kMostBlocksY), 1});
 }
 
 /// The largest finite values would round to infinity, so those are cut instead.
@@ -62,7 +63,7 @@ WidePlan::WidePlan(const model::Kernel& interface, const LinearProblem& problem,
       schedule(schedule),
       target(target),
       geometry(problem, route, schedule),
-      x_tiles(ceil_div(expression("m", problem.m), geometry.y_rows)),
+      x_tiles(most_x_tiles(problem, expression("m", problem.m), geometry.y_rows)),
       x(operand_place(interface, "x")),
       w(operand_place(interface, "w")),
       y(operand_place(interface, "y")) {
@@ -74,15 +75,18 @@ WidePlan::WidePlan(const model::Kernel& interface, const LinearProblem& problem,
     workspace_bytes = workspace_bytes + rows * matrix.pitch;
     return matrix;
   };
+  if (problem.gate) w_gate = operand_place(interface, "w_gate");
   if (geometry.prepared)
-    x = allocate(expression("m", problem.m) * geometry.halves, Element::BF16, expression("k", problem.k));
+    x = allocate(expression("m", problem.m) * (problem.x_slots() * geometry.halves), Element::BF16,
+                 expression("k", problem.k));
   if (schedule.splits_in_workspace())
     y = allocate(x_tiles * (geometry.y_rows * schedule.splits), Element::F32, round_up(expression("n", problem.n), 4));
+  if (problem.routed()) workspace_bytes = lists.emplace(problem, geometry.y_rows, x_tiles, workspace_bytes).end();
 }
 
 tile::Matrix WidePlan::prepared_x(EntryBuilder& k, const LinearOperands& operands) const {
   return {k.pointer("prepared_x", x.place, kWorkspaceAlignment), round_up(operands.k, kPitchColumns) * 2,
-          operands.m * geometry.halves, operands.k * 2};
+          operands.x_rows() * geometry.halves, operands.k * 2};
 }
 
 U32 WidePlan::rows_per_split(const LinearOperands& operands) const { return round_up(operands.m, geometry.y_rows); }
@@ -99,9 +103,9 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
   const auto prepare = [&](const U32& row, const U32& column) {
     const U32 valid =
         (operands.k % kRunColumns).is(0) ? U32{kRunColumns} : operands.columns_below_k(column, kRunColumns);
-    const U32 group = column / kGroupColumns, run = column % kGroupColumns / kRunColumns;
-    RunValues rest = plan.geometry.scales_sums ? load_values(plan.problem.input, operands.x_row(row), group, run, valid)
-                                               : operands.x_values(row, group, run, valid);
+    const Run run{column / kGroupColumns, column % kGroupColumns / kRunColumns, valid};
+    RunValues rest = plan.geometry.scales_sums ? load_values(plan.problem.input, operands.x_row(row), run)
+                                               : operands.x_values(row, run);
     for (int half = 0; half < plan.geometry.halves; ++half) {
       Words pairs;
       for (int i = 0; i < kRunColumns; i += 2) pairs.push_back(leading_pair(rest[i], rest[i + 1]));
@@ -109,7 +113,8 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
       store_words(prepared.first.at(row * plan.geometry.halves + half, prepared.pitch).at(column, 2), pairs);
     }
   };
-  return for_each_run(k, plan, operands.m, expression("k", plan.problem.k), operands.k, kRunColumns, prepare);
+  const Expr rows = expression("m", plan.problem.m) * plan.problem.x_slots();
+  return for_each_run(k, rows, operands.x_rows(), expression("k", plan.problem.k), operands.k, kRunColumns, prepare);
 }
 
 Launchable emit_split_sum(const WidePlan& plan, const std::string& name) {
@@ -130,9 +135,11 @@ Launchable emit_split_sum(const WidePlan& plan, const std::string& name) {
       if (split == 0) totals = values;
       for (int i = 0; i < width && split > 0; ++i) totals[i] = totals[i] + values[i];
     }
+    for (int i = 0; i < width; ++i) totals[i] = operands.result(std::array{F32{totals[i]}}, 0, column + i);
     store_scalars(plan.problem.output, places(plan.problem.output, operands.y_row(row), column), totals, true);
   };
-  return for_each_run(k, plan, operands.m, expression("n", plan.problem.n), operands.n, width, add);
+  return for_each_run(k, expression("m", plan.problem.m), operands.m, expression("n", plan.problem.n), operands.n,
+                      width, add);
 }
 
 }  // namespace ptxgen::emitters

@@ -1,12 +1,12 @@
 // The steps around the wide kernel, and the workspace through which they meet it.
 #pragma once
 
-#include "emitters/matmul/operands.hpp"
+#include "emitters/matmul/expert_lists.hpp"
 #include "emitters/matmul/wide_schedule.hpp"
 
 namespace ptxgen::emitters {
 
-/// A matrix of bytes, as a launch finds it.
+/// A matrix of bytes, as a launch finds it. Those of a stack lie below one another.
 struct MatrixPlace {
   model::Argument place;
   model::Expr rows, row_bytes, pitch;
@@ -25,10 +25,12 @@ struct WidePlan {
   const ptx::Target& target;
   WideGeometry geometry;
 
-  model::Expr x_tiles;
+  model::Expr x_tiles;  ///< At most.
   /// The operands themselves; or in the workspace, prepared x, and the f32 sums of each split below one another, in
   /// whole tiles of rows.
   MatrixPlace x, w, y;
+  MatrixPlace w_gate;
+  std::optional<ExpertLists> lists;
   model::Expr workspace_bytes;
 
   /// The kernel's view of the workspace's two matrices.

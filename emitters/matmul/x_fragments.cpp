@@ -13,43 +13,32 @@ using tile::Accumulator;
 
 F32 with_exponent_field(const U32& field) { return (field << 23).reinterpret(Type::F32); }
 
-/// Two floats as a pair of bf16s, what that lost as another, and the rest as a third.
-std::array<U32, 3> split_into_bf16(F32 low, F32 high) {
-  std::array<U32, 3> pairs;
-  for (U32& pair : pairs) {
-    pair = to_bf16_pair(low, high);
-    low = low - half_to_float(pair, 0, Type::BF16);
-    high = high - half_to_float(pair, 1, Type::BF16);
-  }
-  return pairs;
-}
-
 }  // namespace
 
 XLoader::XLoader(const LinearProblem& problem, const LinearOperands& operands, int x_rows, const U32& lane)
     : problem_(problem),
       operands_(operands),
-      order_(make_decoder(problem.weight)->order()),
+      traits_(make_decoder(problem.weight)->traits()),
       encoding_(problem, x_rows),
       lane_(lane) {}
 
 // Each column of MMAs has, for Q8_1, the d of groups `lane_.column(0)` and `lane_.column(1)`, and then its runs. The
 // loads of d come first because they touch nearly every sector, and so fetch for the others in few requests.
-Words XLoader::load(const U32& first_row, const U32& step) const {
+Words XLoader::load(const Batch& batch, const U32& step) const {
   const auto valid = [&](const U32& group) {
     return operands_.columns_below_k(group * kGroupColumns + lane_.member * kRunColumns, kRunColumns);
   };
   Words stored;
   for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
-    const U32 row_index = first_row + tile * tile::kMmaColumns + lane_.quad / encoding_.columns_per_row;
-    const Ptr row = operands_.x_row(min(row_index, operands_.m - 1));
+    const U32 token = tile * tile::kMmaColumns + lane_.quad / encoding_.columns_per_row;
+    const Ptr row = operands_.x_row(batch.x_row(token));
     for (int side = 0; side < 2 && is_q8_1(problem_.input); ++side) {
       const U32 group = step * kStepGroups + lane_.column(side);
       stored.push_back(load_q8_1_d(problem_.input, row, group, valid(group) != 0));
     }
     for (int own = 0; own < own_runs(); ++own) {
       const U32 group = step * kStepGroups + own_group(own);
-      const Words run = load_run(problem_.input, row, group, lane_.member, valid(group));
+      const Words run = load_run(problem_.input, row, {group, lane_.member, valid(group), traits_.split_runs});
       stored.insert(stored.end(), run.begin(), run.end());
     }
   }
@@ -77,7 +66,7 @@ XFragments XLoader::prepare_floats(const Runs& runs) const {
   std::vector<Runs> own(encoding_.passes);
   std::vector<Value> sums;
   for (const Words& run : runs) {
-    const std::vector<Words> passes = encode(run, with_exponent_field(127 + kFullRaise - excess));
+    const std::vector<Words> passes = encode(run, with_exponent_field(127 + encoding_.raise - excess));
     Accumulator halves = mma.zero();
     for (int pass = 0; pass < encoding_.passes; ++pass) {
       const Words& x = own[pass].emplace_back(passes[pass]);
@@ -118,7 +107,7 @@ XFragments XLoader::prepare_q8_1(const Runs& runs, const U32& d_pair) const {
 
 /// By how many powers of two the quad's values must fall short of the full raise to stay below 2^127.
 U32 XLoader::excess_exponent(const Runs& runs) const {
-  if (problem_.input == Element::F16) return 0;
+  if (problem_.input != Element::F32 && encoding_.raise == 0) return 0;
   const Type type = problem_.input == Element::F32 ? Type::F32 : Type::BF16x2;
   std::vector<Value> magnitudes;
   for (const Words& run : runs) {
@@ -127,14 +116,14 @@ U32 XLoader::excess_exponent(const Runs& runs) const {
   U32 largest = tile::reduce(magnitudes, tile::largest).reinterpret(Type::U32);
   if (type == Type::BF16x2) largest = max(largest, largest << 16);
   const U32 field = tile::reduce_lanes(largest >> 23 & 0xFF, tile::kQuadSize, tile::largest);
-  return saturating_sub(field, 127 + 126 - kFullRaise);
+  return saturating_sub(field, 127 + 126 - encoding_.raise);
 }
 
 /// A run as pairs in the decoder's order, for each pass.
 std::vector<Words> XLoader::encode(const Words& run, const F32& raise) const {
   std::vector<Words> passes(encoding_.passes);
   for (int i = 0; i < kRunColumns; i += 2) {
-    const int low = order_[i], high = order_[i + 1];
+    const int low = traits_.order[i], high = traits_.order[i + 1];
     if (problem_.input == Element::F32) {
       const auto parts =
           split_into_bf16(run[low].reinterpret(Type::F32) * raise, run[high].reinterpret(Type::F32) * raise);
@@ -144,7 +133,7 @@ std::vector<Words> XLoader::encode(const Words& run, const F32& raise) const {
       continue;
     }
     Value pair = pick_halves(run[low / 2], run[high / 2], low % 2, 2 + high % 2);
-    if (problem_.input == Element::BF16) {
+    if (encoding_.raise != 0) {
       const U32 bits = raise.reinterpret(Type::U32);
       pair = pair.reinterpret(Type::BF16x2) * pick_halves(bits, bits, 1, 1).reinterpret(Type::BF16x2);
     }

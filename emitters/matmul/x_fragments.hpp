@@ -1,19 +1,17 @@
 // One step of x, from memory to the B operand of the skinny skeleton's MMAs.
 //
 // Decoded bf16 codes are near 2^-120 times their value, so x is raised by 2^120, or by as much as its largest value in
-// that step allows. f16 codes are not so small that a product could underflow, and Q8_1 is multiplied as integers.
+// that step allows. f16 codes are not so small that a product could underflow, float weights are whole, and Q8_1 is
+// multiplied as integers.
 #pragma once
 
 #include <vector>
 
-#include "emitters/matmul/operands.hpp"
+#include "emitters/matmul/batch.hpp"
 #include "emitters/matmul/skinny_schedule.hpp"
 #include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
-
-/// No decoder's bf16 exponent is smaller, so a scaled sum is never larger than the true one, and cannot overflow first.
-inline constexpr int kFullRaise = 120;
 
 /// What one column of MMAs needs. "Side" counts a lane's two columns of the accumulator.
 struct XFragments {
@@ -32,8 +30,8 @@ class XLoader {
  public:
   XLoader(const LinearProblem& problem, const LinearOperands& operands, int x_rows, const dsl::U32& lane);
 
-  /// This lane's share of a step, as it is stored. Rows past m repeat the last, and columns past k are zeros.
-  dsl::Words load(const dsl::U32& first_row, const dsl::U32& step) const;
+  /// This lane's share of a step, as it is stored. Columns past k are zeros.
+  dsl::Words load(const Batch& batch, const dsl::U32& step) const;
 
   /// One for each column of MMAs.
   std::vector<XFragments> prepare(const dsl::Words& stored) const;
@@ -59,7 +57,7 @@ class XLoader {
 
   const LinearProblem& problem_;
   const LinearOperands& operands_;
-  RunOrder order_;
+  CodeTraits traits_;
   XEncoding encoding_;
   tile::MmaLane lane_;
 };

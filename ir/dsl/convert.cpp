@@ -1,5 +1,7 @@
 #include "ir/dsl/convert.hpp"
 
+#include <numbers>
+
 #include "ir/dsl/graph.hpp"
 
 namespace ptxgen::dsl {
@@ -43,6 +45,16 @@ U32 to_bf16_pair(const F32& low, const F32& high) {
   return compute({Op::ConvertPair, Type::BF16x2, Type::F32}, {high, low}).reinterpret(Type::U32);
 }
 
+std::array<U32, 3> split_into_bf16(F32 low, F32 high) {
+  std::array<U32, 3> pairs;
+  for (U32& pair : pairs) {
+    pair = to_bf16_pair(low, high);
+    low = low - half_to_float(pair, 0, Type::BF16);
+    high = high - half_to_float(pair, 1, Type::BF16);
+  }
+  return pairs;
+}
+
 U32 pick_halves(const U32& first, const U32& second, int low, int high) {
   const auto bytes_of_half = [](int half) { return 0x10 + 0x22 * half; };
   return permute_bytes(first, second, bytes_of_half(low) | bytes_of_half(high) << 8);
@@ -62,5 +74,15 @@ std::array<U32, 2> split_words(const Value& value) {
 }
 
 F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<std::uint64_t>(127 + exponent) << 23); }
+
+// 2^t is a whole power of two times 2^f with f near 0, for which the Taylor series is short.
+F32 exponential(const F32& value) {
+  const F32 t = min(max(value * std::numbers::log2e_v<float>, -127.0F), 128.0F);
+  const F32 rounding = 0x1.8p23F + 127, biased = t + rounding;  // its low bits are the exponent's field
+  const F32 rest = (t - (biased - rounding)) * std::numbers::ln2_v<float>;
+  F32 series = 1.0F / 720;
+  for (const float factorial : {120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F}) series = fma(series, rest, 1 / factorial);
+  return series * (biased.reinterpret(Type::U32) << 23).reinterpret(Type::F32);
+}
 
 }  // namespace ptxgen::dsl

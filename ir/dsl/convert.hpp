@@ -24,6 +24,9 @@ U32 floats_to_pair(const F32& low, const F32& high, Type type);
 
 U32 to_bf16_pair(const F32& low, const F32& high);
 
+/// Two floats as a pair of bf16s, what that lost as another, and the rest as a third.
+std::array<U32, 3> split_into_bf16(F32 low, F32 high);
+
 /// Half `low` and half `high` of the four in two words, as a pair.
 U32 pick_halves(const U32& first, const U32& second, int low, int high);
 
@@ -37,5 +40,8 @@ std::array<U32, 2> split_words(const Value& value);
 
 /// 2 to the power `exponent`, which is from -126 to 127.
 F32 power_of_two(int exponent);
+
+/// e to the power `value`, to about six digits, and the same bits on every card. A NaN gives no particular result.
+F32 exponential(const F32& value);
 
 }  // namespace ptxgen::dsl

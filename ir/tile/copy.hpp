@@ -26,7 +26,14 @@ struct StagedRows {
   StagedRows part(int parts) const { return {strips / parts, strip_rows, row_bytes, strip_pitch}; }
 };
 
-/// A window on a matrix in global memory. All but `rows` are multiples of `Stage::kPieceBytes`.
+/// Bytes that do not begin on a piece are copied as the aligned pieces that hold them, so they land this far in.
+inline dsl::U32 skew_of(const dsl::Ptr& first) { return narrow(first.address()) % Stage::kPieceBytes; }
+inline dsl::Ptr piece_of(const dsl::Ptr& first) { return {first.space(), first.address() & -Stage::kPieceBytes}; }
+
+/// The room that `bytes` then need, if they begin at some multiple of `step`.
+int skewed_bytes(int bytes, std::int64_t step);
+
+/// A window on a matrix in global memory, which itself begins on a piece.
 struct RowWindow {
   dsl::Ptr first;
   std::int64_t pitch = 0;
@@ -34,7 +41,8 @@ struct RowWindow {
   dsl::U32 row_bytes;  ///< How many of each exist, up to the number staged.
 };
 
-/// In bulk if the ring takes that, else in pieces. What lies outside the window is left as it was.
+/// In bulk if the ring takes that, else in pieces. Each row lands at its skew, and what lies outside its pieces is left
+/// as it was. Bulk copies read whole pieces, so they need a matrix that ends on one.
 void copy_rows(const Stage& stage, const dsl::Ptr& to, const StagedRows& staged, const RowWindow& window);
 
 /// Where a piece comes from: the arguments of `Stage::copy_piece`.

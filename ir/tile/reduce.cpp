@@ -56,4 +56,19 @@ std::vector<dsl::Value> reduce_threads(dsl::Kernel& k, std::vector<dsl::Value> v
   return values;
 }
 
+PrefixSum prefix_sum(dsl::Kernel& k, const dsl::U32& value, const dsl::Ptr& scratch) {
+  using namespace dsl;
+  U32 through_lane = value;
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    const U32 earlier = shuffle_from(through_lane, (k.lane() - distance) % kWarpSize);
+    through_lane = through_lane + select(k.lane() >= distance, earlier, 0);
+  }
+  const U32 warp = k.thread() / kWarpSize;
+  store(scratch.at(warp, 4), through_lane, 4, k.lane() == kWarpSize - 1);
+  k.block_barrier();
+  const U32 of_warp = load(scratch.at(k.lane(), 4), 4, k.lane() < k.threads() / kWarpSize);
+  return {reduce_lanes(select(k.lane() < warp, of_warp, 0), kWarpSize, sum) + (through_lane - value),
+          reduce_lanes(of_warp, kWarpSize, sum)};
+}
+
 }  // namespace ptxgen::tile

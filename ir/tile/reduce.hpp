@@ -32,4 +32,12 @@ std::vector<dsl::Value> reduce_threads(dsl::Kernel& k, std::vector<dsl::Value> v
                                        const dsl::Ptr& scratch, Combine combine);
 int reduction_bytes(const dsl::Kernel& k, const ThreadGroup& group, int values, dsl::Type type);
 
+struct PrefixSum {
+  dsl::U32 before;  ///< Over the threads with lower numbers.
+  dsl::U32 total;
+};
+
+/// Over a block, all of whose threads must be here. `scratch` has a word for each warp.
+PrefixSum prefix_sum(dsl::Kernel& k, const dsl::U32& value, const dsl::Ptr& scratch);
+
 }  // namespace ptxgen::tile

@@ -32,4 +32,13 @@ struct Matrix {
 void copy_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, const Matrix& matrix,
                const dsl::U32& first_row, const dsl::U32& first_byte, const dsl::U32& thread);
 
+/// The same with asynchronous copies for rows that do not begin on a piece. Each lands at its skew.
+void copy_skewed_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, const Matrix& matrix,
+                      const dsl::U32& first_row, const dsl::U32& first_byte, const dsl::U32& thread);
+
+/// A warp starts fetching a tensor map, ahead of its first copy.
+inline void prefetch_map(dsl::Kernel& k, const dsl::U64& map) {
+  k.in_one_lane([&] { k.emit({ptx::Op::PrefetchTensorMap}, {map}); });
+}
+
 }  // namespace ptxgen::tile

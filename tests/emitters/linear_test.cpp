@@ -48,7 +48,7 @@ class RandomLinear {
   Problem problem(bool aligned, std::initializer_list<int> rows = {1, 1, 2, 3, 4, 7, 8, 9, 16, 19}, int most_k = 2600) {
     const auto [weight, input] = kPairings[below(std::size(kPairings))];
     const std::string_view format = weight;
-    const int k_multiple = format == "q4_k" ? 256 : format == "fp4_planar" ? 32 : aligned ? 16 : 1;
+    const int k_multiple = std::max(info(*model::find_weight_kind(format)).k_multiple, aligned ? 16 : 1);
     const int m = one_of(rows);
     const int n = one_of({16, 64, 128, 1 + below(300)});
     const int k = one_of({most_k / 2 / 256 * 256, most_k / 512 * 512, k_multiple * (1 + below(most_k / k_multiple))});
@@ -58,6 +58,7 @@ class RandomLinear {
       const int columns = aligned ? one_of({32, 96, 128, 128, 512, 4096}) : one_of({1, 5, 8, 24, 128});
       more += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, one_of({"ue8m0", "f32", "bf16"}));
     }
+    more += extras(format != "fp8");
     if (below(4) == 0)
       more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : one_of({3, 16})),
                           n + one_of({1, 8}));
@@ -88,6 +89,20 @@ class RandomLinear {
   }
 
  private:
+  /// Perhaps experts or groups, and perhaps a bias or a gate.
+  std::string extras(bool has_scale_of_its_own) {
+    std::string keys = one_of({"", "", R"(, "bias": true)", has_scale_of_its_own ? R"(, "gate": "swiglu")" : ""});
+    if (keys.find("gate") != std::string::npos && below(2) == 0) keys += R"(, "limit": 0.5)";
+    const int stack = has_scale_of_its_own ? below(6) : 0;
+    if (stack == 3) keys += fmt::format(R"(, "groups": {})", 1 + below(3));
+    if (stack > 3) {
+      const int top_k = 1 + below(2);
+      keys +=
+          fmt::format(R"(, "experts": {}, "top_k": {}, "input_per_expert": {})", top_k + below(4), top_k, stack == 5);
+    }
+    return keys;
+  }
+
   std::mt19937 random_;
 };
 

@@ -42,8 +42,12 @@ struct Pairing {
 };
 
 inline constexpr Pairing kPairings[] = {
-    {"block_fp8", "f32"},   {"block_fp8", "f16"}, {"block_fp8", "bf16"}, {"fp4_planar", "f32"}, {"fp4_planar", "f16"},
-    {"fp4_planar", "bf16"}, {"q4_k", "f32"},      {"q4_k", "f16"},       {"q4_k", "bf16"},      {"q4_k", "q8_1"},
-    {"q4_k", "q8_1_tail"},  {"fp8", "bf16"},      {"fp8", "e4m3"},       {"block_fp8", "e4m3"}, {"fp4_planar", "e4m3"}};
+    {"block_fp8", "f32"},   {"block_fp8", "f16"},  {"block_fp8", "bf16"}, {"fp4_planar", "f32"}, {"fp4_planar", "f16"},
+    {"fp4_planar", "bf16"}, {"q4_k", "f32"},       {"q4_k", "f16"},       {"q4_k", "bf16"},      {"q4_k", "q8_1"},
+    {"q4_k", "q8_1_tail"},  {"fp8", "bf16"},       {"fp8", "e4m3"},       {"block_fp8", "e4m3"}, {"fp4_planar", "e4m3"},
+    {"q5_k", "bf16"},       {"q5_k", "q8_1"},      {"q6_k", "f32"},       {"q6_k", "bf16"},      {"q6_k", "q8_1"},
+    {"q4_0", "f16"},        {"q4_0", "q8_1_tail"}, {"q5_0", "bf16"},      {"q5_1", "f32"},       {"q5_1", "q8_1"},
+    {"q8_0", "bf16"},       {"q8_0", "q8_1"},      {"bf16", "bf16"},      {"bf16", "f32"},       {"f16", "f16"},
+    {"f16", "f32"}};
 
 }  // namespace ptxgen::test

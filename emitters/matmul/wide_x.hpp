@@ -1,55 +1,34 @@
-// Both ends of the wide skeleton's two rings: what producers copy into a stage, and where consumers find it.
+// Both ends of the wide skeleton's ring of x: what producers copy into a stage, and where consumers find it.
 #pragma once
 
-#include "emitters/matmul/wide_workspace.hpp"
+#include "emitters/matmul/wide_tasks.hpp"
 
 namespace ptxgen::emitters {
 
-/// A block's share of the work at one time.
-struct WideTask {
-  dsl::U32 w_tile, x_tile, split;
-  dsl::Range steps;
-  dsl::U32 team;  ///< Of consumers, whose steps these are.
-};
-
-class WeightTiles {
- public:
-  WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands);
-
-  /// A producer warp starts fetching what its first copy needs.
-  void warm_up() const;
-
-  void copy(const tile::Stage& stage, const dsl::U32& producer, const WideTask& task, const dsl::U32& step) const;
-
-  /// Row `row` of the 16 that begin at the tile's row `first_row`.
-  WeightRow row(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step, const dsl::U32& first_row,
-                const dsl::U32& row) const;
-
- private:
-  dsl::Kernel& k_;
-  const WidePlan& plan_;
-  const LinearOperands& operands_;
-  std::optional<dsl::U64> map_;
-};
-
 class XTiles {
  public:
-  XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands);
+  XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands, const WideTasks& tasks);
 
   void warm_up() const;
 
   /// The stages that make a step.
   int parts() const;
 
-  void copy(const tile::Stage& stage, const dsl::U32& producer, const WideTask& task, const dsl::U32& step,
-            int part) const;
+  /// If x is gathered, the row that each of the tile's comes from, dealt out to a warp's lanes.
+  dsl::Words sources(const WideTask& task) const;
+
+  void copy(const tile::Stage& stage, const dsl::U32& producer, const WideTask& task, const dsl::Words& sources,
+            const dsl::U32& step, int part) const;
 
   /// For one span of the step, the scales of a lane's columns of the sums; none if x has none.
   std::vector<dsl::F32> scales(const dsl::Ptr& stage, int span, const dsl::U32& member) const;
 
  private:
   void copy_tensors(const tile::Stage& stage, const dsl::U32& first_row, const dsl::U32& first_byte) const;
-  void copy_scales(const tile::Stage& stage, const WideTask& task, const dsl::U32& step) const;
+  void gather(const tile::Stage& stage, const dsl::U32& thread, const WideTask& task, const dsl::Words& sources,
+              const dsl::U32& first_byte) const;
+  void copy_scales(const tile::Stage& stage, const WideTask& task, const dsl::Words& sources,
+                   const dsl::U32& step) const;
 
   /// From a row of the tile to the place of its scale. A lane's lie together, so that it loads four at once.
   tile::Layout scale_places() const;
@@ -57,6 +36,7 @@ class XTiles {
   dsl::Kernel& k_;
   const WidePlan& plan_;
   const LinearOperands& operands_;
+  const WideTasks& tasks_;
   std::optional<dsl::U64> map_;
   std::optional<dsl::U64> strip_map_;  ///< If a tile may overhang x.
   tile::Matrix matrix_;                ///< If there is no map.

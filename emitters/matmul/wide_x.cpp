@@ -1,8 +1,7 @@
-#include "emitters/matmul/wide_streams.hpp"
+#include "emitters/matmul/wide_x.hpp"
 
 #include <numeric>
 
-#include "emitters/matmul/scale_stream.hpp"
 #include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
@@ -10,10 +9,6 @@ namespace {
 
 using namespace dsl;
 using tile::kSwizzleBytes;
-
-ScaleStream scale_stream(const WidePlan& plan, const LinearOperands& operands) {
-  return {plan.problem, operands, plan.geometry.scales, plan.geometry.w_tile.rows, plan.geometry.step_columns};
-}
 
 /// The rows of x that one block loads; with a cluster, for both.
 int own_rows(const WidePlan& plan) { return plan.geometry.x_box.rows / plan.schedule.cluster; }
@@ -23,53 +18,10 @@ int strip_rows(const WidePlan& plan) {
   return std::gcd(own_rows(plan), rows <= 32 ? 8 : rows <= 128 ? 16 : 32);
 }
 
-void prefetch(Kernel& k, const std::optional<U64>& map) {
-  if (map) k.in_one_lane([&] { k.emit({ptx::Op::PrefetchTensorMap}, {*map}); });
-}
-
 }  // namespace
 
-WeightTiles::WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
-    : k_(k), plan_(plan), operands_(operands) {
-  if (plan.geometry.w_ring.bulk_copies) map_ = k.tensor_map("w_map", plan.w.place, plan.w.map(plan.geometry.w_tile));
-}
-
-void WeightTiles::warm_up() const { prefetch(k_, map_); }
-
-void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const U32& step) const {
-  const tile::TileShape& shape = plan_.geometry.w_tile;
-  const U32 first_row = task.w_tile * shape.rows, first_byte = step * shape.row_bytes;
-  if (map_) {
-    const auto reuse = plan_.problem.m.max <= plan_.geometry.y_rows ? tile::Reuse::None : tile::Reuse::Likely;
-    stage.expect_tensors(shape.bytes(),
-                         [&] { stage.copy_tensor(stage.memory(), *map_, {first_byte, first_row}, reuse); });
-  } else {
-    const tile::Matrix codes{operands_.weight_row(0).codes, operands_.w_pitch(), operands_.n,
-                             narrow(operands_.w_pitch())};
-    copy_tile(stage, stage.memory(), shape, codes, first_row, first_byte, producer * kWarpSize + k_.lane());
-  }
-  if (!plan_.problem.weight.scales) return;
-  k_.when(producer == 0, [&] {
-    scale_stream(plan_, operands_).copy(stage, plan_.geometry.scales_in_stage.in(stage.memory()), task.w_tile, step);
-  });
-}
-
-WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& step, const U32& first_row,
-                           const U32& row) const {
-  const WideGeometry& geometry = plan_.geometry;
-  WeightRow staged{.codes = stage + geometry.w_tile.offset_of(first_row + row, 0),
-                   .first_column = step * geometry.step_columns,
-                   .swizzled = geometry.w_tile.swizzled()};
-  if (const auto& plane = plan_.problem.weight.scales) {
-    const U32 scale_row = plane->rows % tile::kMmaRows == 0 ? first_row : U32{first_row + row};
-    staged.scales =
-        scale_stream(plan_, operands_).row(geometry.scales_in_stage.in(stage), task.w_tile, step, scale_row);
-  }
-  return staged;
-}
-
-XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
-    : k_(k), plan_(plan), operands_(operands) {
+XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands, const WideTasks& tasks)
+    : k_(k), plan_(plan), operands_(operands), tasks_(tasks) {
   if (plan.geometry.x_ring.bulk_copies) {
     map_ = k.tensor_map("x_map", plan.x.place, plan.x.map({own_rows(plan), kSwizzleBytes}));
     const bool overhangs = plan.problem.m.ranged || plan.problem.m.max % plan.geometry.y_rows != 0;
@@ -79,25 +31,65 @@ XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& oper
   } else if (plan.geometry.prepared) {
     matrix_ = plan.prepared_x(k, operands);
   } else {
-    matrix_ = {operands.x_row(0), operands.x_pitch(), operands.m, operands.k * 2};
+    matrix_ = {operands.x_row(0), operands.x_pitch(), operands.x_rows(),
+               operands.k * info(plan.problem.input).block_bytes};
   }
 }
 
-void XTiles::warm_up() const { prefetch(k_, map_); }
+void XTiles::warm_up() const {
+  if (map_) tile::prefetch_map(k_, *map_);
+}
 
 int XTiles::parts() const { return plan_.geometry.step_columns / plan_.geometry.box_columns / plan_.schedule.x_boxes; }
 
-void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const U32& step,
-                  int part) const {
+Words XTiles::sources(const WideTask& task) const {
+  const int halves = plan_.geometry.halves;
+  Words rows;
+  for (int first = 0; plan_.geometry.gathered && first < plan_.geometry.x_box.rows; first += kWarpSize) {
+    const U32 row = first + k_.lane();
+    rows.emplace_back(operands_.x_row_of(tasks_.y_row(task, row / halves)) * halves + row % halves);
+  }
+  return rows;
+}
+
+void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const Words& sources,
+                  const U32& step, int part) const {
   const tile::TileShape& box = plan_.geometry.x_box;
   const int boxes = plan_.schedule.x_boxes;
   const U32 first_row = task.x_tile * box.rows, first_byte = (step * parts() + part) * (boxes * kSwizzleBytes);
-  if (map_) stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, first_row, first_byte); });
-  for (int i = 0; i < boxes && !map_; ++i) {
-    copy_tile(stage, stage.memory() + i * box.bytes(), box, matrix_, first_row, first_byte + i * kSwizzleBytes,
-              producer * kWarpSize + k_.lane());
+  const U32 thread = producer * kWarpSize + k_.lane();
+  if (map_) {
+    stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, first_row, first_byte); });
+  } else if (plan_.geometry.gathered) {
+    gather(stage, thread, task, sources, first_byte);
+  } else {
+    for (int i = 0; i < boxes; ++i)
+      copy_tile(stage, stage.memory() + i * box.bytes(), box, matrix_, first_row, first_byte + i * kSwizzleBytes,
+                thread);
   }
-  if (plan_.geometry.x_scales_in_stage.bytes != 0) k_.when(producer == 0, [&] { copy_scales(stage, task, step); });
+  if (plan_.geometry.x_scales_in_stage.bytes != 0)
+    k_.when(producer == 0, [&] { copy_scales(stage, task, sources, step); });
+}
+
+// Eight lanes copy a row of a box. Rows that the tile lacks become zeros, which cost no traffic.
+void XTiles::gather(const tile::Stage& stage, const U32& thread, const WideTask& task, const Words& sources,
+                    const U32& first_byte) const {
+  constexpr int kPiece = tile::Stage::kPieceBytes, kRowLanes = kSwizzleBytes / kPiece;
+  const WideGeometry& geometry = plan_.geometry;
+  const U32 own_row = thread / kRowLanes, offset = thread % kRowLanes * kPiece;
+  const bool whole_steps = (operands_.k % geometry.step_columns).is(0);
+  for (int first = 0; first < geometry.x_box.rows; first += stage.shape().producers * kWarpSize / kRowLanes) {
+    const Ptr from =
+        matrix_.first.at(shuffle_from(sources[first / kWarpSize], own_row + first % kWarpSize), matrix_.pitch);
+    const Ptr to = stage.memory() + geometry.x_box.offset_of(own_row + first, offset);
+    const Pred exists = tasks_.has_row(task, (own_row + first) / geometry.halves);
+    for (int box = 0; box < plan_.schedule.x_boxes; ++box) {
+      const U32 column = first_byte + offset + box * kSwizzleBytes;
+      const U32 below_k = whole_steps ? U32{kPiece} : U32{min(saturating_sub(matrix_.row_bytes, column), kPiece)};
+      stage.copy_piece(to + box * geometry.x_box.bytes(), from + select(below_k != 0, column, 0),
+                       select(exists, below_k, 0), true);
+    }
+  }
 }
 
 // A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs is loaded in
@@ -126,16 +118,16 @@ tile::Layout XTiles::scale_places() const {
   return {{2, 1}, {tile::kQuadSize, 4}, {2, 2}, {tiles / 2, 16}};
 }
 
-void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const U32& step) const {
+void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const Words& sources, const U32& step) const {
   const WideGeometry& geometry = plan_.geometry;
   const int rows = plan_.schedule.columns;
   for (int span = 0; span < geometry.step_columns / geometry.span_columns; ++span) {
     const U32 column = step * geometry.step_columns + span * geometry.span_columns;
     const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
     for (int first = 0; first < rows; first += kWarpSize) {
-      const U32 row = task.x_tile * rows + first + k_.lane();
-      stage.copy_async(mine + first * 4, operands_.x_scale(min(row, operands_.m - 1), min(column, operands_.k - 1)), 4,
-                       4, first + k_.lane() < rows);
+      const U32 row = geometry.gathered ? sources[first / kWarpSize] : tasks_.y_row(task, first + k_.lane());
+      stage.copy_async(mine + first * 4, operands_.x_scale(row, min(column, operands_.k - 1)), 4, 4,
+                       first + k_.lane() < rows);
     }
   }
 }

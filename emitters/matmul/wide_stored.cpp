@@ -1,7 +1,7 @@
-// The wide skeleton's products of E4M3 by E4M3, as they are stored.
+// The wide skeleton's products of operands as they are stored: 16-bit floats, or E4M3 by E4M3.
 //
-// The MMA's sums are too short for a whole row, so those of each span are added to f32 totals, with their scales.
-// Meanwhile another group has the tensor cores.
+// For E4M3 the MMA's sums are too short for a whole row, so those of each span are added to f32 totals, with their
+// scales. Meanwhile another group has the tensor cores.
 #include "emitters/matmul/wide_product.hpp"
 
 namespace ptxgen::emitters {
@@ -18,12 +18,37 @@ TileDescriptor WideProduct::group_rows(const Ptr& tile) const {
   return TileDescriptor{tile.at(warp_ / tile::kGroupWarps, schedule_.row_tiles * kRowTileBytes)};
 }
 
+int WideProduct::bytes_before(int sum_tile) const {
+  return sum_tile * (geometry_.planes > 1 ? geometry_.w_tile.bytes() : kRowTileBytes);
+}
+
+void WideProduct::as_halves(const WideTask& task, const Totals& totals) const {
+  const tile::RingReader w_reader{rings_.weights}, x_reader{rings_.x};
+  k_.loop("steps", task.steps, [&](const U32&) {
+    const TileDescriptor weights = group_rows(w_reader.take());
+    const TileDescriptor x{x_reader.take()};
+    fence(geometry_.w_ring.bulk_copies ? geometry_.x_ring : geometry_.w_ring);
+    mma_.begin();
+    for (int depth = 0; depth < tile::kSwizzleBytes; depth += tile::WarpgroupMma::kDepthBytes) {
+      for (int i = 0; i < geometry_.sum_tiles; ++i)
+        mma_.add(totals[i].variables, geometry_.type, weights, bytes_before(i) + depth, x, depth);
+    }
+    mma_.commit();
+    mma_.wait(1);
+    x_reader.free_earlier();
+    w_reader.free_earlier();
+  });
+  mma_.wait(0);
+  x_reader.free_newest();
+  w_reader.free_newest();
+}
+
 void WideProduct::start_span(const RunningSums& sums, const TileDescriptor& a, const TileDescriptor& b, int row_tile,
                              int span) const {
   mma_.begin();
   for (int depth = 0; depth < geometry_.span_columns; depth += tile::WarpgroupMma::kDepthBytes) {
     const int column = span * geometry_.span_columns + depth;
-    mma_.add_bytes(sums.variables, a.at(row_tile * kRowTileBytes + column), b.at(column), depth != 0);
+    mma_.add_bytes(sums.variables, a.at(bytes_before(row_tile) + column), b.at(column), depth != 0);
   }
   mma_.commit();
 }
@@ -32,8 +57,9 @@ void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
   const RunningSums sums{k_, schedule_.columns / 2};
   for_each_step(task, [&](const Ptr& weights, const Rows& rows) {
     rings_.x.drain([&](const Ptr& x) {
+      fence(geometry_.x_ring);
       for (int span = 0; span < geometry_.step_columns / geometry_.span_columns; ++span) {
-        for (int row_tile = 0; row_tile < schedule_.row_tiles; ++row_tile) {
+        for (int row_tile = 0; row_tile < geometry_.sum_tiles; ++row_tile) {
           start_span(sums, group_rows(weights), TileDescriptor{x}, row_tile, span);
           const ScalePair of_rows = row_scales(rows[row_tile], span);
           mma_.wait(0);
@@ -66,7 +92,7 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
       x = x_reader.take();
     });
     const TileDescriptor a = group_rows(x), b{weights};
-    const F32 w_scale = decoder_->scaling(weights_.row(weights, task, step, 0, 0), 0).scale;
+    const F32 w_scale = decoder_->scaling(weights_.row(weights, task, step, 0, 0, 0), 0).scale;
     for (int row_tile = 0; row_tile < schedule_.row_tiles; ++row_tile) {
       const Sums of_rows{x_scales.of(step, 2 * row_tile) * w_scale, x_scales.of(step, 2 * row_tile + 1) * w_scale};
       mma_.wait(0);

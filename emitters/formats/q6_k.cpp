@@ -1,0 +1,50 @@
+// q6_k: blocks of 256 weights in 210 bytes.
+//
+//     0        32       64       96       128        160        192         208
+//     | 0, 2   | 1, 3   | 4, 6   | 5, 7   | 0 to 3   | 4 to 7   | 16 scales | d |
+//       low four bits of these groups       high two bits
+//
+// Each field of 32 bytes has one for every column, whose lowest bits are those of its first group. The scales are
+// signed bytes, one for each half of a group.
+#include "emitters/formats/byte_codes.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+
+constexpr int kBlockGroups = 8;
+constexpr int kBlockBytes = 210;
+constexpr int kHighBits = 128;
+constexpr int kScales = 192;
+constexpr int kD = 208;
+
+class Q6KDecoder final : public ByteCodeDecoder {
+ public:
+  Q6KDecoder() : ByteCodeDecoder(32, true) {}
+
+  // One byte move makes the float 2^23 + 128 + scale, which is quicker than a conversion.
+  Scaling scaling(const WeightRow& row, const U32& column) const override {
+    const U32 group = column / kGroupColumns;
+    const Ptr block = row.codes + group / kBlockGroups * kBlockBytes;
+    const U32 both = load(block + kScales + group % kBlockGroups * 2, 2) ^ 0x8080;
+    const F32 base = 0x1p23F;
+    const U32 biased = permute_bytes(both, base.reinterpret(Type::U32), 0x7440 + column / kHalfColumns % 2);
+    return {.scale = biased.reinterpret(Type::F32) - (base + 128.0F), .block_scale = load_half(block + kD)};
+  }
+
+ private:
+  U32 codes(const Ptr& row, const U32& group, int half, const Share& share) const override {
+    const Ptr block = row + group / kBlockGroups * kBlockBytes + half * kHalfColumns;
+    const U32 side = group % kBlockGroups / 4, index = group % 4;
+    const U32 low = share.bytes(block + (2 * side + index % 2) * kGroupColumns) >> index / 2 * 4;
+    const U32 high = move_bits(share.bytes(block + kHighBits + side * kGroupColumns), 2 * index, 4);
+    return (low & in_all_bytes(0x0F)) | (high & in_all_bytes(0x30));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_q6_k_decoder() { return std::make_unique<Q6KDecoder>(); }
+
+}  // namespace ptxgen::emitters
