@@ -3,7 +3,18 @@
 import shutil
 import unittest
 
-from consumer import CHECKOUT, RIGHT_SCORES, ConsumerTest, Project, files_in, main, needs, needs_cuda_header, run
+from consumer import (
+    CHECKOUT,
+    IN_BATCHES,
+    RIGHT_SCORES,
+    ConsumerTest,
+    Project,
+    files_in,
+    main,
+    needs,
+    needs_cuda_header,
+    run,
+)
 
 
 @needs("git")
@@ -24,7 +35,7 @@ class GitTest(ConsumerTest):
 
     def test_the_example(self):
         project = Project(self.folder / "example")
-        project.configure(PTXGEN_URL=self.commit_working_tree().as_uri())
+        project.configure(PTXGEN_URL=self.commit_working_tree().as_uri(), **IN_BATCHES)
         project.build()
         self.assertIn(RIGHT_SCORES, project.test())
         self.assert_uses_the_system_driver(project.binary / "scores")

@@ -2,7 +2,19 @@
 
 import shutil
 
-from consumer import BUNDLE, CHECKOUT, CMAKE, KERNEL_COUNT, OPEN_BUNDLE, ConsumerTest, Project, files_in, main, run
+from consumer import (
+    BUNDLE,
+    CHECKOUT,
+    CMAKE,
+    IN_BATCHES,
+    KERNEL_COUNT,
+    OPEN_BUNDLE,
+    ConsumerTest,
+    Project,
+    files_in,
+    main,
+    run,
+)
 
 PROGRAMS = f"""
     foreach(library runtime runtime_shared)
@@ -27,7 +39,7 @@ class RuntimeAloneTest(ConsumerTest):
         self.project.write_lists("C", "add_subdirectory(ptxgen)" + PROGRAMS)
         absent = {f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in ("CLI11", "doctest")}
         self.project.configure(
-            PTXGEN_GENERATOR="OFF", PTXGEN_INSTALL="ON", CMAKE_CXX_VISIBILITY_PRESET="hidden", **absent
+            PTXGEN_GENERATOR="OFF", PTXGEN_INSTALL="ON", CMAKE_CXX_VISIBILITY_PRESET="hidden", **absent, **IN_BATCHES
         )
         self.assert_opens_a_bundle(self.project)
 

@@ -1,0 +1,64 @@
+"""Runs clang-tidy on the given files, most of them in the batches of batches.py.
+
+A batch only says which files to suspect. Those are checked again alone, so a finding is reported at its own file and
+line, and none comes from joining the files.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from batches import FOR_CLANG, Batch, read_sources
+
+TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy"]
+
+# These look for unused declarations, which another file of the batch might use. So a file with any gets them alone too.
+UNUSED_CHECKS = "-*,misc-unused-using-decls,misc-unused-alias-decls,bugprone-forward-declaration-namespace"
+MAY_BE_UNUSED = re.compile(
+    r"\busing (?!namespace )[^=;]*::[^=;]*;|\busing .*operator|\bnamespace \w+ =|\b(class|struct) \w+;"
+)
+
+
+def suspects(batch: Batch) -> list[Path]:
+    errors = batch.run(TIDY, ["--"])
+    # An error in a header may be any file's, and one of the compiler's may hide others.
+    if any(source is None or "[clang-diagnostic-" in message for source, message in errors):
+        return [source.path for source in batch.sources]
+    return [source.path for source, _ in errors if source]
+
+
+def passes(build: Path, file: Path, *options: str) -> bool:
+    command = [*TIDY, f"-p={build}", f"--extra-arg={FOR_CLANG}", *options, str(file)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    print(re.sub(r".* generated\.\n", "", result.stdout), end="", flush=True)
+    return result.returncode == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("batches", type=Path, help="what batches.py printed")
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    build, files, sources = arguments.build, set(arguments.files), read_sources(arguments.build)
+
+    lines = arguments.batches.read_text().splitlines()
+    groups = [[sources[path] for path in map(Path, line.split()) if path in files] for line in lines]
+    batches = [Batch(group) for group in sorted(groups, key=len, reverse=True) if len(group) > 1]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        cleared = {source.path for batch in batches for source in batch.sources}
+        cleared = cleared.difference(*pool.map(suspects, batches))
+        runs = [pool.submit(passes, build, file) for file in sorted(files - cleared)]
+        for file in sorted(cleared):
+            if MAY_BE_UNUSED.search(sources[file].text):
+                runs.append(pool.submit(passes, build, file, f"--checks={UNUSED_CHECKS}"))
+    print(f"clang-tidy: {len(cleared)} files in {len(batches)} batches, and {len(files - cleared)} alone")
+    sys.exit(0 if all(run.result() for run in runs) else 1)
+
+
+if __name__ == "__main__":
+    main()
