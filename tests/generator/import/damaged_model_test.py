@@ -1,0 +1,165 @@
+"""`ptxgen import` refuses truncated and lying files with status 2, within its memory cap."""
+
+import json
+import os
+import random
+import struct
+import subprocess
+import unittest
+
+from models import PTXGEN, ModelTest, blocks, cap_memory, floats, fp8, powers, safetensors_header
+
+U8, U32, STRING, ARRAY, Q4_K = 0, 4, 8, 9, 12
+HUGE = 2**63
+
+
+def text(data):
+    return struct.pack("<Q", len(data)) + data
+
+
+def start(tensors, keys, version=3):
+    return b"GGUF" + struct.pack("<IQQ", version, tensors, keys)
+
+
+def key(name, kind, value):
+    return start(0, 1) + text(name) + struct.pack("<I", kind) + value
+
+
+def tensor(shape=(256, 2), kind=Q4_K, offset=0, name=b"w"):
+    return text(name) + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind, offset)
+
+
+def entry(shape=(2, 4), offsets=(0, 16), dtype="BF16"):
+    return {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+
+
+class DamagedModelTest(ModelTest):
+    def file(self, name, data, hole=0):
+        path = self.folder / name
+        os.truncate(path, path.write_bytes(data) + hole)
+        return path
+
+    def sound_files(self):
+        """In each, the last tensor ends with the file."""
+        [model] = self.write_gguf({"a.weight": blocks("Q4_K", 2, 256)}, {"expert_used_count": 2})
+        return model, self.write_checkpoint(fp8("a", 4, 8)) / "model.safetensors"
+
+    def test_a_file_that_is_cut_anywhere(self):
+        for model in self.sound_files():
+            self.imported(model)
+            size = model.stat().st_size
+            for length in [size - 1, *range(min(size, 256) - 2, 0, -3), 0]:
+                with self.subTest(model=model.name, length=length):
+                    os.truncate(model, length)
+                    self.assert_refused(f"{model}: " if length < 4 else "truncated", model)
+
+    def test_a_changed_byte_never_crashes(self):
+        chance = random.Random(0)
+        for model in self.sound_files():
+            sound = model.read_bytes()
+            statuses = set()
+            for _ in range(100):
+                data = bytearray(sound)
+                data[chance.randrange(min(len(data), 224))] = chance.choice(b'\x00\x01\x7f\x80\xff"\\9-')
+                model.write_bytes(data)
+                command = [PTXGEN, "import", model, "-o", self.spec]
+                statuses.add(
+                    subprocess.run(command, capture_output=True, preexec_fn=cap_memory, check=False).returncode
+                )
+            self.assertEqual(statuses, {0, 2})
+
+    def test_gguf_headers_that_lie(self):
+        for data, words in [
+            (b"GGML", 'does not begin with "GGUF"'),
+            (start(0, 0, version=4), "version 4 is unknown"),
+            (start(0, 0, version=3 << 24), "big-endian"),
+            (start(HUGE, 0), f"{HUGE} tensors would run past"),
+            (start(0, HUGE), f"{HUGE} keys would run past"),
+            (start(10**7, 0), "more than the limit of 600000 tensors"),
+            (start(0, 10**7), "has no name"),
+            (start(0, 1) + struct.pack("<Q", 2**29), "a name of 536870912 bytes is above the limit"),
+            (key(b"k", STRING, struct.pack("<Q", 2**29)), "past a header's limit of 256 MiB"),
+            (key(b"k", ARRAY, struct.pack("<IQ", U32, 2**62)), f"{2**62} values would run past"),
+            (key(b"k", ARRAY, struct.pack("<IQ", ARRAY, 1) * 10_000), "nested more than 64 levels"),
+            (key(b"k", 13, b""), "13 is no type"),
+            (key(b"general.alignment", U8, b"\0"), "not a power of two"),
+            (key(b"split.count", U8, b"\2"), "its header makes it part 1 of 2"),
+            (start(1, 0) + tensor(shape=[256] * 5), "has 5 axes"),
+            (start(1, 0) + tensor(shape=[2**32] * 3), "overflows"),
+            (start(1, 0) + tensor(shape=[100, 256]), "no whole blocks of Q4_K"),
+            (start(1, 0) + tensor(shape=[256, 2**24]), "past the end"),
+            (start(1, 0) + tensor(kind=999), "unknown type 999"),
+            (start(1, 0) + tensor(offset=2**64 - 32), "past the end"),
+            (start(1, 0) + tensor(offset=4), "no multiple of 32"),
+            (start(2, 0) + tensor() + tensor(name=b"v", offset=256), "overlap"),
+            (start(2, 0) + tensor() + tensor(offset=512), 'two tensors are named "w"'),
+        ]:
+            with self.subTest(words):
+                self.assert_refused(words, self.file("model.gguf", data, hole=2**30))
+
+    def test_safetensors_headers_that_lie(self):
+        for header, words in [
+            ({"w": entry(offsets=(0, 15))}, "takes 16 bytes, but its data_offsets are 0 and 15"),
+            ({"w": entry(offsets=(16, 0))}, "data_offsets are 16 and 0"),
+            ({"w": entry(offsets=(HUGE, HUGE + 16))}, "past the end"),
+            ({"w": entry(shape=(2**40, 2**40))}, "overflows"),
+            ({"w": entry(shape=(-2, -4))}, "expected a whole number"),
+            ({"w": entry(shape=(2.5, 4))}, "expected a whole number"),
+            ({"w": entry(shape=[1] * 10_000)}, "more than 64 numbers"),
+            ({"w": entry(dtype="F7")}, 'unknown dtype "F7"'),
+            ({"w": {"dtype": "BF16"}}, "needs a"),
+            ({"w": entry(), "v": entry(offsets=(8, 24))}, "overlap"),
+            ({"w" * 70_000: entry()}, "a name is longer than"),
+            (b'{"__metadata__": ' + b"[" * 100_000, "nested more than 64 levels"),
+            (b'{"w": {"dtype": "BF16"', "past its stated length"),
+            (b"{}{}", "goes on after"),
+        ]:
+            with self.subTest(words):
+                self.assert_refused(words, self.file("model.safetensors", safetensors_header(header), hole=2**30))
+        for length, words in [(HUGE, "above the limit of 256 MiB"), (2**28, "where the JSON needs")]:
+            self.assert_refused(words, self.file("model.safetensors", struct.pack("<Q", length) + b"{", hole=2**30))
+        self.assert_refused("git lfs pull", self.file("model.safetensors", b"version https://git-lfs"))
+
+    def test_names_that_would_fill_the_memory(self):
+        names = (b"%05d" % i + b"x" * 60_000 for i in range(900))
+        data = start(900, 0) + b"".join(tensor(shape=[0], name=name) for name in names)
+        self.assert_refused("more than the limit of 48 MiB of names", self.file("model.gguf", data))
+
+    def test_an_index_that_lies(self):
+        model = self.write_checkpoint({"a.weight": floats(2, 4), "b.weight": floats(2, 4)}, shards=2)
+        index = model / "model.safetensors.index.json"
+        first, second = sorted(model.glob("*.safetensors"))
+        for weight_map, words in [
+            ({"b.weight": first.name}, '"b.weight" is missing from its shard'),
+            ({"a.weight": "gone.safetensors"}, 'the shard "gone.safetensors" is missing'),
+            ({"a.weight": f"../{model.name}/{first.name}"}, "not the name of a file in this folder"),
+            ({"a.weight": str(first)}, "not the name of a file in this folder"),
+            ({}, "no index"),
+        ]:
+            with self.subTest(words):
+                index.write_text(json.dumps({"weight_map": weight_map}))
+                self.assert_refused(words, model)
+        index.unlink()
+        second.unlink()
+        self.assert_refused("part 2 of 2 is missing", model)
+
+    def test_a_config_that_lies(self):
+        for config, words in [
+            ({"o_groups": -1}, '"o_groups" has -1'),
+            ({"swiglu_limit": float("nan")}, "must be finite"),
+            ({"quantization_config": {"weight_block_size": [0, 1]}}, "two positive sizes"),
+            ({"quantization_config": {"weight_block_size": [2, 2]}}, "config.json gives blocks of 2 x 2"),
+            ([], "config.json: byte 0"),
+        ]:
+            with self.subTest(words):
+                self.assert_refused(words, self.write_checkpoint(fp8("a", 64, 96) | {"a.scale": powers(64, 3)}, config))
+
+    def test_what_is_no_model(self):
+        self.assert_refused("has no .safetensors or .gguf file", self.folder)
+        self.assert_refused("cannot read", self.folder / "absent.gguf")
+        os.mkfifo(self.folder / "pipe")
+        self.assert_refused("not a regular file", self.folder / "pipe")
+
+
+if __name__ == "__main__":
+    unittest.main()

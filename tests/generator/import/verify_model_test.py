@@ -1,0 +1,81 @@
+"""`ptxgen verify --model`. Kernel and reference read the same bytes, so it is a bad value, and the place that the refusal
+gives it, that shows them to be the right ones."""
+
+import json
+import unittest
+
+from models import ModelTest, blocks, fp8, np, small_gpt_oss, small_v4
+
+LINEAR = {"name": "mine", "op": "linear", "weight": "q4_k", "m": 1, "n": 8, "k": 512, "input": "f32"}
+
+
+class VerifyModelTest(ModelTest):
+    def verify(self, model, status=0):
+        return self.ptxgen("verify", self.spec, "--model", model, "--target", "sm_80", status=status)
+
+    def write_spec(self, *kernels):
+        self.spec.write_text(json.dumps({"kernels": kernels}))
+
+    def test_every_layer_of_a_split_gguf_file_is_read(self):
+        tensors = {f"blk.{i}.ffn_down.weight": blocks("Q4_K", 8, 512) for i in range(3)}
+        model = self.write_gguf(tensors, split_max_tensors=2)[0]
+        self.imported(model, "--max-m", 20)
+        self.assertRegex(self.verify(model), r"ok   q4_k_8x512 sm_80: 3 layers of the model, (\d+) of \1 variants")
+
+        tensors["blk.2.ffn_down.weight"][1][5, 3] = 0x7C
+        self.write_gguf(tensors, split_max_tensors=2)
+        for ranks in (1, 2):
+            self.imported(model, "--max-m", 1, "--tp", ranks)
+            self.assertIn('"blk.2.ffn_down.weight": dmin of block 0 in row 5', self.verify(model, status=2))
+
+    def test_experts_gates_and_groups(self):
+        tensors, config = small_v4(experts=3)
+        model = self.write_checkpoint(tensors, config, shards=2)
+        for ranks in (2, 1):
+            self.imported(model, "--max-m", 2, "--tp", ranks)
+            self.assertIn("6 passed, 0 failed", self.verify(model))
+        for name, place, words in [
+            ("layers.1.ffn.experts.2.w1.scale", (63, 3), '"layers.1.ffn.experts.2.w1.weight": scales[63, 3]'),
+            ("layers.1.attn.wo_a.weight", (130, 7), '"layers.1.attn.wo_a.weight", matrix 1: w[2, 7]'),
+        ]:
+            spoilt = tensors[name].copy()
+            spoilt.view(np.uint8)[place] = 0xFF
+            self.assertIn(words, self.verify(self.write_checkpoint(tensors | {name: spoilt}, config), status=2))
+
+    def test_stacks_with_a_bias(self):
+        tensors, config = small_gpt_oss()
+        model = self.write_checkpoint(tensors, config)
+        self.imported(model, "--max-m", 2, "--input", "f32")
+        self.assertIn("2 passed, 0 failed", self.verify(model))
+        tensors["model.layers.0.mlp.experts.down_proj_scales"][2, 60, 1] = 0xFF
+        self.assertIn("matrix 2: scales[60, 1]", self.verify(self.write_checkpoint(tensors, config), status=2))
+
+    def test_a_spec_that_was_written_by_hand(self):
+        tensors = {f"blk.0.ffn_{name}.weight": blocks("Q4_K", 8, 512) for name in ("gate", "up")}
+        [model] = self.write_gguf(tensors | {"blk.0.attn_q.weight": blocks("Q4_K", 5, 256)})
+        for keys, words in [
+            ({}, "2 layers of the model"),
+            ({"tensors": ["blk.*.ffn_up.*"]}, ': "blk.0.ffn_up.weight", '),
+            ({"gate": "swiglu"}, '"blk.0.ffn_up.weight" with "blk.0.ffn_gate.weight"'),
+            ({"n": {"max": 64}, "k": {"max": 1024}}, "3 layers of the model"),
+        ]:
+            with self.subTest(words):
+                self.write_spec(LINEAR | keys, LINEAR | {"name": "other", "n": 9})
+                report = self.verify(model)
+                self.assertIn(words, report)
+                self.assertIn("other sm_80: random data", report)
+
+    def test_the_wrong_model(self):
+        model = self.write_checkpoint(fp8("a", 8, 512))
+        for keys, words in [
+            ({}, "none of its weights fits"),
+            ({"tensors": ["b.weight"]}, 'the kernel mine serves "b.weight", which this model does not have'),
+            ({"tensors": ["a.weight"]}, "which is block_fp8 [8, 512]"),
+        ]:
+            with self.subTest(words):
+                self.write_spec(LINEAR | keys)
+                self.assertIn(words, self.verify(model, status=2))
+
+
+if __name__ == "__main__":
+    unittest.main()
