@@ -14,7 +14,8 @@ import unittest
 from pathlib import Path
 
 LOADER = Path(__file__).resolve().parents[2] / "docs/examples/loader.py"
-WINDOW = Path(__file__).resolve().parents[1] / "runtime/fixtures/v2"
+FIXTURES = Path(__file__).resolve().parents[1] / "runtime/fixtures"
+STACK = {"op": "linear", "n": 16, "k": 256, "m": {"max": 40}, "input": "f32", "experts": 3, "top_k": 2}
 SPEC = {
     "targets": ["sm_80", "sm_90a"],
     "kernels": [
@@ -30,6 +31,8 @@ SPEC = {
             "route": "tree",
             "workspace_limit": 1024,
         },
+        {"name": "gated", "weight": "q6_k", "gate": "swiglu", **STACK},
+        {"name": "biased", "weight": "f16", "bias": True, **STACK},
     ],
 }
 RANDOM = random.Random(1)
@@ -102,8 +105,17 @@ class LoaderTest(unittest.TestCase):
         inputs = {"in0": floats(29 * 24), "in1": floats(24 * 32), "in2": floats(32 * 40)}
         self.compare("chain", {"rows": 29, "in1.strides": [-32, 1]}, inputs, "out")
 
+    def test_experts_with_a_gate_or_a_bias(self):
+        def small(count):
+            return bytes(RANDOM.randrange(0x20) for _ in range(count))
+
+        for m in (1, 40):
+            rows = {"x": floats(m * 256), "ids": struct.pack(f"<{2 * m}i", *(i * i % 4 for i in range(2 * m)))}
+            self.compare("gated", {"m": m}, rows | {"w": small(48 * 210), "w_gate": small(48 * 210)}, "y")
+            self.compare("biased", {"m": m}, rows | {"w": small(48 * 512), "bias": floats(48)}, "y")
+
     def test_scalar_and_tensor_map(self):
-        self.bundle, y = WINDOW, self.folder / "ours"
+        self.bundle, y = FIXTURES / "v2", self.folder / "ours"
         result = self.loader(
             "window", "m=2", "alpha=0.5", *self.files({"x": struct.pack("<22f", *range(22))}), f"y={y}"
         )
@@ -136,8 +148,8 @@ class LoaderTest(unittest.TestCase):
         manifest = json.loads(self.manifest.read_text())
         manifest.pop("fnv1a64", None)
         for old, new, message in [
-            ('"version": 2', '"version": 3', "version 3 needs a newer loader"),
-            ('"version": 2', '"version": 2, "fnv1a64": "0123456789abcdef"', "the manifest was edited"),
+            ('"version": 3', '"version": 4', "version 4 needs a newer loader"),
+            ('"version": 3', '"version": 3, "fnv1a64": "0123456789abcdef"', "the manifest was edited"),
             ('"entry":', '"cluster": 2, "entry":', "unknown key 'cluster' in steps"),
             ('"kind": "operand"', '"kind": "texture"', "unknown argument kind 'texture'"),
             ('"element": "f32"', '"element": "f128"', "unknown element 'f128'"),

@@ -10,6 +10,7 @@
 #include <doctest/doctest.h>
 
 #include "caller.hpp"
+#include "routed.hpp"
 
 namespace ptxgen::test {
 namespace {
@@ -151,6 +152,8 @@ TEST_CASE_FIXTURE(OnGpu,
   CHECK(wrong_replays() == 0);
   graph.destroy();
 }
+
+TEST_CASE_FIXTURE(OnGpu, "one graph serves any routing") { check_one_graph_serves_any_routing(stream); }
 
 TEST_CASE_FIXTURE(OnGpu, "closing other handles during a capture leaves it valid") {
   const GatherHandles gather(stream);

@@ -1,4 +1,6 @@
 // Finding and describing kernels through the C API.
+#include <cstddef>
+
 #include "simulated.hpp"
 
 namespace ptxgen::test {
@@ -95,6 +97,44 @@ TEST_CASE_FIXTURE(Search, "a shape that differs in any field is not found, and t
   check_missing(R"("align": 4)");
 }
 
+TEST_CASE_FIXTURE(Search, "experts, groups and a bias are part of a shape, and a gate is never found") {
+  const Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
+  shape = {.struct_size = sizeof shape,
+           .weight = "block_fp8",
+           .m = 3,
+           .n = 64,
+           .k = 256,
+           .input = "f32",
+           .experts = 4,
+           .top_k = 2};
+  check_found(linears, "experts", {3});
+  shape.top_k = 3;
+  check_error(PTXGEN_NOT_FOUND, R"("experts": 4, "top_k": 3})", find(linears));
+  shape.top_k = 5;
+  check_error(PTXGEN_INVALID_ARGUMENT, "'top_k' from 1 to 'experts'", find(linears));
+
+  shape = {sizeof shape, "q5_0", 1, 8, 32, "f32"};
+  check_error(PTXGEN_NOT_FOUND, R"("input": "f32"})", find(linears));
+  shape.bias = 1;
+  check_found(linears, "bias", {});
+  shape.groups = 2;
+  check_error(PTXGEN_NOT_FOUND, R"("groups": 2, "bias": true})", find(linears));
+  shape.bias = 0;
+  check_found(linears, "groups", {});
+  shape.experts = shape.top_k = 2;
+  check_error(PTXGEN_INVALID_ARGUMENT, "does not go with 'experts'", find(linears));
+  shape.groups = 0;
+  check_error(PTXGEN_NOT_FOUND, R"("experts": 2, "top_k": 2})", find(linears));
+  shape.input_per_expert = 1;
+  check_found(linears, "per_expert", {});
+}
+
+TEST_CASE_FIXTURE(Search, "a shape that ends before the experts is not read past its end") {
+  shape.struct_size = offsetof(ptxgen_linear_shape, experts);
+  shape.experts = shape.bias = -1;
+  check_found(Handles(PTXGEN_TEST_BUNDLE, "fp8"), "fp8", {});
+}
+
 TEST_CASE("an operand's shape and strides are given at any sizes, as far as there is room") {
   const Handles transpose(PTXGEN_TEST_BUNDLE, "transpose");
   const Sizes values = {2, 3, -8, 2};
@@ -118,7 +158,8 @@ TEST_CASE("an operand's shape and strides are given at any sizes, as far as ther
 
 TEST_CASE("a bundle lists its kernels, and its files open it again") {
   Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
-  const std::vector<std::string> names = {"fp8_ranged", "fp8", "fp4", "q4_k", "alpha", "x_scales", "transpose"};
+  const std::vector<std::string> names = {"fp8_ranged", "fp8",        "fp4",    "q4_k", "alpha", "x_scales",
+                                          "experts",    "per_expert", "groups", "bias", "gate",  "transpose"};
   CHECK(kernel_names(linears.bundle) == names);
 
   const ptxgen_file* files = nullptr;

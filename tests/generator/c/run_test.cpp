@@ -1,6 +1,7 @@
 // The C pair on whichever driver the loader finds, simulated or real, against the runtime's bits.
 #include <algorithm>
 #include <random>
+#include <string_view>
 
 #include <doctest/doctest.h>
 
@@ -12,10 +13,13 @@ namespace {
 
 using Bytes = std::vector<unsigned char>;
 
-/// Bytes that are small and finite in every format.
-CUdeviceptr upload_noise(std::size_t size, std::mt19937& random) {
+/// Small and finite in every format, or else ids of experts, or scales near one.
+CUdeviceptr upload_noise(std::size_t size, std::mt19937& random, std::string_view element = "") {
   Bytes bytes(std::max<std::size_t>(size, 1));
-  std::ranges::generate(bytes, [&] { return 0x30 + random() % 16; });
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const unsigned noise = random() % 16;
+    bytes[i] = element == "i32" ? (i % 4 == 0 ? noise % 4 : 0) : (element == "ue8m0" ? 0x78 : 0x30) + noise;
+  }
   CUdeviceptr address = 0;
   REQUIRE(cuMemAlloc(&address, bytes.size()) == CUDA_SUCCESS);
   REQUIRE(cuMemcpyHtoD(address, bytes.data(), bytes.size()) == CUDA_SUCCESS);
@@ -66,7 +70,8 @@ TEST_CASE("a launch, eager or replayed, gives the runtime's bits") {
       for (std::size_t i = 0; i < kernel.describe().operand_count; ++i) {
         // With room on both sides, for negative strides.
         const std::uint64_t bytes = kernel.operand_bytes(i, sizes), margin = (bytes + 255) / 256 * 256;
-        buffers.push_back({call.operands.emplace_back(upload_noise(2 * margin, random) + margin), bytes});
+        call.operands.push_back(upload_noise(2 * margin, random, kernel.operand(i).element) + margin);
+        buffers.push_back({call.operands.back(), bytes});
       }
       REQUIRE(subject.workspace(sizes, &call.workspace_bytes) == CUDA_SUCCESS);
       call.workspace = upload_noise(call.workspace_bytes, random);

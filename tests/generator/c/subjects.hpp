@@ -57,6 +57,8 @@ Subject subject(std::string name, std::vector<Sizes> samples, CUresult (*load)(K
 inline std::vector<Subject> subjects() {
   return {subject("ranged", {{1}, {0}, {5}, {16}, {17}, {100}}, PTXGEN_FUNCTIONS(ranged, 3, 1)),
           subject("scaled", {{}}, PTXGEN_FUNCTIONS(scaled, 3, 0), kAlpha),
+          subject("routed", {{1}, {0}, {40}}, PTXGEN_FUNCTIONS(routed, 7, 1)),
+          subject("grouped", {{}}, PTXGEN_FUNCTIONS(grouped, 4, 0)),
           subject("strided", {{3, 4, 4, 1}, {5, 6, -1, -5}, {2, 0, 0, 0}}, PTXGEN_FUNCTIONS(strided, 3, 4)),
           subject("sliced", {{30, 9}, {1, 1}, {0, 4}}, PTXGEN_FUNCTIONS(sliced, 4, 2)),
           subject("empty", {{}}, PTXGEN_FUNCTIONS(empty, 2, 0))};
