@@ -215,7 +215,7 @@ bool Layer::is_like(const Layer& other) const {
 }
 
 std::string Layer::text() const {
-  const std::string matrix = model::WeightGeometry{format, shape.n, shape.k}.text();
+  std::string matrix = model::WeightGeometry{format, shape.n, shape.k}.text();
   if (stack == Stack::None) return matrix;
   return fmt::format("{} {} of {}", shape.matrices, stack == Stack::Experts ? "experts" : "groups", matrix);
 }

@@ -68,7 +68,8 @@ class ConfigReader {
       read_block(json, key);
     } else if (key == "swiglu_limit") {
       const double limit = json.number();
-      if (!(limit >= 0 && limit < 0x1p127)) file_.fail("\"swiglu_limit\" must be finite, and not negative");
+      if (std::isnan(limit) || limit < 0 || limit >= 0x1p127)
+        file_.fail("\"swiglu_limit\" must be finite, and not negative");
       config_.swiglu_limit = static_cast<float>(limit);
     } else if (key == "tie_word_embeddings") {
       config_.may_tie_embedding = json.boolean();
@@ -91,7 +92,7 @@ class ConfigReader {
 
   std::int64_t read_count(JsonStream& json, std::string_view key) const {
     const double count = json.number();
-    if (!(count >= 0 && count <= model::kMaxLinearSize) || count != std::floor(count)) {
+    if (count < 0 || count > model::kMaxLinearSize || count != std::floor(count)) {
       file_.fail(fmt::format("\"{}\" has {}; expected a whole number from 0 to 2^31 - 1", key, count));
     }
     return static_cast<std::int64_t>(count);
