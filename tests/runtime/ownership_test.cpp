@@ -165,8 +165,11 @@ TEST_CASE_FIXTURE(OnSimulator, "memory that the device cannot reach is refused, 
   CHECK(call.take_results() == call.expected(8));
 
   const Gpu other_device(1);
+  // Unlike a driver, the simulator may put two devices' memory in one page.
+  constexpr std::uint64_t kPage = 2 << 20;
+  const std::uint64_t foreign = allocate(2 * kPage).address + kPage;
   const GatherCall::Words host(64);
-  for (const std::uint64_t address : {allocate(256).address, reinterpret_cast<std::uint64_t>(host.data())}) {
+  for (const std::uint64_t address : {foreign, reinterpret_cast<std::uint64_t>(host.data())}) {
     for (const auto& [name, buffer] : {std::pair{"x ", &GatherCall::x}, std::pair{"y ", &GatherCall::y},
                                        std::pair{"workspace", &GatherCall::workspace}}) {
       GatherCall bad = call;
