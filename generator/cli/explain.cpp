@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <span>
 
 #include <fmt/format.h>
@@ -57,12 +58,14 @@ void print_text(const Explanation& explanation) {
     fmt::print("  {} from {} to {}{}\n", variable.name, variable.min, variable.max,
                variable.multiple_of == 1 ? "" : fmt::format(" in steps of {}", variable.multiple_of));
   }
-  for (const std::string& scalar : kernel.scalars) fmt::print("  {:<6} scalar f32\n", scalar);
+  std::size_t width = 6;
+  for (const model::Operand& operand : kernel.operands) width = std::max(width, operand.name.size());
+  for (const std::string& scalar : kernel.scalars) fmt::print("  {:<{}} scalar f32\n", scalar, width);
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
-    fmt::print("  {:<6} {:<6} {} {}, strides {}, aligned to {}, {} bytes\n", operand.name, name_of(operand.role),
-               info(operand.element).name, list_text(operand.shape), list_text(operand.strides), operand.alignment,
-               layouts[i].bytes);
+    fmt::print("  {:<{}} {:<6} {} {}, strides {}, aligned to {}, {} bytes\n", operand.name, width,
+               name_of(operand.role), info(operand.element).name, list_text(operand.shape), list_text(operand.strides),
+               operand.alignment, layouts[i].bytes);
   }
   if (kernel.view) fmt::print("  view: out is in0 with strides {}\n", list_text(*kernel.view));
   for (const model::Code& code : kernel.code) {
