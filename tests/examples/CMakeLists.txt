@@ -14,6 +14,7 @@ endfunction()
 
 example_test(loader_test $<TARGET_FILE:ptxgen> --simulator ${simulator})
 example_test(pytorch_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime_shared>)
+example_test(llm_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime_shared> $<TARGET_FILE:ptxgen_sim_libcuda>)
 example_test(rust_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime> ${simulator})
 
 # The tutorial's second launch goes through libcuda.so.1, here the simulated one.
