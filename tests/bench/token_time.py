@@ -121,13 +121,16 @@ def report(kernels, timed, us):
         print(f"{name}: {floor_us:.0f} us, a share of {floor_us / us:.0%}")
 
 
-def measure(ptxgen, runtime, kernels):
-    with tempfile.TemporaryDirectory() as folder:
-        spec = Path(folder, "token.json")
-        spec.write_text(json.dumps({"kernels": list({kernel["name"]: kernel for kernel in kernels}.values())}))
-        timed = subprocess.run([ptxgen, "bench", spec, "--json"], stdout=subprocess.PIPE, check=True).stdout
-        subprocess.run([ptxgen, "generate", spec, "-o", folder], stdout=subprocess.DEVNULL, check=True)
-        report(kernels, json.loads(timed), token_us(runtime, spec.with_suffix(""), kernels))
+def measure(ptxgen, runtime, folder):
+    tokens = {"apart": token_kernels(fused=False), "fused": token_kernels(fused=True)}
+    distinct = {kernel["name"]: kernel for kernels in tokens.values() for kernel in kernels}
+    spec = folder / "token.json"
+    spec.write_text(json.dumps({"kernels": list(distinct.values())}))
+    timed = json.loads(subprocess.run([ptxgen, "bench", spec, "--json"], stdout=subprocess.PIPE, check=True).stdout)
+    subprocess.run([ptxgen, "generate", spec, "-o", folder], stdout=subprocess.DEVNULL, check=True)
+    for way, kernels in tokens.items():
+        print(f"== gate and up {way}", flush=True)
+        report(kernels, timed, token_us(runtime, folder / "token", kernels))
 
 
 def main():
@@ -138,9 +141,8 @@ def main():
     ptxgen, runtime = arguments.ptxgen.resolve(), Runtime(str(arguments.runtime.resolve()))
 
     torch.manual_seed(0)
-    for fused in (False, True):
-        print(f"== gate and up {'fused' if fused else 'apart'}", flush=True)
-        measure(ptxgen, runtime, token_kernels(fused))
+    with tempfile.TemporaryDirectory() as folder:
+        measure(ptxgen, runtime, Path(folder))
 
 
 if __name__ == "__main__":
