@@ -66,6 +66,7 @@ TileSums WideProduct::multiply(const WideTask& task) const {
 }
 
 void WideProduct::fence(const tile::RingShape& ring) const {
+  if (getenv("NOFENCE")) return;  // KNOB
   if (!ring.bulk_copies) k_.emit({ptx::Op::FenceProxyAsync});
 }
 

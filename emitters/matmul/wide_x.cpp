@@ -10,6 +10,9 @@ namespace {
 using namespace dsl;
 using tile::kSwizzleBytes;
 
+/// Marks the source of a row that a tile lacks.
+constexpr std::uint32_t kMissing = 1U << 31;
+
 /// The rows of x that one block loads; with a cluster, for both.
 int own_rows(const WidePlan& plan) { return plan.geometry.x_box.rows / plan.schedule.cluster; }
 
@@ -47,7 +50,8 @@ Words XTiles::sources(const WideTask& task) const {
   Words rows;
   for (int first = 0; plan_.geometry.gathered && first < plan_.geometry.x_box.rows; first += kWarpSize) {
     const U32 row = first + k_.lane();
-    rows.emplace_back(operands_.x_row_of(tasks_.y_row(task, row / halves)) * halves + row % halves);
+    const U32 source = operands_.x_row_of(tasks_.y_row(task, row / halves)) * halves + row % halves;
+    rows.emplace_back(source | select(tasks_.has_row(task, row / halves), 0, kMissing));
   }
   return rows;
 }
@@ -61,7 +65,7 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
   if (map_) {
     stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, first_row, first_byte); });
   } else if (plan_.geometry.gathered) {
-    gather(stage, thread, task, sources, first_byte);
+    gather(stage, thread, sources, first_byte);
   } else {
     for (int i = 0; i < boxes; ++i)
       copy_tile(stage, stage.memory() + i * box.bytes(), box, matrix_, first_row, first_byte + i * kSwizzleBytes,
@@ -72,24 +76,28 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
 }
 
 // Eight lanes copy a row of a box. Rows that the tile lacks become zeros, which cost no traffic.
-void XTiles::gather(const tile::Stage& stage, const U32& thread, const WideTask& task, const Words& sources,
-                    const U32& first_byte) const {
+void XTiles::gather(const tile::Stage& stage, const U32& thread, const Words& sources, const U32& first_byte) const {
   constexpr int kPiece = tile::Stage::kPieceBytes, kRowLanes = kSwizzleBytes / kPiece;
-  const WideGeometry& geometry = plan_.geometry;
+  const tile::TileShape& box = plan_.geometry.x_box;
   const U32 own_row = thread / kRowLanes, offset = thread % kRowLanes * kPiece;
-  const bool whole_steps = (operands_.k % geometry.step_columns).is(0);
-  for (int first = 0; first < geometry.x_box.rows; first += stage.shape().producers * kWarpSize / kRowLanes) {
-    const Ptr from =
-        matrix_.first.at(shuffle_from(sources[first / kWarpSize], own_row + first % kWarpSize), matrix_.pitch);
-    const Ptr to = stage.memory() + geometry.x_box.offset_of(own_row + first, offset);
-    const Pred exists = tasks_.has_row(task, (own_row + first) / geometry.halves);
-    for (int box = 0; box < plan_.schedule.x_boxes; ++box) {
-      const U32 column = first_byte + offset + box * kSwizzleBytes;
+  const bool whole_steps = (operands_.k % plan_.geometry.step_columns).is(0);
+  const auto copy_row = [&](const Ptr& to, const U32& source, const Pred& in_box) {
+    for (int i = 0; i < plan_.schedule.x_boxes; ++i) {
+      const U32 column = first_byte + offset + i * kSwizzleBytes;
       const U32 below_k = whole_steps ? U32{kPiece} : U32{min(saturating_sub(matrix_.row_bytes, column), kPiece)};
-      stage.copy_piece(to + box * geometry.x_box.bytes(), from + select(below_k != 0, column, 0),
-                       select(exists, below_k, 0), true);
+      const Ptr from = matrix_.first.at(source % kMissing, matrix_.pitch) + select(below_k != 0, column, 0);
+      stage.copy_piece(to + i * box.bytes(), from, select(source < kMissing, below_k, 0), in_box);
     }
-  }
+  };
+  // Unrolled, ptxas works out every address first, and spills.
+  k_.loop("rows", {0, box.rows, kWarpSize}, [&](const U32& first) {
+    U32 held = sources[0];
+    for (int i = 1; i < std::ssize(sources); ++i) held = select(first == i * kWarpSize, sources[i], held);
+    for (int row = 0; row < std::min(box.rows, kWarpSize); row += stage.shape().producers * kWarpSize / kRowLanes) {
+      copy_row(stage.memory().at(first, kSwizzleBytes) + box.offset_of(own_row + row, offset),
+               shuffle_from(held, own_row + row), first + row < box.rows);
+    }
+  });
 }
 
 // A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs is loaded in
@@ -125,7 +133,8 @@ void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const W
     const U32 column = step * geometry.step_columns + span * geometry.span_columns;
     const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
     for (int first = 0; first < rows; first += kWarpSize) {
-      const U32 row = geometry.gathered ? sources[first / kWarpSize] : tasks_.y_row(task, first + k_.lane());
+      const U32 row =
+          geometry.gathered ? U32{sources[first / kWarpSize] % kMissing} : tasks_.y_row(task, first + k_.lane());
       stage.copy_async(mine + first * 4, operands_.x_scale(row, min(column, operands_.k - 1)), 4, 4,
                        first + k_.lane() < rows);
     }
