@@ -13,13 +13,21 @@ Value pitch(model::Element element, std::optional<std::int64_t> stride, const U3
   return mul_wide(columns / info(element).block_values, U32{info(element).block_bytes});
 }
 
+/// 1 / (1 + e^-g) by Newton's method, since a division branches, and is slow at large g.
+F32 sigmoid(const F32& g) {
+  const F32 tail = exponential(-F32{abs(g)}), sum = 1.0F + tail;
+  F32 inverse = fma(fma(sum, 32.0F / 99, -16.0F / 11), sum, 70.0F / 33);  // within 1 in 99, from 1 to 2
+  for (int i = 0; i < 2; ++i) inverse = fma(inverse, fma(-sum, inverse, 1.0F), inverse);
+  return select(g < 0.0F, tail * inverse, inverse);
+}
+
 /// The limits are selections, since `min` and `max` would drop a NaN.
 F32 swiglu(const Gate& gate, F32 g, F32 u) {
   if (const auto limit = gate.limit) {
     g = select(g > *limit, *limit, g);
     u = select(u > *limit, *limit, select(u < -*limit, -*limit, u));
   }
-  return g / (1.0F + exponential(-g)) * u;
+  return g * sigmoid(g) * u;
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ void accumulate(Sums& sums, Type type, const FragmentA& a, const std::vector<til
 void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) const {
   const int row_tiles = geometry_.sum_tiles, units = geometry_.step_columns / geometry_.box_columns * row_tiles;
   const tile::RingReader x_reader{rings_.x};
-  for_each_step(task, [&](const Ptr&, const Rows& rows) {
+  const auto multiply = [&](const Ptr&, const Rows& rows) {
     const std::vector<RowDecoder> weights = decode_rows(*decoder_, rows, lane_.member, geometry_.type);
     const auto fetch = [&](int unit) {
       const int group = unit / row_tiles * kGroupsInBox;
@@ -109,15 +109,15 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
       mma_.wait(1);
       if (opens_stage) x_reader.free_earlier();
     }
-  });
-  mma_.wait(0);
+  };
+  mma_.loop(task.steps, [&](const U32& step) { with_weights(task, step, multiply); });
   x_reader.free_newest();
 }
 
 void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
   const std::unique_ptr<Decoder> unscaled = make_decoder({model::WeightKind::Fp8});
   const int row_tiles = geometry_.sum_tiles, span_groups = geometry_.span_columns / kGroupColumns;
-  for_each_step(task, [&](const Ptr&, const Rows& rows) {
+  const auto multiply = [&](const Ptr&, const Rows& rows) {
     const std::vector<RowDecoder> weights =
         decode_rows(geometry_.scales_sums ? *unscaled : *decoder_, rows, lane_.member, geometry_.type);
     TileSums sums, span_sums(row_tiles, Sums(schedule_.columns / 2));
@@ -151,7 +151,8 @@ void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
       });
     }
     for (int i = 0; i < row_tiles; ++i) totals[i].set(sums[i]);
-  });
+  };
+  k_.loop("steps", task.steps, [&](const U32& step) { with_weights(task, step, multiply); });
 }
 
 }  // namespace ptxgen::emitters

@@ -66,22 +66,20 @@ TileSums WideProduct::multiply(const WideTask& task) const {
 }
 
 void WideProduct::fence(const tile::RingShape& ring) const {
-  if (getenv("NOFENCE")) return;  // KNOB
   if (!ring.bulk_copies) k_.emit({ptx::Op::FenceProxyAsync});
 }
 
-void WideProduct::for_each_step(const WideTask& task, const std::function<void(const Ptr&, const Rows&)>& body) const {
-  k_.loop("steps", task.steps, [&](const U32& step) {
-    rings_.weights.drain([&](const Ptr& stage) {
-      Rows rows;
-      for (int i = 0; i < geometry_.sum_tiles; ++i) {
-        const U32 first = first_row_of(schedule_, warp_, i % schedule_.row_tiles);
-        const int plane = i / schedule_.row_tiles;
-        rows.push_back({weights_.row(stage, task, step, plane, first, lane_.quad),
-                        weights_.row(stage, task, step, plane, first, lane_.quad + 8)});
-      }
-      body(stage, rows);
-    });
+void WideProduct::with_weights(const WideTask& task, const U32& step,
+                               const std::function<void(const Ptr&, const Rows&)>& body) const {
+  rings_.weights.drain([&](const Ptr& stage) {
+    Rows rows;
+    for (int i = 0; i < geometry_.sum_tiles; ++i) {
+      const U32 first = first_row_of(schedule_, warp_, i % schedule_.row_tiles);
+      const int plane = i / schedule_.row_tiles;
+      rows.push_back({weights_.row(stage, task, step, plane, first, lane_.quad),
+                      weights_.row(stage, task, step, plane, first, lane_.quad + 8)});
+    }
+    body(stage, rows);
   });
 }
 

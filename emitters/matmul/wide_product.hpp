@@ -63,9 +63,9 @@ class WideProduct {
   /// Warpgroup MMAs see what lanes copied into a ring's stage only after this.
   void fence(const tile::RingShape& ring) const;
 
-  /// Goes through the task's stages of weights.
-  void for_each_step(const WideTask& task,
-                     const std::function<void(const dsl::Ptr& stage, const Rows& rows)>& body) const;
+  /// Drains a step's stage of weights.
+  void with_weights(const WideTask& task, const dsl::U32& step,
+                    const std::function<void(const dsl::Ptr& stage, const Rows& rows)>& body) const;
 
   ScalePair row_scales(const RowPair& rows, int span) const;
 

@@ -24,7 +24,7 @@ int WideProduct::bytes_before(int sum_tile) const {
 
 void WideProduct::as_halves(const WideTask& task, const Totals& totals) const {
   const tile::RingReader w_reader{rings_.weights}, x_reader{rings_.x};
-  k_.loop("steps", task.steps, [&](const U32&) {
+  mma_.loop(task.steps, [&](const U32&) {
     const TileDescriptor weights = group_rows(w_reader.take());
     const TileDescriptor x{x_reader.take()};
     fence(geometry_.w_ring.bulk_copies ? geometry_.x_ring : geometry_.w_ring);
@@ -38,7 +38,6 @@ void WideProduct::as_halves(const WideTask& task, const Totals& totals) const {
     x_reader.free_earlier();
     w_reader.free_earlier();
   });
-  mma_.wait(0);
   x_reader.free_newest();
   w_reader.free_newest();
 }
@@ -55,7 +54,7 @@ void WideProduct::start_span(const RunningSums& sums, const TileDescriptor& a, c
 
 void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
   const RunningSums sums{k_, schedule_.columns / 2};
-  for_each_step(task, [&](const Ptr& weights, const Rows& rows) {
+  const auto multiply = [&](const Ptr& weights, const Rows& rows) {
     rings_.x.drain([&](const Ptr& x) {
       fence(geometry_.x_ring);
       for (int span = 0; span < geometry_.step_columns / geometry_.span_columns; ++span) {
@@ -68,7 +67,8 @@ void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
         }
       }
     });
-  });
+  };
+  k_.loop("steps", task.steps, [&](const U32& step) { with_weights(task, step, multiply); });
 }
 
 // A step's last sums are added in the next, so that the wait for its stages overlaps their MMAs.
@@ -85,7 +85,7 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
     row_tile.set(add_scaled(row_tile.get(), sums.get(), {of_rows[0], of_rows[1]}));
   };
 
-  k_.loop("steps", task.steps, [&](const U32& step) {
+  mma_.loop(task.steps, [&](const U32& step) {
     Ptr weights, x;
     x_scales.begin(step, [&] {
       weights = w_reader.take();
@@ -105,7 +105,6 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
       scales.set(of_rows);
     }
   });
-  mma_.wait(0);
   x_reader.free_newest();
   w_reader.free_newest();
   add_to(totals.back());

@@ -89,16 +89,14 @@ void Kernel::nested(const Body& body) {
   graph_.close_scope();
 }
 
-void Kernel::loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body) {
+void Kernel::loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body,
+                  const Body& after_last) {
   const Type type = common_type(range.begin, range.end);
   const Value begin = range.begin.as(type), end = range.end.as(type), step = range.step.as(type);
   const Pred runs = begin < end;
   if (runs.is(0)) return;
-  if (step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend()) {
-    when(runs, [&] { body(begin.at_most(end.facts().max - 1)); });
-    return;
-  }
-  when(runs, [&] {
+  const bool at_most_once = step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend();
+  const auto repeat = [&] {
     const Var counter{*this, begin};
     const ptx::Label head = new_label(name);
     graph_.add_item(head);
@@ -112,6 +110,10 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
       counter.set(next);
       jump(head, again, true);
     });
+  };
+  when(runs, [&] {
+    at_most_once ? body(begin.at_most(end.facts().max - 1)) : repeat();
+    if (after_last) after_last();
   });
 }
 

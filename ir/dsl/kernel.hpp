@@ -74,8 +74,9 @@ class Kernel {
   U32 blocks(int axis = 0);
   Ptr shared_memory(int alignment = ptx::kSharedAlignment);
 
-  /// A rolled loop whose label is `name`; a host `for` unrolls.
-  void loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body);
+  /// A rolled loop whose label is `name`; a host `for` unrolls. `after_last` follows it unless the range is empty.
+  void loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body,
+            const Body& after_last = {});
 
   /// Runs `attempt` until it gives true.
   void repeat_until(const std::string& name, const std::function<Pred()>& attempt);

@@ -81,6 +81,12 @@ class WarpgroupMma {
   /// Until at most `pending` commits are unfinished.
   void wait(int pending) const { k_.emit({ptx::Op::WarpgroupWait}, {pending}); }
 
+  /// A loop whose last products are waited for at its end. That wait may not lie where a path around the loop joins, or
+  /// ptxas moves reads of the sums above it.
+  void loop(const dsl::Range& steps, const std::function<void(const dsl::Value&)>& body) const {
+    k_.loop("steps", steps, body, [&] { wait(0); });
+  }
+
  private:
   void multiply(ptx::Op op, dsl::Type source, Sums sums, const std::vector<dsl::Value>& operands) const;
 

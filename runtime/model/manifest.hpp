@@ -119,7 +119,6 @@ struct Manifest {
   std::vector<Kernel> kernels;
 };
 
-inline constexpr int kManifestVersion = 2;
 inline constexpr std::string_view kManifestFile = "manifest.json";
 
 /// What every driver allows a kernel, padding included.

@@ -133,7 +133,7 @@ void TileProduct::by_warpgroups(const Range& steps, const Variables& sums) const
     matrix.memory = {Space::Shared, U32{0}};
     return static_cast<int>(*matrix.at(line, depth).address().constant());
   };
-  k_.loop("steps", steps, [&](const U32&) {
+  mma.loop(steps, [&](const U32&) {
     const Ptr stage = reader.take();
     if (geometry_.ring.lane_copies || geometry_.ring.lane_stores) k_.emit({ptx::Op::FenceProxyAsync});
     const Matrix a = a_.matrix(stage), b = b_.matrix(stage);
@@ -151,7 +151,6 @@ void TileProduct::by_warpgroups(const Range& steps, const Variables& sums) const
     mma.wait(1);
     reader.free_earlier();
   });
-  mma.wait(0);
   reader.free_newest();
 }
 
