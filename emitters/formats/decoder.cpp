@@ -23,10 +23,7 @@ Value as_pair(const Value& bits) { return bits.reinterpret(Type::BF16x2); }
 /// A pair of bf16s times the scales of two columns.
 Value times_scales(const Value& pair, const model::ScalePlane& plane, const WeightRow& row, const U32& first,
                    const U32& second) {
-  if (plane.element == Element::UE8M0 && first.same_as(second)) {
-    return pair *
-           as_pair(max(load_scale(plane, row, first) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
-  }
+  if (plane.element == Element::UE8M0 && first.same_as(second)) return pair * ue8m0_pair(plane, row, first);
   const F32 low = planar_scaling(plane, row, first).scale, high = planar_scaling(plane, row, second).scale;
   const U32 heads = pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3);
   if (plane.element != Element::F32) return pair * as_pair(heads);
@@ -80,6 +77,10 @@ Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, con
   if (plane.element == Element::BF16) return {half_to_float(bits, 0, Type::BF16)};
   if (plane.element == Element::F32) return {bits.reinterpret(Type::F32)};
   return {max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32)};
+}
+
+Value ue8m0_pair(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
+  return as_pair(max(load_scale(plane, row, column) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
 }
 
 Words scale_pairs(Words codes, const model::ScalePlane& plane, const WeightRow& row, int group, const U32& member) {

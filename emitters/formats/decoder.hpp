@@ -51,7 +51,7 @@ struct WeightRow {
   bool swizzled = false;  ///< `codes` is the first piece of a row of a swizzled tile.
 
   /// The piece of 16 bytes that is `offset` bytes into the codes.
-  dsl::Ptr piece(int offset) const {
+  dsl::Ptr piece(const dsl::U32& offset) const {
     return swizzled ? dsl::Ptr{codes.space(), codes.address() ^ offset} : codes + offset;
   }
 };
@@ -98,6 +98,14 @@ class Decoder {
 
 std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
 
+/// FP4's `pairs` take half the logic if x is *shuffled* to suit them. In each 256 columns, lane `member` of a quad then
+/// has the 64 from 64 `member` on, and its pairs of group g are run g of those, in the format's order.
+inline constexpr int kShuffledColumns = 256;
+inline bool gains_by_shuffling(const model::WeightFormat& format) {
+  return format.kind == model::WeightKind::Fp4Planar;
+}
+std::unique_ptr<Decoder> make_shuffled_decoder(const model::WeightFormat& format);
+
 // For the decoders.
 
 std::unique_ptr<Decoder> make_fp8_decoder(const std::optional<model::ScalePlane>& scales);
@@ -120,6 +128,11 @@ struct HalfFormat {
 constexpr std::uint32_t in_both_halves(std::uint32_t bits) { return bits * 0x1'0001; }
 constexpr std::uint32_t in_all_bytes(std::uint32_t bits) { return bits * 0x0101'0101; }
 
+/// 2 to the power `exponent` in both halves. One factor for both this and a scale would overflow under large scales.
+inline dsl::Value bf16_power_pair(int exponent) {
+  return dsl::Value::from_bits(dsl::Type::BF16x2, in_both_halves((127 + exponent) << 7));
+}
+
 /// `word`, shifted so that its bit `from` becomes bit `to`.
 dsl::U32 move_bits(const dsl::U32& word, const dsl::U32& from, const dsl::U32& to);
 
@@ -130,6 +143,9 @@ int integer_exponent(dsl::Type type);
 dsl::Words load_codes(const WeightRow& row, const Run& run, const dsl::U32& offset, int bytes);
 
 Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
+
+/// A UE8M0 scale in both halves of a pair of bf16s.
+dsl::Value ue8m0_pair(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
 
 /// For `pairs`: a group's codes, as pairs of bf16s, times their scales.
 dsl::Words scale_pairs(dsl::Words codes, const model::ScalePlane& plane, const WeightRow& row, int group,

@@ -6,30 +6,33 @@ namespace {
 
 using namespace dsl;
 
-class Fp4Decoder final : public Decoder {
+// A sign has further to go than its magnitude. One merge of two shifted copies does that for two nibbles of each
+// half at once, if they are chosen so that their fields interleave. For bf16:
+//
+//     ........ SEEMseem  ->  S...s..E EM.eem..  ->  S000000E EM000000
+//                                               ->  s000000e em000000
+Words eight_codes(const U32& word, Type half) {
+  const int magnitude_at = HalfFormat{half}.mantissa_bits - 1;
+  const int nibbles_apart = half == Type::BF16 ? 1 : 2;
+  const std::uint32_t magnitude = in_both_halves(7 << magnitude_at), code = magnitude | in_both_halves(0x8000);
+  Words pairs(kRunColumns / 2);
+  for (const int upper : {nibbles_apart, 3}) {
+    const U32 both = select_bits(magnitude | magnitude >> 4 * nibbles_apart, move_bits(word, 4 * upper, magnitude_at),
+                                 move_bits(word, 4 * upper, 12));
+    pairs[upper] = both & code;
+    pairs[upper - nibbles_apart] = both << 4 * nibbles_apart & code;
+  }
+  return pairs;
+}
+
+class Fp4Decoder : public Decoder {
  public:
   explicit Fp4Decoder(const model::ScalePlane& scales) : scales_(scales) {}
 
   CodeTraits traits() const override { return {.order = {0, 4, 1, 5, 2, 6, 3, 7}, .load_bytes = 4}; }
 
-  // A sign has further to go than its magnitude. One merge of two shifted copies does that for two nibbles of each
-  // half at once, if they are chosen so that their fields interleave. For bf16:
-  //
-  //     ........ SEEMseem  ->  S...s..E EM.eem..  ->  S000000E EM000000
-  //                                               ->  s000000e em000000
   Words decode(const WeightRow& row, const Run& run, Type half) const override {
-    const Words bytes = load_codes(row, run, run.group * (kGroupColumns / 2) + run.index * 4, 4);
-    const int magnitude_at = HalfFormat{half}.mantissa_bits - 1;
-    const int nibbles_apart = half == Type::BF16 ? 1 : 2;
-    const std::uint32_t magnitude = in_both_halves(7 << magnitude_at), code = magnitude | in_both_halves(0x8000);
-    Words pairs(kRunColumns / 2);
-    for (const int upper : {nibbles_apart, 3}) {
-      const U32 both = select_bits(magnitude | magnitude >> 4 * nibbles_apart,
-                                   move_bits(bytes[0], 4 * upper, magnitude_at), move_bits(bytes[0], 4 * upper, 12));
-      pairs[upper] = both & code;
-      pairs[upper - nibbles_apart] = both << 4 * nibbles_apart & code;
-    }
-    return pairs;
+    return eight_codes(load_codes(row, run, run.group * (kGroupColumns / 2) + run.index * 4, 4)[0], half);
   }
 
   // A byte is a pair, and a lane has one in each word. Two of them make the selector of a byte move, which looks up
@@ -65,16 +68,46 @@ class Fp4Decoder final : public Decoder {
     return planar_scaling(scales_, row, column);
   }
 
+ protected:
+  model::ScalePlane scales_;
+
  private:
   static constexpr int kBias = 1;
+};
 
-  model::ScalePlane scales_;
+/// A lane's columns are two whole groups, so it loads them and their scales at once.
+class ShuffledFp4Decoder final : public Fp4Decoder {
+ public:
+  using Fp4Decoder::Fp4Decoder;
+
+  GroupPairs pairs(const WeightRow& row, const U32& member, Type /*type*/) const override {
+    std::array<Words, 2> codes;
+    std::array<Value, 2> scales;
+    for (int i = 0; i < 2; ++i) {
+      codes[i] = load_words(row.piece((2 * member + i) * (kGroupColumns / 2)), kGroupColumns / 2);
+      scales[i] = ue8m0_pair(scales_, row, (2 * member + i) * kGroupColumns);
+    }
+    const Value raise = bf16_power_pair(exponent(Type::BF16));
+    return [=](int group, const Words& /*fetched*/) {
+      Words weights = eight_codes(codes[group / 4][group % 4], Type::BF16);
+      for (U32& pair : weights)
+        pair = (pair.reinterpret(Type::BF16x2) * raise * scales[group / 4]).reinterpret(Type::U32);
+      return weights;
+    };
+  }
+
+  Words fetch(const WeightRow& /*row*/, int /*group*/, const U32& /*member*/) const override { return {}; }
+  float pair_unit() const override { return 1; }
 };
 
 }  // namespace
 
 std::unique_ptr<Decoder> make_fp4_decoder(const model::ScalePlane& scales) {
   return std::make_unique<Fp4Decoder>(scales);
+}
+
+std::unique_ptr<Decoder> make_shuffled_decoder(const model::WeightFormat& format) {
+  return std::make_unique<ShuffledFp4Decoder>(*format.scales);
 }
 
 }  // namespace ptxgen::emitters

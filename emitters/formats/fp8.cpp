@@ -23,8 +23,7 @@ class Fp8Decoder final : public Decoder {
   GroupPairs pairs(const WeightRow& row, const U32& member, Type /*type*/) const override {
     return [this, row, member](int group, const Words& bytes) {
       Words codes;
-      // One factor for both this and the scale would overflow under large scales.
-      const Value raise = Value::from_bits(Type::BF16x2, in_both_halves((127 + exponent(Type::BF16)) << 7));
+      const Value raise = bf16_power_pair(exponent(Type::BF16));
       for (const int word : {0, 2, 4, 6}) {
         const Value pair = two_codes(bytes[word], bytes[word + 1], member, Type::BF16).reinterpret(Type::BF16x2);
         codes.emplace_back((pair * raise).reinterpret(Type::U32));

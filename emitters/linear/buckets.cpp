@@ -60,6 +60,7 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
   // With so few rows, even the strips of a wider tile would mostly overhang x.
   if (bucket.m.max < 32 && (wide.swapped || wide.columns > std::get<WideSchedule>(own).columns)) return false;
   if (wide.splits_in_workspace() && !std::get<WideSchedule>(own).splits_in_workspace()) return false;
+  if (wide.shuffled && !std::get<WideSchedule>(own).shuffled && is_one_pass(bucket)) return false;
   const WideWorkload workload{bucket, {bucket, align, target}, wide};
   return workload.microseconds() <= kTolerance * best->microseconds;
 }
@@ -94,7 +95,8 @@ std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align
     if (m > kFewRows || (!skinny && !awkward)) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, target)) {
         // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.
-        if (skinny && !problem.routed() && is_one_pass(problem) && (route.prepared || schedule.splits_in_workspace()))
+        if (skinny && !problem.routed() && is_one_pass(problem) &&
+            (route.prepared || schedule.shuffled || schedule.splits_in_workspace()))
           continue;
         all.push_back({schedule, WideWorkload{problem, route, schedule}.microseconds()});
       }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "emitters/formats/decoder.hpp"
 #include "emitters/linear/candidates.hpp"
 #include "emitters/linear/routing_odds.hpp"
 #include "ir/tile/warpgroup.hpp"
@@ -27,7 +28,7 @@ class Candidates {
         WideSchedule schedule{.groups = groups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents};
         for (const int columns : tile_widths()) {
           schedule.columns = columns;
-          add_splits(schedule);
+          add_orders(schedule);
         }
         schedule.swapped = true;
         for (schedule.columns = 64; route_.bytes() && x_rows() >= 32 && schedule.columns <= 128; schedule.columns *= 2)
@@ -62,6 +63,14 @@ class Candidates {
     return widths;
   }
 
+  /// Shuffling x is free if it is prepared anyway.
+  void add_orders(WideSchedule schedule) {
+    const bool gains = gains_by_shuffling(problem_.weight);
+    if (!gains || !route_.prepared) add_splits(schedule);
+    schedule.shuffled = true;
+    if (gains) add_splits(schedule);
+  }
+
   void add_splits(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
     const std::int64_t tiles =
@@ -69,7 +78,7 @@ class Candidates {
     for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
       if (splits > 1 && tiles * (splits - 1) >= 3 * kTypicalSms) return;
       // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.
-      if (route_.prepared && schedule.residents > 1 && tiles * splits <= kTypicalSms) continue;
+      if (geometry.prepared && schedule.residents > 1 && tiles * splits <= kTypicalSms) continue;
       schedule.splits = splits;
       WideSchedule in_cluster = schedule;
       in_cluster.cluster_sums = true;

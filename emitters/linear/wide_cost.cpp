@@ -24,9 +24,11 @@ const WideWorkload::Costs WideWorkload::kFitted{
     0.00827,   // kUnit
     0.0841,    // kDecodeFp8
     0.0779,    // kDecodeFp4
+    0.05,      // kDecodeShuffled
     0.0801,    // kDecodeQ4K
     0.239,     // kInterference
     5.03e-07,  // kLoadPower
+    2.5e-06,   // kGather
     0.0278,    // kStage
     0.593,     // kOwnMultiply
     1.06,      // kStalls
@@ -48,6 +50,7 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
     : schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
   const model::Element codes = info(problem.weight.kind).codes;
   decode_ = codes == model::Element::E4M3 ? kDecodeFp8 : codes == model::Element::E2M1 ? kDecodeFp4 : kDecodeQ4K;
+  if (schedule.shuffled) decode_ = kDecodeShuffled;
   decode_share_ = route.product == WideRoute::Product::Halves ? 0 : decode_beside_q4_k(problem.weight.kind);
   const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max;
   tasks_ = std::llround(expected_x_tiles(problem, geometry_.y_rows)) *
@@ -84,7 +87,9 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;
   const double shared =
       std::sqrt(square(tensor) + square(issue)) + costs[kInterference] * tensor * issue / (tensor + issue);
-  const double compute = slower(groups * shared, alone) + teams * neighbours * from_cache * costs[kLoadPower];
+  const double compute =
+      slower(groups * shared, alone) +
+      teams * neighbours * (from_cache * costs[kLoadPower] + (g.gathered ? x_bytes * costs[kGather] : 0));
   const double transfer =
       slower(neighbours * (w_bytes + x_bytes) / costs[kLinkRate], blocks * from_cache / costs[kCacheRate]);
   const double latency = slower(costs[kWeightLatency] / (schedule_.w_stages / teams - 1),

@@ -25,9 +25,11 @@ class WideWorkload {
     kUnit,  ///< To start a unit's MMAs and wait for them.
     kDecodeFp8,
     kDecodeFp4,
+    kDecodeShuffled,
     kDecodeQ4K,
     kInterference,  ///< How far instructions and MMAs fail to hide each other.
     kLoadPower,     ///< For a byte from L2, whose power the tensor cores lose.
+    kGather,        ///< For a byte of x that lanes copy.
     kStage,         ///< For a consumer to take and free one.
     kOwnMultiply,   ///< How much of its own MMAs a group waits for.
     kStalls,        ///< How much longer a group's own instructions take than their issue.

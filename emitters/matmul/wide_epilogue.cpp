@@ -77,12 +77,12 @@ void WideEpilogue::add_and_store(const WideTask& task, const U32& warp, const Ti
 void WideEpilogue::store_from_lanes(const WideTask& task, const U32& warp, const TileSums& sums) const {
   // All are looked up before the first store, after which a load would be made again.
   Words rows;
-  for (int i = 0; i < std::ssize(sums[0]) && geometry_.gathered; ++i)
+  for (int i = 0; i < std::ssize(sums[0]) && plan_.problem.stack; ++i)
     rows.push_back(tasks_.y_row(task, place_of(warp, 0, i).row));
   for (int i = 0; i < std::ssize(sums[0]); i += geometry_.halves) {
     for (int row_tile = 0; row_tile < std::ssize(sums); ++row_tile) {
       const Place place = place_of(warp, row_tile, i);
-      const U32 row = geometry_.gathered ? rows[i] : U32{split_row(task) + task.x_tile * geometry_.y_rows + place.row};
+      const U32 row = plan_.problem.stack ? rows[i] : U32{split_row(task) + task.x_tile * geometry_.y_rows + place.row};
       const U32 column = task.w_tile * geometry_.w_tile.rows + place.column;
       store_float(geometry_.stored, matrix_.first.at(row, matrix_.pitch), column, sums[row_tile][i],
                   tasks_.has_row(task, place.row) & (column < operands_.n));
@@ -111,8 +111,8 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
     as_leader(warp, [&] {
       const U32 row = split_row(task) + task.x_tile * geometry_.y_rows + origin.row + first;
       for (int i = 0; i < geometry_.y_boxes; ++i) {
-        k_.emit({.op = Op::StoreTensor, .width = 2},
-                {*map_, first_byte + i * kSwizzleBytes, row, (boxes + i * box.bytes()).address()});
+        const std::vector<U32> corner = plan_.y.corner(first_byte + i * kSwizzleBytes, task.matrix, row);
+        tile::store_tensor(k_, *map_, corner, boxes + i * box.bytes());
       }
       k_.emit({Op::StoreCommit});
     });

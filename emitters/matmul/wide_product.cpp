@@ -32,7 +32,7 @@ WideProduct::WideProduct(Kernel& k, const WidePlan& plan, const LinearOperands& 
       weights_(weights),
       x_(x),
       rings_(rings),
-      decoder_(make_decoder(plan.problem.weight)),
+      decoder_((schedule_.shuffled ? make_shuffled_decoder : make_decoder)(plan.problem.weight)),
       mma_(k),
       warp_(warp),
       lane_(k.lane()) {}

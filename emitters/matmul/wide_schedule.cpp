@@ -34,6 +34,14 @@ bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns
   return align >= kPiece && pitch % kPiece == 0 && pitch <= kMostPitch;
 }
 
+/// Whether a tensor map cannot reach from one token to the next, over all its slots.
+bool has_far_tokens(const LinearProblem& problem) {
+  constexpr int kMostElementBytes = 4;
+  const std::int64_t stride =
+      std::max(problem.x_stride.value_or(problem.k.max), problem.y_stride.value_or(problem.n.max));
+  return stride + kShuffledColumns > kMostPitch / kMostElementBytes / problem.slots();
+}
+
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
   const int sums = schedule.columns / 2, tiles = schedule.row_tiles * problem.planes();
@@ -41,7 +49,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   if (route.product == WideRoute::Product::Halves) return tiles * sums + 40;
   if (route.scales_sums) return tiles * (2 * sums + 16) + 76;
   const auto& plane = problem.weight.scales;
-  const int per_tile = !plane ? 20 : plane->columns % kGroupColumns == 0 ? 8 : 32;
+  const int per_tile = !plane || schedule.shuffled ? 20 : plane->columns % kGroupColumns == 0 ? 8 : 32;
   return tiles * (sums + per_tile) + (route.hopper ? 60 : 76);
 }
 
@@ -63,9 +71,9 @@ bool is_from(int value, int least, int most) { return least <= value && value <=
 std::string to_string(const WideSchedule& s) {
   return fmt::format(
       "columns={} groups={} row_tiles={} splits={} w_stages={} x_stages={} x_boxes={} store_rows={} cluster={} "
-      "residents={} cluster_sums={:d} swapped={:d} teams={}",
+      "residents={} cluster_sums={:d} swapped={:d} teams={} shuffled={:d}",
       s.columns, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows, s.cluster,
-      s.residents, s.cluster_sums, s.swapped, s.teams);
+      s.residents, s.cluster_sums, s.swapped, s.teams, s.shuffled);
 }
 
 WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)
@@ -91,7 +99,7 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   type = weight.codes == Element::F16 && !f16_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
 
   prepared = !bytes() && !(aligned_x && (problem.input == Element::BF16 || same_floats));
-  gathered = problem.stack.has_value();
+  gathered = problem.routed() || (problem.stack && (!hopper || has_far_tokens(problem)));
   // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
   const bool long_values = problem.input == Element::F32 || (problem.input == Element::F16 && prepared);
   halves = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
@@ -114,6 +122,7 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
       w_tile{schedule.swapped ? schedule.columns : schedule.mma_rows(), tile_bytes},
       x_box{schedule.swapped ? schedule.mma_rows() : schedule.columns, kSwizzleBytes},
       y_box{schedule.store_rows, kSwizzleBytes} {
+  prepared = prepared || schedule.shuffled;
   y_rows = x_box.rows / halves;
   y_boxes = bytes_of(stored, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.groups) / kSwizzleBytes;
 
@@ -157,8 +166,9 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
 
   // Wider MMAs hide the loads anyway.
   const int needed = registers_needed(problem, route, schedule);
-  const int wanted =
-      needed + (product == Product::Warpgroups && schedule.columns <= 64 ? step_bytes * 32 / step_columns : 0);
+  const int wanted = needed + (product == Product::Warpgroups && schedule.columns <= 64 && !schedule.shuffled
+                                   ? step_bytes * 32 / step_columns
+                                   : 0);
   consumer_registers = registers_at_launch(schedule);
   if (hopper && wanted > consumer_registers) {
     consumer_registers =
@@ -190,7 +200,9 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
   if (problem.gate && (s.row_tiles != 1 || s.groups > 2 || s.swapped || s.splits_in_workspace()))
     return "a gate needs row_tiles=1, at most 2 groups, no swap, and cluster_sums for any splits";
   if (route.gathered && (s.splits != 1 || s.cluster != 1 || s.swapped))
-    return "experts and groups need splits=1, cluster=1 and no swap";
+    return "gathering x needs splits=1, cluster=1 and no swap";
+  if (problem.stack && s.splits_in_workspace()) return "groups need cluster_sums for any splits";
+  if (s.shuffled && !gains_by_shuffling(problem.weight)) return "shuffled is for fp4_planar";
   if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
     return "splits must be from 1 to 64, and each needs a step of k";
   if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";

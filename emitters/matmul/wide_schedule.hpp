@@ -12,7 +12,7 @@
 //                +----------+----------+---          +----------+
 //
 // With a gate, a stage has the same rows of both planes, and a group has a tile of sums for each. With experts or
-// groups, a tile of x holds rows that meet one matrix, and producers gather them.
+// groups, a tile of x holds rows that meet one matrix.
 #pragma once
 
 #include <optional>
@@ -45,6 +45,8 @@ struct WideSchedule {
   /// With `cluster_sums`: 2 doubles the groups, and the two teams take the steps in turn. That keeps a multiprocessor
   /// busy with a tile of few rows.
   int teams = 1;
+  /// For FP4: a first step puts the columns of x in the order that is cheapest to decode for.
+  bool shuffled = false;
 
   int mma_rows() const { return groups * row_tiles * tile::kGroupRows; }
   bool splits_in_workspace() const { return splits > 1 && !cluster_sums; }
@@ -76,7 +78,7 @@ struct WideRoute {
   bool scales_sums;
   int span_columns;
 
-  bool prepared;  ///< A first step writes x to the workspace, as bf16.
+  bool prepared;  ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
   bool gathered;  ///< Lanes copy x, row by row.
   int halves;     ///< 2 if it writes each row as a high and a low one, which then follow each other.
   int step_columns;

@@ -75,7 +75,7 @@ void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
 void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) const {
   std::vector<U32> rows(2 * schedule_.row_tiles);
   for (int i = 0; i < std::ssize(rows); ++i) {
-    rows[i] = task.x_tile * geometry_.y_rows + first_row_of(schedule_, warp_, i / 2) + lane_.quad + i % 2 * 8;
+    rows[i] = x_.row(task, first_row_of(schedule_, warp_, i / 2) + lane_.quad + i % 2 * 8);
   }
   const RowScales x_scales{k_, operands_, geometry_, rows, task.steps.begin};
   const tile::RingReader w_reader{rings_.weights}, x_reader{rings_.x};

@@ -50,10 +50,18 @@ U32 leading_pair(const F32& low, const F32& high) {
 }  // namespace
 
 model::TensorMap MatrixPlace::map(const tile::TileShape& box) const {
-  return {.shape = {row_bytes, rows},
-          .strides = {pitch},
-          .box = {box.row_bytes, box.rows},
-          .swizzle = box.swizzled() ? tile::kSwizzleBytes : 0};
+  const int swizzle = box.swizzled() ? tile::kSwizzleBytes : 0;
+  if (slots == 1)
+    return {.shape = {row_bytes, rows}, .strides = {pitch}, .box = {box.row_bytes, box.rows}, .swizzle = swizzle};
+  return {.shape = {row_bytes, slot_rows, slots, rows / (slots * slot_rows)},
+          .strides = {pitch, pitch * slot_rows, pitch * (slots * slot_rows)},
+          .box = {box.row_bytes, slot_rows, 1, box.rows / slot_rows},
+          .swizzle = swizzle};
+}
+
+std::vector<U32> MatrixPlace::corner(const U32& byte, const U32& slot, const U32& row) const {
+  if (slots == 1) return {byte, row};
+  return {byte, 0, slot, row / slot_rows};
 }
 
 WidePlan::WidePlan(const model::Kernel& interface, const LinearProblem& problem, const WideRoute& route,
@@ -78,15 +86,18 @@ WidePlan::WidePlan(const model::Kernel& interface, const LinearProblem& problem,
   if (problem.gate) w_gate = operand_place(interface, "w_gate");
   if (geometry.prepared)
     x = allocate(expression("m", problem.m) * (problem.x_slots() * geometry.halves), Element::BF16,
-                 expression("k", problem.k));
+                 round_up(expression("k", problem.k), prepared_multiple()));
   if (schedule.splits_in_workspace())
     y = allocate(x_tiles * (geometry.y_rows * schedule.splits), Element::F32, round_up(expression("n", problem.n), 4));
+  x.slots = y.slots = problem.slots();
+  x.slot_rows = geometry.halves;
   if (problem.routed()) workspace_bytes = lists.emplace(problem, geometry.y_rows, x_tiles, workspace_bytes).end();
 }
 
 tile::Matrix WidePlan::prepared_x(EntryBuilder& k, const LinearOperands& operands) const {
-  return {k.pointer("prepared_x", x.place, kWorkspaceAlignment), round_up(operands.k, kPitchColumns) * 2,
-          operands.x_rows() * geometry.halves, operands.k * 2};
+  const U32 columns = round_up(operands.k, prepared_multiple());
+  return {k.pointer("prepared_x", x.place, kWorkspaceAlignment), round_up(columns, kPitchColumns) * 2,
+          operands.x_rows() * geometry.halves, columns * 2};
 }
 
 U32 WidePlan::rows_per_split(const LinearOperands& operands) const { return round_up(operands.m, geometry.y_rows); }
@@ -100,21 +111,34 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
   EntryBuilder k{plan.interface, name, plan.target, kThreads};
   const LinearOperands operands{k, plan.problem};
   const tile::Matrix prepared = plan.prepared_x(k, operands);
-  const auto prepare = [&](const U32& row, const U32& column) {
+  const bool shuffled = plan.schedule.shuffled;
+  const RunOrder order = shuffled ? make_decoder(plan.problem.weight)->traits().order : CodeTraits{}.order;
+  const auto prepare = [&](const U32& row, const U32& place) {
+    const tile::MmaLane lane{k.lane()};
+    const U32 column =
+        !shuffled ? place
+                  : U32{(place & -kShuffledColumns) + lane.member * (kShuffledColumns / 4) + lane.quad * kRunColumns};
+    // A run in the padding reads the first instead.
+    const Pred exists = Pred{(operands.k % plan.prepared_multiple()).is(0)} | (column < operands.k);
+    const U32 first = select(exists, column, 0);
     const U32 valid =
-        (operands.k % kRunColumns).is(0) ? U32{kRunColumns} : operands.columns_below_k(column, kRunColumns);
-    const Run run{column / kGroupColumns, column % kGroupColumns / kRunColumns, valid};
+        (operands.k % kRunColumns).is(0) ? U32{kRunColumns} : operands.columns_below_k(first, kRunColumns);
+    const Run run{first / kGroupColumns, first % kGroupColumns / kRunColumns, valid};
     RunValues rest = plan.geometry.scales_sums ? load_values(plan.problem.input, operands.x_row(row), run)
                                                : operands.x_values(row, run);
     for (int half = 0; half < plan.geometry.halves; ++half) {
       Words pairs;
-      for (int i = 0; i < kRunColumns; i += 2) pairs.push_back(leading_pair(rest[i], rest[i + 1]));
-      for (int i = 0; i < kRunColumns; ++i) rest[i] = rest[i] - half_to_float(pairs[i / 2], i % 2, Type::BF16);
-      store_words(prepared.first.at(row * plan.geometry.halves + half, prepared.pitch).at(column, 2), pairs);
+      for (int i = 0; i < kRunColumns; i += 2)
+        pairs.emplace_back(select(exists, leading_pair(rest[order[i]], rest[order[i + 1]]), 0));
+      for (int i = 0; i < kRunColumns; ++i)
+        rest[order[i]] = rest[order[i]] - half_to_float(pairs[i / 2], i % 2, Type::BF16);
+      store_words(prepared.first.at(row * plan.geometry.halves + half, prepared.pitch).at(place, 2),
+                  shuffled ? tile::transpose_in_quad(pairs, lane.member) : pairs);
     }
   };
   const Expr rows = expression("m", plan.problem.m) * plan.problem.x_slots();
-  return for_each_run(k, rows, operands.x_rows(), expression("k", plan.problem.k), operands.k, kRunColumns, prepare);
+  return for_each_run(k, rows, operands.x_rows(), expression("k", plan.problem.k),
+                      round_up(operands.k, plan.prepared_multiple()), kRunColumns, prepare);
 }
 
 Launchable emit_split_sum(const WidePlan& plan, const std::string& name) {

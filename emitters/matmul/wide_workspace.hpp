@@ -11,7 +11,15 @@ struct MatrixPlace {
   model::Argument place;
   model::Expr rows, row_bytes, pitch;
 
+  /// With groups, the rows of a token's slots follow each other, `slot_rows` for each, and a box holds those of one
+  /// slot.
+  std::int64_t slots = 1;
+  int slot_rows = 1;
+
   model::TensorMap map(const tile::TileShape& box) const;
+
+  /// The coordinates of a box of that map. `row` counts within the slot.
+  std::vector<dsl::U32> corner(const dsl::U32& byte, const dsl::U32& slot, const dsl::U32& row) const;
 };
 
 /// One problem under one schedule.
@@ -37,6 +45,9 @@ struct WidePlan {
   tile::Matrix prepared_x(EntryBuilder& k, const LinearOperands& operands) const;
   tile::Matrix split_sums(EntryBuilder& k, const LinearOperands& operands) const;
   dsl::U32 rows_per_split(const LinearOperands& operands) const;
+
+  /// Prepared x is padded with zeros to a multiple of this many columns.
+  int prepared_multiple() const { return schedule.shuffled ? kShuffledColumns : 1; }
 };
 
 /// Writes x as bf16, in one half or two.

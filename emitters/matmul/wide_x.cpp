@@ -49,9 +49,8 @@ Words XTiles::sources(const WideTask& task) const {
   const int halves = plan_.geometry.halves;
   Words rows;
   for (int first = 0; plan_.geometry.gathered && first < plan_.geometry.x_box.rows; first += kWarpSize) {
-    const U32 row = first + k_.lane();
-    const U32 source = operands_.x_row_of(tasks_.y_row(task, row / halves)) * halves + row % halves;
-    rows.emplace_back(source | select(tasks_.has_row(task, row / halves), 0, kMissing));
+    const U32 own = first + k_.lane(), source = row(task, own / halves) * halves + own % halves;
+    rows.emplace_back(source | select(tasks_.has_row(task, own / halves), 0, kMissing));
   }
   return rows;
 }
@@ -63,7 +62,7 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
   const U32 first_row = task.x_tile * box.rows, first_byte = (step * parts() + part) * (boxes * kSwizzleBytes);
   const U32 thread = producer * kWarpSize + k_.lane();
   if (map_) {
-    stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, first_row, first_byte); });
+    stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, task.matrix, first_row, first_byte); });
   } else if (plan_.geometry.gathered) {
     gather(stage, thread, sources, first_byte);
   } else {
@@ -102,13 +101,14 @@ void XTiles::gather(const tile::Stage& stage, const U32& thread, const Words& so
 
 // A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs is loaded in
 // strips, and those past the end repeat the first; their sums are never used.
-void XTiles::copy_tensors(const tile::Stage& stage, const U32& first_row, const U32& first_byte) const {
+void XTiles::copy_tensors(const tile::Stage& stage, const U32& slot, const U32& first_row,
+                          const U32& first_byte) const {
   const int rows = own_rows(plan_);
   const U32 own = k_.block() % plan_.schedule.cluster * rows, end = operands_.m * plan_.geometry.halves;
   const auto copy_rows = [&](const U64& map, const U32& tile_row, const U32& row) {
     for (int i = 0; i < plan_.schedule.x_boxes; ++i) {
       const Ptr to = stage.memory().at(tile_row, kSwizzleBytes) + i * plan_.geometry.x_box.bytes();
-      stage.copy_tensor(to, map, {first_byte + i * kSwizzleBytes, row}, tile::Reuse::Likely);
+      stage.copy_tensor(to, map, plan_.x.corner(first_byte + i * kSwizzleBytes, slot, row), tile::Reuse::Likely);
     }
   };
   k_.either(
@@ -133,9 +133,8 @@ void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const W
     const U32 column = step * geometry.step_columns + span * geometry.span_columns;
     const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
     for (int first = 0; first < rows; first += kWarpSize) {
-      const U32 row =
-          geometry.gathered ? U32{sources[first / kWarpSize] % kMissing} : tasks_.y_row(task, first + k_.lane());
-      stage.copy_async(mine + first * 4, operands_.x_scale(row, min(column, operands_.k - 1)), 4, 4,
+      const U32 source = geometry.gathered ? U32{sources[first / kWarpSize] % kMissing} : row(task, first + k_.lane());
+      stage.copy_async(mine + first * 4, operands_.x_scale(source, min(column, operands_.k - 1)), 4, 4,
                        first + k_.lane() < rows);
     }
   }
@@ -169,8 +168,7 @@ RowScales::RowScales(Kernel& k, const LinearOperands& operands, const WideGeomet
 void RowScales::load_four(const U32& step) const {
   const U32 column = min((step + k_.lane() % tile::kQuadSize) * step_columns_, operands_.k - 1);
   Words scales(rows_.size());
-  for (std::size_t i = 0; i < rows_.size(); ++i)
-    scales[i] = load(operands_.x_scale(min(rows_[i], operands_.m - 1), column), 4);
+  for (std::size_t i = 0; i < rows_.size(); ++i) scales[i] = load(operands_.x_scale(rows_[i], column), 4);
   for (std::size_t i = 0; i < rows_.size(); ++i) next_[i].set(scales[i].reinterpret(Type::F32));
 }
 

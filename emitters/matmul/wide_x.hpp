@@ -14,6 +14,11 @@ class XTiles {
   /// The stages that make a step.
   int parts() const;
 
+  /// The row of x behind a row of the task's tile of y.
+  dsl::U32 row(const WideTask& task, const dsl::U32& y_row) const {
+    return operands_.x_row_of(tasks_.y_row(task, y_row));
+  }
+
   /// If x is gathered, the row that each of the tile's comes from, dealt out to a warp's lanes.
   dsl::Words sources(const WideTask& task) const;
 
@@ -24,7 +29,8 @@ class XTiles {
   std::vector<dsl::F32> scales(const dsl::Ptr& stage, int span, const dsl::U32& member) const;
 
  private:
-  void copy_tensors(const tile::Stage& stage, const dsl::U32& first_row, const dsl::U32& first_byte) const;
+  void copy_tensors(const tile::Stage& stage, const dsl::U32& slot, const dsl::U32& first_row,
+                    const dsl::U32& first_byte) const;
   void gather(const tile::Stage& stage, const dsl::U32& thread, const dsl::Words& sources,
               const dsl::U32& first_byte) const;
   void copy_scales(const tile::Stage& stage, const WideTask& task, const dsl::Words& sources,

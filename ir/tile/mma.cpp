@@ -26,6 +26,18 @@ Accumulator multiply_doubles(const std::array<Value, 2>& a, const Value& b, cons
   return {d[0], d[1], d[2], d[3]};
 }
 
+Words transpose_in_quad(Words words, const U32& member) {
+  for (const int bit : {1, 2}) {
+    const Pred upper = (member & bit) != 0;
+    for (const int low : {0, 3 - bit}) {
+      const U32 received = shuffle_xor(select(upper, words[low], words[low + bit]), bit);
+      words[low] = select(upper, received, words[low]);
+      words[low + bit] = select(upper, words[low + bit], received);
+    }
+  }
+  return words;
+}
+
 Words load_matrices(const Ptr& row, bool transposed) {
   const std::vector<Value> pairs =
       instruction(nullptr, {transposed ? ptx::Op::LoadMatricesTransposed : ptx::Op::LoadMatrices}, {row.address()});

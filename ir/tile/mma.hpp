@@ -52,6 +52,9 @@ struct MmaLane {
   dsl::U32 member;
 };
 
+/// Lane i of a quad gets word i of each of its lanes.
+dsl::Words transpose_in_quad(dsl::Words words, const dsl::U32& member);
+
 /// Four 8 x 8 matrices of 16-bit values. Lane 8 j + i gives row i of matrix j, and gets pair `member` of row `quad` of
 /// each; or if they are `transposed`, column `quad` of rows 2 `member` and the next.
 dsl::Words load_matrices(const dsl::Ptr& row, bool transposed = false);

@@ -54,4 +54,11 @@ void copy_skewed_tile(const Stage& stage, const Ptr& to, const TileShape& tile, 
       });
 }
 
+void store_tensor(Kernel& k, const U64& map, const std::vector<U32>& corner, const Ptr& box) {
+  std::vector<Value> inputs{map};
+  inputs.insert(inputs.end(), corner.begin(), corner.end());
+  inputs.push_back(box.address());
+  k.emit({.op = ptx::Op::StoreTensor, .width = static_cast<int>(corner.size())}, inputs);
+}
+
 }  // namespace ptxgen::tile

@@ -36,6 +36,9 @@ void copy_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, co
 void copy_skewed_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, const Matrix& matrix,
                       const dsl::U32& first_row, const dsl::U32& first_byte, const dsl::U32& thread);
 
+/// One lane starts to copy a box out to `corner`, whose innermost coordinate is first.
+void store_tensor(dsl::Kernel& k, const dsl::U64& map, const std::vector<dsl::U32>& corner, const dsl::Ptr& box);
+
 /// A warp starts fetching a tensor map, ahead of its first copy.
 inline void prefetch_map(dsl::Kernel& k, const dsl::U64& map) {
   k.in_one_lane([&] { k.emit({ptx::Op::PrefetchTensorMap}, {map}); });

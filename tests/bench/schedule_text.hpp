@@ -19,7 +19,7 @@ inline emitters::LinearSchedule parse_schedule(const std::string& text) {
   };
   if (emitters::WideSchedule s; text.find("groups=") != std::string::npos) {
     return read(s, s.columns, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows,
-                s.cluster, s.residents, s.cluster_sums, s.swapped, s.teams);
+                s.cluster, s.residents, s.cluster_sums, s.swapped, s.teams, s.shuffled);
   }
   emitters::SkinnySchedule s;
   return read(s, s.x_rows, s.k_warps, s.row_warps, s.producers, s.stages, s.in_flight, s.panel_bands, s.prefetch_x);

@@ -1,9 +1,7 @@
-// Linears against the reference: on the GPU if there is one, else in the simulator.
-#include <cstring>
 #include <random>
 
-#include "generator/check/trial.hpp"
-#include "tests/emitters/support.hpp"
+#include "emitters/formats/decoder.hpp"
+#include "tests/emitters/linear_checks.hpp"
 
 using namespace ptxgen;
 using namespace test;
@@ -12,26 +10,6 @@ using generator::Operands;
 using generator::Trial;
 
 namespace {
-
-/// Few multiprocessors, so that in the simulator small problems give each block several panels.
-const generator::Device& device() {
-  static const generator::Device instance{generator::DeviceKind::Auto, 2};
-  return instance;
-}
-
-void check(const Problem& problem, const emitters::Emitted& emitted, const Trial& trial) {
-  if (!device().can_run(*emitted.module.target)) return;
-  INFO(emitted.module.comment.back(), " on ", emitted.module.target->name, ": ", emitted.variants.back().schedule);
-  const generator::Verdict verdict = trial.check(device(), device().load(describe(problem), emitted));
-  CHECK(verdict.failure == "");
-  CHECK(verdict.compared > 0);
-}
-
-void check_everywhere(const Problem& problem, const Trial& trial) {
-  for (const char* name : {"sm_75", "sm_80", "sm_90a"}) check(problem, emit(problem, target(name)), trial);
-}
-
-void put(generator::Bytes& bytes, std::size_t index, float value) { std::memcpy(&bytes.at(4 * index), &value, 4); }
 
 class RandomLinear {
  public:
@@ -79,10 +57,19 @@ class RandomLinear {
     const emitters::LinearProblem linear = narrowed(operation(problem), operation(problem).m.max);
     for (int attempt = 0; attempt < 2000 && !wide_obstacle(linear, target); ++attempt) {
       const int x_rows = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
-      const emitters::WideSchedule schedule{
-          x_rows,       1 + below(4), 1 + below(2),  one_of({1, 1, 2, 3, 4}),
-          2 + below(2), 2 + below(3), 1 << below(3), one_of({0, 16, 64, x_rows / 2, x_rows}),
-          1 + below(2), 1 + below(2), below(2) == 0, below(2) == 0};
+      const emitters::WideSchedule schedule{.columns = x_rows,
+                                            .groups = 1 + below(4),
+                                            .row_tiles = 1 + below(2),
+                                            .splits = one_of({1, 1, 2, 3, 4}),
+                                            .w_stages = 2 + below(2),
+                                            .x_stages = 2 + below(3),
+                                            .x_boxes = 1 << below(3),
+                                            .store_rows = one_of({0, 16, 64, x_rows / 2, x_rows}),
+                                            .cluster = 1 + below(2),
+                                            .residents = 1 + below(2),
+                                            .cluster_sums = below(2) == 0,
+                                            .swapped = below(2) == 0,
+                                            .shuffled = emitters::gains_by_shuffling(linear.weight) && below(2) == 0};
       if (!refusal(linear, {linear, problem.align, target}, schedule, target)) return schedule;
     }
     return std::nullopt;
@@ -145,6 +132,28 @@ TEST_CASE("E4M3 times E4M3 is right with x as the row operand") {
         schedule.swapped = true;
         check(problem, emit(problem, target("sm_90a"), {{270, schedule}}), Trial{problem, {}});
       }
+    }
+  }
+}
+
+TEST_CASE("x is shuffled for FP4 whatever its type, and wherever k ends") {
+  const emitters::WideSchedule schedule{.columns = 48, .groups = 1, .x_stages = 2, .shuffled = true};
+  for (const char* input : {"bf16", "f32", "e4m3"}) {
+    const Problem problem =
+        linear(fmt::format(R"("weight": "fp4_planar", "input": "{}", "m": 29, "n": 70, "k": {{"max": 1024}})", input));
+    for (const char* card : {"sm_80", "sm_90a"}) {
+      const emitters::Emitted emitted = emit(problem, target(card), {{29, schedule}});
+      for (const int k : {32, 256, 288, 736}) check(problem, emitted, Trial{problem, {{"k", k}}});
+    }
+  }
+}
+
+TEST_CASE("rows of weights may begin anywhere in a piece") {
+  // Rows of 630, 54, 66 and 102 bytes.
+  for (const auto& [weight, k] : {std::pair{"q6_k", 768}, {"q4_0", 96}, {"q5_0", 96}, {"q8_0", 96}}) {
+    for (const int m : {1, 8, 40}) {
+      const Problem problem = linear(weight, "bf16", m, 75, k);
+      check_everywhere(problem, Trial{problem, {}});
     }
   }
 }

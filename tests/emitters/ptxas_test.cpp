@@ -63,6 +63,19 @@ TEST_CASE("the wide skeleton assembles with no spill and no note, such as of a s
   }
 }
 
+TEST_CASE("experts, groups and gates assemble with no spill and no note") {
+  for (const char* card : {"sm_80", "sm_90a"}) {
+    for (const int m : {1, 2048}) {
+      check_assembles(
+          emit(linear("fp4_planar", "bf16", m, 2048, 4096, R"(, "experts": 256, "top_k": 6)"), target(card)));
+      check_assembles(emit(linear("fp4_planar", "bf16", m, 2880, 2880, R"(, "experts": 128, "top_k": 4, "bias": true)"),
+                           target(card)));
+      check_assembles(emit(linear("block_fp8", "e4m3", m, 1024, 4096, R"(, "groups": 8)"), target(card)));
+      check_assembles(emit(linear("q4_k", "bf16", m, 14336, 4096, R"(, "gate": "swiglu")"), target(card)));
+    }
+  }
+}
+
 TEST_CASE("every target assembles einsums of every width with no spill and no note") {
   const std::array types{"bf16", "f64", "u8", "f16", "i64", "f32"};
   std::size_t turn = 0;

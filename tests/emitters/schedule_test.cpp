@@ -42,14 +42,15 @@ TEST_CASE("a tile too small to fill the card splits k, and one of many does not"
 }
 
 TEST_CASE("the workspace grows with m, and a few rows need none") {
-  for (const char* input : {"bf16", "f32"}) {
-    const emitters::Problem problem =
-        linear(fmt::format(R"("weight": "q4_k", "input": "{}", "m": {{"max": 4096}}, "n": 4096, "k": 14336)", input));
+  for (const char* keys : {R"("weight": "q4_k", "input": "bf16")", R"("weight": "q4_k", "input": "f32")",
+                           R"("weight": "fp4_planar", "input": "bf16")",
+                           R"("weight": "fp4_planar", "input": "bf16", "experts": 256, "top_k": 6)"}) {
+    const emitters::Problem problem = linear(std::string{keys} + R"(, "m": {"max": 4096}, "n": 4096, "k": 14336)");
     for (const char* card : {"sm_80", "sm_90a"}) {
       model::Kernel kernel = describe(problem);
       kernel.code.push_back({.variants = emit(problem, target(card)).variants});
       const auto bytes = [&](std::int64_t m) { return workspace_bytes(kernel, {&m, 1}); };
-      CHECK(bytes(16) == 0);
+      if (!operation(problem).routed()) CHECK(bytes(16) == 0);
       for (int m = 1; m < 4096; ++m) REQUIRE(bytes(m) <= bytes(m + 1));
     }
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/tile/tile_loader.hpp"
+
 namespace ptxgen::emitters {
 
 using namespace dsl;
@@ -55,10 +57,7 @@ void BoxCopies::load_by_map(const tile::Stage& stage, const Position& corner) co
 
 void BoxCopies::store_by_map(const Ptr& memory, const Position& corner) const {
   for_each_copy(memory, corner, [&](const Ptr& panel, const std::vector<U32>& coordinates) {
-    std::vector<Value> inputs{*map_};
-    inputs.insert(inputs.end(), coordinates.begin(), coordinates.end());
-    inputs.push_back(panel.address());
-    k_.emit({.op = ptx::Op::StoreTensor, .width = static_cast<int>(coordinates.size())}, inputs);
+    tile::store_tensor(k_, *map_, coordinates, panel);
   });
 }
 

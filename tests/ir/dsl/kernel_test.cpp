@@ -71,6 +71,18 @@ TEST_CASE("loops run none, one or many times, and values read from variables kee
   CHECK(output[31] == 1346269);
 }
 
+TEST_CASE("what follows a loop's last round runs once, and not without one") {
+  const auto build = [](Kernel& k, const Ptr& in, const Ptr& out) {
+    const Ptr mine = out.at(k.thread(), 4);
+    store(mine, U32{1}, 4);
+    k.loop(
+        "rounds", {0, load(in, 4)}, [&](const U32&) { store(mine, load(mine, 4) + 1, 4); },
+        [&] { store(mine, load(mine, 4) * 10, 4); });
+  };
+  CHECK(run(build, {0}, 32)[0] == 1);
+  CHECK(run(build, {3}, 32)[0] == 40);
+}
+
 TEST_CASE("known offsets land in the address, and alignment picks the width") {
   const auto text = [](int offset) {
     return text_of([&](Kernel& k, const Ptr& in, const Ptr& out) {

@@ -1,4 +1,5 @@
 #include <bit>
+#include <cmath>
 #include <random>
 
 #include <doctest/doctest.h>
@@ -135,6 +136,19 @@ TEST_CASE("bf16 rounds alike with and without the instruction") {
               input, [](const U32& word) { return float_to_half(word.reinterpret(Type::F32), Type::BF16); }, target) ==
           expected);
   }
+}
+
+TEST_CASE("an exponential has six digits, and ends in zero and infinity") {
+  HostWords input;
+  for (int i = -800; i <= 800; ++i) input.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(i) / 10));
+  for (const float far : {-1e30F, 1e30F}) input.push_back(std::bit_cast<std::uint32_t>(far));
+  const HostWords output = map(input, [](const U32& word) { return exponential(word.reinterpret(Type::F32)); });
+  for (std::size_t i = 0; i + 2 < input.size(); ++i) {
+    const double exact = std::exp(double{std::bit_cast<float>(input[i])});
+    REQUIRE(std::abs(std::bit_cast<float>(output[i]) / exact - 1) < 1e-5);
+  }
+  CHECK(std::bit_cast<float>(output[input.size() - 2]) == 0);
+  CHECK(std::isinf(std::bit_cast<float>(output.back())));
 }
 
 TEST_CASE("a reciprocal divides exactly, in 32 and in 64 bits") {

@@ -128,3 +128,23 @@ TEST_CASE("a group's reduction spans lanes and warps") {
     }
   }
 }
+
+TEST_CASE("a prefix sum spans a block") {
+  const auto build = [](Kernel& k, const Ptr& in, const Ptr& out) {
+    const PrefixSum sums = prefix_sum(k, load(in.at(k.thread(), 4), 4), k.shared_memory());
+    store_words(out.at(k.thread(), 8), {sums.before, sums.total});
+  };
+  const HostWords output = run(build, counting(128), 256, {"sm_80", 128, 16});
+  for (std::size_t i = 0; i < 128; ++i) {
+    CHECK(output[2 * i] == i * (i - 1) / 2);
+    CHECK(output[2 * i + 1] == 128 * 127 / 2);
+  }
+}
+
+TEST_CASE("a quad transposes its words") {
+  const auto build = [](Kernel& k, const Ptr& in, const Ptr& out) {
+    store_words(out.at(k.lane(), 16), transpose_in_quad(load_words(in.at(k.lane(), 16), 16), k.lane() % kQuadSize));
+  };
+  const HostWords output = run(build, counting(128), 128);
+  for (std::uint32_t i = 0; i < 128; ++i) CHECK(output[i] == i / 16 * 16 + i % 4 * 4 + i / 4 % 4);
+}
