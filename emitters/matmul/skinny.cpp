@@ -110,7 +110,7 @@ class SkinnyKernel {
     k_.phase("Consumers: multiply");
     if (geometry_.registers) geometry_.registers->enter_consumer(k_);
     const XLoader x_loader{problem_, operands_, schedule_.x_rows, k_.lane()};
-    const StepProduct product{problem_, schedule_.x_rows, k_.lane()};
+    const StepProduct product{k_, problem_, schedule_.x_rows};
     const PartialSums partials{k_, schedule_, geometry_};
     const U32 k_warp = warp % schedule_.k_warps;
     const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;

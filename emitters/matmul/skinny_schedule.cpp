@@ -50,7 +50,9 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int own_runs = kStepGroups / x.packed_groups;
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
-  const int working = (own_runs < 4 ? 16 : 32) + (is_gguf(problem.weight.kind) ? 8 : 0);
+  const bool halves = make_decoder(problem.weight)->traits().scale_per_half;
+  const int for_zeros = halves && x.column_tiles > 1 && x.type != dsl::Type::BF16 ? 16 : 0;
+  const int working = (own_runs < 4 ? 16 : 32) + (is_gguf(problem.weight.kind) ? 8 : 0) + for_zeros;
   return (x.column_tiles == 1 ? 32
           : x.passes == 1     ? 24
                               : 40) +

@@ -8,14 +8,15 @@ namespace ptxgen::emitters {
 using namespace dsl;
 using tile::Accumulator;
 
-StepProduct::StepProduct(const LinearProblem& problem, int x_rows, const U32& lane)
-    : k_(problem.k.max),
+StepProduct::StepProduct(Kernel& k, const LinearProblem& problem, int x_rows)
+    : kernel_(k),
+      k_(problem.k.max),
       scales_among_codes_(is_gguf(problem.weight.kind)),
       decoder_(make_decoder(problem.weight)),
       traits_(decoder_->traits()),
       encoding_(problem, x_rows),
       mma_(tile::MmaAtom::of(encoding_.type)),
-      lane_(lane) {}
+      lane_(k.lane()) {}
 
 F32 StepProduct::unit() const { return power_of_two(decoder_->exponent(encoding_.type) - encoding_.raise); }
 
@@ -35,18 +36,29 @@ Scaling StepProduct::scaling(const WeightRow& row, const U32& group, int half) c
 }
 
 // The zero comes off in an MMA of its own, which is one instruction where subtracting it from the codes would be four.
+// But each column of MMAs needs its own, and ptxas keeps their results from band to band. Two have no room for that.
 StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
   constexpr int kRunPairs = kRunColumns / 2;
   const U32 minus_zero = in_both_halves(0x8000 | traits_.zero);
+  const bool subtracts = traits_.zero != 0 && encoding_.column_tiles > 1 && encoding_.type == Type::BF16;
+  const auto pairs_of = [&](const WeightRow& row, int group) {
+    Words pairs = codes(row, group);
+    for (U32& pair : pairs) {
+      if (subtracts)
+        pair = fma(pair.reinterpret(Type::BF16x2), bf16_power_pair(0), minus_zero.reinterpret(Type::BF16x2))
+                   .reinterpret(Type::U32);
+    }
+    return pairs;
+  };
   // An MMA takes several times as long to finish as to start, so long sums run as two chains.
   Dots chains(end - first >= 4 || traits_.scale_per_half ? 2 : 1, mma_.zero());
   for (int group = first; group < end; ++group) {
-    const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
+    const Words upper = pairs_of(rows[0], group), lower = pairs_of(rows[1], group);
     for (const auto& pass : x.passes) {
       for (std::size_t i = 0; i < upper.size(); i += 2) {
         const tile::FragmentB b{pass[group][i % kRunPairs], pass[group][i % kRunPairs + 1]};
         Accumulator& chain = chains[i / 2 % chains.size()];
-        if (traits_.zero != 0) chain = mma_({minus_zero, minus_zero, minus_zero, minus_zero}, b, chain);
+        if (traits_.zero != 0 && !subtracts) chain = mma_({minus_zero, minus_zero, minus_zero, minus_zero}, b, chain);
         chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, b, chain);
       }
     }
@@ -70,8 +82,10 @@ StepProduct::Dots StepProduct::integer_dots(const Rows& rows, const XFragments& 
       const Words upper = codes(rows[0], group), lower = codes(rows[1], group);
       tile::FragmentB b{x.passes[0][group][0], x.passes[0][group][1]};
       if (traits_.scale_per_half) b[1 - half] = 0;
-      if (traits_.zero != 0) dots = mma_({zero, zero, zero, zero}, {b[0] ^ -1, b[1] ^ -1}, dots);
+      const auto add_zero = [&] { dots = mma_({zero, zero, zero, zero}, {b[0] ^ -1, b[1] ^ -1}, dots); };
+      if (traits_.zero != 0 && encoding_.column_tiles == 1) add_zero();
       dots = mma_({upper[0], lower[0], upper[1], lower[1]}, b, dots);
+      if (traits_.zero != 0 && encoding_.column_tiles > 1) add_zero();
     }
     for (int i = 0; i < 4; ++i) {
       const F32& d = x.d[first / encoding_.packed_groups][i % 2];
@@ -95,41 +109,54 @@ Accumulator StepProduct::offsets(const Rows& rows, const XFragments& x) const {
   return sums;
 }
 
-Accumulator StepProduct::totals(const Rows& rows, const XFragments& x) const {
-  const int packed = encoding_.packed_groups;
-  const bool integers = encoding_.type == Type::U8;
-  const auto scale = [&](int first, int element, int half = 0) {
-    return scaling(rows[element / 2], first + lane_.column(element % 2) % packed, half).scale;
-  };
+F32 StepProduct::scale_of(const Rows& rows, int first, int element, int half) const {
+  return scaling(rows[element / 2], first + lane_.column(element % 2) % encoding_.packed_groups, half).scale;
+}
 
-  Accumulator total;
+int StepProduct::end_of_accumulator(const Rows& rows, int first) const {
+  int end = first + encoding_.packed_groups;
+  const auto keeps_scale = [&](int side) { return scale_of(rows, end, side).same_as(scale_of(rows, first, side)); };
+  while (encoding_.type != Type::U8 && end < kStepGroups && keeps_scale(0) && keeps_scale(1))
+    end += encoding_.packed_groups;
+  return end;
+}
+
+std::vector<Accumulator> StepProduct::totals(const Rows& rows, const std::vector<XFragments>& x) const {
+  std::vector<Accumulator> tiles(x.size());
   for (int first = 0, end = 0; first < kStepGroups; first = end) {
-    // Groups share an accumulator as long as each of its columns keeps its scale.
-    end = first + packed;
-    const auto keeps_scale = [&](int side) { return scale(end, side).same_as(scale(first, side)); };
-    while (!integers && end < kStepGroups && keeps_scale(0) && keeps_scale(1)) end += packed;
-    const Dots dots = integers ? integer_dots(rows, x, first, end) : float_dots(rows, x, first, end);
-    for (int half = 0; half < std::ssize(dots); ++half) {
-      for (int i = 0; i < 4; ++i) {
-        const F32 factor = scale(first, i, half);
-        total[i] = first + half == 0 ? dots[half][i] * factor : fma(dots[half][i], factor, total[i]);
+    end = end_of_accumulator(rows, first);
+    for (std::size_t tile = 0; tile < x.size(); ++tile) {
+      const Dots dots =
+          encoding_.type == Type::U8 ? integer_dots(rows, x[tile], first, end) : float_dots(rows, x[tile], first, end);
+      for (int half = 0; half < std::ssize(dots); ++half) {
+        for (int i = 0; i < 4; ++i) {
+          const F32 factor = scale_of(rows, first, i, half);
+          tiles[tile][i] = first + half == 0 ? dots[half][i] * factor : fma(dots[half][i], factor, tiles[tile][i]);
+        }
       }
     }
+    // Left alone, ptxas decodes these formats so far ahead that it spills.
+    if (traits_.split_runs) kernel_.keep_order();
+    if (traits_.scale_per_half && x.size() > 1) kernel_.warp_barrier();
   }
-  const std::array block{scaling(rows[0], 0), scaling(rows[1], 0)};
-  for (int i = 0; i < 4; ++i) total[i] = total[i] * block[i / 2].block_scale;
-  if (!block[0].minimum) return total;
 
-  const Accumulator taken_off = offsets(rows, x);
-  for (int i = 0; i < 4; ++i) total[i] = fma(taken_off[i], -block[i / 2].block_minimum, total[i]);
-  return total;
+  const std::array block{scaling(rows[0], 0), scaling(rows[1], 0)};
+  for (std::size_t tile = 0; tile < x.size(); ++tile) {
+    Accumulator& total = tiles[tile];
+    for (int i = 0; i < 4; ++i) total[i] = total[i] * block[i / 2].block_scale;
+    if (!block[0].minimum) continue;
+    const Accumulator taken_off = offsets(rows, x[tile]);
+    for (int i = 0; i < 4; ++i) total[i] = fma(taken_off[i], -block[i / 2].block_minimum, total[i]);
+  }
+  return tiles;
 }
 
 std::vector<RowSums> StepProduct::multiply(const Rows& rows, const std::vector<XFragments>& x) const {
   const int columns = encoding_.columns_per_row;
+  const std::vector<Accumulator> tiles = totals(rows, x);
   std::vector<RowSums> sums;
   for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
-    const Accumulator total = totals(rows, x[tile]);
+    const Accumulator& total = tiles[tile];
     const auto& shortfall = x[tile].shortfall;
     if (columns == 1) {
       for (int side = 0; side < 2; ++side) {

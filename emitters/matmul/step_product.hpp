@@ -18,7 +18,7 @@ class StepProduct {
   /// The MMA's rows quad and quad + 8.
   using Rows = std::array<WeightRow, 2>;
 
-  StepProduct(const LinearProblem& problem, int x_rows, const dsl::U32& lane);
+  StepProduct(dsl::Kernel& k, const LinearProblem& problem, int x_rows);
 
   std::vector<RowSums> multiply(const Rows& rows, const std::vector<XFragments>& x) const;
 
@@ -38,9 +38,16 @@ class StepProduct {
   /// The rows' minima times the sums of x's groups.
   tile::Accumulator offsets(const Rows& rows, const XFragments& x) const;
 
-  /// Weights times x over the whole step, in the accumulator's layout.
-  tile::Accumulator totals(const Rows& rows, const XFragments& x) const;
+  /// Of one element of the accumulator that begins with group `first`.
+  dsl::F32 scale_of(const Rows& rows, int first, int element, int half = 0) const;
 
+  /// Groups share an accumulator as long as each of its columns keeps its scale.
+  int end_of_accumulator(const Rows& rows, int first) const;
+
+  /// Weights times x over the whole step, in the accumulator's layout, for each column of MMAs.
+  std::vector<tile::Accumulator> totals(const Rows& rows, const std::vector<XFragments>& x) const;
+
+  dsl::Kernel& kernel_;
   std::int64_t k_;
   bool scales_among_codes_;
   std::unique_ptr<Decoder> decoder_;

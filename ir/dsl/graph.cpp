@@ -38,7 +38,10 @@ int Graph::add_variable(ptx::Type type) {
   return static_cast<int>(nodes_.size()) - 1;
 }
 
-void Graph::add_item(decltype(Item::content) content) { items_.push_back({std::move(content), depth()}); }
+void Graph::add_item(decltype(Item::content) content) {
+  if (!std::holds_alternative<OrderMark>(content)) ++changes_;
+  items_.push_back({std::move(content), depth()});
+}
 
 void Graph::open_scope() { open_scopes_.push_back(scopes_++); }
 void Graph::close_scope() { open_scopes_.pop_back(); }
@@ -50,9 +53,8 @@ bool Graph::reads_state(const Node& node) const {
 }
 
 int Graph::intern(Node node) {
-  // Memory and variables hold still only within a span.
   std::vector<std::uint64_t> key{static_cast<std::uint64_t>(node.form - ptx::forms().data()),
-                                 static_cast<std::uint64_t>(reads_state(node) ? node.span : 0)};
+                                 static_cast<std::uint64_t>(reads_state(node) ? changes_ : 0)};
   key.reserve(4 + 2 * node.inputs.size());
   for (const Input& input : node.inputs) append(key, input);
   if (node.guard) append(key, *node.guard);

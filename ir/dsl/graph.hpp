@@ -39,9 +39,12 @@ struct Node {
   }
 };
 
+/// Ends a span, and does nothing.
+struct OrderMark {};
+
 /// A statement. An integer is a node.
 struct Item {
-  std::variant<int, ptx::Label, ptx::Comment, ptx::NoUnroll> content;
+  std::variant<int, ptx::Label, ptx::Comment, ptx::NoUnroll, OrderMark> content;
   int depth = 0;
 };
 
@@ -78,6 +81,7 @@ class Graph {
   std::vector<Item> items_;
   std::vector<int> open_scopes_{0};
   int scopes_ = 1;
+  int changes_ = 0;  ///< The items across which memory or a variable may change.
   std::map<std::vector<std::uint64_t>, int> known_;
 };
 

@@ -97,6 +97,10 @@ class Kernel {
   /// Names what follows, for readers of the PTX.
   void phase(std::string comment);
 
+  /// What has been built so far stands before what is built next. ptxas starts from that order, so this shortens the
+  /// lives of values whose users would otherwise come far apart. It emits nothing.
+  void keep_order() { graph_.add_item(detail::OrderMark{}); }
+
   /// Waits until `threads` threads of the block are at a barrier with this `id`, which is below 16.
   void barrier(const U32& id, int threads);
   void block_barrier() { barrier(0, threads()); }

@@ -100,7 +100,7 @@ void Graph::lower_into(ptx::Entry& entry) const {
         [&]<class Content>(const Content& content) {
           if constexpr (std::is_same_v<Content, int>) {
             writer.write(content);
-          } else {
+          } else if constexpr (!std::is_same_v<Content, OrderMark>) {
             entry.body.push_back({content, items_[span].depth});
           }
         },

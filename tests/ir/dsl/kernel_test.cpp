@@ -32,6 +32,19 @@ TEST_CASE("a value stays between the statements where it was built, and an unuse
   CHECK(occurrences(text, "ld.global") == 1);
 }
 
+TEST_CASE("keeping the order moves a value ahead of its place, and loads are shared across it") {
+  const auto text = [](bool kept) {
+    return text_of([&](Kernel& k, const Ptr& in, const Ptr& out) {
+      const U32 first = load(in, 4) ^ 77;
+      if (kept) k.keep_order();
+      store_words(out, {load(in, 4) | 5, first});
+    });
+  };
+  CHECK(text(false).find("xor.b32") > text(false).find(" or.b32"));
+  CHECK(text(true).find("xor.b32") < text(true).find(" or.b32"));
+  CHECK(occurrences(text(true), "ld.global") == 1);
+}
+
 TEST_CASE("loads are shared within a span, but not across a store") {
   const auto build = [](Kernel& k, const Ptr& in, const Ptr& out) {
     const Ptr mine = in.at(k.thread(), 4);
