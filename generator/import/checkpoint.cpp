@@ -22,19 +22,31 @@ constexpr std::size_t kMaxBytesOfNames = 48 << 20;
 
 constexpr std::string_view kConfig = "config.json";
 
-/// All the parts that a name such as m-00002-of-00003.gguf tells of, in order. Any other name is its own only part.
-std::vector<fs::path> parts_of(const fs::path& part) {
+/// What a name such as m-00002-of-00003.gguf says.
+struct PartName {
+  std::string prefix;
+  int number = 0;
+  int count = 0;
+};
+
+std::optional<PartName> part_name(const fs::path& part) {
   constexpr std::string_view kPattern = "-00000-of-00000";
   const std::string stem = part.stem();
-  if (stem.size() < kPattern.size()) return {part};
+  if (stem.size() < kPattern.size()) return std::nullopt;
   const std::string prefix = stem.substr(0, stem.size() - kPattern.size()), tail = stem.substr(prefix.size());
   const auto fits = [](char c, char wanted) { return wanted == '0' ? c >= '0' && c <= '9' : c == wanted; };
-  if (!std::ranges::equal(tail, kPattern, fits)) return {part};
+  if (!std::ranges::equal(tail, kPattern, fits)) return std::nullopt;
+  return PartName{prefix, std::stoi(tail.substr(1)), std::stoi(tail.substr(tail.rfind('-') + 1))};
+}
 
-  const int count = std::stoi(tail.substr(tail.rfind('-') + 1));
+/// All the parts that a part's name tells of, in order. Any other name is its own only part.
+std::vector<fs::path> parts_of(const fs::path& part) {
+  const std::optional<PartName> named = part_name(part);
+  if (!named) return {part};
+  const int count = named->count;
   std::vector<fs::path> parts;
   for (int i = 1; i <= count; ++i) {
-    const std::string name = fmt::format("{}-{:05}-of-{:05}{}", prefix, i, count, part.extension().string());
+    const std::string name = fmt::format("{}-{:05}-of-{:05}{}", named->prefix, i, count, part.extension().string());
     if (!is_file(parts.emplace_back(part.parent_path() / name))) {
       fail_in(parts.back(), fmt::format("part {} of {} is missing; put all parts in one folder", i, count));
     }
@@ -92,6 +104,10 @@ Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
     read_gguf_parts(path_);
   } else {
     read_shards({&path_, 1});
+    if (const auto part = part_name(path_); part && part->count > 1) {
+      lone_shard_ = fmt::format("this file is only part {} of {}; name its folder to read the whole model",
+                                part->number, part->count);
+    }
   }
 }
 
@@ -101,6 +117,12 @@ const StoredTensor* Checkpoint::find(std::string_view name) const {
 }
 
 void Checkpoint::fail(std::string_view message) const { fail_in(path_, message); }
+
+void Checkpoint::fail_missing(std::string_view message) const {
+  if (lone_shard_) fail(fmt::format("{}. By its name, {}", message, *lone_shard_));
+  fail(is_in_gguf_ ? message
+                   : fmt::format("{}. If there are other shards, name the folder that has them all", message));
+}
 
 void Checkpoint::read_folder() {
   if (const auto indexes = files_ending_in(path_, ".safetensors.index.json"); !indexes.empty()) {

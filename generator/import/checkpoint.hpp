@@ -37,6 +37,7 @@ struct StoredTensor {
 
 /// From config.json or GGUF's metadata. A count is 0 if neither gives it.
 struct ModelConfig {
+  std::int64_t experts = 0;
   std::int64_t top_k = 0;
   std::int64_t output_groups = 0;
   std::int64_t heads = 0;
@@ -66,6 +67,12 @@ class Checkpoint {
   /// Blames the model as a whole.
   [[noreturn]] void fail(std::string_view message) const;
 
+  /// For what the model lacks, which may only be in a shard that was not read.
+  [[noreturn]] void fail_missing(std::string_view message) const;
+
+  /// Words for the user if the path names one of several safetensors shards, which is read alone.
+  const std::optional<std::string>& lone_shard() const { return lone_shard_; }
+
  private:
   void read_folder();
   void read_gguf_parts(const std::filesystem::path& part);
@@ -81,6 +88,7 @@ class Checkpoint {
   std::size_t finished_tensors_ = 0;
   std::size_t name_bytes_ = 0;
   ModelConfig config_;
+  std::optional<std::string> lone_shard_;
   bool is_in_gguf_ = false;
 };
 

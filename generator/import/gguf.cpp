@@ -89,6 +89,7 @@ std::uint64_t read_metadata(ModelFile& file, std::uint64_t keys, GgufHeader& hea
     if (key == "split.tensors.count") return &header.tensors_in_all_parts;
     // The others begin with the architecture's name.
     key.remove_prefix(key.find('.') + 1);
+    if (key == "expert_count") return &config.experts;
     if (key == "expert_used_count") return &config.top_k;
     if (key == "attention.head_count") return &config.heads;
     return key == "attention.head_count_kv" ? &config.key_value_heads : nullptr;

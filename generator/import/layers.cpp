@@ -143,10 +143,7 @@ class WeightReader {
       if (const StoredTensor* scales = checkpoint_.find(name)) return scales;
       wanted += (wanted.empty() ? "" : " or ") + shown(name);
     }
-    checkpoint_.fail(
-        fmt::format("the scale tensor of {} is missing: expected {}. If it is in another shard, name the "
-                    "folder",
-                    codes.text(), wanted));
+    checkpoint_.fail_missing(fmt::format("the scale tensor of {} is missing: expected {}", codes.text(), wanted));
   }
 
   /// Down and across one matrix, or zeros.
@@ -188,10 +185,8 @@ class WeightReader {
 /// Experts come in the order of their numbers, as the tensors do.
 void add_expert(const Checkpoint& checkpoint, Layer& stack, Layer expert, const ExpertName& name) {
   if (name.number != std::ssize(stack.parts)) {
-    checkpoint.fail(
-        fmt::format("expert {} of {} is missing, or of a type that no kernel takes. If it is in another "
-                    "shard, name the folder",
-                    stack.parts.size(), shown(name.stack)));
+    checkpoint.fail_missing(fmt::format("expert {} of {} is missing, or of a type that no kernel takes",
+                                        stack.parts.size(), shown(name.stack())));
   }
   expert.stack = Layer::Stack::Experts;
   if (stack.parts.empty()) {
@@ -208,10 +203,40 @@ void add_expert(const Checkpoint& checkpoint, Layer& stack, Layer expert, const 
   ++stack.shape.matrices;
 }
 
+/// Missing last experts leave no gap in the numbers, so only the config or the MLP's other projections show them.
+void check_expert_counts(const Checkpoint& checkpoint, const Layers& layers) {
+  const auto fail = [&](const Layer& stack, std::string_view witness, std::int64_t count) {
+    checkpoint.fail_missing(
+        fmt::format("{} has only {} experts, but {} {}", stack.shown_name(), stack.shape.matrices, witness, count));
+  };
+  const Layer* previous = nullptr;
+  for (const Layer& layer : layers) {
+    if (layer.stack != Layer::Stack::Experts) continue;
+    // One tensor of an unknown role may stack another set of experts than the router's.
+    if (layer.role == Role::Other && !expert_name(layer.name())) continue;
+    const std::int64_t stated = checkpoint.config().experts;
+    if (layer.shape.matrices < stated && !is_in_draft_layer(layer.name())) {
+      fail(layer, checkpoint.is_in_gguf() ? "the metadata gives" : "config.json gives", stated);
+    }
+    if (previous && previous->shape.matrices != layer.shape.matrices &&
+        mlp_of(previous->name()) == mlp_of(layer.name())) {
+      const bool has_fewer = layer.shape.matrices < previous->shape.matrices;
+      const Layer& fuller = has_fewer ? *previous : layer;
+      fail(has_fewer ? layer : *previous, fuller.shown_name() + " has", fuller.shape.matrices);
+    }
+    previous = &layer;
+  }
+}
+
 }  // namespace
 
 bool Layer::is_like(const Layer& other) const {
   return format == other.format && shape == other.shape && stack == other.stack;
+}
+
+std::string Layer::shown_name() const {
+  const auto expert = parts.size() > 1 ? expert_name(name()) : std::nullopt;
+  return shown(expert ? expert->stack() : name());
 }
 
 std::string Layer::text() const {
@@ -223,7 +248,7 @@ std::string Layer::text() const {
 Layers find_layers(const Checkpoint& checkpoint, const SkipTensor& skip) {
   const WeightReader reader{checkpoint};
   Layers layers;
-  std::map<std::string, Layer*> stacks;
+  std::map<std::pair<std::string_view, std::string_view>, Layer*> stacks;
   std::vector<const StoredTensor*> used;
   for (const StoredTensor& tensor : checkpoint.tensors()) {
     auto reading = reader.read(tensor);
@@ -233,13 +258,14 @@ Layers find_layers(const Checkpoint& checkpoint, const SkipTensor& skip) {
       if (part) used.push_back(part);
     }
     if (const auto expert = layer->stack == Layer::Stack::None ? expert_name(tensor.name) : std::nullopt) {
-      Layer*& stack = stacks[expert->stack];
+      Layer*& stack = stacks[{expert->before, expert->after}];
       if (!stack) stack = &layers.emplace_back();
       add_expert(checkpoint, *stack, std::move(*layer), *expert);
     } else {
       layers.push_back(std::move(*layer));
     }
   }
+  check_expert_counts(checkpoint, layers);
   if (!skip) return layers;
 
   std::ranges::sort(used);

@@ -44,6 +44,9 @@ struct Layer {
   /// Whether their weights are stored alike.
   bool is_like(const Layer& other) const;
 
+  /// In quotes, and with `*` for the numbers of its experts.
+  std::string shown_name() const;
+
   /// For people: "8 experts of q4_k [512, 256]".
   std::string text() const;
 };
@@ -54,7 +57,7 @@ using Layers = std::deque<Layer>;
 using SkipTensor = std::function<void(const StoredTensor&, std::string_view reason)>;
 
 /// Once all is known to be well, `skip` hears of each tensor that is in no layer. Throws InputError for a weight whose
-/// scales are missing or do not fit it, and for a stack with a gap or an odd expert.
+/// scales are missing or do not fit it, and for a stack that lacks an expert or has an odd one.
 Layers find_layers(const Checkpoint& checkpoint, const SkipTensor& skip = {});
 
 /// The gate of this up projection, if one kernel could read both.

@@ -80,10 +80,8 @@ class KernelMerger {
   std::int64_t top_k_for(const Layer& layer) {
     const std::int64_t top_k = checkpoint_.config().top_k;
     if (top_k > layer.shape.matrices) {
-      checkpoint_.fail(
-          fmt::format("a token takes {} experts, but {} has only {}. If more are in another shard, name "
-                      "the folder",
-                      top_k, shown(layer.name()), layer.shape.matrices));
+      checkpoint_.fail_missing(fmt::format("a token takes {} experts, but {} has only {}", top_k, shown(layer.name()),
+                                           layer.shape.matrices));
     }
     if (top_k > 0) return top_k;
     spec_.notes.emplace("neither config.json nor the metadata says how many experts a token takes, so top_k is 1");
@@ -132,6 +130,7 @@ ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const Im
   for (const Layer& layer : layers) gates.insert(gate_of(layer));
 
   ModelSpec spec;
+  if (const auto& note = checkpoint.lone_shard()) spec.notes.insert(*note);
   KernelMerger merger{checkpoint, options, spec};
   const Ranks ranks{checkpoint, layers};
   for (const Layer& layer : layers) {

@@ -86,14 +86,10 @@ Bytes read_bias(const Checkpoint& checkpoint, const Layer& layer, const LayerSha
   return bias;
 }
 
-std::string names_of(const Layer& layer) {
-  return shown(layer.parts.size() == 1 ? layer.name() : expert_name(layer.name())->stack);
-}
-
 }  // namespace
 
 std::string WeightSource::text() const {
-  std::string names = gate ? fmt::format("{} with {}", names_of(*layer), names_of(*gate)) : names_of(*layer);
+  std::string names = gate ? fmt::format("{} with {}", layer->shown_name(), gate->shown_name()) : layer->shown_name();
   if (shape == layer->shape) return names;
   const auto axis = cut_axis(*layer);
   const char* const things = axis == &LayerShape::n ? "rows" : axis == &LayerShape::k ? "columns" : "groups";

@@ -103,11 +103,19 @@ std::optional<ExpertName> expert_name(std::string_view name) {
   for (std::size_t at = 0, dot = 0; (dot = name.find('.', at)) != std::string_view::npos; at = dot + 1) {
     const std::string_view word = name.substr(at, dot - at);
     if (is_number(word) && is_among(previous, {"experts", "ffn_gate", "ffn_up", "ffn_down"})) {
-      return ExpertName{std::string{name}.replace(at, word.size(), "*"), std::stoll(std::string{word})};
+      return ExpertName{name.substr(0, at), std::stoll(std::string{word}), name.substr(dot)};
     }
     previous = word;
   }
   return std::nullopt;
 }
+
+std::string_view mlp_of(std::string_view name) {
+  const std::string_view before_leaf = name.substr(0, leaf_of(name).data() - name.data());
+  const auto expert = expert_name(name);
+  return expert ? before_leaf.substr(0, expert->before.size()) : before_leaf;
+}
+
+bool is_in_draft_layer(std::string_view name) { return name.starts_with("mtp."); }
 
 }  // namespace ptxgen::generator

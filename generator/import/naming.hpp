@@ -49,11 +49,21 @@ std::optional<std::string> gate_name(std::string_view name);
 bool takes_swiglu_limit(std::string_view name);
 
 struct ExpertName {
-  std::string stack;  ///< With `*` for the number.
+  std::string_view before;
   std::int64_t number;
+  std::string_view after;
+
+  /// With `*` for the number.
+  std::string stack() const { return std::string{before}.append("*").append(after); }
 };
 
 /// For a tensor that holds one expert's matrix.
 std::optional<ExpertName> expert_name(std::string_view name);
+
+/// The start of the name, which the projections of one MLP and all its experts share.
+std::string_view mlp_of(std::string_view name);
+
+/// DeepSeek's layers that guess further tokens, which may have fewer experts than the others.
+bool is_in_draft_layer(std::string_view name);
 
 }  // namespace ptxgen::generator

@@ -83,6 +83,7 @@ class ConfigReader {
  private:
   /// DeepSeek's and OpenAI's own code have other names than Transformers.
   std::int64_t* count_of(std::string_view key) {
+    if (key == "n_routed_experts" || key == "num_local_experts" || key == "num_experts") return &config_.experts;
     if (key == "num_experts_per_tok" || key == "experts_per_token" || key == "n_activated_experts")
       return &config_.top_k;
     if (key == "num_attention_heads" || key == "n_heads") return &config_.heads;

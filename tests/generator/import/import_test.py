@@ -50,6 +50,13 @@ class GgufTest(ModelTest):
         self.imported(*self.write_gguf(tensors))
         self.assertIn("so top_k is 1", self.report)
 
+    def test_stacks_that_lack_experts(self):
+        tensors = {f"blk.0.ffn_{name}_exps.weight": blocks("Q4_0", 4, 32, 32) for name in ("up", "down")}
+        self.imported(*self.write_gguf(tensors, {"expert_count": 4}))
+        self.assert_refused("only 4 experts, but the metadata gives 5", *self.write_gguf(tensors, {"expert_count": 5}))
+        tensors["blk.0.ffn_down_exps.weight"] = blocks("Q4_0", 3, 32, 32)
+        self.assert_refused('only 3 experts, but "blk.0.ffn_up_exps.weight" has 4', *self.write_gguf(tensors))
+
     def test_a_split_model_is_found_from_any_part(self):
         [whole] = self.write_gguf(LLAMA)
         expected = self.imported(whole)
@@ -112,6 +119,34 @@ class SafetensorsTest(ModelTest):
             self.assertEqual(self.imported(model), expected)
         index.unlink()
         self.assertEqual(self.imported(sharded), expected)
+
+    def test_missing_last_experts(self):
+        tensors, _ = small_v4(experts=4)
+        for key in ("n_routed_experts", "num_local_experts", "num_experts"):
+            self.imported(self.write_checkpoint(tensors, {key: 4}))
+            self.assert_refused("only 4 experts, but config.json gives 5", self.write_checkpoint(tensors, {key: 5}))
+
+        def without(start):
+            return {name: tensor for name, tensor in tensors.items() if not name.startswith(start)}
+
+        words = '"layers.1.ffn.experts.*.w2.weight" has only 3 experts, but "layers.1.ffn.experts.*.w1.weight" has 4'
+        self.assert_refused(words, self.write_checkpoint(without("layers.1.ffn.experts.3.w2")))
+
+        # Layers may differ if no config says otherwise, and draft layers even then.
+        fewer = without("layers.1.ffn.experts.3.")
+        self.imported(self.write_checkpoint(fewer))
+        drafting = {name.replace("layers.1", "mtp.0"): tensor for name, tensor in fewer.items()}
+        self.imported(self.write_checkpoint(drafting, {"n_routed_experts": 4}))
+
+    def test_one_shard_is_said_to_be_a_part(self):
+        model = self.write_checkpoint({f"experts.{i}.w1.weight": floats(2, 4) for i in range(2)}, shards=2)
+        shard = model / "model-00001-of-00002.safetensors"
+        self.imported(model)
+        self.assertNotIn("only part", self.report)
+        self.imported(shard)
+        self.assertIn("note: this file is only part 1 of 2", self.report)
+        (model / "config.json").write_text(json.dumps({"num_experts": 2}))
+        self.assert_refused("config.json gives 2. By its name, this file is only part 1 of 2", shard)
 
     def test_what_only_a_config_can_say_is_noted_without_one(self):
         kernels = self.imported(self.write_checkpoint(small_v4()[0]))
