@@ -8,6 +8,7 @@
 #include "generator/files.hpp"
 #include "generator/import/model_spec.hpp"
 #include "generator/import/name_text.hpp"
+#include "generator/import/ranks.hpp"
 #include "generator/spec/operations.hpp"
 #include "generator/spec/spec.hpp"
 #include "generator/text.hpp"
@@ -36,6 +37,18 @@ void check_input(model::Element input, const Checkpoint& checkpoint, const Layer
   if (is_linear_float(input) || std::ranges::any_of(layers, takes_it)) return;
   checkpoint.fail(
       fmt::format("none of its weights takes {} input; choose another --input, such as bf16", info(input).name));
+}
+
+/// A router belongs here, but a layer whose name is merely unknown no longer fits its partners, which are cut.
+void list_whole_layers(const Layers& layers) {
+  bool any = false;
+  for (const Layer& layer : layers) {
+    if (cut_axis(layer)) continue;
+    fmt::print("whole {}: {}\n", layer.shown_name(), layer.text());
+    any = true;
+  }
+  if (any)
+    fmt::print("note: --tp has no rule for the names listed as whole; if your engine cuts them, edit their kernels\n");
 }
 
 }  // namespace
@@ -68,6 +81,7 @@ Exit import_model(const Options& options) {
     fmt::print("kernel {}: {}{}\n", kernel.name, shown(kernel.tensors[0]->name),
                others == 0 ? "" : fmt::format(" and {} more", others));
   }
+  if (wanted.ranks > 1) list_whole_layers(layers);
   for (const std::string& note : spec.notes) fmt::print("note: {}\n", note);
   fmt::print("{}: {} kernels for {} tensors, {} skipped\n", output, spec.kernels.size(),
              checkpoint.tensors().size() - skipped, skipped);

@@ -87,6 +87,7 @@ class WeightReader {
     if (!read_shape(layer)) return "neither a matrix nor a known stack of matrices";
     if (layer.format.scales && !read_scales(layer)) return "no kernel takes its type with that of its scales";
     if (layer.stack == Layer::Stack::None && hides_groups(tensor.name)) split_into_groups(layer);
+    if (checkpoint_.is_in_gguf() && holds_its_gate(layer)) layer.role = Role::GateAndUp;
     read_bias(layer);
     return layer;
   }
@@ -165,6 +166,14 @@ class WeightReader {
     }
     layer.stack = Layer::Stack::Groups;
     layer.shape = {groups, layer.shape.n / groups, layer.shape.k};
+  }
+
+  /// GGUF keeps the name of an up projection for one that has the gate's rows too, as in Phi-3 and GLM.
+  bool holds_its_gate(const Layer& up) const {
+    const auto gate = gate_name(up.name()), down = down_name(up.name());
+    if (!gate || !down || checkpoint_.find(*gate)) return false;
+    const StoredTensor* const tensor = checkpoint_.find(*down);
+    return tensor && tensor->rank == up.parts[0].codes->rank && up.shape.n == 2 * tensor->shape[tensor->rank - 1];
   }
 
   void read_bias(Layer& layer) const {

@@ -96,6 +96,12 @@ std::optional<std::string> gate_name(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<std::string> down_name(std::string_view name) {
+  const std::string_view leaf = leaf_of(name);
+  if (leaf != "ffn_up") return std::nullopt;
+  return std::string{name}.replace(leaf.data() - name.data(), leaf.size(), "ffn_down");
+}
+
 bool takes_swiglu_limit(std::string_view name) { return leaf_of(name) == "w3"; }
 
 std::optional<ExpertName> expert_name(std::string_view name) {

@@ -45,6 +45,9 @@ std::optional<std::string> bias_name(std::string_view name);
 /// From the weight of an up projection to that of its gate.
 std::optional<std::string> gate_name(std::string_view name);
 
+/// Likewise to that of its down projection, for GGUF's names alone.
+std::optional<std::string> down_name(std::string_view name);
+
 /// Whether it is DeepSeek-V4's name for an up projection.
 bool takes_swiglu_limit(std::string_view name);
 

@@ -14,8 +14,11 @@ namespace {
 std::int64_t block_of(const Layer& layer) {
   const auto axis = cut_axis(layer);
   const auto& scales = layer.format.scales;
-  if (axis == &LayerShape::k) return scales ? scales->columns : info(layer.format.kind).k_multiple;
-  return axis == &LayerShape::n && scales ? scales->rows : 1;
+  const std::int64_t codes = axis == &LayerShape::k ? info(layer.format.kind).k_multiple : 1;
+  if (!scales || axis == &LayerShape::matrices) return codes;
+  const std::int64_t block = axis == &LayerShape::k ? scales->columns : scales->rows;
+  // Scales that span the whole axis are not cut: each rank has a copy.
+  return block >= layer.shape.*axis ? codes : block;
 }
 
 bool is_in_mlp(const Layer& layer) {

@@ -92,6 +92,12 @@ class GgufTest(ModelTest):
             self.imported(model, "--tp", 4), ["q4_k_4x512", "q4_k_4x512_bias", "q6_k_3x512", "q6_k_2x512"]
         )
 
+    def test_an_up_projection_that_holds_its_gate_is_cut_in_both_halves(self):
+        tensors = {"blk.0.ffn_up.weight": blocks("Q8_0", 192, 32), "blk.0.ffn_down.weight": blocks("Q4_0", 32, 96)}
+        kernels = self.imported(*self.write_gguf(tensors), "--tp", 2)
+        self.assertCountEqual(kernels, ["q8_0_128x32", "q8_0_64x32", "q4_0_32x64", "q4_0_32x32"])
+        self.assertNotIn("whole", self.report)
+
     def test_the_model_is_never_overwritten(self):
         [model] = self.write_gguf(LLAMA)
         self.assertIn("part of the model", self.ptxgen("import", model, "-o", model, status=2))
@@ -182,6 +188,14 @@ class SafetensorsTest(ModelTest):
         kernels = self.imported(self.write_checkpoint(*small_v4()), "--tp", 2)
         self.assertCountEqual(kernels, names)
         self.assert_has(kernels["block_fp8_128x128_groups"], groups=1)
+
+    def test_layers_that_ranks_keep_whole_are_listed(self):
+        model = self.write_checkpoint({"h.0.W_pack.weight": floats(192, 64), "h.0.o_proj.weight": floats(64, 64)})
+        self.imported(model, "--tp", 2)
+        listed = [line for line in self.report.splitlines() if line.startswith("whole")]
+        self.assertEqual(listed, ['whole "h.0.W_pack.weight": bf16 [192, 64]'])
+        self.imported(model)
+        self.assertNotIn("whole", self.report)
 
     def test_tensors_that_are_missing_or_do_not_fit(self):
         tensors, config = small_v4()

@@ -4,7 +4,7 @@ gives it, that shows them to be the right ones."""
 import json
 import unittest
 
-from models import ModelTest, blocks, fp8, np, small_gpt_oss, small_v4
+from models import E4M3, ModelTest, blocks, floats, fp8, np, small_gpt_oss, small_v4
 
 LINEAR = {"name": "mine", "op": "linear", "weight": "q4_k", "m": 1, "n": 8, "k": 512, "input": "f32"}
 
@@ -41,6 +41,22 @@ class VerifyModelTest(ModelTest):
             spoilt = tensors[name].copy()
             spoilt.view(np.uint8)[place] = 0xFF
             self.assertIn(words, self.verify(self.write_checkpoint(tensors | {name: spoilt}, config), status=2))
+
+    def test_ranks_copy_scales_that_span_the_cut(self):
+        shapes = {"q_proj": (192, 160), "o_proj": (160, 192), "up_proj": (300, 160), "down_proj": (160, 300)}
+        for per_row in (False, True):
+            tensors = {}
+            for name, (n, k) in shapes.items():
+                tensors[f"{name}.weight"] = floats(n, k, dtype=E4M3)
+                tensors[f"{name}.weight_scale"] = floats(*([n, 1] if per_row else []), dtype=np.float32)
+            model = self.write_checkpoint(tensors)
+            kernels = self.imported(model, "--max-m", 2, "--tp", 2).values()
+            shares = [(kernel["n"], kernel["k"]) for kernel in kernels]
+            self.assertCountEqual(shares, [(96, 160), (160, 96), (150, 160), (160, 150)])
+            self.assertIn("4 passed, 0 failed", self.verify(model))
+            tensors["down_proj.weight_scale"].flat[-1] = np.inf
+            words = f'"down_proj.weight": scales[{159 if per_row else 0}, 0]'
+            self.assertIn(words, self.verify(self.write_checkpoint(tensors), status=2))
 
     def test_stacks_with_a_bias(self):
         tensors, config = small_gpt_oss()
