@@ -39,6 +39,15 @@ void check_input(model::Element input, const Checkpoint& checkpoint, const Layer
       fmt::format("none of its weights takes {} input; choose another --input, such as bf16", info(input).name));
 }
 
+/// The spec reader alone knows all the limits of a kernel. It gets one at a time and no tensors, since it keeps all it
+/// reads.
+void check_kernels(const ModelSpec& spec, const std::string& output) {
+  for (const ImportedKernel& kernel : spec.kernels) {
+    parse_spec(fmt::format(R"({{"kernels": [{{{}}}]}})", kernel.members()),
+               fmt::format("{} (not written), kernel {}", output, kernel.name));
+  }
+}
+
 /// A router belongs here, but a layer whose name is merely unknown no longer fits its partners, which are cut.
 void list_whole_layers(const Layers& layers) {
   bool any = false;
@@ -68,7 +77,7 @@ Exit import_model(const Options& options) {
   check_input(wanted.input, checkpoint, layers);
 
   const ModelSpec spec = make_spec(checkpoint, layers, wanted);
-  parse_spec(spec.text, output + " (not written)");  // The reader alone knows all the limits of a kernel.
+  check_kernels(spec, output);
   if (!file_holds(output, spec.text)) {
     FileTransaction files;
     files.create_folders(std::filesystem::path{output}.parent_path());

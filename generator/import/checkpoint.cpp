@@ -17,8 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // Together these keep the largest model, and so any refusal, under 256 MB.
-constexpr std::size_t kMaxTensors = 600'000;
-constexpr std::size_t kMaxBytesOfNames = 48 << 20;
+constexpr std::size_t kMaxTensors = 400'000;
+constexpr std::size_t kMaxBytesOfNames = 32 << 20;
 
 constexpr std::string_view kConfig = "config.json";
 

@@ -1,6 +1,7 @@
 #include "generator/import/model_spec.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -15,6 +16,11 @@ namespace {
 
 using model::Element;
 using Stack = Layer::Stack;
+
+// Below what a spec may have, so that they fit in memory beside the largest checkpoint.
+constexpr std::size_t kMaxShapes = 10'000;
+constexpr std::size_t kMaxTextBytes = 48 << 20;
+static_assert(kMaxTextBytes <= kMaxSpecBytes);
 
 class KernelMerger {
  public:
@@ -96,30 +102,44 @@ class KernelMerger {
 };
 
 /// A line for each kernel's keys, and its tensors on full lines below.
-std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedKernel>& kernels) {
+void print_spec(const std::vector<ImportedKernel>& kernels, const std::function<void(std::string_view)>& print) {
   constexpr std::size_t kWidth = 120;
-  std::string text = "{\n  \"version\": 1,\n  \"kernels\": [\n";
+  print("{\n  \"version\": 1,\n  \"kernels\": [\n");
   for (const ImportedKernel& kernel : kernels) {
-    text += fmt::format("    {{\"name\": \"{}\", \"op\": \"linear\", {},\n", kernel.name, kernel.keys);
+    print(fmt::format("    {{{},\n", kernel.members()));
     std::string line = "     \"tensors\": [";
     for (const StoredTensor* const& tensor : kernel.tensors) {
       const std::string item = json_string(tensor->name);
       if (&tensor != kernel.tensors.data()) {
         const bool is_full = line.size() + item.size() + std::string_view{", ]},"}.size() > kWidth;
-        if (is_full) text += std::exchange(line, "") + ",\n";
+        if (is_full) print(std::exchange(line, "") + ",\n");
         line += is_full ? "                 " : ", ";
       }
       line += item;
-      if (std::ssize(text) > kMaxSpecBytes) {
-        checkpoint.fail(fmt::format("its spec would be larger than the limit of {} MiB", kMaxSpecBytes >> 20));
-      }
     }
-    text += line + (&kernel == &kernels.back() ? "]}\n" : "]},\n");
+    print(line + (&kernel == &kernels.back() ? "]}\n" : "]},\n"));
   }
-  return text += "  ]\n}\n";
+  print("  ]\n}\n");
+}
+
+/// The text is measured first, since a string that grows needs three times its size.
+std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedKernel>& kernels) {
+  std::size_t size = 0;
+  print_spec(kernels, [&](std::string_view piece) {
+    size += piece.size();
+    if (size > kMaxTextBytes) {
+      checkpoint.fail(fmt::format("its spec would be larger than the limit of {} MiB", kMaxTextBytes >> 20));
+    }
+  });
+  std::string text;
+  text.reserve(size);
+  print_spec(kernels, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 }  // namespace
+
+std::string ImportedKernel::members() const { return fmt::format(R"("name": "{}", "op": "linear", {})", name, keys); }
 
 ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const ImportOptions& options) {
   // Only a limit in the config shows that a model's gate has the formula of ours.
@@ -142,6 +162,10 @@ ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const Im
           fmt::format("{} has no equal shares on block boundaries, so the first ranks take more, and each "
                       "share has a kernel",
                       layer.text()));
+    }
+    // Shapes that differ have a note each, even if their shares are the same.
+    if (std::max(spec.kernels.size(), spec.notes.size()) > kMaxShapes) {
+      checkpoint.fail(fmt::format("more than the limit of {} kernels or shapes of layers", kMaxShapes));
     }
   }
   spec.text = write_spec(checkpoint, spec.kernels);

@@ -21,6 +21,9 @@ struct ImportedKernel {
   std::string name;
   std::string keys;  ///< The JSON members that say what it computes.
   std::vector<const StoredTensor*> tensors;
+
+  /// All its JSON members but `tensors`.
+  std::string members() const;
 };
 
 struct ModelSpec {

@@ -75,7 +75,7 @@ class DamagedModelTest(ModelTest):
             (start(0, 0, version=3 << 24), "big-endian"),
             (start(HUGE, 0), f"{HUGE} tensors would run past"),
             (start(0, HUGE), f"{HUGE} keys would run past"),
-            (start(10**7, 0), "more than the limit of 600000 tensors"),
+            (start(10**7, 0), "more than the limit of 400000 tensors"),
             (start(0, 10**7), "has no name"),
             (start(0, 1) + struct.pack("<Q", 2**29), "a name of 536870912 bytes is above the limit"),
             (key(b"k", STRING, struct.pack("<Q", 2**29)), "past a header's limit of 256 MiB"),
@@ -123,7 +123,22 @@ class DamagedModelTest(ModelTest):
     def test_names_that_would_fill_the_memory(self):
         names = (b"%05d" % i + b"x" * 60_000 for i in range(900))
         data = start(900, 0) + b"".join(tensor(shape=[0], name=name) for name in names)
-        self.assert_refused("more than the limit of 48 MiB of names", self.file("model.gguf", data))
+        self.assert_refused("more than the limit of 32 MiB of names", self.file("model.gguf", data))
+
+    def test_models_at_the_limits_fit_in_the_memory(self):
+        def model(count, name, shape):
+            f16, step = 1, 2**21
+            tensors = (tensor(shape(i), f16, i * step, name % i) for i in range(count))
+            return self.file("model.gguf", start(count, 0) + b"".join(tensors), hole=(count + 1) * step)
+
+        # Each tensor is a stack of its own, and has as long a name as all can have.
+        name = b"%06d" + b"\1" * 3 + b"x" * 53 + b".experts.0.w1.weight"
+        kernels = self.imported(model(400_000, name, lambda i: (1 + i % 100, 1 + i // 100 % 100)))
+        self.assertEqual(len(kernels), 10_000)
+        self.assertEqual(sum(len(kernel["tensors"]) for kernel in kernels.values()), 400_000)
+        self.assert_refused("limit of 10000 kernels", model(400_000, name, lambda i: (1 + i % 800, 1 + i // 800)))
+        self.assert_refused("or shapes", model(400_000, name, lambda i: (1, 1024 + i)), "--tp", 1024)
+        self.assert_refused("limit of 48 MiB", model(2400, b"%d" + b"\1" * 10_000, lambda _: (1, 1)))
 
     def test_an_index_that_lies(self):
         model = self.write_checkpoint({"a.weight": floats(2, 4), "b.weight": floats(2, 4)}, shards=2)
