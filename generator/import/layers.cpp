@@ -144,6 +144,7 @@ class WeightReader {
       if (const StoredTensor* scales = checkpoint_.find(name)) return scales;
       wanted += (wanted.empty() ? "" : " or ") + shown(name);
     }
+    if (has_type(codes, {"I8"})) wanted += ", since I8 is read as packed FP4; no kernel takes 8-bit integer weights";
     checkpoint_.fail_missing(fmt::format("the scale tensor of {} is missing: expected {}", codes.text(), wanted));
   }
 
@@ -180,9 +181,14 @@ class WeightReader {
     const auto name = bias_name(layer.name());
     const StoredTensor* const bias = name ? checkpoint_.find(*name) : nullptr;
     if (!bias || !float_element(*bias)) return;
-    if (std::cmp_not_equal(bias->bytes / bias->type->block_bytes, layer.shape.matrices * layer.shape.n)) {
-      checkpoint_.fail(
-          fmt::format("the bias {} does not fit the weight {}", bias->text(), layer.parts[0].codes->text()));
+    const auto values = static_cast<std::int64_t>(bias->bytes) / bias->type->block_bytes;
+    if (values != layer.shape.matrices * layer.shape.n) {
+      const bool fits_columns = values == layer.shape.matrices * layer.shape.k;
+      checkpoint_.fail(fmt::format(
+          "the bias {} does not fit the weight {}{}", bias->text(), layer.parts[0].codes->text(),
+          fits_columns
+              ? ", which looks transposed, as in Transformers' GPT-2; store it as [n, k], with a row for each output"
+              : ""));
     }
     layer.parts[0].bias = bias;
   }

@@ -3,7 +3,7 @@
 import json
 import unittest
 
-from models import BF16, E4M3, ModelTest, blocks, floats, fp8, gguf, np, small_gpt_oss, small_v4
+from models import BF16, E4M3, ModelTest, blocks, floats, fp8, gguf, nibbles, np, small_gpt_oss, small_v4
 
 LLAMA = {
     "token_embd.weight": blocks("Q4_K", 10, 512),
@@ -214,6 +214,12 @@ class SafetensorsTest(ModelTest):
         self.assert_refused('"o_groups" is 3', self.write_checkpoint(tensors, {"o_groups": 3}))
         self.assert_refused("a token takes 13 experts", self.write_checkpoint(tensors, {"num_experts_per_tok": 13}))
         self.assert_refused("none of its 1 tensors is a weight", self.write_checkpoint({"norm.weight": floats(4)}))
+
+    def test_refusals_name_the_likely_cause(self):
+        gpt2 = {"h.0.attn.c_attn.weight": floats(64, 192), "h.0.attn.c_attn.bias": floats(192)}
+        self.assert_refused("looks transposed", self.write_checkpoint(gpt2))
+        self.assert_refused("(BF16 [64, 192])\n", self.write_checkpoint(gpt2 | {"h.0.attn.c_attn.bias": floats(7)}))
+        self.assert_refused("I8 is read as packed FP4", self.write_checkpoint({"a.weight": nibbles(64, 64)}))
 
 
 class NamesTest(ModelTest):
