@@ -19,8 +19,13 @@ namespace fs = std::filesystem;
 // Together these keep the largest model, and so any refusal, under 256 MB.
 constexpr std::size_t kMaxTensors = 400'000;
 constexpr std::size_t kMaxBytesOfNames = 32 << 20;
+constexpr std::size_t kMaxShards = 10'000;
 
 constexpr std::string_view kConfig = "config.json";
+
+void check_shard_count(const fs::path& model, std::size_t count) {
+  if (count > kMaxShards) fail_in(model, fmt::format("more than the limit of {} shards", kMaxShards));
+}
 
 /// What a name such as m-00002-of-00003.gguf says.
 struct PartName {
@@ -44,6 +49,7 @@ std::vector<fs::path> parts_of(const fs::path& part) {
   const std::optional<PartName> named = part_name(part);
   if (!named) return {part};
   const int count = named->count;
+  check_shard_count(part, count);
   std::vector<fs::path> parts;
   for (int i = 1; i <= count; ++i) {
     const std::string name = fmt::format("{}-{:05}-of-{:05}{}", named->prefix, i, count, part.extension().string());
@@ -60,6 +66,7 @@ std::vector<fs::path> files_ending_in(const fs::path& folder, std::string_view e
   for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
     const std::string name = entry.path().filename();
     if (name.ends_with(ending) && !name.starts_with('.')) files.push_back(entry.path());
+    check_shard_count(folder, files.size());
   }
   if (error) fail_in(folder, "cannot read: " + error.message());
   std::ranges::sort(files);
@@ -181,6 +188,7 @@ void Checkpoint::read_index(const fs::path& index) {
   read_weight_map(index, [&](const std::string&, const std::string& shard) {
     if (++entries > kMaxTensors) fail_in(index, fmt::format("more than the limit of {} tensors", kMaxTensors));
     if (!number_of_shard.try_emplace(shard, shards.size()).second) return;
+    check_shard_count(index, number_of_shard.size());
     if (!is_file(shards.emplace_back(index.parent_path() / shard))) {
       fail_in(index, fmt::format("the shard {} is missing; put all shards beside the index", shown(shard)));
     }

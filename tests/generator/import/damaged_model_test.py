@@ -140,6 +140,12 @@ class DamagedModelTest(ModelTest):
         self.assert_refused("or shapes", model(400_000, name, lambda i: (1, 1024 + i)), "--tp", 1024)
         self.assert_refused("limit of 48 MiB", model(2400, b"%d" + b"\1" * 10_000, lambda _: (1, 1)))
 
+    def test_shards_that_would_fill_the_memory(self):
+        shards = {str(i): self.file(f"{i}.safetensors", b"").name for i in range(10_001)}
+        index = self.file("index.json", json.dumps({"weight_map": shards}).encode())
+        for model in (self.folder, index, self.file("model-00001-of-10001.gguf", b"")):
+            self.assert_refused("more than the limit of 10000 shards", model)
+
     def test_an_index_that_lies(self):
         model = self.write_checkpoint({"a.weight": floats(2, 4), "b.weight": floats(2, 4)}, shards=2)
         index = model / "model.safetensors.index.json"
