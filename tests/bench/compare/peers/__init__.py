@@ -1,0 +1,42 @@
+"""Which peers there are, and which cases each can do. Only a worker imports a peer's module, which has:
+
+start(cases)    readies the peer, and returns a line on its version and on how it is driven
+measure(case)   returns the microseconds of one launch, or raises
+warm_up(case)   if the peer `compiles`: fills its cache on disk, while other processes do the same
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cases import EINSUM_SETS
+
+
+@dataclass(frozen=True)
+class Peer:
+    title: str
+    covers: Callable
+    compiles: bool = False
+
+
+def linears(*formats):
+    return lambda case: case["set"] == "linear" and (case["weight"], case["input"]) in formats
+
+
+def is_einsum(case):
+    return case["set"] in EINSUM_SETS
+
+
+Q4_K, FP4, FP8 = ("q4_k", "bf16"), ("fp4_planar", "bf16"), ("block_fp8", "bf16")
+FP8_BY_FP8 = "block_fp8", "e4m3"
+
+PEERS = {
+    # It has no module, since `ptxgen bench` times it.
+    "cublas": Peer("cuBLAS", lambda case: not is_einsum(case)),
+    "humming": Peer("Humming", linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3")), compiles=True),
+    "deepgemm": Peer("DeepGEMM", linears(FP8_BY_FP8), compiles=True),
+    "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"))),
+    # It is built for few rows, and many would take most of a run's time.
+    "torch_int4": Peer("PyTorch int4", lambda case: linears(Q4_K)(case) and case["m"] <= 512),
+    "torch_einsum": Peer("torch.einsum", is_einsum),
+    "xla": Peer("XLA", is_einsum),
+}

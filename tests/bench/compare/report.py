@@ -1,0 +1,252 @@
+"""Turns results into Markdown, and puts it between `<!-- compare:NAME -->` and `<!-- /compare:NAME -->`."""
+
+import re
+import textwrap
+from collections import Counter
+from statistics import geometric_mean
+
+from cases import EINSUM_SETS
+from peers import FP4, FP8, FP8_BY_FP8, PEERS, Q4_K
+
+HEADLINE_FORMATS = {Q4_K: "Q4_K", FP4: "FP4", FP8: "FP8", FP8_BY_FP8: "FP8 x FP8"}
+SET_TITLES = {"models": "Real models", "tccg": "TCCG", "transposes": "Transposes", "streaming": "Streaming"}
+NOT_MEASURED = "not part of the run"
+MOST_REASONS = 3
+
+
+class BadMarkers(Exception):
+    pass
+
+
+def table(heading, rows):
+    lines = ["| " + " | ".join(str(cell).replace("|", "\\|") for cell in row) + " |" for row in [heading, *rows]]
+    return "\n".join([lines[0], "|" + "---|" * len(heading), *lines[1:]])
+
+
+def paragraph(text):
+    return textwrap.fill(text, 120, break_on_hyphens=False)
+
+
+def grouped(cases, key):
+    groups = {}
+    for case in cases:
+        groups.setdefault(key(case), []).append(case)
+    return groups
+
+
+def format_of(case):
+    return case["weight"], case["input"]
+
+
+def linear_order(case):
+    order = list(dict.fromkeys(weight for weight, _ in HEADLINE_FORMATS))
+    rank = order.index(case["weight"]) if case["weight"] in order else len(order)
+    return rank, *format_of(case), case["m"], case["n"] * case["k"], case["k"]
+
+
+def label(case):
+    if case["m"] is None:
+        return f"`{case['name']}`"
+    return f"`{case['weight']}` x `{case['input']}`, {case['n']} x {case['k']}, m = {case['m']}"
+
+
+def title(name):
+    return PEERS[name].title if name in PEERS else name
+
+
+def peers_of(cases):
+    return [name for name, peer in PEERS.items() if any(map(peer.covers, cases))]
+
+
+def factor(speed):
+    """A loss is bold, and never rounds up to a tie."""
+    return f"**{min(speed, 0.99):.2f}x**" if speed < 1 else f"{speed:.2f}x"
+
+
+def coverage(count, cases):
+    return "" if count == len(cases) else f" ({count} of {len(cases)})"
+
+
+def share_cell(results, name, cases):
+    shares = results.shares(name, cases)
+    return f"{geometric_mean(shares):.0%}{coverage(len(shares), cases)}" if shares else "no time"
+
+
+def speed_cell(results, names, cases, with_worst=False):
+    if not any(PEERS[name].covers(case) for name in names for case in cases):
+        return ""
+    speeds = results.speeds(names, cases).values()
+    if not speeds:
+        return "no time"
+    worst = f" / {factor(min(speeds))}" if with_worst else ""
+    return f"{factor(geometric_mean(speeds))}{worst}{coverage(len(speeds), cases)}"
+
+
+def provenance(results):
+    dates = " to ".join(dict.fromkeys(run[:10] for run in (results.runs[0], results.runs[-1])))
+    runs = "one run" if len(results.runs) == 1 else f"{len(results.runs)} runs"
+    return f"{results.device or 'No device'}, {dates}, in {runs}."
+
+
+def untimed(results, name, cases):
+    """The cases that it should have a time for and has none, each with the reason."""
+    own = cases if name == "ptxgen" else filter(PEERS[name].covers, cases)
+    errors = results.of(name).errors
+    return [(case, errors.get(case["id"], NOT_MEASURED)) for case in own if not results.us(name, case)]
+
+
+def gaps(results, cases):
+    lines = []
+    for name in ["ptxgen", *peers_of(cases)]:
+        missing = untimed(results, name, cases)
+        reasons = Counter(reason for _, reason in missing).most_common()
+        if len(reasons) == 1 and not any(results.us(name, case) for case in cases):
+            lines.append(f"- {title(name)} did not run: {reasons[0][0]}")
+            continue
+        for reason, count in reasons[:MOST_REASONS]:
+            first = next(case for case, why in missing if why == reason)
+            others = f" and {count - 1} more" if count > 1 else ""
+            lines.append(f"- {title(name)} has no time for {label(first)}{others}: {reason}")
+        if rest := sum(count for _, count in reasons[MOST_REASONS:]):
+            lines.append(f"- {title(name)} has no time for {rest} more, for other reasons")
+    return "\n".join(lines) or "Every peer ran all of its cases."
+
+
+def peer_table(results, cases):
+    rows = []
+    for name in peers_of(cases):
+        if speeds := results.speeds([name], cases):
+            worst = min(speeds, key=speeds.get)
+            losses = f"{sum(speed < 1 for speed in speeds.values())} of {len(speeds)}"
+            worst_case = f"{factor(speeds[worst])}: {label(results.cases[worst])}"
+            rows.append([title(name), losses, worst_case, results.of(name).about])
+    return table(["Peer", "Faster than ptxgen in", "ptxgen's worst case", "What was timed"], rows) if rows else ""
+
+
+def summary(results, cases, heading, groups):
+    names = peers_of(cases)
+    rows = [
+        [*key, share_cell(results, "ptxgen", own), *(speed_cell(results, [name], own, True) for name in names)]
+        for key, own in groups.items()
+    ]
+    legend = (
+        "Under each peer is ptxgen's speed over the peer's: the geometric mean, then the worst case. Losses are bold."
+    )
+    return [
+        paragraph(f"{provenance(results)} {legend}"),
+        table([*heading, "Share of the floor", *map(title, names)], rows),
+        peer_table(results, cases),
+        gaps(results, cases),
+    ]
+
+
+def times(results, cases):
+    def text(us):
+        return "no time" if not us else f"{us:.1f}" if us < 100 else f"{us:.0f}"
+
+    def peer_cell(name, case):
+        us = results.us(name, case)
+        is_faster = us and us < (results.us("ptxgen", case) or 0)
+        return f"**{text(us)}**" if is_faster else text(us) if PEERS[name].covers(case) else ""
+
+    names = peers_of(cases)
+    rows = [
+        [label(case), text(results.floor_us.get(case["id"])), text(results.us("ptxgen", case))]
+        + [peer_cell(name, case) for name in names]
+        for case in cases
+    ]
+    return [
+        "Microseconds. A peer that is faster than ptxgen is bold.",
+        table(["Case", "Floor", "ptxgen", *map(title, names)], rows),
+    ]
+
+
+def roll_call(results, cases):
+    names = peers_of(cases)
+    ran = [name for name in names if any(results.us(name, case) for case in cases)]
+    timed = [title(name) + (" (in part)" if untimed(results, name, cases) else "") for name in ran]
+    absent = [title(name) for name in names if name not in ran]
+    return f"Peers: {', '.join(timed) or 'none'}." + (f" Not run: {', '.join(absent)}." if absent else "")
+
+
+def linear_headline(results, cases):
+    cases = [case for case in cases if format_of(case) in HEADLINE_FORMATS]
+    counts = sorted({case["m"] for case in cases})
+
+    def cell(own):
+        return f"{share_cell(results, 'ptxgen', own)}, {speed_cell(results, PEERS, own)}" if own else ""
+
+    rows = [
+        [HEADLINE_FORMATS[key], *(cell([case for case in own if case["m"] == m]) for m in counts)]
+        for key, own in grouped(cases, format_of).items()
+    ]
+    shapes = len({(case["n"], case["k"]) for case in cases})
+    return [
+        table(["Weights", *(f"{m} row{'s' * (m > 1)}" for m in counts)], rows),
+        paragraph(
+            f"{provenance(results)} A cell has the share of the floor and the speed over each shape's fastest "
+            f"peer, as geometric means over {shapes} shapes. Losses are bold. {roll_call(results, cases)}"
+        ),
+    ]
+
+
+def einsum_groups(cases):
+    return {(SET_TITLES[name], len(own)): own for name, own in grouped(cases, lambda case: case["set"]).items()}
+
+
+def einsum_headline(results, cases):
+    names = ["ptxgen", *peers_of(cases)]
+    rows = []
+    for key, own in einsum_groups(cases).items():
+        speeds = results.speeds(PEERS, own).values()
+        losses = f"{sum(speed < 1 for speed in speeds)} of {len(speeds)}"
+        rows.append([key[0], *(share_cell(results, name, own) for name in names), losses])
+    return [
+        table(["Einsums", *map(title, names), "A peer is faster in"], rows),
+        paragraph(f"{provenance(results)} Geometric means of the share of the floor. {roll_call(results, cases)}"),
+    ]
+
+
+def blocks(results):
+    """The text of each block by page and name. A family with no cases has none, so its blocks stay as they are."""
+    speed, readme = {}, {}
+    if cases := sorted(results.in_sets("linear"), key=linear_order):
+        groups = grouped(cases, lambda case: (f"`{case['weight']}`", f"`{case['input']}`", case["m"]))
+        speed["linear"] = summary(results, cases, ["Weight", "Input", "m"], groups)
+        speed["linear-times"] = times(results, cases)
+        readme["linear-headline"] = linear_headline(results, cases)
+    if cases := results.in_sets(*EINSUM_SETS):
+        speed["einsum"] = summary(results, cases, ["Set", "Cases"], einsum_groups(cases))
+        speed["einsum-times"] = times(results, cases)
+        readme["einsum-headline"] = einsum_headline(results, cases)
+    pages = {"docs/speed.md": speed, "README.md": readme}
+    return {page: {name: "\n\n".join(filter(None, each)) for name, each in own.items()} for page, own in pages.items()}
+
+
+def with_block(text, name, block):
+    """None if the text has no place for the block."""
+    opening, closing = f"<!-- compare:{name} -->", f"<!-- /compare:{name} -->"
+    found = list(re.finditer(f"{opening}|{closing}", text))
+    if not found:
+        return None
+    if [match[0] for match in found] != [opening, closing]:
+        raise BadMarkers(f"expected one {opening} and then one {closing}")
+    return f"{text[: found[0].end()]}\n\n{block}\n\n{text[found[1].start() :]}"
+
+
+def write(results, root):
+    """Changes nothing if a marker is wrong. Returns the blocks that have no place, as (page, name) pairs."""
+    texts, unplaced = {}, []
+    for page, own in blocks(results).items():
+        for name, block in own.items():
+            try:
+                text = with_block(texts.get(page) or (root / page).read_text(), name, block)
+            except BadMarkers as error:
+                raise BadMarkers(f"{root / page}: {error}") from None
+            if text is None:
+                unplaced.append((page, name))
+            else:
+                texts[page] = text
+    for page, text in texts.items():
+        (root / page).write_text(text)
+    return unplaced
