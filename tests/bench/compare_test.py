@@ -1,0 +1,161 @@
+"""Runs the benchmark command with no GPU: its report on made-up results, and its reading of `ptxgen bench`."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+COMMAND = Path(__file__).resolve().parent / "compare"
+PAGES = {"README.md": ["linear-headline", "einsum-headline"], "docs/speed.md": ["linear", "linear-times", "einsum"]}
+
+# It times every kernel that it is asked for but one, whose result is wrong.
+FAKE_PTXGEN = """
+import json, sys
+names = [name for flag, name in zip(sys.argv, sys.argv[1:]) if flag == "--kernel"]
+print(f"FAIL {names[0]} sm_90a m=1: y[0] is off", file=sys.stderr)
+rows = [{"name": name, "m": 1, "us": 10, "floor_us": 9, "cublas_us": 30} for name in names[1:]]
+print(json.dumps({"device": DEVICE, "rows": rows}))
+sys.exit(1)
+"""
+
+
+def linear(name, n, weight="q4_k", input="bf16"):
+    return {"id": name, "name": name, "set": "linear", "weight": weight, "input": input, "m": 1, "n": n, "k": 256}
+
+
+def timings(us, errors=None):
+    return {"about": "1.0", "us": us, "errors": errors or {}}
+
+
+def made_up_results():
+    cases = [linear("small", 128), linear("large", 512), linear("fp8", 128, "block_fp8", "e4m3")]
+    cases.append({"id": "swap", "name": "swap", "set": "transposes", "m": None})
+    return {
+        "device": "Test card",
+        "runs": ["2000-01-02T03:04:05+00:00"],
+        "cases": {case["id"]: case for case in cases},
+        "floor_us": {"small": 9, "large": 16, "fp8": 5, "swap": 150},
+        "timings": {
+            "ptxgen": timings({"small": 10, "large": 40, "fp8": 10, "swap": 200}),
+            "cublas": timings({"small": 20, "large": 320, "fp8": 9.99}),
+            "humming": timings({"small": 20, "large": 20, "fp8": 30}),
+            "deepgemm": timings({}, {"fp8": "no module deep_gemm"}),
+            "ggml": timings({"small": 15}, {"large": "its relative error is 1"}),
+            "torch_einsum": timings({"swap": 600}),
+            "xla": timings({"swap": 160}),
+        },
+    }
+
+
+class CompareTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.root = Path(folder.name)
+        self.results = self.root / "results.json"
+        (self.root / "docs").mkdir()
+        for page, names in PAGES.items():
+            blocks = (f"<!-- compare:{name} -->\nstale {name}\n<!-- /compare:{name} -->\n" for name in names)
+            (self.root / page).write_text("Before.\n" + "Between.\n".join(blocks) + "After.\n")
+
+    def compare(self, *arguments, status=0, with_plots=False):
+        # Without site packages there is no matplotlib.
+        python = [sys.executable, "-B"] if with_plots else [sys.executable, "-B", "-S"]
+        command = [*python, COMMAND, "--root", self.root, "--results", self.results, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True)
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertNotIn("Traceback", done.stderr)
+        return done.stderr
+
+    def report(self, results=None, **options):
+        self.results.write_text(json.dumps(results or made_up_results()))
+        return self.compare("--report-only", **options)
+
+    def measure(self, device, *arguments):
+        program = self.root / "ptxgen"
+        program.write_text(f"#!/usr/bin/env python3\nDEVICE = {device!r}{FAKE_PTXGEN}")
+        program.chmod(0o755)
+        return self.compare(program, "--sets", "linear", "--m", "1", "--peers", "cublas", *arguments, status=1)
+
+    def pages(self):
+        return "".join((self.root / page).read_text() for page in PAGES)
+
+    def assert_lines(self, *lines):
+        for line in lines:
+            self.assertIn(line, self.pages().splitlines())
+
+    def test_means_are_geometric_and_losses_are_bold(self):
+        self.report()
+        self.assert_lines(
+            "| `q4_k` | `bf16` | 1 | 60% | 4.00x / 2.00x | 1.00x / **0.50x** |  | 1.50x / 1.50x (1 of 2) | no time |",
+            "| Humming | 1 of 3 | **0.50x**: `q4_k` x `bf16`, 512 x 256, m = 1 | 1.0 |",
+            "| `q4_k` x `bf16`, 512 x 256, m = 1 | 16.0 | 40.0 | 320 | **20.0** |  | no time | no time |",
+            "| Transposes | 1 | 75% | 3.00x / 3.00x | **0.80x** / **0.80x** |",
+        )
+
+    def test_headlines_take_the_fastest_peer_of_each_case(self):
+        self.report()
+        self.assert_lines(
+            "| Q4_K | 60%, **0.87x** |", "| FP8 x FP8 | 50%, **0.99x** |", "| Transposes | 75% | 25% | 94% | 1 of 1 |"
+        )
+
+    def test_every_missing_time_has_its_reason(self):
+        self.report()
+        self.assert_lines(
+            "- DeepGEMM did not run: no module deep_gemm",
+            "- ggml has no time for `q4_k` x `bf16`, 512 x 256, m = 1: its relative error is 1",
+            "- PyTorch int4 did not run: not part of the run",
+        )
+        self.assertIn("ggml (in part). Not run: DeepGEMM, PyTorch int4.", self.pages().replace("\n", " "))
+
+    def test_only_blocks_with_results_change(self):
+        results = made_up_results()
+        del results["cases"]["swap"]
+        self.report(results)
+        once = self.pages()
+        self.assert_lines("Before.", "Between.", "After.", "stale einsum", "stale einsum-headline")
+        self.assertNotIn("stale linear", once)
+        self.report(results)
+        self.assertEqual(self.pages(), once)
+
+    def test_what_is_left_out_is_named(self):
+        complaints = self.report()
+        self.assertIn("docs/speed.md has no <!-- compare:einsum-times -->", complaints)
+        self.assertIn("matplotlib", complaints)
+
+    def test_an_unclosed_marker_changes_no_page(self):
+        (self.root / "README.md").write_text("<!-- compare:linear-headline -->\nThe rest of the page.\n")
+        before = self.pages()
+        self.assertIn("README.md: expected one", self.report(status=1))
+        self.assertEqual(self.pages(), before)
+
+    def test_a_run_in_which_ptxgen_has_no_times_changes_no_page(self):
+        results, before = made_up_results(), self.pages()
+        results["timings"]["ptxgen"] = timings({}, {"small": "no NVIDIA driver"})
+        self.report(results, status=1)
+        self.assertEqual(self.pages(), before)
+
+    def test_a_wrong_result_of_ptxgen_is_reported(self):
+        self.assertIn("ptxgen failed in 1 of the cases", self.measure("Test card"))
+        self.assert_lines("| Q4_K | 90%, 3.00x |", "| FP8 | 90% (3 of 4), 3.00x (3 of 4) |")
+        self.assertRegex(self.pages(), r"- ptxgen has no time for .*: y\[0\] is off")
+
+    def test_an_update_refuses_another_card(self):
+        self.measure("Test card")
+        before = self.results.read_text()
+        for name in ("ptxgen", "ggml"):
+            self.assertIn("Other card", self.measure("Other card", "--update", "--peers", name))
+            self.assertEqual(self.results.read_text(), before)
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
+    def test_plots(self):
+        self.report(with_plots=True)
+        pictures = sorted(path.name for path in (self.root / "docs").glob("*.png"))
+        self.assertEqual(pictures, ["einsum_peers.png", "linear_peers.png"])
+
+
+if __name__ == "__main__":
+    unittest.main()
