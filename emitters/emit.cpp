@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emitters/einsum/einsum.hpp"
+#include "emitters/linear/bucket_pins.hpp"
 #include "emitters/linear/linear.hpp"
 #include "emitters/linear/quantize.hpp"
 
@@ -15,11 +16,11 @@ model::Kernel describe(const Problem& problem) {
   return kernel;
 }
 
-Emitted emit(const Problem& problem, const ptx::Target& target) {
+Emitted emit(const Problem& problem, const ptx::Target& target, const Pins& pins) {
   if (const auto* linear = std::get_if<LinearProblem>(&problem.operation)) {
-    return emit(problem, target, plan(*linear, problem.align, target));
+    return emit(problem, target, plan(*linear, problem.align, target, pins));
   }
-  if (std::holds_alternative<EinsumProblem>(problem.operation)) return emit_einsum(problem, target);
+  if (std::holds_alternative<EinsumProblem>(problem.operation)) return emit_einsum(problem, target, pins);
   return emit_quantize(problem, target);
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "emitters/problem.hpp"
+#include "emitters/pins.hpp"
 #include "ir/ptx/module.hpp"
 #include "runtime/model/manifest.hpp"
 
@@ -19,8 +19,9 @@ struct Emitted {
 /// The kernel as its callers see it: everything but `code`.
 model::Kernel describe(const Problem& problem);
 
-/// Emits every variant, with the schedules that the cost model picks.
-Emitted emit(const Problem& problem, const ptx::Target& target);
+/// Emits every variant, with the schedules that the cost model picks where there is no pin. No pin may have a
+/// `refusal`.
+Emitted emit(const Problem& problem, const ptx::Target& target, const Pins& pins = {});
 
 /// The yardstick for memory-bound kernels: it reads the `bytes` bytes of its first operand, `data`, a weight, and
 /// does nothing else. Its second operand, `sink`, only keeps the reads alive.

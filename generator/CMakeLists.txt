@@ -9,6 +9,7 @@ ptxgen_library(ptxgen_compiler
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
     spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp
+    spec/tuning.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
@@ -34,10 +35,11 @@ ptxgen_library(ptxgen_generator
     check/judge.cpp check/trial.cpp
     bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
-    cli/import.cpp cli/schema.cpp cli/selection.cpp cli/verify.cpp
+    cli/import.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp cli/verify.cpp
     import/checkpoint.cpp import/gguf.cpp import/json_stream.cpp import/layers.cpp import/model_file.cpp
     import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/ranks.cpp
     import/safetensors.cpp
+    tune/compilers.cpp tune/contest.cpp tune/search.cpp tune/tuning_writer.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
 add_executable(ptxgen cli/main.cpp)

@@ -84,7 +84,8 @@ BuiltBundle build_bundle(const Spec& spec, int jobs, const std::function<void()>
   for_each_index(bundle.files.size(), jobs, [&](std::size_t index) {
     const emitters::Problem& problem = spec.problems[index / targets];
     model::Code& code = bundle.manifest.kernels[index / targets].code[index % targets];
-    bundle.files[index] = print_code(problem.name, emitters::emit(problem, *spec.targets[index % targets]), code);
+    const ptx::Target& target = *spec.targets[index % targets];
+    bundle.files[index] = print_code(problem.name, emit(problem, target, spec.pins_of(problem, target)), code);
     on_module();
   });
   bundle.files.push_back({std::string{model::kManifestFile}, model::to_json(bundle.manifest)});

@@ -7,8 +7,7 @@
 #include <fmt/format.h>
 
 #include "emitters/einsum/index_kernel.hpp"
-#include "emitters/einsum/lowering.hpp"
-#include "emitters/einsum/route.hpp"
+#include "emitters/einsum/steps.hpp"
 #include "emitters/einsum/tiles/contraction_kernel.hpp"
 #include "emitters/einsum/tiles/transpose_kernel.hpp"
 #include "emitters/module_builder.hpp"
@@ -82,10 +81,11 @@ Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
 /// whole vectors; with fewer and fewer means; and untiled, with and without 32-bit indices.
 class EinsumEmitter {
  public:
-  EinsumEmitter(const Problem& problem, const ptx::Target& target)
+  EinsumEmitter(const Problem& problem, const ptx::Target& target, const Pins& pins)
       : problem_(problem),
         einsum_(std::get<EinsumProblem>(problem.operation)),
         target_(target),
+        pins_(pins),
         plan_(plan_einsum(einsum_).value()),
         interface_(describe(problem)),
         module_(fmt::format("{}: einsum {} of {}", problem.name, einsum_.equation, info(einsum_.dtype).name), target) {}
@@ -95,26 +95,20 @@ class EinsumEmitter {
     for (const bool aligned : {true, false}) {
       const ProblemSizes sizes{einsum_, aligned};
       if (aligned && sizes.assumptions().empty()) continue;
-      const auto alignment = static_cast<int>(interface_.operands.back().alignment);
-      const Trees trees{lower_tree(einsum_, plan_, sizes, alignment),
-                        lower_first_slice(einsum_, plan_, sizes, alignment)};
+      const Steps steps{problem_, plan_, sizes, target_};
       const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
-      if (add_tiled_variants(assumed, trees)) continue;
+      if (add_tiled_variants(assumed, steps)) continue;
 
-      const Route route = route_for(trees, Means::Untiled);
-      const Expr narrow = fits_narrow_indices(trees.first_slice.programs);
+      const Route route = steps.route(Means::Untiled, {});
+      const Expr narrow = fits_narrow_indices(steps.first_slice().programs);
       if (!narrow.constant())
-        add_variant(aligned ? min(assumed, narrow) : narrow, trees.any_slice, route, true, to_string(einsum_, plan_));
-      add_variant(assumed, trees.any_slice, route, false, to_string(einsum_, plan_));
+        add_variant(aligned ? min(assumed, narrow) : narrow, steps.any_slice(), route, true, to_string(einsum_, plan_));
+      add_variant(assumed, steps.any_slice(), route, false, to_string(einsum_, plan_));
     }
     return module_.finish();
   }
 
  private:
-  struct Trees {
-    LoweredTree any_slice, first_slice;
-  };
-
   /// With an extent of 0 the output is empty or zeros. A tree's other steps would still run, and could multiply those
   /// zeros by infinities.
   void add_empty_variant() {
@@ -129,16 +123,16 @@ class EinsumEmitter {
       if (has(plan_.network.output, axis)) zeros.kept.push_back({sizes.extent(axis), {0, strides[axis]}});
     }
     if (named.empty() || plan_.tree.size() == 1) return;
-    const LoweredTree tree{.programs = {simplified(zeros)}};
-    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), tree, route_for({tree, tree}, Means::Untiled),
-                false, "an extent is 0");
+    const Route route = choose_route(simplified(zeros), {target_}).value();
+    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), {.programs = {zeros}}, route, false,
+                "an extent is 0");
   }
 
   /// Gives whether they serve all the sizes at which `assumed` holds.
-  bool add_tiled_variants(const Expr& assumed, const Trees& trees) {
+  bool add_tiled_variants(const Expr& assumed, const Steps& steps) {
     if (einsum_.route == EinsumRoute::Generic) return false;
     for (const Means means : {Means::TilesAndScratch, Means::Tiles}) {
-      const Route route = route_for(trees, means);
+      const Route route = steps.route(means, pins_);
       if (std::ranges::none_of(route.launches, is_tiled)) break;
       std::vector<Expr> conditions = route.conditions;
       std::erase_if(conditions, [](const Expr& condition) { return condition.constant() == 1; });
@@ -146,32 +140,11 @@ class EinsumEmitter {
       add_variant(assumed.constant() ? holds
                   : holds.constant() ? assumed
                                      : min(assumed, holds),
-                  trees.any_slice, route, false, to_string(einsum_, plan_));
+                  steps.any_slice(), route, false, to_string(einsum_, plan_));
       if (holds.constant()) return true;
       if (route.scratch_bytes.constant() == 0) break;
     }
     return false;
-  }
-
-  /// The steps of the tree, one after the other. They share their scratch.
-  Route route_for(const Trees& trees, Means means) const {
-    const LoweredTree& tree = trees.any_slice;
-    Route whole;
-    std::vector<Expr> scratch_bytes;
-    for (std::size_t i = 0; i < tree.programs.size(); ++i) {
-      if (points(tree.programs[i].kept) == 0) continue;
-      Route route = choose_route(
-          tree.programs[i], {.target = target_,
-                             .means = means,
-                             .forces_tiles = einsum_.route == EinsumRoute::Gemm,
-                             .first_slice = tree.loops.empty() ? nullptr : &trees.first_slice.programs[i],
-                             .scratch_offset = tree.workspace_bytes,
-                             .spare_bytes = einsum_.workspace_limit - static_cast<std::int64_t>(plan_.most_workspace)});
-      scratch_bytes.push_back(route.scratch_bytes);
-      whole.append(std::move(route));
-    }
-    whole.scratch_bytes = combine_all(model::Operator::Max, scratch_bytes, 0);
-    return whole;
   }
 
   void add_variant(const Expr& guard, const LoweredTree& tree, Route route, bool narrow, std::string schedule) {
@@ -179,7 +152,7 @@ class EinsumEmitter {
     for (ScheduledProgram& launch : route.launches) {
       if (auto* untiled = std::get_if<IndexSchedule>(&launch.schedule))
         untiled->wide = !narrow && may_need_wide_indices(launch.program);
-      const std::string text = std::visit([](const auto& any) { return to_string(any); }, launch.schedule);
+      const std::string text = to_string(launch);
       std::vector<std::string>& comment = steps.emplace_back(emit_step(launch)).entry.comment;
       comment.insert(comment.begin(), fmt::format("Step {}: {}", steps.size() - 1, text));
       if (tree.programs.size() == 1) schedule += "; " + text;
@@ -205,6 +178,7 @@ class EinsumEmitter {
   const Problem& problem_;
   const EinsumProblem& einsum_;
   const ptx::Target& target_;
+  const Pins& pins_;
   const EinsumPlan plan_;
   const model::Kernel interface_;
   ModuleBuilder module_;
@@ -285,6 +259,8 @@ double planned_flops(const EinsumProblem& problem) {
   return flops;
 }
 
-Emitted emit_einsum(const Problem& problem, const ptx::Target& target) { return EinsumEmitter{problem, target}.emit(); }
+Emitted emit_einsum(const Problem& problem, const ptx::Target& target, const Pins& pins) {
+  return EinsumEmitter{problem, target, pins}.emit();
+}
 
 }  // namespace ptxgen::emitters

@@ -21,6 +21,6 @@ std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem);
 /// Two for each point of each index program of the plan, with the variables at their typical values.
 double planned_flops(const EinsumProblem& problem);
 
-Emitted emit_einsum(const Problem& problem, const ptx::Target& target);
+Emitted emit_einsum(const Problem& problem, const ptx::Target& target, const Pins& pins);
 
 }  // namespace ptxgen::emitters

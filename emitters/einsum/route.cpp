@@ -5,7 +5,6 @@
 #include "emitters/einsum/rates.hpp"
 #include "emitters/einsum/relayout.hpp"
 #include "emitters/einsum/split_sum.hpp"
-#include "emitters/einsum/tiles/contraction_search.hpp"
 #include "emitters/einsum/tiles/tile_space.hpp"
 #include "emitters/formats/scalars.hpp"
 
@@ -16,6 +15,8 @@ using model::Expr;
 
 /// No tiled kernel is done sooner.
 constexpr double kLeastTiledMicroseconds = 2.5;
+
+constexpr double kLeastSplitTerms = 256;
 
 void require_at_most(Route& route, const Size& size, std::int64_t most) {
   if (size.max() <= static_cast<double>(most)) return;
@@ -66,22 +67,25 @@ bool fits_parameters(const IndexProgram& program) {
 
 class Router {
  public:
-  explicit Router(const RouteRequest& request) : request_(request) {}
+  Router(const RouteRequest& request, const RouteChoice& choice) : request_(request), choice_(choice) {}
 
-  Route choose(const IndexProgram& program) const {
+  std::optional<Route> choose(const IndexProgram& program) const {
+    using enum RouteChoice::Kind;
+    const bool forces_tiles = request_.forces_tiles || choice_.kind != Auto;
     Route untiled = with_index_kernels(program);
-    const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
-    if (request_.means == Means::Untiled || is_empty || !fits_parameters(program)) return untiled;
-    if (untiled.microseconds < kLeastTiledMicroseconds && !request_.forces_tiles) return untiled;
+    if (choice_.kind == Generic) return untiled;
 
+    const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
     std::optional<Route> best;
-    keep_faster(best, transposed(program));
-    keep_faster(best, contracted(program, request_.scratch_offset, 0));
-    if (request_.means == Means::TilesAndScratch && !request_.first_slice) try_relayouts(program, best);
-    if (best && request_.forces_tiles) return *best;
-    if (!best || best->microseconds >= untiled.microseconds) return untiled;
-    if (!request_.first_slice) require_full_enough(*best, untiled.microseconds);
-    return *best;
+    if (request_.means != Means::Untiled && !is_empty && fits_parameters(program) &&
+        (forces_tiles || untiled.microseconds >= kLeastTiledMicroseconds)) {
+      if (choice_.kind != Gemm) keep_faster(best, transposed(program, choice_.runs));
+      if (choice_.kind != Transpose) try_contractions(program, best);
+    }
+    if (!best) return choice_.kind == Auto ? std::optional{untiled} : std::nullopt;
+    if (best->microseconds >= untiled.microseconds) return forces_tiles ? best : untiled;
+    if (!request_.forces_tiles && !request_.first_slice) require_full_enough(*best, untiled.microseconds);
+    return best;
   }
 
  private:
@@ -114,8 +118,7 @@ class Router {
   }
 
   /// Tiles need axes that are neither empty nor vast. A guard cannot name a slice, so there the first one's points
-  /// stand
-  /// in for each extent and count.
+  /// stand in for each extent and count.
   void require_tileable_sizes(Route& route, const IndexProgram& program, const Size& tasks, int splits) const {
     if (request_.first_slice) {
       require_at_most(route, points(largest(program).kept) * splits, kMostTileIndex);
@@ -128,8 +131,8 @@ class Router {
     route.conditions.push_back(at_most(1, min(outputs.expr(), terms.expr())));
   }
 
-  std::optional<Route> transposed(const IndexProgram& program) const {
-    const std::optional<TransposeSchedule> schedule = choose_transpose(program);
+  std::optional<Route> transposed(const IndexProgram& program, const TileRuns& runs = {}) const {
+    const std::optional<TransposeSchedule> schedule = choose_transpose(program, runs);
     if (!schedule) return std::nullopt;
     Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
     require_tileable_sizes(route, program, tile_count(program, schedule->tiles), 1);
@@ -137,7 +140,8 @@ class Router {
   }
 
   std::optional<Route> one_contraction(const IndexProgram& program, int splits) const {
-    const std::optional<ContractionSchedule> schedule = choose_contraction(program, splits, request_.target);
+    const std::optional<ContractionSchedule> schedule =
+        choose_contraction(program, splits, choice_.volumes, request_.target);
     if (!schedule) return std::nullopt;
     const ContractionGeometry geometry = geometry_of(program, *schedule, request_.target).value();
     Route route{.launches = {{program, *schedule}},
@@ -154,12 +158,13 @@ class Router {
   /// `used` bytes of the scratch, up to `offset`, are taken.
   std::optional<Route> contracted(const IndexProgram& program, const Size& offset, const Size& used) const {
     std::optional<Route> best;
-    keep_faster(best, one_contraction(program, 1));
-    if (request_.means != Means::TilesAndScratch || !as_contraction(program)) return best;
+    if (choice_.splits <= 1) keep_faster(best, one_contraction(program, 1));
+    if (request_.means != Means::TilesAndScratch || choice_.splits == 1 || !as_contraction(program)) return best;
 
     const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, offset};
     const IndexProgram ordered = in_output_order(program);
-    for (const int splits : likely_splits(program)) {
+    for (const int splits : choice_.splits != 0 ? std::vector{choice_.splits} : likely_splits(program)) {
+      if (splits * kLeastSplitTerms > points(program.summed).typical()) continue;
       std::optional<Route> route = one_contraction(storing_parts(ordered, parts), splits);
       if (!route) continue;
       route->append(unsplit(adding_parts(ordered, parts, splits)));
@@ -176,7 +181,6 @@ class Router {
 
   /// Those that fill the card with large, middling and small tiles.
   static std::vector<int> likely_splits(const IndexProgram& program) {
-    constexpr double kLeastTerms = 256;
     const Contraction groups = as_contraction(program).value();
     const auto tiles_of = [&](const std::vector<int>& axes, double length) {
       double extent = 1;
@@ -187,13 +191,16 @@ class Router {
     for (const auto& [height, width] : {std::pair{256, 128}, {128, 256}, {128, 128}, {64, 64}}) {
       const double tiles = tiles_of(groups.rows, height) * tiles_of(groups.columns, width) * tiles_of(groups.batch, 1);
       const auto splits =
-          static_cast<int>(std::min(kTypicalSms / tiles, points(program.summed).typical() / kLeastTerms));
+          static_cast<int>(std::min(kTypicalSms / tiles, points(program.summed).typical() / kLeastSplitTerms));
       if (splits > 1 && std::ranges::count(all, splits) == 0) all.push_back(splits);
     }
     return all;
   }
 
-  void try_relayouts(const IndexProgram& program, std::optional<Route>& best) const {
+  /// As the tensors lie, and with some of them laid out anew.
+  void try_contractions(const IndexProgram& program, std::optional<Route>& best) const {
+    keep_faster(best, contracted(program, request_.scratch_offset, 0));
+    if (request_.means != Means::TilesAndScratch || request_.first_slice) return;
     const std::optional<Contraction> groups = as_contraction(program);
     if (!groups || !atom_for(program.tensors[groups->a].element, program.tensors[groups->b].element, request_.target))
       return;
@@ -224,9 +231,14 @@ class Router {
   }
 
   const RouteRequest& request_;
+  const RouteChoice& choice_;
 };
 
 }  // namespace
+
+std::string to_string(const ScheduledProgram& launch) {
+  return std::visit([](const auto& schedule) { return to_string(schedule); }, launch.schedule);
+}
 
 void Route::append(Route more) {
   std::ranges::move(more.launches, std::back_inserter(launches));
@@ -234,6 +246,8 @@ void Route::append(Route more) {
   microseconds += more.microseconds;
 }
 
-Route choose_route(const IndexProgram& program, const RouteRequest& request) { return Router{request}.choose(program); }
+std::optional<Route> choose_route(const IndexProgram& program, const RouteRequest& request, const RouteChoice& choice) {
+  return Router{request, choice}.choose(program);
+}
 
 }  // namespace ptxgen::emitters

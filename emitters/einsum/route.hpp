@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "emitters/einsum/index_schedule.hpp"
-#include "emitters/einsum/tiles/contraction_schedule.hpp"
+#include "emitters/einsum/tiles/contraction_search.hpp"
 #include "emitters/einsum/tiles/transpose_schedule.hpp"
 
 namespace ptxgen::emitters {
@@ -14,6 +14,8 @@ struct ScheduledProgram {
   std::variant<IndexSchedule, TransposeSchedule, ContractionSchedule> schedule;
   model::Expr enabled = 1;
 };
+
+std::string to_string(const ScheduledProgram& launch);
 
 struct Route {
   std::vector<ScheduledProgram> launches;
@@ -34,6 +36,16 @@ enum class Means : std::uint8_t {
   TilesAndScratch,
 };
 
+/// What a pin fixes of a route. The cost model chooses the rest, and whatever is 0.
+struct RouteChoice {
+  enum class Kind : std::uint8_t { Auto, Generic, Transpose, Gemm };
+
+  Kind kind = Kind::Auto;
+  TileRuns runs;
+  TileVolumes volumes;
+  int splits = 0;
+};
+
 struct RouteRequest {
   const ptx::Target& target;
   Means means = Means::Untiled;
@@ -45,6 +57,8 @@ struct RouteRequest {
   std::int64_t spare_bytes = 0;
 };
 
-Route choose_route(const IndexProgram& program, const RouteRequest& request);
+/// Nothing if the choice does not suit the program. The default one always does.
+std::optional<Route> choose_route(const IndexProgram& program, const RouteRequest& request,
+                                  const RouteChoice& choice = {});
 
 }  // namespace ptxgen::emitters

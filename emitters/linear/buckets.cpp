@@ -34,18 +34,6 @@ bool is_one_pass(const LinearProblem& problem) {
                           : problem.m.max <= kMostSkinnyRows;
 }
 
-/// Where a bucket may end, from the top down: at the powers of two, from 16 on also midway between them, and at a
-/// quarter of the way where one more tile of x costs most.
-std::vector<std::int64_t> edges(const Extent& m) {
-  std::vector<std::int64_t> all{m.max};
-  for (std::int64_t power = kLastEdge; m.ranged && power > 0; power /= 2) {
-    if (power >= 16 && power < kLastEdge && power * 3 / 2 < m.max) all.push_back(power * 3 / 2);
-    if (power >= 256 && power <= 1024 && power * 5 / 4 < m.max) all.push_back(power * 5 / 4);
-    if (power < m.max) all.push_back(power);
-  }
-  return all;
-}
-
 /// Whether the schedule of a larger bucket is good enough for this one.
 bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const Estimate* best,
                  const LinearProblem& bucket, std::int64_t align, const ptx::Target& target) {
@@ -72,7 +60,30 @@ std::string route_of(const LinearSchedule& schedule) {
 }
 
 std::string to_string(const LinearSchedule& schedule) {
-  return std::visit([](const auto& of_skeleton) { return to_string(of_skeleton); }, schedule);
+  return std::visit([](auto of_skeleton) { return to_string(settings_of(of_skeleton)); }, schedule);
+}
+
+std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
+                                   const ptx::Target& target) {
+  if (const auto* skinny = std::get_if<SkinnySchedule>(&schedule)) {
+    const auto obstacle = skinny_obstacle(problem, align, target);
+    return obstacle ? obstacle : refusal(problem, *skinny, target);
+  }
+  if (const auto* wide = std::get_if<WideSchedule>(&schedule)) {
+    const auto obstacle = wide_obstacle(problem, target);
+    return obstacle ? obstacle : refusal(problem, WideRoute{problem, align, target}, *wide, target);
+  }
+  return refusal(problem, std::get<PlainSchedule>(schedule));
+}
+
+std::vector<std::int64_t> bucket_edges(const Extent& m) {
+  std::vector<std::int64_t> all{m.max};
+  for (std::int64_t power = kLastEdge; m.ranged && power > 0; power /= 2) {
+    if (power >= 16 && power < kLastEdge && power * 3 / 2 < m.max) all.push_back(power * 3 / 2);
+    if (power >= 256 && power <= 1024 && power * 5 / 4 < m.max) all.push_back(power * 5 / 4);
+    if (power < m.max) all.push_back(power);
+  }
+  return all;
 }
 
 LinearProblem narrowed(LinearProblem problem, std::int64_t most_rows) {
@@ -112,7 +123,7 @@ std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align
 
 std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target) {
   std::vector<Bucket> buckets;
-  for (const std::int64_t rows : edges(problem.m)) {
+  for (const std::int64_t rows : bucket_edges(problem.m)) {
     const LinearProblem bucket = narrowed(problem, rows);
     const std::vector<Estimate> all = estimates(bucket, align, target);
     const Estimate* best = all.empty() ? nullptr : &*std::ranges::min_element(all, {}, &Estimate::microseconds);

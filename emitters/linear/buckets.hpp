@@ -15,6 +15,14 @@ using LinearSchedule = std::variant<PlainSchedule, SkinnySchedule, WideSchedule>
 std::string route_of(const LinearSchedule& schedule);
 std::string to_string(const LinearSchedule& schedule);
 
+/// Why the schedule is not legal at the problem's largest m, if so.
+std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
+                                   const ptx::Target& target);
+
+/// Where a bucket may end, from the top down: at the powers of two, from 16 on also midway between them, and at a
+/// quarter of the way where one more tile of x costs most.
+std::vector<std::int64_t> bucket_edges(const Extent& m);
+
 /// One variant, for every m up to `most_rows` that no earlier bucket takes.
 struct Bucket {
   std::int64_t most_rows = 0;

@@ -26,20 +26,6 @@ model::Operand repeated(model::Operand operand, int axis, std::int64_t count) {
   return operand;
 }
 
-std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
-                                   const ptx::Target& target) {
-  if (const auto* skinny = std::get_if<SkinnySchedule>(&schedule)) {
-    const auto obstacle = skinny_obstacle(problem, align, target);
-    return obstacle ? obstacle : refusal(problem, *skinny, target);
-  }
-  if (const auto* wide = std::get_if<WideSchedule>(&schedule)) {
-    const auto obstacle = wide_obstacle(problem, target);
-    return obstacle ? obstacle : refusal(problem, WideRoute{problem, align, target}, *wide, target);
-  }
-  if (problem.routed() && std::get<PlainSchedule>(schedule).x_rows != 1) return "x_rows must be 1 with routing";
-  return std::nullopt;
-}
-
 }  // namespace
 
 void describe(const LinearProblem& problem, model::Kernel& kernel) {

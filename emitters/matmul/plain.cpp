@@ -1,6 +1,6 @@
 #include "emitters/matmul/plain.hpp"
 
-#include <fmt/format.h>
+#include <bit>
 
 #include "emitters/matmul/batch.hpp"
 #include "ir/dsl/convert.hpp"
@@ -73,8 +73,17 @@ std::vector<Var> multiply(Kernel& k, const LinearOperands& operands, const Linea
 
 }  // namespace
 
-std::string to_string(const PlainSchedule& schedule) {
-  return fmt::format("warps={} weight_rows={} x_rows={}", schedule.warps, schedule.weight_rows, schedule.x_rows);
+Settings settings_of(PlainSchedule& s) {
+  return {{"warps", &s.warps}, {"weight_rows", &s.weight_rows}, {"x_rows", &s.x_rows}};
+}
+
+std::optional<std::string> refusal(const LinearProblem& problem, const PlainSchedule& schedule) {
+  for (const unsigned count : {schedule.warps, schedule.weight_rows, schedule.x_rows}) {
+    if (count > 8 || !std::has_single_bit(count)) return "warps, weight_rows and x_rows must each be 1, 2, 4 or 8";
+  }
+  if (schedule.weight_rows * schedule.x_rows > kWarpSize) return "weight_rows times x_rows must be at most 32";
+  if (problem.routed() && schedule.x_rows != 1) return "x_rows must be 1 with routing";
+  return std::nullopt;
 }
 
 Launchable emit_plain(const model::Kernel& interface, const std::string& name, const LinearProblem& problem,

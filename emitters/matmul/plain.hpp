@@ -3,6 +3,7 @@
 #pragma once
 
 #include "emitters/entry.hpp"
+#include "emitters/settings.hpp"
 
 namespace ptxgen::emitters {
 
@@ -10,9 +11,14 @@ struct PlainSchedule {
   int warps = 4;
   int weight_rows = 4;  ///< Per warp.
   int x_rows = 1;       ///< Per warp. Times `weight_rows`, at most 32. With routing, 1.
+
+  bool operator==(const PlainSchedule&) const = default;
 };
 
-std::string to_string(const PlainSchedule& schedule);
+Settings settings_of(PlainSchedule& s);
+
+/// Why the schedule is not legal, if so.
+std::optional<std::string> refusal(const LinearProblem& problem, const PlainSchedule& schedule);
 
 Launchable emit_plain(const model::Kernel& interface, const std::string& name, const LinearProblem& problem,
                       const PlainSchedule& schedule, const ptx::Target& target);

@@ -70,10 +70,10 @@ bool is_power_of_two_up_to(int value, int most) {
 
 }  // namespace
 
-std::string to_string(const SkinnySchedule& s) {
-  return fmt::format(
-      "x_rows={} k_warps={} row_warps={} producers={} stages={} in_flight={} panel_bands={} prefetch_x={:d}", s.x_rows,
-      s.k_warps, s.row_warps, s.producers, s.stages, s.in_flight, s.panel_bands, s.prefetch_x);
+Settings settings_of(SkinnySchedule& s) {
+  return {{"x_rows", &s.x_rows},           {"k_warps", &s.k_warps},      {"row_warps", &s.row_warps},
+          {"producers", &s.producers},     {"stages", &s.stages},        {"in_flight", &s.in_flight},
+          {"panel_bands", &s.panel_bands}, {"prefetch_x", &s.prefetch_x}};
 }
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)

@@ -18,6 +18,7 @@
 #include <string>
 
 #include "emitters/problem.hpp"
+#include "emitters/settings.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/warpgroup.hpp"
 
@@ -40,7 +41,7 @@ struct SkinnySchedule {
   bool operator==(const SkinnySchedule&) const = default;
 };
 
-std::string to_string(const SkinnySchedule& schedule);
+Settings settings_of(SkinnySchedule& s);
 
 /// How x enters the MMA. f32 does so as a high and a low bf16.
 struct XEncoding {

@@ -68,12 +68,21 @@ bool is_from(int value, int least, int most) { return least <= value && value <=
 
 }  // namespace
 
-std::string to_string(const WideSchedule& s) {
-  return fmt::format(
-      "columns={} groups={} row_tiles={} splits={} w_stages={} x_stages={} x_boxes={} store_rows={} cluster={} "
-      "residents={} cluster_sums={:d} swapped={:d} teams={} shuffled={:d}",
-      s.columns, s.groups, s.row_tiles, s.splits, s.w_stages, s.x_stages, s.x_boxes, s.store_rows, s.cluster,
-      s.residents, s.cluster_sums, s.swapped, s.teams, s.shuffled);
+Settings settings_of(WideSchedule& s) {
+  return {{"columns", &s.columns},
+          {"groups", &s.groups},
+          {"row_tiles", &s.row_tiles},
+          {"splits", &s.splits},
+          {"w_stages", &s.w_stages},
+          {"x_stages", &s.x_stages},
+          {"x_boxes", &s.x_boxes},
+          {"store_rows", &s.store_rows},
+          {"cluster", &s.cluster},
+          {"residents", &s.residents},
+          {"cluster_sums", &s.cluster_sums},
+          {"swapped", &s.swapped},
+          {"teams", &s.teams},
+          {"shuffled", &s.shuffled}};
 }
 
 WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)

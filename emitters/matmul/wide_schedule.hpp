@@ -19,6 +19,7 @@
 #include <string>
 
 #include "emitters/problem.hpp"
+#include "emitters/settings.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/tile_loader.hpp"
 #include "ir/tile/warpgroup.hpp"
@@ -54,7 +55,7 @@ struct WideSchedule {
   bool operator==(const WideSchedule&) const = default;
 };
 
-std::string to_string(const WideSchedule& schedule);
+Settings settings_of(WideSchedule& s);
 
 /// How a problem's operands reach the tensor cores, whatever the schedule.
 struct WideRoute {

@@ -9,7 +9,6 @@
 #include "generator/check/coverage.hpp"
 #include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
-#include "generator/error.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -95,9 +94,7 @@ void print_json(const Device& device, const std::vector<Row>& rows, bool cublas)
 }  // namespace
 
 Exit bench(const Options& options) {
-  for (const std::int64_t m : options.rows) {
-    if (m < 1) throw InputError(fmt::format("--m: found {}; expected positive row counts between commas", m));
-  }
+  check_rows(options);
   const std::vector<Spec> specs = read_selected(options);
   Bench bench{Device{DeviceKind::Cuda}};
   const Device& device = bench.device();
@@ -109,7 +106,8 @@ Exit bench(const Options& options) {
   for (const Spec& spec : specs) {
     const ptx::Target& target = *runnable_targets(spec, options, device).back();
     for (const emitters::Problem& problem : spec.problems) {
-      const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
+      const LoadedKernel kernel =
+          device.load(emitters::describe(problem), emit(problem, target, spec.pins_of(problem, target)));
       const bool is_einsum = std::holds_alternative<emitters::EinsumProblem>(problem.operation);
       for (const Sizes& sizes : is_einsum ? std::vector{with_defaults(problem, {})}
                                           : sizes_to_time(kernel.kernel(), options.rows, *progress)) {

@@ -29,6 +29,7 @@ struct Options {
   std::string input = "bf16";  ///< The type of x.
   std::int64_t max_m = 4096;
   std::int64_t ranks = 1;
+  int budget = 300;  ///< Seconds.
   DeviceKind device = DeviceKind::Auto;
   bool emit_c = false;
   bool check = false;
@@ -38,7 +39,7 @@ struct Options {
 };
 
 /// Tests give `verify` one that makes mistakes.
-using Emitter = emitters::Emitted (*)(const emitters::Problem&, const ptx::Target&);
+using Emitter = emitters::Emitted (*)(const emitters::Problem&, const ptx::Target&, const emitters::Pins&);
 
 Exit generate(const Options& options);
 Exit explain(const Options& options);

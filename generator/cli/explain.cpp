@@ -21,10 +21,10 @@ struct Explanation {
   Work work;
 };
 
-Explanation explain_problem(const emitters::Problem& problem, const Targets& targets) {
+Explanation explain_problem(const emitters::Problem& problem, const Spec& spec) {
   model::Kernel kernel = emitters::describe(problem);
-  for (const ptx::Target* target : targets) {
-    const emitters::Emitted emitted = emitters::emit(problem, *target);
+  for (const ptx::Target* target : spec.targets) {
+    const emitters::Emitted emitted = emit(problem, *target, spec.pins_of(problem, *target));
     kernel.code.push_back({.target = std::string{target->name}, .variants = emitted.variants});
   }
   auto layouts = model::operand_layouts(kernel, values_of(kernel.variables, with_defaults(problem, {})));
@@ -139,13 +139,13 @@ Json kernel_json(const Explanation& explanation) {
 Exit explain(const Options& options) {
   const Spec spec = read_selected(options).front();
   if (options.json) {
-    const auto describe = [&](const auto& problem) { return kernel_json(explain_problem(problem, spec.targets)); };
+    const auto describe = [&](const auto& problem) { return kernel_json(explain_problem(problem, spec)); };
     fmt::print("{}\n", Json{{"kernels", list_json(spec.problems, describe)}}.dump(2));
     return Exit::Done;
   }
   for (const emitters::Problem& problem : spec.problems) {
     if (&problem != spec.problems.data()) fmt::print("\n");
-    print_text(explain_problem(problem, spec.targets));
+    print_text(explain_problem(problem, spec));
   }
   return Exit::Done;
 }

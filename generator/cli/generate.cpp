@@ -60,8 +60,13 @@ void check_depfile(const Options& options, const std::vector<Spec>& specs) {
 
 std::string dependencies(const Options& options, const std::vector<Spec>& specs) {
   std::string rules;
-  for (const Spec& spec : specs)
-    rules += depfile_rule(bundle_folder(options, spec) / model::kManifestFile, {spec.file});
+  for (const Spec& spec : specs) {
+    std::vector read{spec.file};
+    if (spec.tuning_file) read.push_back(*spec.tuning_file);
+    rules += depfile_rule(bundle_folder(options, spec) / model::kManifestFile, read);
+    // Without a rule of its own, Make would stop once the file is deleted.
+    if (spec.tuning_file) rules += depfile_rule(*spec.tuning_file, {});
+  }
   return rules;
 }
 

@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "generator/cli/commands.hpp"
+#include "generator/cli/tune.hpp"
 #include "generator/error.hpp"
 #include "generator/import/ranks.hpp"
 #include "runtime/model/error.hpp"
@@ -15,6 +16,7 @@ namespace ptxgen::generator {
 namespace {
 
 constexpr int kMostJobs = 4096;
+constexpr int kLongestBudget = 1'000'000;
 constexpr const char* kExitStatuses =
     "Exit status: 0 done, 1 a difference was found, 2 bad usage or input, 3 the device or system failed.";
 
@@ -43,6 +45,12 @@ class Command {
   }
   void target() { once("--target", options_.targets, "T", "Use this target, not the spec's best for the device"); }
   void kernels() { repeated("--kernel", options_.kernels, "NAME", "Take only this kernel; may be repeated"); }
+  void rows(const char* help) {
+    app_->add_option("--m", options_.rows, help)->delimiter(',')->allow_extra_args(false)->type_name("M,M,...");
+  }
+  void jobs(const char* help) {
+    app_->add_option("-j,--jobs", options_.jobs, help)->check(CLI::Range(1, kMostJobs).description(""))->type_name("N");
+  }
 
   void device() {
     const auto choose = [&options = options_](const std::string& name) {
@@ -91,9 +99,7 @@ Exit dispatch(int argc, char** argv) {
       ->excludes(check);
   generating->add_option("--depfile", options.depfile, "Also write which files were read, for Make, Ninja or CMake")
       ->type_name("FILE");
-  generating->add_option("-j,--jobs", options.jobs, "Emit this many kernels at a time, not one on each core")
-      ->check(CLI::Range(1, kMostJobs).description(""))
-      ->type_name("N");
+  generating.jobs("Emit this many kernels at a time, not one on each core");
   generating.examples({"generate model.json -o kernels", "generate model.json -o vendor --emit c --target sm_90a",
                        "generate model.json -o vendor --emit c --target sm_90a --check",
                        "generate model.json -o build --depfile build/model.d"});
@@ -131,11 +137,19 @@ Exit dispatch(int argc, char** argv) {
   benching.target();
   benching.json();
   benching->add_flag("--cublas", options.cublas, "Also time cuBLAS at each linear's shape");
-  benching->add_option("--m", options.rows, "Time a ranged m at these row counts, not at each power of two")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->type_name("M,M,...");
+  benching.rows("Time a ranged m at these row counts, not at each power of two");
   benching.examples({"bench model.json", "bench model.json --kernel up --m 1,16,512 --cublas --json"});
+
+  Command tuning{app, options, "tune", "Search schedules on the GPU, and write the fastest to <spec>.tuning.json"};
+  tuning.spec();
+  tuning.kernels();
+  tuning.target();
+  tuning.rows("Tune a linear only around these row counts");
+  tuning->add_option("--budget", options.budget, "Stop after about this long; the default is 300")
+      ->check(CLI::Range(1, kLongestBudget).description(""))
+      ->type_name("SECONDS");
+  tuning.jobs("Compile this many kernels at a time; the default is one on each core, up to 8");
+  tuning.examples({"tune model.json", "tune model.json --kernel up --m 1,16 --budget 30"});
 
   Command importing{app, options, "import", "Write a spec with a kernel for every linear of a model"};
   importing->add_option("MODEL", options.model, "A GGUF file, a safetensors file or index, or a checkpoint folder")
@@ -164,6 +178,7 @@ Exit dispatch(int argc, char** argv) {
   if (running->parsed()) return run(options);
   if (verifying->parsed()) return verify(options);
   if (benching->parsed()) return bench(options);
+  if (tuning->parsed()) return tune(options);
   if (importing->parsed()) return import_model(options);
   if (describing->parsed()) return schema();
   std::fputs(app.help().c_str(), stderr);

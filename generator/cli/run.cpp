@@ -233,7 +233,8 @@ Exit run(const Options& options) {
   const Device device{options.device};
   const ptx::Target& target = *runnable_targets(spec, options, device).back();
   const std::optional<runtime::Bank> bank = admit_weights(device, kernel, settings.values, files);
-  launch(device.load(kernel, emitters::emit(problem, target)), settings, bank ? &*bank : nullptr, files);
+  launch(device.load(kernel, emit(problem, target, spec.pins_of(problem, target))), settings, bank ? &*bank : nullptr,
+         files);
   write_outputs(files);
   fmt::print(stderr, "ran {} for {} on {}\n", kernel.name, target.name, device.name());
   return Exit::Done;

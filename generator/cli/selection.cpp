@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "generator/error.hpp"
+#include "generator/spec/tuning.hpp"
 #include "generator/text.hpp"
 
 namespace ptxgen::generator {
@@ -25,14 +26,24 @@ void check_kernel_exists(const std::string& name, const std::vector<Spec>& specs
                                quote(name), fmt::join(names, ", ")));
 }
 
+/// A pattern such as *.json names a spec's tuning file too.
+bool belongs_to_a_spec(const std::string& file, const Options& options) {
+  const auto owns = [&](const std::string& spec) { return tuning_path(spec) == file; };
+  if (!is_tuning_file(file)) return false;
+  if (std::ranges::any_of(options.specs, owns)) return true;
+  throw InputError(fmt::format("{}: this is a tuning file; name its spec, which finds it", file));
+}
+
 }  // namespace
 
 std::vector<Spec> read_selected(const Options& options) {
   const Targets targets = parse_targets(options.targets);
   std::vector<Spec> specs;
   for (const std::string& file : options.specs) {
+    if (belongs_to_a_spec(file, options)) continue;
     Spec& spec = specs.emplace_back(read_spec(file));
     if (!targets.empty()) spec.targets = targets;
+    for (const std::string& warning : apply_tuning(spec)) fmt::print(stderr, "ptxgen: warning: {}\n", warning);
   }
   if (options.kernels.empty()) return specs;
 
@@ -43,6 +54,12 @@ std::vector<Spec> read_selected(const Options& options) {
   }
   std::erase_if(specs, [](const Spec& spec) { return spec.problems.empty(); });
   return specs;
+}
+
+void check_rows(const Options& options) {
+  for (const std::int64_t m : options.rows) {
+    if (m < 1) throw InputError(fmt::format("--m: found {}; expected positive row counts between commas", m));
+  }
 }
 
 std::size_t count_kernels(const std::vector<Spec>& specs) {

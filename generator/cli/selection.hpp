@@ -9,8 +9,12 @@
 
 namespace ptxgen::generator {
 
-/// Reads every spec. --target replaces their targets, and --kernel keeps only the kernels that it names.
+/// Reads every spec and its tuning file. --target replaces their targets, and --kernel keeps only the kernels that it
+/// names.
 std::vector<Spec> read_selected(const Options& options);
+
+/// Throws InputError if --m has a count below 1.
+void check_rows(const Options& options);
 
 std::size_t count_kernels(const std::vector<Spec>& specs);
 

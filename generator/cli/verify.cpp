@@ -153,7 +153,7 @@ Exit verify(const Options& options, Emitter emit) {
     for (const emitters::Problem& problem : spec.problems) {
       Verifier verifier{device, problem, model ? &*model : nullptr, progress};
       for (const ptx::Target* target : targets) {
-        ++(verifier.verify(emit(problem, *target)) ? passed : failed);
+        ++(verifier.verify(emit(problem, *target, spec.pins_of(problem, *target))) ? passed : failed);
       }
       progress.advance();
     }

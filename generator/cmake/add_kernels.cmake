@@ -44,9 +44,15 @@ function(_ptxgen_add_rules tool spec flags byproducts record)
   if(EXISTS ${tool})
     file(SHA256 ${tool} hash)
   endif()
-  file(CONFIGURE OUTPUT ${record}.tool CONTENT "${hash}\n")
+  # The glob configures again when the tuning file comes or goes.
+  cmake_path(REPLACE_EXTENSION spec LAST_ONLY .tuning.json OUTPUT_VARIABLE tuning)
+  string(REGEX REPLACE "[[*?]" "[\\0]" pattern "${tuning}")
+  file(GLOB tuning CONFIGURE_DEPENDS "${pattern}")
+  list(LENGTH tuning tuning_files)
+  file(CONFIGURE OUTPUT ${record}.tool CONTENT "${hash} ${tuning_files}\n")
 
-  add_custom_command(OUTPUT ${record}.outputs BYPRODUCTS ${byproducts} DEPENDS ${spec} ${tool} ${record}.tool
+  add_custom_command(OUTPUT ${record}.outputs BYPRODUCTS ${byproducts}
+    DEPENDS ${spec} ${tuning} ${tool} ${record}.tool
     COMMAND ${generate}
     COMMAND ${generate} --list-outputs > ${record}.outputs
     COMMENT "Generating kernels from ${name}" VERBATIM)

@@ -21,21 +21,6 @@ constexpr std::int64_t kDefaultAlign = 16;
 constexpr std::int64_t kLargestUsefulAlign = 256;
 constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_90a"});
 
-emitters::Problem read_problem(const JsonNode& node) {
-  const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
-  const std::vector<Key> keys = kernel_keys(operation);
-  const Fields fields{node, keys};
-
-  const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
-  if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
-    fields.fail("align", fmt::format("{} is not a power of two; give the pointers' alignment in bytes", align));
-  }
-  return {.name = fields.find("name")->string(),
-          .tensors = fields.strings("tensors"),
-          .align = std::min(align, kLargestUsefulAlign),
-          .operation = operation.read(fields)};
-}
-
 std::vector<emitters::Problem> read_problems(const JsonNode& list) {
   std::vector<emitters::Problem> problems;
   // Names become files, and vendored files reach file systems that ignore case.
@@ -62,10 +47,33 @@ Targets select_targets(std::span<const std::string_view> names) {
 
 }  // namespace
 
-Spec parse_spec(std::string_view text, const std::filesystem::path& file) {
-  if (std::ssize(text) > kMaxSpecBytes) {
-    throw InputError(fmt::format("{}: larger than the limit of {} MiB; split it", file.string(), kMaxSpecBytes >> 20));
+emitters::Pins Spec::pins_of(const emitters::Problem& problem, const ptx::Target& target) const {
+  const auto found = pins.find({problem.name, &target});
+  return found == pins.end() ? emitters::Pins{} : found->second;
+}
+
+emitters::Problem read_problem(const JsonNode& node) {
+  const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
+  const std::vector<Key> keys = kernel_keys(operation);
+  const Fields fields{node, keys};
+
+  const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
+  if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
+    fields.fail("align", fmt::format("{} is not a power of two; give the pointers' alignment in bytes", align));
   }
+  return {.name = fields.find("name")->string(),
+          .tensors = fields.strings("tensors"),
+          .align = std::min(align, kLargestUsefulAlign),
+          .operation = operation.read(fields)};
+}
+
+void check_length(std::string_view text, const std::filesystem::path& file) {
+  if (std::ssize(text) <= kMaxSpecBytes) return;
+  throw InputError(fmt::format("{}: larger than the limit of {} MiB; split it", file.string(), kMaxSpecBytes >> 20));
+}
+
+Spec parse_spec(std::string_view text, const std::filesystem::path& file) {
+  check_length(text, file);
   const JsonDocument document{text, file.string()};
   // Before the other keys, which a later version may have changed.
   if (const auto version = document.root().find("version")) version->integer(version_key().min, version_key().max);

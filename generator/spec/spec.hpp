@@ -3,13 +3,15 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "emitters/problem.hpp"
-#include "ir/ptx/target.hpp"
+#include "emitters/pins.hpp"
+#include "generator/spec/json_document.hpp"
 
 namespace ptxgen::generator {
 
@@ -22,11 +24,19 @@ struct Spec {
   std::filesystem::path file;
   Targets targets;
   std::vector<emitters::Problem> problems;
+
+  /// `apply_tuning` sets these two. The pins are by kernel name and target.
+  std::optional<std::filesystem::path> tuning_file;
+  std::map<std::pair<std::string, const ptx::Target*>, emitters::Pins> pins;
+
+  emitters::Pins pins_of(const emitters::Problem& problem, const ptx::Target& target) const;
 };
 
 /// These throw InputError. `file` only names the text in messages.
 Spec parse_spec(std::string_view text, const std::filesystem::path& file);
 Spec read_spec(const std::filesystem::path& file);
+emitters::Problem read_problem(const JsonNode& node);
+void check_length(std::string_view text, const std::filesystem::path& file);
 
 /// Targets as the command line names them.
 Targets parse_targets(std::span<const std::string> names);

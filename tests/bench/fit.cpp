@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
+#include "emitters/linear/bucket_pins.hpp"
 #include "emitters/linear/skinny_cost.hpp"
 #include "emitters/linear/wide_cost.hpp"
 #include "generator/spec/spec.hpp"
-#include "schedule_text.hpp"
 
 namespace {
 
@@ -50,15 +50,15 @@ void read_table(const char* spec_file, const std::string& target_name, const cha
   const generator::Spec spec = generator::read_spec(spec_file);
   const ptx::Target& target = *generator::parse_targets({&target_name, 1}).front();
   std::ifstream table{table_file};
-  std::string name, schedule, us, rest;
+  std::string name, route, schedule, us, rest;
   if (!std::getline(table, rest)) throw std::runtime_error(fmt::format("cannot read {}", table_file));
 
   std::map<std::string, Contest<Workload>> by_name;
-  while (std::getline(table, name, '\t') && std::getline(table, schedule, '\t') && std::getline(table, us, '\t') &&
-         std::getline(table, rest)) {
+  while (std::getline(table, name, '\t') && std::getline(table, route, '\t') && std::getline(table, schedule, '\t') &&
+         std::getline(table, us, '\t') && std::getline(table, rest)) {
     const auto problem = std::ranges::find(spec.problems, name, &emitters::Problem::name);
     if (problem == spec.problems.end()) throw std::runtime_error(fmt::format("{} has no kernel {}", spec_file, name));
-    if (const auto workload = workload_of<Workload>(*problem, test::parse_schedule(schedule), target)) {
+    if (const auto workload = workload_of<Workload>(*problem, emitters::read_schedule({route, schedule}), target)) {
       by_name[name].push_back({*workload, std::log(std::stod(us))});
     }
   }

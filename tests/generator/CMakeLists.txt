@@ -1,14 +1,16 @@
 ptxgen_test(generator_test
   SOURCES bundle_test.cpp cli_test.cpp coverage_test.cpp einsum_cli_test.cpp einsum_reference_test.cpp
           einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
-          trial_test.cpp
+          trial_test.cpp tuning_test.cpp
   LINKS ptxgen_generator)
+# Alone, since it forks.
+ptxgen_test(tune_test SOURCES tune_test.cpp LINKS ptxgen_generator)
 ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
 ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp einsum_tiles_test.cpp random_einsum.cpp
   LINKS ptxgen_generator)
 ptxgen_test(large_gpu_test SOURCES large_gpu_test.cpp LINKS ptxgen_generator)
 
-foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test)
+foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test tune_test)
   target_compile_definitions(${test} PRIVATE PTXGEN_PROGRAM="$<TARGET_FILE:ptxgen>")
   # The work is in the library; optimising the assertions would only slow the build.
   target_compile_options(${test} PRIVATE -O0)

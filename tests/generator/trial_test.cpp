@@ -24,7 +24,7 @@ Emitted emit_changed(Problem problem, const ptx::Target& target, void (*change)(
   return emitters::emit(problem, target);
 }
 
-Emitted emit_with_wrong_scales(const Problem& problem, const ptx::Target& target) {
+Emitted emit_with_wrong_scales(const Problem& problem, const ptx::Target& target, const emitters::Pins& /*pins*/ = {}) {
   return emit_changed(problem, target, [](LinearProblem& linear) { linear.weight.scales->rows *= 2; });
 }
 

@@ -83,6 +83,15 @@ class RebuildTest(ConsumerTest):
             self.write_sums(16)
             self.assert_builds(generated=["the sums"], compiled=[])
 
+        tuning = self.project.source / "the sums.tuning.json"
+        with self.subTest("a tuning file that comes, changes and goes"):
+            for _ in range(2):
+                tuning.write_text('{"version": 1, "entries": []}')
+                self.touch(tuning)
+                self.assert_builds(generated=["the sums"], compiled=[])
+            tuning.unlink()
+            self.assert_builds(generated=["the sums"], compiled=[])
+
         outputs = files_in(self.bundles)
         for name, compiled in [
             ("model.c", ["model"]),

@@ -9,9 +9,6 @@
 namespace ptxgen::emitters {
 namespace {
 
-constexpr std::array kRows{32, 64, 128, 192, 256, 384, 512, 768};
-constexpr std::array kColumns{8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256};
-constexpr std::array kDepths{8, 16, 24, 32, 48, 64, 96, 128, 256};
 constexpr std::size_t kMostSides = 4, kShapesKept = 4;
 constexpr int kMostSums = 128 * 256;
 
@@ -42,7 +39,7 @@ class Shapes {
     // Many short axes take more sides to fill a tile.
     double reach = 1;
     std::size_t sides = 0;
-    while (sides < axes_.size() && (sides < kMostSides || reach < kRows.back()))
+    while (sides < axes_.size() && (sides < kMostSides || reach < kTileRows.back()))
       reach *= program.axis(axes_[sides++]).extent.typical();
     axes_.resize(sides);
   }
@@ -102,17 +99,20 @@ class Shapes {
   std::map<int, std::vector<Box>> by_volume_;
 };
 
+bool allows(int wanted, int volume) { return wanted == 0 || wanted == volume; }
+
 /// Tries each size of tile, and for each improves one group's box after the other.
-void search(const IndexProgram& program, ContractionSchedule schedule, const ptx::Target& target,
-            std::optional<ContractionSchedule>& best) {
+void search(const IndexProgram& program, ContractionSchedule schedule, const TileVolumes& volumes,
+            const ptx::Target& target, std::optional<ContractionSchedule>& best) {
   const Contraction& groups = schedule.contraction;
   const bool a_is_larger = typical_bytes(program, groups.a) >= typical_bytes(program, groups.b);
   Shapes rows{program, groups.rows, {groups.a, program.output()}},
       columns{program, groups.columns, {groups.b, program.output()}};
   Shapes depths{program, groups.depth, {a_is_larger ? groups.a : groups.b, a_is_larger ? groups.b : groups.a}};
   std::vector<Box> all_depths;
-  for (const int depth : kDepths) {
+  for (const int depth : kTileDepths) {
     if (depths.is_too_large(depth)) break;
+    if (!allows(volumes.depth, depth)) continue;
     const std::vector<Box>& boxes = depths.of(depth);
     all_depths.insert(all_depths.end(), boxes.begin(), boxes.begin() + std::min<std::ptrdiff_t>(std::ssize(boxes), 2));
   }
@@ -128,9 +128,10 @@ void search(const IndexProgram& program, ContractionSchedule schedule, const ptx
     side = chosen;
   };
   constexpr double kNone = 1e300, kPromising = 1.3;
-  for (const int height : kRows) {
-    for (const int width : kColumns) {
+  for (const int height : kTileRows) {
+    for (const int width : kTileColumns) {
       if (height * width > kMostSums || rows.is_too_large(height) || columns.is_too_large(width)) break;
+      if (!allows(volumes.rows, height) || !allows(volumes.columns, width)) continue;
       schedule.rows = rows.of(height).front();
       schedule.columns = columns.of(width).front();
       schedule.microseconds = kNone;
@@ -146,7 +147,7 @@ void search(const IndexProgram& program, ContractionSchedule schedule, const ptx
 }  // namespace
 
 std::optional<ContractionSchedule> choose_contraction(const IndexProgram& program, int splits,
-                                                      const ptx::Target& target) {
+                                                      const TileVolumes& volumes, const ptx::Target& target) {
   const std::optional<Contraction> groups = as_contraction(program);
   if (!groups) return std::nullopt;
   const std::optional<Atom> atom =
@@ -154,7 +155,7 @@ std::optional<ContractionSchedule> choose_contraction(const IndexProgram& progra
   if (!atom) return std::nullopt;
   std::optional<ContractionSchedule> best;
   for (const Contraction& way : {*groups, groups->mirrored()})
-    search(program, {.contraction = way, .atom = *atom, .splits = splits}, target, best);
+    search(program, {.contraction = way, .atom = *atom, .splits = splits}, volumes, target, best);
   return best;
 }
 

@@ -77,14 +77,16 @@ Box block_order(const IndexProgram& program, const Box& box) {
 
 std::string to_string(const TransposeSchedule& schedule) { return "transpose tile=" + to_string(schedule.box); }
 
-std::optional<TransposeSchedule> choose_transpose(const IndexProgram& program) {
+std::optional<TransposeSchedule> choose_transpose(const IndexProgram& program, const TileRuns& runs) {
   if (program.tensors.size() != 2 || program.continues || !program.summed.empty() || program.kept.size() < 2 ||
       program.tensors[kInput].element != program.tensors[kOutput].element) {
     return std::nullopt;
   }
   std::optional<TransposeSchedule> best;
-  for (int read = kSectorBytes; read <= kMostTileBytes; read *= 2) {
-    for (int written = kSectorBytes; written <= kMostTileBytes; written *= 2) {
+  for (int read = TileRuns::kLeastBytes; read <= TileRuns::kMostBytes; read *= 2) {
+    if (runs.read_bytes != 0 && runs.read_bytes != read) continue;
+    for (int written = TileRuns::kLeastBytes; written <= TileRuns::kMostBytes; written *= 2) {
+      if (runs.written_bytes != 0 && runs.written_bytes != written) continue;
       std::vector<int> lengths(program.axes(), 1);
       cover(program, kInput, read, lengths);
       cover(program, kOutput, written, lengths);

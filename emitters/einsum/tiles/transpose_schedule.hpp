@@ -17,7 +17,14 @@ struct TransposeSchedule {
 
 std::string to_string(const TransposeSchedule& schedule);
 
+/// About how many neighbouring bytes a block reads and writes: each a power of two within these bounds, or 0 for any.
+struct TileRuns {
+  static constexpr int kLeastBytes = 32, kMostBytes = 32 << 10;
+
+  int read_bytes = 0, written_bytes = 0;
+};
+
 /// Nothing unless the program only moves one input's bits, along several axes.
-std::optional<TransposeSchedule> choose_transpose(const IndexProgram& program);
+std::optional<TransposeSchedule> choose_transpose(const IndexProgram& program, const TileRuns& runs = {});
 
 }  // namespace ptxgen::emitters

@@ -1,0 +1,161 @@
+#include "generator/cli/tune.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <csignal>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "generator/cli/progress.hpp"
+#include "generator/cli/selection.hpp"
+#include "generator/parallel.hpp"
+#include "generator/tune/tuning_writer.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using emitters::Part;
+using emitters::Problem;
+
+/// Each takes a context's worth of the card's memory.
+constexpr int kMostDefaultJobs = 8;
+
+volatile std::sig_atomic_t caught_signal = 0;
+
+/// While it lives, a first Ctrl-C or SIGTERM only asks to stop. A second one kills.
+class Interruption {
+ public:
+  Interruption() {
+    caught_signal = 0;
+    struct sigaction action{};
+    action.sa_handler = [](int signal) { caught_signal = signal; };
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &earlier_[i]);
+  }
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+  ~Interruption() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &earlier_[i], nullptr);
+  }
+
+ private:
+  static constexpr std::array kSignals{SIGINT, SIGTERM};
+  std::array<struct sigaction, kSignals.size()> earlier_{};
+};
+
+struct Task {
+  const Problem* problem;
+  Part part;
+  std::vector<emitters::ScheduleText> earlier;  ///< What the tuning file has there.
+
+  bool is_linear() const { return std::holds_alternative<emitters::LinearProblem>(problem->operation); }
+
+  std::string name() const {
+    if (!is_linear()) return fmt::format("{} step {}", problem->name, part.last);
+    return fmt::format("{} m={}{}", problem->name, part.first == part.last ? "" : fmt::format("{}..", part.first),
+                       part.last);
+  }
+};
+
+/// Parts that were never tuned come first, so that another run goes on where one stopped. A person's pins stay.
+std::vector<Task> list_tasks(const Spec& spec, const ptx::Target& target, const std::vector<std::int64_t>& rows) {
+  const std::vector<TuningEntry> entries = read_tuning(spec.file);
+  std::set<std::pair<std::string, Part>> seen;
+  std::vector<Task> fresh, tuned;
+  for (const Problem& problem : spec.problems) {
+    const std::string key = tuning_key(problem);
+    const emitters::Pins pins = spec.pins_of(problem, target);
+    for (const Part& part : tunable_parts(problem)) {
+      Task task{&problem, part};
+      const auto is_inside = [&](std::int64_t m) { return part.overlaps({m, m}); };
+      const auto is_by_hand = [&](const TuningEntry& entry) {
+        return !entry.is_measured && entry.target == &target && entry.pin.part.overlaps(part) && entry.key == key &&
+               !refusal(problem, target, entry.pin);
+      };
+      if (task.is_linear() && !rows.empty() && std::ranges::none_of(rows, is_inside)) continue;
+      if (std::ranges::any_of(entries, is_by_hand) || !seen.emplace(key, part).second) continue;
+      for (const emitters::Pin& pin : pins) {
+        if (pin.part.overlaps({part.last, part.last})) task.earlier = {pin.schedule};
+      }
+      (task.earlier.empty() ? fresh : tuned).push_back(std::move(task));
+    }
+  }
+  fresh.insert(fresh.end(), tuned.begin(), tuned.end());
+  return fresh;
+}
+
+/// Gives whether every result was right.
+bool report(const Task& task, const Outcome& outcome, Progress& progress) {
+  bool all_right = true;
+  for (const auto& [candidate, measured] : outcome.timings) {
+    if (measured.verdict.ok()) continue;
+    all_right = false;
+    progress.print(stderr, fmt::format("FAIL {} with {} {}: {}\n", task.name(), candidate.schedule.route,
+                                       candidate.schedule.settings, measured.verdict.failure));
+  }
+  if (outcome.untuned && outcome.winner) {
+    const double before = outcome.untuned->measured.us, after = outcome.winner->measured.us;
+    progress.print(stdout, fmt::format("{:<48} {:>6} {:>11.2f} {:>10.2f} {:>6.2f}x\n", task.name(),
+                                       outcome.timings.size(), before, after, before / after));
+  }
+  return all_right;
+}
+
+Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
+  const auto budget = std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>{options.budget});
+  const Clock::time_point deadline = Clock::now() + budget;
+  const TuningWriter writer{spec.file};
+  const Compilers compilers{rig.device, options.jobs.value_or(std::min(usable_cores(), kMostDefaultJobs))};
+  const Interruption interruption;
+  Bench bench{Device{rig.device}, rig.rotated_bytes, Contest::kSamplingUs};
+  const ptx::Target& target = *runnable_targets(spec, options, bench.device()).back();
+  const std::vector<Task> tasks = list_tasks(spec, target, options.rows);
+
+  Progress progress{"tuning", tasks.size()};
+  progress.print(stdout, fmt::format("{}, {}\n{:<48} {:>6} {:>11} {:>10} {:>7}\n", bench.device().name(), target.name,
+                                     "kernel", "tried", "untuned us", "tuned us", "speed"));
+  Exit status = Exit::Done;
+  std::ptrdiff_t held = 0, recorded = 0;
+  double log_gains = 0;
+  for (; held < std::ssize(tasks) && caught_signal == 0 && (held == 0 || Clock::now() < deadline); ++held) {
+    const Task& task = tasks[held];
+    const Clock::time_point share_ends = Clock::now() + (deadline - Clock::now()) / (std::ssize(tasks) - held);
+    const auto goes_on = [&](std::size_t) { return caught_signal == 0 && Clock::now() < share_ends; };
+    const Outcome outcome =
+        Contest{*task.problem, target, task.part, task.earlier}.hold(bench, compilers, goes_on, rig.measure);
+    if (outcome.untuned && outcome.winner) {
+      const TuningResult result{{task.part, outcome.winner->candidate.schedule},
+                                bench.device().name(),
+                                outcome.winner->measured.us,
+                                outcome.untuned->measured.us};
+      writer.add(*task.problem, target, result);
+      log_gains += std::log(result.untuned_us / result.us);
+      ++recorded;
+    }
+    if (!report(task, outcome, progress)) status = Exit::Difference;
+    progress.advance();
+  }
+
+  progress.print(stdout, recorded == 0 ? "nothing was tuned\n"
+                                       : fmt::format("{}: {} schedule(s), {:.2f}x as fast in the geometric mean\n",
+                                                     writer.file().string(), recorded,
+                                                     std::exp(log_gains / static_cast<double>(recorded))));
+  if (held < std::ssize(tasks))
+    progress.print(stdout, fmt::format("{} more were not reached; run it again to go on\n", std::ssize(tasks) - held));
+  return status;
+}
+
+}  // namespace
+
+Exit tune(const Options& options, const TuningRig& rig) {
+  check_rows(options);
+  const Exit status = tune_spec(read_selected(options).front(), options, rig);
+  // A shell must see that the signal ended it, or a script would go on.
+  if (caught_signal != 0) std::raise(caught_signal);
+  return status;
+}
+
+}  // namespace ptxgen::generator

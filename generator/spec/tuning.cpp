@@ -1,0 +1,165 @@
+#include "generator/spec/tuning.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <fmt/format.h>
+
+#include "emitters/linear/linear.hpp"
+#include "generator/error.hpp"
+#include "generator/files.hpp"
+#include "generator/spec/spec_keys.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+namespace fs = std::filesystem;
+using emitters::EinsumProblem;
+using emitters::LinearProblem;
+using Type = Key::Type;
+
+const std::vector<Key>& file_keys() {
+  static const std::vector<Key> keys{
+      {.name = "version", .meaning = "the version of the tuning format", .required = true, .max = kTuningVersion},
+      {.name = "entries",
+       .type = Type::KernelList,
+       .meaning = "the pinned schedules",
+       .required = true,
+       .min = 0,
+       .max = kMaxValues}};
+  return keys;
+}
+
+const std::vector<Key>& entry_keys() {
+  static const std::vector<Key> keys{
+      {.name = "kernel", .type = Type::Nested, .meaning = "the kernel's entry in the spec", .required = true},
+      {.name = "target",
+       .type = Type::Choice,
+       .meaning = "the GPU",
+       .required = true,
+       .choices = targets_key().choices},
+      {.name = "m",
+       .type = Type::IntegerPair,
+       .meaning = "a linear's first and last row count",
+       .max = model::kMaxLinearSize},
+      {.name = "step", .meaning = "the step of an einsum's tree", .min = 0, .max = 65536},
+      {.name = "route", .type = Type::String, .meaning = "the kind of kernel", .required = true},
+      {.name = "schedule", .type = Type::String, .meaning = "the settings", .required = true},
+      {.name = "device", .type = Type::String, .meaning = "where it was timed"},
+      {.name = "us", .type = Type::PositiveFloat, .meaning = "its time"},
+      {.name = "untuned_us", .type = Type::PositiveFloat, .meaning = "the time of the cost model's schedule"},
+      {.name = "note", .type = Type::String, .meaning = "any text"}};
+  return keys;
+}
+
+emitters::Part read_part(const Fields& fields, const emitters::Problem& problem) {
+  if (!std::holds_alternative<LinearProblem>(problem.operation)) {
+    if (fields.find("m")) fields.fail("m", R"(only a linear has this; an einsum has "step")");
+    const std::int64_t step = fields.integer("step").value_or(0);
+    return {step, step};
+  }
+  if (fields.find("step")) fields.fail("step", R"(only an einsum has this; a linear has "m")");
+  const std::vector<std::int64_t> rows = fields.integers("m");
+  if (rows.empty() || rows[0] > rows[1])
+    fields.fail("m", R"(give the first and the last row count, as in "m": [9, 16])");
+  return {rows[0], rows[1]};
+}
+
+TuningEntry read_entry(const JsonNode& node) {
+  const Fields fields{node, entry_keys()};
+  const emitters::Problem problem = read_problem(*fields.find("kernel"));
+  return {tuning_key(problem),
+          ptx::find_target(*fields.choice("target")),
+          {read_part(fields, problem), {fields.find("route")->string(), fields.find("schedule")->string()}},
+          fields.find("us").has_value()};
+}
+
+std::string key_of(const EinsumProblem& einsum) {
+  std::string key = fmt::format("{} {} {} {} {}", einsum.equation, info(einsum.dtype).name,
+                                static_cast<int>(einsum.route), einsum.workspace_limit, einsum.round_intermediates);
+  const auto add_size = [&](const emitters::EinsumSize& size) {
+    key += fmt::format(" {}:{}", size.variable, size.value);
+  };
+  for (const auto& [range, typical] : einsum.variables)
+    key += fmt::format(" {} {} {}", range.max, range.multiple_of, typical);
+  for (const emitters::EinsumAxis& axis : einsum.axes) add_size(axis.extent);
+  std::vector operands = einsum.inputs;
+  operands.push_back(einsum.output);
+  for (const emitters::EinsumOperand& operand : operands) {
+    key += fmt::format(" [{}]", fmt::join(operand.axes, ","));
+    for (const emitters::EinsumSize& stride : operand.strides) add_size(stride);
+  }
+  return key;
+}
+
+bool has_part(const emitters::Problem& problem, const emitters::Part& part) {
+  const auto* linear = std::get_if<LinearProblem>(&problem.operation);
+  return !linear || part.overlaps({linear->m.ranged ? 1 : linear->m.max, linear->m.max});
+}
+
+}  // namespace
+
+fs::path tuning_path(const fs::path& spec) { return fs::path{spec}.replace_extension(".tuning.json"); }
+
+bool is_tuning_file(const fs::path& path) {
+  if (!path.string().ends_with(".tuning.json") || !is_file(path)) return false;
+  const std::string text = read_file(path, kMaxSpecBytes);
+  check_length(text, path);
+  return !JsonDocument{text, path.string()}.root().find("kernels");
+}
+
+std::string tuning_key(const emitters::Problem& problem) {
+  const std::string align = fmt::format("{} ", problem.align);
+  if (const auto* einsum = std::get_if<EinsumProblem>(&problem.operation)) return align + key_of(*einsum);
+  if (!std::holds_alternative<LinearProblem>(problem.operation)) return "quantize";
+  LinearProblem linear = std::get<LinearProblem>(problem.operation);
+  linear.m = {};
+  return align + to_string(linear);
+}
+
+std::vector<TuningEntry> parse_tuning(std::string_view text, const fs::path& file) {
+  const JsonDocument document{text, file.string()};
+  // Before the other keys, which a later version may have changed.
+  if (const auto version = document.root().find("version")) version->integer(1, kTuningVersion);
+  const JsonNode list = *Fields{document.root(), file_keys()}.find("entries");
+  std::vector<TuningEntry> entries(list.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) entries[i] = read_entry(list[i]);
+  return entries;
+}
+
+std::vector<TuningEntry> read_tuning(const fs::path& spec) {
+  const fs::path file = tuning_path(spec);
+  return is_tuning_file(file) ? parse_tuning(read_file(file, kMaxSpecBytes), file) : std::vector<TuningEntry>{};
+}
+
+std::vector<std::string> apply_tuning(Spec& spec) {
+  const fs::path file = tuning_path(spec.file);
+  if (!is_tuning_file(file)) return {};
+  spec.tuning_file = file;
+  std::unordered_map<std::string, std::vector<const emitters::Problem*>> problems;
+  for (const emitters::Problem& problem : spec.problems) problems[tuning_key(problem)].push_back(&problem);
+
+  std::vector<std::string> warnings;
+  const std::vector<TuningEntry> entries = parse_tuning(read_file(file, kMaxSpecBytes), file);
+  for (const TuningEntry& entry : entries) {
+    if (std::ranges::count(spec.targets, entry.target) == 0) continue;
+    const auto warn = [&](const std::string& reason) {
+      warnings.push_back(fmt::format("{}: /entries/{} is ignored, since {}; tune again, or remove it", file.string(),
+                                     &entry - entries.data(), reason));
+    };
+    bool is_matched = false;
+    for (const emitters::Problem* problem : problems[entry.key]) {
+      if (!has_part(*problem, entry.pin.part)) continue;
+      is_matched = true;
+      if (const auto reason = refusal(*problem, *entry.target, entry.pin)) {
+        warn(fmt::format("{} cannot take its schedule: {}", problem->name, *reason));
+      } else {
+        spec.pins[{problem->name, entry.target}].push_back(entry.pin);
+      }
+    }
+    if (!is_matched) warn("the spec has no such kernel");
+  }
+  return warnings;
+}
+
+}  // namespace ptxgen::generator

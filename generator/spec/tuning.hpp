@@ -1,0 +1,35 @@
+// Tuning files, which lie beside their specs and pin schedules. docs/tuning.md has the format.
+#pragma once
+
+#include "generator/spec/spec.hpp"
+
+namespace ptxgen::generator {
+
+inline constexpr int kTuningVersion = 1;
+
+/// model.tuning.json, for model.json.
+std::filesystem::path tuning_path(const std::filesystem::path& spec);
+
+/// Whether there is such a file, and it is not a spec that happens to have the name.
+bool is_tuning_file(const std::filesystem::path& path);
+
+/// Equal for problems that can share entries: those that differ only in their names, tensors and m.
+std::string tuning_key(const emitters::Problem& problem);
+
+struct TuningEntry {
+  std::string key;
+  const ptx::Target* target = nullptr;
+  emitters::Pin pin;
+  bool is_measured = false;  ///< If not, a person wrote it.
+};
+
+/// In the file's order. Throws InputError if it is malformed; what is only outdated is read.
+std::vector<TuningEntry> parse_tuning(std::string_view text, const std::filesystem::path& file);
+
+/// None if the spec has no tuning file.
+std::vector<TuningEntry> read_tuning(const std::filesystem::path& spec);
+
+/// Gives the spec its pins, for its targets. Returns a warning for each entry that is ignored.
+std::vector<std::string> apply_tuning(Spec& spec);
+
+}  // namespace ptxgen::generator

@@ -1,0 +1,44 @@
+// Times the schedules of one part of a problem against each other.
+#pragma once
+
+#include "generator/bench/fixture.hpp"
+#include "generator/tune/compilers.hpp"
+
+namespace ptxgen::generator {
+
+/// Tests replace the clock.
+using Stopwatch = std::function<Measurement(BenchFixture&, const LoadedKernel&)>;
+
+struct Timing {
+  emitters::Candidate candidate;
+  Measurement measured;
+};
+
+struct Outcome {
+  std::vector<Timing> timings;  ///< Of every candidate that ran, right or wrong. The first is the untuned one.
+  /// These two are timed again at the end, since the fastest of many is also the luckiest. They are the same unless
+  /// the gain is clear, and absent if the untuned result is wrong.
+  std::optional<Timing> untuned, winner;
+};
+
+class Contest {
+ public:
+  /// Short, since the finalists are timed again.
+  static constexpr double kSamplingUs = 4000;
+
+  /// The untuned schedule is timed first, then `seeds`, which must be legal, and then other candidates.
+  Contest(emitters::Problem problem, const ptx::Target& target, emitters::Part part,
+          std::vector<emitters::ScheduleText> seeds = {});
+
+  /// `goes_on` is asked before each batch but the first, with how many have been timed.
+  Outcome hold(Bench& bench, const Compilers& compilers, const std::function<bool(std::size_t)>& goes_on,
+               const Stopwatch& measure = &BenchFixture::measure) const;
+
+ private:
+  emitters::Problem problem_;
+  const ptx::Target* target_;
+  emitters::Part part_;
+  std::vector<emitters::ScheduleText> seeds_;
+};
+
+}  // namespace ptxgen::generator
