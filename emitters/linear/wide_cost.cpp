@@ -18,13 +18,14 @@ const WideWorkload::Costs WideWorkload::kFitted{
     1.41e+07,  // kCacheRate
     0.915,     // kWeightLatency
     0.795,     // kXLatency
+    0.6,       // kGatherLatency
     0.001,     // kMultiply
     0.000516,  // kMultiplyBytes
     0.0019,    // kMultiplyByWarps
     0.00827,   // kUnit
     0.0841,    // kDecodeFp8
     0.0779,    // kDecodeFp4
-    0.05,      // kDecodeShuffled
+    0.046,     // kDecodeShuffled
     0.0801,    // kDecodeQ4K
     0.239,     // kInterference
     5.03e-07,  // kLoadPower
@@ -92,8 +93,9 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
       teams * neighbours * (from_cache * costs[kLoadPower] + (g.gathered ? x_bytes * costs[kGather] : 0));
   const double transfer =
       slower(neighbours * (w_bytes + x_bytes) / costs[kLinkRate], blocks * from_cache / costs[kCacheRate]);
+  const double x_latency = costs[kXLatency] + (g.gathered ? costs[kGatherLatency] : 0);
   const double latency = slower(costs[kWeightLatency] / (schedule_.w_stages / teams - 1),
-                                x_stages * costs[kXLatency] / (schedule_.x_stages / teams - 1));
+                                x_stages * x_latency / (schedule_.x_stages / teams - 1));
   return slower(compute, slower(teams * transfer, latency));
 }
 

@@ -19,7 +19,8 @@ class WideWorkload {
     kCacheRate,  ///< From L2 to all of them.
     kWeightLatency,
     kXLatency,
-    kMultiply,  ///< A unit times one row of x.
+    kGatherLatency,  ///< What lanes add to that.
+    kMultiply,       ///< A unit times one row of x.
     kMultiplyBytes,
     kMultiplyByWarps,
     kUnit,  ///< To start a unit's MMAs and wait for them.

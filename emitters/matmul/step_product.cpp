@@ -135,8 +135,8 @@ std::vector<Accumulator> StepProduct::totals(const Rows& rows, const std::vector
         }
       }
     }
-    // Left alone, ptxas decodes these formats so far ahead that it spills.
-    if (traits_.split_runs) kernel_.keep_order();
+    // Left alone, ptxas keeps the sums of every group alive at once. Only for Q4_K does that take fewer registers.
+    if (traits_.split_runs || !scales_among_codes_) kernel_.keep_order();
     if (traits_.scale_per_half && x.size() > 1) kernel_.warp_barrier();
   }
 

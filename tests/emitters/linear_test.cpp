@@ -234,7 +234,10 @@ TEST_CASE("every code is right with every scale byte that cannot overflow") {
     for (int code = 0; code < codes; ++code) put(operands.at("x"), code * (sizes.k.max + 1), 1.0F);
     for (std::size_t i = 0; i < operands.at("w").size(); ++i) operands.at("w")[i] = byte_at(i);
     for (int row = 0; row < sizes.n.max; ++row) operands.at("scales")[row] = row;
-    check_everywhere(problem, Trial{problem, {}, operands});
+    const Trial trial{problem, {}, operands};
+    check_everywhere(problem, trial);
+    const emitters::WideSchedule wide{.columns = 32, .groups = 1, .x_stages = 2, .shuffled = codes == 16};
+    for (const char* card : {"sm_80", "sm_90a"}) check(problem, emit(problem, target(card), {{codes, wide}}), trial);
   };
   check_codes(linear("fp4_planar", "f32", 16, 253, 32), 16, [](std::size_t i) { return i % 8 * 0x22 + 0x10; });
   check_codes(linear("block_fp8", "f32", 256, 247, 256, R"(, "block": [1, 256])"), 256,
