@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -11,7 +12,8 @@ namespace {
 
 constexpr int kLargestValue = 65536;
 
-void read_setting(std::string_view word, const Settings& settings) {
+/// Gives its name.
+std::string_view read_setting(std::string_view word, const Settings& settings) {
   const std::string_view name = word.substr(0, word.find('='));
   const auto setting = std::ranges::find(settings, name, &Setting::name);
   if (setting == settings.end()) {
@@ -27,6 +29,7 @@ void read_setting(std::string_view word, const Settings& settings) {
   if (error != std::errc{} || end != digits.end() || value < 0 || value > largest)
     throw std::invalid_argument(fmt::format("{0} needs a number from 0 to {1}, as in {0}=1", name, largest));
   std::visit([&](auto* member) { *member = value; }, setting->value);
+  return name;
 }
 
 }  // namespace
@@ -41,9 +44,11 @@ std::string to_string(const Settings& settings) {
 }
 
 void read_settings(std::string_view text, const Settings& settings) {
+  std::set<std::string_view> named;
   while (!text.empty()) {
     const std::string_view word = text.substr(0, text.find(' '));
-    if (!word.empty()) read_setting(word, settings);
+    if (!word.empty() && !named.insert(read_setting(word, settings)).second)
+      throw std::invalid_argument(fmt::format("{} repeats a setting", word));
     text.remove_prefix(std::min(word.size() + 1, text.size()));
   }
 }

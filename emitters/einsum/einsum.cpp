@@ -155,7 +155,7 @@ class EinsumEmitter {
       const std::string text = to_string(launch);
       std::vector<std::string>& comment = steps.emplace_back(emit_step(launch)).entry.comment;
       comment.insert(comment.begin(), fmt::format("Step {}: {}", steps.size() - 1, text));
-      if (tree.programs.size() == 1) schedule += "; " + text;
+      if (tree.programs.size() == 1 || !pins_.empty()) schedule += "; " + text;
     }
     module_.add({.guard = guard,
                  .route = route_name(einsum_, plan_, route),

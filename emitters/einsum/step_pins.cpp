@@ -5,6 +5,8 @@
 #include <set>
 #include <stdexcept>
 
+#include <fmt/format.h>
+
 #include "emitters/einsum/steps.hpp"
 #include "emitters/settings.hpp"
 
@@ -32,6 +34,18 @@ Settings settings_of(RouteChoice& choice) {
 Steps fastest_steps(const Problem& problem, const ptx::Target& target) {
   const auto& einsum = std::get<EinsumProblem>(problem.operation);
   return {problem, plan_einsum(einsum).value(), ProblemSizes{einsum, true}, target};
+}
+
+std::string why_unsuited(const RouteChoice& choice) {
+  if (choice.kind == Kind::Transpose) {
+    return fmt::format(
+        "the step has no such tiles; it must only rearrange, in runs that are powers of two from {} to {}",
+        TileRuns::kLeastBytes, TileRuns::kMostBytes);
+  }
+  return fmt::format(
+      "the step has no such tiles; it must be a product that about fills rows of [{}], columns of [{}] and a depth of "
+      "[{}], and each split needs 256 terms and room in the workspace",
+      fmt::join(kTileRows, ", "), fmt::join(kTileColumns, ", "), fmt::join(kTileDepths, ", "));
 }
 
 /// Choices that lead to different kernels.
@@ -103,7 +117,7 @@ std::optional<std::string> step_refusal(const Problem& problem, const ptx::Targe
     return "the spec asks for another route";
   const Steps steps = fastest_steps(problem, target);
   if (pin.part.last >= std::ssize(steps.any_slice().programs)) return "the tree has no such step";
-  if (!steps.route_of(pin.part.last, Means::TilesAndScratch, choice)) return "the step has no such tiles";
+  if (!steps.route_of(pin.part.last, Means::TilesAndScratch, choice)) return why_unsuited(choice);
   return std::nullopt;
 }
 

@@ -107,7 +107,8 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   if (hopper && problem.has_float_weights()) product = f16_in_parts ? Product::Warps : Product::Halves;
   type = weight.codes == Element::F16 && !f16_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
 
-  prepared = !bytes() && !(aligned_x && (problem.input == Element::BF16 || same_floats));
+  const bool x_is_ready = aligned_x && (problem.input == Element::BF16 || same_floats);
+  prepared = !bytes() && !x_is_ready;
   gathered = problem.routed() || (problem.stack && (!hopper || has_far_tokens(problem)));
   // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
   const bool long_values = problem.input == Element::F32 || (problem.input == Element::F16 && prepared);

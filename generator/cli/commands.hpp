@@ -29,7 +29,7 @@ struct Options {
   std::string input = "bf16";  ///< The type of x.
   std::int64_t max_m = 4096;
   std::int64_t ranks = 1;
-  int budget = 300;  ///< Seconds.
+  double budget = 300;  ///< Seconds.
   DeviceKind device = DeviceKind::Auto;
   bool emit_c = false;
   bool check = false;

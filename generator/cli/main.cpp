@@ -16,7 +16,7 @@ namespace ptxgen::generator {
 namespace {
 
 constexpr int kMostJobs = 4096;
-constexpr int kLongestBudget = 1'000'000;
+constexpr double kLongestBudget = 1e6;
 constexpr const char* kExitStatuses =
     "Exit status: 0 done, 1 a difference was found, 2 bad usage or input, 3 the device or system failed.";
 
@@ -146,7 +146,7 @@ Exit dispatch(int argc, char** argv) {
   tuning.target();
   tuning.rows("Tune a linear only around these row counts");
   tuning->add_option("--budget", options.budget, "Stop after about this long; the default is 300")
-      ->check(CLI::Range(1, kLongestBudget).description(""))
+      ->check(CLI::Range(0.0, kLongestBudget).description(""))
       ->type_name("SECONDS");
   tuning.jobs("Compile this many kernels at a time; the default is one on each core, up to 8");
   tuning.examples({"tune model.json", "tune model.json --kernel up --m 1,16 --budget 30"});

@@ -28,7 +28,10 @@ void check_kernel_exists(const std::string& name, const std::vector<Spec>& specs
 
 /// A pattern such as *.json names a spec's tuning file too.
 bool belongs_to_a_spec(const std::string& file, const Options& options) {
-  const auto owns = [&](const std::string& spec) { return tuning_path(spec) == file; };
+  const auto owns = [&](const std::string& spec) {
+    std::error_code absent;
+    return std::filesystem::equivalent(tuning_path(spec), file, absent);
+  };
   if (!is_tuning_file(file)) return false;
   if (std::ranges::any_of(options.specs, owns)) return true;
   throw InputError(fmt::format("{}: this is a tuning file; name its spec, which finds it", file));
@@ -42,8 +45,10 @@ std::vector<Spec> read_selected(const Options& options) {
   for (const std::string& file : options.specs) {
     if (belongs_to_a_spec(file, options)) continue;
     Spec& spec = specs.emplace_back(read_spec(file));
+    const Targets declared = spec.targets;
     if (!targets.empty()) spec.targets = targets;
-    for (const std::string& warning : apply_tuning(spec)) fmt::print(stderr, "ptxgen: warning: {}\n", warning);
+    for (const std::string& warning : apply_tuning(spec, declared))
+      fmt::print(stderr, "ptxgen: warning: {}\n", warning);
   }
   if (options.kernels.empty()) return specs;
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <csignal>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -60,31 +61,41 @@ struct Task {
   }
 };
 
-/// Parts that were never tuned come first, so that another run goes on where one stopped. A person's pins stay.
+/// Parts that were never tuned come first, and then the oldest, so that another run goes on where one stopped. A
+/// person's pins stay.
 std::vector<Task> list_tasks(const Spec& spec, const ptx::Target& target, const std::vector<std::int64_t>& rows) {
   const std::vector<TuningEntry> entries = read_tuning(spec.file);
   std::set<std::pair<std::string, Part>> seen;
-  std::vector<Task> fresh, tuned;
+  std::multimap<std::ptrdiff_t, Task> by_age;
   for (const Problem& problem : spec.problems) {
     const std::string key = tuning_key(problem);
-    const emitters::Pins pins = spec.pins_of(problem, target);
+    std::vector<const TuningEntry*> own;
+    for (const TuningEntry& entry : entries) {
+      if (entry.target == &target && entry.key == key && has_part(problem, entry.pin.part) &&
+          !refusal(problem, target, entry.pin))
+        own.push_back(&entry);
+    }
     for (const Part& part : tunable_parts(problem)) {
       Task task{&problem, part};
       const auto is_inside = [&](std::int64_t m) { return part.overlaps({m, m}); };
-      const auto is_by_hand = [&](const TuningEntry& entry) {
-        return !entry.is_measured && entry.target == &target && entry.pin.part.overlaps(part) && entry.key == key &&
-               !refusal(problem, target, entry.pin);
+      const auto is_by_hand = [&](const TuningEntry* entry) {
+        return !entry->is_measured && entry->pin.part.overlaps(part);
       };
       if (task.is_linear() && !rows.empty() && std::ranges::none_of(rows, is_inside)) continue;
-      if (std::ranges::any_of(entries, is_by_hand) || !seen.emplace(key, part).second) continue;
-      for (const emitters::Pin& pin : pins) {
-        if (pin.part.overlaps({part.last, part.last})) task.earlier = {pin.schedule};
+      if (std::ranges::any_of(own, is_by_hand) || !seen.emplace(key, part).second) continue;
+      std::ptrdiff_t place = -1;  // results are added at the file's end
+      for (const TuningEntry* entry : own) {
+        if (!entry->pin.part.overlaps({part.last, part.last})) continue;
+        task.earlier = {entry->pin.schedule};
+        place = entry - entries.data();
       }
-      (task.earlier.empty() ? fresh : tuned).push_back(std::move(task));
+      by_age.emplace(place, std::move(task));
     }
   }
-  fresh.insert(fresh.end(), tuned.begin(), tuned.end());
-  return fresh;
+  std::vector<Task> tasks;
+  tasks.reserve(by_age.size());
+  for (auto& [place, task] : by_age) tasks.push_back(std::move(task));
+  return tasks;
 }
 
 /// Gives whether every result was right.
@@ -124,8 +135,14 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
     const Task& task = tasks[held];
     const Clock::time_point share_ends = Clock::now() + (deadline - Clock::now()) / (std::ssize(tasks) - held);
     const auto goes_on = [&](std::size_t) { return caught_signal == 0 && Clock::now() < share_ends; };
-    const Outcome outcome =
-        Contest{*task.problem, target, task.part, task.earlier}.hold(bench, compilers, goes_on, rig.measure);
+    Outcome outcome;
+    try {
+      outcome = Contest{*task.problem, target, task.part, task.earlier}.hold(bench, compilers, goes_on, rig.measure);
+    } catch (const std::runtime_error& error) {
+      // Such as too little memory for this part, which says nothing of the others.
+      progress.print(stderr, fmt::format("skip {}: {}\n", task.name(), error.what()));
+      status = Exit::Failure;
+    }
     if (outcome.untuned && outcome.winner) {
       const TuningResult result{{task.part, outcome.winner->candidate.schedule},
                                 bench.device().name(),
@@ -135,7 +152,7 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
       log_gains += std::log(result.untuned_us / result.us);
       ++recorded;
     }
-    if (!report(task, outcome, progress)) status = Exit::Difference;
+    if (!report(task, outcome, progress)) status = std::max(status, Exit::Difference);
     progress.advance();
   }
 

@@ -52,16 +52,17 @@ emitters::Pins Spec::pins_of(const emitters::Problem& problem, const ptx::Target
   return found == pins.end() ? emitters::Pins{} : found->second;
 }
 
-emitters::Problem read_problem(const JsonNode& node) {
+emitters::Problem read_problem(const JsonNode& node, Naming naming) {
   const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
-  const std::vector<Key> keys = kernel_keys(operation);
+  std::vector<Key> keys = kernel_keys(operation);
+  std::ranges::find(keys, "name", &Key::name)->required = naming == Naming::Required;
   const Fields fields{node, keys};
 
   const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
   if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
     fields.fail("align", fmt::format("{} is not a power of two; give the pointers' alignment in bytes", align));
   }
-  return {.name = fields.find("name")->string(),
+  return {.name = fields.find("name") ? fields.find("name")->string() : "",
           .tensors = fields.strings("tensors"),
           .align = std::min(align, kLargestUsefulAlign),
           .operation = operation.read(fields)};

@@ -32,10 +32,12 @@ struct Spec {
   emitters::Pins pins_of(const emitters::Problem& problem, const ptx::Target& target) const;
 };
 
+enum class Naming : std::uint8_t { Required, Optional };
+
 /// These throw InputError. `file` only names the text in messages.
 Spec parse_spec(std::string_view text, const std::filesystem::path& file);
 Spec read_spec(const std::filesystem::path& file);
-emitters::Problem read_problem(const JsonNode& node);
+emitters::Problem read_problem(const JsonNode& node, Naming naming = Naming::Required);
 void check_length(std::string_view text, const std::filesystem::path& file);
 
 /// Targets as the command line names them.

@@ -8,7 +8,8 @@
 #include "emitters/linear/linear.hpp"
 #include "generator/error.hpp"
 #include "generator/files.hpp"
-#include "generator/spec/spec_keys.hpp"
+#include "generator/spec/fields.hpp"
+#include "generator/text.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -33,18 +34,14 @@ const std::vector<Key>& file_keys() {
 const std::vector<Key>& entry_keys() {
   static const std::vector<Key> keys{
       {.name = "kernel", .type = Type::Nested, .meaning = "the kernel's entry in the spec", .required = true},
-      {.name = "target",
-       .type = Type::Choice,
-       .meaning = "the GPU",
-       .required = true,
-       .choices = targets_key().choices},
+      {.name = "target", .type = Type::String, .meaning = "the GPU", .required = true},
       {.name = "m",
        .type = Type::IntegerPair,
        .meaning = "a linear's first and last row count",
        .max = model::kMaxLinearSize},
       {.name = "step", .meaning = "the step of an einsum's tree", .min = 0, .max = 65536},
       {.name = "route", .type = Type::String, .meaning = "the kind of kernel", .required = true},
-      {.name = "schedule", .type = Type::String, .meaning = "the settings", .required = true},
+      {.name = "schedule", .type = Type::String, .meaning = "the settings"},
       {.name = "device", .type = Type::String, .meaning = "where it was timed"},
       {.name = "us", .type = Type::PositiveFloat, .meaning = "its time"},
       {.name = "untuned_us", .type = Type::PositiveFloat, .meaning = "the time of the cost model's schedule"},
@@ -67,11 +64,21 @@ emitters::Part read_part(const Fields& fields, const emitters::Problem& problem)
 
 TuningEntry read_entry(const JsonNode& node) {
   const Fields fields{node, entry_keys()};
-  const emitters::Problem problem = read_problem(*fields.find("kernel"));
-  return {tuning_key(problem),
-          ptx::find_target(*fields.choice("target")),
-          {read_part(fields, problem), {fields.find("route")->string(), fields.find("schedule")->string()}},
-          fields.find("us").has_value()};
+  TuningEntry entry{.is_measured = fields.find("us").has_value()};
+  // Another release may know other targets and formats.
+  emitters::Problem problem;
+  try {
+    problem = read_problem(*fields.find("kernel"), Naming::Optional);
+    entry.target = parse_targets({&fields.find("target")->string(), 1}).front();
+  } catch (const InputError& error) {
+    entry.obstacle = fmt::format("it cannot be read ({})", error.what());
+    return entry;
+  }
+  const std::optional<JsonNode> settings = fields.find("schedule");
+  entry.key = tuning_key(problem);
+  entry.pin = {read_part(fields, problem),
+               {lower_case(fields.find("route")->string()), settings ? settings->string() : ""}};
+  return entry;
 }
 
 std::string key_of(const EinsumProblem& einsum) {
@@ -92,9 +99,28 @@ std::string key_of(const EinsumProblem& einsum) {
   return key;
 }
 
-bool has_part(const emitters::Problem& problem, const emitters::Part& part) {
-  const auto* linear = std::get_if<LinearProblem>(&problem.operation);
-  return !linear || part.overlaps({linear->m.ranged ? 1 : linear->m.max, linear->m.max});
+/// Gives the reasons why it does not serve, or not all of `problems`, which have its key.
+std::vector<std::string> apply_entry(const TuningEntry& entry, const std::vector<const emitters::Problem*>& problems,
+                                     const Targets& declared, Spec& spec) {
+  if (!entry.obstacle.empty()) return {entry.obstacle};
+  if (std::ranges::count(spec.targets, entry.target) == 0) {
+    // `tune --target` may measure any target, but by hand this is likely a slip.
+    if (entry.is_measured || spec.targets != declared) return {};
+    return {fmt::format("the spec has no target {}", entry.target->name)};
+  }
+  std::vector<std::string> reasons;
+  bool is_matched = false;
+  for (const emitters::Problem* problem : problems) {
+    if (!has_part(*problem, entry.pin.part)) continue;
+    is_matched = true;
+    if (const auto reason = refusal(*problem, *entry.target, entry.pin)) {
+      reasons.push_back(fmt::format("{} cannot take its schedule: {}", problem->name, *reason));
+    } else {
+      spec.pins[{problem->name, entry.target}].push_back(entry.pin);
+    }
+  }
+  if (!is_matched) reasons.emplace_back("the spec has no such kernel");
+  return reasons;
 }
 
 }  // namespace
@@ -117,6 +143,11 @@ std::string tuning_key(const emitters::Problem& problem) {
   return align + to_string(linear);
 }
 
+bool has_part(const emitters::Problem& problem, const emitters::Part& part) {
+  const auto* linear = std::get_if<LinearProblem>(&problem.operation);
+  return !linear || part.overlaps({linear->m.ranged ? 1 : linear->m.max, linear->m.max});
+}
+
 std::vector<TuningEntry> parse_tuning(std::string_view text, const fs::path& file) {
   const JsonDocument document{text, file.string()};
   // Before the other keys, which a later version may have changed.
@@ -132,7 +163,7 @@ std::vector<TuningEntry> read_tuning(const fs::path& spec) {
   return is_tuning_file(file) ? parse_tuning(read_file(file, kMaxSpecBytes), file) : std::vector<TuningEntry>{};
 }
 
-std::vector<std::string> apply_tuning(Spec& spec) {
+std::vector<std::string> apply_tuning(Spec& spec, const Targets& declared) {
   const fs::path file = tuning_path(spec.file);
   if (!is_tuning_file(file)) return {};
   spec.tuning_file = file;
@@ -141,23 +172,15 @@ std::vector<std::string> apply_tuning(Spec& spec) {
 
   std::vector<std::string> warnings;
   const std::vector<TuningEntry> entries = parse_tuning(read_file(file, kMaxSpecBytes), file);
-  for (const TuningEntry& entry : entries) {
-    if (std::ranges::count(spec.targets, entry.target) == 0) continue;
-    const auto warn = [&](const std::string& reason) {
-      warnings.push_back(fmt::format("{}: /entries/{} is ignored, since {}; tune again, or remove it", file.string(),
-                                     &entry - entries.data(), reason));
-    };
-    bool is_matched = false;
-    for (const emitters::Problem* problem : problems[entry.key]) {
-      if (!has_part(*problem, entry.pin.part)) continue;
-      is_matched = true;
-      if (const auto reason = refusal(*problem, *entry.target, entry.pin)) {
-        warn(fmt::format("{} cannot take its schedule: {}", problem->name, *reason));
-      } else {
-        spec.pins[{problem->name, entry.target}].push_back(entry.pin);
+  // A person's pins come last, and so hold.
+  for (const bool measured : {true, false}) {
+    for (const TuningEntry& entry : entries) {
+      if (entry.is_measured != measured) continue;
+      for (const std::string& reason : apply_entry(entry, problems[entry.key], declared, spec)) {
+        warnings.push_back(fmt::format("{}: /entries/{} is ignored, since {}; mend or remove it", file.string(),
+                                       &entry - entries.data(), reason));
       }
     }
-    if (!is_matched) warn("the spec has no such kernel");
   }
   return warnings;
 }

@@ -31,7 +31,7 @@ bool transfer(int socket, Byte* bytes, std::size_t count, Move move) {
   return true;
 }
 
-bool send_text(int socket, std::string_view text) {
+bool send_text(int socket, const std::string& text) {
   const std::size_t length = text.size();
   return transfer(socket, reinterpret_cast<const char*>(&length), sizeof length, send) &&
          transfer(socket, text.data(), length, send);
@@ -54,7 +54,7 @@ bool receive_text(int socket, std::string& text) {
     const model::Manifest manifest = model::parse_manifest(manifest_text);
     const model::Kernel& kernel = manifest.kernels.front();
     const runtime::Bundle bundle{manifest, {{kernel.code.front().file, module}}};
-    LoadedKernel{device->context(), bundle, kernel.name};
+    const LoadedKernel loaded{device->context(), bundle, kernel.name};
     send_text(socket, "");
   }
   _exit(0);
@@ -65,7 +65,8 @@ bool receive_text(int socket, std::string& text) {
 }  // namespace
 
 Compilers::Compilers(DeviceKind kind, int count) {
-  std::string folder = std::filesystem::temp_directory_path() / "ptxgen-XXXXXX";
+  const char* const chosen = std::getenv("TMPDIR");
+  std::string folder = fmt::format("{}/ptxgen-XXXXXX", chosen != nullptr && *chosen != 0 ? chosen : "/tmp");
   if (mkdtemp(folder.data()) == nullptr)
     throw SystemError(fmt::format("cannot create {}: {}; set TMPDIR", folder, std::strerror(errno)));
   cache_ = folder;

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
+#include <fmt/format.h>
+
+#include "generator/error.hpp"
 #include "generator/tune/search.hpp"
+#include "runtime/model/error.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -13,7 +18,7 @@ using emitters::Candidate;
 constexpr std::size_t kFewestInBatch = 8;
 constexpr int kFinalRounds = 3;
 
-/// A winner takes at most this share of the untuned time. Less of a gain is noise, and would cost a variant.
+/// A winner takes at most this share of the incumbent's time. Less of a gain is noise, and would cost a variant.
 constexpr double kClearGain = 0.99;
 
 /// A ranged size is timed up to here.
@@ -43,20 +48,33 @@ Search search_of(std::vector<Candidate> candidates, const std::vector<emitters::
     if (known == candidates.end()) known = candidates.insert(known, {seed});
     if (known - candidates.begin() >= certain) std::iter_swap(known, candidates.begin() + certain++);
   }
-  return {std::move(candidates), static_cast<std::size_t>(certain)};
+  return {std::move(candidates), static_cast<std::size_t>(certain), std::random_device{}()};
 }
 
-/// In turn, so that a drift of the clock reaches both alike.
-std::array<Measurement, 2> run_off(const LoadedKernel& first, const LoadedKernel& second, BenchFixture& fixture,
-                                   const Stopwatch& measure) {
-  std::array<Measurement, 2> means;
-  for (int turn = 0; turn < 2 * kFinalRounds; ++turn) {
-    const Measurement measured = measure(fixture, turn % 2 == 0 ? first : second);
-    Measurement& mean = means[turn % 2];
-    mean.us += measured.us / kFinalRounds;
-    if (mean.verdict.ok()) mean.verdict = measured.verdict;
+/// Measures them in turn, so that a drift of the clock reaches all alike.
+void run_off(std::vector<Timing>& finalists, const std::function<Measurement(const Candidate&)>& measure) {
+  for (int round = 0; round < kFinalRounds; ++round) {
+    for (auto& [candidate, mean] : finalists) {
+      const Measurement measured = measure(candidate);
+      mean.us += measured.us / kFinalRounds;
+      if (mean.verdict.ok()) mean.verdict = measured.verdict;
+    }
   }
-  return means;
+}
+
+/// Of equals, the earlier wins.
+void choose_winner(const std::vector<Timing>& finalists, Outcome& outcome) {
+  Timing winner = finalists.front();
+  for (const Timing& finalist : finalists) {
+    if (!finalist.measured.verdict.ok()) {
+      outcome.timings.push_back(finalist);
+    } else if (finalist.measured.us <= kClearGain * winner.measured.us) {
+      winner = finalist;
+    }
+  }
+  if (!finalists.front().measured.verdict.ok()) return;
+  outcome.untuned = finalists.front();
+  outcome.winner = winner;
 }
 
 }  // namespace
@@ -75,15 +93,23 @@ Outcome Contest::hold(Bench& bench, const Compilers& compilers, const std::funct
   Search search = search_of(candidates(problem_, *target_, part_), seeds_);
 
   Outcome outcome;
-  const auto emit_one = [&](std::size_t index) {
-    return emit(setup.problem, *target_, emitters::Pins{{setup.part, search[index].schedule}});
+  const auto emit_one = [&](const Candidate& candidate) {
+    return emit(setup.problem, *target_, emitters::Pins{{setup.part, candidate.schedule}});
+  };
+  const auto time = [&](const Candidate& candidate, const emitters::Emitted& module) {
+    try {
+      return measure(fixture.value(), bench.device().load(interface, module));
+    } catch (const model::Error& error) {
+      throw SystemError(fmt::format("{} {}: {}", candidate.schedule.route, candidate.schedule.settings, error.what()));
+    }
   };
   const std::size_t batch_size = std::max({kFewestInBatch, compilers.size(), seeds_.size() + 1});
   for (std::vector<std::size_t> batch = search.next(batch_size); !batch.empty(); batch = search.next(batch_size)) {
-    const auto modules = compilers.compile(interface, batch.size(), [&](std::size_t i) { return emit_one(batch[i]); });
+    const auto modules =
+        compilers.compile(interface, batch.size(), [&](std::size_t i) { return emit_one(search[batch[i]]); });
     if (!fixture) fixture.emplace(seeding.get());
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      const Measurement measured = measure(*fixture, bench.device().load(interface, modules[i]));
+      const Measurement measured = time(search[batch[i]], modules[i]);
       outcome.timings.push_back({search[batch[i]], measured});
       if (measured.verdict.ok()) search.record(batch[i], measured.us);
     }
@@ -91,17 +117,13 @@ Outcome Contest::hold(Bench& bench, const Compilers& compilers, const std::funct
     if (!goes_on(outcome.timings.size())) break;
   }
 
-  outcome.untuned = outcome.winner = outcome.timings.front();
-  if (search.leader() == 0) return outcome;
-  const auto load = [&](std::size_t index) { return bench.device().load(interface, emit_one(index)); };
-  const auto [untuned, leader] = run_off(load(0), load(search.leader()), fixture.value(), measure);
-  outcome.untuned = outcome.winner = {search[0], untuned};
-  if (!untuned.verdict.ok()) outcome.timings.push_back({search[0], untuned});
-  if (!leader.verdict.ok()) {
-    outcome.timings.push_back({search[search.leader()], leader});
-  } else if (leader.us <= kClearGain * untuned.us) {
-    outcome.winner = {search[search.leader()], leader};
-  }
+  std::vector<Timing> finalists;
+  const bool has_incumbent =
+      !seeds_.empty() && seeds_.front() != search[0].schedule && outcome.timings[1].measured.verdict.ok();
+  for (const std::size_t index : std::set<std::size_t>{0, has_incumbent ? 1U : 0U, search.leader()})
+    finalists.push_back({search[index]});
+  run_off(finalists, [&](const Candidate& candidate) { return time(candidate, emit_one(candidate)); });
+  choose_winner(finalists, outcome);
   return outcome;
 }
 

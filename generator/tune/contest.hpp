@@ -16,8 +16,8 @@ struct Timing {
 
 struct Outcome {
   std::vector<Timing> timings;  ///< Of every candidate that ran, right or wrong. The first is the untuned one.
-  /// These two are timed again at the end, since the fastest of many is also the luckiest. They are the same unless
-  /// the gain is clear, and absent if the untuned result is wrong.
+  /// These are timed again at the end, since the fastest of many is also the luckiest. The untuned schedule, and then
+  /// the first seed, yield only to a clear gain. Both are absent if the untuned result is wrong.
   std::optional<Timing> untuned, winner;
 };
 

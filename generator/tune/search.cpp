@@ -22,8 +22,12 @@ int distance(const emitters::ScheduleText& a, const emitters::ScheduleText& b) {
 
 }  // namespace
 
-Search::Search(std::vector<emitters::Candidate> candidates, std::size_t certain)
-    : candidates_(std::move(candidates)), certain_(certain), waiting_(candidates_.size()) {
+Search::Search(std::vector<emitters::Candidate> candidates, std::size_t certain, unsigned seed)
+    : candidates_(std::move(candidates)),
+      certain_(certain),
+      waiting_(candidates_.size()),
+      leader_(certain - 1),
+      random_(seed) {
   std::iota(waiting_.begin(), waiting_.end(), 0);
   const auto estimate = [&](std::size_t index) { return candidates_[index].estimate_us; };
   std::ranges::sort(waiting_, {}, [&](std::size_t i) { return std::pair{i < certain ? 0 : estimate(i), i}; });

@@ -9,8 +9,8 @@ namespace ptxgen::generator {
 
 class Search {
  public:
-  /// The first `certain` candidates are timed before any other.
-  Search(std::vector<emitters::Candidate> candidates, std::size_t certain);
+  /// The first `certain` candidates are timed before any other, and the last of them leads until there are times.
+  Search(std::vector<emitters::Candidate> candidates, std::size_t certain, unsigned seed);
 
   const emitters::Candidate& operator[](std::size_t index) const { return candidates_[index]; }
 
@@ -20,7 +20,7 @@ class Search {
 
   void record(std::size_t index, double us);
 
-  /// The fastest so far; the first until there is one.
+  /// The fastest so far.
   std::size_t leader() const { return leader_; }
 
  private:
@@ -31,7 +31,7 @@ class Search {
   std::vector<emitters::Candidate> candidates_;
   std::size_t certain_;
   Waiting waiting_;  ///< The certain ones, then the others by their estimates.
-  std::size_t given_ = 0, leader_ = 0;
+  std::size_t given_ = 0, leader_;
   std::optional<double> leader_us_;
   std::minstd_rand random_;
 };

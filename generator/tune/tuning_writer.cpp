@@ -60,14 +60,15 @@ void TuningWriter::add(const emitters::Problem& problem, const ptx::Target& targ
   const std::string text = current_text(), key = tuning_key(problem);
   const std::vector<TuningEntry> entries = parse_tuning(text, file_);
   const Json old = Json::parse(text).at("entries");
-  std::vector<std::string> lines;
+  std::vector<std::string> lines, notes;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const TuningEntry& entry = entries[i];
     const bool is_covered = entry.is_measured && entry.key == key && entry.target == &target &&
                             part.first <= entry.pin.part.first && entry.pin.part.last <= part.last;
     if (!is_covered) lines.push_back(old[i].dump());
-    if (is_covered && old[i].contains("note")) added["note"] = old[i]["note"];
+    if (is_covered && old[i].contains("note")) notes.push_back(old[i].at("note"));
   }
+  if (!notes.empty()) added["note"] = fmt::format("{}", fmt::join(notes, "; "));
   lines.push_back(added.dump());
 
   FileTransaction transaction;

@@ -52,10 +52,9 @@ TEST_CASE("a schedule with any numbers is refused, or else right") {
     const generator::Trial trial{problem, {}};
     for (int turn = 0; turn < 150; ++turn) {
       Pin pin{part, all[random() % all.size()].schedule};
-      // Of two values for a setting, the later holds.
       std::string& text = pin.schedule.settings;
-      const std::size_t name = text.rfind(' ', random() % text.size()) + 1;
-      text += fmt::format(" {}={}", text.substr(name, text.find('=', name) - name), values[random() % values.size()]);
+      const std::size_t number = text.find('=', text.rfind(' ', random() % text.size()) + 1) + 1;
+      text.replace(number, text.find(' ', number) - number, std::to_string(values[random() % values.size()]));
       if (refusal(problem, target("sm_90a"), pin)) continue;
       ++accepted;
       check(problem, emit(problem, target("sm_90a"), emitters::Pins{pin}), trial);

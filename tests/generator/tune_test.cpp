@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(Project, "tune records the fastest of each part, and a second 
   }
   CHECK_MENTIONS(read("s.tuning.json"), R"("device":"the simulator","us":5.0,"untuned_us":10.0)");
   Spec spec = read_spec(*this / "s.json");
-  CHECK(apply_tuning(spec).empty());
+  CHECK(apply_tuning(spec, spec.targets).empty());
 }
 
 TEST_CASE_FIXTURE(Project, "a gain within the noise keeps the cost model's schedule") {
@@ -58,6 +58,24 @@ TEST_CASE_FIXTURE(Project, "a gain within the noise keeps the cost model's sched
   REQUIRE(entries().size() == 1);
   CHECK(entries()[0].pin.part == emitters::Part{2, 2});
   CHECK_MENTIONS(entries()[0].pin.schedule.settings, "row_warps=1");
+}
+
+TEST_CASE_FIXTURE(Project, "a candidate that was lucky once does not displace an earlier winner") {
+  tune_for("row_warps=2");
+  std::set<std::string> timed;
+  tune_with([&](const std::string& schedule, Measurement& measured) {
+    if (schedule.find("row_warps=2") != std::string::npos) measured.us = 5;
+    if (schedule.find("row_warps=4") != std::string::npos && timed.insert(schedule).second) measured.us = 1;
+  });
+  for (const TuningEntry& entry : entries()) CHECK_MENTIONS(entry.pin.schedule.settings, "row_warps=2");
+}
+
+TEST_CASE_FIXTURE(Project, "a part on which the device fails is skipped") {
+  CHECK(tune_with([](const std::string& schedule, Measurement&) {
+          if (schedule.starts_with("x_rows=1 ")) throw SystemError("out of memory");
+        }) == Exit::Failure);
+  REQUIRE(entries().size() == 1);
+  CHECK(entries()[0].pin.part.last == 2);
 }
 
 TEST_CASE_FIXTURE(Project, "a wrong result never wins, and fails the run") {
@@ -71,12 +89,13 @@ TEST_CASE_FIXTURE(Project, "a wrong result never wins, and fails the run") {
 TEST_CASE_FIXTURE(Project, "an interrupted run keeps what it found, and the next begins with the rest") {
   static volatile std::sig_atomic_t passed_on = 0;
   const auto earlier = std::signal(SIGINT, [](int) { passed_on = passed_on + 1; });
-  for (const std::size_t runs : {1, 2}) {
+  for (const int runs : {1, 2, 3, 4}) {
     bool raised = false;
     tune_with([&](const std::string&, Measurement&) {
       if (!std::exchange(raised, true)) std::raise(SIGINT);
     });
-    CHECK(entries().size() == runs);
+    CHECK(std::ssize(entries()) == std::min(runs, 2));
+    CHECK(entries().back().pin.part.last == 2 - runs % 2);
     CHECK(passed_on == runs);
   }
   std::signal(SIGINT, earlier);
@@ -122,7 +141,8 @@ TEST_CASE("a search gives each hopeful candidate once, and follows its leader") 
                  {{"a", "x=2 y=2"}, 11},
                  {{"a", "x=3 y=1"}, 15},
                  {{"a", "x=4 y=4"}, 14}},
-                1};
+                1,
+                7};
   CHECK(search.next(2) == std::vector<std::size_t>{0, 2});
   search.record(0, 5);
   search.record(2, 4);

@@ -37,7 +37,7 @@ TEST_CASE_FIXTURE(Project, "a pin serves just its rows, in every command, and th
                            "warps=2 weight_rows=4 x_rows=8", "columns=24 groups=1 row_tiles=1", "splits=2"})
     CHECK_MENTIONS(explained.out, part);
   CHECK(run("verify s.json --device sim").status == 0);
-  REQUIRE(run("generate s.json s.tuning.json -o out --depfile s.d").status == 0);
+  REQUIRE(run("generate s.json ./s.tuning.json -o out --depfile s.d").status == 0);
   CHECK_MENTIONS(read("out/s/manifest.json"), "warps=2 weight_rows=4 x_rows=8");
   CHECK(read("s.d") == "out/s/manifest.json: s.json s.tuning.json\ns.tuning.json:\n");
 
@@ -45,10 +45,16 @@ TEST_CASE_FIXTURE(Project, "a pin serves just its rows, in every command, and th
   CHECK(run("generate s.json -o out --check").status == 1);
 }
 
+TEST_CASE_FIXTURE(Project, "a person's pin holds over a measured entry that follows it") {
+  pin({entry(kLinear, R"("m": [1, 40])", "plain", "warps=2"),
+       entry(kLinear, R"("m": [1, 40], "us": 3)", "plain", "warps=8")});
+  CHECK_MENTIONS(run("explain s.json").out, "warps=2");
+}
+
 TEST_CASE_FIXTURE(Project, "an entry follows its kernel through another name, spelling or range of m") {
-  pin({entry(R"({"name": "old", "op": "linear", "weight": "Q4_K", "input": "bfloat16", "output": "bf16", "m": 1,
+  pin({entry(R"({"op": "linear", "weight": "Q4_K", "input": "bfloat16", "output": "bf16", "m": 1,
                  "n": 48, "k": 512.0})",
-             R"("m": [30, 99])", "plain", "warps=2")});
+             R"("m": [30, 99])", "Plain", "warps=2")});
   const test::Outcome explained = run("explain s.json");
   CHECK(explained.err.empty());
   CHECK_MENTIONS(explained.out, "otherwise: route plain");
@@ -72,6 +78,13 @@ TEST_CASE_FIXTURE(Project, "an outdated entry is ignored with a warning") {
   CHECK_MENTIONS(warning(entry(kLinear, R"("m": [1, 1])", "skinny", "lanes=2")), "no setting \"lanes\"");
   CHECK_MENTIONS(warning(entry(kLinear, R"("m": [1, 1])", "skinny", "stages=-1")), "stages needs a number");
   CHECK_MENTIONS(warning(entry(kLinear, R"("m": [1, 1])", "skinny", "k_warps=3")), "k_warps");
+  CHECK_MENTIONS(warning(entry(kLinear, R"("m": [1, 1])", "plain", "warps=2 warps=8")), "repeats");
+  other.replace(other.find("q4_k"), 4, "q9_k");
+  CHECK_MENTIONS(warning(entry(other, R"("m": [1, 1])", "plain", "")), "q9_k");
+  for (const char* target : {"sm_90", "sm_999"}) {
+    std::string elsewhere = entry(kLinear, R"("m": [1, 1])", "plain", "");
+    CHECK_MENTIONS(warning(elsewhere.replace(elsewhere.find("sm_90a"), 6, target)), target);
+  }
   CHECK_MENTIONS(warning(entry(kProduct, R"("step": 1)", "auto", "")), "no such step");
   CHECK_MENTIONS(warning(entry(kProduct, R"("step": 0)", "transpose", "")), "no such tiles");
   CHECK_MENTIONS(warning(entry(kProduct, R"("step": 0)", "gemm", "rows=65")), "no such tiles");
@@ -104,7 +117,7 @@ TEST_CASE_FIXTURE(Project, "a tuning file is no spec, but a spec may have such a
 
 TEST_CASE("the tuning files of every format version apply whole") {
   Spec spec = read_spec("tests/generator/saved/version1.json");
-  CHECK(apply_tuning(spec).empty());
+  CHECK(apply_tuning(spec, spec.targets).empty());
   std::size_t pins = 0;
   for (const auto& [kernel, own] : spec.pins) pins += own.size();
   CHECK(pins == read_tuning(spec.file).size());
