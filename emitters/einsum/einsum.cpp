@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "emitters/einsum/index_kernel.hpp"
+#include "emitters/einsum/step_pins.hpp"
 #include "emitters/einsum/steps.hpp"
 #include "emitters/einsum/tiles/contraction_kernel.hpp"
 #include "emitters/einsum/tiles/transpose_kernel.hpp"
@@ -155,7 +156,7 @@ class EinsumEmitter {
       const std::string text = to_string(launch);
       std::vector<std::string>& comment = steps.emplace_back(emit_step(launch)).entry.comment;
       comment.insert(comment.begin(), fmt::format("Step {}: {}", steps.size() - 1, text));
-      if (tree.programs.size() == 1 || !pins_.empty()) schedule += "; " + text;
+      if (tree.programs.size() == 1 || has_pinned_step()) schedule += "; " + text;
     }
     module_.add({.guard = guard,
                  .route = route_name(einsum_, plan_, route),
@@ -163,6 +164,11 @@ class EinsumEmitter {
                  .workspace_bytes = tree.workspace_bytes.expr() + route.scratch_bytes,
                  .loops = tree.loops},
                 std::move(steps));
+  }
+
+  bool has_pinned_step() const {
+    return std::ranges::any_of(
+        pins_, [](const Pin& pin) { return read_choice(pin.schedule).kind != RouteChoice::Kind::Auto; });
   }
 
   Launchable emit_step(const ScheduledProgram& launch) {

@@ -57,7 +57,8 @@ class RebuildTest(ConsumerTest):
         """Builds twice, since the second build must always do nothing."""
         self.assertEqual(self.build(), (set(generated), set(compiled)), self.output)
         self.assertEqual(self.build(), (set(), set()), self.output)
-        self.assertRegex(self.output, r"\A(ninja: no work to do\.\n|(.* Built target .*\n)+)\Z")
+        look_for_tuning_files = r"\[0/2\] Re-checking globbed directories\.\.\.\n"
+        self.assertRegex(self.output, rf"\A({look_for_tuning_files}ninja: no work to do\.\n|(.* Built target .*\n)+)\Z")
 
     def check_rules(self, generator):
         self.write_sums(8)
