@@ -1,0 +1,92 @@
+// The checks can fail: real kernels, each with one kind of safeguard taken out, are caught in the simulator.
+#include "generator/check/trial.hpp"
+#include "tests/emitters/support.hpp"
+
+using namespace ptxgen;
+using namespace test;
+using emitters::Problem;
+using ptx::Op;
+
+namespace {
+
+using Sabotage = std::function<void(ptx::Entry&)>;
+
+bool is(const ptx::Statement& statement, Op op) {
+  const auto* instruction = std::get_if<ptx::Instruction>(&statement.content);
+  return instruction && instruction->form->op == op;
+}
+
+Sabotage without(Op op) {
+  return [=](ptx::Entry& entry) { std::erase_if(entry.body, [&](const auto& any) { return is(any, op); }); };
+}
+
+Sabotage unguarded(Op op) {
+  return [=](ptx::Entry& entry) {
+    for (ptx::Statement& statement : entry.body) {
+      if (is(statement, op)) std::get<ptx::Instruction>(statement.content).guard.reset();
+    }
+  };
+}
+
+/// Each wait at a ring, whose loop has this label, gives up after one look.
+Sabotage impatient(std::string_view label) {
+  return [=](ptx::Entry& entry) {
+    std::erase_if(entry.body, [&](const ptx::Statement& statement) {
+      if (!is(statement, Op::Branch)) return false;
+      const auto to = std::get<ptx::Label>(std::get<ptx::Instruction>(statement.content).operands.front());
+      return entry.labels.at(to.index).find(label) != std::string::npos;
+    });
+  };
+}
+
+/// Takes pairs of a sabotage and words of the failure that it must cause.
+void check_caught(const Problem& problem, const emitters::Emitted& sound,
+                  std::initializer_list<std::pair<Sabotage, const char*>> cases) {
+  const generator::Device device{generator::DeviceKind::Sim, 2};
+  const generator::Trial trial{problem, {}};
+  const auto failure = [&](const emitters::Emitted& emitted) {
+    return trial.check(device, device.load(describe(problem), emitted)).failure;
+  };
+  REQUIRE(failure(sound) == "");
+  for (const auto& [sabotage, words] : cases) {
+    emitters::Emitted broken = sound;
+    for (ptx::Entry& entry : broken.module.entries) sabotage(entry);
+    const std::string found = failure(broken), expected = words;
+    INFO(found, " should mention ", expected);
+    CHECK(found.find(expected) != std::string::npos);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the skinny skeleton is caught without its barriers, waits or guards") {
+  const Problem problem = linear("q4_k", "bf16", 3, 100, 1024);
+  const emitters::SkinnySchedule schedule{.x_rows = 4, .k_warps = 2, .stages = 2, .panel_bands = 2};
+  for (const char* card : {"sm_80", "sm_90a"}) {
+    check_caught(problem, emit(problem, target(card), {{3, schedule}}),
+                 {{without(Op::Barrier), "no barrier after"},
+                  {impatient("until_full"), "without waiting"},
+                  {impatient("until_empty"), "wait"},
+                  {without(Op::MbarrierArrive), "deadlock"},
+                  {unguarded(Op::StoreGlobal), "out of bounds"}});
+  }
+}
+
+TEST_CASE("the wide skeleton is caught without its fences, waits or guards") {
+  const Problem problem = linear("fp4_planar", "f32", 21, 72, 800);
+  const emitters::WideSchedule schedule{.columns = 48, .groups = 1, .x_stages = 2};
+  check_caught(problem, emit(problem, target("sm_90a"), {{21, schedule}}),
+               {{without(Op::WarpgroupWait), "may still be read"},
+                {without(Op::WarpgroupFence), "no wgmma.fence"},
+                {impatient("until_full"), "without waiting"},
+                {unguarded(Op::StoreGlobal), "out of bounds"}});
+}
+
+TEST_CASE("a transpose is caught without its barrier or guards") {
+  const Problem problem = einsum("ij->ji", "f32", "[[70, 45]]");
+  check_caught(problem,
+               emit(problem, target("sm_80"), emitters::Pins{{{}, {"transpose", "read_bytes=128 written_bytes=128"}}}),
+               {{without(Op::Barrier), "reads shared offset"},
+                {unguarded(Op::LoadGlobal), "out of bounds"},
+                {unguarded(Op::StoreGlobal), "out of bounds"}});
+}
