@@ -22,6 +22,6 @@ function(ptxgen_test_shared_library target)
                    -DREADELF=${CMAKE_READELF} -DSTRIP=${CMAKE_STRIP} -P tests/shared_library.cmake)
 endfunction()
 
-foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator bench examples package)
+foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator fuzz bench examples package)
   add_subdirectory(${folder})
 endforeach()
