@@ -22,13 +22,11 @@ std::set<int> even_splits(int total, std::initializer_list<int> limits) {
 /// Adds the schedule with as many stages as fit and have work, and with each likely number of them in flight.
 void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx::Target& target,
                std::vector<SkinnySchedule>& candidates) {
-  schedule.stages = schedule.in_flight = 1;
-  if (refusal(problem, schedule, target)) return;
   const SkinnyGeometry one{problem, schedule, target};
-  const auto fills = static_cast<int>(
-      std::min<std::int64_t>(ceil_div(one.batches * one.bands, kTypicalSms) * one.planes * one.chunks, kMostStages));
-  schedule.stages = std::min(fills, 1 + (target.shared_bytes - one.shared_bytes) / one.ring.bytes());
-  if (schedule.stages < std::min(fills, 2)) return;
+  const std::int64_t fills = ceil_div(one.batches * one.bands, kTypicalSms / schedule.splits) * one.planes * one.chunks;
+  schedule.stages = static_cast<int>(
+      std::min<std::int64_t>({fills, kMostStages, 1 + (target.shared_bytes - one.shared_bytes) / one.ring.bytes()}));
+  if (schedule.stages < std::min<std::int64_t>(fills, 2)) return;
   std::set<int> depths;
   for (const int bytes : {28'000, 40'000, 60'000})
     depths.insert(std::clamp((bytes + one.ring.stage_bytes / 2) / one.ring.stage_bytes, 1, schedule.stages));
@@ -38,23 +36,35 @@ void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx:
   }
 }
 
+/// Adds the likely schedules that have these warps and splits.
+void add_panels(const LinearProblem& problem, SkinnySchedule schedule, const ptx::Target& target,
+                std::vector<SkinnySchedule>& candidates) {
+  const std::int64_t bands = ceil_div(problem.n.max, 16 * schedule.row_warps);
+  const auto block_bands = static_cast<int>(
+      std::min(ceil_div(Batch::most(problem, schedule.x_rows) * bands, kTypicalSms / schedule.splits), bands));
+  const bool one_chunk = schedule.k_warps * schedule.splits * kStepColumns >= problem.k.max;
+  schedule.stages = schedule.in_flight = 1;
+  for (const int panel_bands : even_splits(block_bands, {2, 4, 8, 16})) {
+    schedule.panel_bands = panel_bands;
+    for (schedule.producers = 1; schedule.producers <= 4; schedule.producers *= 2) {
+      // x that is loaded only once needs no registers to be loaded ahead.
+      schedule.prefetch_x = !one_chunk || panel_bands < block_bands || problem.slots() > 1;
+      if (refusal(problem, schedule, target)) schedule.prefetch_x = false;
+      if (!refusal(problem, schedule, target)) add_rings(problem, schedule, target, candidates);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int x_rows, const ptx::Target& target) {
   const auto steps = static_cast<int>(ceil_div(problem.k.max, kStepColumns));
   std::vector<SkinnySchedule> candidates;
-  for (const int k_warps : even_splits(steps, {2, 4, 8, 12, 16})) {
-    for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2) {
-      const std::int64_t bands = ceil_div(problem.n.max, 16 * row_warps);
-      const auto block_bands =
-          static_cast<int>(std::min(ceil_div(Batch::most(problem, x_rows) * bands, kTypicalSms), bands));
-      for (const int panel_bands : even_splits(block_bands, {2, 4, 8, 16})) {
-        for (const int producers : {1, 2, 4}) {
-          SkinnySchedule schedule{x_rows, k_warps, row_warps, producers, 1, 1, panel_bands, true};
-          schedule.prefetch_x = !refusal(problem, schedule, target);
-          add_rings(problem, schedule, target, candidates);
-        }
-      }
+  for (int splits = 1; splits <= (target.sm == 90 ? 2 : 1); ++splits) {
+    for (const int k_warps : even_splits(ceil_div(steps, splits), {2, 4, 8, 12, 16})) {
+      for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2)
+        add_panels(problem, {.x_rows = x_rows, .k_warps = k_warps, .row_warps = row_warps, .splits = splits}, target,
+                   candidates);
     }
   }
   if (candidates.empty()) throw std::logic_error("no skinny schedule is legal for a problem that has no obstacle");

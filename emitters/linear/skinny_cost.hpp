@@ -47,6 +47,10 @@ class SkinnyWorkload {
     kWarp,
     kOverlapSaving,  ///< If the next launch fits beside this one.
     kOverlapSavingPerXRow,
+    kClusterSum,
+    kClusterStart,
+    kShareAfterOverlap,  ///< What is left of the time to stream.
+    kFirstIssueShare,    ///< The fewer the stages, the less hides the start of the first copies.
     kCostCount,
   };
 
@@ -63,6 +67,7 @@ class SkinnyWorkload {
   double tile_time(const Costs& costs) const;
   double crowding(const Costs& costs) const;
   double consumers_time(const Costs& costs, double reduce) const;
+  double issue_time(const Costs& costs) const;
   double producers_time(const Costs& costs) const;
 
   SkinnySchedule schedule_;

@@ -16,6 +16,9 @@ constexpr int kMostXStageBytes = 32 << 10;
 /// Deeper rings hide no more latency.
 constexpr int kMostRingColumns = 1536;
 
+/// Any later, and some blocks end before the next launch is placed, which then doubles up on their multiprocessors.
+constexpr int kLeadSteps = 6;
+
 class Candidates {
  public:
   Candidates(const LinearProblem& problem, const WideRoute& route, const ptx::Target& target)
@@ -71,10 +74,14 @@ class Candidates {
     if (gains) add_splits(schedule);
   }
 
+  std::int64_t count_tiles(const WideSchedule& schedule) const {
+    const WideGeometry geometry{problem_, route_, schedule};
+    return most_x_tiles(problem_, problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
+  }
+
   void add_splits(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
-    const std::int64_t tiles =
-        most_x_tiles(problem_, problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
+    const std::int64_t tiles = count_tiles(schedule);
     for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
       if (splits > 1 && tiles * (splits - 1) >= 3 * kTypicalSms) return;
       // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.
@@ -109,8 +116,17 @@ class Candidates {
       const int stage_bytes = schedule.x_boxes * schedule.columns * tile::kSwizzleBytes;
       const bool too_small = 4 * stage_bytes <= kMostXStageBytes && schedule.x_boxes < step_boxes;
       const bool too_large = stage_bytes > kMostXStageBytes && !route_.scales_sums;
-      if (!too_small && !too_large && legal(schedule)) found_.push_back(deepened(schedule));
+      if (!too_small && !too_large && legal(schedule)) add_leads(deepened(schedule));
     }
+  }
+
+  /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
+  void add_leads(WideSchedule schedule) {
+    found_.push_back(schedule);
+    const std::int64_t idle = kTypicalSms - count_tiles(schedule) * schedule.splits;
+    if (schedule.residents == 1 || problem_.routed() || idle < 0 || idle > kTypicalSms / 16) return;
+    schedule.lead = kLeadSteps;
+    found_.push_back(schedule);
   }
 
   /// Adds stages while they fit, each to the ring that looks less far ahead.

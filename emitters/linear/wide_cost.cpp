@@ -45,6 +45,9 @@ const WideWorkload::Costs WideWorkload::kFitted{
     1.17,      // kExtraStep
     4.07e+06,  // kExtraStepRate
     0.588,     // kOverlapSaving
+    0.2,       // kLead
+    1.8,       // kLeadSaving
+    0.15,      // kResidentsAfterStep
 };
 
 WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
@@ -114,11 +117,17 @@ double WideWorkload::microseconds(const Costs& costs) const {
   const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave, rest = tasks_ % wave;
   const double work = static_cast<double>(waves) * task_time(costs, static_cast<double>(wave)) +
                       (rest != 0 ? task_time(costs, static_cast<double>(rest)) : 0);
+  double memory = (weight_bytes_ + output_bytes_) / costs[kMemoryRate];
+  // What the ring cannot hold, a launch that started at once would fetch while memory is busy anyway.
+  if (schedule_.lead != 0 && steps_ * schedule_.teams > 2 * std::max(schedule_.w_stages, schedule_.lead))
+    memory -= std::min(memory / 2, costs[kLeadSaving]);
   double time = costs[kLaunch] + (geometry_.w_tile.bytes() + geometry_.x_ring.stage_bytes) / costs[kFirstBytesRate] +
-                slower(work, (weight_bytes_ + output_bytes_) / costs[kMemoryRate]);
+                slower(work, memory);
+  if (schedule_.lead != 0) time += costs[kLead];
   if (schedule_.cluster > 1) time += costs[kCluster];
   if (schedule_.residents > 1 && tasks_ <= kTypicalSms) time -= costs[kOverlapSaving];
   if (geometry_.prepared) time += costs[kExtraStep] + 2 * x_bytes_ / costs[kExtraStepRate];
+  if (geometry_.prepared && !routed_ && schedule_.residents > 1) time += costs[kResidentsAfterStep] * work;
   if (routed_) time += 2 * costs[kExtraStep];
   if (schedule_.cluster_sums) time += costs[kClusterSum];
   if (schedule_.splits_in_workspace())

@@ -46,6 +46,9 @@ class WideWorkload {
     kExtraStep,  ///< To prepare x, or to add splits.
     kExtraStepRate,
     kOverlapSaving,  ///< If the next launch fits beside this one.
+    kLead,
+    kLeadSaving,          ///< Of the memory's time.
+    kResidentsAfterStep,  ///< What two blocks on a multiprocessor lose behind a preparing step, as a share of the work.
     kCostCount,
   };
   using Costs = std::array<double, kCostCount>;

@@ -1,5 +1,8 @@
 #include "emitters/matmul/partial_sums.hpp"
 
+#include <algorithm>
+#include <span>
+
 #include "ir/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
@@ -7,7 +10,9 @@ namespace ptxgen::emitters {
 using namespace dsl;
 
 PartialSums::PartialSums(Kernel& k, const SkinnySchedule& schedule, const SkinnyGeometry& geometry)
-    : k_(k), schedule_(schedule), geometry_(geometry) {}
+    : k_(k), schedule_(schedule), geometry_(geometry), panel_rows_(schedule.panel_bands * geometry.band_rows) {
+  if (schedule.splits > 1) cluster_sum_.emplace(k, geometry.cluster_sum, geometry.cluster_region.in(k.shared_memory()));
+}
 
 tile::Layout PartialSums::row_of_place() const {
   return {{2, 1}, {geometry_.codes.strips, geometry_.codes.strip_rows}, {schedule_.row_warps, 2}};
@@ -23,7 +28,8 @@ void PartialSums::add(const U32& k_warp, const U32& place, const std::vector<Row
   for (const RowSums& row : sums) {
     Words words = load_words(at(k_warp, row.x_row, place), 8, select(begun & row.owned, 8, 0));
     for (int i = 0; i < 2; ++i) {
-      const F32 sum = begun.is(0) ? row.values[i] : F32{words[i].reinterpret(Type::F32) + row.values[i]};
+      const F32 sum = begun.is(0) ? F32{row.values[i] * row.factor}
+                                  : F32{fma(row.values[i], row.factor, words[i].reinterpret(Type::F32))};
       words[i] = sum.reinterpret(Type::U32);
     }
     updated.push_back(words);
@@ -32,22 +38,57 @@ void PartialSums::add(const U32& k_warp, const U32& place, const std::vector<Row
     store_words(at(k_warp, sums[i].x_row, place), updated[i], sums[i].owned);
 }
 
-void PartialSums::finish(const U32& rows, const Output& output) const {
-  wait_for_consumers();
-  const int band_rows = geometry_.band_rows, panel_rows = schedule_.panel_bands * band_rows;
-  const int threads = geometry_.consumers * kWarpSize;
-  k_.loop("outputs", {k_.thread().at_most(threads - 1), schedule_.x_rows * panel_rows, threads}, [&](const U32& index) {
-    const U32 x_row = index / panel_rows, row = index % panel_rows;
-    k_.when(row < rows, [&] {
-      const U32 place = row / band_rows * (geometry_.planes * band_rows) + row_of_place().inverse()(row % band_rows);
-      std::vector<F32> totals;
-      for (int plane = 0; plane < geometry_.planes; ++plane) {
-        std::vector<Value> sums(schedule_.k_warps);
-        for (int warp = 0; warp < schedule_.k_warps; ++warp)
-          sums[warp] = load(at(warp, x_row, place + plane * band_rows), 4).reinterpret(Type::F32);
-        totals.emplace_back(tile::reduce(sums, tile::sum));
+PartialSums::RowPair PartialSums::row_pair(const U32& index, const U32& rows) const {
+  const U32 row = index % (panel_rows_ / 2) * 2;
+  return {index / (panel_rows_ / 2), row, (index < geometry_.row_pairs) & (row < rows)};
+}
+
+std::vector<F32> PartialSums::block_totals(const RowPair& pair) const {
+  const int band_rows = geometry_.band_rows;
+  const U32 place =
+      pair.row / band_rows * (geometry_.planes * band_rows) + row_of_place().inverse()(pair.row % band_rows);
+  std::vector<F32> totals;
+  for (int half = 0; half < 2; ++half) {
+    for (int plane = 0; plane < geometry_.planes; ++plane) {
+      std::vector<Value> sums(schedule_.k_warps);
+      for (int warp = 0; warp < schedule_.k_warps; ++warp) {
+        const Pred had_a_step = k_.rank_in_cluster() * schedule_.k_warps + warp < geometry_.steps;
+        const Words both = load_words_if(pair.exists & had_a_step, at(warp, pair.x_row, place + plane * band_rows), 8);
+        sums[warp] = both[half].reinterpret(Type::F32);
       }
-      output(x_row, row, totals);
+      totals.emplace_back(tile::reduce(sums, tile::sum));
+    }
+  }
+  return totals;
+}
+
+void PartialSums::finish(const U32& warp, const U32& rows, const Output& output) const {
+  const int planes = geometry_.planes;
+  const auto put_out = [&](const RowPair& pair, std::span<const F32> totals) {
+    output(pair.x_row, pair.row, {totals.begin(), totals.begin() + planes}, pair.exists);
+    output(pair.x_row, pair.row + 1, {totals.begin() + planes, totals.begin() + 2 * planes},
+           pair.exists & (pair.row + 1 < rows));
+  };
+  wait_for_consumers();
+  if (!cluster_sum_) {
+    const int threads = geometry_.consumers * kWarpSize;
+    return k_.loop("outputs", {k_.thread().at_most(threads - 1), geometry_.row_pairs, threads}, [&](const U32& index) {
+      const RowPair pair = row_pair(index, rows);
+      put_out(pair, block_totals(pair));
+    });
+  }
+
+  const int warps = geometry_.cluster_sum.warps;
+  k_.when(warp < warps, [&] {
+    std::vector<RowPair> pairs;
+    std::vector<F32> parts;
+    for (int first = 0; first < geometry_.row_pairs; first += warps * kWarpSize) {
+      pairs.push_back(row_pair(first + k_.thread().at_most(warps * kWarpSize - 1), rows));
+      std::ranges::copy(block_totals(pairs.back()), std::back_inserter(parts));
+    }
+    parts.resize(geometry_.cluster_sum.values);
+    cluster_sum_->add(0, warp.at_most(warps - 1), parts, [&](const std::vector<F32>& totals) {
+      for (std::size_t i = 0; i < pairs.size(); ++i) put_out(pairs[i], std::span{totals}.subspan(i * 2 * planes));
     });
   });
 }

@@ -24,6 +24,9 @@ constexpr int kPiece = tile::Stage::kPieceBytes;
 /// cannot overflow first.
 constexpr int kFullRaise = 120;
 
+/// Of one lane, which holds them in registers.
+constexpr int kMostClusterSums = 32;
+
 /// Over all batches, so that they can be counted in 32 bits.
 constexpr std::int64_t kMostBands = 1 << 30;
 
@@ -44,19 +47,30 @@ tile::StagedRows staged_scales(const LinearProblem& problem, int band_rows, int 
   return problem.weight.scales->rows == 1 ? staged_rows(band_rows, dense.row_bytes, kPiece) : dense;
 }
 
+/// What some decoders hold beyond the others.
+int extra_registers(const LinearProblem& problem, const XEncoding& x) {
+  const bool f32 = problem.input == Element::F32, two_tiles = x.column_tiles > 1;
+  switch (problem.weight.kind) {
+    case model::WeightKind::F16:
+      return f32 ? (two_tiles ? 16 : 64) : 0;  // each weight comes as two bf16s
+    case model::WeightKind::Q5_K:
+      return two_tiles && !f32 ? 8 : 0;
+    case model::WeightKind::Q6_K:
+      return two_tiles ? (x.type == dsl::Type::BF16 ? 0 : 32) : (f32 ? 8 : 0);
+    default:
+      return 0;
+  }
+}
+
 /// An upper estimate, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
   const XEncoding x{problem, schedule.x_rows};
   const int own_runs = kStepGroups / x.packed_groups;
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
-  const bool halves = make_decoder(problem.weight)->traits().scale_per_half;
-  const int for_zeros = halves && x.column_tiles > 1 && x.type != dsl::Type::BF16 ? 16 : 0;
-  const int working = (own_runs < 4 ? 16 : 32) + (is_gguf(problem.weight.kind) ? 8 : 0) + for_zeros;
-  return (x.column_tiles == 1 ? 32
-          : x.passes == 1     ? 24
-                              : 40) +
-         x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
+  const int working = (own_runs < 4 ? 16 : 32) + (is_gguf(problem.weight.kind) ? 8 : 0);
+  const int fixed = (x.column_tiles == 1 ? 32 : x.passes == 1 ? 24 : 40) + extra_registers(problem, x);
+  return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
 dsl::Type operand_type(Element input) {
@@ -71,9 +85,9 @@ bool is_power_of_two_up_to(int value, int most) {
 }  // namespace
 
 Settings settings_of(SkinnySchedule& s) {
-  return {{"x_rows", &s.x_rows},           {"k_warps", &s.k_warps},      {"row_warps", &s.row_warps},
-          {"producers", &s.producers},     {"stages", &s.stages},        {"in_flight", &s.in_flight},
-          {"panel_bands", &s.panel_bands}, {"prefetch_x", &s.prefetch_x}};
+  return {{"x_rows", &s.x_rows},           {"k_warps", &s.k_warps},       {"row_warps", &s.row_warps},
+          {"producers", &s.producers},     {"stages", &s.stages},         {"in_flight", &s.in_flight},
+          {"panel_bands", &s.panel_bands}, {"prefetch_x", &s.prefetch_x}, {"splits", &s.splits}};
 }
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
@@ -91,11 +105,13 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
       band_rows(schedule.row_warps * kMmaRows),
       bands(static_cast<int>(ceil_div(problem.n.max, band_rows))),
       batches(Batch::most(problem, schedule.x_rows)),
+      steps(static_cast<int>(ceil_div(problem.k.max, kStepColumns))),
       chunk_columns(schedule.k_warps * kStepColumns),
-      chunks(static_cast<int>(ceil_div(problem.k.max, chunk_columns))),
+      chunks(ceil_div(steps, schedule.k_warps) / schedule.splits),
       step_bytes(bytes_of(info(problem.weight.kind).codes, kStepColumns)),
       chunk_bytes(bytes_of(info(problem.weight.kind).codes,
                            static_cast<int>(std::min<std::int64_t>(chunk_columns, problem.k.max)))),
+      row_pairs(schedule.x_rows * schedule.panel_bands * band_rows / 2),
       // 4 past a multiple of 16 spreads the rows of x over the banks.
       partial_pitch(schedule.panel_bands * planes * band_rows + 4) {
   // With more groups, what each would gain is too little to prefetch x.
@@ -127,12 +143,20 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
   tile::Allocator shared;
   ring_region = shared.allocate(ring.bytes());
   partial_region = shared.allocate(schedule.k_warps * schedule.x_rows * partial_pitch * 4);
+  if (schedule.splits > 1) {
+    const int warps = std::min(tile::round_up(ceil_div(row_pairs, dsl::kWarpSize), schedule.splits),
+                               consumers / schedule.splits * schedule.splits);
+    const int values = ceil_div(row_pairs, warps * dsl::kWarpSize) * 2 * planes;
+    cluster_sum = {.warps = warps, .values = tile::round_up(values, tile::ClusterSum::kVector), .repeats = true};
+    cluster_region = shared.allocate(cluster_sum.bytes());
+  }
   shared_bytes = shared.bytes();
 }
 
-bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry) {
+bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry,
+                const ptx::Target& target) {
   constexpr int kHalfOfSharedMemory = 113 << 10;
-  return geometry.shared_bytes <= kHalfOfSharedMemory &&
+  return !problem.routed() && target.sm == 90 && geometry.shared_bytes <= kHalfOfSharedMemory &&
          registers_needed(problem, schedule) <= registers_available(2 * geometry.threads / dsl::kWarpSize);
 }
 
@@ -164,11 +188,17 @@ std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySch
   if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";
   if (problem.routed() && schedule.x_rows != 1) return "x_rows must be 1 with routing";
   if (has_too_many_bands(problem, schedule.x_rows)) return "there are too many bands";
+  if (!is_power_of_two_up_to(schedule.splits, 2)) return "splits must be 1 or 2";
+  if (schedule.splits > 1 && target.sm < 90) return "splits need clusters, which the target lacks";
+  if (schedule.splits > schedule.k_warps * schedule.row_warps) return "there are more splits than consumers";
+  if (ceil_div(problem.k.max, schedule.k_warps * kStepColumns) % schedule.splits != 0)
+    return "splits must divide the number of chunks";
 
   const SkinnyGeometry geometry{problem, schedule, target};
   if (geometry.shared_bytes > target.shared_bytes) {
     return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, target.shared_bytes);
   }
+  if (geometry.cluster_sum.values > kMostClusterSums) return "the panel has too many sums for a cluster to add";
   const int needed = registers_needed(problem, schedule);
   const int available =
       geometry.registers ? geometry.registers->consumer : registers_available(geometry.threads / dsl::kWarpSize);

@@ -11,7 +11,8 @@
 //
 // A warp holds its step of x in registers while it goes down the bands of a *panel*, whose partial sums wait in shared
 // memory until every chunk has been added. With a gate, each band comes twice, once from either plane. The bands of all
-// batches are shared out among the blocks as one sequence.
+// batches are shared out among the blocks as one sequence. With splits, the blocks of a cluster have the same bands,
+// and take their chunks in turn.
 #pragma once
 
 #include <optional>
@@ -19,6 +20,7 @@
 
 #include "emitters/problem.hpp"
 #include "emitters/settings.hpp"
+#include "ir/tile/cluster_sum.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/warpgroup.hpp"
 
@@ -37,6 +39,7 @@ struct SkinnySchedule {
   int in_flight = 2;  ///< How many of them are being filled at once.
   int panel_bands = 4;
   bool prefetch_x = false;  ///< Loads the next chunk of x during this one, at the price of registers.
+  int splits = 1;           ///< With 2, a cluster of two blocks shares k, so each reads only half of x.
 
   bool operator==(const SkinnySchedule&) const = default;
 };
@@ -65,20 +68,25 @@ struct SkinnyGeometry {
   int planes;
   int band_rows, bands;  ///< In one matrix.
   std::int64_t batches;
-  int chunk_columns, chunks;
+  int steps;                    ///< Of a row.
+  int chunk_columns, chunks;    ///< Those of one block.
   int step_bytes, chunk_bytes;  ///< Of a row.
 
   tile::StagedRows codes, scales;
   tile::Region codes_in_stage, scales_in_stage;
   tile::RingShape ring;
 
+  int row_pairs;      ///< Of a panel, over all rows of x.
   int partial_pitch;  ///< Floats from one row of x to the next.
-  tile::Region ring_region, partial_region;
+  tile::ClusterSum::Shape cluster_sum;
+  tile::Region ring_region, partial_region, cluster_region;
   int shared_bytes;
 };
 
-/// Whether two blocks fit a Hopper multiprocessor, so that the next launch fills its ring while this one runs.
-bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry);
+/// Whether two blocks fit a Hopper multiprocessor, so that the next launch fills its ring while this one runs. With
+/// routing it could not.
+bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry,
+                const ptx::Target& target);
 
 /// Why no skinny schedule can serve the problem, if so.
 std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);

@@ -161,7 +161,7 @@ std::vector<RowSums> StepProduct::multiply(const Rows& rows, const std::vector<X
     if (columns == 1) {
       for (int side = 0; side < 2; ++side) {
         const U32 x_row = tile * tile::kMmaColumns + lane_.column(side);
-        sums.push_back({x_row, {total[side] * shortfall[side], total[2 + side] * shortfall[side]}, true});
+        sums.push_back({x_row, {total[side], total[2 + side]}, true, shortfall[side]});
       }
     } else {
       const auto across_columns = [&](int first) {

@@ -11,6 +11,7 @@ struct RowSums {
   dsl::U32 x_row;
   std::array<dsl::F32, 2> values;
   dsl::Pred owned;
+  dsl::F32 factor = 1.0F;  ///< A power of two that the values still lack.
 };
 
 class StepProduct {

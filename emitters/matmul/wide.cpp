@@ -59,6 +59,7 @@ class WideKernel {
       tasks_.for_each([&](const WideTask& task) {
         const Words sources = x_.sources(task);
         k_.loop("steps", task.steps, [&](const U32& step) {
+          if (schedule_.lead != 0) k_.let_next_kernel_start(step + schedule_.lead >= task.steps.end);
           for (int part = 0; part < x_.parts(); ++part) {
             x_ring.fill([&](const tile::Stage& stage) { x_.copy(stage, producer, task, sources, step, part); });
           }
@@ -75,7 +76,7 @@ class WideKernel {
     rings.x.join_team(team);
     const WideProduct product{k_, plan_, operands_, weights_, x_, rings, warp};
     k_.wait_for_previous_kernel();
-    k_.let_next_kernel_start();
+    if (schedule_.lead == 0) k_.let_next_kernel_start();
     tasks_.for_each([&](WideTask task) {
       task.team = team;
       task.steps = {task.steps.begin + team, task.steps.end, schedule_.teams};

@@ -25,8 +25,7 @@ WideEpilogue::WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOp
 
 void WideEpilogue::set_up() {
   if (!plan_.schedule.cluster_sums) return;
-  cluster_sum_.emplace(k_, plan_.schedule.teams, geometry_.consumers, geometry_.sum_tiles * plan_.schedule.columns / 2,
-                       geometry_.cluster_region.in(k_.shared_memory()));
+  cluster_sum_.emplace(k_, geometry_.cluster_sum, geometry_.cluster_region.in(k_.shared_memory()));
 }
 
 void WideEpilogue::store(const WideTask& task, const U32& warp, TileSums sums) const {

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "emitters/matmul/scale_stream.hpp"
-#include "ir/tile/cluster_sum.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -82,7 +81,8 @@ Settings settings_of(WideSchedule& s) {
           {"cluster_sums", &s.cluster_sums},
           {"swapped", &s.swapped},
           {"teams", &s.teams},
-          {"shuffled", &s.shuffled}};
+          {"shuffled", &s.shuffled},
+          {"lead", &s.lead}};
 }
 
 WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)
@@ -169,9 +169,10 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   y_region = shared.allocate(schedule.groups * y_boxes * y_box.bytes(), kSwizzlePeriod);
   x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
   w_region = shared.allocate(w_ring.bytes(), kSwizzlePeriod);
-  if (schedule.cluster_sums)
-    cluster_region =
-        shared.allocate(tile::ClusterSum::bytes(schedule.teams, consumers, sum_tiles * schedule.columns / 2));
+  if (schedule.cluster_sums) {
+    cluster_sum = {schedule.teams, consumers, sum_tiles * schedule.columns / 2};
+    cluster_region = shared.allocate(cluster_sum.bytes());
+  }
   shared_bytes = shared.bytes();
 
   // Wider MMAs hide the loads anyway.

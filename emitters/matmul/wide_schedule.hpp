@@ -20,6 +20,7 @@
 
 #include "emitters/problem.hpp"
 #include "emitters/settings.hpp"
+#include "ir/tile/cluster_sum.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/tile_loader.hpp"
 #include "ir/tile/warpgroup.hpp"
@@ -48,6 +49,8 @@ struct WideSchedule {
   int teams = 1;
   /// For FP4: a first step puts the columns of x in the order that is cheapest to decode for.
   bool shuffled = false;
+  /// The next launch may start this many steps before the last of a block's first tile, or with 0 at once.
+  int lead = 0;
 
   int mma_rows() const { return groups * row_tiles * tile::kGroupRows; }
   bool splits_in_workspace() const { return splits > 1 && !cluster_sums; }
@@ -106,6 +109,7 @@ struct WideGeometry : WideRoute {
   tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tiles.
   tile::RingShape w_ring, x_ring;
   int y_boxes;  ///< Of a group.
+  tile::ClusterSum::Shape cluster_sum;
   tile::Region w_region, x_region, y_region, cluster_region;
   int shared_bytes;
 

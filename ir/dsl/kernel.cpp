@@ -181,8 +181,8 @@ void Kernel::wait_for_previous_kernel() {
   if (has({Op::GridWait})) emit({Op::GridWait});
 }
 
-void Kernel::let_next_kernel_start() {
-  if (has({Op::GridLaunchDependents})) emit({Op::GridLaunchDependents});
+void Kernel::let_next_kernel_start(const Pred& guard) {
+  if (has({Op::GridLaunchDependents})) emit({Op::GridLaunchDependents}, {}, guard);
 }
 
 std::vector<Value> Kernel::emit(const ptx::Opcode& opcode, const std::vector<Value>& inputs, const Pred& guard) {

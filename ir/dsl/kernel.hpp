@@ -110,7 +110,7 @@ class Kernel {
 
   // Dependent launch. On targets without it kernels never overlap, and these emit nothing.
   void wait_for_previous_kernel();
-  void let_next_kernel_start();
+  void let_next_kernel_start(const Pred& guard = true);
 
   /// Any instruction of the table.
   std::vector<Value> emit(const ptx::Opcode& opcode, const std::vector<Value>& inputs = {}, const Pred& guard = true);

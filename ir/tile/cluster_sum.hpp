@@ -1,33 +1,44 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "ir/dsl/kernel.hpp"
 
 namespace ptxgen::tile {
 
-/// Adds up floats over the blocks of a cluster and over the teams of each, once, and in that order. Every team has
-/// `warps` warps, a multiple of the cluster's size, and the sums of warp w go to the block whose rank is w modulo that
-/// size.
+/// Adds up floats over the blocks of a cluster and over the teams of each, in that order. The sums of warp w go to the
+/// block whose rank is w modulo the cluster's size.
 class ClusterSum {
  public:
   using Values = std::vector<dsl::F32>;
+  static constexpr int kVector = 4;
 
-  /// `values` is for each lane, and a multiple of 4.
-  static int bytes(int teams, int warps, int values);
+  struct Shape {
+    int teams = 1;
+    int warps = 0;   ///< Of a team: a multiple of the cluster's size.
+    int values = 0;  ///< Of a lane: a multiple of `kVector`.
+    /// Whether it adds more than once. The warps of a block must then meet at a barrier between two rounds.
+    bool repeats = false;
+
+    int bytes() const;
+  };
 
   /// It may be used after the cluster's next barrier.
-  ClusterSum(dsl::Kernel& kernel, int teams, int warps, int values, const dsl::Ptr& memory);
+  ClusterSum(dsl::Kernel& kernel, const Shape& shape, const dsl::Ptr& memory);
 
   /// Runs `use` in the warps that get sums.
   void add(const dsl::U32& team, const dsl::U32& warp, const Values& values,
            const std::function<void(const Values&)>& use) const;
 
  private:
+  dsl::Ptr arrived(const dsl::U32& inbox) const;
+
   dsl::Kernel& k_;
-  int teams_;
-  dsl::Ptr memory_, arrived_;
+  Shape shape_;
+  dsl::Ptr memory_;
+  std::optional<dsl::Var> round_;
 };
 
 }  // namespace ptxgen::tile

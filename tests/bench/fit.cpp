@@ -5,6 +5,7 @@
 #include <cmath>
 #include <fstream>
 #include <map>
+#include <variant>
 
 #include <fmt/format.h>
 
@@ -19,28 +20,32 @@ using namespace ptxgen;
 using emitters::SkinnyWorkload;
 using emitters::WideWorkload;
 
+/// The other skeleton's schedules take part as rivals with fixed estimates, which keeps the two models comparable.
 template <class Workload>
 struct Sample {
-  Workload workload;
+  std::variant<SkinnyWorkload, WideWorkload> workload;
   double log_us;
+
+  double estimate(const typename Workload::Costs& costs) const {
+    if (const auto* own = std::get_if<Workload>(&workload)) return own->microseconds(costs);
+    return std::visit([](const auto& rival) { return rival.microseconds(); }, workload);
+  }
 };
 
 /// The samples of one linear, the fastest first.
 template <class Workload>
 using Contest = std::vector<Sample<Workload>>;
 
-/// Nothing if the schedule is another skeleton's.
-template <class Workload>
-std::optional<Workload> workload_of(const emitters::Problem& problem, const emitters::LinearSchedule& schedule,
-                                    const ptx::Target& target) {
+/// Nothing for the plain skeleton, which has no model.
+std::optional<std::variant<SkinnyWorkload, WideWorkload>> workload_of(const emitters::Problem& problem,
+                                                                      const emitters::LinearSchedule& schedule,
+                                                                      const ptx::Target& target) {
   const auto& whole = std::get<emitters::LinearProblem>(problem.operation);
   const emitters::LinearProblem linear = narrowed(whole, whole.m.max);
-  if constexpr (std::is_same_v<Workload, WideWorkload>) {
-    if (const auto* wide = std::get_if<emitters::WideSchedule>(&schedule))
-      return Workload{linear, {linear, problem.align, target}, *wide};
-  } else if (const auto* skinny = std::get_if<emitters::SkinnySchedule>(&schedule)) {
-    return Workload{linear, *skinny, target};
-  }
+  if (const auto* wide = std::get_if<emitters::WideSchedule>(&schedule))
+    return WideWorkload{linear, {linear, problem.align, target}, *wide};
+  if (const auto* skinny = std::get_if<emitters::SkinnySchedule>(&schedule))
+    return SkinnyWorkload{linear, *skinny, target};
   return std::nullopt;
 }
 
@@ -58,7 +63,7 @@ void read_table(const char* spec_file, const std::string& target_name, const cha
          std::getline(table, us, '\t') && std::getline(table, rest)) {
     const auto problem = std::ranges::find(spec.problems, name, &emitters::Problem::name);
     if (problem == spec.problems.end()) throw std::runtime_error(fmt::format("{} has no kernel {}", spec_file, name));
-    if (const auto workload = workload_of<Workload>(*problem, emitters::read_schedule({route, schedule}), target)) {
+    if (const auto workload = workload_of(*problem, emitters::read_schedule({route, schedule}), target)) {
       by_name[name].push_back({*workload, std::log(std::stod(us))});
     }
   }
@@ -78,7 +83,7 @@ double loss(const std::vector<Contest<Workload>>& contests, const typename Workl
   std::vector<double> estimates;
   for (const auto& contest : contests) {
     estimates.clear();
-    for (const auto& sample : contest) estimates.push_back(std::log(sample.workload.microseconds(costs)));
+    for (const auto& sample : contest) estimates.push_back(std::log(sample.estimate(costs)));
     const double least = std::ranges::min(estimates);
     double regret = 0, odds = 0, error = 0, weights = 0;
     for (std::size_t i = 0; i < contest.size(); ++i) {

@@ -6,7 +6,6 @@ python3 tests/bench/token_time.py build/ptxgen build/runtime/libptxgen_runtime.s
 import argparse
 import json
 import math
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import torch
+from compare.method import median_replay_us
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "docs/examples/pytorch"))
 
@@ -60,19 +60,6 @@ def random_weights(kernel):
     return weights.unbind()
 
 
-def median_us(graph):
-    """All replays are queued before any is read, so the GPU never waits for the host."""
-    for _ in range(WARM_UPS):
-        graph.replay()
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(SAMPLES + 1)]
-    events[0].record()
-    for event in events[1:]:
-        graph.replay()
-        event.record()
-    torch.cuda.synchronize()
-    return statistics.median(1000 * start.elapsed_time(end) for start, end in zip(events, events[1:]))
-
-
 def token_us(runtime, folder, kernels):
     """Each launch has weights of its own, and reads x only once the launch before it has finished."""
     inputs = {kernel["k"]: torch.randn(kernel["k"], device="cuda", dtype=torch.bfloat16) for kernel in kernels}
@@ -93,7 +80,8 @@ def token_us(runtime, folder, kernels):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         enqueue(replayed, constant_weights=True)
-    us = median_us(graph)
+    median_replay_us(graph, WARM_UPS)
+    us = median_replay_us(graph, SAMPLES)
 
     # `ptxgen bench` has held each kernel against the reference. A NaN equals nothing.
     for kernel, expected, y in zip(kernels, eager, replayed, strict=True):

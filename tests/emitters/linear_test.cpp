@@ -46,8 +46,8 @@ class RandomLinear {
 
   emitters::SkinnySchedule legal_schedule(const emitters::LinearProblem& problem, const ptx::Target& target) {
     while (true) {
-      const emitters::SkinnySchedule schedule{1 << below(5), 1 + below(9), 1 << below(3), 1 << below(3),
-                                              1 + below(4),  1 + below(4), 1 + below(4),  below(2) == 0};
+      const emitters::SkinnySchedule schedule{1 << below(5), 1 + below(9), 1 << below(3), 1 << below(3), 1 + below(4),
+                                              1 + below(4),  1 + below(4), below(2) == 0, 1 + below(2)};
       if (!refusal(problem, schedule, target)) return schedule;
     }
   }
@@ -57,20 +57,22 @@ class RandomLinear {
     const emitters::LinearProblem linear = narrowed(operation(problem), operation(problem).m.max);
     for (int attempt = 0; attempt < 2000 && !wide_obstacle(linear, target); ++attempt) {
       const int x_rows = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
-      const emitters::WideSchedule schedule{.columns = x_rows,
-                                            .groups = 1 + below(4),
-                                            .row_tiles = 1 + below(2),
-                                            .splits = one_of({1, 1, 2, 3, 4}),
-                                            .w_stages = 2 + below(2),
-                                            .x_stages = 2 + below(3),
-                                            .x_boxes = 1 << below(3),
-                                            .store_rows = one_of({0, 16, 64, x_rows / 2, x_rows}),
-                                            .cluster = 1 + below(2),
-                                            .residents = 1 + below(2),
-                                            .cluster_sums = below(2) == 0,
-                                            .swapped = below(2) == 0,
-                                            .shuffled = emitters::gains_by_shuffling(linear.weight) && below(2) == 0};
-      if (!refusal(linear, {linear, problem.align, target}, schedule, target)) return schedule;
+      emitters::WideSchedule schedule{.columns = x_rows,
+                                      .groups = 1 + below(4),
+                                      .row_tiles = 1 + below(2),
+                                      .splits = one_of({1, 1, 2, 3, 4}),
+                                      .w_stages = 2 + below(2),
+                                      .x_stages = 2 + below(3),
+                                      .x_boxes = 1 << below(3),
+                                      .store_rows = one_of({0, 16, 64, x_rows / 2, x_rows}),
+                                      .cluster = 1 + below(2),
+                                      .residents = 1 + below(2),
+                                      .cluster_sums = below(2) == 0,
+                                      .swapped = below(2) == 0,
+                                      .shuffled = emitters::gains_by_shuffling(linear.weight) && below(2) == 0};
+      if (refusal(linear, {linear, problem.align, target}, schedule, target)) continue;
+      schedule.lead = below(4);
+      return schedule;
     }
     return std::nullopt;
   }
@@ -154,6 +156,16 @@ TEST_CASE("rows of weights may begin anywhere in a piece") {
     for (const int m : {1, 8, 40}) {
       const Problem problem = linear(weight, "bf16", m, 75, k);
       check_everywhere(problem, Trial{problem, {}});
+    }
+  }
+}
+
+TEST_CASE("a cluster adds the sums of many panels, also if some of its warps have no step") {
+  for (const int k : {768, 1536, 2816}) {
+    for (const char* more : {"", R"(, "gate": "swiglu")", R"(, "groups": 3)"}) {
+      const Problem problem = linear("q4_k", "bf16", 11, 171, k, more);
+      const emitters::SkinnySchedule schedule{.x_rows = 8, .k_warps = k == 768 ? 2 : 3, .panel_bands = 2, .splits = 2};
+      check(problem, emit(problem, target("sm_90a"), {{11, schedule}}), Trial{problem, {}});
     }
   }
 }

@@ -41,6 +41,15 @@ TEST_CASE("a tile too small to fill the card splits k, and one of many does not"
   CHECK(splits(4096, 16384) == 1);
 }
 
+TEST_CASE("with few rows, a small n splits k over a cluster where the target has one") {
+  const emitters::Problem problem = linear("q4_k", "bf16", 1, 1024, 8192);
+  const auto splits = [&](std::string_view card) {
+    return std::get<SkinnySchedule>(plan(operation(problem), problem.align, target(card)).at(0).schedule).splits;
+  };
+  CHECK(splits("sm_90a") == 2);
+  CHECK(splits("sm_80") == 1);
+}
+
 TEST_CASE("the workspace grows with m, and a few rows need none") {
   for (const char* keys : {R"("weight": "q4_k", "input": "bf16")", R"("weight": "q4_k", "input": "f32")",
                            R"("weight": "fp4_planar", "input": "bf16")",
