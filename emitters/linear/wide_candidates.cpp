@@ -123,6 +123,7 @@ class Candidates {
   /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
   void add_leads(WideSchedule schedule) {
     found_.push_back(schedule);
+    if (!ptx::find_form({ptx::Op::GridLaunchDependents})->is_on(target_)) return;
     const std::int64_t idle = kTypicalSms - count_tiles(schedule) * schedule.splits;
     if (schedule.residents == 1 || problem_.routed() || idle < 0 || idle > kTypicalSms / 16) return;
     schedule.lead = kLeadSteps;
