@@ -21,13 +21,14 @@ using model::OperandRole;
 /// also refuses any access to them.
 class GuardedBuffer {
  public:
-  GuardedBuffer(const Device& device, std::string name, ByteView contents, std::uint64_t alignment,
-                std::uint64_t origin = 0)
+  GuardedBuffer(const Device& device, const runtime::Allocator& fenced, std::string name, ByteView contents,
+                std::uint64_t alignment, std::uint64_t origin = 0)
       : name_(std::move(name)),
-        offset_(kGuardBytes + alignment + -origin % (2 * alignment)),
         origin_(origin),
         bytes_(contents.size()),
-        memory_(device.context(), offset_ + bytes_ + kGuardBytes) {
+        memory_(device.context(), (bytes_ + 3 * alignment) / kGuardBytes * kGuardBytes + 3 * kGuardBytes, 1, fenced),
+        offset_(fenced.allocate ? (memory_.buffer().bytes - bytes_ + origin) / alignment * alignment - origin
+                                : kGuardBytes + alignment + -origin % (2 * alignment)) {
     memory_.upload(std::as_bytes(contents), offset_);
     for (const auto [offset, bytes] : guards()) {
       memory_.upload(std::vector(bytes, std::byte{kPoison}), offset);
@@ -52,7 +53,9 @@ class GuardedBuffer {
     std::uint64_t bytes;
   };
 
-  std::array<Span, 2> guards() const { return {{{0, offset_}, {offset_ + bytes_, kGuardBytes}}}; }
+  std::array<Span, 2> guards() const {
+    return {{{0, offset_}, {offset_ + bytes_, memory_.buffer().bytes - offset_ - bytes_}}};
+  }
 
   Bytes download(Span span) const {
     Bytes bytes(span.bytes);
@@ -61,10 +64,10 @@ class GuardedBuffer {
   }
 
   std::string name_;
-  std::uint64_t offset_;
   std::uint64_t origin_;  ///< From the first byte to element [0, ..., 0], which is what must be aligned.
   std::uint64_t bytes_;
   runtime::DeviceMemory memory_;
+  std::uint64_t offset_;
 };
 
 /// Gives the simulator's words for a check that `work` failed, or nothing.
@@ -105,7 +108,7 @@ Trial::Trial(const emitters::Problem& problem, Sizes sizes, Operands operands)
       operands_(std::move(operands)),
       judge_(make_judge(problem, sizes_, operands_)) {}
 
-Verdict Trial::check(const Device& device, const LoadedKernel& kernel) const {
+Verdict Trial::check(const Device& device, const LoadedKernel& kernel, const runtime::Allocator& fenced) const {
   const std::vector<model::Operand>& operands = kernel.kernel().operands;
   const model::Plan plan = kernel.plan(values_of(kernel.kernel().variables, sizes_));
   const std::optional<std::size_t> relayed = input_to_relay(kernel, plan);
@@ -117,16 +120,18 @@ Verdict Trial::check(const Device& device, const LoadedKernel& kernel) const {
     const model::Operand& operand = operands[i];
     const model::Layout& layout = plan.operands[i];
     if (i == relayed || operand.role == OperandRole::Output) {
-      guarded.emplace_back(device, operand.name, Bytes(layout.bytes, kPoison), operand.alignment, layout.origin);
+      guarded.emplace_back(device, fenced, operand.name, Bytes(layout.bytes, kPoison), operand.alignment,
+                           layout.origin);
     } else {
-      guarded.emplace_back(device, operand.name, operands_.at(operand.name), operand.alignment, layout.origin);
+      guarded.emplace_back(device, fenced, operand.name, operands_.at(operand.name), operand.alignment, layout.origin);
     }
     buffers.push_back(guarded.back().buffer());
     if (i == relayed) {
       relay.emplace(device, *ptx::find_target(kernel.code().target), operands_.at(operand.name), guarded[i].whole());
     }
   }
-  guarded.emplace_back(device, "the workspace", Bytes(plan.workspace_bytes, kPoison), model::kWorkspaceAlignment);
+  guarded.emplace_back(device, fenced, "the workspace", Bytes(plan.workspace_bytes, kPoison),
+                       model::kWorkspaceAlignment);
 
   const std::vector<float> scalars = scalars_of(kernel.kernel(), operands_);
   const std::string fault = fault_in(device, [&] {

@@ -24,8 +24,9 @@ class Trial {
 
   /// Each operand lies between guard bytes, and is no more aligned than the kernel asks. The output starts poisoned,
   /// and the last input is written by a kernel that this one is launched to overlap. A fault is a failed verdict in the
-  /// simulator; on a GPU it ruins the context, and throws.
-  Verdict check(const Device& device, const LoadedKernel& kernel) const;
+  /// simulator; on a GPU it ruins the context, and throws. If `fenced` gives memory that ends at an unmapped page,
+  /// each operand ends as near to that page as its alignment allows.
+  Verdict check(const Device& device, const LoadedKernel& kernel, const runtime::Allocator& fenced = {}) const;
 
  private:
   Sizes sizes_;

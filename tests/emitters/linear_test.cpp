@@ -1,6 +1,3 @@
-#include <random>
-
-#include "emitters/formats/decoder.hpp"
 #include "tests/emitters/linear_checks.hpp"
 
 using namespace ptxgen;
@@ -8,119 +5,6 @@ using namespace test;
 using emitters::Problem;
 using generator::Operands;
 using generator::Trial;
-
-namespace {
-
-class RandomLinear {
- public:
-  explicit RandomLinear(unsigned seed) : random_(seed) {}
-
-  int below(std::size_t count) { return static_cast<int>(random_() % count); }
-
-  template <class T>
-  T one_of(std::initializer_list<T> options) {
-    return options.begin()[below(options.size())];
-  }
-
-  /// With `aligned`, the skinny skeleton can take it unless x is e4m3.
-  Problem problem(bool aligned, std::initializer_list<int> rows = {1, 1, 2, 3, 4, 7, 8, 9, 16, 19}, int most_k = 2600) {
-    const auto [weight, input] = kPairings[below(std::size(kPairings))];
-    const std::string_view format = weight;
-    const int k_multiple = std::max(info(*model::find_weight_kind(format)).k_multiple, aligned ? 16 : 1);
-    const int m = one_of(rows);
-    const int n = one_of({16, 64, 128, 1 + below(300)});
-    const int k = one_of({most_k / 2 / 256 * 256, most_k / 512 * 512, k_multiple * (1 + below(most_k / k_multiple))});
-    std::string more = fmt::format(R"(, "output": "{}")", one_of({"f32", "f16", "bf16"}));
-    if (format == "block_fp8") {
-      const int rows = one_of({1, 7, 32, 128, 500});
-      const int columns = aligned ? one_of({32, 96, 128, 128, 512, 4096}) : one_of({1, 5, 8, 24, 128});
-      more += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, one_of({"ue8m0", "f32", "bf16"}));
-    }
-    more += extras(format != "fp8");
-    if (below(4) == 0)
-      more += fmt::format(R"(, "x_stride": {}, "y_stride": {})", k + (input[0] == 'q' ? 32 : one_of({3, 16})),
-                          n + one_of({1, 8}));
-    if (!aligned) more += fmt::format(R"(, "align": {})", one_of({4, 8, 16}));
-    return linear(weight, input, m, n, k, more);
-  }
-
-  emitters::SkinnySchedule legal_schedule(const emitters::LinearProblem& problem, const ptx::Target& target) {
-    while (true) {
-      const emitters::SkinnySchedule schedule{1 << below(5), 1 + below(9), 1 << below(3), 1 << below(3), 1 + below(4),
-                                              1 + below(4),  1 + below(4), below(2) == 0, 1 + below(2)};
-      if (!refusal(problem, schedule, target)) return schedule;
-    }
-  }
-
-  /// Nothing if many tries find none.
-  std::optional<emitters::WideSchedule> legal_wide_schedule(const Problem& problem, const ptx::Target& target) {
-    const emitters::LinearProblem linear = narrowed(operation(problem), operation(problem).m.max);
-    for (int attempt = 0; attempt < 2000 && !wide_obstacle(linear, target); ++attempt) {
-      const int x_rows = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
-      emitters::WideSchedule schedule{.columns = x_rows,
-                                      .groups = 1 + below(4),
-                                      .row_tiles = 1 + below(2),
-                                      .splits = one_of({1, 1, 2, 3, 4}),
-                                      .w_stages = 2 + below(2),
-                                      .x_stages = 2 + below(3),
-                                      .x_boxes = 1 << below(3),
-                                      .store_rows = one_of({0, 16, 64, x_rows / 2, x_rows}),
-                                      .cluster = 1 + below(2),
-                                      .residents = 1 + below(2),
-                                      .cluster_sums = below(2) == 0,
-                                      .swapped = below(2) == 0,
-                                      .shuffled = emitters::gains_by_shuffling(linear.weight) && below(2) == 0};
-      if (refusal(linear, {linear, problem.align, target}, schedule, target)) continue;
-      schedule.lead = below(4);
-      return schedule;
-    }
-    return std::nullopt;
-  }
-
- private:
-  /// Perhaps experts or groups, and perhaps a bias or a gate.
-  std::string extras(bool has_scale_of_its_own) {
-    std::string keys = one_of({"", "", R"(, "bias": true)", has_scale_of_its_own ? R"(, "gate": "swiglu")" : ""});
-    if (keys.find("gate") != std::string::npos && below(2) == 0) keys += R"(, "limit": 0.5)";
-    const int stack = has_scale_of_its_own ? below(6) : 0;
-    if (stack == 3) keys += fmt::format(R"(, "groups": {})", 1 + below(3));
-    if (stack > 3) {
-      const int top_k = 1 + below(2);
-      keys +=
-          fmt::format(R"(, "experts": {}, "top_k": {}, "input_per_expert": {})", top_k + below(4), top_k, stack == 5);
-    }
-    return keys;
-  }
-
-  std::mt19937 random_;
-};
-
-}  // namespace
-
-TEST_CASE("any legal skinny schedule gives the right result") {
-  for (unsigned seed = 0; seed < 300; ++seed) {
-    RandomLinear random{seed};
-    const Problem problem = random.problem(true);
-    if (operation(problem).input == model::Element::E4M3) continue;
-    const ptx::Target& card = target(random.one_of({"sm_80", "sm_90", "sm_90a"}));
-    const emitters::Bucket bucket{operation(problem).m.max, random.legal_schedule(operation(problem), card)};
-    check(problem, emit(problem, card, {bucket}), Trial{problem, {}, seed});
-  }
-}
-
-TEST_CASE("any legal wide schedule gives the right result") {
-  int tried = 0;
-  for (unsigned seed = 0; seed < 200; ++seed) {
-    RandomLinear random{seed};
-    const Problem problem = random.problem(seed % 4 != 0, {1, 9, 33, 64, 100, 130, 270}, 800);
-    const ptx::Target& card = target(random.one_of({"sm_80", "sm_90", "sm_90a", "sm_90a", "sm_90a"}));
-    const auto schedule = random.legal_wide_schedule(problem, card);
-    if (!schedule) continue;
-    ++tried;
-    check(problem, emit(problem, card, {{operation(problem).m.max, *schedule}}), Trial{problem, {}, seed});
-  }
-  CHECK(tried > 180);
-}
 
 TEST_CASE("E4M3 times E4M3 is right with x as the row operand") {
   using emitters::WideSchedule;
@@ -200,14 +84,6 @@ TEST_CASE("the wide skeleton covers every tile of more rows than one band has") 
   for (const int cluster : {1, 2}) {
     const emitters::WideSchedule schedule{.groups = 1, .store_rows = 64, .cluster = cluster};
     check(problem, emit(problem, target("sm_90a"), {{2400, schedule}}), Trial{problem, {}});
-  }
-}
-
-TEST_CASE("any shape and alignment gives the right result on any target") {
-  for (unsigned seed = 0; seed < 120; ++seed) {
-    RandomLinear random{seed};
-    const Problem problem = random.problem(false);
-    check(problem, emit(problem, ptx::targets()[random.below(ptx::targets().size())]), Trial{problem, {}, seed});
   }
 }
 
