@@ -19,6 +19,8 @@ set_source_files_properties(${bundle}/pair-1.0.c PROPERTIES
 set_source_files_properties(${bundle}/as_cxx.cpp PROPERTIES COMPILE_OPTIONS "${strict}")
 
 ptxgen_test(c_plan_test SOURCES plan_test.cpp recording_driver.cpp ${bundle}/pair-1.0.c LINKS ptxgen_runtime)
+# No fresh memory is zero, so a PTX text that lacks its terminator shows.
+set_tests_properties(c_plan_test PROPERTIES ENVIRONMENT MALLOC_PERTURB_=85)
 ptxgen_test(c_run_test SOURCES run_test.cpp ${bundle}/as_cxx.cpp LINKS ptxgen_runtime ptxgen_sim_libcuda)
 file(RELATIVE_PATH bundle_from_root ${PROJECT_SOURCE_DIR} ${bundle})
 foreach(test c_plan_test c_run_test)

@@ -61,6 +61,7 @@ CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status)
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* text, unsigned /*count*/, CUjit_option* /*options*/,
                             void** values) {
+  if (!driver.has_jit) return CUDA_ERROR_JIT_COMPILER_NOT_FOUND;
   const CUresult result = answer([&] {
     driver.ptx = static_cast<const char*>(text);
     ++driver.modules;

@@ -24,6 +24,7 @@ struct RecordingDriver {
   runtime::DeviceInfo device{.capability = 90, .sm_count = 132, .max_shared_bytes = 227 << 10, .driver_version = 13000};
   bool capturing = false;
   int calls_until_failure = -1;
+  bool has_jit = true;
   /// The size of each of an entry's parameters.
   std::function<std::vector<std::size_t>(const std::string& entry)> parameter_bytes;
 
