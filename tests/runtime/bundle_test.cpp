@@ -1,10 +1,9 @@
 #include "runtime/bundle.hpp"
 
-#include <cstdlib>
-
 #include "runtime/model/requirements.hpp"
 #include "runtime/target_choice.hpp"
 #include "support.hpp"
+#include "tests/scratch.hpp"
 
 namespace ptxgen::runtime {
 namespace {
@@ -64,15 +63,9 @@ TEST_CASE("a bundle whose files disagree with its manifest is refused") {
   }
   CHECK_REFUSED(BadBundle, words, Bundle::from_files(files));
 
-  std::string folder = std::filesystem::temp_directory_path() / "ptxgen-bundle-XXXXXX";
-  REQUIRE(mkdtemp(folder.data()) != nullptr);
-  for (const auto& [path, text] : files) {
-    const auto full = std::filesystem::path(folder) / path;
-    std::filesystem::create_directories(full.parent_path());
-    std::ofstream(full) << text;
-  }
-  CHECK_REFUSED(BadBundle, words, Bundle::open(folder));
-  std::filesystem::remove_all(folder);
+  const test::Scratch folder;
+  for (const auto& [path, text] : files) folder.write(path, text);
+  CHECK_REFUSED(BadBundle, words, Bundle::open(folder.path()));
 }
 
 TEST_CASE("each card gets the newest target that it can run") {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "child.hpp"
 #include "simulated.hpp"
 
 namespace ptxgen::test {
@@ -10,6 +11,7 @@ namespace {
 namespace cu = runtime::cu;
 
 constexpr cu::Result kUnknownError = 999;
+constexpr cu::Result kDeinitialized = 4;
 constexpr int kGlobalMode = 0;
 
 /// Goes past the spy, so it may be called from inside it.
@@ -148,6 +150,13 @@ TEST_CASE_FIXTURE(OnSimulator,
 TEST_CASE("first contact with the driver" * doctest::skip()) {
   Spy spy;
   const GatherHandles gather;
+  // What needs no GPU leaves the driver alone, so that the process may still fork.
+  std::uint64_t bytes = 0;
+  ok(ptxgen_kernel_workspace_bytes(gather.kernel, GatherHandles::kSizes.data(), 2, &bytes));
+  ok(ptxgen_weights_check(gather.kernel, &GatherHandles::kWeights));
+  ptxgen_collect();
+  CHECK(spy.calls.empty());
+
   const auto prepare = [&] { return ptxgen_kernel_prepare(gather.kernel, nullptr); };
   hide_driver = true;
   check_error(PTXGEN_NO_DRIVER, "install one", prepare());
@@ -186,6 +195,40 @@ TEST_CASE_FIXTURE(OnSimulator, "a failure of the device has its own status and s
   const Gpu turing;
   const Handles outer("generated/einsum", "outer");
   check_error(PTXGEN_NO_TARGET, "add a target up to sm_75", ptxgen_kernel_prepare(outer.kernel, turing.stream));
+}
+
+TEST_CASE_FIXTURE(OnSimulator, "a forked child is told why it cannot launch, and its parent carries on") {
+  const GatherHandles gather(stream);
+  const GatherCall call(stream);
+  ok(call.launch(gather, 4));
+  CHECK(forked_child_is_told_why(call, gather, 4));
+  ok(call.launch(gather, 8));
+  CHECK(call.take_results() == call.expected(8));
+}
+
+TEST_CASE_FIXTURE(OnSimulator, "exit calls no driver, whatever is still open, cached or uncollected") {
+  const GatherCall call(stream);
+  const GatherHandles open(stream);
+  ok(call.launch(open, 4));
+  GatherHandles uncollected(stream);
+  Graph graph(stream, [&] { ok(call.launch(uncollected, 8)); });
+  uncollected.close();
+  graph.destroy();
+  CHECK(succeeds_in_child([&]() -> bool {
+    interfere = [](std::string_view) -> cu::Result { std::_Exit(1); };
+    std::exit(0);
+  }));
+}
+
+TEST_CASE_FIXTURE(OnSimulator, "handles that are closed after the driver has shut down release nothing") {
+  GatherHandles gather(stream);
+  ok(GatherCall(stream).launch(gather, 4));
+  calls.clear();
+  interfere = [](std::string_view) { return kDeinitialized; };
+  gather.close();
+  interfere = nullptr;
+  CHECK_FALSE(calls.empty());
+  for (const char* release : {"cuModuleUnload", "cuMemFree_v2"}) CHECK(std::ranges::count(calls, release) == 0);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <doctest/doctest.h>
 
 #include "caller.hpp"
+#include "child.hpp"
 #include "routed.hpp"
 
 namespace ptxgen::test {
@@ -186,6 +187,14 @@ TEST_CASE_FIXTURE(OnGpu, "a kernel works from a fresh thread and in two contexts
   ok(call.launch(gather, 3));
   CHECK(other_call.take_results() == other_call.expected(8));
   CHECK(call.take_results() == call.expected(3));
+}
+
+TEST_CASE_FIXTURE(OnGpu, "a forked child is told why it cannot launch") {
+  const GatherHandles gather(stream);
+  const GatherCall call(stream);
+  ok(call.launch(gather, 4));
+  CHECK(forked_child_is_told_why(call, gather, 4));
+  CHECK(call.take_results() == call.expected(4));
 }
 
 TEST_CASE_FIXTURE(OnGpu, "a host pointer is refused, unless the device can reach pageable memory") {

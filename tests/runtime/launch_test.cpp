@@ -248,6 +248,20 @@ TEST_CASE("an unusable driver is reported as such") {
   CHECK_REFUSED(Driver, "forked", Driver(Spy::resolve));
 }
 
+// cuGetProcAddress would give other signatures for other versions.
+TEST_CASE("every version of the driver is asked for the same exported names") {
+  Spy spy;
+  static std::set<std::string> asked;
+  const auto names_asked_of = [&](int version) {
+    spy.version = version;
+    const Driver driver([](const char* name) { return Spy::resolve(asked.emplace(name).first->c_str()); });
+    return std::exchange(asked, {});
+  };
+  const std::set<std::string> names = names_asked_of(11060);
+  CHECK(names_asked_of(14000) == names);
+  CHECK(std::ranges::none_of(names, [](const std::string& name) { return name.starts_with("cuGetProcAddress"); }));
+}
+
 TEST_CASE("with each driver call failing in turn, the error is reported and nothing leaks") {
   Spy spy;
   const Driver driver(Spy::resolve);

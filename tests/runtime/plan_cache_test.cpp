@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <map>
 #include <numeric>
 
@@ -61,6 +62,40 @@ TEST_CASE_FIXTURE(Gathering, "a plan is keyed by its context and its kernel, but
   CHECK(small_call.take_results()[0] == call.expected(32)[0] - 16 + 7);
   CHECK(hits([&] { return call.launch(gather, 32); }));
   gather.close();
+}
+
+TEST_CASE_FIXTURE(Gathering, "one kernel serves two devices, and its cached plans any thread under any context") {
+  const Gpu second(1);
+  const GatherCall second_call(second.stream);
+  GatherHandles there(second.stream);
+  there.kernel = gather.kernel;
+  const auto hits_on_both = [&] {
+    return hits([&] { return call.launch(gather, 4); }) + hits([&] { return second_call.launch(there, 4); });
+  };
+  const auto check_results = [&] {
+    CHECK(call.take_results() == call.expected(4));
+    CHECK(second_call.take_results() == call.expected(4));
+  };
+  CHECK(hits_on_both() == 0);
+  check_results();
+  CHECK(hits_on_both() == 2);
+  check_results();
+  CHECK(std::async(std::launch::async, hits_on_both).get() == 2);
+  check_results();
+  gather.close();
+}
+
+TEST_CASE_FIXTURE(Gathering, "evicting a plan calls no driver, so a capture that used it stays valid") {
+  Graph graph(stream, [&] {
+    ok(call.launch(gather, 4));
+    calls.clear();
+    ptxgen_plan_cache_set_limit(0);
+    CHECK(counters().plan_evictions == 1);
+    CHECK(calls.empty());
+  });
+  graph.replay();
+  CHECK(call.take_results() == call.expected(4));
+  graph.destroy();
 }
 
 TEST_CASE_FIXTURE(OnSimulator, "a kernel that takes the place of a closed one does not inherit its plans") {
