@@ -1,5 +1,9 @@
 // libptxgen as its users meet it: only its public headers, and the simulator's libcuda.so.1.
+#include <algorithm>
+#include <clocale>
+#include <cstdlib>
 #include <future>
+#include <locale>
 #include <map>
 
 #include "ptxgen_compile.hpp"
@@ -24,6 +28,34 @@ Contents contents_of(const Bundle& bundle) {
   return contents;
 }
 
+/// While it lives, C and C++ write 1234.5 as 1.234,5. C's locale is compiled here, since few hosts have one installed.
+class DecimalComma {
+ public:
+  DecimalComma() : previous_(std::locale::global({std::locale::classic(), new Punctuation})) {
+    folder_.write("source", "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n");
+    // Its status is that of a warning, about the categories that the source lacks.
+    const std::string command = "cd '" + folder_.path().string() + "' && localedef -c -i source ./comma 2>log";
+    [[maybe_unused]] const int status = std::system(command.c_str());
+    setenv("LOCPATH", folder_.path().c_str(), 1);
+    if (!std::setlocale(LC_NUMERIC, "comma")) MESSAGE("C's locale is NOT checked: that takes a working localedef");
+    unsetenv("LOCPATH");
+  }
+  DecimalComma(const DecimalComma&) = delete;
+  DecimalComma& operator=(const DecimalComma&) = delete;
+  /// A locale that has a name becomes C's too.
+  ~DecimalComma() { std::locale::global(previous_); }
+
+ private:
+  struct Punctuation : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    char do_thousands_sep() const override { return '.'; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+
+  std::locale previous_;
+  Scratch folder_;
+};
+
 TEST_CASE("threads compile at once, and get the same bundle") {
   std::vector<std::future<Bundle>> bundles(8);
   for (auto& bundle : bundles) bundle = std::async(std::launch::async, compile, kSpec);
@@ -34,6 +66,32 @@ TEST_CASE("threads compile at once, and get the same bundle") {
 
 TEST_CASE("compiling gives the bytes of generate") {
   CHECK(contents_of(compile(contents_of_file("specs/einsum.json"))) == contents_of(Bundle::open("generated/einsum")));
+}
+
+TEST_CASE("a locale with a decimal comma and grouped digits changes no byte") {
+  constexpr std::string_view kFractions = R"({"kernels": [
+    {"name": "up", "op": "linear", "weight": "q4_k", "n": 14336.0, "k": 4096, "m": 1, "input": "bf16",
+     "gate": "swiglu", "limit": 1234.5},
+    {"name": "flip", "op": "einsum", "equation": "ij->ji", "dtype": "f32", "shapes": [[3000, 5000]]}]})";
+  const Contents expected = contents_of(compile(kFractions));
+  const DecimalComma locale;
+  const Bundle bundle = compile(kFractions);
+  CHECK(contents_of(bundle) == expected);
+  CHECK(contents_of(Bundle::open_memory(bundle.files())) == expected);
+}
+
+TEST_CASE("files are ASCII with no NUL, and load from memory in which other bytes follow them") {
+  const Bundle compiled = compile(kSpec);
+  Contents unterminated = contents_of(compiled);
+  std::vector<ptxgen_file> files;
+  for (auto& [path, text] : unterminated) {
+    CHECK(std::ranges::all_of(text, [](char next) { return next == '\n' || (next >= ' ' && next <= '~'); }));
+    const std::size_t bytes = text.size();
+    text += "no PTX";
+    files.push_back({path.c_str(), text.data(), bytes});
+  }
+  const DropIn device;
+  CHECK_NOTHROW(Bundle::open_memory(files).prepare(nullptr));
 }
 
 TEST_CASE("a compiled bundle is searched, described and launched") {

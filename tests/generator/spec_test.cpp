@@ -181,6 +181,7 @@ TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
            {"8", R"(8, "align": 24)", "/align: 24 is not a power of two"},
            {"8", R"(8, "tensors": "w")", "/tensors: found the string \"w\"; expected a list"},
            {R"(: "k")", R"(: "2x")", "/name: \"2x\" is not a C identifier"},
+           {R"(: "k")", R"(: "\u03B1")", "is not a C identifier; use ASCII letters"},
            {R"(: "k")", R"(: "")", "/name: \"\" is not a C identifier"},
            {R"("kernels")", R"("targets": [], "kernels")", "/targets: the list is empty"},
            {R"("kernels")", R"("version": 2, "new_key": 0, "kernels")", "/version: found 2; expected 1"},

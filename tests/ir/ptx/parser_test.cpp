@@ -156,6 +156,19 @@ TEST_CASE("spacing, block comments and other spellings of a number change nothin
   CHECK(print(parse(text)) == kSample);
 }
 
+TEST_CASE("a comment prints as one line of ASCII, whatever it holds") {
+  const std::string text{"a\xE2\x80\x94z\n\0.", 8};
+  Module module = parse(kSample);
+  module.comment = module.entries[0].comment = {text};
+  for (Statement& statement : module.entries[0].body) {
+    if (auto* comment = std::get_if<Comment>(&statement.content)) comment->text = text;
+  }
+  std::string expected = kSample;
+  for (const char* comment : {"About the module.", "About the entry.", "A loop."})
+    expected = replaced(expected, comment, "a???z??.");
+  CHECK(print(module) == expected);
+}
+
 TEST_CASE("statements know their lines") {
   const Module module = parse(kSample);
   CHECK(module.entries[0].body.front().line == 19);

@@ -85,6 +85,7 @@ TEST_CASE("tensor stores") {
   const Sample store = tensor_store_sample(kTensor, {0, 0}, "cp.async.bulk.wait_group.read");
   check_twins(store, {{kProxyFence, "", "no fence.proxy.async between"},
                       {"bar.sync 0, 256;", "", "reads shared offset 16"},
+                      {"%r20, 0;", "%r20, 4;", "innermost coordinate 4 is misaligned"},
                       {"%r21, 0;", "%r21, -1;", "negative coordinate"},
                       {"}], [%r1]", "}], [%r1+16]", "must be a multiple of 128"},
                       {"read 0;", "read 1;", "may still be read"},
