@@ -4,7 +4,7 @@ gives it, that shows them to be the right ones."""
 import json
 import unittest
 
-from models import E4M3, ModelTest, blocks, floats, fp8, np, small_gpt_oss, small_v4
+from models import E4M3, ModelTest, blocks, floats, fp8, nibbles, np, powers, small_gpt_oss, small_v4
 
 LINEAR = {"name": "mine", "op": "linear", "weight": "q4_k", "m": 1, "n": 8, "k": 512, "input": "f32"}
 
@@ -41,6 +41,19 @@ class VerifyModelTest(ModelTest):
             spoilt = tensors[name].copy()
             spoilt.view(np.uint8)[place] = 0xFF
             self.assertIn(words, self.verify(self.write_checkpoint(tensors | {name: spoilt}, config), status=2))
+
+    def test_scales_are_found_under_each_name_and_read_as_their_type(self):
+        bytes_, codes = powers(2, 2, dtype=np.uint8), floats(130, 130, dtype=E4M3)
+        planes = [(codes, scales) for scales in (powers(2, 2), bytes_, floats(2, 2, dtype=np.float32), floats(2, 2))]
+        planes += [(nibbles(2, 32), scales) for scales in (powers(2, 2), bytes_)]
+        for name in ("a.scale", "a.weight_scale_inv", "a.weight_scale"):
+            for weight, scales in planes:
+                with self.subTest(name=name, weight=weight.dtype, scales=scales.dtype):
+                    spoilt = scales.copy()
+                    spoilt.view(np.uint8)[1, -scales.itemsize :] = 0xFF
+                    model = self.write_checkpoint({"a.weight": weight, name: spoilt})
+                    self.imported(model, "--max-m", 1)
+                    self.assertIn('"a.weight": scales[1, 1]', self.verify(model, status=2))
 
     def test_ranks_copy_scales_that_span_the_cut(self):
         shapes = {"q_proj": (192, 160), "o_proj": (160, 192), "up_proj": (300, 160), "down_proj": (160, 300)}
