@@ -1,6 +1,7 @@
 // How einsums are planned and compiled. tests/generator/einsum_property_test.cpp checks their results.
 #include "emitters/einsum/einsum.hpp"
 
+#include <bit>
 #include <limits>
 #include <random>
 
@@ -98,6 +99,29 @@ TEST_CASE("a tree over the limit is sliced, at any size, and one that cannot be 
   for (const std::int64_t n : {1, 100, 5000}) CHECK(launch_plan(named, {n}).workspace_bytes <= 1000000);
   CHECK_THROWS(
       einsum("ij,jk,kl->il", "f32", "[[9000, 9000], [9000, 9000], [9000, 9000]]", R"(, "workspace_limit": 16)"));
+}
+
+TEST_CASE("a factor that comes last in the equation makes no temporary larger than a matrix") {
+  const Problem problem = einsum("ij,jk,kl,jk->il", "f32", "[[500, 500], [500, 500], [500, 500], [500, 500]]");
+  const EinsumPlan plan = plan_of(problem);
+  CHECK(plan.pairwise);
+  for (const TreeStep& step : plan.tree) CHECK(std::popcount(step.result) <= 2);
+  CHECK(planned_flops(std::get<EinsumProblem>(problem.operation)) < 5 * 500.0 * 500 * 500);
+}
+
+TEST_CASE("no route puts a batch where a grid ends at 65,535") {
+  for (const auto& [problem, route] :
+       {std::pair{einsum("bij,bjk->bik", "f16", R"([["b", 64, 64], ["b", 64, 64]])", R"(, "route": "generic")"),
+                  "generic"},
+        {einsum("bij,bjk->bik", "f16", R"([["b", 64, 64], ["b", 64, 64]])", R"(, "route": "gemm")"), "gemm"},
+        {einsum("bij->bji", "f16", R"([["b", 64, 64]])"), "transpose"}}) {
+    for (const char* card : {"sm_80", "sm_90a"}) {
+      const model::Code code{.variants = emit(problem, target(card)).variants};
+      const model::Plan plan = make_plan(describe(problem), code, std::array<std::int64_t, 1>{1'000'000}, 132);
+      CHECK(code.variants[plan.variant].route == route);
+      for (const model::PlannedStep& step : plan.steps) CHECK(std::max(step.grid[1], step.grid[2]) <= 65'535);
+    }
+  }
 }
 
 TEST_CASE("a long dot product fills the GPU, and an empty output launches nothing") {

@@ -1,10 +1,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include "ir/ptx/printer.hpp"
 #include "tests/emitters/support.hpp"
+#include "tests/scratch.hpp"
 #include "tests/skip.hpp"
 
 using namespace ptxgen;
@@ -20,11 +20,11 @@ void check_assembles(const emitters::Emitted& emitted) {
       fmt::format("'{0}' --warn-on-spills --warn-on-local-memory-usage -arch={1} '{2}' -o '{2}.cubin' >'{2}.log' 2>&1",
                   PTXGEN_PTXAS, emitted.module.target->name, path)
           .c_str());
-  std::ostringstream log;
-  log << std::ifstream{path + ".log"}.rdbuf();
   INFO(emitted.module.comment.back(), " on ", emitted.module.target->name, ": ", emitted.variants.back().schedule);
   CHECK(status == 0);
-  CHECK(log.str() == "");
+  CHECK(contents_of_file(path + ".log") == "");
+  // What a card lacks, ptxas turns into a call to the driver, which is slow and reserves gigabytes.
+  if (status == 0) CHECK(contents_of_file(path + ".cubin").find("__cuda_syscall") == std::string::npos);
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
-// Quantising to E4M3, against the reference: on the GPU if there is one, else in the simulator.
+// Quantising, against the reference: on the GPU if there is one, else in the simulator.
 #include <cmath>
 #include <limits>
 
 #include "generator/check/codec.hpp"
-#include "generator/check/trial.hpp"
-#include "tests/emitters/support.hpp"
+#include "tests/emitters/linear_checks.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -12,14 +11,9 @@ namespace {
 using generator::Trial;
 using enum model::Element;
 
-void check(const Problem& problem, const Trial& trial, const char* target = "sm_75") {
-  static const generator::Device device{generator::DeviceKind::Auto};
-  if (!device.can_run(test::target(target))) return;
-  const Emitted emitted = emit(problem, test::target(target));
-  INFO(emitted.module.comment.back(), " on ", std::string{target}, " at ", generator::to_string(trial.sizes()));
-  const generator::Verdict verdict = trial.check(device, device.load(describe(problem), emitted));
-  CHECK(verdict.failure == "");
-  CHECK(verdict.compared > 0);
+void check_on(const char* card, const Problem& problem, const Trial& trial) {
+  INFO("at ", generator::to_string(trial.sizes()));
+  test::check(problem, emit(problem, test::target(card)), trial);
 }
 
 /// Each row is one block, and each kind of scale is tried.
@@ -28,7 +22,7 @@ void check_rows(const std::vector<float>& x, std::int64_t k) {
   for (const bool power_of_two : {false, true}) {
     const Problem problem{.name = "k",
                           .operation = QuantizeProblem{{std::ssize(x) / k}, {k}, F32, E4M3, k, power_of_two}};
-    check(problem, Trial{problem, {}, {{"x", generator::Bytes(bytes, bytes + x.size() * sizeof(float))}}});
+    check_on("sm_75", problem, Trial{problem, {}, {{"x", generator::Bytes(bytes, bytes + x.size() * sizeof(float))}}});
   }
 }
 
@@ -40,7 +34,7 @@ TEST_CASE("quantize to e4m3 is right for any block, row length, input and alignm
       const Problem problem{.name = "k",
                             .align = turn % 5 == 4 ? 1 : 16,
                             .operation = QuantizeProblem{{3}, {k}, input, E4M3, block, turn % 2 == 0}};
-      check(problem, Trial{problem, {}, turn}, std::array{"sm_75", "sm_80", "sm_90a"}[turn / 2 % 3]);
+      check_on(std::array{"sm_75", "sm_80", "sm_90a"}[turn / 2 % 3], problem, Trial{problem, {}, turn});
       ++turn;
     }
   }
@@ -49,7 +43,7 @@ TEST_CASE("quantize to e4m3 is right for any block, row length, input and alignm
 TEST_CASE("quantize to e4m3 takes m and k at launch") {
   for (const std::int64_t block : {128, 1000}) {
     const Problem problem{.name = "k", .operation = QuantizeProblem{{40, true}, {4096, true}, BF16, E4M3, block}};
-    for (const std::int64_t k : {1, 136, 1029}) check(problem, Trial{problem, {{"m", 19}, {"k", k}}}, "sm_90a");
+    for (const std::int64_t k : {1, 136, 1029}) check_on("sm_90a", problem, Trial{problem, {{"m", 19}, {"k", k}}});
   }
 }
 
@@ -74,6 +68,32 @@ TEST_CASE("zeros, extremes, infinities and NaN keep to their own blocks") {
     x[x.size() - 38] = std::isfinite(value) ? value / 3 : 1;
   }
   check_rows(x, 40);
+}
+
+TEST_CASE("Q8_1 blocks whose sum is beyond f16 are quantised and multiplied right") {
+  constexpr int kColumns = 256;
+  constexpr float kValue = 2100;
+  constexpr std::uint16_t kInfinity = 0x7C00;
+  const Problem quantize{.name = "k", .operation = QuantizeProblem{{1}, {kColumns}, F32, Q8_1}};
+  generator::Bytes x(kColumns * sizeof kValue);
+  for (int i = 0; i < kColumns; ++i) test::put(x, i, kValue);
+  test::check_everywhere(quantize, Trial{quantize, {}, {{"x", x}}});
+
+  const generator::Q8Fields fields = generator::q8_fields(Q8_1);
+  // These formats have a minimum or an offset, which a kernel multiplies by the sum.
+  for (const char* weight : {"q4_k", "q4_0", "q5_1"}) {
+    for (const int m : {1, 8, 40}) {
+      const Problem problem = test::linear(weight, "q8_1", m, 16, kColumns);
+      generator::Operands operands = generator::seeded_operands(problem, {});
+      generator::Bytes& blocks = operands.at("x");
+      std::ranges::fill(blocks, 127);
+      for (std::size_t at = 0; at < blocks.size(); at += info(Q8_1).block_bytes) {
+        generator::encode(F16, &blocks[at + fields.d], 0, kValue / 127);
+        generator::store(&blocks[at + fields.sum], kInfinity);
+      }
+      test::check_everywhere(problem, Trial{problem, {}, operands});
+    }
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
+#include "generator/check/coverage.hpp"
 #include "runtime/model/plan.hpp"
-#include "tests/emitters/support.hpp"
+#include "tests/emitters/linear_checks.hpp"
 
 using namespace ptxgen;
 using namespace test;
@@ -75,6 +76,47 @@ TEST_CASE("each target copies with what it has, and states the lowest version") 
   CHECK(hopper.variants[0].steps[0].dependent_launch);
   CHECK(hopper.module.ptx_version == 80);
   CHECK(uses(emit(problem, target("sm_120")).module.entries[0], ptx::Op::CopyBulkToBlock));
+}
+
+// Blackwell's drivers encode the tensor maps of small tensors wrongly, and sm_120 serves a bulk copy that names a
+// cluster's memory through a slow call. Code for any target without a suffix may run there.
+TEST_CASE("only code that no later card runs has tensor maps, or bulk copies to a cluster") {
+  const std::array problems{linear("q4_k", "bf16", 1, 4096, 4096), linear("block_fp8", "bf16", 512, 4096, 4096),
+                            einsum("ij,jk->ik", "bf16", "[[1024, 1024], [1024, 1024]]")};
+  for (const ptx::Target& card : ptx::targets()) {
+    bool has_map = false, copies_to_cluster = false;
+    for (const emitters::Problem& problem : problems) {
+      for (const ptx::Entry& entry : emit(problem, card).module.entries) {
+        has_map |= std::ranges::any_of(entry.parameters, &ptx::Parameter::tensor_map);
+        copies_to_cluster |= uses(entry, ptx::Op::CopyBulk);
+      }
+    }
+    CAPTURE(card.name);
+    CHECK(has_map == (card.name == "sm_90a"));
+    CHECK(copies_to_cluster == (card.name == "sm_90a"));
+  }
+}
+
+TEST_CASE("no bucket narrows an f32 beyond f16's range, on either side of its edges") {
+  constexpr int kColumns = 256;
+  for (const char* weight : {"q4_k", "f16"}) {
+    const emitters::Problem problem = linear(
+        fmt::format(R"("weight": "{}", "input": "f32", "m": {{"max": 300}}, "n": 8, "k": {})", weight, kColumns));
+    const model::Kernel kernel = describe(problem);
+    for (const char* card : {"sm_80", "sm_90a"}) {
+      if (!small_device().can_run(target(card))) continue;
+      const emitters::Emitted emitted = emit(problem, target(card));
+      const generator::LoadedKernel loaded = small_device().load(kernel, emitted);
+      for (const generator::Sizes& sizes :
+           generator::covering_sizes(problem, kernel.variables, emitted.variants, 1e6)) {
+        INFO(std::string{weight}, " on ", std::string{card}, " at ", generator::to_string(sizes));
+        generator::Operands operands = generator::seeded_operands(problem, sizes);
+        for (std::int64_t row = 0; row < sizes.at("m"); ++row)
+          put(operands.at("x"), row * kColumns + row % kColumns, 1e5F);
+        CHECK(generator::Trial{problem, sizes, operands}.check(small_device(), loaded).failure == "");
+      }
+    }
+  }
 }
 
 TEST_CASE("a refused schedule says why") {

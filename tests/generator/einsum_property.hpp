@@ -101,6 +101,15 @@ struct Property {
     CHECK(make_judge(problem, sizes, operands)(viewed).failure == "");
   }
 
+  /// On each kind of target.
+  void check_einsum(const std::string& keys, const Sizes& sizes = {}) {
+    for (const char* name : {"sm_80", "sm_90a"}) {
+      const ptx::Target& target = *ptx::find_target(name);
+      INFO(keys, " for ", target.name, " at ", to_string(sizes));
+      if (device.can_run(target)) check(test::problem_with(R"("op": "einsum", )" + keys), sizes, target);
+    }
+  }
+
   Device device{DeviceKind::Auto};
   Random random{kSeed + doctest::getContextOptions()->rand_seed};
   /// As "route": "gemm" does, but also for what the reader would refuse it for.

@@ -1,5 +1,7 @@
 #include "einsum_property.hpp"
 
+#include <fmt/format.h>
+
 namespace ptxgen::generator {
 namespace {
 
@@ -54,6 +56,57 @@ TEST_CASE_FIXTURE(Property, "trees in a small workspace") {
 
 TEST_CASE_FIXTURE(Property, "more operands than the exact search takes") {
   for (const std::int64_t inputs : {12, 13, 40, 256}) check({.extents = extents(6, 2, 3), .inputs = inputs});
+}
+
+TEST_CASE_FIXTURE(Property, "more batches than a grid's second axis has") {
+  check_einsum(R"("equation": "bij,bjk->bik", "dtype": "f32", "shapes": [[65537, 2, 2], [65537, 2, 2]])");
+}
+
+TEST_CASE_FIXTURE(Property, "thirty labels, and an operand with many axes that cannot be fused") {
+  const std::string labels = "abcdefghijklmnopqrstuvwxyzABCD";
+  std::vector<std::string> links;
+  for (std::size_t i = 0; i + 1 < labels.size(); ++i) links.push_back(labels.substr(i, 2));
+  check_einsum(fmt::format(R"("equation": "{}->aD", "dtype": "f64", "shapes": [{}])", fmt::join(links, ","),
+                           fmt::join(std::vector<std::string>(links.size(), "[2, 2]"), ", ")));
+
+  const std::string axes = labels.substr(0, 16);
+  check_einsum(fmt::format(R"("equation": "{}->{}", "dtype": "i32", "shapes": [[{}]])", axes,
+                           std::string(axes.rbegin(), axes.rend()), fmt::join(Numbers(axes.size(), 2), ", ")));
+}
+
+TEST_CASE_FIXTURE(Property, "an input may overlap itself, or repeat along an axis, on any route") {
+  for (const char* route : {"generic", "tree", "gemm"}) {
+    check_einsum(fmt::format(R"("equation": "bij,bjk->bik", "dtype": "f32", "shapes": [[2, 2, 2], [2, 2, 2]],)"
+                             R"("strides": [[3, 1, 1], [2, 0, 1]], "route": "{}")",
+                             route));
+  }
+}
+
+TEST_CASE_FIXTURE(Property, "a product over an empty axis writes zeros, on any route") {
+  for (const char* route : {"generic", "tree", "gemm"}) {
+    const std::string keys = fmt::format(R"("equation": "ij,jk->ik", "dtype": "f32", "route": "{}", )", route);
+    check_einsum(keys + R"("shapes": [[2, 0], [0, 3]])");
+    check_einsum(keys + R"("shapes": [[2, "j"], ["j", 3]])", {{"j", 0}});
+  }
+}
+
+TEST_CASE_FIXTURE(Property, "f32 keeps the bits that TF32 would drop, on any route") {
+  constexpr int kSide = 64;
+  // Rounded to TF32, its square is off by more than twice the bound.
+  constexpr float kValue = 3.14F;
+  Bytes diagonal(sizeof kValue * kSide * kSide);
+  for (int i = 0; i < kSide; ++i) store(&diagonal[sizeof kValue * i * (kSide + 1)], kValue);
+  for (const char* route : {"generic", "tree", "gemm"}) {
+    const emitters::Problem problem = test::problem_with(fmt::format(
+        R"("op": "einsum", "equation": "ij,jk->ik", "dtype": "f32", "shapes": [[{0}, {0}], [{0}, {0}]], "route": "{1}")",
+        kSide, route));
+    const Trial trial{problem, {}, {{"in0", diagonal}, {"in1", diagonal}}};
+    for (const ptx::Target* target : {ptx::find_target("sm_80"), ptx::find_target("sm_90a")}) {
+      if (!device.can_run(*target)) continue;
+      CHECK(trial.check(device, device.load(emitters::describe(problem), emitters::emit(problem, *target))).failure ==
+            "");
+    }
+  }
 }
 
 }  // namespace

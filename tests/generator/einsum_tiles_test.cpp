@@ -25,15 +25,6 @@ struct Tiles : Property {
   std::ptrdiff_t launches_of(std::string_view words) const {
     return std::ranges::count_if(ran, [&](const std::string& text) { return text.find(words) != std::string::npos; });
   }
-
-  /// On each kind of target.
-  void check_einsum(const std::string& keys, const Sizes& sizes = {}) {
-    for (const char* name : {"sm_80", "sm_90a"}) {
-      const ptx::Target& target = *ptx::find_target(name);
-      INFO(keys, " for ", target.name, " at ", to_string(sizes));
-      if (device.can_run(target)) check(test::problem_with(R"("op": "einsum", )" + keys), sizes, target);
-    }
-  }
 };
 
 TEST_CASE_FIXTURE(Tiles, "contractions of any type, in any layout") {

@@ -1,12 +1,13 @@
-// Offsets beyond 32 bits. Operands are filled on the device, and only a few marked values cross the bus.
+// Sizes that the simulator would take too long for, most with offsets beyond 32 bits. Huge operands are filled on the
+// device, and only a few marked values cross the bus.
 #include <array>
 #include <map>
+#include <set>
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "generator/check/device.hpp"
-#include "generator/check/reference.hpp"
+#include "generator/check/trial.hpp"
 #include "support.hpp"
 #include "tests/skip.hpp"
 
@@ -45,6 +46,33 @@ struct Gpu {
     }
   }
 
+  DeviceMemory uploaded(const Bytes& bytes) const {
+    DeviceMemory memory = allocate(std::ssize(bytes));
+    memory.upload(std::as_bytes(std::span{bytes}));
+    return memory;
+  }
+
+  std::vector<const ptx::Target*> runnable(std::initializer_list<const char*> names) const {
+    std::vector<const ptx::Target*> targets;
+    for (const char* name : names) {
+      if (device.can_run(*ptx::find_target(name))) targets.push_back(ptx::find_target(name));
+    }
+    return targets;
+  }
+
+  LoadedKernel load(const emitters::Problem& problem, const ptx::Target& target) const {
+    return device.load(emitters::describe(problem), emitters::emit(problem, target));
+  }
+
+  void check_seeded(const std::string& keys) const {
+    const emitters::Problem problem = test::problem_with(keys);
+    const Trial trial{problem, {}};
+    for (const ptx::Target* target : runnable({"sm_80", "sm_90a"})) {
+      INFO(keys, " for ", target->name);
+      CHECK(trial.check(device, load(problem, *target)).failure == "");
+    }
+  }
+
   static int byte_at(const DeviceMemory& memory, std::int64_t at) {
     std::uint8_t value = 0;
     memory.download(std::as_writable_bytes(std::span{&value, 1}), at);
@@ -54,9 +82,7 @@ struct Gpu {
   /// Launches an einsum of u8, with `in` as each of its inputs. The output has one spare byte.
   DeviceMemory run(const std::string& keys, const DeviceMemory& in, const Numbers& values = {}) const {
     const emitters::Problem problem = test::problem_with(R"("op": "einsum", "dtype": "u8", )" + keys);
-    const ptx::Target& newest = *ptx::find_target("sm_90a");
-    const ptx::Target& target = device.can_run(newest) ? newest : *ptx::find_target("sm_75");
-    const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
+    const LoadedKernel kernel = load(problem, *runnable({"sm_75", "sm_90a"}).back());
     const model::Plan plan = kernel.plan(values);
     DeviceMemory out = filled(plan.operands.back().bytes + 1, kUnwritten);
     const DeviceMemory workspace = allocate(plan.workspace_bytes);
@@ -149,18 +175,11 @@ TEST_CASE_FIXTURE(Gpu, "a linear with over 2^31 outputs is right at both ends, a
   const std::map<std::string, Matrix> layouts = layouts_at(problem, {});
   const Matrix& x = layouts.at("x");
   const Matrix& y = layouts.at("y");
-  const auto uploaded = [&](const Bytes& bytes) {
-    DeviceMemory memory = allocate(std::ssize(bytes));
-    memory.upload(std::as_bytes(std::span{bytes}));
-    return memory;
-  };
   const DeviceMemory x_memory = uploaded(operands.at("x"));
   const DeviceMemory w_memory = uploaded(operands.at("w"));
 
-  for (const std::string name : {"sm_80", "sm_90a"}) {
-    const ptx::Target& target = *ptx::find_target(name);
-    if (!device.can_run(target)) continue;
-    const LoadedKernel kernel = device.load(emitters::describe(problem), emitters::emit(problem, target));
+  for (const ptx::Target* target : runnable({"sm_80", "sm_90a"})) {
+    const LoadedKernel kernel = load(problem, *target);
     const model::Plan plan = kernel.plan({});
     const DeviceMemory out = filled(y.bytes() + 1, kUnwritten);
     const DeviceMemory workspace = allocate(plan.workspace_bytes);
@@ -170,7 +189,7 @@ TEST_CASE_FIXTURE(Gpu, "a linear with over 2^31 outputs is right at both ends, a
     CHECK(byte_at(out, y.bytes()) == kUnwritten);
 
     for (const std::int64_t first : {std::int64_t{0}, k2To31 / y.row_bytes() - 1, kRows - kJudgedRows}) {
-      INFO(name, ", counting rows from ", first);
+      INFO(target->name, ", counting rows from ", first);
       const std::uint8_t* x_rows = operands.at("x").data() + x.row_offset(first);
       const Operands part{{"x", Bytes(x_rows, x_rows + x.row_offset(kJudgedRows))}, {"w", operands.at("w")}};
       Bytes y_rows(y.row_offset(kJudgedRows));
@@ -178,6 +197,80 @@ TEST_CASE_FIXTURE(Gpu, "a linear with over 2^31 outputs is right at both ends, a
       CHECK(Reference{with_rows(kJudgedRows), {}, part}.judge(y_rows).failure == "");
     }
   }
+}
+
+TEST_CASE_FIXTURE(Gpu, "the last expert of a bank begins past 2^32 bytes, in every skeleton") {
+  constexpr int kExperts = 1025;
+  constexpr std::string_view kKeys = R"("op": "linear", "weight": "fp4_planar", "n": 2048, "k": 4096, "input": "bf16")";
+  const auto dense = [&](int m) { return test::problem_with(fmt::format(R"({}, "m": {})", kKeys, m)); };
+  const auto routed = [&](int m) {
+    return test::problem_with(fmt::format(R"({}, "m": {}, "experts": {}, "top_k": 1)", kKeys, m, kExperts));
+  };
+  const Operands others = seeded_operands(dense(1), {}, 1);
+  const Operands last = seeded_operands(dense(1), {}, 2);
+  REQUIRE((kExperts - 1) * std::ssize(last.at("w")) >= k2To32);
+  runtime::Bank bank = runtime::Bank::begin(device.context(), emitters::describe(routed(1)), {});
+  for (int expert = 0; expert < kExperts; ++expert) {
+    const Operands& weights = expert == kExperts - 1 ? last : others;
+    bank.admit_matrix(expert,
+                      {std::as_bytes(std::span{weights.at("w")}), std::as_bytes(std::span{weights.at("scales")})});
+  }
+  bank.seal();
+
+  std::set<std::string> routes;
+  for (const int m : {1, 4096}) {
+    const Operands operands = seeded_operands(dense(m), {}, 0, last);
+    const Reference reference{dense(m), {}, operands};
+    Bytes ids(sizeof(std::int32_t) * m);
+    for (int row = 0; row < m; ++row) store(&ids[sizeof(std::int32_t) * row], kExperts - 1);
+    const DeviceMemory x_memory = uploaded(operands.at("x"));
+    const DeviceMemory ids_memory = uploaded(ids);
+    for (const ptx::Target* target : runnable({"sm_75", "sm_80", "sm_90a"})) {
+      INFO(target->name, " at m = ", m);
+      const LoadedKernel kernel = load(routed(m), *target);
+      const model::Plan plan = kernel.plan({});
+      Bytes y(plan.operands.back().bytes, kUnwritten);
+      const DeviceMemory out = uploaded(y);
+      const DeviceMemory workspace = allocate(plan.workspace_bytes);
+      const std::array<runtime::Buffer, 5> buffers{x_memory.buffer(), ids_memory.buffer(), {}, {}, out.buffer()};
+      kernel.launch(plan, {.operands = buffers, .bank = &bank, .workspace = workspace.buffer()});
+      out.download(std::as_writable_bytes(std::span{y}));
+      CHECK(reference.judge(y).failure == "");
+      routes.insert(kernel.code().variants[plan.variant].route);
+    }
+  }
+  CHECK(routes.size() == (runnable({"sm_80"}).empty() ? 1 : 3));
+}
+
+TEST_CASE_FIXTURE(Gpu, "every output of a vocabulary that no tile divides is written") {
+  check_seeded(R"("op": "linear", "weight": "q4_k", "m": 16, "n": 73448, "k": 2560, "input": "bf16")");
+}
+
+TEST_CASE_FIXTURE(Gpu, "tiles serve more batches than a grid's second axis has") {
+  check_seeded(R"("op": "einsum", "equation": "bij,bjk->bik", "dtype": "f16", "route": "gemm",)"
+               R"("shapes": [[65537, 16, 16], [65537, 16, 16]])");
+}
+
+TEST_CASE_FIXTURE(Gpu, "a linear serves more groups than a grid's second axis has, aligned or not") {
+  for (const int align : {4, 16}) {
+    check_seeded(fmt::format(
+        R"("op": "linear", "weight": "q8_0", "m": 1, "n": 8, "k": 32, "input": "f32", "groups": 65537, "align": {})",
+        align));
+  }
+}
+
+TEST_CASE_FIXTURE(Gpu, "an operand of thirty axes is reversed") {
+  const std::string axes = "abcdefghijklmnopqrstuvwxyzABCD";
+  const std::int64_t count = std::int64_t{1} << axes.size();
+  Marks marks;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) marks[std::int64_t{1} << axis] = 1 + axis;
+  const DeviceMemory in = filled(count, 0, marks);
+  const DeviceMemory out =
+      run(fmt::format(R"("equation": "{}->{}", "shapes": [[{}]])", axes, std::string(axes.rbegin(), axes.rend()),
+                      fmt::join(Numbers(axes.size(), 2), ", ")),
+          in);
+  for (const auto& [at, mark] : marks) CHECK(byte_at(out, count / 2 / at) == mark);
+  CHECK(byte_at(out, count - 1) == 0);
 }
 
 }  // namespace

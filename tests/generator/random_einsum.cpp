@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
@@ -178,10 +179,8 @@ class Drawer {
       return terms_[1].find(label) != std::string::npos && output_.find(label) == std::string::npos;
     };
     const bool may_be_gemm = terms_.size() == 2 && std::ranges::any_of(terms_[0], is_contracted);
-    const std::string_view route = !recipe_.route.empty() ? recipe_.route
-                                   : recipe_.tight_workspace
-                                       ? "tree"
-                                       : pick({"auto", "generic", "tree", may_be_gemm ? "gemm" : "auto"});
+    const std::string_view route =
+        recipe_.tight_workspace ? "tree" : pick({"auto", "generic", "tree", may_be_gemm ? "gemm" : "auto"});
     add("route", fmt::format("\"{}\"", route));
     if (recipe_.tight_workspace) {
       add("workspace_limit", fmt::to_string(pick({1024, 2048, 4096})));

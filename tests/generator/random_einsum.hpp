@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "generator/check/operands.hpp"
@@ -24,7 +23,6 @@ struct EinsumRecipe {
   bool tight_workspace = false;
   /// The first two inputs have rows, columns and a sum in the first three labels. Any other is a factor on the result.
   bool product = false;
-  std::string_view route;  ///< Drawn if it is empty.
 };
 
 /// Draws all that the recipe leaves open: the equation, the type, strides, names, alignment and route.
