@@ -14,10 +14,10 @@ ptxgen_library(ptxgen_emitters
     linear/buckets.cpp linear/linear.cpp linear/quantize.cpp linear/quantize_e4m3.cpp linear/quantize_q8_1.cpp
     linear/bucket_pins.cpp linear/routing_odds.cpp linear/skinny_candidates.cpp linear/skinny_cost.cpp
     linear/wide_candidates.cpp linear/wide_cost.cpp
-    matmul/batch.cpp matmul/expert_lists.cpp
-    matmul/operands.cpp matmul/partial_sums.cpp matmul/plain.cpp matmul/skinny.cpp matmul/skinny_schedule.cpp
-    matmul/scale_stream.cpp matmul/step_product.cpp matmul/weight_stream.cpp matmul/x_fragments.cpp
-    matmul/wide.cpp matmul/wide_decoded.cpp matmul/wide_stored.cpp matmul/wide_tasks.cpp
-    matmul/wide_epilogue.cpp matmul/wide_product.cpp matmul/wide_schedule.cpp matmul/wide_weights.cpp
-    matmul/wide_workspace.cpp matmul/wide_x.cpp
+    matmul/batch.cpp matmul/operands.cpp matmul/plain.cpp matmul/scale_stream.cpp
+    matmul/skinny/kernel.cpp matmul/skinny/partial_sums.cpp matmul/skinny/schedule.cpp matmul/skinny/step_product.cpp
+    matmul/skinny/weight_stream.cpp matmul/skinny/x_fragments.cpp
+    matmul/wide/epilogue.cpp matmul/wide/expert_lists.cpp matmul/wide/kernel.cpp matmul/wide/plan.cpp
+    matmul/wide/product.cpp matmul/wide/product_decoded.cpp matmul/wide/product_stored.cpp matmul/wide/schedule.cpp
+    matmul/wide/tasks.cpp matmul/wide/weight_tiles.cpp matmul/wide/x_tiles.cpp
   LINKS ptxgen_tile ptxgen_model)

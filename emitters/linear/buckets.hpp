@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "emitters/matmul/plain.hpp"
-#include "emitters/matmul/skinny_schedule.hpp"
-#include "emitters/matmul/wide_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
+#include "emitters/matmul/wide/schedule.hpp"
 
 namespace ptxgen::emitters {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "emitters/matmul/skinny_schedule.hpp"
-#include "emitters/matmul/wide_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
+#include "emitters/matmul/wide/schedule.hpp"
 
 namespace ptxgen::emitters {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "emitters/matmul/skinny.hpp"
-#include "emitters/matmul/wide.hpp"
+#include "emitters/matmul/skinny/kernel.hpp"
+#include "emitters/matmul/wide/kernel.hpp"
 #include "emitters/module_builder.hpp"
 
 namespace ptxgen::emitters {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
 
 namespace ptxgen::emitters {
 

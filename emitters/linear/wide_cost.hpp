@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "emitters/matmul/wide_schedule.hpp"
+#include "emitters/matmul/wide/schedule.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,7 +1,7 @@
-#include "emitters/matmul/skinny.hpp"
+#include "emitters/matmul/skinny/kernel.hpp"
 
-#include "emitters/matmul/partial_sums.hpp"
-#include "emitters/matmul/weight_stream.hpp"
+#include "emitters/matmul/skinny/partial_sums.hpp"
+#include "emitters/matmul/skinny/weight_stream.hpp"
 #include "ir/tile/prefetcher.hpp"
 
 namespace ptxgen::emitters {

@@ -1,9 +1,9 @@
 // The skinny skeleton, for up to 16 rows of x: one block on each multiprocessor streams its rows of weights through a
-// ring, once, into tensor cores. skinny_schedule.hpp has the terms.
+// ring, once, into tensor cores. schedule.hpp has the terms.
 #pragma once
 
 #include "emitters/entry.hpp"
-#include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
 
 namespace ptxgen::emitters {
 

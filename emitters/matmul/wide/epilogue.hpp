@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emitters/matmul/wide_product.hpp"
+#include "emitters/matmul/wide/product.hpp"
 #include "ir/tile/cluster_sum.hpp"
 
 namespace ptxgen::emitters {

@@ -2,7 +2,7 @@
 // to the f32 sums of each group, never to the weights.
 #pragma once
 
-#include "emitters/matmul/x_fragments.hpp"
+#include "emitters/matmul/skinny/x_fragments.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_tasks.hpp"
+#include "emitters/matmul/wide/tasks.hpp"
 
 #include "ir/tile/tasks.hpp"
 

@@ -1,7 +1,7 @@
 // The wide skeleton's products for which weights are decoded into registers.
 #include <algorithm>
 
-#include "emitters/matmul/wide_product.hpp"
+#include "emitters/matmul/wide/product.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_schedule.hpp"
+#include "emitters/matmul/wide/schedule.hpp"
 
 #include <numeric>
 

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "emitters/matmul/wide_weights.hpp"
-#include "emitters/matmul/wide_x.hpp"
+#include "emitters/matmul/wide/weight_tiles.hpp"
+#include "emitters/matmul/wide/x_tiles.hpp"
 #include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
@@ -47,11 +47,11 @@ class WideProduct {
   using Rows = std::vector<RowPair>;         ///< By row tile.
   using ScalePair = std::array<dsl::F32, 2>;
 
-  // In wide_decoded.cpp
+  // In product_decoded.cpp
   void by_warpgroups(const WideTask& task, const Totals& totals) const;
   void by_warps(const WideTask& task, const Totals& totals) const;
 
-  // In wide_stored.cpp
+  // In product_stored.cpp
   void as_halves(const WideTask& task, const Totals& totals) const;
   void as_bytes(const WideTask& task, const Totals& totals) const;
   void as_swapped_bytes(const WideTask& task, const Totals& totals) const;

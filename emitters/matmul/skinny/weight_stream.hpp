@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emitters/matmul/scale_stream.hpp"
-#include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,7 +1,7 @@
 // How the wide skeleton deals out its tiles, and which rows of y a tile of x stands for.
 #pragma once
 
-#include "emitters/matmul/wide_workspace.hpp"
+#include "emitters/matmul/wide/plan.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,4 +1,4 @@
-#include "emitters/matmul/step_product.hpp"
+#include "emitters/matmul/skinny/step_product.hpp"
 
 #include "ir/dsl/convert.hpp"
 #include "ir/tile/reduce.hpp"

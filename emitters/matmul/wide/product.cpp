@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_product.hpp"
+#include "emitters/matmul/wide/product.hpp"
 
 namespace ptxgen::emitters {
 

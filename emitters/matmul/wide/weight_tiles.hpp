@@ -2,7 +2,7 @@
 #pragma once
 
 #include "emitters/matmul/scale_stream.hpp"
-#include "emitters/matmul/wide_tasks.hpp"
+#include "emitters/matmul/wide/tasks.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,8 +1,8 @@
 // The steps around the wide kernel, and the workspace through which they meet it.
 #pragma once
 
-#include "emitters/matmul/expert_lists.hpp"
-#include "emitters/matmul/wide_schedule.hpp"
+#include "emitters/matmul/wide/expert_lists.hpp"
+#include "emitters/matmul/wide/schedule.hpp"
 
 namespace ptxgen::emitters {
 

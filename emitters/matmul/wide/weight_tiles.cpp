@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_weights.hpp"
+#include "emitters/matmul/wide/weight_tiles.hpp"
 
 namespace ptxgen::emitters {
 

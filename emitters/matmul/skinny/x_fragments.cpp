@@ -1,4 +1,4 @@
-#include "emitters/matmul/x_fragments.hpp"
+#include "emitters/matmul/skinny/x_fragments.hpp"
 
 #include "emitters/formats/activations.hpp"
 #include "ir/dsl/convert.hpp"

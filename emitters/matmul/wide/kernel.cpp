@@ -1,6 +1,7 @@
-#include "emitters/matmul/wide.hpp"
+#include "emitters/matmul/wide/kernel.hpp"
 
-#include "emitters/matmul/wide_epilogue.hpp"
+#include "emitters/matmul/wide/epilogue.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 

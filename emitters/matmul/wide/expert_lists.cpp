@@ -1,4 +1,4 @@
-#include "emitters/matmul/expert_lists.hpp"
+#include "emitters/matmul/wide/expert_lists.hpp"
 
 #include <algorithm>
 #include <bit>

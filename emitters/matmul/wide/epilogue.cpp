@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_epilogue.hpp"
+#include "emitters/matmul/wide/epilogue.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "emitters/matmul/weight_stream.hpp"
+#include "emitters/matmul/skinny/weight_stream.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,7 +1,7 @@
 // Both ends of the wide skeleton's ring of x: what producers copy into a stage, and where consumers find it.
 #pragma once
 
-#include "emitters/matmul/wide_tasks.hpp"
+#include "emitters/matmul/wide/tasks.hpp"
 
 namespace ptxgen::emitters {
 

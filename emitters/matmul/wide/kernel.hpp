@@ -1,7 +1,7 @@
 // The wide skeleton: many rows of x on the tensor cores, with weights decoded from their stored layout on the way.
 #pragma once
 
-#include "emitters/matmul/wide_workspace.hpp"
+#include "emitters/matmul/wide/plan.hpp"
 
 namespace ptxgen::emitters {
 

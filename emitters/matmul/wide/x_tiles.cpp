@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_x.hpp"
+#include "emitters/matmul/wide/x_tiles.hpp"
 
 #include <numeric>
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "emitters/matmul/batch.hpp"
-#include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
 #include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {

@@ -1,4 +1,4 @@
-#include "emitters/matmul/partial_sums.hpp"
+#include "emitters/matmul/skinny/partial_sums.hpp"
 
 #include <algorithm>
 #include <span>

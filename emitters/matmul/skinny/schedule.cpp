@@ -1,4 +1,4 @@
-#include "emitters/matmul/skinny_schedule.hpp"
+#include "emitters/matmul/skinny/schedule.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "emitters/matmul/wide_workspace.hpp"
+#include "emitters/matmul/wide/plan.hpp"
 
 #include "emitters/formats/scalars.hpp"
 #include "ir/dsl/convert.hpp"

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "emitters/matmul/step_product.hpp"
+#include "emitters/matmul/skinny/step_product.hpp"
 
 namespace ptxgen::emitters {
 
