@@ -142,13 +142,4 @@ int integer_exponent(dsl::Type type);
 /// The bytes of a run that lies in one piece, `bytes` long, `offset` bytes into the row.
 dsl::Words load_codes(const WeightRow& row, const Run& run, const dsl::U32& offset, int bytes);
 
-Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
-
-/// A UE8M0 scale in both halves of a pair of bf16s.
-dsl::Value ue8m0_pair(const model::ScalePlane& plane, const WeightRow& row, const dsl::U32& column);
-
-/// For `pairs`: a group's codes, as pairs of bf16s, times their scales.
-dsl::Words scale_pairs(dsl::Words codes, const model::ScalePlane& plane, const WeightRow& row, int group,
-                       const dsl::U32& member);
-
 }  // namespace ptxgen::emitters

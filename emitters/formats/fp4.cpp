@@ -1,5 +1,5 @@
 // fp4_planar: two E2M1 codes to a byte, and a plane of scales.
-#include "emitters/formats/decoder.hpp"
+#include "emitters/formats/planar_scales.hpp"
 
 namespace ptxgen::emitters {
 namespace {

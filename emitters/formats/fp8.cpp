@@ -1,7 +1,7 @@
 // fp8 and block_fp8: one E4M3 code to a byte, and for the second a plane of scales.
 #include <algorithm>
 
-#include "emitters/formats/decoder.hpp"
+#include "emitters/formats/planar_scales.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -1,6 +1,7 @@
 #include "emitters/matmul/wide/kernel.hpp"
 
 #include "emitters/matmul/wide/epilogue.hpp"
+#include "emitters/matmul/wide/side_steps.hpp"
 
 namespace ptxgen::emitters {
 namespace {

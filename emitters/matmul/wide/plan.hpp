@@ -1,4 +1,4 @@
-// The steps around the wide kernel, and the workspace through which they meet it.
+// Where the wide kernel and the steps around it find their matrices: among the operands, or in the workspace.
 #pragma once
 
 #include "emitters/matmul/wide/expert_lists.hpp"
@@ -48,12 +48,7 @@ struct WidePlan {
 
   /// Prepared x is padded with zeros to a multiple of this many columns.
   int prepared_multiple() const { return schedule.shuffled ? kShuffledColumns : 1; }
+  dsl::U32 prepared_columns(const LinearOperands& operands) const;
 };
-
-/// Writes x as bf16, in one half or two.
-Launchable emit_preparation(const WidePlan& plan, const std::string& name);
-
-/// Adds the splits' sums in order, and stores y.
-Launchable emit_split_sum(const WidePlan& plan, const std::string& name);
 
 }  // namespace ptxgen::emitters

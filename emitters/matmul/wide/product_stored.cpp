@@ -3,6 +3,7 @@
 // For E4M3 the MMA's sums are too short for a whole row, so those of each span are added to f32 totals, with their
 // scales. Meanwhile another group has the tensor cores.
 #include "emitters/matmul/wide/product.hpp"
+#include "emitters/matmul/wide/row_scales.hpp"
 
 namespace ptxgen::emitters {
 namespace {

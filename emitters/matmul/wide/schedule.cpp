@@ -1,7 +1,5 @@
 #include "emitters/matmul/wide/schedule.hpp"
 
-#include <numeric>
-
 #include <fmt/format.h>
 
 #include "emitters/matmul/scale_stream.hpp"
@@ -14,33 +12,6 @@ using tile::ceil_div;
 using tile::kSwizzleBytes;
 using tile::kSwizzlePeriod;
 
-constexpr int kPiece = tile::Stage::kPieceBytes;
-
-/// Tensor copies have signed 32-bit coordinates, which here count bytes.
-constexpr std::int64_t kMostSize = 1 << 28;
-constexpr std::int64_t kMostPitch = (std::int64_t{1} << 40) - 1;
-
-/// The most that a tensor copy's box has along one axis.
-constexpr int kMostBoxBytes = 256;
-
-/// Every expert's block reads all the ids.
-constexpr int kMostExperts = 4096;
-
-/// Whether every row begins on a piece, at any size in range.
-bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns, int multiple,
-                      std::optional<std::int64_t> stride) {
-  const std::int64_t pitch = bytes_of(element, stride.value_or(columns.ranged ? multiple : columns.max));
-  return align >= kPiece && pitch % kPiece == 0 && pitch <= kMostPitch;
-}
-
-/// Whether a tensor map cannot reach from one token to the next, over all its slots.
-bool has_far_tokens(const LinearProblem& problem) {
-  constexpr int kMostElementBytes = 4;
-  const std::int64_t stride =
-      std::max(problem.x_stride.value_or(problem.k.max), problem.y_stride.value_or(problem.n.max));
-  return stride + kShuffledColumns > kMostPitch / kMostElementBytes / problem.slots();
-}
-
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
   const int sums = schedule.columns / 2, tiles = schedule.row_tiles * problem.planes();
@@ -50,13 +21,6 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   const auto& plane = problem.weight.scales;
   const int per_tile = !plane || schedule.shuffled ? 20 : plane->columns % kGroupColumns == 0 ? 8 : 32;
   return tiles * (sums + per_tile) + (route.hopper ? 60 : 76);
-}
-
-/// A step has 128 bytes of a row; or of GGUF blocks 256 columns, if a box has room for them.
-int step_columns_of(model::WeightKind kind) {
-  const Element codes = info(kind).codes;
-  if (!is_gguf(kind)) return kSwizzleBytes / info(codes).block_bytes * info(codes).block_values;
-  return bytes_of(codes, 256) < kMostBoxBytes ? 256 : 128;
 }
 
 int registers_at_launch(const WideSchedule& schedule) {
@@ -83,43 +47,6 @@ Settings settings_of(WideSchedule& s) {
           {"teams", &s.teams},
           {"shuffled", &s.shuffled},
           {"lead", &s.lead}};
-}
-
-WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)
-    : hopper(ptx::find_form({ptx::Op::WarpgroupFence})->is_on(target)) {
-  const model::WeightInfo& weight = info(problem.weight.kind);
-  const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, weight.k_multiple, problem.x_stride);
-  aligned_w = rows_are_aligned(align, weight.codes, problem.k, weight.k_multiple, {});
-  skewed_w = !aligned_w && align >= kPiece && is_gguf(problem.weight.kind);
-  aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
-              rows_are_aligned(align, problem.output, problem.n, 1, {});
-
-  const std::int64_t scale_columns = problem.x_scale_columns();
-  span_columns = static_cast<int>(std::gcd(scale_columns, kSwizzleBytes));
-  const bool both_fp8 =
-      problem.input == Element::E4M3 && weight.codes == Element::E4M3 && span_columns >= kGroupColumns;
-  scales_sums = both_fp8 && scale_columns != 0;
-  product = hopper && !scales_sums ? Product::Warpgroups : Product::Warps;
-  if (hopper && both_fp8 && aligned_x && aligned_w) product = Product::Bytes;
-
-  const bool same_floats = problem.has_float_weights() && problem.input == weight.codes;
-  const bool f16_in_parts = weight.codes == Element::F16 && !(same_floats && aligned_x);
-  if (hopper && problem.has_float_weights()) product = f16_in_parts ? Product::Warps : Product::Halves;
-  type = weight.codes == Element::F16 && !f16_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
-
-  const bool x_is_ready = aligned_x && (problem.input == Element::BF16 || same_floats);
-  prepared = !bytes() && !x_is_ready;
-  gathered = problem.routed() || (problem.stack && (!hopper || has_far_tokens(problem)));
-  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
-  const bool long_values = problem.input == Element::F32 || (problem.input == Element::F16 && prepared);
-  halves = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
-
-  step_columns = step_columns_of(problem.weight.kind);
-  step_bytes = bytes_of(weight.codes, step_columns);
-  tile_bytes = !is_gguf(problem.weight.kind)
-                   ? step_bytes
-                   : tile::conflict_free_pitch(tile::skewed_bytes(step_bytes, skewed_w ? 2 : step_bytes), kPiece);
-  box_columns = bytes() ? kSwizzleBytes : kSwizzleBytes / 2;
 }
 
 WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
@@ -192,17 +119,6 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   fetches_ahead = wanted > needed && wanted <= consumer_registers;
 }
 
-std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target) {
-  if (target.sm < 80) return "the target has no asynchronous copies";
-  if (std::max({problem.m.max * problem.slots(), problem.n.max, problem.k.max}) > kMostSize)
-    return "m, n or k is above 2^28";
-  if (problem.routed() && problem.matrices() > kMostExperts) return "there are more than 4096 experts";
-  if (problem.x_scale_columns() % kGroupColumns != 0 && problem.weight.scales->element != Element::UE8M0) {
-    return "e4m3 input leaves no room to round weights, and a scale block is not a multiple of 32 columns";
-  }
-  return std::nullopt;
-}
-
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
                                    const ptx::Target& target) {
   if (!is_from(s.columns, 8, 256) || s.columns % 8 != 0) return "columns must be a multiple of 8, up to 256";
@@ -248,8 +164,8 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
 
   const WideGeometry geometry{problem, route, s};
   const std::int64_t x_tiles = most_x_tiles(problem, problem.m.max, geometry.y_rows);
-  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostSize * 4 / s.splits ||
-      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostSize * 4)
+  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits ||
+      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostWideSize * 4)
     return "there are too many tiles";
   // Each block costs a multiprocessor 1 KiB more than it asks for.
   const int room = (target.shared_bytes + 1024) / s.residents - 1024;

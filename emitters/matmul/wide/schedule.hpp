@@ -18,6 +18,7 @@
 #include <optional>
 #include <string>
 
+#include "emitters/matmul/wide/route.hpp"
 #include "emitters/problem.hpp"
 #include "emitters/settings.hpp"
 #include "ir/tile/cluster_sum.hpp"
@@ -60,39 +61,6 @@ struct WideSchedule {
 
 Settings settings_of(WideSchedule& s);
 
-/// How a problem's operands reach the tensor cores, whatever the schedule.
-struct WideRoute {
-  WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
-
-  bool hopper;     ///< The target has warpgroup MMAs and tensor copies.
-  bool aligned_w;  ///< Every row begins on a piece.
-  bool skewed_w;   ///< If not, whether rows are still copied in aligned pieces.
-  bool aligned_y;  ///< Every row also ends on one, since a tensor store writes whole pieces.
-
-  enum class Product : std::uint8_t {
-    Bytes,       ///< Warpgroups multiply E4M3 by E4M3 as it is stored.
-    Halves,      ///< Or 16-bit floats.
-    Warpgroups,  ///< In these two, weights are decoded to `type`.
-    Warps,
-  };
-  Product product;
-  dsl::Type type;  ///< Of x in shared memory, unless the product is of bytes.
-
-  /// For E4M3 times block-scaled E4M3: codes are multiplied, and the scales of both applied to the sums of each span.
-  bool scales_sums;
-  int span_columns;
-
-  bool prepared;  ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
-  bool gathered;  ///< Lanes copy x, row by row.
-  int halves;     ///< 2 if it writes each row as a high and a low one, which then follow each other.
-  int step_columns;
-  int step_bytes;   ///< Of a row of weights.
-  int tile_bytes;   ///< What that takes in a stage.
-  int box_columns;  ///< Of x.
-
-  bool bytes() const { return product == Product::Bytes; }
-};
-
 struct WideGeometry : WideRoute {
   WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
 
@@ -127,9 +95,6 @@ Count most_x_tiles(const LinearProblem& problem, const Count& tokens, int y_rows
   const Count rows = tokens * problem.slots();
   return min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
 }
-
-/// Why no wide schedule can serve the problem, if so.
-std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target);
 
 /// Why the schedule is not legal for a problem that has no obstacle, if so.
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,
