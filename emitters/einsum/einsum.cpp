@@ -16,15 +16,11 @@ namespace {
 
 using model::Expr;
 
-bool is_tiled(const ScheduledProgram& launch) { return !std::holds_alternative<IndexSchedule>(launch.schedule); }
-
 std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan, const Route& route) {
   if (plan.pairwise && (plan.tree.size() > 1 || problem.route == EinsumRoute::Tree)) return "tree";
-  const auto is_product = [](const auto& launch) {
-    return std::holds_alternative<ContractionSchedule>(launch.schedule);
-  };
-  if (problem.route == EinsumRoute::Gemm || std::ranges::any_of(route.launches, is_product)) return "gemm";
-  return std::ranges::any_of(route.launches, is_tiled) ? "transpose" : "generic";
+  if (problem.route == EinsumRoute::Gemm || std::ranges::any_of(route.launches, &ScheduledProgram::is_contraction))
+    return "gemm";
+  return std::ranges::any_of(route.launches, &ScheduledProgram::is_tiled) ? "transpose" : "generic";
 }
 
 std::string labels(const EinsumProblem& problem, AxisSet axes) {
@@ -125,7 +121,7 @@ class EinsumEmitter {
     if (einsum_.route == EinsumRoute::Generic) return false;
     for (const Means means : {Means::TilesAndScratch, Means::Tiles}) {
       const Route route = steps.route(means, pins_);
-      if (std::ranges::none_of(route.launches, is_tiled)) break;
+      if (std::ranges::none_of(route.launches, &ScheduledProgram::is_tiled)) break;
       std::vector<Expr> conditions = route.conditions;
       std::erase_if(conditions, [](const Expr& condition) { return condition.constant() == 1; });
       const Expr holds = combine_all(model::Operator::Min, conditions, 1);

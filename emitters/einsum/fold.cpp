@@ -1,7 +1,5 @@
 #include "emitters/einsum/fold.hpp"
 
-#include <algorithm>
-
 namespace ptxgen::emitters {
 namespace {
 

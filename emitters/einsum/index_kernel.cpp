@@ -5,6 +5,7 @@
 #include "emitters/einsum/index_space.hpp"
 #include "emitters/formats/scalars.hpp"
 #include "ir/tile/reduce.hpp"
+#include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -127,16 +128,9 @@ class IndexKernel {
   /// Adds up what `terms` gives at each index of the range.
   Values accumulate(const char* name, const Range& range, std::size_t count,
                     const std::function<Values(const Value&)>& terms) {
-    std::vector<Var> sums;
-    while (sums.size() < count) sums.emplace_back(k_, zero_);
-    k_.loop(name, range, [&](const Value& index) {
-      Values updated = terms(index);
-      for (std::size_t i = 0; i < count; ++i) updated[i] = sums[i].get() + updated[i];
-      for (std::size_t i = 0; i < count; ++i) sums[i].set(updated[i]);
-    });
-    Values totals;
-    for (const Var& sum : sums) totals.push_back(sum.get());
-    return totals;
+    const tile::RunningSums<Value> sums{k_, count, zero_};
+    k_.loop(name, range, [&](const Value& index) { sums.add(terms(index)); });
+    return sums.get();
   }
 
   /// The blocks that share a sum take its steps in turn.

@@ -65,7 +65,7 @@ double scatter(const IndexProgram& program, const IndexAxis& axis) {
   const double output_weight = kStoreWeight / std::max(points(program.summed).typical(), 1.0);
   double total = 0;
   for (int tensor = 0; tensor <= program.output(); ++tensor) {
-    const double bytes = axis.strides[tensor].typical() * info(program.tensors[tensor].element).block_bytes;
+    const double bytes = axis.strides[tensor].typical() * program.element_bytes(tensor);
     // Past a transaction, nearer still means a likelier hit in some cache.
     total +=
         (tensor == program.output() ? output_weight : 1) * (std::min(bytes, kTransactionBytes) + bytes / (bytes + 1e6));

@@ -5,13 +5,13 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/memory_units.hpp"
 #include "emitters/einsum/rates.hpp"
 #include "ir/dsl/warp.hpp"
 
 namespace ptxgen::emitters {
 namespace {
 
-constexpr int kVectorBytes = 16;
 /// Threads enough to fill a large GPU.
 constexpr int kBusyThreads = kTypicalSms * 2048;
 /// What a thread should have to load, in vectors, before its sum is shared with another thread, or with another block.
@@ -31,7 +31,7 @@ int vector_length(const IndexProgram& program, const std::vector<IndexAxis>& axe
   int longest = 1;
   for (int tensor = 0; tensor <= program.output() && !axes.empty(); ++tensor) {
     if (axes[0].strides[tensor].magnitude() != unit) continue;
-    longest = std::max(longest, axes[0].extent.alignment(bytes / info(program.tensors[tensor].element).block_bytes));
+    longest = std::max(longest, axes[0].extent.alignment(bytes / program.element_bytes(tensor)));
   }
   return longest;
 }
@@ -39,7 +39,7 @@ int vector_length(const IndexProgram& program, const std::vector<IndexAxis>& axe
 int words_per_vector(const IndexProgram& program, const IndexSchedule& schedule) {
   int words = 0;
   for (int input = 0; input < program.inputs; ++input) {
-    const int size = info(program.tensors[input].element).block_bytes;
+    const int size = program.element_bytes(input);
     int elements = 1;
     bool contiguous = false;
     for (const auto& [axes, length] :
@@ -68,15 +68,14 @@ void choose_vectors(const IndexProgram& program, IndexSchedule& schedule) {
 }
 
 void choose_lanes(double kept_vectors, double sum_vectors, int vector_bytes, IndexSchedule& schedule) {
-  constexpr int kThreads = IndexSchedule::kThreads, kCoalescedBytes = 128;
+  constexpr int kThreads = IndexSchedule::kThreads;
   // A small program waits for one load after another, so more threads help it more than longer runs of memory do.
   const bool small = kept_vectors * sum_vectors <= kBusyThreads;
   int most = kThreads / power_of_two_for(kept_vectors, small ? 4 : dsl::kWarpSize);
   if (schedule.along_sum) {
     most = kThreads;
-    schedule.sum_lanes =
-        std::max(power_of_two_for(sum_vectors, std::min(kCoalescedBytes / vector_bytes, dsl::kWarpSize)),
-                 power_of_two_for(sum_vectors / kLeastLoadsPerLane, dsl::kWarpSize));
+    schedule.sum_lanes = std::max(power_of_two_for(sum_vectors, std::min(kLineBytes / vector_bytes, dsl::kWarpSize)),
+                                  power_of_two_for(sum_vectors / kLeastLoadsPerLane, dsl::kWarpSize));
   }
   while (schedule.sum_lanes < most && kept_vectors * schedule.sum_lanes < kBusyThreads &&
          sum_vectors > kLeastLoadsPerLane * schedule.sum_lanes) {
@@ -100,7 +99,7 @@ IndexSchedule choose_schedule(const IndexProgram& program) {
   choose_vectors(program, schedule);
   const double kept_vectors = points(program.kept).typical() / schedule.kept_vector;
   const double sum_vectors = points(program.summed).typical() / schedule.sum_vector;
-  choose_lanes(kept_vectors, sum_vectors, schedule.sum_vector * info(program.tensors[0].element).block_bytes, schedule);
+  choose_lanes(kept_vectors, sum_vectors, schedule.sum_vector * program.element_bytes(0), schedule);
 
   int unroll = 1;
   while (unroll < 16 && 2 * unroll * words_per_vector(program, schedule) <= kWordsInFlight) unroll *= 2;
@@ -133,7 +132,7 @@ Size choose_splits(const IndexProgram& program, const IndexSchedule& schedule, s
 }
 
 double microseconds(const IndexProgram& program, const IndexSchedule& schedule) {
-  constexpr double kLineBytes = 128, kProductsPerCycle = 64, kLoadMicroseconds = 0.4;
+  constexpr double kProductsPerCycle = 64, kLoadMicroseconds = 0.4;
   const double outputs = points(program.kept).typical(), terms = points(program.summed).typical();
   const std::vector<IndexAxis>& lane_axes = schedule.along_sum ? program.summed : program.kept;
   const double per_instruction = dsl::kWarpSize * schedule.kept_vector * schedule.sum_vector;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "emitters/einsum/memory_units.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
 using model::Expr;
-
-constexpr int kVectorBytes = 16;
 
 Size variable_size(const model::Variable& range, double typical, std::int64_t multiple_of) {
   return {Expr::variable(range.name),

@@ -38,10 +38,7 @@ double memory_microseconds(const IndexProgram& program) {
 /// A tile takes as long however empty it is, and a loop nest only as long as its points. So at sizes given at launch,
 /// the route holds while its tiles have the share of their typical points at which the two would tie.
 void require_full_enough(Route& route, double untiled_microseconds) {
-  const auto is_product = [](const ScheduledProgram& launch) {
-    return std::holds_alternative<ContractionSchedule>(launch.schedule);
-  };
-  const auto product = std::ranges::find_if(route.launches, is_product);
+  const auto product = std::ranges::find_if(route.launches, &ScheduledProgram::is_contraction);
   const auto& [program, schedule, enabled] = product == route.launches.end() ? route.launches.front() : *product;
   const auto* contraction = std::get_if<ContractionSchedule>(&schedule);
   const Size tasks = contraction ? task_count(program, *contraction)

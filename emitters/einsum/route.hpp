@@ -13,6 +13,9 @@ struct ScheduledProgram {
   IndexProgram program;
   std::variant<IndexSchedule, TransposeSchedule, ContractionSchedule> schedule;
   model::Expr enabled = 1;
+
+  bool is_tiled() const { return !std::holds_alternative<IndexSchedule>(schedule); }
+  bool is_contraction() const { return std::holds_alternative<ContractionSchedule>(schedule); }
 };
 
 std::string to_string(const ScheduledProgram& launch);

@@ -93,4 +93,8 @@ U32 LinearOperands::columns_below_k(const U32& first, int columns) const {
   return min(saturating_sub(k, first), columns);
 }
 
+U32 LinearOperands::run_length(const U32& first) const {
+  return (k % kRunColumns).is(0) ? U32{kRunColumns} : columns_below_k(first, kRunColumns);
+}
+
 }  // namespace ptxgen::emitters

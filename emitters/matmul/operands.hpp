@@ -55,6 +55,9 @@ class LinearOperands {
   /// How many of the `columns` from `first` on are below k. `first` is a multiple of `columns`.
   dsl::U32 columns_below_k(const dsl::U32& first, int columns) const;
 
+  /// The same for a run whose `first` column is below k.
+  dsl::U32 run_length(const dsl::U32& first) const;
+
   dsl::U32 m, n, k;
   dsl::F32 alpha = 1.0F;  ///< What every result is multiplied by.
 

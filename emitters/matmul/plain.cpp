@@ -5,6 +5,7 @@
 #include "emitters/matmul/batch.hpp"
 #include "ir/dsl/convert.hpp"
 #include "ir/tile/reduce.hpp"
+#include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -40,33 +41,30 @@ RunValues load_weights(const Decoder& decoder, const model::WeightFormat& format
 }
 
 /// Sums `weight_rows` x `x_rows` dot products, each over one lane's runs. Rows past the end repeat the last one.
-std::vector<Var> multiply(Kernel& k, const LinearOperands& operands, const LinearProblem& problem,
-                          const PlainSchedule& schedule, const U32& first_weight_row, const Batch& batch, int plane) {
+tile::RunningSums<F32> multiply(Kernel& k, const LinearOperands& operands, const LinearProblem& problem,
+                                const PlainSchedule& schedule, const U32& first_weight_row, const Batch& batch,
+                                int plane) {
   const auto decoder = make_decoder(problem.weight);
-  std::vector<Var> sums;
-  sums.reserve(schedule.x_rows * schedule.weight_rows);
-  for (int i = 0; i < schedule.x_rows * schedule.weight_rows; ++i) sums.emplace_back(k, 0.0F);
-
+  tile::RunningSums<F32> sums(k, schedule.x_rows * schedule.weight_rows);
   k.loop("runs", {k.lane() * kRunColumns, operands.k, kWarpSize * kRunColumns}, [&](const U32& column) {
-    const U32 valid =
-        (operands.k % kRunColumns).is(0) ? U32{kRunColumns} : operands.columns_below_k(column, kRunColumns);
+    const U32 valid = operands.run_length(column);
     const Run run{column / kGroupColumns, k.lane() % kRunsPerGroup, valid, decoder->traits().split_runs};
     std::vector<RunValues> weights(schedule.weight_rows);
     for (int w = 0; w < schedule.weight_rows; ++w) {
       const WeightRow row = operands.weight_row({batch.matrix(), plane}, min(first_weight_row + w, operands.n - 1));
       weights[w] = load_weights(*decoder, problem.weight, row, run);
     }
-    std::vector<Value> updated;
+    std::vector<F32> run_sums;
     for (int row = 0; row < schedule.x_rows; ++row) {
       const RunValues x = operands.x_values(batch.x_row(row), run);
       for (const RunValues& w : weights) {
         // A run is summed apart, so that the long sum is rounded an eighth as often.
         Value sum = w[0] * x[0];
         for (int i = 1; i < kRunColumns; ++i) sum = fma(w[i], x[i], sum);
-        updated.push_back(sums[updated.size()].get() + sum);
+        run_sums.emplace_back(sum);
       }
     }
-    for (std::size_t i = 0; i < sums.size(); ++i) sums[i].set(updated[i]);
+    sums.add(run_sums);
   });
   return sums;
 }
@@ -105,10 +103,11 @@ Launchable emit_plain(const model::Kernel& interface, const std::string& name, c
     std::vector<F32> mine(problem.planes());
     for (int plane = 0; plane < problem.planes(); ++plane) {
       k.phase("Multiply");
-      const std::vector<Var> sums = multiply(k, operands, problem, schedule, first_weight_row, batch, plane);
+      const tile::RunningSums<F32> running = multiply(k, operands, problem, schedule, first_weight_row, batch, plane);
       k.phase("Sum across the warp; lane i keeps sum i");
+      const std::vector<F32> sums = running.get();
       for (std::size_t i = 0; i < sums.size(); ++i)
-        mine[plane] = select(k.lane() == i, tile::reduce_lanes(sums[i].get(), kWarpSize, tile::sum), mine[plane]);
+        mine[plane] = select(k.lane() == i, tile::reduce_lanes(sums[i], kWarpSize, tile::sum), mine[plane]);
     }
     const U32 token = k.lane() / schedule.weight_rows, column = first_weight_row + k.lane() % schedule.weight_rows;
     batch.store(token, column, mine, (token < schedule.x_rows) & (column < operands.n));

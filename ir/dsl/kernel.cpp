@@ -1,7 +1,6 @@
 #include "ir/dsl/kernel.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace ptxgen::dsl {
 namespace {

@@ -1,6 +1,5 @@
 #include "ir/ptx/instructions.hpp"
 
-#include <algorithm>
 #include <map>
 #include <unordered_map>
 

@@ -1,7 +1,6 @@
 #include "ir/ptx/printer.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include <fmt/format.h>
 

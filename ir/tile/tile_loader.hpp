@@ -1,8 +1,6 @@
 // Tiles of a matrix in a ring's stage, with zeros wherever they overhang it.
 #pragma once
 
-#include <optional>
-
 #include "ir/tile/panels.hpp"
 #include "ir/tile/ring.hpp"
 

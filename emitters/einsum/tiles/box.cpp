@@ -5,12 +5,13 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/memory_units.hpp"
 #include "emitters/einsum/rates.hpp"
 
 namespace ptxgen::emitters {
 namespace {
 
-constexpr int kLeastAsyncBytes = 4, kSectorBytes = 32;
+constexpr int kLeastAsyncBytes = 4;
 
 /// The sides that follow each other in the tensor. All but the last span their whole axis.
 Box contiguous_sides(const IndexProgram& program, int tensor, const Box& box) {

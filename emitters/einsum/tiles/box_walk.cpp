@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "emitters/einsum/memory_units.hpp"
 #include "ir/tile/shared.hpp"
 
 namespace ptxgen::emitters {
@@ -9,9 +10,6 @@ namespace {
 
 using namespace dsl;
 using tile::ceil_div;
-
-/// Neighbouring threads cover a cache line before they spread out, if the box has one to give.
-constexpr int kLineBytes = 128;
 
 struct Lanes {
   std::vector<int> along;  ///< By strand.
@@ -58,6 +56,7 @@ std::vector<BoxPiece> pieces_of(const IndexProgram& program, const BoxView& view
   std::vector<int> counts(view.strands.size());
   std::ranges::transform(view.strands, counts.begin(), [](const Box& strand) { return volume(strand); });
   counts.front() /= view.vector;
+  // Neighbouring threads cover a cache line before they spread out, if the box has one to give.
   const Lanes lanes = spread(counts, 0, threads, ceil_div(std::min(view.run_bytes, kLineBytes), view.vector_bytes()));
 
   std::vector<U32> own;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "emitters/einsum/memory_units.hpp"
 #include "emitters/einsum/rates.hpp"
 #include "emitters/formats/scalars.hpp"
 
@@ -40,7 +41,7 @@ double copy_cycles(const IndexProgram& program, const PanelBox& box) {
   // Only whole pieces bypass L1, which is slow to take in short runs. Those make one request for each row of a panel.
   const bool bypasses = view.vector_bytes() == tile::Stage::kPieceBytes;
   const Size row_bytes = volume(clipped(program, {box.along.front()})) * view.element_bytes;
-  const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : 128);
+  const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : kLineBytes);
   const double requests = std::clamp(32.0 * view.vector_bytes() / request_bytes, 1.0, 32.0);
   return instructions * (2.5 + requests * (bypasses ? 1.9 : 5)) + (view.vector_bytes() < 4 ? kLatencyCycles : 0);
 }

@@ -1,9 +1,11 @@
 #include "emitters/einsum/tiles/contraction_schedule.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/memory_units.hpp"
 #include "emitters/formats/scalars.hpp"
 #include "emitters/problem.hpp"
 
@@ -20,6 +22,8 @@ constexpr std::int64_t kMapStrideLimit = std::int64_t{1} << 40;
 constexpr int kMostCopies = 64;
 
 bool has(const ptx::Target& target, const ptx::Opcode& opcode) { return ptx::find_form(opcode)->is_on(target); }
+
+bool multiplies_halves(Atom atom) { return atom == Atom::Warpgroup || atom == Atom::Warp; }
 
 bool starts_in_a_row(const IndexProgram& program, int tensor, const Box& box) {
   return program.stride(tensor, box.front().axis) == 1;
@@ -44,7 +48,7 @@ bool fits_tensor_map(const IndexProgram& program, int tensor, const PanelBox& bo
 
 /// A tensor copy moves a row of a panel at a time. Lanes are faster with short rows, or with many small copies.
 void prefer_tensor_map(const IndexProgram& program, int tensor, PanelBox& box) {
-  constexpr int kSectorBytes = 32, kGoodRowBytes = 64, kLeastCopyBytes = 4096;
+  constexpr int kGoodRowBytes = 64, kLeastCopyBytes = 4096;
   const int size = program.element_bytes(tensor);
   PanelBox mapped = box;
   mapped.panels.width = Panels::width_for(box.along.front().length * size);
@@ -111,7 +115,7 @@ bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geo
 void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule, ContractionGeometry& geometry) {
   const Element sum = sum_element(geometry.a.element);
   if (sum != Element::F32 && sum != Element::F64) return;
-  const bool halves = schedule.atom == Atom::Warpgroup || schedule.atom == Atom::Warp;
+  const bool halves = multiplies_halves(schedule.atom);
   const std::int64_t run = halves ? 1 << 16 : sum == Element::F32 ? 2048 : 8192;
   const auto most = static_cast<double>(run * schedule.splits);
   const Size terms = points(program.summed);
@@ -174,11 +178,9 @@ bool plan_stage(ContractionGeometry& geometry) {
 }
 
 bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
-  constexpr int kReservedBytes = 1024;
   tile::Allocator block;
   geometry.out.region = block.allocate(geometry.out.panels.bytes());
-  const int room =
-      (target.shared_bytes + kReservedBytes) / geometry.residents - kReservedBytes - block.bytes(tile::kSwizzlePeriod);
+  const int room = tile::shared_bytes_available(target, geometry.residents) - block.bytes(tile::kSwizzlePeriod);
   tile::RingShape& ring = geometry.ring;
   ring.in_flight = ring.stages = std::min(room / (ring.stage_bytes + 2 * tile::kBarrierBytes), kMostStages);
   if (ring.stages < (geometry.residents > 1 ? 3 : 2)) return false;
@@ -216,8 +218,7 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
   for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
     if (box->panels.width < Panels::kChunkBytes || box->panels.rows % 8 != 0) return std::nullopt;
   }
-  const bool halves = schedule.atom == Atom::Warpgroup || schedule.atom == Atom::Warp;
-  if (volume(schedule.depth) % (halves ? 16 : 8) != 0) return std::nullopt;
+  if (volume(schedule.depth) % (multiplies_halves(schedule.atom) ? 16 : 8) != 0) return std::nullopt;
   limit_runs(program, schedule, geometry);
   if (!arrange_warps(schedule, geometry) || !plan_stage(geometry)) return std::nullopt;
 

@@ -5,8 +5,6 @@
 // memory, and store them from there in the output's order.
 #pragma once
 
-#include <array>
-
 #include "emitters/einsum/tiles/box.hpp"
 #include "emitters/einsum/tiles/contraction.hpp"
 #include "ir/tile/ring.hpp"

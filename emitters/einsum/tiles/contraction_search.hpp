@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "emitters/einsum/tiles/contraction_schedule.hpp"
 
 namespace ptxgen::emitters {

@@ -40,16 +40,6 @@ Values load_lines(model::Element element, const tile::StagedMatrix& matrix, cons
   return load_scalars(element, places, true);
 }
 
-Values values_of(const std::vector<Var>& variables) {
-  Values values(variables.size());
-  std::ranges::transform(variables, values.begin(), &Var::get);
-  return values;
-}
-
-void assign(const std::vector<Var>& variables, const Values& values) {
-  for (std::size_t i = 0; i < values.size(); ++i) variables[i].set(values[i]);
-}
-
 /// Replaces the four sums from `first` on.
 void accumulate(Values& sums, std::size_t first,
                 const std::function<tile::Accumulator(const tile::Accumulator&)>& add) {
@@ -84,47 +74,41 @@ std::size_t TileProduct::index_of(std::size_t row, std::size_t column) const {
   return row / 2 * 2 * columns_.size() + column / 2 * 4 + row % 2 * 2 + column % 2;
 }
 
-TileProduct::Variables TileProduct::zeros() const {
-  Variables sums;
-  while (sums.size() < rows_.size() * columns_.size())
-    sums.emplace_back(k_, Value::from_bits(register_type(geometry_.a.element), 0));
-  return sums;
+TileProduct::RunningSums TileProduct::zeros() const {
+  return {k_, rows_.size() * columns_.size(), Value::from_bits(register_type(geometry_.a.element), 0)};
 }
 
 TileProduct::Sums TileProduct::multiply(const Range& steps) const {
   if (geometry_.run_steps == 0) return multiply_run(steps);
-  const Variables totals = zeros();
-  k_.loop("runs", {steps.begin, steps.end, geometry_.run_steps}, [&](const U32& first) {
-    Sums sums = multiply_run({first, min(first + geometry_.run_steps, steps.end)});
-    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = totals[i].get() + sums[i];
-    assign(totals, sums);
-  });
-  return values_of(totals);
+  const RunningSums totals = zeros();
+  k_.loop("runs", {steps.begin, steps.end, geometry_.run_steps},
+          [&](const U32& first) { totals.add(multiply_run({first, min(first + geometry_.run_steps, steps.end)})); });
+  return totals.get();
 }
 
 TileProduct::Sums TileProduct::multiply_run(const Range& steps) const {
-  const Variables sums = zeros();
+  const RunningSums sums = zeros();
   if (schedule_.atom == Atom::Warpgroup) {
     by_warpgroups(steps, sums);
-    return values_of(sums);
+    return sums.get();
   }
   const int depth = volume(schedule_.depth);
   k_.loop("steps", steps, [&](const U32&) {
     ring_.drain([&](const Ptr& stage) {
       const Matrix a = a_.matrix(stage), b = b_.matrix(stage);
       k_.loop("depth", {0, depth, schedule_.atom == Atom::Warp ? depth : kRolledDepth}, [&](const U32& first) {
-        Sums values = values_of(sums);
+        Sums values = sums.get();
         if (schedule_.atom == Atom::Warp) by_warps(a, b, values);
         if (schedule_.atom == Atom::Double) by_doubles(a, b, first, values);
         if (schedule_.atom == Atom::Lane) by_lanes(a, b, first, values);
-        assign(sums, values);
+        sums.set(values);
       });
     });
   });
-  return values_of(sums);
+  return sums.get();
 }
 
-void TileProduct::by_warpgroups(const Range& steps, const Variables& sums) const {
+void TileProduct::by_warpgroups(const Range& steps, const RunningSums& sums) const {
   const tile::WarpgroupMma mma{k_};
   const tile::RingReader reader{ring_};
   const std::size_t per_fragment = 2 * columns_.size();
@@ -143,7 +127,7 @@ void TileProduct::by_warpgroups(const Range& steps, const Variables& sums) const
     mma.begin();
     for (int depth = 0; depth < volume(schedule_.depth); depth += kHalvesDepth) {
       for (int i = 0; i < std::ssize(rows_) / 2; ++i) {
-        mma.add(std::span{sums}.subspan(i * per_fragment, per_fragment), half_type(geometry_.a.element), of_a,
+        mma.add(sums.variables().subspan(i * per_fragment, per_fragment), half_type(geometry_.a.element), of_a,
                 bytes_to(a, i * kGroupRows, depth), of_b, bytes_to(b, 0, depth));
       }
     }

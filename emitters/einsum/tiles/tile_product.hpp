@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emitters/einsum/tiles/box_copies.hpp"
+#include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
 
@@ -18,16 +19,16 @@ class TileProduct {
   void stage(const Sums& sums, const tile::StagedMatrix& to) const;
 
  private:
-  using Variables = std::vector<dsl::Var>;
+  using RunningSums = tile::RunningSums<dsl::Value>;
   using Matrix = tile::StagedMatrix;
 
   /// Sums are in the order of accumulators, so that an MMA's are neighbours.
   std::size_t index_of(std::size_t row, std::size_t column) const;
   dsl::U32 first_row(std::size_t fragment) const { return first_row_ + static_cast<int>(fragment) * fragment_pitch_; }
 
-  Variables zeros() const;
+  RunningSums zeros() const;
   Sums multiply_run(const dsl::Range& steps) const;
-  void by_warpgroups(const dsl::Range& steps, const Variables& sums) const;
+  void by_warpgroups(const dsl::Range& steps, const RunningSums& sums) const;
   void by_warps(const Matrix& a, const Matrix& b, Sums& sums) const;
   void by_doubles(const Matrix& a, const Matrix& b, const dsl::U32& depth, Sums& sums) const;
   void by_lanes(const Matrix& a, const Matrix& b, const dsl::U32& depth, Sums& sums) const;

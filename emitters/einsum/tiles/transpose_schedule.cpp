@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "emitters/einsum/memory_units.hpp"
 #include "emitters/einsum/rates.hpp"
 #include "ir/tile/shared.hpp"
 
@@ -12,7 +13,6 @@ namespace ptxgen::emitters {
 namespace {
 
 constexpr int kInput = 0, kOutput = 1;
-constexpr int kLineBytes = 128, kSectorBytes = 32;
 constexpr int kMostTileBytes = 40 << 10;
 /// For a thread, which holds all that it loads in registers.
 constexpr int kMostVectors = 32;

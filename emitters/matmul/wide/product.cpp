@@ -4,20 +4,6 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-RunningSums::RunningSums(Kernel& k, int count) {
-  while (std::ssize(variables) < count) variables.emplace_back(k, 0.0F);
-}
-
-Sums RunningSums::get() const {
-  Sums values(variables.size());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = variables[i].get();
-  return values;
-}
-
-void RunningSums::set(const Sums& values) const {
-  for (std::size_t i = 0; i < values.size(); ++i) variables[i].set(values[i]);
-}
-
 U32 first_row_of(const WideSchedule& schedule, const U32& warp, int row_tile) {
   return (warp / tile::kGroupWarps * schedule.row_tiles + row_tile) * tile::kGroupRows +
          warp % tile::kGroupWarps * tile::kMmaRows;

@@ -5,6 +5,7 @@
 
 #include "emitters/matmul/wide/weight_tiles.hpp"
 #include "emitters/matmul/wide/x_tiles.hpp"
+#include "ir/tile/running_sums.hpp"
 #include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
@@ -15,15 +16,7 @@ using Sums = std::vector<dsl::F32>;
 /// By row tile, or with a gate by plane.
 using TileSums = std::vector<Sums>;
 
-/// Sums that change in a loop. They start at zero.
-struct RunningSums {
-  RunningSums(dsl::Kernel& k, int count);
-
-  Sums get() const;
-  void set(const Sums& values) const;
-
-  std::vector<dsl::Var> variables;
-};
+using RunningSums = tile::RunningSums<dsl::F32>;
 
 /// The first of a consumer warp's 16 rows in one of its row tiles, counted within the block's tile.
 dsl::U32 first_row_of(const WideSchedule& schedule, const dsl::U32& warp, int row_tile);

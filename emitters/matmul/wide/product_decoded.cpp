@@ -102,7 +102,7 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
       const int box_offset = box % schedule_.x_boxes * geometry_.x_box.bytes();
       mma_.begin();
       for (int i = 0; i < 2 * kGroupsInBox; ++i) {
-        mma_.add(totals[row_tile].variables, a[i / 2][i % 2],
+        mma_.add(totals[row_tile].variables(), a[i / 2][i % 2],
                  tile::TileDescriptor{stage}.at(box_offset + i * kDepthBytes));
       }
       mma_.commit();

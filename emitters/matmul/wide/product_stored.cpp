@@ -32,7 +32,7 @@ void WideProduct::as_halves(const WideTask& task, const Totals& totals) const {
     mma_.begin();
     for (int depth = 0; depth < tile::kSwizzleBytes; depth += tile::WarpgroupMma::kDepthBytes) {
       for (int i = 0; i < geometry_.sum_tiles; ++i)
-        mma_.add(totals[i].variables, geometry_.type, weights, bytes_before(i) + depth, x, depth);
+        mma_.add(totals[i].variables(), geometry_.type, weights, bytes_before(i) + depth, x, depth);
     }
     mma_.commit();
     mma_.wait(1);
@@ -48,13 +48,13 @@ void WideProduct::start_span(const RunningSums& sums, const TileDescriptor& a, c
   mma_.begin();
   for (int depth = 0; depth < geometry_.span_columns; depth += tile::WarpgroupMma::kDepthBytes) {
     const int column = span * geometry_.span_columns + depth;
-    mma_.add_bytes(sums.variables, a.at(bytes_before(row_tile) + column), b.at(column), depth != 0);
+    mma_.add_bytes(sums.variables(), a.at(bytes_before(row_tile) + column), b.at(column), depth != 0);
   }
   mma_.commit();
 }
 
 void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
-  const RunningSums sums{k_, schedule_.columns / 2};
+  const RunningSums sums(k_, schedule_.columns / 2);
   const auto multiply = [&](const Ptr& weights, const Rows& rows) {
     rings_.x.drain([&](const Ptr& x) {
       fence(geometry_.x_ring);
@@ -80,7 +80,7 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
   }
   const RowScales x_scales{k_, operands_, geometry_, rows, task.steps.begin};
   const tile::RingReader w_reader{rings_.weights}, x_reader{rings_.x};
-  const RunningSums sums{k_, schedule_.columns / 2}, scales{k_, 2};
+  const RunningSums sums(k_, schedule_.columns / 2), scales(k_, 2);
   const auto add_to = [&](const RunningSums& row_tile) {
     const Sums of_rows = scales.get();
     row_tile.set(add_scaled(row_tile.get(), sums.get(), {of_rows[0], of_rows[1]}));

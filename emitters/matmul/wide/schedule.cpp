@@ -167,8 +167,7 @@ std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute
   if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits ||
       tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostWideSize * 4)
     return "there are too many tiles";
-  // Each block costs a multiprocessor 1 KiB more than it asks for.
-  const int room = (target.shared_bytes + 1024) / s.residents - 1024;
+  const int room = tile::shared_bytes_available(target, s.residents);
   if (geometry.shared_bytes > room)
     return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
   // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.

@@ -48,9 +48,7 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
     // A run in the padding reads the first instead.
     const Pred exists = Pred{(operands.k % plan.prepared_multiple()).is(0)} | (column < operands.k);
     const U32 first = select(exists, column, 0);
-    const U32 valid =
-        (operands.k % kRunColumns).is(0) ? U32{kRunColumns} : operands.columns_below_k(first, kRunColumns);
-    const Run run{first / kGroupColumns, first % kGroupColumns / kRunColumns, valid};
+    const Run run{first / kGroupColumns, first % kGroupColumns / kRunColumns, operands.run_length(first)};
     RunValues rest = plan.geometry.scales_sums ? load_values(plan.problem.input, operands.x_row(row), run)
                                                : operands.x_values(row, run);
     for (int half = 0; half < plan.geometry.halves; ++half) {
