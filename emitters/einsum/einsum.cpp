@@ -48,6 +48,12 @@ std::string to_string(const EinsumProblem& problem, const EinsumPlan& plan) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+/// Of two truth values. One that is a constant is taken to hold.
+Expr both(const Expr& a, const Expr& b) {
+  if (a.constant()) return b;
+  return b.constant() ? a : min(a, b);
+}
+
 bool may_need_wide_indices(const IndexProgram& program) {
   return std::ranges::any_of(index_bounds(program), [](const Size& bound) { return bound.max() > kMostNarrowIndex; });
 }
@@ -125,10 +131,7 @@ class EinsumEmitter {
       std::vector<Expr> conditions = route.conditions;
       std::erase_if(conditions, [](const Expr& condition) { return condition.constant() == 1; });
       const Expr holds = combine_all(model::Operator::Min, conditions, 1);
-      add_variant(assumed.constant() ? holds
-                  : holds.constant() ? assumed
-                                     : min(assumed, holds),
-                  steps.any_slice(), route, false, to_string(einsum_, plan_));
+      add_variant(both(assumed, holds), steps.any_slice(), route, false, to_string(einsum_, plan_));
       if (holds.constant()) return true;
       if (route.scratch_bytes.constant() == 0) break;
     }

@@ -32,7 +32,8 @@ model::Argument TensorPlace::argument() const {
 }
 
 std::string IndexProgram::name_of(int tensor) const {
-  return tensor < inputs ? "in" + std::to_string(tensor) : tensor == output() ? "out" : "carry";
+  if (tensor < inputs) return "in" + std::to_string(tensor);
+  return tensor == output() ? "out" : "carry";
 }
 
 std::vector<int> axes_of(const IndexProgram& program, int tensor) {

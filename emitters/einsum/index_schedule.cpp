@@ -146,9 +146,8 @@ double microseconds(const IndexProgram& program, const IndexSchedule& schedule) 
     const double step = lane_axes.front().strides[tensor].typical() * size;
     const bool is_output = tensor == program.output();
     cycles += outputs * (is_output ? 1 : terms) * std::clamp(step / kLineBytes, 1 / per_instruction, 1.0);
-    bytes += typical_bytes(program, tensor) * (step == 0   ? 1
-                                               : is_output ? rates::write_penalty(run * size)
-                                                           : rates::read_penalty(run * size));
+    const double penalty = is_output ? rates::write_penalty(run * size) : rates::read_penalty(run * size);
+    bytes += typical_bytes(program, tensor) * (step == 0 ? 1 : penalty);
   }
   const double rounds =
       terms / (schedule.sum_vector * schedule.sum_lanes * schedule.sum_unroll * schedule.splits.typical());

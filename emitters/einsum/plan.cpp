@@ -31,12 +31,14 @@ std::vector<double> largest_extents(const EinsumProblem& problem) {
 }
 
 /// A plan serves every target, so it counts on the atoms of the fastest.
+double products_per_cycle(model::Element element) {
+  if (sum_element(element) != element) return rates::kWarpgroupProducts;
+  return element == model::Element::F64 ? rates::kDoubleProducts : rates::lane_products(element);
+}
+
 double tiled_products(model::Element element) {
   constexpr double kEfficiency = 0.7;
-  const double per_cycle = sum_element(element) != element  ? rates::kWarpgroupProducts
-                           : element == model::Element::F64 ? rates::kDoubleProducts
-                                                            : rates::lane_products(element);
-  return kEfficiency * per_cycle * rates::kCycles * kTypicalSms;
+  return kEfficiency * products_per_cycle(element) * rates::kCycles * kTypicalSms;
 }
 
 Network network_of(const EinsumProblem& problem) {

@@ -19,7 +19,8 @@ inline constexpr double kSmBytes = 9e4;     ///< What one alone can take or give
 inline constexpr double kWarpgroupProducts = 1900, kWarpProducts = 1350, kDoubleProducts = 135;
 constexpr double lane_products(model::Element sum) {
   using model::Element;
-  return sum == Element::F32 ? 128 : sum == Element::I64 || sum == Element::U64 ? 16 : 64;
+  if (sum == Element::F32) return 128;
+  return sum == Element::I64 || sum == Element::U64 ? 16 : 64;
 }
 
 // How much longer than a dense stream it takes to read, or to write, runs of this length while other blocks move their

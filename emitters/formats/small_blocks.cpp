@@ -14,14 +14,15 @@ namespace {
 using namespace dsl;
 using model::WeightKind;
 
+int zero_code(WeightKind kind) {
+  if (kind == WeightKind::Q5_1) return 0;
+  return kind == WeightKind::Q5_0 ? 16 : 8;
+}
+
 class NibbleBlockDecoder final : public ByteCodeDecoder {
  public:
   explicit NibbleBlockDecoder(WeightKind kind)
-      : ByteCodeDecoder(kind == WeightKind::Q5_1   ? 0
-                        : kind == WeightKind::Q5_0 ? 16
-                                                   : 8),
-        kind_(kind),
-        block_bytes_(info(info(kind).codes).block_bytes) {}
+      : ByteCodeDecoder(zero_code(kind)), kind_(kind), block_bytes_(info(info(kind).codes).block_bytes) {}
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const Ptr block = row.codes + column / kGroupColumns * block_bytes_;

@@ -15,7 +15,10 @@ using model::Expr;
 using model::OperandRole;
 
 /// Of two sizes.
-Expr larger(const Expr& a, const Expr& b) { return a.constant() == 0 ? b : b.constant() == 0 ? a : max(a, b); }
+Expr larger(const Expr& a, const Expr& b) {
+  if (a.constant() == 0) return b;
+  return b.constant() == 0 ? a : max(a, b);
+}
 
 /// With a new axis at `axis`, which is 0 or 1, along which what lies within it repeats.
 model::Operand repeated(model::Operand operand, int axis, std::int64_t count) {

@@ -39,7 +39,7 @@ void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const ptx:
 /// Adds the likely schedules that have these warps and splits.
 void add_panels(const LinearProblem& problem, SkinnySchedule schedule, const ptx::Target& target,
                 std::vector<SkinnySchedule>& candidates) {
-  const std::int64_t bands = ceil_div(problem.n.max, 16 * schedule.row_warps);
+  const std::int64_t bands = ceil_div(problem.n.max, tile::kMmaRows * schedule.row_warps);
   const auto block_bands = static_cast<int>(
       std::min(ceil_div(Batch::most(problem, schedule.x_rows) * bands, kTypicalSms / schedule.splits), bands));
   const bool one_chunk = schedule.k_warps * schedule.splits * kStepColumns >= problem.k.max;
@@ -62,7 +62,7 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
   std::vector<SkinnySchedule> candidates;
   for (int splits = 1; splits <= (target.sm == 90 ? 2 : 1); ++splits) {
     for (const int k_warps : even_splits(ceil_div(steps, splits), {2, 4, 8, 12, 16})) {
-      for (int row_warps = 1; k_warps * row_warps <= 16; row_warps *= 2)
+      for (int row_warps = 1; k_warps * row_warps <= kMostSkinnyConsumers; row_warps *= 2)
         add_panels(problem, {.x_rows = x_rows, .k_warps = k_warps, .row_warps = row_warps, .splits = splits}, target,
                    candidates);
     }

@@ -131,7 +131,8 @@ double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
                       costs[kXDelayPerByteInFlight] * schedule_.in_flight * geometry_.ring.stage_bytes *
                           x_.column_tiles * x_.column_tiles;
 
-  const double later_chunk = !schedule_.prefetch_x ? work + load : x_loads_ == 1 ? work : overlapped(work, load);
+  const double with_prefetch = x_loads_ == 1 ? work : overlapped(work, load);
+  const double later_chunk = schedule_.prefetch_x ? with_prefetch : work + load;
   return costs[kStart] + x_chunk_bytes(costs) / costs[kFirstXRate] + load + work +
          (panels_ * geometry_.chunks - 1) * later_chunk + panels_ * reduce;
 }

@@ -50,11 +50,25 @@ const WideWorkload::Costs WideWorkload::kFitted{
     0.15,      // kResidentsAfterStep
 };
 
+namespace {
+
+WideWorkload::Cost decode_cost(model::Element codes, const WideSchedule& schedule) {
+  if (schedule.shuffled) return WideWorkload::kDecodeShuffled;
+  if (codes == model::Element::E4M3) return WideWorkload::kDecodeFp8;
+  return codes == model::Element::E2M1 ? WideWorkload::kDecodeFp4 : WideWorkload::kDecodeQ4K;
+}
+
+WideWorkload::Cost multiply_cost(const WideRoute& route) {
+  if (route.bytes()) return WideWorkload::kMultiplyBytes;
+  return route.product == WideRoute::Product::Warps ? WideWorkload::kMultiplyByWarps : WideWorkload::kMultiply;
+}
+
+}  // namespace
+
 WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
     : schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
   const model::Element codes = info(problem.weight.kind).codes;
-  decode_ = codes == model::Element::E4M3 ? kDecodeFp8 : codes == model::Element::E2M1 ? kDecodeFp4 : kDecodeQ4K;
-  if (schedule.shuffled) decode_ = kDecodeShuffled;
+  decode_ = decode_cost(codes, schedule);
   decode_share_ = route.product == WideRoute::Product::Halves ? 0 : decode_beside_q4_k(problem.weight.kind);
   const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max;
   tasks_ = std::llround(expected_x_tiles(problem, geometry_.y_rows)) *
@@ -66,33 +80,38 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
   output_bytes_ = y_values_ * info(problem.output).block_bytes;
 }
 
-double WideWorkload::step_time(const Costs& costs, double neighbours, double blocks) const {
+double WideWorkload::x_stages_per_step() const {
+  return 1.0 * geometry_.step_columns / geometry_.box_columns / schedule_.x_boxes;
+}
+
+double WideWorkload::multiply_time(const Costs& costs, double groups) const {
   const WideGeometry& g = geometry_;
-  const double teams = schedule_.teams;
-  const double groups = neighbours * schedule_.groups * teams, x_rows = schedule_.columns;
+  const double x_rows = schedule_.columns;
   const double units = g.sum_tiles * g.step_columns / 64.0;
-  const double x_stages = 1.0 * g.step_columns / g.box_columns / schedule_.x_boxes;
   const double spans = 1.0 * g.sum_tiles * g.step_columns / g.span_columns;
 
   // Of one group.
-  const double tensor = units * x_rows *
-                        costs[g.bytes()                                ? kMultiplyBytes
-                              : g.product == WideRoute::Product::Warps ? kMultiplyByWarps
-                                                                       : kMultiply];
+  const double tensor = units * x_rows * costs[multiply_cost(g)];
+  const double promote = spans * x_rows * costs[schedule_.swapped ? kPromoteSwapped : kPromote];
+  const double decode = units * (decode_share_ * costs[decode_] + costs[kUnit]);
   const double issue =
-      (1 + x_stages) * costs[kStage] +
-      (g.bytes() || g.scales_sums ? spans * x_rows * costs[schedule_.swapped ? kPromoteSwapped : kPromote] : 0) +
-      (g.bytes() ? 0 : units * (decode_share_ * costs[decode_] + costs[kUnit]));
+      (1 + x_stages_per_step()) * costs[kStage] + (g.bytes() || g.scales_sums ? promote : 0) + (g.bytes() ? 0 : decode);
   const double alone =
       g.bytes() ? tensor + issue + spans * costs[kSpanLatency] : costs[kOwnMultiply] * tensor + costs[kStalls] * issue;
-
-  const double w_bytes = g.planes * (g.w_tile.bytes() + g.scales.bytes()),
-               x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
-  const double from_cache = w_bytes + x_bytes / schedule_.cluster;
-  const double shared =
+  const double among_others =
       std::sqrt(square(tensor) + square(issue)) + costs[kInterference] * tensor * issue / (tensor + issue);
+  return slower(groups * among_others, alone);
+}
+
+double WideWorkload::step_time(const Costs& costs, double neighbours, double blocks) const {
+  const WideGeometry& g = geometry_;
+  const double teams = schedule_.teams, x_stages = x_stages_per_step();
+  const double w_bytes = g.planes * (g.w_tile.bytes() + g.scales.bytes());
+  const double x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
+  const double from_cache = w_bytes + x_bytes / schedule_.cluster;
+
   const double compute =
-      slower(groups * shared, alone) +
+      multiply_time(costs, neighbours * schedule_.groups * teams) +
       teams * neighbours * (from_cache * costs[kLoadPower] + (g.gathered ? x_bytes * costs[kGather] : 0));
   const double transfer =
       slower(neighbours * (w_bytes + x_bytes) / costs[kLinkRate], blocks * from_cache / costs[kCacheRate]);
@@ -113,7 +132,8 @@ double WideWorkload::task_time(const Costs& costs, double blocks) const {
 
 double WideWorkload::microseconds(const Costs& costs) const {
   // Multiprocessors come in groups of 16 or so, which a cluster cannot span. Pairs use them all, but fours do not.
-  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? kTypicalSms - 20 : kTypicalSms;
+  constexpr int kSmsInFours = kTypicalSms - 20;
+  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? kSmsInFours : kTypicalSms;
   const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave, rest = tasks_ % wave;
   const double work = static_cast<double>(waves) * task_time(costs, static_cast<double>(wave)) +
                       (rest != 0 ? task_time(costs, static_cast<double>(rest)) : 0);

@@ -60,6 +60,11 @@ class WideWorkload {
   double microseconds(const Costs& costs = kFitted) const;
 
  private:
+  double x_stages_per_step() const;
+
+  /// Of a step whose operands have come, with this many groups on the multiprocessor.
+  double multiply_time(const Costs& costs, double groups) const;
+
   /// With this many blocks on the multiprocessor, and on the card.
   double step_time(const Costs& costs, double neighbours, double blocks) const;
   double task_time(const Costs& costs, double blocks) const;

@@ -8,6 +8,8 @@ namespace {
 using namespace dsl;
 using ptx::Op;
 
+constexpr int kVectorBytes = ClusterSum::kVector * 4;
+
 int payload_bytes(int warps, int values) { return warps * kWarpSize * values * 4; }
 int inbox_bytes(const ClusterSum::Shape& shape) { return payload_bytes(shape.teams * shape.warps, shape.values); }
 
@@ -33,39 +35,49 @@ Ptr ClusterSum::arrived(const U32& inbox) const {
   return (memory_ + inboxes(shape_) * inbox_bytes(shape_)).at(inbox, kBarrierBytes);
 }
 
-void ClusterSum::add(const U32& team, const U32& warp, const Values& values,
-                     const std::function<void(const Values&)>& use) const {
-  const int count = shape_.values, blocks = k_.cluster(), sources = blocks * shape_.teams;
-  const U32 round = round_ ? U32{round_->get()} : U32{0};
-  const U32 owner = warp % blocks, inbox = round % 2;
-  const auto from = [&](const U32& source) {
-    return memory_.at(inbox, inbox_bytes(shape_))
-        .at(warp / blocks * sources + source, payload_bytes(1, count))
-        .at(k_.lane(), kVector * 4);
-  };
-  const auto in_owner = [&](const Ptr& place) {
-    return compute({Op::MapToBlock, Type::U32}, {place.address(), owner});
-  };
+Ptr ClusterSum::slot(const U32& inbox, const U32& warp, const U32& source) const {
+  return memory_.at(inbox, inbox_bytes(shape_))
+      .at(warp / k_.cluster() * sources() + source, payload_bytes(1, shape_.values))
+      .at(k_.lane(), kVectorBytes);
+}
 
-  const Value slot = in_owner(from(k_.rank_in_cluster() * shape_.teams + team)), signal = in_owner(arrived(inbox));
-  for (int i = 0; i < count; i += kVector) {
+void ClusterSum::send(const U32& inbox, const U32& team, const U32& warp, const Values& values) const {
+  const auto in_owner = [&](const Ptr& place) {
+    return compute({Op::MapToBlock, Type::U32}, {place.address(), warp % k_.cluster()});
+  };
+  const Value to = in_owner(slot(inbox, warp, k_.rank_in_cluster() * shape_.teams + team));
+  const Value signal = in_owner(arrived(inbox));
+  for (int i = 0; i < shape_.values; i += kVector) {
     k_.emit({Op::StoreToBlock},
-            {slot + payload_bytes(1, i), values[i], values[i + 1], values[i + 2], values[i + 3], signal});
+            {to + payload_bytes(1, i), values[i], values[i + 1], values[i + 2], values[i + 3], signal});
   }
-  k_.when((owner == k_.rank_in_cluster()) & (team == 0), [&] {
-    wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2);
-    Values sums(count);
-    for (int source = 0; source < sources; ++source) {
-      for (int i = 0; i < count; ++i) {
-        const Words words = load_words(from(source) + payload_bytes(1, i / kVector * kVector), kVector * 4);
-        const F32 value = words[i % kVector].reinterpret(Type::F32);
-        sums[i] = source == 0 ? value : F32{sums[i] + value};
+}
+
+ClusterSum::Values ClusterSum::received_sums(const U32& inbox, const U32& warp) const {
+  Values sums(shape_.values);
+  for (int source = 0; source < sources(); ++source) {
+    for (int first = 0; first < shape_.values; first += kVector) {
+      const Words words = load_words(slot(inbox, warp, source) + payload_bytes(1, first), kVectorBytes);
+      for (int i = 0; i < kVector; ++i) {
+        const F32 value = words[i].reinterpret(Type::F32);
+        sums[first + i] = source == 0 ? value : F32{sums[first + i] + value};
       }
     }
-    use(sums);
+  }
+  return sums;
+}
+
+void ClusterSum::add(const U32& team, const U32& warp, const Values& values,
+                     const std::function<void(const Values&)>& use) const {
+  const U32 round = round_ ? U32{round_->get()} : U32{0}, inbox = round % 2;
+  send(inbox, team, warp, values);
+  k_.when((warp % k_.cluster() == k_.rank_in_cluster()) & (team == 0), [&] {
+    wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2);
+    use(received_sums(inbox, warp));
     if (!round_) return;
+    // One thread of the block readies this inbox for the round after the next.
     k_.emit({Op::MbarrierArriveExpect}, {arrived(inbox).address(), inbox_bytes(shape_)},
-            (warp < blocks) & (k_.lane() == 0));
+            (warp < k_.cluster()) & (k_.lane() == 0));
   });
   if (round_) round_->set(round + 1);
 }

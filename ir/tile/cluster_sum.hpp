@@ -33,7 +33,16 @@ class ClusterSum {
            const std::function<void(const Values&)>& use) const;
 
  private:
+  int sources() const { return k_.cluster() * shape_.teams; }
+
+  /// The barrier that completes once all of a round has come.
   dsl::Ptr arrived(const dsl::U32& inbox) const;
+
+  /// Where, in the block that owns them, a lane's first vector of the sums of `warp` from `source` lies.
+  dsl::Ptr slot(const dsl::U32& inbox, const dsl::U32& warp, const dsl::U32& source) const;
+
+  void send(const dsl::U32& inbox, const dsl::U32& team, const dsl::U32& warp, const Values& values) const;
+  Values received_sums(const dsl::U32& inbox, const dsl::U32& warp) const;
 
   dsl::Kernel& k_;
   Shape shape_;

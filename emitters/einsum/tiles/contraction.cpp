@@ -16,11 +16,13 @@ std::optional<Contraction> as_contraction(const IndexProgram& program) {
 
   for (int axis = 0; axis < program.axes(); ++axis) {
     const bool in_a = program.stride(contraction.a, axis) != 0, in_b = program.stride(contraction.b, axis) != 0;
-    (program.is_summed(axis) ? contraction.depth
-     : in_a == in_b          ? contraction.batch
-     : in_a                  ? contraction.rows
-                             : contraction.columns)
-        .push_back(axis);
+    if (program.is_summed(axis)) {
+      contraction.depth.push_back(axis);
+    } else if (in_a == in_b) {
+      contraction.batch.push_back(axis);
+    } else {
+      (in_a ? contraction.rows : contraction.columns).push_back(axis);
+    }
   }
   if (contraction.rows.empty() || contraction.columns.empty()) return std::nullopt;
   return contraction;

@@ -116,7 +116,7 @@ void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule
   const Element sum = sum_element(geometry.a.element);
   if (sum != Element::F32 && sum != Element::F64) return;
   const bool halves = multiplies_halves(schedule.atom);
-  const std::int64_t run = halves ? 1 << 16 : sum == Element::F32 ? 2048 : 8192;
+  const std::int64_t run_of_floats = sum == Element::F32 ? 2048 : 8192, run = halves ? 1 << 16 : run_of_floats;
   const auto most = static_cast<double>(run * schedule.splits);
   const Size terms = points(program.summed);
   if (terms.max() <= most) return;
@@ -136,10 +136,11 @@ int registers_needed(const ContractionSchedule& schedule, const ContractionGeome
             columns = volume(schedule.columns) / geometry.column_warps;
   const int sums = rows * columns / dsl::kWarpSize * words;
   const bool long_products = words == 2 && geometry.a.element != Element::F64;
-  const int fragments = schedule.atom == Atom::Warpgroup ? 0
-                        : schedule.atom == Atom::Lane    ? (rows / 8 + columns / 4) * (long_products ? 8 : 4)
-                                                         : (rows + columns) / 4 * words;
-  return sums > kMostSums ? INT32_MAX : sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
+  int fragments = (rows + columns) / 4 * words;
+  if (schedule.atom == Atom::Warpgroup) fragments = 0;
+  if (schedule.atom == Atom::Lane) fragments = (rows / 8 + columns / 4) * (long_products ? 8 : 4);
+  if (sums > kMostSums) return INT32_MAX;
+  return sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
 }
 
 /// A producer keeps the addresses of its copies in registers.
@@ -147,7 +148,8 @@ int producer_registers(const ContractionGeometry& geometry) {
   constexpr int kFewCopies = 16;
   int vectors = 0;
   for (const PanelBox* box : {&geometry.a, &geometry.b}) vectors += box->by_tensor_map ? 0 : box->view.vectors();
-  return vectors == 0 ? 40 : vectors <= kFewCopies * tile::kGroupThreads ? 72 : 104;
+  if (vectors == 0) return 40;
+  return vectors <= kFewCopies * tile::kGroupThreads ? 72 : 104;
 }
 
 bool fit_registers(int needed, const ptx::Target& target, ContractionGeometry& geometry) {

@@ -9,6 +9,8 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
+constexpr int kConsumersBarrier = 1;
+
 PartialSums::PartialSums(Kernel& k, const SkinnySchedule& schedule, const SkinnyGeometry& geometry)
     : k_(k), schedule_(schedule), geometry_(geometry), panel_rows_(schedule.panel_bands * geometry.band_rows) {
   if (schedule.splits > 1) cluster_sum_.emplace(k, geometry.cluster_sum, geometry.cluster_region.in(k.shared_memory()));
@@ -93,6 +95,6 @@ void PartialSums::finish(const U32& warp, const U32& rows, const Output& output)
   });
 }
 
-void PartialSums::wait_for_consumers() const { k_.barrier(1, geometry_.consumers * kWarpSize); }
+void PartialSums::wait_for_consumers() const { k_.barrier(kConsumersBarrier, geometry_.consumers * kWarpSize); }
 
 }  // namespace ptxgen::emitters

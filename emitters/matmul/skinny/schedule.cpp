@@ -52,11 +52,13 @@ int extra_registers(const LinearProblem& problem, const XEncoding& x) {
   const bool f32 = problem.input == Element::F32, two_tiles = x.column_tiles > 1;
   switch (problem.weight.kind) {
     case model::WeightKind::F16:
-      return f32 ? (two_tiles ? 16 : 64) : 0;  // each weight comes as two bf16s
+      if (!f32) return 0;
+      return two_tiles ? 16 : 64;  // each weight comes as two bf16s
     case model::WeightKind::Q5_K:
       return two_tiles && !f32 ? 8 : 0;
     case model::WeightKind::Q6_K:
-      return two_tiles ? (x.type == dsl::Type::BF16 ? 0 : 32) : (f32 ? 8 : 0);
+      if (two_tiles) return x.type == dsl::Type::BF16 ? 0 : 32;
+      return f32 ? 8 : 0;
     default:
       return 0;
   }
@@ -69,7 +71,8 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepGroups + 4 * own_runs : 4 * kStepGroups * x.passes;
   const int stored = own_runs * run_words(problem.input);
   const int working = (own_runs < 4 ? 16 : 32) + (is_gguf(problem.weight.kind) ? 8 : 0);
-  const int fixed = (x.column_tiles == 1 ? 32 : x.passes == 1 ? 24 : 40) + extra_registers(problem, x);
+  const int with_two_tiles = x.passes == 1 ? 24 : 40;
+  const int fixed = (x.column_tiles == 1 ? 32 : with_two_tiles) + extra_registers(problem, x);
   return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
@@ -114,6 +117,13 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
       row_pairs(schedule.x_rows * schedule.panel_bands * band_rows / 2),
       // 4 past a multiple of 16 spreads the rows of x over the banks.
       partial_pitch(schedule.panel_bands * planes * band_rows + 4) {
+  plan_registers(problem, schedule, target);
+  plan_ring(problem, schedule, target);
+  plan_shared_memory(schedule);
+}
+
+void SkinnyGeometry::plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule,
+                                    const ptx::Target& target) {
   // With more groups, what each would gain is too little to prefetch x.
   if (tile::RegisterSplit::is_on(target) && consumers == 2 * tile::kGroupWarps &&
       registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
@@ -121,7 +131,10 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
     registers.emplace(registers_available(threads / dsl::kWarpSize), consumers / tile::kGroupWarps,
                       problem.weight.scales || problem.stack ? 56 : 40);
   }
+}
 
+void SkinnyGeometry::plan_ring(const LinearProblem& problem, const SkinnySchedule& schedule,
+                               const ptx::Target& target) {
   const auto& plane = problem.weight.scales;
   const std::int64_t pitch = bytes_of(info(problem.weight.kind).codes, problem.k.max);
   codes = staged_rows(band_rows, tile::skewed_bytes(chunk_bytes, std::gcd(pitch, chunk_bytes)),
@@ -139,7 +152,9 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
           .bulk_copies = bulk,
           .lane_copies = !bulk || plane,
           .in_flight = schedule.in_flight};
+}
 
+void SkinnyGeometry::plan_shared_memory(const SkinnySchedule& schedule) {
   tile::Allocator shared;
   ring_region = shared.allocate(ring.bytes());
   partial_region = shared.allocate(schedule.k_warps * schedule.x_rows * partial_pitch * 4);
@@ -177,12 +192,12 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
 std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySchedule& schedule,
                                    const ptx::Target& target) {
   if (!is_power_of_two_up_to(schedule.x_rows, kMostSkinnyRows)) return "x_rows must be 1, 2, 4, 8 or 16";
-  if (!is_power_of_two_up_to(schedule.row_warps, 16)) return "row_warps must be 1, 2, 4, 8 or 16";
+  if (!is_power_of_two_up_to(schedule.row_warps, kMostSkinnyConsumers)) return "row_warps must be 1, 2, 4, 8 or 16";
   if (!is_power_of_two_up_to(schedule.producers, 4)) return "producers must be 1, 2 or 4";
 
   if (schedule.k_warps < 1 || schedule.k_warps > ceil_div(problem.k.max, kStepColumns))
     return "every one of k_warps needs a step of k";
-  if (schedule.k_warps > 16 / schedule.row_warps) return "there are more than 16 consumers";
+  if (schedule.k_warps > kMostSkinnyConsumers / schedule.row_warps) return "there are more than 16 consumers";
   if (schedule.stages < 1 || schedule.stages > 64) return "stages must be from 1 to 64";
   if (schedule.in_flight < 1 || schedule.in_flight > schedule.stages) return "in_flight must be from 1 to stages";
   if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";

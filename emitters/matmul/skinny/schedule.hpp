@@ -29,6 +29,7 @@ namespace ptxgen::emitters {
 inline constexpr int kStepColumns = 256;
 inline constexpr int kStepGroups = 8;
 inline constexpr int kMostSkinnyRows = 16;
+inline constexpr int kMostSkinnyConsumers = 16;
 
 struct SkinnySchedule {
   int x_rows = 1;     ///< 1, 2, 4, 8 or 16. A larger m takes several batches. With routing, 1.
@@ -80,7 +81,13 @@ struct SkinnyGeometry {
   int partial_pitch;  ///< Floats from one row of x to the next.
   tile::ClusterSum::Shape cluster_sum;
   tile::Region ring_region, partial_region, cluster_region;
-  int shared_bytes;
+  int shared_bytes = 0;
+
+ private:
+  // The constructor's steps, in its order.
+  void plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
+  void plan_ring(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
+  void plan_shared_memory(const SkinnySchedule& schedule);
 };
 
 /// Whether two blocks fit a Hopper multiprocessor, so that the next launch fills its ring while this one runs. With

@@ -12,6 +12,8 @@ using ptx::Op;
 using tile::kGroupWarps;
 using tile::kSwizzleBytes;
 
+constexpr int kFirstGroupBarrier = 1;
+
 WideEpilogue::WideEpilogue(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands,
                            const WideTasks& tasks)
     : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands), tasks_(tasks) {
@@ -99,10 +101,10 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
   const U32 first_byte = (task.w_tile * geometry_.w_tile.rows + origin.column) * info(geometry_.stored).block_bytes;
   for (int first = 0; (first < extent.row).is(1); first += box.rows) {
     finish(warp);
-    k_.barrier(1 + group, tile::kGroupThreads);
+    k_.barrier(kFirstGroupBarrier + group, tile::kGroupThreads);
     fill_boxes(boxes, warp, sums, first);
     if (map_) k_.emit({Op::FenceProxyAsync});
-    k_.barrier(1 + group, tile::kGroupThreads);
+    k_.barrier(kFirstGroupBarrier + group, tile::kGroupThreads);
     if (!map_) {
       scatter_boxes(task, boxes, warp, first, first_byte);
       continue;

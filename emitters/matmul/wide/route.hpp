@@ -35,7 +35,7 @@ struct WideRoute {
 
   bool prepared;  ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
   bool gathered;  ///< Lanes copy x, row by row.
-  int halves;     ///< 2 if it writes each row as a high and a low one, which then follow each other.
+  int halves;     ///< 2 if each prepared row is a high and a low one, which then follow each other.
   int step_columns;
   int step_bytes;   ///< Of a row of weights.
   int tile_bytes;   ///< What that takes in a stage.

@@ -12,15 +12,26 @@ using tile::ceil_div;
 using tile::kSwizzleBytes;
 using tile::kSwizzlePeriod;
 
+/// For one row tile, besides its sums.
+int decoding_registers(const LinearProblem& problem, const WideSchedule& schedule) {
+  const auto& plane = problem.weight.scales;
+  if (!plane || schedule.shuffled) return 20;
+  return plane->columns % kGroupColumns == 0 ? 8 : 32;
+}
+
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
   const int sums = schedule.columns / 2, tiles = schedule.row_tiles * problem.planes();
   if (route.bytes()) return (tiles + 1) * sums + 40;
   if (route.product == WideRoute::Product::Halves) return tiles * sums + 40;
   if (route.scales_sums) return tiles * (2 * sums + 16) + 76;
-  const auto& plane = problem.weight.scales;
-  const int per_tile = !plane || schedule.shuffled ? 20 : plane->columns % kGroupColumns == 0 ? 8 : 32;
-  return tiles * (sums + per_tile) + (route.hopper ? 60 : 76);
+  return tiles * (sums + decoding_registers(problem, schedule)) + (route.hopper ? 60 : 76);
+}
+
+/// Lanes that copy keep addresses, which tensor copies do not need.
+int producer_registers(const WideRoute& route) {
+  if (!route.aligned_w) return 72;
+  return route.gathered ? 56 : 40;
 }
 
 int registers_at_launch(const WideSchedule& schedule) {
@@ -28,6 +39,87 @@ int registers_at_launch(const WideSchedule& schedule) {
 }
 
 bool is_from(int value, int least, int most) { return least <= value && value <= most; }
+
+// The parts of `refusal`. Each relies on those before it.
+using Refusal = std::optional<std::string>;
+
+Refusal tile_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
+  if (!is_from(s.columns, 8, 256) || s.columns % 8 != 0) return "columns must be a multiple of 8, up to 256";
+  if (!is_from(s.groups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.groups * s.row_tiles > 4)
+    return "row_tiles must be 1 or 2, and at most 4 in all groups together";
+  if (problem.gate && (s.row_tiles != 1 || s.groups > 2 || s.swapped || s.splits_in_workspace()))
+    return "a gate needs row_tiles=1, at most 2 groups, no swap, and cluster_sums for any splits";
+  if (route.gathered && (s.splits != 1 || s.cluster != 1 || s.swapped))
+    return "gathering x needs splits=1, cluster=1 and no swap";
+  if (problem.stack && s.splits_in_workspace()) return "groups need cluster_sums for any splits";
+  if (s.shuffled && !gains_by_shuffling(problem.weight)) return "shuffled is for fp4_planar";
+  if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
+    return "splits must be from 1 to 64, and each needs a step of k";
+  return std::nullopt;
+}
+
+Refusal ring_refusal(const WideRoute& route, const WideSchedule& s) {
+  if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
+  if (s.x_boxes < 1 || route.step_columns / route.box_columns % s.x_boxes != 0) return "x_boxes must divide a step";
+  if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
+    return "x_boxes must make a whole step if x has scales";
+  return std::nullopt;
+}
+
+/// How blocks share a multiprocessor, their loads and their sums.
+Refusal sharing_refusal(const WideRoute& route, const WideSchedule& s) {
+  if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
+  if (s.cluster != 1 && (s.cluster != 2 || !route.hopper || s.columns % 16 != 0))
+    return "cluster must be 1, or 2 on sm_90a if columns is a multiple of 16";
+  if (s.cluster_sums && (!route.hopper || s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
+    return "cluster_sums needs sm_90a, 2 or 4 splits, cluster=1 and store_rows=0";
+  }
+  const auto two_rings = [](int stages) { return stages >= 4 && stages % 2 == 0; };
+  if (s.teams != 1 && (s.teams != 2 || !s.cluster_sums || s.swapped || s.groups > 2 || !two_rings(s.w_stages) ||
+                       !two_rings(s.x_stages) || s.x_boxes * route.box_columns != route.step_columns)) {
+    return "teams must be 1, or 2 with cluster_sums, at most 2 groups, no swap, and even numbers of 4 or more stages "
+           "that each hold a step";
+  }
+  return std::nullopt;
+}
+
+Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
+  const auto& plane = problem.weight.scales;
+  if (s.swapped && (!route.bytes() || route.span_columns != route.step_columns || s.columns % 64 != 0 ||
+                    (plane && plane->rows % s.columns != 0))) {
+    return "swapped needs E4M3 times E4M3 on sm_90a, columns that are a multiple of 64, and one scale for a step of "
+           "them all";
+  }
+  return std::nullopt;
+}
+
+Refusal store_refusal(const WideRoute& route, const WideSchedule& s) {
+  if (s.store_rows == 0) return std::nullopt;
+  if (!route.hopper || route.halves != 1 || (s.splits == 1 && !route.aligned_y))
+    return "store_rows needs sm_90a, x in one half, and aligned rows of y";
+  const int group_rows = s.swapped ? s.row_tiles * tile::kGroupRows : s.columns;
+  if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kGroupRows : 16) != 0 || group_rows % s.store_rows != 0)
+    return "store_rows must be a multiple of 16, or of 64 if swapped, that divides a group's rows of y";
+  return std::nullopt;
+}
+
+Refusal size_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
+                     const ptx::Target& target) {
+  const WideGeometry geometry{problem, route, s};
+  const std::int64_t x_tiles = most_x_tiles(problem, problem.m.max, geometry.y_rows);
+  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits ||
+      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostWideSize * 4)
+    return "there are too many tiles";
+  const int room = tile::shared_bytes_available(target, s.residents);
+  if (geometry.shared_bytes > room)
+    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
+  // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.
+  if (s.columns / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
+  if (const int needed = registers_needed(problem, route, s); needed > geometry.consumer_registers) {
+    return fmt::format("it needs about {} registers, of {}", needed, geometry.consumer_registers);
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -63,8 +155,14 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   y_rows = x_box.rows / halves;
   y_boxes = bytes_of(stored, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.groups) / kSwizzleBytes;
 
-  const bool maps_x = hopper && !gathered, copies_w = aligned_w || skewed_w;
-  const int x_producers = maps_x ? 1 : 2;
+  plan_weight_ring(problem, schedule);
+  plan_x_ring(schedule);
+  plan_shared_memory(schedule);
+  plan_registers(problem, schedule);
+}
+
+void WideGeometry::plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule) {
+  const bool copies_w = aligned_w || skewed_w;
   const bool has_scales = problem.weight.scales.has_value();
   if (has_scales) scales = ScaleStream::staged(problem, w_tile.rows, step_columns);
   tile::Allocator w_stage;
@@ -72,26 +170,30 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   scales_in_stage = w_stage.allocate(planes * scales.bytes());
   w_ring = {.stages = schedule.w_stages,
             .stage_bytes = w_stage.bytes(kSwizzlePeriod),
-            .producers = hopper && aligned_w ? 1 : tile::kGroupWarps - x_producers,
+            .producers = hopper && aligned_w ? 1 : tile::kGroupWarps - x_producers(),
             .consumers = consumers,
             .bulk_copies = hopper && aligned_w,
             .lane_copies = copies_w && (!hopper || has_scales || skewed_w),
             .lane_stores = !copies_w,
             .teams = schedule.teams};
+}
 
+void WideGeometry::plan_x_ring(const WideSchedule& schedule) {
   const bool stages_x_scales = scales_sums && !schedule.swapped;
   tile::Allocator x_stage;
   x_stage.allocate(schedule.x_boxes * x_box.bytes());
   x_scales_in_stage = x_stage.allocate(stages_x_scales ? step_columns / span_columns * schedule.columns * 4 : 0);
   x_ring = {.stages = schedule.x_stages,
             .stage_bytes = x_stage.bytes(kSwizzlePeriod),
-            .producers = x_producers,
+            .producers = x_producers(),
             .consumers = consumers,
-            .bulk_copies = maps_x,
-            .lane_copies = !maps_x || stages_x_scales,
+            .bulk_copies = maps_x(),
+            .lane_copies = !maps_x() || stages_x_scales,
             .blocks = schedule.cluster,
             .teams = schedule.teams};
+}
 
+void WideGeometry::plan_shared_memory(const WideSchedule& schedule) {
   tile::Allocator shared;
   y_region = shared.allocate(schedule.groups * y_boxes * y_box.bytes(), kSwizzlePeriod);
   x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
@@ -101,81 +203,29 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
     cluster_region = shared.allocate(cluster_sum.bytes());
   }
   shared_bytes = shared.bytes();
+}
 
+void WideGeometry::plan_registers(const LinearProblem& problem, const WideSchedule& schedule) {
   // Wider MMAs hide the loads anyway.
-  const int needed = registers_needed(problem, route, schedule);
-  const int wanted = needed + (product == Product::Warpgroups && schedule.columns <= 64 && !schedule.shuffled
-                                   ? step_bytes * 32 / step_columns
-                                   : 0);
+  const bool gains_by_fetching = product == Product::Warpgroups && schedule.columns <= 64 && !schedule.shuffled;
+  const int needed = registers_needed(problem, *this, schedule);
+  const int wanted = needed + (gains_by_fetching ? step_bytes * kGroupColumns / step_columns : 0);
   consumer_registers = registers_at_launch(schedule);
   if (hopper && wanted > consumer_registers) {
-    consumer_registers =
-        registers.emplace(consumer_registers, schedule.groups * schedule.teams,
-                          !aligned_w ? 72
-                          : gathered ? 56
-                                     : 40)
-            .consumer;
+    registers.emplace(consumer_registers, schedule.groups * schedule.teams, producer_registers(*this));
+    consumer_registers = registers->consumer;
   }
   fetches_ahead = wanted > needed && wanted <= consumer_registers;
 }
 
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
                                    const ptx::Target& target) {
-  if (!is_from(s.columns, 8, 256) || s.columns % 8 != 0) return "columns must be a multiple of 8, up to 256";
-  if (!is_from(s.groups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.groups * s.row_tiles > 4)
-    return "row_tiles must be 1 or 2, and at most 4 in all groups together";
-  if (problem.gate && (s.row_tiles != 1 || s.groups > 2 || s.swapped || s.splits_in_workspace()))
-    return "a gate needs row_tiles=1, at most 2 groups, no swap, and cluster_sums for any splits";
-  if (route.gathered && (s.splits != 1 || s.cluster != 1 || s.swapped))
-    return "gathering x needs splits=1, cluster=1 and no swap";
-  if (problem.stack && s.splits_in_workspace()) return "groups need cluster_sums for any splits";
-  if (s.shuffled && !gains_by_shuffling(problem.weight)) return "shuffled is for fp4_planar";
-  if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
-    return "splits must be from 1 to 64, and each needs a step of k";
-  if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
-  if (s.x_boxes < 1 || route.step_columns / route.box_columns % s.x_boxes != 0) return "x_boxes must divide a step";
-  if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
-    return "x_boxes must make a whole step if x has scales";
-  if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
-  if (s.cluster != 1 && (s.cluster != 2 || !route.hopper || s.columns % 16 != 0))
-    return "cluster must be 1, or 2 on sm_90a if columns is a multiple of 16";
-  if (s.cluster_sums && (!route.hopper || s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
-    return "cluster_sums needs sm_90a, 2 or 4 splits, cluster=1 and store_rows=0";
-  }
-  const auto two_rings = [](int stages) { return stages >= 4 && stages % 2 == 0; };
-  if (s.teams != 1 && (s.teams != 2 || !s.cluster_sums || s.swapped || s.groups > 2 || !two_rings(s.w_stages) ||
-                       !two_rings(s.x_stages) || s.x_boxes * route.box_columns != route.step_columns)) {
-    return "teams must be 1, or 2 with cluster_sums, at most 2 groups, no swap, and even numbers of 4 or more stages "
-           "that each hold a step";
-  }
-  const auto& plane = problem.weight.scales;
-  if (s.swapped && (!route.bytes() || route.span_columns != route.step_columns || s.columns % 64 != 0 ||
-                    (plane && plane->rows % s.columns != 0))) {
-    return "swapped needs E4M3 times E4M3 on sm_90a, columns that are a multiple of 64, and one scale for a step of "
-           "them all";
-  }
-  if (s.store_rows != 0) {
-    if (!route.hopper || route.halves != 1 || (s.splits == 1 && !route.aligned_y))
-      return "store_rows needs sm_90a, x in one half, and aligned rows of y";
-    const int group_rows = s.swapped ? s.row_tiles * tile::kGroupRows : s.columns;
-    if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kGroupRows : 16) != 0 || group_rows % s.store_rows != 0)
-      return "store_rows must be a multiple of 16, or of 64 if swapped, that divides a group's rows of y";
-  }
-
-  const WideGeometry geometry{problem, route, s};
-  const std::int64_t x_tiles = most_x_tiles(problem, problem.m.max, geometry.y_rows);
-  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits ||
-      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostWideSize * 4)
-    return "there are too many tiles";
-  const int room = tile::shared_bytes_available(target, s.residents);
-  if (geometry.shared_bytes > room)
-    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
-  // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.
-  if (s.columns / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
-  if (const int needed = registers_needed(problem, route, s); needed > geometry.consumer_registers) {
-    return fmt::format("it needs about {} registers, of {}", needed, geometry.consumer_registers);
-  }
-  return std::nullopt;
+  if (auto reason = tile_refusal(problem, route, s)) return reason;
+  if (auto reason = ring_refusal(route, s)) return reason;
+  if (auto reason = sharing_refusal(route, s)) return reason;
+  if (auto reason = swap_refusal(problem, route, s)) return reason;
+  if (auto reason = store_refusal(route, s)) return reason;
+  return size_refusal(problem, route, s, target);
 }
 
 }  // namespace ptxgen::emitters

@@ -79,12 +79,22 @@ struct WideGeometry : WideRoute {
   int y_boxes;  ///< Of a group.
   tile::ClusterSum::Shape cluster_sum;
   tile::Region w_region, x_region, y_region, cluster_region;
-  int shared_bytes;
+  int shared_bytes = 0;
 
   /// What producers and consumers get, if they cannot have the same.
   std::optional<tile::RegisterSplit> registers;
-  int consumer_registers;
-  bool fetches_ahead;  ///< A box's codes are loaded while the one before it is decoded.
+  int consumer_registers = 0;
+  bool fetches_ahead = false;  ///< A box's codes are loaded while the one before it is decoded.
+
+ private:
+  // The constructor's steps, in its order.
+  void plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule);
+  void plan_x_ring(const WideSchedule& schedule);
+  void plan_shared_memory(const WideSchedule& schedule);
+  void plan_registers(const LinearProblem& problem, const WideSchedule& schedule);
+
+  bool maps_x() const { return hopper && !gathered; }
+  int x_producers() const { return maps_x() ? 1 : 2; }
 };
 
 /// The most tiles of x that `tokens` tokens can make. `Count` is an integer or an Expr.

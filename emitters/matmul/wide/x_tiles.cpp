@@ -18,7 +18,8 @@ int own_rows(const WidePlan& plan) { return plan.geometry.x_box.rows / plan.sche
 
 int strip_rows(const WidePlan& plan) {
   const int rows = plan.geometry.x_box.rows;
-  return std::gcd(own_rows(plan), rows <= 32 ? 8 : rows <= 128 ? 16 : 32);
+  if (rows <= 32) return std::gcd(own_rows(plan), 8);
+  return std::gcd(own_rows(plan), rows <= 128 ? 16 : 32);
 }
 
 }  // namespace
