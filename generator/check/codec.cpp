@@ -1,7 +1,6 @@
 #include "generator/check/codec.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -150,7 +149,8 @@ void encode(Element element, std::uint8_t* run, std::int64_t index, double value
   }
   const FloatFormat format = float_format(element);
   const long long infinity = ((1LL << format.exponent_bits) - 1) << format.mantissa_bits;
-  const long long magnitude = std::min(infinity, encode_magnitude(format, value));
+  const long long not_finite = std::isnan(value) ? infinity | 1LL << (format.mantissa_bits - 1) : infinity;
+  const long long magnitude = std::isfinite(value) ? std::min(infinity, encode_magnitude(format, value)) : not_finite;
   store(run + 2 * index, static_cast<std::uint16_t>(magnitude | (std::signbit(value) ? 0x8000 : 0)));
 }
 

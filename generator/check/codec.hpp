@@ -15,7 +15,7 @@ double decode(model::Element element, const std::uint8_t* run, std::int64_t inde
 /// The first `count` values of a run.
 std::vector<double> decode_run(model::Element element, const std::uint8_t* run, std::int64_t count);
 
-/// Stores a finite value as f64, f32, f16, bf16 or E4M3, rounded to nearest even. E4M3 saturates.
+/// Stores a value as f64, f32, f16, bf16 or E4M3, rounded to nearest even. E4M3 saturates, and takes only finite ones.
 void encode(model::Element element, std::uint8_t* run, std::int64_t index, double value);
 
 /// An IEEE-style binary format.

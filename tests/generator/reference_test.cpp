@@ -53,11 +53,12 @@ TEST_CASE("encoding rounds to nearest even, and inverts decoding") {
         std::vector{2048.0, 2052.0, 2048.0, 0x1p-23, 65504.0});
   CHECK(std::isinf(decoded(Element::F16, encoded(Element::F16, {65520}))[0]));
   for (const Element element : {Element::F16, Element::BF16}) {
+    CHECK(std::isnan(decoded(element, encoded(element, {std::nan("")}))[0]));
     int mismatches = 0;
     for (unsigned bits = 0; bits < 1 << 16; ++bits) {
       const Bytes code{static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(bits >> 8)};
       const std::vector<double> value = decoded(element, code);
-      mismatches += std::isfinite(value[0]) && encoded(element, value) != code;
+      mismatches += !std::isnan(value[0]) && encoded(element, value) != code;
     }
     CHECK(mismatches == 0);
   }
