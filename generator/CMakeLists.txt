@@ -32,7 +32,7 @@ ptxgen_library(ptxgen_generator
     npy.cpp work.cpp
     check/codec.cpp check/coverage.cpp check/device.cpp check/operands.cpp check/reference.cpp check/relay.cpp
     check/contraction.cpp check/einsum_coverage.cpp check/einsum_operands.cpp check/einsum_reference.cpp
-   
+    check/expect_linear.cpp check/expect_quantize.cpp check/seeded_operands.cpp check/verdict.cpp
     check/judge.cpp check/trial.cpp
     bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp

@@ -15,7 +15,7 @@ Work einsum_work(emitters::EinsumProblem problem, const Sizes& sizes) {
   for (const Tensor& tensor : tensors) work.bytes += std::min(tensor.count(), tensor.span()) * tensor.element_bytes();
   if (std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.count() == 0; })) return work;
   for (auto& [range, typical] : problem.variables) {
-    if (range.min == 0) typical = sizes.at(range.name);
+    if (is_named_extent(range)) typical = sizes.at(range.name);
   }
   work.flops = emitters::planned_flops(problem);
   return work;

@@ -94,15 +94,6 @@ class EdgeSearch {
 
 }  // namespace
 
-std::vector<std::int64_t> values_of(std::span<const Variable> variables, const Sizes& sizes) {
-  std::vector<std::int64_t> values;
-  for (const Variable& variable : variables) {
-    const auto given = sizes.find(variable.name);
-    values.push_back(given == sizes.end() ? variable.max : given->second);
-  }
-  return values;
-}
-
 Choice variant_at(std::span<const Variable> variables, std::span<const model::Variant> variants, const Sizes& sizes) {
   const std::vector<std::int64_t> values = values_of(variables, sizes);
   for (std::size_t i = 0; i < variants.size(); ++i) {
@@ -113,8 +104,9 @@ Choice variant_at(std::span<const Variable> variables, std::span<const model::Va
 
 std::vector<Sizes> covering_sizes(const emitters::Problem& problem, std::span<const Variable> variables,
                                   std::span<const model::Variant> variants, double products) {
-  if (const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation))
+  if (const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation)) {
     return covering_sizes(*einsum, products);
+  }
   Sizes small;
   Sizes full;
   for (const Variable& variable : variables) {

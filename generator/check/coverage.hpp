@@ -13,9 +13,6 @@
 
 namespace ptxgen::generator {
 
-/// One value for each variable, in their order; its largest if `sizes` does not name it.
-std::vector<std::int64_t> values_of(std::span<const model::Variable> variables, const Sizes& sizes);
-
 /// The first variant whose guard holds.
 std::optional<std::size_t> variant_at(std::span<const model::Variable> variables,
                                       std::span<const model::Variant> variants, const Sizes& sizes);

@@ -13,7 +13,6 @@ namespace {
 
 using emitters::EinsumOperand;
 using emitters::EinsumProblem;
-using emitters::EinsumSize;
 using model::Variable;
 
 constexpr std::int64_t kAligned = 16;
@@ -54,7 +53,7 @@ class SizeChooser {
  public:
   SizeChooser(const EinsumProblem& problem, double products) : problem_(problem) {
     for (const auto& [range, typical] : problem.variables) {
-      if (range.min != 0) continue;
+      if (!is_named_extent(range)) continue;
       extents_.push_back(range);
       least_[range.name] = range.multiple_of;
     }
@@ -122,11 +121,12 @@ class SizeChooser {
   void add(Sizes sizes, Arrangement arrangement) {
     const std::vector<Tensor> tensors = tensors_at(problem_, with_defaults(problem_, sizes));
     for (std::size_t i = 0; i < problem_.inputs.size(); ++i) {
-      const std::vector<EinsumSize>& strides = problem_.inputs[i].strides;
-      if (strides.empty() || strides[0].variable == EinsumSize::kFixed) continue;
+      const EinsumOperand& input = problem_.inputs[i];
+      if (!takes_strides_at_launch(input)) continue;
       const std::vector<std::int64_t> values = arrange(tensors[i].shape, arrangement);
-      for (std::size_t j = 0; j < values.size(); ++j)
-        sizes[problem_.variables[strides[j].variable].range.name] = values[j];
+      for (std::size_t j = 0; j < values.size(); ++j) {
+        sizes[problem_.variables[input.strides[j].variable].range.name] = values[j];
+      }
     }
     chosen_.insert(std::move(sizes));
   }

@@ -118,10 +118,10 @@ std::vector<std::int64_t> row_major_strides(const std::vector<std::int64_t>& sha
 
 Sizes with_defaults(const EinsumProblem& problem, Sizes sizes) {
   for (const auto& [range, typical] : problem.variables) {
-    if (range.min == 0) sizes.emplace(range.name, typical);
+    if (is_named_extent(range)) sizes.emplace(range.name, typical);
   }
   for (const EinsumOperand& input : problem.inputs) {
-    if (input.strides.empty() || input.strides[0].variable == EinsumSize::kFixed) continue;
+    if (!takes_strides_at_launch(input)) continue;
     const auto dense = row_major_strides(evaluate(problem, shape_of(problem, input), sizes));
     for (std::size_t i = 0; i < dense.size(); ++i) {
       sizes.emplace(problem.variables[input.strides[i].variable].range.name, dense[i]);

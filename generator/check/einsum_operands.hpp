@@ -27,6 +27,13 @@ struct Tensor {
 
 std::vector<std::int64_t> row_major_strides(const std::vector<std::int64_t>& shape);
 
+/// If not, the variable is a stride.
+inline bool is_named_extent(const model::Variable& variable) { return variable.min == 0; }
+
+inline bool takes_strides_at_launch(const emitters::EinsumOperand& operand) {
+  return !operand.strides.empty() && operand.strides[0].variable != emitters::EinsumSize::kFixed;
+}
+
 /// `sizes`, with every other variable added: extents at their typical values, and strides of dense operands.
 Sizes with_defaults(const emitters::EinsumProblem& problem, Sizes sizes);
 

@@ -60,8 +60,7 @@ std::string check_coverage(const Tensor& out, ByteView output) {
   std::vector<bool> is_element(span, span == out.count());
   if (span != out.count()) for_each_element(out, [&](std::int64_t offset) { is_element[offset] = true; });
   for (std::int64_t i = 0; i < span; ++i) {
-    const std::uint8_t* const at = output.data() + i * width;
-    const bool poisoned = std::all_of(at, at + width, [](std::uint8_t byte) { return byte == kPoison; });
+    const bool poisoned = is_poison(output.subspan(i * width, width));
     if (!poisoned && !is_element[i]) return fmt::format("the gap at offset {} of out was written", i);
     if (poisoned && floats && is_element[i]) return fmt::format("the element at offset {} of out was not written", i);
   }
@@ -112,19 +111,14 @@ EinsumReference::Comparison EinsumReference::compare(std::int64_t sample, const 
 Verdict EinsumReference::judge(ByteView output) const {
   if (std::ssize(output) != out_.bytes()) return {fmt::format("out has {} bytes, not {}", output.size(), out_.bytes())};
 
-  Verdict verdict{.failure = check_coverage(out_, output), .compared = std::ssize(floats_) + std::ssize(integers_)};
-  std::int64_t wrong = 0;
-  std::string first;
-  for (std::int64_t sample = 0; sample < verdict.compared; ++sample) {
+  Tally tally;
+  for (std::int64_t sample = 0; sample < std::ssize(floats_) + std::ssize(integers_); ++sample) {
     const std::vector<std::int64_t> place = place_of(sample);
     const std::int64_t offset = std::inner_product(place.begin(), place.end(), out_.strides.begin(), std::int64_t{0});
-    const auto [share, text] = compare(sample, &output[offset * out_.element_bytes()]);
-    verdict.worst = std::max(verdict.worst, share);
-    if (share <= 1 || wrong++ > 0) continue;
-    first = fmt::format("out[{}] is {}", fmt::join(place, ", "), text);
+    const Comparison compared = compare(sample, &output[offset * out_.element_bytes()]);
+    tally.add(compared.share, [&] { return fmt::format("out[{}] is {}", fmt::join(place, ", "), compared.text); });
   }
-  if (wrong > 0 && verdict.ok()) verdict.failure = fmt::format("{} of {} wrong; {}", wrong, verdict.compared, first);
-  return verdict;
+  return tally.verdict(check_coverage(out_, output));
 }
 
 }  // namespace ptxgen::generator

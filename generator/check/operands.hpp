@@ -1,9 +1,10 @@
-// A problem's operands on the host, at given sizes.
+// A problem's operands on the host, at given sizes. operands.cpp lays them out, and seeded_operands.cpp fills them.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ using Sizes = std::map<std::string, std::int64_t, std::less<>>;
 /// `sizes`, with every other variable added: a ranged size at its largest, an einsum's named extents at their typical
 /// values, and its strides those of dense operands.
 Sizes with_defaults(const emitters::Problem& problem, Sizes sizes);
+
+/// One value for each variable, in their order; its largest if `sizes` does not name it.
+std::vector<std::int64_t> values_of(std::span<const model::Variable> variables, const Sizes& sizes);
 
 /// "m=3 k=512"
 std::string to_string(const Sizes& sizes);
@@ -45,7 +49,8 @@ struct Matrix {
 };
 
 /// By operand name, the outputs included. The matrices of a stack lie one below the other, as do a row's slots.
-std::map<std::string, Matrix> layouts_at(const emitters::Problem& problem, const Sizes& sizes);
+using Layouts = std::map<std::string, Matrix>;
+Layouts layouts_at(const emitters::Problem& problem, const Sizes& sizes);
 
 /// Operands' bytes by name, and those of each scalar as an f32.
 using Operands = std::map<std::string, Bytes, std::less<>>;

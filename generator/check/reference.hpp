@@ -2,27 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "emitters/problem.hpp"
 #include "generator/check/operands.hpp"
+#include "generator/check/verdict.hpp"
 
 namespace ptxgen::generator {
-
-struct Verdict {
-  std::string failure;        ///< Empty if the output is right.
-  std::int64_t compared = 0;  ///< The outputs that were held against their exact values.
-  double worst = 0;           ///< The largest error, as a share of its bound.
-
-  bool ok() const { return failure.empty(); }
-};
-
-/// `wanted` of the indices below `count`, in order: the ends, where tails go wrong, and random ones between.
-std::vector<std::int64_t> sample_indices(std::int64_t count, std::int64_t wanted);
-
-/// At most 1 if `value`, which was stored as `element`, is right.
-double share_of_bound(double exact, double bound, double value, model::Element element);
 
 /// What a linear's or a quantize's output must be for given operands. Computed once, it can judge any number of
 /// launches.

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "generator/check/coverage.hpp"
+#include "generator/check/operands.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/work.hpp"
 #include "runtime/model/plan.hpp"
