@@ -34,7 +34,7 @@ ptxgen_library(ptxgen_generator
     check/contraction.cpp check/einsum_coverage.cpp check/einsum_operands.cpp check/einsum_reference.cpp
     check/expect_linear.cpp check/expect_quantize.cpp check/seeded_operands.cpp check/verdict.cpp
     check/judge.cpp check/trial.cpp
-    bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
+    bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp cli/verify.cpp
     import/checkpoint.cpp import/gguf.cpp import/json_stream.cpp import/layers.cpp import/model_file.cpp

@@ -36,6 +36,10 @@ struct DenseProduct {
   auto operator<=>(const DenseProduct&) const = default;
 };
 
+inline bool has_wide_floats(DenseProduct::Inputs inputs) {
+  return inputs == DenseProduct::Inputs::F32 || inputs == DenseProduct::Inputs::F64;
+}
+
 /// A product on random operands, by the first algorithm that the library's heuristic offers, as in PyTorch. The context
 /// must be current while it lives. Both calls throw SystemError, with the library's status if it gave one.
 class CublasProduct {

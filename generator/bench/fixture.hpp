@@ -7,16 +7,12 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "generator/bench/cublas.hpp"
+#include "generator/bench/bench.hpp"
 #include "generator/bench/replicas.hpp"
-#include "generator/bench/timer.hpp"
-#include "generator/check/device.hpp"
 #include "generator/check/judge.hpp"
 #include "generator/work.hpp"
 
@@ -30,42 +26,6 @@ struct Measurement {
 struct Floor {
   double us = 0;
   bool counts_flops = false;  ///< If not, it is the read, or the copy, alone.
-};
-
-/// What the fixtures on one device share: the timer, and the floors and peers that have been measured.
-class Bench {
- public:
-  /// Several times any L2 cache.
-  static constexpr std::int64_t kRotatedBytes = 300'000'000;
-
-  static constexpr double kSamplingUs = 20'000;
-
-  explicit Bench(Device device, std::int64_t rotated_bytes = kRotatedBytes, double sampling_us = kSamplingUs);
-
-  const Device& device() const { return device_; }
-
- private:
-  friend class BenchFixture;
-
-  /// The time of one launch, in a graph of many that take the copies in turn.
-  double time_rotating(std::int64_t copies, const std::function<void(std::int64_t copy)>& launch) const;
-  /// Of buffers of one length, which are read in turn.
-  double read_us(const std::vector<runtime::Buffer>& turns);
-  /// The faster of the driver's copy and a kernel's, from the first `bytes` bytes of each replica.
-  double copy_us(const Replicas& replicas, std::uint64_t bytes);
-  /// At least one, and enough of `bytes` each to leave nothing in L2.
-  std::int64_t copies_of(std::int64_t bytes) const;
-  /// Says on standard error why cuBLAS has no such time.
-  std::optional<double> cublas_us(const DenseProduct& product, bool rotating);
-  /// The flops per microsecond of a large product.
-  std::optional<double> dense_rate(DenseProduct::Inputs inputs);
-
-  Device device_;
-  std::int64_t rotated_bytes_;
-  Timer timer_;
-  std::map<std::uint64_t, double> read_us_;  ///< By bytes.
-  std::map<std::uint64_t, double> copy_us_;
-  std::map<std::pair<DenseProduct, bool>, std::optional<double>> cublas_us_;
 };
 
 /// One problem's seeded operands on the device, for any number of kernels. The weights are constant and rotate over
@@ -93,6 +53,12 @@ class BenchFixture {
     std::int64_t turns_each = 1;  ///< How long a copy serves before the next does.
   };
 
+  /// Gives the values of `ids` that the launches take in turn, and makes `work_` that of one of them.
+  std::vector<Bytes> choose_routings(const emitters::Problem& problem, const emitters::WeightStack& stack);
+  /// Uploads the operands that rotate, or else the others. Each copy serves `turns_each` routings.
+  void add_group(const model::Kernel& kernel, Operands& operands, bool rotates, std::int64_t turns_each);
+  void add_ids(const std::vector<Bytes>& routings);
+
   /// Poisons the outputs and provides the workspace.
   model::Plan prepare(const LoadedKernel& kernel);
   void launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t turn) const;
@@ -112,7 +78,7 @@ class BenchFixture {
   std::optional<DenseProduct> peer_;
   std::vector<float> scalars_;
   Judge judge_;
-  /// The first rotates, as do any ids after it. The rest have one copy, in another. The outputs come last.
+  /// The operands that rotate, then any ids, then those with one copy. The outputs come last in the last group.
   std::vector<Group> groups_;
   std::size_t output_count_ = 0;
   runtime::DeviceMemory workspace_;

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "generator/bench/fixture.hpp"
-#include "generator/check/coverage.hpp"
 #include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
 
@@ -18,7 +17,7 @@ constexpr std::int64_t kLargestRangedSize = 4096;
 
 struct Row {
   std::string name;
-  std::string_view target;
+  std::string target;
   std::optional<Shape> shape;  ///< An einsum has none.
   Measurement measured;
   Floor floor;
@@ -70,14 +69,15 @@ std::string table_line(const Row& row, bool cublas) {
                      row.floor.counts_flops ? "or flops" : "alone");
 }
 
-void print_mean(const std::vector<Row>& rows) {
+std::string mean_line(const std::vector<Row>& rows) {
   double logarithms = 0;
   for (const Row& row : rows) logarithms += std::log(row.share());
-  fmt::print("geometric mean: {:.0f}% of the floor\n", 100 * std::exp(logarithms / static_cast<double>(rows.size())));
+  return fmt::format("geometric mean: {:.0f}% of the floor\n",
+                     100 * std::exp(logarithms / static_cast<double>(rows.size())));
 }
 
 /// Kernels' names are identifiers and a device's is printable, so fmt's escapes are JSON's.
-void print_json(const Device& device, const std::vector<Row>& rows, bool cublas) {
+std::string json_text(const Device& device, const std::vector<Row>& rows, bool cublas) {
   std::vector<std::string> lines;
   lines.reserve(rows.size());
   for (const Row& row : rows) {
@@ -88,8 +88,64 @@ void print_json(const Device& device, const std::vector<Row>& rows, bool cublas)
                                 row.size(&Shape::k, "null"), row.measured.us, row.floor.us, row.floor.counts_flops,
                                 cublas ? R"(, "cublas_us": )" + peer : ""));
   }
-  fmt::print("{{\"device\": {:?}, \"rows\": [\n{}\n]}}\n", device.name(), fmt::join(lines, ",\n"));
+  return fmt::format("{{\"device\": {:?}, \"rows\": [\n{}\n]}}\n", device.name(), fmt::join(lines, ",\n"));
 }
+
+/// Times kernels one after another, and prints each row of the table as it comes.
+class Timings {
+ public:
+  Timings(Bench& bench, const Options& options, std::size_t kernels)
+      : bench_(bench), options_(options), progress_("timing", kernels) {}
+
+  void time_kernel(const emitters::Problem& problem, const emitters::Emitted& emitted) {
+    const LoadedKernel kernel = bench_.device().load(emitters::describe(problem), emitted);
+    if (std::holds_alternative<emitters::EinsumProblem>(problem.operation)) {
+      time_at(problem, kernel, with_defaults(problem, {}), std::nullopt);
+    } else {
+      for (const Sizes& sizes : sizes_to_time(kernel.kernel(), options_.rows, progress_)) {
+        time_at(problem, kernel, sizes, shape_at(problem, sizes));
+      }
+    }
+    progress_.advance();
+  }
+
+  void print_end() {
+    if (options_.json) return progress_.print(stdout, json_text(bench_.device(), rows_, options_.cublas));
+    if (!rows_.empty()) progress_.print(stdout, mean_line(rows_));
+  }
+
+  bool all_right() const { return all_right_; }
+
+ private:
+  void time_at(const emitters::Problem& problem, const LoadedKernel& kernel, const Sizes& sizes,
+               std::optional<Shape> shape) {
+    if (kernel.plan(values_of(kernel.kernel().variables, sizes)).steps.empty()) {
+      progress_.print(stderr, fmt::format("skip {}: its output is empty, so it launches nothing\n", problem.name));
+      return;
+    }
+    BenchFixture fixture{bench_, problem, sizes};
+    const Row row{.name = problem.name,
+                  .target = kernel.code().target,
+                  .shape = shape,
+                  .measured = fixture.measure(kernel),
+                  .floor = fixture.floor(),
+                  .cublas_us = options_.cublas ? fixture.peer_us() : std::nullopt};
+    if (const Verdict& verdict = row.measured.verdict; !verdict.ok()) {
+      const std::string m = shape ? fmt::format(" m={}", shape->m) : "";
+      progress_.print(stderr, fmt::format("FAIL {} {}{}: {}\n", row.name, row.target, m, verdict.failure));
+      all_right_ = false;
+      return;
+    }
+    if (!options_.json) progress_.print(stdout, table_line(row, options_.cublas));
+    rows_.push_back(row);
+  }
+
+  Bench& bench_;
+  const Options& options_;
+  Progress progress_;
+  std::vector<Row> rows_;  ///< Without those whose result was wrong, since their time is no figure.
+  bool all_right_ = true;
+};
 
 }  // namespace
 
@@ -97,49 +153,17 @@ Exit bench(const Options& options) {
   check_rows(options);
   const std::vector<Spec> specs = read_selected(options);
   Bench bench{Device{DeviceKind::Cuda}};
-  const Device& device = bench.device();
-  if (!options.json) print_heading(device, options.cublas);
+  if (!options.json) print_heading(bench.device(), options.cublas);
 
-  std::optional<Progress> progress{std::in_place, "timing", count_kernels(specs)};
-  Exit status = Exit::Done;
-  std::vector<Row> rows;
+  Timings timings{bench, options, count_kernels(specs)};
   for (const Spec& spec : specs) {
-    const ptx::Target& target = *runnable_targets(spec, options, device).back();
+    const ptx::Target& target = *runnable_targets(spec, options, bench.device()).back();
     for (const emitters::Problem& problem : spec.problems) {
-      const LoadedKernel kernel =
-          device.load(emitters::describe(problem), emit(problem, target, spec.pins_of(problem, target)));
-      const bool is_einsum = std::holds_alternative<emitters::EinsumProblem>(problem.operation);
-      for (const Sizes& sizes : is_einsum ? std::vector{with_defaults(problem, {})}
-                                          : sizes_to_time(kernel.kernel(), options.rows, *progress)) {
-        if (kernel.plan(values_of(kernel.kernel().variables, sizes)).steps.empty()) {
-          progress->print(stderr, fmt::format("skip {}: its output is empty, so it launches nothing\n", problem.name));
-          continue;
-        }
-        BenchFixture fixture{bench, problem, sizes};
-        const Row row{problem.name,
-                      target.name,
-                      is_einsum ? std::nullopt : std::optional{shape_at(problem, sizes)},
-                      fixture.measure(kernel),
-                      fixture.floor(),
-                      options.cublas ? fixture.peer_us() : std::nullopt};
-        if (!row.measured.verdict.ok()) {
-          // The time of a wrong result is no figure.
-          progress->print(
-              stderr, fmt::format("FAIL {} {}{}: {}\n", row.name, row.target,
-                                  row.shape ? fmt::format(" m={}", row.shape->m) : "", row.measured.verdict.failure));
-          status = Exit::Difference;
-          continue;
-        }
-        if (!options.json) progress->print(stdout, table_line(row, options.cublas));
-        rows.push_back(row);
-      }
-      progress->advance();
+      timings.time_kernel(problem, emit(problem, target, spec.pins_of(problem, target)));
     }
   }
-  progress.reset();
-  if (options.json) print_json(device, rows, options.cublas);
-  if (!options.json && !rows.empty()) print_mean(rows);
-  return status;
+  timings.print_end();
+  return timings.all_right() ? Exit::Done : Exit::Difference;
 }
 
 }  // namespace ptxgen::generator
