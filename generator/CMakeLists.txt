@@ -40,7 +40,7 @@ ptxgen_library(ptxgen_generator
     import/checkpoint.cpp import/gguf.cpp import/json_stream.cpp import/layers.cpp import/model_file.cpp
     import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/ranks.cpp
     import/safetensors.cpp
-    tune/compilers.cpp tune/contest.cpp tune/search.cpp tune/tuning_writer.cpp
+    tune/compilers.cpp tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
 add_executable(ptxgen cli/main.cpp)

@@ -1,25 +1,24 @@
 #include "generator/cli/tune.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <csignal>
-#include <map>
-#include <set>
 
 #include <fmt/format.h>
 
 #include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
+#include "generator/error.hpp"
 #include "generator/parallel.hpp"
+#include "generator/tune/tasks.hpp"
 #include "generator/tune/tuning_writer.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using emitters::Part;
-using emitters::Problem;
 
 /// Each takes a context's worth of the card's memory.
 constexpr int kMostDefaultJobs = 8;
@@ -47,59 +46,8 @@ class Interruption {
   std::array<struct sigaction, kSignals.size()> earlier_{};
 };
 
-struct Task {
-  const Problem* problem;
-  Part part;
-  std::vector<emitters::ScheduleText> earlier;  ///< What the tuning file has there.
-
-  bool is_linear() const { return std::holds_alternative<emitters::LinearProblem>(problem->operation); }
-
-  std::string name() const {
-    if (!is_linear()) return fmt::format("{} step {}", problem->name, part.last);
-    return fmt::format("{} m={}{}", problem->name, part.first == part.last ? "" : fmt::format("{}..", part.first),
-                       part.last);
-  }
-};
-
-/// Parts that were never tuned come first, and then the oldest, so that another run goes on where one stopped. A
-/// person's pins stay.
-std::vector<Task> list_tasks(const Spec& spec, const ptx::Target& target, const std::vector<std::int64_t>& rows) {
-  const std::vector<TuningEntry> entries = read_tuning(spec.file);
-  std::set<std::pair<std::string, Part>> seen;
-  std::multimap<std::ptrdiff_t, Task> by_age;
-  for (const Problem& problem : spec.problems) {
-    const std::string key = tuning_key(problem);
-    std::vector<const TuningEntry*> own;
-    for (const TuningEntry& entry : entries) {
-      if (entry.target == &target && entry.key == key && has_part(problem, entry.pin.part) &&
-          !refusal(problem, target, entry.pin))
-        own.push_back(&entry);
-    }
-    for (const Part& part : tunable_parts(problem)) {
-      Task task{&problem, part};
-      const auto is_inside = [&](std::int64_t m) { return part.overlaps({m, m}); };
-      const auto is_by_hand = [&](const TuningEntry* entry) {
-        return !entry->is_measured && entry->pin.part.overlaps(part);
-      };
-      if (task.is_linear() && !rows.empty() && std::ranges::none_of(rows, is_inside)) continue;
-      if (std::ranges::any_of(own, is_by_hand) || !seen.emplace(key, part).second) continue;
-      std::ptrdiff_t place = -1;  // results are added at the file's end
-      for (const TuningEntry* entry : own) {
-        if (!entry->pin.part.overlaps({part.last, part.last})) continue;
-        task.earlier = {entry->pin.schedule};
-        place = entry - entries.data();
-      }
-      by_age.emplace(place, std::move(task));
-    }
-  }
-  std::vector<Task> tasks;
-  tasks.reserve(by_age.size());
-  for (auto& [place, task] : by_age) tasks.push_back(std::move(task));
-  return tasks;
-}
-
 /// Gives whether every result was right.
-bool report(const Task& task, const Outcome& outcome, Progress& progress) {
+bool report(const TuningTask& task, const Outcome& outcome, Progress& progress) {
   bool all_right = true;
   for (const auto& [candidate, measured] : outcome.timings) {
     if (measured.verdict.ok()) continue;
@@ -115,6 +63,15 @@ bool report(const Task& task, const Outcome& outcome, Progress& progress) {
   return all_right;
 }
 
+/// `gains` are the untuned times over the tuned ones.
+std::string closing_line(const std::filesystem::path& file, const std::vector<double>& gains) {
+  if (gains.empty()) return "nothing was tuned\n";
+  double logarithms = 0;
+  for (const double gain : gains) logarithms += std::log(gain);
+  return fmt::format("{}: {} schedule(s), {:.2f}x as fast in the geometric mean\n", file.string(), gains.size(),
+                     std::exp(logarithms / static_cast<double>(gains.size())));
+}
+
 Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
   const auto budget = std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>{options.budget});
   const Clock::time_point deadline = Clock::now() + budget;
@@ -123,16 +80,16 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
   const Interruption interruption;
   Bench bench{Device{rig.device}, rig.rotated_bytes, Contest::kSamplingUs};
   const ptx::Target& target = *runnable_targets(spec, options, bench.device()).back();
-  const std::vector<Task> tasks = list_tasks(spec, target, options.rows);
+  const std::vector<TuningTask> tasks = list_tasks(spec, target, options.rows);
 
   Progress progress{"tuning", tasks.size()};
   progress.print(stdout, fmt::format("{}, {}\n{:<48} {:>6} {:>11} {:>10} {:>7}\n", bench.device().name(), target.name,
                                      "kernel", "tried", "untuned us", "tuned us", "speed"));
   Exit status = Exit::Done;
-  std::ptrdiff_t held = 0, recorded = 0;
-  double log_gains = 0;
+  std::ptrdiff_t held = 0;
+  std::vector<double> gains;
   for (; held < std::ssize(tasks) && caught_signal == 0 && (held == 0 || Clock::now() < deadline); ++held) {
-    const Task& task = tasks[held];
+    const TuningTask& task = tasks[held];
     const Clock::time_point share_ends = Clock::now() + (deadline - Clock::now()) / (std::ssize(tasks) - held);
     const auto goes_on = [&](std::size_t) { return caught_signal == 0 && Clock::now() < share_ends; };
     Outcome outcome;
@@ -149,19 +106,16 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
                                 outcome.winner->measured.us,
                                 outcome.untuned->measured.us};
       writer.add(*task.problem, target, result);
-      log_gains += std::log(result.untuned_us / result.us);
-      ++recorded;
+      gains.push_back(result.untuned_us / result.us);
     }
     if (!report(task, outcome, progress)) status = std::max(status, Exit::Difference);
     progress.advance();
   }
 
-  progress.print(stdout, recorded == 0 ? "nothing was tuned\n"
-                                       : fmt::format("{}: {} schedule(s), {:.2f}x as fast in the geometric mean\n",
-                                                     writer.file().string(), recorded,
-                                                     std::exp(log_gains / static_cast<double>(recorded))));
-  if (held < std::ssize(tasks))
+  progress.print(stdout, closing_line(writer.file(), gains));
+  if (held < std::ssize(tasks)) {
     progress.print(stdout, fmt::format("{} more were not reached; run it again to go on\n", std::ssize(tasks) - held));
+  }
   return status;
 }
 
@@ -169,6 +123,8 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
 
 Exit tune(const Options& options, const TuningRig& rig) {
   check_rows(options);
+  // No comparison with a NaN fails, so it passes the flag's range.
+  if (std::isnan(options.budget)) throw InputError("--budget: found nan; expected a number of seconds");
   const Exit status = tune_spec(read_selected(options).front(), options, rig);
   // A shell must see that the signal ended it, or a script would go on.
   if (caught_signal != 0) std::raise(caught_signal);

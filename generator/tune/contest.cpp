@@ -51,6 +51,20 @@ Search search_of(std::vector<Candidate> candidates, const std::vector<emitters::
   return {std::move(candidates), static_cast<std::size_t>(certain), std::random_device{}()};
 }
 
+/// The untuned schedule, the first seed if it is another and gave a right result, and the fastest. Each comes once.
+std::vector<Timing> finalists_of(const Search& search, const std::vector<Timing>& timings,
+                                 const std::vector<emitters::ScheduleText>& seeds) {
+  constexpr std::size_t kUntuned = 0, kFirstSeed = 1;
+  std::set<std::size_t> indices{kUntuned, search.leader()};
+  if (!seeds.empty() && seeds.front() != search[kUntuned].schedule && timings[kFirstSeed].measured.verdict.ok()) {
+    indices.insert(kFirstSeed);
+  }
+  std::vector<Timing> finalists;
+  finalists.reserve(indices.size());
+  for (const std::size_t index : indices) finalists.push_back({search[index]});
+  return finalists;
+}
+
 /// Measures them in turn, so that a drift of the clock reaches all alike.
 void run_off(std::vector<Timing>& finalists, const std::function<Measurement(const Candidate&)>& measure) {
   for (int round = 0; round < kFinalRounds; ++round) {
@@ -117,11 +131,7 @@ Outcome Contest::hold(Bench& bench, const Compilers& compilers, const std::funct
     if (!goes_on(outcome.timings.size())) break;
   }
 
-  std::vector<Timing> finalists;
-  const bool has_incumbent =
-      !seeds_.empty() && seeds_.front() != search[0].schedule && outcome.timings[1].measured.verdict.ok();
-  for (const std::size_t index : std::set<std::size_t>{0, has_incumbent ? 1U : 0U, search.leader()})
-    finalists.push_back({search[index]});
+  std::vector<Timing> finalists = finalists_of(search, outcome.timings, seeds_);
   run_off(finalists, [&](const Candidate& candidate) { return time(candidate, emit_one(candidate)); });
   choose_winner(finalists, outcome);
   return outcome;

@@ -19,7 +19,7 @@ std::string file_text(const std::vector<std::string>& entries) {
                      fmt::join(entries, ",\n  "));
 }
 
-double to_nanoseconds(double us) { return std::max(std::round(us * 1000), 1.0) / 1000; }
+double to_three_places(double us) { return std::max(std::round(us * 1000), 1.0) / 1000; }
 
 }  // namespace
 
@@ -31,7 +31,7 @@ TuningWriter::TuningWriter(const std::filesystem::path& spec) : file_(tuning_pat
     kernel.erase("tensors");
     kernel_texts_[kernel.at("name")] = kernel.dump();
   }
-  FileTransaction{}.write(file_, current_text());
+  FileTransaction{}.write(file_, current_text());  // Never committed: it only shows that `add` will work.
 }
 
 std::string TuningWriter::current_text() const {
@@ -54,8 +54,8 @@ void TuningWriter::add(const emitters::Problem& problem, const ptx::Target& targ
   added.update(Json{{"route", schedule.route},
                     {"schedule", schedule.settings},
                     {"device", result.device},
-                    {"us", to_nanoseconds(result.us)},
-                    {"untuned_us", to_nanoseconds(result.untuned_us)}});
+                    {"us", to_three_places(result.us)},
+                    {"untuned_us", to_three_places(result.untuned_us)}});
 
   const std::string text = current_text(), key = tuning_key(problem);
   const std::vector<TuningEntry> entries = parse_tuning(text, file_);

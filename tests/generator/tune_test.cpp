@@ -1,6 +1,7 @@
 // `tune` in the simulator, which has no clock: a kernel's time here follows from its schedule's text.
 #include "generator/cli/tune.hpp"
 
+#include <cmath>
 #include <csignal>
 #include <set>
 
@@ -76,6 +77,11 @@ TEST_CASE_FIXTURE(Project, "a part on which the device fails is skipped") {
         }) == Exit::Failure);
   REQUIRE(entries().size() == 1);
   CHECK(entries()[0].pin.part.last == 2);
+}
+
+TEST_CASE_FIXTURE(Project, "a budget that is no number is refused") {
+  options.budget = std::nan("");
+  CHECK_MENTIONS(test::refusal_of([&] { tune_for(""); }), "--budget");
 }
 
 TEST_CASE_FIXTURE(Project, "a wrong result never wins, and fails the run") {
