@@ -36,7 +36,7 @@ ptxgen_library(ptxgen_generator
     check/judge.cpp check/trial.cpp
     bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
-    cli/import.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp cli/verify.cpp
+    cli/import.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp cli/verify.cpp
     import/checkpoint.cpp import/gguf.cpp import/json_stream.cpp import/layers.cpp import/model_file.cpp
     import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/ranks.cpp
     import/safetensors.cpp

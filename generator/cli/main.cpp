@@ -1,8 +1,10 @@
+#include <array>
 #include <cstdio>
 #include <exception>
 #include <initializer_list>
 #include <new>
 #include <string>
+#include <utility>
 
 #include <CLI/CLI.hpp>
 
@@ -76,6 +78,115 @@ class Command {
   Options& options_;
 };
 
+Command declare_generate(CLI::App& app, Options& options) {
+  Command command{app, options, "generate", "Write each spec's manifest and PTX to DIR/<spec>/"};
+  command.specs();
+  command->add_option("-o,--output", options.folder, "The folder to write to")->required()->type_name("DIR");
+  command.targets();
+  command
+      ->add_option_function<std::string>(
+          "--emit", [&](const std::string&) { options.emit_c = true; },
+          "Also write <spec>.h and <spec>.c, which embed the PTX and need only the driver")
+      ->transform(CLI::IsMember({"c"}, CLI::ignore_case).description(""))
+      ->type_name("c");
+  CLI::Option* const check =
+      command->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
+  command->add_flag("--list-outputs", options.list_outputs, "Write nothing; print the paths that would be written")
+      ->excludes(check);
+  command->add_option("--depfile", options.depfile, "Also write which files were read, for Make, Ninja or CMake")
+      ->type_name("FILE");
+  command.jobs("Emit this many kernels at a time, not one on each core");
+  command.examples({"generate model.json -o kernels", "generate model.json -o vendor --emit c --target sm_90a",
+                    "generate model.json -o vendor --emit c --target sm_90a --check",
+                    "generate model.json -o build --depfile build/model.d"});
+  return command;
+}
+
+Command declare_explain(CLI::App& app, Options& options) {
+  Command command{app, options, "explain", "Show each kernel's operands, schedules and launch shapes"};
+  command.spec();
+  command.json();
+  command.examples({"explain model.json", "explain model.json --json"});
+  return command;
+}
+
+Command declare_run(CLI::App& app, Options& options) {
+  Command command{app, options, "run", "Launch one kernel on operands from .npy or raw files"};
+  command.spec();
+  command.once("--kernel", options.kernels, "NAME", "The kernel to launch")->required();
+  command->add_option("--in", options.inputs, "An input or a weight")->type_name("OPERAND=FILE");
+  command->add_option("--out", options.outputs, "An output")->type_name("OPERAND=FILE");
+  command
+      ->add_option("--set", options.settings, "A ranged size, a scalar, a named extent, or strides as in0.strides=8,1")
+      ->type_name("NAME=VALUE");
+  command.device();
+  command.target();
+  command.examples({"run model.json --kernel up --set m=4 --in w=w.bin --in x=x.npy --out y=y.npy",
+                    "run model.json --kernel sums --set seq=96 --in in0=a.npy --out out=b.npy --device sim"});
+  return command;
+}
+
+Command declare_verify(CLI::App& app, Options& options) {
+  Command command{app, options, "verify", "Hold each kernel against the f64 reference, on seeded random data"};
+  command.specs();
+  command.kernels();
+  command.device();
+  command.targets();
+  command->add_option("--model", options.model, "Take the weights from this model, as for import")->type_name("FILE");
+  command.examples({"verify model.json", "verify model.json --kernel up --device sim --target sm_90a",
+                    "verify model.json --model model.gguf"});
+  return command;
+}
+
+Command declare_bench(CLI::App& app, Options& options) {
+  Command command{app, options, "bench", "Time each kernel on the GPU, beside the floor"};
+  command.specs();
+  command.kernels();
+  command.target();
+  command.json();
+  command->add_flag("--cublas", options.cublas, "Also time cuBLAS at each linear's shape");
+  command.rows("Time a ranged m at these row counts, not at each power of two");
+  command.examples({"bench model.json", "bench model.json --kernel up --m 1,16,512 --cublas --json"});
+  return command;
+}
+
+Command declare_tune(CLI::App& app, Options& options) {
+  Command command{app, options, "tune", "Search schedules on the GPU, and write the fastest to <spec>.tuning.json"};
+  command.spec();
+  command.kernels();
+  command.target();
+  command.rows("Tune a linear only around these row counts");
+  command->add_option("--budget", options.budget, "Stop after about this long; the default is 300")
+      ->check(CLI::Range(0.0, kLongestBudget).description(""))
+      ->type_name("SECONDS");
+  command.jobs("Compile this many kernels at a time; the default is one on each core, up to 8");
+  command.examples({"tune model.json", "tune model.json --kernel up --m 1,16 --budget 30"});
+  return command;
+}
+
+Command declare_import(CLI::App& app, Options& options) {
+  Command command{app, options, "import", "Write a spec with a kernel for every linear of a model"};
+  command->add_option("MODEL", options.model, "A GGUF file, a safetensors file or index, or a checkpoint folder")
+      ->required()
+      ->type_name("");
+  command.once("-o,--output", options.specs, "SPEC", "The spec to write")->required();
+  command->add_option("--input", options.input, "The type of x; the default is bf16")->type_name("TYPE");
+  command->add_option("--max-m", options.max_m, "The most rows of x in a launch; the default is 4096")
+      ->check(CLI::Range(std::int64_t{1}, model::kMaxLinearSize).description(""))
+      ->type_name("M");
+  command->add_option("--tp", options.ranks, "Give the shapes on each of N tensor-parallel ranks")
+      ->check(CLI::Range(std::int64_t{1}, kMaxRanks).description(""))
+      ->type_name("N");
+  command.examples({"import model.gguf -o model.json", "import checkpoint/ -o model.json --max-m 64 --tp 8"});
+  return command;
+}
+
+Command declare_schema(CLI::App& app, Options& options) {
+  Command command{app, options, "schema", "Print the JSON Schema of specs, for editors and validators"};
+  command.examples({"schema > ptxgen.schema.json"});
+  return command;
+}
+
 Exit dispatch(int argc, char** argv) {
   CLI::App app{"Turns JSON shape specs into PTX kernels.", "ptxgen"};
   app.require_subcommand(0, 1);
@@ -83,104 +194,26 @@ Exit dispatch(int argc, char** argv) {
   show_examples(app, {"generate model.json -o kernels", "verify model.json", "generate --help"});
   Options options;
 
-  Command generating{app, options, "generate", "Write each spec's manifest and PTX to DIR/<spec>/"};
-  generating.specs();
-  generating->add_option("-o,--output", options.folder, "The folder to write to")->required()->type_name("DIR");
-  generating.targets();
-  generating
-      ->add_option_function<std::string>(
-          "--emit", [&](const std::string&) { options.emit_c = true; },
-          "Also write <spec>.h and <spec>.c, which embed the PTX and need only the driver")
-      ->transform(CLI::IsMember({"c"}, CLI::ignore_case).description(""))
-      ->type_name("c");
-  CLI::Option* const check =
-      generating->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
-  generating->add_flag("--list-outputs", options.list_outputs, "Write nothing; print the paths that would be written")
-      ->excludes(check);
-  generating->add_option("--depfile", options.depfile, "Also write which files were read, for Make, Ninja or CMake")
-      ->type_name("FILE");
-  generating.jobs("Emit this many kernels at a time, not one on each core");
-  generating.examples({"generate model.json -o kernels", "generate model.json -o vendor --emit c --target sm_90a",
-                       "generate model.json -o vendor --emit c --target sm_90a --check",
-                       "generate model.json -o build --depfile build/model.d"});
-
-  Command explaining{app, options, "explain", "Show each kernel's operands, schedules and launch shapes"};
-  explaining.spec();
-  explaining.json();
-  explaining.examples({"explain model.json", "explain model.json --json"});
-
-  Command running{app, options, "run", "Launch one kernel on operands from .npy or raw files"};
-  running.spec();
-  running.once("--kernel", options.kernels, "NAME", "The kernel to launch")->required();
-  running->add_option("--in", options.inputs, "An input or a weight")->type_name("OPERAND=FILE");
-  running->add_option("--out", options.outputs, "An output")->type_name("OPERAND=FILE");
-  running
-      ->add_option("--set", options.settings, "A ranged size, a scalar, a named extent, or strides as in0.strides=8,1")
-      ->type_name("NAME=VALUE");
-  running.device();
-  running.target();
-  running.examples({"run model.json --kernel up --set m=4 --in w=w.bin --in x=x.npy --out y=y.npy",
-                    "run model.json --kernel sums --set seq=96 --in in0=a.npy --out out=b.npy --device sim"});
-
-  Command verifying{app, options, "verify", "Hold each kernel against the f64 reference, on seeded random data"};
-  verifying.specs();
-  verifying.kernels();
-  verifying.device();
-  verifying.targets();
-  verifying->add_option("--model", options.model, "Take the weights from this model, as for import")->type_name("FILE");
-  verifying.examples({"verify model.json", "verify model.json --kernel up --device sim --target sm_90a",
-                      "verify model.json --model model.gguf"});
-
-  Command benching{app, options, "bench", "Time each kernel on the GPU, beside the floor"};
-  benching.specs();
-  benching.kernels();
-  benching.target();
-  benching.json();
-  benching->add_flag("--cublas", options.cublas, "Also time cuBLAS at each linear's shape");
-  benching.rows("Time a ranged m at these row counts, not at each power of two");
-  benching.examples({"bench model.json", "bench model.json --kernel up --m 1,16,512 --cublas --json"});
-
-  Command tuning{app, options, "tune", "Search schedules on the GPU, and write the fastest to <spec>.tuning.json"};
-  tuning.spec();
-  tuning.kernels();
-  tuning.target();
-  tuning.rows("Tune a linear only around these row counts");
-  tuning->add_option("--budget", options.budget, "Stop after about this long; the default is 300")
-      ->check(CLI::Range(0.0, kLongestBudget).description(""))
-      ->type_name("SECONDS");
-  tuning.jobs("Compile this many kernels at a time; the default is one on each core, up to 8");
-  tuning.examples({"tune model.json", "tune model.json --kernel up --m 1,16 --budget 30"});
-
-  Command importing{app, options, "import", "Write a spec with a kernel for every linear of a model"};
-  importing->add_option("MODEL", options.model, "A GGUF file, a safetensors file or index, or a checkpoint folder")
-      ->required()
-      ->type_name("");
-  importing.once("-o,--output", options.specs, "SPEC", "The spec to write")->required();
-  importing->add_option("--input", options.input, "The type of x; the default is bf16")->type_name("TYPE");
-  importing->add_option("--max-m", options.max_m, "The most rows of x in a launch; the default is 4096")
-      ->check(CLI::Range(std::int64_t{1}, model::kMaxLinearSize).description(""))
-      ->type_name("M");
-  importing->add_option("--tp", options.ranks, "Give the shapes on each of N tensor-parallel ranks")
-      ->check(CLI::Range(std::int64_t{1}, kMaxRanks).description(""))
-      ->type_name("N");
-  importing.examples({"import model.gguf -o model.json", "import checkpoint/ -o model.json --max-m 64 --tp 8"});
-
-  Command describing{app, options, "schema", "Print the JSON Schema of specs, for editors and validators"};
-  describing.examples({"schema > ptxgen.schema.json"});
+  // In the order of the help.
+  const auto commands = std::to_array<std::pair<Command, Exit (*)(const Options&)>>({
+      {declare_generate(app, options), generate},
+      {declare_explain(app, options), explain},
+      {declare_run(app, options), run},
+      {declare_verify(app, options), [](const Options& given) { return verify(given); }},
+      {declare_bench(app, options), bench},
+      {declare_tune(app, options), [](const Options& given) { return tune(given); }},
+      {declare_import(app, options), import_model},
+      {declare_schema(app, options), [](const Options&) { return schema(); }},
+  });
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Exit::Done : Exit::BadInput;
   }
-  if (generating->parsed()) return generate(options);
-  if (explaining->parsed()) return explain(options);
-  if (running->parsed()) return run(options);
-  if (verifying->parsed()) return verify(options);
-  if (benching->parsed()) return bench(options);
-  if (tuning->parsed()) return tune(options);
-  if (importing->parsed()) return import_model(options);
-  if (describing->parsed()) return schema();
+  for (const auto& [command, execute] : commands) {
+    if (command->parsed()) return execute(options);
+  }
   std::fputs(app.help().c_str(), stderr);
   return Exit::BadInput;
 }

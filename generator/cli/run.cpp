@@ -1,13 +1,10 @@
-#include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <filesystem>
-#include <map>
-#include <system_error>
+#include <optional>
+#include <span>
 
 #include <fmt/format.h>
 
 #include "generator/bytes.hpp"
+#include "generator/cli/run_arguments.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
 #include "generator/files.hpp"
@@ -18,115 +15,6 @@ namespace ptxgen::generator {
 namespace {
 
 using model::OperandRole;
-using Assignments = std::map<std::string, std::string>;
-
-/// Takes a flag's NAME=VALUE arguments, which must give each of `names` exactly once.
-Assignments assign(const model::Kernel& kernel, std::string_view flag, const std::vector<std::string>& arguments,
-                   const std::vector<std::string>& names, std::string_view what) {
-  const auto refusal = [&](const std::string& cause) {
-    std::string usage;
-    for (const std::string& name : names) usage += fmt::format(" {} {}={}", flag, name, what);
-    return InputError(fmt::format("{}; kernel \"{}\" takes{}", cause, kernel.name,
-                                  names.empty() ? fmt::format(" no {}", flag) : usage));
-  };
-  Assignments assignments;
-  for (const std::string& argument : arguments) {
-    const std::size_t equals = argument.find('=');
-    const std::string name = argument.substr(0, equals);
-    if (equals == std::string::npos || equals + 1 == argument.size() || std::ranges::count(names, name) == 0) {
-      throw refusal(fmt::format("{} {} is not valid", flag, quote(argument)));
-    }
-    if (!assignments.emplace(name, argument.substr(equals + 1)).second) {
-      throw refusal(fmt::format("{} {} is given twice", flag, name));
-    }
-  }
-  for (const std::string& name : names) {
-    if (!assignments.contains(name)) throw refusal(fmt::format("{} {} is missing", flag, name));
-  }
-  return assignments;
-}
-
-/// The variables in0.strides[0], in0.strides[1] and so on are set together, as in0.strides.
-std::string setting_of(const model::Variable& variable) { return variable.name.substr(0, variable.name.find('[')); }
-
-/// Nothing unless all of `text` is whole numbers between commas.
-std::vector<std::int64_t> parse_numbers(std::string_view text) {
-  std::vector<std::int64_t> numbers;
-  for (const char *at = text.data(), *const last = at + text.size();;) {
-    const auto [end, error] = std::from_chars(at, last, numbers.emplace_back());
-    if (error != std::errc{} || (end != last && *end != ',')) return {};
-    if (end == last) return numbers;
-    at = end + 1;
-  }
-}
-
-float parse_scalar(const std::string& name, std::string_view text) {
-  float number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc{} && end == text.data() + text.size() && std::isfinite(number)) return number;
-  throw InputError(fmt::format("--set {}: found {}; expected a finite number that fits an f32", name, quote(text)));
-}
-
-struct Settings {
-  std::vector<std::int64_t> values;
-  std::vector<float> scalars;
-};
-
-Settings read_settings(const model::Kernel& kernel, const Options& options) {
-  std::vector<std::string> names(kernel.variables.size());
-  std::ranges::transform(kernel.variables, names.begin(), setting_of);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-  const std::size_t sizes = names.size();
-  names.insert(names.end(), kernel.scalars.begin(), kernel.scalars.end());
-  const Assignments settings = assign(kernel, "--set", options.settings, names, "VALUE");
-  Settings result;
-  for (const std::string& name : std::span(names).first(sizes)) {
-    const std::string& text = settings.at(name);
-    const std::vector<std::int64_t> numbers = parse_numbers(text);
-    if (const auto count = std::ranges::count(kernel.variables, name, setting_of); std::ssize(numbers) != count) {
-      throw InputError(
-          fmt::format("--set {}: found {}; expected {}", name, quote(text),
-                      count == 1 ? "a whole number" : fmt::format("{} whole numbers between commas", count)));
-    }
-    result.values.insert(result.values.end(), numbers.begin(), numbers.end());
-  }
-  for (const std::string& name : kernel.scalars) result.scalars.push_back(parse_scalar(name, settings.at(name)));
-  return result;
-}
-
-void check_not_replaced(const std::string& source, const Assignments& outputs) {
-  for (const auto& [name, path] : outputs) {
-    std::error_code absent;
-    if (!std::filesystem::is_regular_file(path, absent) || !std::filesystem::equivalent(path, source, absent)) continue;
-    throw InputError(fmt::format("--out {} would replace {}, which this run reads; name another file", name, source));
-  }
-}
-
-void check_distinct(const Assignments& outputs) {
-  std::map<std::filesystem::path, std::string> names;
-  for (const auto& [name, path] : outputs) {
-    std::error_code error;
-    const auto [other, is_new] =
-        names.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path), error), name);
-    if (is_new || error || std::filesystem::is_character_file(path, error)) continue;
-    throw InputError(fmt::format("--out {} and --out {} are both {}; name another file", other->second, name, path));
-  }
-}
-
-Assignments operand_files(const model::Kernel& kernel, const Options& options) {
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  for (const model::Operand& operand : kernel.operands) {
-    (operand.role == OperandRole::Output ? outputs : inputs).push_back(operand.name);
-  }
-  Assignments files = assign(kernel, "--in", options.inputs, inputs, "FILE");
-  Assignments results = assign(kernel, "--out", options.outputs, outputs, "FILE");
-  check_not_replaced(options.specs.front(), results);
-  for (const auto& [name, path] : files) check_not_replaced(path, results);
-  check_distinct(results);
-  files.merge(results);
-  return files;
-}
 
 /// An operand, and the file that holds it from its lowest addressed element to its highest.
 struct OperandFile {
@@ -178,7 +66,7 @@ std::optional<runtime::Bank> admit_weights(const Device& device, const model::Ke
 }
 
 /// Replaces the outputs' contents with what the kernel made of them.
-void launch(const LoadedKernel& kernel, const Settings& settings, const runtime::Bank* bank,
+void launch(const LoadedKernel& kernel, const LaunchSettings& settings, const runtime::Bank* bank,
             std::vector<OperandFile>& files) {
   std::vector<runtime::DeviceMemory> memories;
   std::vector<runtime::Buffer> buffers;
@@ -217,9 +105,9 @@ Exit run(const Options& options) {
   const Spec spec = read_selected(options).front();
   const emitters::Problem& problem = spec.problems.front();
   const model::Kernel kernel = emitters::describe(problem);
-  const Settings settings = read_settings(kernel, options);
+  const LaunchSettings settings = read_settings(kernel, options);
   const std::vector<model::Layout> layouts = model::operand_layouts(kernel, settings.values);
-  const Assignments paths = operand_files(kernel, options);
+  const auto paths = operand_files(kernel, options);
 
   std::vector<OperandFile> files;
   for (std::size_t i = 0; i < layouts.size(); ++i) {
