@@ -84,8 +84,9 @@ Targets runnable_targets(const Spec& spec, const Options& options, const Device&
     }
   }
   if (runnable.empty() || (!refused.empty() && !options.targets.empty())) {
-    throw SystemError(fmt::format("{}: {} cannot run code for {}; choose another --target, or --device sim",
-                                  spec.file.string(), device.name(), fmt::join(refused, " or ")));
+    throw SystemError(
+        fmt::format("{}: {} cannot run code for {}; choose another --target, or for run and verify --device sim",
+                    spec.file.string(), device.name(), fmt::join(refused, " or ")));
   }
   return runnable;
 }
