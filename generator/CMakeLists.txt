@@ -39,7 +39,7 @@ ptxgen_library(ptxgen_generator
     cli/import.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp cli/verify.cpp
     import/checkpoint.cpp import/gguf.cpp import/json_stream.cpp import/layers.cpp import/model_file.cpp
     import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/ranks.cpp
-    import/safetensors.cpp
+    import/config.cpp import/safetensors.cpp import/weight_reader.cpp
     tune/compilers.cpp tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 

@@ -1,7 +1,5 @@
 #include "generator/text.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 namespace ptxgen::generator {

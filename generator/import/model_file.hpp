@@ -25,7 +25,6 @@ class ModelFile {
   ModelFile& operator=(const ModelFile&) = delete;
   ~ModelFile();
 
-  const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return size_; }
   void read_at(std::uint64_t offset, std::span<std::uint8_t> bytes) const;
 
