@@ -6,8 +6,8 @@ add_subdirectory(model)
 # The model's objects are archived too, so that users link one file.
 ptxgen_library(ptxgen_runtime
   SOURCES bank.cpp binding.cpp bundle.cpp graph_resource.cpp launch_counters.cpp plan_cache.cpp reach.cpp
-          c_api/boundary.cpp c_api/bundles.cpp c_api/counters.cpp c_api/descriptions.cpp c_api/launches.cpp c_api/weights.cpp
-          context.cpp device_memory.cpp driver.cpp module.cpp
+          c_api/boundary.cpp c_api/bundles.cpp c_api/counters.cpp c_api/descriptions.cpp c_api/launches.cpp
+          c_api/linears.cpp c_api/weights.cpp context.cpp device_memory.cpp driver.cpp module.cpp
           prepared_kernel.cpp target_choice.cpp tensor_map.cpp $<TARGET_OBJECTS:ptxgen_model>
   LINKS Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(ptxgen_runtime PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)

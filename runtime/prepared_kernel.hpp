@@ -3,7 +3,7 @@
 //   const Context context = Context::primary(Driver::system());
 //   const Bundle bundle = Bundle::open(folder);
 //   const PreparedKernel up(context, bundle, "up");
-//   const Bank bank = Bank::admit(context, up.kernel(), values, codes, scales);
+//   const Bank bank = Bank::admit(context, up.kernel(), values, {codes, scales});
 //   up.launch_at(values, {.operands = buffers, .bank = &bank});
 //   context.synchronize();
 #pragma once

@@ -1,0 +1,104 @@
+// Finding a linear by its shape.
+#include <algorithm>
+#include <bit>
+
+#include "runtime/c_api/boundary.hpp"
+#include "runtime/c_api/handles.hpp"
+#include "runtime/model/linear_search.hpp"
+
+using namespace ptxgen;
+using namespace ptxgen::c_api;
+
+namespace {
+
+model::Element read_element(const char* name, std::string_view field) {
+  const auto element = model::find_element(&required(name, field));
+  if (!element)
+    fail(Status::InvalidArgument, "'{}' is '{}', which is no element type; spell it as a manifest does", field, name);
+  return *element;
+}
+
+model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
+  const auto kind = model::find_weight_kind(&required(shape.weight, "shape->weight"));
+  if (!kind) {
+    fail(Status::InvalidArgument, "'shape->weight' is '{}', which is no weight format; spell it as a manifest does",
+         shape.weight);
+  }
+  model::WeightFormat format = model::default_format(*kind);
+  if (shape.scale || shape.block[0] != 0 || shape.block[1] != 0) {
+    model::ScalePlane plane = format.scales.value_or(model::ScalePlane{});
+    if (shape.scale) plane.element = read_element(shape.scale, "shape->scale");
+    if (shape.block[0] != 0) plane.rows = shape.block[0];
+    if (shape.block[1] != 0) plane.columns = shape.block[1];
+    format.scales = plane;
+  }
+  if (!model::is_valid(format)) fail(Status::InvalidArgument, "{} takes no such 'block' or 'scale'", shape.weight);
+  return format;
+}
+
+void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& weights) {
+  const bool routed = given.experts != 0 || given.top_k != 0 || given.input_per_expert != 0;
+  if (routed && (given.top_k < 1 || given.top_k > given.experts)) {
+    fail(Status::InvalidArgument, "a linear with experts needs a 'top_k' from 1 to 'experts'");
+  }
+  if (given.groups < 0 || (routed && given.groups != 0)) {
+    fail(Status::InvalidArgument, "'groups' must not be negative, and does not go with 'experts'");
+  }
+  if ((routed || given.groups != 0) && weights.format.kind == model::WeightKind::Fp8) {
+    fail(Status::InvalidArgument, "fp8 has one alpha, so it takes neither 'experts' nor 'groups'");
+  }
+  if (weights.matrices > model::kMaxLinearSize / given.n ||
+      given.m > model::kMaxLinearSize / (routed ? given.top_k : weights.matrices)) {
+    fail(Status::InvalidArgument, "a linear's w and y have at most {} rows each", model::kMaxLinearSize);
+  }
+}
+
+model::LinearShape read_shape(const ptxgen_linear_shape& given) {
+  const model::Element input = read_element(given.input, "shape->input");
+  const model::LinearShape shape{
+      .weights = {read_format(given), given.n, given.k, std::max<std::int64_t>({given.experts, given.groups, 1})},
+      .m = given.m,
+      .input = input,
+      .output = given.output ? read_element(given.output, "shape->output") : model::default_output(input),
+      .x_stride = given.x_stride != 0 ? given.x_stride : given.k,
+      .y_stride = given.y_stride != 0 ? given.y_stride : given.n,
+      .align = given.align != 0 ? given.align : model::kDefaultAlignment,
+      .top_k = given.top_k,
+      .input_per_expert = given.input_per_expert != 0,
+      .grouped = given.groups != 0,
+      .bias = given.bias != 0};
+  if (!takes_input(shape.weights.format.kind, input) || !is_linear_float(shape.output)) {
+    fail(Status::InvalidArgument, "no linear takes {} times {} to {}", given.input, given.weight,
+         info(shape.output).name);
+  }
+  if (std::max({given.m, given.n, given.k}) > model::kMaxLinearSize) {
+    fail(Status::InvalidArgument, "a linear's m, n and k are at most {}", model::kMaxLinearSize);
+  }
+  const int block = info(shape.weights.format.kind).k_multiple;
+  if (shape.m < 0 || given.n < 1 || given.k < 1 || given.k % block != 0) {
+    fail(Status::InvalidArgument,
+         "no linear has m = {}, n = {}, k = {}: n must be positive, k a positive multiple of {}, "
+         "and m not negative",
+         shape.m, given.n, given.k, block);
+  }
+  if (shape.x_stride < given.k || shape.y_stride < given.n || shape.align < 0 ||
+      !std::has_single_bit(static_cast<std::uint64_t>(shape.align))) {
+    fail(Status::InvalidArgument, "a stride must be at least its row's length, and 'align' a power of two");
+  }
+  check_stack(given, shape.weights);
+  return shape;
+}
+
+}  // namespace
+
+ptxgen_status ptxgen_bundle_find_linear(ptxgen_bundle* bundle, const ptxgen_linear_shape* shape,
+                                        ptxgen_linear_match* match) {
+  return guarded([&] {
+    write_struct(match, "match", {});
+    ptxgen_bundle& owner = required(bundle, "bundle");
+    const auto [kernel, values] = model::find_linear(owner.bundle.manifest(), read_shape(read_struct(shape, "shape")));
+    ptxgen_linear_match found{.kernel = &owner.handle_of(*kernel), .value_count = values.size()};
+    std::ranges::copy(values, found.values);
+    write_struct(match, "match", found);
+  });
+}
