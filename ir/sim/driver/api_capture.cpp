@@ -47,6 +47,11 @@ Capture* capture_for_work(const void* stream) {
   return capture;
 }
 
+void refuse_if_capturing(const void* stream, abi::Result result) {
+  const Capture* const own = capture_for_work(stream);
+  refuse_conflicts(result, [&](const Capture& capture) { return &capture == own; });
+}
+
 }  // namespace
 
 void submit(const void* stream, Work work) {
@@ -55,20 +60,14 @@ void submit(const void* stream, Work work) {
   capture->last_node = &capture->graph->nodes.emplace_back(std::move(work));
 }
 
-void require_not_capturing(const void* stream) {
-  const Capture* const own = capture_for_work(stream);
-  refuse_conflicts(abi::ERROR_STREAM_CAPTURE_UNSUPPORTED, [&](const Capture& capture) { return &capture == own; });
-}
+void require_not_capturing(const void* stream) { refuse_if_capturing(stream, abi::ERROR_STREAM_CAPTURE_UNSUPPORTED); }
 
 void require_no_capture_in(const Context& context) {
   refuse_conflicts(abi::ERROR_STREAM_CAPTURE_UNSUPPORTED,
                    [&](const Capture& capture) { return capture.context == &context; });
 }
 
-void require_no_recording(const void* stream) {
-  const Capture* const own = capture_for_work(stream);
-  refuse_conflicts(abi::ERROR_NOT_SUPPORTED, [&](const Capture& capture) { return &capture == own; });
-}
+void require_no_recording(const void* stream) { refuse_if_capturing(stream, abi::ERROR_NOT_SUPPORTED); }
 
 void require_unsafe_calls_allowed() {
   if (thread_mode == Relaxed) return;
