@@ -8,8 +8,8 @@ ptxgen_library(ptxgen_compiler
     bundle.cpp files.cpp parallel.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
-    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp
-    spec/tuning.cpp
+    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp spec/json_values.cpp
+    spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.

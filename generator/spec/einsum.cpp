@@ -57,7 +57,7 @@ struct Shapes {
 
 EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names) {
   if (!node.is_string()) return {kExtent.read(node)};
-  const std::string& name = node.string();
+  const std::string_view name = node.string();
   if (!model::is_identifier(name) || name.size() > kMostNameLength) {
     node.fail(fmt::format("{} is no extent; give a number without quotes, or a C identifier of at most {} characters",
                           quote(name), kMostNameLength));
@@ -65,7 +65,7 @@ EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names)
   if (name == model::kSmCount) node.fail("the manifest reserves this name; choose another");
   const auto index = std::ranges::find(names, name, [](const auto& known) { return known.range.name; }) - names.begin();
   if (index == emitters::kMostEinsumAxes) node.fail(fmt::format("the limit is {} axes, and as many names", index));
-  if (index == std::ssize(names)) names.push_back({{name, 0, kDefaultMax}, kDefaultTypical});
+  if (index == std::ssize(names)) names.push_back({{std::string{name}, 0, kDefaultMax}, kDefaultTypical});
   return {.variable = static_cast<int>(index)};
 }
 
@@ -169,8 +169,7 @@ std::vector<std::int64_t> shape_with(const EinsumProblem& problem, const EinsumO
   return shape;
 }
 
-void read_output_strides(const JsonNode& list, EinsumProblem& problem) {
-  problem.output.strides = read_stride_list(list, problem.output.axes.size(), kOutputStride);
+void check_output_overlap(const JsonNode& list, const EinsumProblem& problem) {
   std::vector<std::int64_t> strides(list.size());
   std::ranges::transform(problem.output.strides, strides.begin(), &EinsumSize::value);
   const std::vector<std::int64_t> largest = shape_with(problem, problem.output, &model::Variable::max);
@@ -206,7 +205,9 @@ void read_layouts(const Fields& fields, EinsumProblem& problem) {
   const auto strides = fields.find("strides");
   const auto output_strides = fields.find("output_strides");
   if (strides && !strides->is_null()) read_input_strides(*strides, problem);
-  if (output_strides && !output_strides->is_null()) read_output_strides(*output_strides, problem);
+  if (output_strides && !output_strides->is_null()) {
+    problem.output.strides = read_stride_list(*output_strides, problem.output.axes.size(), kOutputStride);
+  }
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     const EinsumOperand& input = problem.inputs[i];
     check_bytes(problem, input, fmt::format("in{}", i), shapes[i],
@@ -255,8 +256,20 @@ bool read_round_intermediates(const Fields& fields, Element dtype) {
   return false;
 }
 
+/// Before the equation is parsed, which takes seconds for the longest.
+void check_term_lengths(const JsonNode& equation) {
+  int letters = 0;
+  for (const char c : equation.string()) {
+    if (c == ',' || c == '>') letters = 0;
+    const bool is_label = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    if (!is_label || ++letters <= emitters::kMostEinsumAxes) continue;
+    equation.fail(fmt::format("a term has more labels than the limit of {} axes", emitters::kMostEinsumAxes));
+  }
+}
+
 EinsumProblem read_meaning(const Fields& fields, Reading reading) {
   const JsonNode shapes_node = *fields.find("shapes");
+  check_term_lengths(*fields.find("equation"));
   try {
     const Equation equation = parse_equation(fields.find("equation")->string());
     Shapes shapes = read_shapes(shapes_node);
@@ -282,9 +295,6 @@ Operation::Request read_einsum(const Fields& fields) {
   problem.workspace_limit = fields.integer("workspace_limit").value_or(problem.workspace_limit);
   problem.round_intermediates = read_round_intermediates(fields, dtype);
   read_layouts(fields, problem);
-  for (const EinsumOperand& input : problem.inputs) moderate_typicals(fields.find("extents"), input, problem);
-  moderate_typicals(fields.find("extents"), problem.output, problem);
-  if (const auto obstacle = emitters::einsum_obstacle(problem)) fields.fail(obstacle->key, obstacle->reason);
   return problem;
 }
 
@@ -333,6 +343,16 @@ Operation einsum_operation() {
            .choices = {"f32", "input"}},
       },
       read_einsum};
+}
+
+void finish_einsum(const JsonNode& node, EinsumProblem& problem) {
+  if (!problem.output.strides.empty()) check_output_overlap(*node.find("output_strides"), problem);
+  const std::optional<JsonNode> ranges = node.find("extents");
+  for (const EinsumOperand& input : problem.inputs) moderate_typicals(ranges, input, problem);
+  moderate_typicals(ranges, problem.output, problem);
+  if (const auto obstacle = emitters::einsum_obstacle(problem)) {
+    node.find(obstacle->key).value_or(node).fail(obstacle->reason);
+  }
 }
 
 }  // namespace ptxgen::generator

@@ -6,4 +6,7 @@ namespace ptxgen::generator {
 
 Operation einsum_operation();
 
+/// The slow part of reading the einsum at `node`: settles its typical extents, and refuses it if it cannot be planned.
+void finish_einsum(const JsonNode& node, emitters::EinsumProblem& problem);
+
 }  // namespace ptxgen::generator

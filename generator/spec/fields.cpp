@@ -46,12 +46,13 @@ emitters::Extent read_extent(const JsonNode& node, const Key& key) {
 template <class Read>
 auto read_list(const std::optional<JsonNode>& list, Read read) {
   std::vector<decltype(read(*list))> values;
+  if (list) values.reserve(list->size());
   for (std::size_t i = 0; list && i < list->size(); ++i) values.push_back(read((*list)[i]));
   return values;
 }
 
 void check_identifier(const JsonNode& node, const Key& key) {
-  const std::string& text = node.string();
+  const std::string_view text = node.string();
   if (!model::is_identifier(text)) {
     node.fail(
         fmt::format("{} is not a C identifier; use ASCII letters, digits and _, and start with no digit", quote(text)));
@@ -93,7 +94,7 @@ void check_value(const JsonNode& node, const Key& key) {
       node.string();
       break;
     case Key::Type::StringList:
-      read_list(node, [](const JsonNode& item) { return std::string_view{item.string()}; });
+      for (std::size_t i = 0, size = node.size(); i < size; ++i) node[i].string();
       break;
     case Key::Type::KernelList:
       if (std::cmp_less(node.size(), key.min) || std::cmp_greater(node.size(), key.max)) {
@@ -123,8 +124,8 @@ std::optional<std::string_view> long_name_of(std::string_view choice) {
 
 std::optional<std::string_view> match_choice(std::string_view text, std::span<const std::string_view> choices) {
   const std::string name = lower_case(text);
-  const auto found =
-      std::ranges::find_if(choices, [&](auto choice) { return choice == name || long_name_of(choice) == name; });
+  const auto type = std::ranges::find_if(kLongTypeNames, [&](const auto& names) { return names.first == name; });
+  const auto found = std::ranges::find(choices, type == kLongTypeNames.end() ? std::string_view{name} : type->second);
   return found == choices.end() ? std::nullopt : std::optional{*found};
 }
 
@@ -185,7 +186,7 @@ std::vector<std::string_view> Fields::choices(std::string_view name) const {
 }
 
 std::vector<std::string> Fields::strings(std::string_view name) const {
-  return read_list(find(name), [](const JsonNode& item) { return item.string(); });
+  return read_list(find(name), [](const JsonNode& item) { return std::string{item.string()}; });
 }
 
 void Fields::fail(std::string_view name, std::string_view message) const { find(name).value_or(object_).fail(message); }

@@ -8,28 +8,35 @@
 #include <string_view>
 #include <vector>
 
-#include <nlohmann/json_fwd.hpp>
-
 namespace ptxgen::generator {
 
 inline constexpr int kMaxNesting = 64;
 
-/// Bounds the memory of a document, which can be 30 times its text.
+/// Bounds the memory of a document, which can be 25 times its text.
 inline constexpr int kMaxValues = 4'000'000;
+
+/// The most items that the list under one key of the root may have.
+struct ListLimit {
+  std::string_view key;
+  std::size_t items;
+};
+
+struct JsonValue;
+struct JsonValues;
 
 /// A value that knows its file and its JSON pointer. An accessor throws InputError if the value is of another type.
 class JsonNode {
  public:
-  JsonNode(const nlohmann::json& value, std::string_view file, std::string pointer);
+  JsonNode(const JsonValues& values, const JsonValue& value) : values_(&values), value_(&value) {}
 
-  const std::string& pointer() const { return pointer_; }
+  std::string pointer() const;
   bool is_object() const;
   bool is_string() const;
   bool is_null() const;
 
   /// Also takes a whole number that is written as 4096.0.
   std::int64_t integer(std::int64_t min, std::int64_t max) const;
-  const std::string& string() const;
+  std::string_view string() const;
   bool boolean() const;
 
   /// A number that rounds to a positive, normal f32.
@@ -48,15 +55,14 @@ class JsonNode {
  private:
   [[noreturn]] void fail_type(std::string_view expected) const;
 
-  const nlohmann::json* value_;
-  std::string_view file_;
-  std::string pointer_;
+  const JsonValues* values_;
+  const JsonValue* value_;
 };
 
-/// Accepts a byte-order mark and comments. Refuses a repeated key, and what exceeds those two limits.
+/// Accepts a byte-order mark and comments. Refuses a repeated key, and what exceeds any of those limits.
 class JsonDocument {
  public:
-  JsonDocument(std::string_view text, std::string file);
+  JsonDocument(std::string_view text, std::string file, const std::optional<ListLimit>& limit = std::nullopt);
   JsonDocument(const JsonDocument&) = delete;
   JsonDocument& operator=(const JsonDocument&) = delete;
   ~JsonDocument();
@@ -64,8 +70,7 @@ class JsonDocument {
   JsonNode root() const;
 
  private:
-  std::string file_;
-  std::unique_ptr<nlohmann::json> root_;
+  std::unique_ptr<JsonValues> values_;
 };
 
 }  // namespace ptxgen::generator

@@ -10,6 +10,7 @@
 
 #include "generator/error.hpp"
 #include "generator/files.hpp"
+#include "generator/spec/einsum.hpp"
 #include "generator/spec/spec_keys.hpp"
 #include "generator/text.hpp"
 
@@ -21,12 +22,51 @@ constexpr std::int64_t kDefaultAlign = 16;
 constexpr std::int64_t kLargestUsefulAlign = 256;
 constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_90a"});
 
+/// Reads in two steps, so that a mistake late in a long spec is refused before any kernel is planned.
+class ProblemReader {
+ public:
+  explicit ProblemReader(Naming naming) : naming_(naming) {}
+
+  emitters::Problem start(const JsonNode& node) {
+    const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
+    const Fields fields{node, keys_of(operation)};
+    const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
+    if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
+      fields.fail("align", fmt::format("{} is not a power of two; give the pointers' alignment in bytes", align));
+    }
+    return {.name = std::string{fields.find("name") ? fields.find("name")->string() : ""},
+            .tensors = fields.strings("tensors"),
+            .align = std::min(align, kLargestUsefulAlign),
+            .operation = operation.read(fields)};
+  }
+
+  static void finish(const JsonNode& node, emitters::Problem& problem) {
+    if (auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation)) finish_einsum(node, *einsum);
+  }
+
+ private:
+  const std::vector<Key>& keys_of(const Operation& operation) {
+    std::vector<Key>& keys = keys_[&operation];
+    if (keys.empty()) {
+      keys = kernel_keys(operation);
+      std::ranges::find(keys, "name", &Key::name)->required = naming_ == Naming::Required;
+    }
+    return keys;
+  }
+
+  Naming naming_;
+  std::map<const Operation*, std::vector<Key>> keys_;
+};
+
 std::vector<emitters::Problem> read_problems(const JsonNode& list) {
+  ProblemReader reader{Naming::Required};
   std::vector<emitters::Problem> problems;
+  problems.reserve(list.size());
   // Names become files, and vendored files reach file systems that ignore case.
   std::unordered_map<std::string, std::size_t> index_of_name;
+  index_of_name.reserve(list.size());
   for (std::size_t i = 0; i < list.size(); ++i) {
-    const std::string& name = problems.emplace_back(read_problem(list[i])).name;
+    const std::string& name = problems.emplace_back(reader.start(list[i])).name;
     const auto [first, is_new] = index_of_name.emplace(lower_case(name), i);
     if (is_new) continue;
     const bool same = problems[first->second].name == name;
@@ -34,6 +74,7 @@ std::vector<emitters::Problem> read_problems(const JsonNode& list) {
                                            same ? "is also" : "differs only in case from",
                                            list[first->second].pointer()));
   }
+  for (std::size_t i = 0; i < list.size(); ++i) ProblemReader::finish(list[i], problems[i]);
   return problems;
 }
 
@@ -53,19 +94,9 @@ emitters::Pins Spec::pins_of(const emitters::Problem& problem, const ptx::Target
 }
 
 emitters::Problem read_problem(const JsonNode& node, Naming naming) {
-  const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
-  std::vector<Key> keys = kernel_keys(operation);
-  std::ranges::find(keys, "name", &Key::name)->required = naming == Naming::Required;
-  const Fields fields{node, keys};
-
-  const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
-  if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
-    fields.fail("align", fmt::format("{} is not a power of two; give the pointers' alignment in bytes", align));
-  }
-  return {.name = fields.find("name") ? fields.find("name")->string() : "",
-          .tensors = fields.strings("tensors"),
-          .align = std::min(align, kLargestUsefulAlign),
-          .operation = operation.read(fields)};
+  emitters::Problem problem = ProblemReader{naming}.start(node);
+  ProblemReader::finish(node, problem);
+  return problem;
 }
 
 void check_length(std::string_view text, const std::filesystem::path& file) {
@@ -75,7 +106,7 @@ void check_length(std::string_view text, const std::filesystem::path& file) {
 
 Spec parse_spec(std::string_view text, const std::filesystem::path& file) {
   check_length(text, file);
-  const JsonDocument document{text, file.string()};
+  const JsonDocument document{text, file.string(), ListLimit{"kernels", kMaxKernels}};
   // Before the other keys, which a later version may have changed.
   if (const auto version = document.root().find("version")) version->integer(version_key().min, version_key().max);
 

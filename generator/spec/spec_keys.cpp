@@ -7,7 +7,6 @@ namespace {
 
 using Type = Key::Type;
 
-constexpr std::int64_t kMaxKernels = 100'000;
 constexpr std::int64_t kMaxNameLength = 200;
 
 }  // namespace

@@ -7,6 +7,8 @@
 
 namespace ptxgen::generator {
 
+inline constexpr std::int64_t kMaxKernels = 100'000;
+
 const std::vector<Key>& spec_keys();
 const Key& version_key();
 const Key& targets_key();

@@ -69,7 +69,7 @@ TuningEntry read_entry(const JsonNode& node) {
   emitters::Problem problem;
   try {
     problem = read_problem(*fields.find("kernel"), Naming::Optional);
-    entry.target = parse_targets({&fields.find("target")->string(), 1}).front();
+    entry.target = parse_targets(std::vector{std::string{fields.find("target")->string()}}).front();
   } catch (const InputError& error) {
     entry.obstacle = fmt::format("it cannot be read ({})", error.what());
     return entry;
@@ -77,7 +77,7 @@ TuningEntry read_entry(const JsonNode& node) {
   const std::optional<JsonNode> settings = fields.find("schedule");
   entry.key = tuning_key(problem);
   entry.pin = {read_part(fields, problem),
-               {lower_case(fields.find("route")->string()), settings ? settings->string() : ""}};
+               {lower_case(fields.find("route")->string()), std::string{settings ? settings->string() : ""}}};
   return entry;
 }
 

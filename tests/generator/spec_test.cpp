@@ -231,7 +231,9 @@ TEST_CASE("limits hold exactly") {
 
   std::string many = R"({"kernels": [)";
   for (int i = 0; i < 100'000; ++i) many += "0,";
-  CHECK_MENTIONS(refusal(many + "0]}"), "found 100001 kernels; expected 1 to 100000");
+  CHECK_MENTIONS(refusal(many + "0]}"), "/kernels: more than the limit of 100000 kernels");
+  CHECK_MENTIONS(refusal(many.substr(0, many.size() - 1) + "]}"), "/kernels/0: found 0; expected an object");
+  many.replace(many.find("kernels"), 7, "targets");
   for (int i = 0; i < 4'000'000; ++i) many += "0,";
   CHECK_MENTIONS(refusal(many + "0]}"), "the limit of 4000000 JSON values");
   CHECK_MENTIONS(test::refusal_of([] { read_spec("/dev/zero"); }), "the limit of 64 MiB");
