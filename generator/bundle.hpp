@@ -17,6 +17,7 @@ namespace ptxgen::generator {
 struct BundleFile {
   std::string path;  ///< Relative to the bundle's folder.
   std::string contents;
+  bool needs_previous = false;  ///< Its old version would be wrong beside a new version of the file before it.
 };
 
 /// The manifest is last, so that it is replaced last.
@@ -43,7 +44,7 @@ struct Difference {
     Missing,
     Changed,
     Orphaned,  ///< The folder's manifest lists it, but the spec no longer gives it.
-    Stray,     ///< A .ptx file that nothing lists. It may be the user's, so it is never removed.
+    Stray,     ///< Any other .ptx file. It may be the user's, so it is never removed.
   };
 
   Kind kind;
@@ -55,7 +56,7 @@ struct Difference {
 std::vector<Difference> compare_bundle(const BundleFiles& files, const std::filesystem::path& folder);
 
 /// Adds to `transaction` what makes `folder` hold `files`, and gives the differences that it found.
-/// Throws InputError if that would replace a manifest.json that is no bundle's.
+/// Throws InputError if that would replace a manifest.json or a .ptx file that is no bundle's.
 std::vector<Difference> stage_bundle(const BundleFiles& files, const std::filesystem::path& folder,
                                      FileTransaction& transaction);
 

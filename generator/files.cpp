@@ -1,10 +1,15 @@
 #include "generator/files.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <fcntl.h>
 #include <memory>
+#include <sstream>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <system_error>
 #include <unistd.h>
 
@@ -56,6 +61,45 @@ void read_pieces(const fs::path& path, const auto& take) {
   }
 }
 
+fs::path temporary_name(unsigned process, unsigned serial) { return fmt::format(".ptxgen-{}-{}.tmp", process, serial); }
+
+bool is_temporary(const fs::path& name) {
+  std::string numbers = name.string();
+  std::ranges::replace_if(numbers, [](char c) { return c < '0' || c > '9'; }, ' ');
+  unsigned process = 0, serial = 0;
+  std::istringstream{numbers} >> process >> serial;
+  return name == temporary_name(process, serial);
+}
+
+void remove_temporaries(const fs::path& folder) {
+  std::error_code ignored;
+  bool removed = false;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder, ignored}) {
+    if (is_temporary(entry.path().filename())) removed |= unlink(entry.path().c_str()) == 0;
+  }
+  if (removed) rmdir(folder.c_str());
+}
+
+/// Waits for it. The lock ends with its process, so a kill leaves none behind. Gives -1 and sets errno if it fails.
+int open_locked(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return -1;
+  while (flock(descriptor, LOCK_EX) != 0) {
+    const int error = errno;
+    if (error == EINTR) continue;
+    close(descriptor);
+    errno = error;
+    return -1;
+  }
+  return descriptor;
+}
+
+bool still_names(const fs::path& path, int descriptor) {
+  struct stat named{}, opened{};
+  return stat(path.c_str(), &named) == 0 && fstat(descriptor, &opened) == 0 && named.st_dev == opened.st_dev &&
+         named.st_ino == opened.st_ino;
+}
+
 }  // namespace
 
 bool is_file(const fs::path& path) {
@@ -87,7 +131,11 @@ bool file_holds(const fs::path& path, std::string_view contents) {
 FileTransaction::~FileTransaction() {
   std::error_code ignored;
   for (const Replacement& replacement : replacements_) fs::remove(replacement.temporary, ignored);
-  for (; !new_folders_.empty(); new_folders_.pop_back()) fs::remove(new_folders_.back(), ignored);
+  for (; !new_folders_.empty(); new_folders_.pop_back()) rmdir(new_folders_.back().c_str());
+  if (lock_.value_or(-1) < 0) return;
+  // Closing alone would leave it to a child that the caller has forked meanwhile.
+  flock(*lock_, LOCK_UN);
+  close(*lock_);
 }
 
 void FileTransaction::create_folders(const fs::path& folder) {
@@ -95,12 +143,28 @@ void FileTransaction::create_folders(const fs::path& folder) {
   for (const fs::path& part : folder) {
     prefix /= part;
     std::error_code error;
+    if (fs::is_directory(prefix, error)) continue;
     if (fs::create_directory(prefix, error)) new_folders_.push_back(prefix);
     if (error) fail_to("create this folder", prefix, error);
   }
 }
 
-void FileTransaction::write(const fs::path& path, std::string_view contents) {
+void FileTransaction::lock(const fs::path& folder) {
+  // A transaction that fails removes the folder that it made, perhaps while this one waits for it.
+  constexpr int kAttempts = 100;
+  for (int attempt = 0; attempt < kAttempts && !lock_; ++attempt) {
+    create_folders(folder);
+    const int descriptor = open_locked(folder);
+    if (descriptor < 0 ? errno != ENOENT : still_names(folder, descriptor)) {
+      lock_ = descriptor;
+    } else if (descriptor >= 0) {
+      close(descriptor);
+    }
+  }
+  if (!lock_) lock_ = -1;
+}
+
+void FileTransaction::write(const fs::path& path, std::string_view contents, Turn turn) {
   std::error_code absent;
   const fs::file_status status = fs::status(path, absent);
   if (fs::exists(status) && !fs::is_regular_file(status)) {
@@ -116,11 +180,11 @@ void FileTransaction::write(const fs::path& path, std::string_view contents) {
   fs::path temporary;
   File file;
   while (!file) {
-    temporary = destination.parent_path() / fmt::format(".ptxgen-{}-{}.tmp", getpid(), serial++);
+    temporary = destination.parent_path() / temporary_name(getpid(), serial++);
     file.reset(std::fopen(temporary.c_str(), "wbx"));
     if (!file && errno != EEXIST) fail_to("write", path, last_error());
   }
-  replacements_.push_back({temporary, destination});
+  replacements_.insert(turn == Turn::First ? replacements_.begin() : replacements_.end(), {temporary, destination});
   // A private file stays private. Some file systems have no permissions to set.
   std::error_code unsupported;
   if (fs::exists(status)) fs::permissions(temporary, status.permissions() & fs::perms::all, unsupported);
@@ -128,6 +192,15 @@ void FileTransaction::write(const fs::path& path, std::string_view contents) {
 }
 
 void FileTransaction::remove(const fs::path& path) { removals_.push_back(path); }
+
+void FileTransaction::withdraw(const fs::path& path) {
+  if (is_file(path)) removals_.push_back(fs::canonical(path));
+}
+
+void FileTransaction::sweep(const fs::path& folder) {
+  // Without the lock they may be those of a process that is still at work.
+  if (lock_.value_or(-1) >= 0) swept_.push_back(folder);
+}
 
 void FileTransaction::commit() {
   std::error_code error;
@@ -140,6 +213,8 @@ void FileTransaction::commit() {
     fs::rename(replacement.temporary, replacement.path, error);
     if (error) fail_to("replace", replacement.path, error);
   }
+  for (const fs::path& folder : swept_) remove_temporaries(folder);
+  swept_.clear();
   new_folders_.clear();
   replacements_.clear();
   removals_.clear();

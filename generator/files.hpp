@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,13 +29,25 @@ class FileTransaction {
 
   void create_folders(const std::filesystem::path& folder);
 
+  /// Creates the folder, waits until no other transaction has it, and keeps it to the end. Only the first call counts,
+  /// so two transactions never wait for each other. Some network file systems have no such lock, and do without.
+  void lock(const std::filesystem::path& folder);
+
+  enum class Turn : bool { Last, First };
+
   /// A device or a pipe cannot be replaced, so it is written to at once.
-  void write(const std::filesystem::path& path, std::string_view contents);
+  void write(const std::filesystem::path& path, std::string_view contents, Turn turn = Turn::Last);
+
+  /// Has `commit` remove the old file before it replaces any other, since the two must never be seen together.
+  void withdraw(const std::filesystem::path& path);
 
   /// Also removes the file's folder if that leaves it empty.
   void remove(const std::filesystem::path& path);
 
-  /// Removes, then renames in the order of the calls to `write`.
+  /// Has `commit` remove the temporary files that a killed process left in a folder that the lock covers.
+  void sweep(const std::filesystem::path& folder);
+
+  /// Removes, then renames each file in its turn.
   void commit();
 
  private:
@@ -46,6 +59,8 @@ class FileTransaction {
   std::vector<std::filesystem::path> new_folders_;
   std::vector<Replacement> replacements_;
   std::vector<std::filesystem::path> removals_;
+  std::vector<std::filesystem::path> swept_;
+  std::optional<int> lock_;  ///< Once it was asked for: a descriptor, or -1 if there is none to be had.
 };
 
 }  // namespace ptxgen::generator

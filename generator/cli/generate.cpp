@@ -16,7 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Difference::Kind;
 
-/// Each spec needs a folder to itself, also on a file system that ignores case.
+fs::path resolved(const fs::path& path) {
+  std::error_code unresolved;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), unresolved);
+  return unresolved ? path : real;
+}
+
+/// Each spec needs a folder to itself, also through links and on a file system that ignores case.
 void check_folders(const Options& options, const std::vector<Spec>& specs) {
   if (options.folder.empty()) throw InputError("-o is empty; name a folder, such as . for the current one");
   std::map<std::string, const Spec*> owners;
@@ -28,7 +34,9 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
       throw InputError(
           fmt::format("{}: {} cannot be its bundle's folder; rename the spec", spec.file.string(), folder.string()));
     }
-    if (const auto [owner, is_new] = owners.emplace(lower_case(stem), &spec); !is_new) {
+    for (const std::string& name : {lower_case(stem), resolved(folder).string() + '/'}) {
+      const auto [owner, is_new] = owners.emplace(name, &spec);
+      if (is_new) continue;
       throw InputError(fmt::format("{} and {} would share the folder {}; rename one, or give each its own -o",
                                    owner->second->file.string(), spec.file.string(), folder.string()));
     }
@@ -42,11 +50,6 @@ void check_depfile(const Options& options, const std::vector<Spec>& specs) {
     throw InputError(
         fmt::format("--depfile would replace {}, which looks like a spec; name a .d file", *options.depfile));
   }
-  const auto resolved = [](const fs::path& path) {
-    std::error_code unresolved;
-    const fs::path real = fs::weakly_canonical(fs::absolute(path), unresolved);
-    return unresolved ? path : real;
-  };
   const fs::path depfile = resolved(*options.depfile);
   for (const Spec& spec : specs) {
     std::vector<fs::path> paths = output_paths(options, spec);
@@ -83,7 +86,7 @@ std::string line_about(const Difference& difference, const fs::path& folder) {
                      : kind == Kind::Changed ? "changed"
                                              : "orphaned",
                      (folder / path).string(),
-                     kind == Kind::Stray ? " (no manifest lists it, so generate leaves it; remove it by hand)" : "");
+                     kind == Kind::Stray ? " (it may be yours, so generate leaves it; remove it by hand)" : "");
 }
 
 std::string lines_about_stale(const Outputs& outputs, const fs::path& folder) {
@@ -154,11 +157,15 @@ Exit write(const Options& options, const std::vector<Spec>& specs) {
   FileTransaction transaction;
   std::string report;
   for (const Spec& spec : specs) {
-    report += stage(build_outputs(options, spec, progress), bundle_folder(options, spec), transaction);
+    const Outputs outputs = build_outputs(options, spec, progress);
+    // One lock for all the bundles, taken late so that the commands of a parallel build emit at the same time.
+    transaction.lock(options.folder);
+    report += stage(outputs, bundle_folder(options, spec), transaction);
   }
   if (options.depfile && !file_holds(*options.depfile, rules)) {
     transaction.create_folders(fs::path{*options.depfile}.parent_path());
-    transaction.write(*options.depfile, rules);
+    // Once a manifest is new, no build would run again to mend the depfile.
+    transaction.write(*options.depfile, rules, FileTransaction::Turn::First);
   }
   transaction.commit();
   progress.print(stdout, report);

@@ -71,6 +71,8 @@ Outputs build_outputs(const Options& options, const Spec& spec, Progress& progre
     return {std::move(bundle.files), std::move(stale)};
   }
   auto pair = print_c_pair(stem_of(spec), bundle.manifest, bundle.files);
+  // A new header beside the old source would compile, and describe kernels that the source does not hold.
+  pair.back().needs_previous = true;
   std::ranges::move(pair, std::inserter(bundle.files, bundle.files.end() - 1));
   return {std::move(bundle.files)};
 }
