@@ -54,3 +54,4 @@ endforeach()
 ptxgen_test_shared_library(libptxgen_shared HEADERS runtime/include/ptxgen.h generator/include/ptxgen_compile.h)
 
 add_subdirectory(c)
+add_subdirectory(robustness)
