@@ -13,6 +13,7 @@ include(CMakeDependentOption)
 option(PTXGEN_GENERATOR "Build the ptxgen program, libptxgen and the simulator, besides the runtime" ON)
 cmake_dependent_option(PTXGEN_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL} PTXGEN_GENERATOR OFF)
 option(PTXGEN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(PTXGEN_BATCHES "Compile files in batches, which is faster unless you edit them" ON)
 option(PTXGEN_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -47,6 +48,9 @@ find_package(Threads REQUIRED)
 # g++ 12 gives false -Wrestrict warnings for std::string.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${PTXGEN_WERROR}>:-Werror>)
+if(PTXGEN_BATCHES)
+  include(generator/cmake/batches.cmake)
+endif()
 
 # Lets `target` and its users include the current folder by its path from the root, as in "ir/ptx/module.hpp".
 # The root itself is on no include path, so including a folder that a target does not link fails to compile.

@@ -1,7 +1,7 @@
-"""Groups the C++ files into batches that can be compiled as one, and prints a line of file names for each.
+"""Groups the C++ files into batches that can be compiled as one, and writes a line of file names for each.
 
-Most of a file's cost lies in the library headers, which a batch reads once. Files are written to be compiled alone, so
-those whose private names would meet are kept apart.
+Files are written to be compiled alone, so those whose private names would meet are kept apart. Run it from the
+repository's root when a batch no longer compiles, or many files are new.
 """
 
 import argparse
@@ -10,13 +10,15 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+LIST = Path("generator/cmake/batches.txt")
 # The compile commands are g++'s, with warning options that clang does not know.
 FOR_CLANG = "-Wno-unknown-warning-option"
 MOST_FILES = 32  # Larger batches would leave a core idle.
@@ -24,6 +26,7 @@ MOST_FILES = 32  # Larger batches would leave a core idle.
 # clang-format starts the declarations of a namespace in the first column.
 ANONYMOUS_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 DECLARED = re.compile(r"^(?!using )\w[^(={\n]*? [*&]*(\w+)(?:\(| =| ?\{| :|\[)", re.MULTILINE)
+INCLUDED = re.compile(r'^#include "(.*)"', re.MULTILINE)
 CALLED = re.compile(r"(?<![\w.:>])(\w+)\(")
 
 
@@ -40,16 +43,23 @@ def read_sources(build: Path) -> dict[Path, Source]:
     """The project's own C++ files in the order of their targets, by their paths from the current folder."""
     sources: dict[Path, Source] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        path = Path(entry["file"]).resolve()
-        if path.suffix != ".cpp" or path.is_relative_to(build.resolve()):
-            continue
-        path = path.relative_to(Path.cwd())
+        file = Path(entry["file"])
+        paths = map(Path, INCLUDED.findall(file.read_text())) if file.parent.name == "Unity" else [file]
         _, *words, _, output, _, _ = shlex.split(entry["command"].replace(" -isystem ", " -isystem"))
         merged = [word for word in words if word.startswith(("-I", "-isystem", "-D"))]
         common = tuple(word for word in words if word not in merged and not word.startswith(("-O", "-fPI")))
         folder = output.partition("CMakeFiles/")[0]
-        sources.setdefault(path, Source(path, path.read_text(), folder, common, merged))
+        for path in map(Path.resolve, paths):
+            if path.suffix == ".cpp" and not path.is_relative_to(build.resolve()):
+                name = path.relative_to(Path.cwd())
+                sources.setdefault(name, Source(name, path.read_text(), folder, common, merged))
     return sources
+
+
+def read_list(sources: dict[Path, Source]) -> list[list[Source]]:
+    """Files that this build leaves out are left out."""
+    lines = LIST.read_text().splitlines()
+    return [[sources[path] for path in map(Path, line.split()) if path in sources] for line in lines]
 
 
 class Batch:
@@ -110,20 +120,36 @@ def split(sources: list[Source]) -> list[list[Source]]:
     return batches
 
 
+def check(sources: dict[Path, Source]) -> None:
+    faults = [f"{name} is gone" for name in LIST.read_text().split() if not Path(name).exists()]
+    for batch in read_list(sources):
+        apart = without_shared_names(batch)
+        faults += [f"{source.path} shares a private name with its batch" for source in batch if source not in apart]
+    if faults:
+        sys.exit("\n".join([*faults, f"Edit {LIST}, or run .ci/batches.py to write it again."]))
+
+
+def write(sources: dict[Path, Source], jobs: int) -> None:
+    alike = defaultdict(list)
+    for source in sources.values():
+        alike[source.folder, source.options].append(source)
+    with ThreadPoolExecutor(jobs) as pool:
+        batches = chain.from_iterable(pool.map(split, sorted(alike.values(), key=len, reverse=True)))
+        lines = [" ".join(str(source.path) for source in batch) + "\n" for batch in batches if len(batch) > 1]
+    LIST.write_text("".join(sorted(lines)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="a folder in which everything has been built")
+    parser.add_argument("build", type=Path, help="a folder that is configured with the tests")
+    parser.add_argument("--check", action="store_true", help="only look for lost files and shared names")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-
-    alike = defaultdict(list)
-    for source in read_sources(arguments.build).values():
-        alike[source.folder, source.options].append(source)
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        for batches in pool.map(split, sorted(alike.values(), key=len, reverse=True)):
-            for batch in batches:
-                if len(batch) > 1:
-                    print(*(source.path for source in batch))
+    sources = read_sources(arguments.build)
+    if arguments.check:
+        check(sources)
+    else:
+        write(sources, arguments.jobs)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from batches import FOR_CLANG, Batch, read_sources
+from batches import FOR_CLANG, Batch, Source, read_list, read_sources
 
 TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy"]
 
@@ -30,8 +30,10 @@ def suspects(batch: Batch) -> list[Path]:
     return [source.path for source, _ in errors if source]
 
 
-def passes(build: Path, file: Path, *options: str) -> bool:
-    command = [*TIDY, f"-p={build}", f"--extra-arg={FOR_CLANG}", *options, str(file)]
+def passes(build: Path, file: Path, source: Source | None, *options: str) -> bool:
+    """A file in a batch has no compile command of its own."""
+    command = [*TIDY, *options, str(file)]
+    command += ["--", *Batch([source]).options()] if source else [f"-p={build}", f"--extra-arg={FOR_CLANG}"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(re.sub(r".* generated\.\n", "", result.stdout), end="", flush=True)
     return result.returncode == 0
@@ -40,22 +42,20 @@ def passes(build: Path, file: Path, *options: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("batches", type=Path, help="what batches.py printed")
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     build, files, sources = arguments.build, set(arguments.files), read_sources(arguments.build)
 
-    lines = arguments.batches.read_text().splitlines()
-    groups = [[sources[path] for path in map(Path, line.split()) if path in files] for line in lines]
+    groups = [[source for source in group if source.path in files] for group in read_list(sources)]
     batches = [Batch(group) for group in sorted(groups, key=len, reverse=True) if len(group) > 1]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         cleared = {source.path for batch in batches for source in batch.sources}
         cleared = cleared.difference(*pool.map(suspects, batches))
-        runs = [pool.submit(passes, build, file) for file in sorted(files - cleared)]
+        runs = [pool.submit(passes, build, file, sources.get(file)) for file in sorted(files - cleared)]
         for file in sorted(cleared):
             if MAY_BE_UNUSED.search(sources[file].text):
-                runs.append(pool.submit(passes, build, file, f"--checks={UNUSED_CHECKS}"))
+                runs.append(pool.submit(passes, build, file, sources[file], f"--checks={UNUSED_CHECKS}"))
     print(f"clang-tidy: {len(cleared)} files in {len(batches)} batches, and {len(files - cleared)} alone")
     sys.exit(0 if all(run.result() for run in runs) else 1)
 

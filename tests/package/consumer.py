@@ -17,8 +17,6 @@ KERNEL_COUNT = len(json.loads((BUNDLE / "manifest.json").read_text())["kernels"]
 CMAKE = Path(os.environ["PTXGEN_CMAKE"])
 CTEST = CMAKE.with_name("ctest")
 CUDA_INCLUDE = Path(os.environ["PTXGEN_CUDA_INCLUDE_DIR"])
-# CI has compiled each file alone already, and names batches of them that compile faster.
-IN_BATCHES = {"CMAKE_PROJECT_ptxgen_INCLUDE": CHECKOUT / ".ci/unity.cmake"} if "PTXGEN_BATCHES" in os.environ else {}
 RIGHT_SCORES = "all 100 scores are right\n"
 
 # The first would hide a wrong RPATH, and the others would change what a test builds.

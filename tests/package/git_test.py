@@ -5,7 +5,6 @@ import unittest
 
 from consumer import (
     CHECKOUT,
-    IN_BATCHES,
     RIGHT_SCORES,
     ConsumerTest,
     Project,
@@ -35,7 +34,7 @@ class GitTest(ConsumerTest):
 
     def test_the_example(self):
         project = Project(self.folder / "example")
-        project.configure(PTXGEN_URL=self.commit_working_tree().as_uri(), **IN_BATCHES)
+        project.configure(PTXGEN_URL=self.commit_working_tree().as_uri())
         project.build()
         self.assertIn(RIGHT_SCORES, project.test())
         self.assert_uses_the_system_driver(project.binary / "scores")

@@ -1,12 +1,12 @@
-# Given as CMAKE_PROJECT_ptxgen_INCLUDE, this compiles each batch of batches.py as one file. The environment's
-# PTXGEN_BATCHES names their list.
+# Compiles each line of batches.txt as one file. Most of a file's cost lies in the library headers, which a batch reads
+# once. A file that is on no line is compiled alone; .ci/batches.py writes the list.
 
 function(ptxgen_compile_in_batches folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   set_property(TARGET ${targets} PROPERTY UNITY_BUILD ON)
   set_property(TARGET ${targets} PROPERTY UNITY_BUILD_MODE GROUP)
 
-  file(STRINGS $ENV{PTXGEN_BATCHES} batches)
+  file(STRINGS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/batches.txt batches)
   foreach(batch IN LISTS batches)
     string(REPLACE " " ";" files ${batch})
     list(GET files 0 first)
@@ -21,6 +21,7 @@ function(ptxgen_compile_in_batches folder)
   endforeach()
 endfunction()
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/batches.txt)
 # g++ takes an included source for a header, whose classes must not hold private types.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 cmake_language(DEFER CALL ptxgen_compile_in_batches ${PROJECT_SOURCE_DIR})
