@@ -37,7 +37,9 @@ class RuntimeAloneTest(ConsumerTest):
             shutil.copy(CHECKOUT / file, source)
         self.project.write_lists("C", "add_subdirectory(ptxgen)" + PROGRAMS)
         absent = {f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in ("CLI11", "doctest")}
-        self.project.configure(PTXGEN_GENERATOR="OFF", PTXGEN_INSTALL="ON", CMAKE_CXX_VISIBILITY_PRESET="hidden", **absent)
+        self.project.configure(
+            PTXGEN_GENERATOR="OFF", PTXGEN_INSTALL="ON", CMAKE_CXX_VISIBILITY_PRESET="hidden", **absent
+        )
         self.assert_opens_a_bundle(self.project)
 
         prefix = self.folder / "only the runtime"
