@@ -75,13 +75,13 @@ void check_replaced_files_are_ours(const Paths& replaced, const fs::path& folder
   for (const std::string& name : replaced) {
     const fs::path path = folder / name;
     std::error_code absent;
-    if (!fs::is_other(path, absent)) {
+    const bool dangles = fs::is_symlink(path, absent) && !fs::exists(path, absent);
+    if (!fs::is_other(path, absent) && !dangles) {
       if (!name.ends_with(".ptx") || !is_file(path) || fs::is_empty(path) || has_module_mark(path)) continue;
       if (!listed) listed = listed_files(folder);
       if (listed->contains(name) && !fs::is_symlink(path)) continue;
     }
-    throw InputError(fmt::format(
-        "{}: ptxgen did not write this file, and it would be lost; move it, or choose another -o", path.string()));
+    refuse_to_replace(path);
   }
 }
 
@@ -152,6 +152,11 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path&
   return differences;
 }
 
+void refuse_to_replace(const fs::path& path) {
+  throw InputError(fmt::format(
+      "{}: ptxgen did not write this file, and it would be lost; move it, or choose another -o", path.string()));
+}
+
 std::vector<Difference> stage_bundle(const BundleFiles& files, const fs::path& folder, FileTransaction& transaction) {
   transaction.lock(folder);
   std::vector<Difference> differences = compare_bundle(files, folder);
@@ -162,7 +167,7 @@ std::vector<Difference> stage_bundle(const BundleFiles& files, const fs::path& f
   }
   check_replaced_files_are_ours(outdated, folder);
   transaction.sweep(folder);
-  for (const ptx::Target& target : ptx::targets()) transaction.sweep(folder / target.name);
+  for (const ptx::Target& target : ptx::targets()) transaction.sweep(folder, target.name);
 
   bool previous_is_outdated = false;
   for (const BundleFile& file : files) {

@@ -55,6 +55,9 @@ struct Difference {
 
 std::vector<Difference> compare_bundle(const BundleFiles& files, const std::filesystem::path& folder);
 
+/// Throws InputError about a file of the user's that stands where an output goes.
+[[noreturn]] void refuse_to_replace(const std::filesystem::path& path);
+
 /// Adds to `transaction` what makes `folder` hold `files`, and gives the differences that it found.
 /// Throws InputError if that would replace a manifest.json or a .ptx file that is no bundle's.
 std::vector<Difference> stage_bundle(const BundleFiles& files, const std::filesystem::path& folder,

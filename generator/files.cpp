@@ -80,18 +80,15 @@ void remove_temporaries(const fs::path& folder) {
   if (removed) rmdir(folder.c_str());
 }
 
-/// Waits for it. The lock ends with its process, so a kill leaves none behind. Gives -1 and sets errno if it fails.
-int open_locked(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return -1;
+/// Gives whether it has the lock. That ends with its process, so a kill leaves none behind.
+bool wait_for_lock(int descriptor, const std::function<void()>& on_wait) {
+  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) return false;
+  if (on_wait) on_wait();
   while (flock(descriptor, LOCK_EX) != 0) {
-    const int error = errno;
-    if (error == EINTR) continue;
-    close(descriptor);
-    errno = error;
-    return -1;
+    if (errno != EINTR) return false;
   }
-  return descriptor;
+  return true;
 }
 
 bool still_names(const fs::path& path, int descriptor) {
@@ -132,10 +129,12 @@ FileTransaction::~FileTransaction() {
   std::error_code ignored;
   for (const Replacement& replacement : replacements_) fs::remove(replacement.temporary, ignored);
   for (; !new_folders_.empty(); new_folders_.pop_back()) rmdir(new_folders_.back().c_str());
-  if (lock_.value_or(-1) < 0) return;
-  // Closing alone would leave it to a child that the caller has forked meanwhile.
-  flock(*lock_, LOCK_UN);
-  close(*lock_);
+  for (const auto& [folder, descriptor] : locks_) {
+    if (descriptor < 0) continue;
+    // Closing alone would leave the lock to a child that the caller has forked meanwhile.
+    flock(descriptor, LOCK_UN);
+    close(descriptor);
+  }
 }
 
 void FileTransaction::create_folders(const fs::path& folder) {
@@ -149,19 +148,23 @@ void FileTransaction::create_folders(const fs::path& folder) {
   }
 }
 
-void FileTransaction::lock(const fs::path& folder) {
+void FileTransaction::lock(const fs::path& folder, const std::function<void()>& on_wait) {
+  const auto [entry, is_new] = locks_.emplace(folder, -1);
   // A transaction that fails removes the folder that it made, perhaps while this one waits for it.
   constexpr int kAttempts = 100;
-  for (int attempt = 0; attempt < kAttempts && !lock_; ++attempt) {
+  for (int attempt = 0; is_new && attempt < kAttempts; ++attempt) {
     create_folders(folder);
-    const int descriptor = open_locked(folder);
-    if (descriptor < 0 ? errno != ENOENT : still_names(folder, descriptor)) {
-      lock_ = descriptor;
-    } else if (descriptor >= 0) {
-      close(descriptor);
+    const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0 && errno == ENOENT) continue;
+    if (descriptor < 0) return;
+    const bool locked = wait_for_lock(descriptor, on_wait);
+    if (locked && still_names(folder, descriptor)) {
+      entry->second = descriptor;
+      return;
     }
+    close(descriptor);
+    if (!locked) return;
   }
-  if (!lock_) lock_ = -1;
 }
 
 void FileTransaction::write(const fs::path& path, std::string_view contents, Turn turn) {
@@ -197,21 +200,25 @@ void FileTransaction::withdraw(const fs::path& path) {
   if (is_file(path)) removals_.push_back(fs::canonical(path));
 }
 
-void FileTransaction::sweep(const fs::path& folder) {
+void FileTransaction::sweep(const fs::path& locked, const fs::path& subfolder) {
   // Without the lock they may be those of a process that is still at work.
-  if (lock_.value_or(-1) >= 0) swept_.push_back(folder);
+  if (locks_.at(locked) >= 0) swept_.push_back(locked / subfolder);
 }
 
 void FileTransaction::commit() {
   std::error_code error;
+  // Files may have changed by now, so this is never the user's mistake.
+  const auto check = [&](std::string_view action, const fs::path& path) {
+    if (error) throw SystemError(fmt::format("{}: cannot {}: {}", path.string(), action, error.message()));
+  };
   for (const fs::path& path : removals_) {
     fs::remove(path, error);
-    if (error) fail_to("remove", path, error);
+    check("remove", path);
     rmdir(path.parent_path().c_str());
   }
   for (const Replacement& replacement : replacements_) {
     fs::rename(replacement.temporary, replacement.path, error);
-    if (error) fail_to("replace", replacement.path, error);
+    check("replace", replacement.path);
   }
   for (const fs::path& folder : swept_) remove_temporaries(folder);
   swept_.clear();

@@ -3,7 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,9 +30,9 @@ class FileTransaction {
 
   void create_folders(const std::filesystem::path& folder);
 
-  /// Creates the folder, waits until no other transaction has it, and keeps it to the end. Only the first call counts,
-  /// so two transactions never wait for each other. Some network file systems have no such lock, and do without.
-  void lock(const std::filesystem::path& folder);
+  /// Creates the folder, waits until no other transaction has it, and keeps it to the end. Lock several in the order of
+  /// their real paths, or two transactions may wait for each other. Some network file systems do without.
+  void lock(const std::filesystem::path& folder, const std::function<void()>& on_wait = {});
 
   enum class Turn : bool { Last, First };
 
@@ -44,8 +45,8 @@ class FileTransaction {
   /// Also removes the file's folder if that leaves it empty.
   void remove(const std::filesystem::path& path);
 
-  /// Has `commit` remove the temporary files that a killed process left in a folder that the lock covers.
-  void sweep(const std::filesystem::path& folder);
+  /// Has `commit` remove the temporary files that a killed process left in a locked folder or one below it.
+  void sweep(const std::filesystem::path& locked, const std::filesystem::path& subfolder = {});
 
   /// Removes, then renames each file in its turn.
   void commit();
@@ -60,7 +61,7 @@ class FileTransaction {
   std::vector<Replacement> replacements_;
   std::vector<std::filesystem::path> removals_;
   std::vector<std::filesystem::path> swept_;
-  std::optional<int> lock_;  ///< Once it was asked for: a descriptor, or -1 if there is none to be had.
+  std::map<std::filesystem::path, int> locks_;  ///< A descriptor, or -1 if there was no lock to be had.
 };
 
 }  // namespace ptxgen::generator

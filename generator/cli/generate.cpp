@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <map>
+#include <sys/resource.h>
 #include <system_error>
 
 #include <fmt/format.h>
@@ -43,7 +45,7 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
   }
 }
 
-/// The depfile may be none of the files that it is about, nor a spec that slipped into its place.
+/// The depfile may be none of the files that it is about, nor a file of the user's that slipped into its place.
 void check_depfile(const Options& options, const std::vector<Spec>& specs) {
   if (options.depfile->empty()) throw InputError("--depfile is empty; name a file");
   if (lower_case(*options.depfile).ends_with(".json")) {
@@ -58,6 +60,13 @@ void check_depfile(const Options& options, const std::vector<Spec>& specs) {
       if (resolved(path) != depfile) continue;
       throw InputError(fmt::format("--depfile would replace {}; name another file", path.string()));
     }
+  }
+  constexpr std::int64_t kStartBytes = 16 << 10;
+  const std::string old = is_file(depfile) ? read_file(depfile, kStartBytes) : "";
+  const std::string first_rule = old.substr(0, old.find('\n'));
+  if (!old.empty() && first_rule.find(fmt::format("/{}: ", model::kManifestFile)) == std::string::npos) {
+    throw InputError(
+        fmt::format("--depfile would replace {}, which ptxgen did not write; name another file", *options.depfile));
   }
 }
 
@@ -149,6 +158,22 @@ std::string stage(const Outputs& outputs, const fs::path& folder, FileTransactio
                      outputs.files.size() - written, counts[Kind::Orphaned]);
 }
 
+void lock_folders(const Options& options, const std::vector<Spec>& specs, FileTransaction& transaction,
+                  Progress& progress) {
+  // Each lock is an open file, and there may be more specs than the usual limit of those.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  std::vector<fs::path> folders(specs.size());
+  std::ranges::transform(specs, folders.begin(), [&](const Spec& spec) { return bundle_folder(options, spec); });
+  std::ranges::sort(folders, {}, resolved);
+  for (const fs::path& folder : folders) {
+    const std::string notice = fmt::format("ptxgen: waiting for another run in {}\n", folder.string());
+    transaction.lock(folder, [&] { progress.print(stderr, notice); });
+  }
+}
+
 Exit write(const Options& options, const std::vector<Spec>& specs) {
   for (const Spec& spec : specs) check_c_pair_is_ours(options, spec);
   const std::string rules = options.depfile ? dependencies(options, specs) : "";
@@ -158,8 +183,7 @@ Exit write(const Options& options, const std::vector<Spec>& specs) {
   std::string report;
   for (const Spec& spec : specs) {
     const Outputs outputs = build_outputs(options, spec, progress);
-    // One lock for all the bundles, taken late so that the commands of a parallel build emit at the same time.
-    transaction.lock(options.folder);
+    if (&spec == &specs.front()) lock_folders(options, specs, transaction, progress);
     report += stage(outputs, bundle_folder(options, spec), transaction);
   }
   if (options.depfile && !file_holds(*options.depfile, rules)) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <iterator>
 
-#include <fmt/format.h>
-
 #include "generator/c/c_pair.hpp"
 #include "generator/error.hpp"
 #include "generator/parallel.hpp"
@@ -58,9 +56,7 @@ void check_c_pair_is_ours(const Options& options, const Spec& spec) {
   if (!options.emit_c) return;
   for (const std::string& name : c_pair_paths(stem_of(spec))) {
     const fs::path path = bundle_folder(options, spec) / name;
-    if (!is_file(path) || is_of_c_pair(path)) continue;
-    throw InputError(fmt::format(
-        "{}: ptxgen did not write this file, and it would be lost; move it, or choose another -o", path.string()));
+    if (is_file(path) && !is_of_c_pair(path)) refuse_to_replace(path);
   }
 }
 

@@ -13,11 +13,14 @@
 namespace ptxgen::generator {
 namespace {
 
-using emitters::EinsumAxis;
 using emitters::EinsumOperand;
 using emitters::EinsumProblem;
 using emitters::EinsumSize;
-using Labels = std::vector<std::string>;
+
+/// A letter's code, or kFirstOfEllipsis plus a place in the ellipsis.
+using Label = std::size_t;
+using Labels = std::vector<Label>;
+constexpr Label kFirstOfEllipsis = 128;
 
 constexpr std::string_view kLenientRemedy = "remove \"opset\" to allow it";
 
@@ -26,7 +29,11 @@ bool same(EinsumSize a, EinsumSize b) {
 }
 
 bool is_one(EinsumSize extent) { return same(extent, {1}); }
-bool is_letter(const std::string& label) { return label.size() == 1; }
+bool is_letter(Label label) { return label < kFirstOfEllipsis; }
+
+std::string label_text(Label label) {
+  return is_letter(label) ? std::string{static_cast<char>(label)} : "..." + std::to_string(label - kFirstOfEllipsis);
+}
 
 /// How many dimensions the term's ellipsis stands for.
 std::size_t ellipsis_rank(const Term& term, const EinsumShape& shape, std::size_t input) {
@@ -42,12 +49,13 @@ std::size_t ellipsis_rank(const Term& term, const EinsumShape& shape, std::size_
 /// One label for each dimension. Ellipses line up at the right, so one of `rank` takes the last of `widest` axes.
 Labels spell_out(const Term& term, std::size_t rank, std::size_t widest) {
   Labels labels;
+  labels.reserve(term.labels.size() + rank);
   for (const char label : term.labels) {
     if (label != Term::kEllipsis) {
-      labels.emplace_back(1, label);
+      labels.push_back(static_cast<unsigned char>(label));
       continue;
     }
-    for (std::size_t i = widest - rank; i < widest; ++i) labels.push_back(fmt::format("...{}", i));
+    for (std::size_t i = widest - rank; i < widest; ++i) labels.push_back(kFirstOfEllipsis + i);
   }
   return labels;
 }
@@ -74,49 +82,54 @@ void check_onnx_ellipses(const Equation& equation, std::span<const std::size_t> 
 /// Gathers the axes, each with the extent that all its dimensions agree on.
 class AxisTable {
  public:
-  AxisTable(EinsumProblem& problem, Reading reading) : problem_(problem), reading_(reading) {}
+  AxisTable(EinsumProblem& problem, Reading reading, std::size_t widest_ellipsis)
+      : problem_(problem), reading_(reading), axes_(kFirstOfEllipsis + widest_ellipsis) {}
 
   void add_input(std::size_t input, const Labels& labels, const EinsumShape& shape) {
     for (std::size_t i = 0; i < labels.size(); ++i) {
-      const EinsumSize first = shape[std::ranges::find(labels, labels[i]) - labels.begin()];
+      const EinsumSize first = shape[is_letter(labels[i]) ? std::ranges::find(labels, labels[i]) - labels.begin() : i];
       if (!same(first, shape[i])) {
         throw EinsumError(fmt::format("in{} repeats the label '{}' with extents {} and {}; a diagonal needs equal ones",
-                                      input, labels[i], text(first), text(shape[i])),
+                                      input, label_text(labels[i]), text(first), text(shape[i])),
                           input);
       }
       meet(input, labels[i], shape[i]);
     }
   }
 
-  int index_of(const std::string& label) const {
-    return static_cast<int>(std::ranges::find(problem_.axes, label, &EinsumAxis::label) - problem_.axes.begin());
-  }
+  int index_of(Label label) const { return axes_[label] - 1; }
 
  private:
-  void meet(std::size_t input, const std::string& label, EinsumSize extent) {
+  void meet(std::size_t input, Label label, EinsumSize extent) {
+    if (axes_[label] == 0) add_axis(input, label, extent);
     const int index = index_of(label);
-    if (index == std::ssize(problem_.axes)) {
-      if (index == emitters::kMostEinsumAxes) {
-        throw EinsumError(fmt::format("in{} brings the axes above the limit of {}; merge some", input, index), input);
-      }
-      problem_.axes.push_back({label, extent});
-      sources_.push_back(input);
-    }
     EinsumSize& known = problem_.axes[index].extent;
     if (same(known, extent)) return;
 
-    const std::string clash =
-        fmt::format("{} has extent {} in in{} but {} in in{}",
-                    is_letter(label) ? fmt::format("the label '{}'", label) : "ellipsis axis " + label.substr(3),
-                    text(extent), input, text(known), sources_[index]);
-    if (!is_one(known) && !is_one(extent)) throw EinsumError(clash + "; make them the same, or one of them 1", input);
+    const auto clash = [&] {
+      const std::string axis = is_letter(label) ? fmt::format("the label '{}'", label_text(label))
+                                                : fmt::format("ellipsis axis {}", label - kFirstOfEllipsis);
+      return fmt::format("{} has extent {} in in{} but {} in in{}", axis, text(extent), input, text(known),
+                         sources_[index]);
+    };
+    if (!is_one(known) && !is_one(extent)) throw EinsumError(clash() + "; make them the same, or one of them 1", input);
     if (reading_ == Reading::Onnx && is_letter(label)) {
-      throw EinsumError(fmt::format("{}, a broadcast that ONNX refuses; {}", clash, kLenientRemedy), input);
+      throw EinsumError(fmt::format("{}, a broadcast that ONNX refuses; {}", clash(), kLenientRemedy), input);
     }
     if (is_one(known)) {
       known = extent;
       sources_[index] = input;
     }
+  }
+
+  void add_axis(std::size_t input, Label label, EinsumSize extent) {
+    if (sources_.size() == emitters::kMostEinsumAxes) {
+      throw EinsumError(fmt::format("in{} brings the axes above the limit of {}; merge some", input, sources_.size()),
+                        input);
+    }
+    problem_.axes.push_back({label_text(label), extent});
+    sources_.push_back(input);
+    axes_[label] = static_cast<int>(sources_.size());
   }
 
   std::string text(EinsumSize extent) const {
@@ -126,6 +139,7 @@ class AxisTable {
 
   EinsumProblem& problem_;
   Reading reading_;
+  std::vector<int> axes_;             ///< For each label, one more than its axis, or 0 until it is met.
   std::vector<std::size_t> sources_;  ///< For each axis, the input that gave its extent.
 };
 
@@ -143,21 +157,23 @@ EinsumProblem resolve_axes(const Equation& equation, std::span<const EinsumShape
   const std::size_t widest = std::ranges::max(ranks);
 
   EinsumProblem problem{.equation = equation.text(), .variables = std::move(extents)};
-  AxisTable table{problem, reading};
+  AxisTable table{problem, reading, widest};
   std::vector<Labels> labels(shapes.size());
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     labels[i] = spell_out(equation.inputs[i], ranks[i], widest);
     table.add_input(i, labels[i], shapes[i]);
   }
+  problem.inputs.reserve(shapes.size());
   // Only now is it known which dimensions of extent 1 meet a longer one.
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     EinsumOperand& input = problem.inputs.emplace_back();
+    input.axes.reserve(labels[i].size());
     for (std::size_t j = 0; j < labels[i].size(); ++j) {
       const int axis = table.index_of(labels[i][j]);
       input.axes.push_back(same(shapes[i][j], problem.axes[axis].extent) ? axis : EinsumOperand::kBroadcast);
     }
   }
-  for (const std::string& label : spell_out(equation.output, widest, widest)) {
+  for (const Label label : spell_out(equation.output, widest, widest)) {
     problem.output.axes.push_back(table.index_of(label));
   }
   return problem;
@@ -175,6 +191,7 @@ bool is_pair_contraction(const Equation& equation, std::span<const EinsumShape> 
 
 EinsumShape shape_of(const EinsumProblem& problem, const EinsumOperand& operand) {
   EinsumShape shape;
+  shape.reserve(operand.axes.size());
   for (const int axis : operand.axes) {
     shape.push_back(axis == EinsumOperand::kBroadcast ? EinsumSize{1} : problem.axes[axis].extent);
   }

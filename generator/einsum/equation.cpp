@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/problem.hpp"
 #include "generator/einsum/error.hpp"
 #include "generator/text.hpp"
 
@@ -55,12 +56,16 @@ class Parser {
 
   Term term(Side side) {
     Term term;
+    int letters = 0;
     while (!at_end()) {
       const char label = text_[next_];
       if (accept("...")) {
         if (term.has(Term::kEllipsis)) fail("a term has at most one ellipsis; give the other axes letters");
       } else if (is_letter(label)) {
         ++next_;
+        if (++letters > emitters::kMostEinsumAxes) {
+          fail(fmt::format("a term has more labels than the limit of {} axes", emitters::kMostEinsumAxes));
+        }
         if (side == Side::Output) check_output_letter(term, label);
       } else {
         break;

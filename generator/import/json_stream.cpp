@@ -6,11 +6,10 @@
 
 #include "generator/import/name_text.hpp"
 #include "generator/spec/json_document.hpp"
+#include "generator/spec/json_syntax.hpp"
 
 namespace ptxgen::generator {
 namespace {
-
-bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
 /// Words are numbers, `true`, `false` and `null`, and the `NaN` and `Infinity` that Python writes.
 bool is_in_word(char c) {
@@ -23,19 +22,14 @@ bool parse(std::string_view word, Number& number, Base... base) {
   return error == std::errc{} && end == word.end();
 }
 
-void append_utf8(std::string& text, std::uint32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? code : 0xFF80U >> more | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
 }  // namespace
 
 void JsonStream::read(ModelFile& file, const std::function<void(JsonStream&, const std::string&)>& read_member) {
   JsonStream json{file};
   json.object([&](const std::string& key) { read_member(json, key); });
   while (!file.at_end()) {
-    if (!is_space(file.get())) file.fail_here("the header goes on after its JSON object; the file is damaged");
+    if (!JsonText::is_space(file.get()))
+      file.fail_here("the header goes on after its JSON object; the file is damaged");
   }
 }
 
@@ -100,7 +94,7 @@ void JsonStream::skip() {
 }
 
 char JsonStream::next() {
-  while (is_space(file_.peek())) file_.get();
+  while (JsonText::is_space(file_.peek())) file_.get();
   return file_.peek();
 }
 
@@ -157,9 +151,8 @@ void JsonStream::scan_word(std::string* text) {
 
 /// What follows a backslash.
 std::uint32_t JsonStream::escaped_code() {
-  constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
   const char letter = file_.get();
-  if (const std::size_t at = kLetters.find(letter); at != std::string_view::npos) return kMeanings[at];
+  if (const std::optional<char> meaning = unescaped_letter(letter)) return *meaning;
   std::uint32_t code = 0;
   if (letter != 'u' || !parse(std::string{file_.get(), file_.get(), file_.get(), file_.get()}, code, 16)) {
     file_.fail_here("a JSON string holds a bad escape");

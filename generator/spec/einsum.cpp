@@ -55,6 +55,8 @@ struct Shapes {
   std::vector<EinsumVariable> names;
 };
 
+std::string_view extent_name(const EinsumVariable& extent) { return extent.range.name; }
+
 EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names) {
   if (!node.is_string()) return {kExtent.read(node)};
   const std::string_view name = node.string();
@@ -63,7 +65,7 @@ EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names)
                           quote(name), kMostNameLength));
   }
   if (name == model::kSmCount) node.fail("the manifest reserves this name; choose another");
-  const auto index = std::ranges::find(names, name, [](const auto& known) { return known.range.name; }) - names.begin();
+  const auto index = std::ranges::find(names, name, extent_name) - names.begin();
   if (index == emitters::kMostEinsumAxes) node.fail(fmt::format("the limit is {} axes, and as many names", index));
   if (index == std::ssize(names)) names.push_back({{std::string{name}, 0, kDefaultMax}, kDefaultTypical});
   return {.variable = static_cast<int>(index)};
@@ -80,6 +82,7 @@ Shapes read_shapes(const JsonNode& list) {
       node.fail(fmt::format("in{} has {} axes; the limit is {}", i, node.size(), emitters::kMostEinsumAxes));
     }
     EinsumShape& shape = shapes.inputs.emplace_back();
+    shape.reserve(node.size());
     for (std::size_t j = 0; j < node.size(); ++j) shape.push_back(read_extent(node[j], shapes.names));
   }
   return shapes;
@@ -110,7 +113,7 @@ void read_range(const JsonNode& node, EinsumVariable& extent) {
 
 void read_ranges(const JsonNode& object, std::vector<EinsumVariable>& extents) {
   std::vector<std::string_view> names(extents.size());
-  std::ranges::transform(extents, names.begin(), [](const auto& known) { return std::string_view{known.range.name}; });
+  std::ranges::transform(extents, names.begin(), extent_name);
   for (const std::string_view name : object.keys()) {
     const JsonNode node = *object.find(name);
     const auto found = std::ranges::find(names, name);
@@ -163,6 +166,7 @@ void read_input_strides(const JsonNode& list, EinsumProblem& problem) {
 std::vector<std::int64_t> shape_with(const EinsumProblem& problem, const EinsumOperand& operand,
                                      std::int64_t model::Variable::* bound) {
   std::vector<std::int64_t> shape;
+  shape.reserve(operand.axes.size());
   for (const auto [value, variable] : shape_of(problem, operand)) {
     shape.push_back(variable == EinsumSize::kFixed ? value : problem.variables[variable].range.*bound);
   }
@@ -210,7 +214,7 @@ void read_layouts(const Fields& fields, EinsumProblem& problem) {
   }
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     const EinsumOperand& input = problem.inputs[i];
-    check_bytes(problem, input, fmt::format("in{}", i), shapes[i],
+    check_bytes(problem, input, "in" + std::to_string(i), shapes[i],
                 input.strides.empty() ? std::nullopt : std::optional{(*strides)[i]});
   }
   check_bytes(problem, problem.output, "out", shapes, output_strides);
@@ -256,20 +260,8 @@ bool read_round_intermediates(const Fields& fields, Element dtype) {
   return false;
 }
 
-/// Before the equation is parsed, which takes seconds for the longest.
-void check_term_lengths(const JsonNode& equation) {
-  int letters = 0;
-  for (const char c : equation.string()) {
-    if (c == ',' || c == '>') letters = 0;
-    const bool is_label = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-    if (!is_label || ++letters <= emitters::kMostEinsumAxes) continue;
-    equation.fail(fmt::format("a term has more labels than the limit of {} axes", emitters::kMostEinsumAxes));
-  }
-}
-
 EinsumProblem read_meaning(const Fields& fields, Reading reading) {
   const JsonNode shapes_node = *fields.find("shapes");
-  check_term_lengths(*fields.find("equation"));
   try {
     const Equation equation = parse_equation(fields.find("equation")->string());
     Shapes shapes = read_shapes(shapes_node);

@@ -38,6 +38,9 @@ std::string_view read_choice(const JsonNode& node, const Key& key) {
 }
 
 emitters::Extent read_extent(const JsonNode& node, const Key& key) {
+  if (node.is_string() || node.is_list()) {
+    node.fail_type(R"(a whole number without quotes, or {"max": N} for a size given at launch)");
+  }
   if (!node.is_object()) return {node.integer(key.min, key.max), false};
   const Key max = max_key(key);
   return {*Fields{node, {&max, 1}}.integer("max"), true};

@@ -15,6 +15,7 @@ namespace ptxgen::generator {
 std::string JsonNode::pointer() const { return values_->pointer_to(*value_); }
 
 bool JsonNode::is_object() const { return value_->kind == JsonValue::Kind::Object; }
+bool JsonNode::is_list() const { return value_->kind == JsonValue::Kind::List; }
 bool JsonNode::is_string() const { return value_->kind == JsonValue::Kind::String; }
 bool JsonNode::is_null() const { return value_->kind == JsonValue::Kind::Null; }
 
@@ -36,7 +37,8 @@ std::string_view JsonNode::string() const {
 }
 
 bool JsonNode::boolean() const {
-  if (value_->kind != JsonValue::Kind::Boolean) fail_type("true or false, without quotes");
+  if (is_string()) fail_type("true or false, without quotes");
+  if (value_->kind != JsonValue::Kind::Boolean) fail_type("true or false");
   return value_->number != 0;
 }
 
@@ -49,7 +51,7 @@ float JsonNode::positive_float() const {
 }
 
 std::size_t JsonNode::size() const {
-  if (value_->kind != JsonValue::Kind::List) fail_type("a list in [ ]");
+  if (!is_list()) fail_type("a list in [ ]");
   return value_->contents.size;
 }
 

@@ -31,6 +31,7 @@ class JsonNode {
 
   std::string pointer() const;
   bool is_object() const;
+  bool is_list() const;
   bool is_string() const;
   bool is_null() const;
 
@@ -51,10 +52,9 @@ class JsonNode {
   std::optional<JsonNode> find(std::string_view key) const;
 
   [[noreturn]] void fail(std::string_view message) const;
-
- private:
   [[noreturn]] void fail_type(std::string_view expected) const;
 
+ private:
   const JsonValues* values_;
   const JsonValue* value_;
 };

@@ -26,6 +26,7 @@ constexpr auto kTypographicQuotes =
 constexpr auto kSlipsByStart = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"'", kWrongQuote},
     {"/*", "a comment that is never closed; end it with */"},
+    {"(", "a list stands in [ ], not in ( )"},
     {"#", "a comment starts with //, not with #"},
     {"<<<<<<<", "a merge conflict; resolve it"},
     {"```", "a Markdown code fence; remove it"},
@@ -51,6 +52,18 @@ std::string explain_word(std::string_view word, JsonText::Expected expected) {
 }
 
 }  // namespace
+
+std::optional<char> unescaped_letter(char letter) {
+  constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
+  const std::size_t at = kLetters.find(letter);
+  return at == std::string_view::npos ? std::nullopt : std::optional{kMeanings[at]};
+}
+
+void append_utf8(std::string& text, std::uint32_t code) {
+  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>(more == 0 ? code : 0xFF80U >> more | code >> 6 * more);
+  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
+}
 
 JsonText::JsonText(std::string_view text, std::string_view file) : text_(text), file_(file) {
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
@@ -124,6 +137,9 @@ void JsonText::fail_at_token(std::size_t previous, std::size_t at, Expected expe
   }
   if (expected == Expected::Comma && (first == '"' || first == '{' || first == '[')) {
     fail(at, "a comma is missing before this");
+  }
+  if (!word.empty() && previous < at && text_[at - 1] == '"') {
+    fail(at, "text that touches a string; look for a missing quote before it");
   }
   if (!word.empty() && (expected == Expected::Value || expected == Expected::Key)) {
     fail(at, explain_word(word, expected));

@@ -3,9 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace ptxgen::generator {
+
+/// What a backslash and this letter stand for, unless they are a bad escape or start a \u one.
+std::optional<char> unescaped_letter(char letter);
+void append_utf8(std::string& text, std::uint32_t code);
 
 /// A file's text, less its byte-order mark. Places in it are offsets.
 class JsonText {

@@ -44,12 +44,6 @@ bool is_json_number(std::string_view word) {
   return digits() && word.empty();
 }
 
-void append_character(std::string& text, std::uint32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? code : 0xFF80U >> more | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
 /// Holds the text to its limits as it goes, so that the rest of one that exceeds them is never read.
 class ValueParser {
  public:
@@ -132,7 +126,7 @@ class ValueParser {
       if (!is_json_number(word)) fail_expecting(Expected::Value);
       value.kind = Kind::Number;
       if (std::from_chars(word.begin(), word.end(), value.number).ec != std::errc{}) {
-        source_.fail(at_, fmt::format("{} is beyond every limit, of which the highest is 2^46", quote(word)));
+        source_.fail(at_, fmt::format("{} is beyond every limit, too large or too near to 0", quote(word)));
       }
     }
     previous_ = std::exchange(at_, at_ + word.size());
@@ -159,18 +153,17 @@ class ValueParser {
   }
 
   bool read_escape() {
-    constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
     if (const auto unit = read_utf16_unit()) {
       const bool is_pair = *unit >> 11 == 0xD800 >> 11;
       const std::uint32_t low = is_pair ? read_utf16_unit().value_or(0) : 0;
       if (is_pair && (*unit >= 0xDC00 || low >> 10 != 0xDC00 >> 10)) return false;
-      append_character(parsed_.texts, is_pair ? 0x10000 + ((*unit & 0x3FF) << 10 | (low & 0x3FF)) : *unit);
+      append_utf8(parsed_.texts, is_pair ? 0x10000 + ((*unit & 0x3FF) << 10 | (low & 0x3FF)) : *unit);
       return true;
     }
     ++at_;
-    const std::size_t letter = kLetters.find(current());
-    if (letter == std::string_view::npos) return false;
-    parsed_.texts += kMeanings[letter];
+    const std::optional<char> meaning = unescaped_letter(current());
+    if (!meaning) return false;
+    parsed_.texts += *meaning;
     ++at_;
     return true;
   }

@@ -22,7 +22,7 @@ constexpr std::int64_t kDefaultAlign = 16;
 constexpr std::int64_t kLargestUsefulAlign = 256;
 constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_90a"});
 
-/// Reads in two steps, so that a mistake late in a long spec is refused before any kernel is planned.
+/// Reads in two steps, so that a limit exceeded late in a long spec is refused before any kernel is planned.
 class ProblemReader {
  public:
   explicit ProblemReader(Naming naming) : naming_(naming) {}

@@ -167,6 +167,7 @@ TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
            {"8", "1e400", "line 1"},
            {"8", "true", "/n: found true;"},
            {"8", R"("8")", "without quotes"},
+           {"8", "[1, 8]", R"(or {"max": N} for a size given at launch)"},
            {"8", R"({"max": 0})", "/n/max: found 0;"},
            {"8", R"({"min": 1, "max": 8})", "/n/min: unknown key"},
            {"96", "100", "/k: 100 is not a multiple of 32, the block of fp4_planar; pad the rows to 128"},

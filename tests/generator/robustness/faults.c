@@ -2,7 +2,7 @@
  *   kill, stop   raises SIGKILL or SIGSTOP.
  *   full         fails that call and each later one that needs room, with ENOSPC.
  *   read-only    fails that call and each later one, with EROFS.
- * It names the call on standard error, and says "waiting" there before it waits for a lock. */
+ * It names the call on standard error. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,9 +67,3 @@ int rename(const char* old, const char* new) { return fails("rename", true) ? -1
 int remove(const char* filename) { return fails("remove", false) ? -1 : REAL(remove)(filename); }
 int unlink(const char* name) { return fails("unlink", false) ? -1 : REAL(unlink)(name); }
 int rmdir(const char* path) { return fails("rmdir", false) ? -1 : REAL(rmdir)(path); }
-
-int flock(int fd, int operation) {
-  if (REAL(flock)(fd, operation | LOCK_NB) == 0) return 0;
-  dprintf(STDERR_FILENO, "waiting\n");
-  return REAL(flock)(fd, operation);
-}

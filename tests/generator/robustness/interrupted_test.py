@@ -26,11 +26,11 @@ def pair_in(files):
     return files.get("s/s.h"), files.get("s/s.c")
 
 
-def with_fault(fault=None, at=None):
+def with_fault(fault, at):
     # A sanitizer's library wants to be the first.
     sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    settings = {"FAULT": fault, "FAULT_AT": str(at)} if fault else {}
-    return os.environ | {"LD_PRELOAD": os.environ["FAULTS"], "ASAN_OPTIONS": sanitizer} | settings
+    settings = {"LD_PRELOAD": os.environ["FAULTS"], "ASAN_OPTIONS": sanitizer, "FAULT": fault, "FAULT_AT": str(at)}
+    return os.environ | settings
 
 
 class GenerateTest(ProjectTest):
@@ -114,7 +114,7 @@ class Faults(GenerateTest):
     def test_a_second_run_at_any_moment_of_the_first(self):
         for before, _, first in self.each_fault("stop"):
             os.waitpid(first.pid, os.WUNTRACED)
-            second = self.start(*command("rival"), env=with_fault())
+            second = self.start(*command("rival"))
             second.stderr.readline()  # Until it waits or ends.
             first.send_signal(signal.SIGCONT)
             self.finish(first)
@@ -124,15 +124,29 @@ class Faults(GenerateTest):
 
     def test_a_second_run_that_waits_for_one_that_fails(self):
         self.restore({})
-        first = self.start(*command("new")[:-1], "old/s.json/s.d", env=with_fault("stop", 2))
+        first = self.start(*command("new")[:-1], "old/s.json/s.d", env=with_fault("stop", 3))
         os.waitpid(first.pid, os.WUNTRACED)
-        second = self.start(*command("rival"), env=with_fault())
+        second = self.start(*command("rival"))
         waited = second.stderr.readline()
         first.send_signal(signal.SIGCONT)
         self.finish(first, 2)
         self.finish(second)
-        self.assertEqual(waited, "waiting\n")
+        self.assertEqual(waited, "ptxgen: waiting for another run in out/s\n")
         self.assertEqual(files_in(self.out), self.clean["rival"])
+
+    def test_a_second_run_that_comes_through_a_link(self):
+        self.restore(self.clean["old"])
+        (self.folder / "other").mkdir()
+        (self.folder / "other/s").symlink_to(self.out / "s")
+        first = self.start(*command("new"), env=with_fault("stop", 3))
+        os.waitpid(first.pid, os.WUNTRACED)
+        second = self.start("generate", "rival/s.json", "-o", "other")
+        waited = second.stderr.readline()
+        first.send_signal(signal.SIGCONT)
+        self.finish(first)
+        self.finish(second)
+        self.assertIn("waiting for another run", waited)
+        self.assertEqual(self.loaded(), self.clean_bundle["rival"])
 
 
 class UsersFiles(GenerateTest):
@@ -169,6 +183,15 @@ class UsersFiles(GenerateTest):
                 path.unlink()
                 make(path)
                 self.assert_refused("would be lost")
+
+    def test_a_link_to_nothing(self):
+        self.restore(self.clean["old"])
+        (self.out / "s/sm_80/added.ptx").symlink_to(self.folder / "absent.ptx")
+        self.assert_refused("added.ptx: ptxgen did not write this file")
+
+    def test_a_source_in_the_place_of_the_depfile(self):
+        self.restore({"s/s.d": b"void main() {}"})
+        self.assert_refused("s.d, which ptxgen did not write")
 
     def test_two_bundles_that_a_link_joins(self):
         (self.out / "t").symlink_to("s")

@@ -42,6 +42,8 @@ SLIPS = [
     ('"n"', "n", 'the key "n" needs double quotes'),
     ("true", "True", '"True" is not valid JSON'),
     ('"up"', '"up', "add the missing quote"),
+    ('"up",\n', '"up,', "a missing quote"),
+    ("1024", "(1024)", "not in ( )"),
     ("café", "C:\\models", "a lone backslash"),
     *(('"up"', quoted, "the wrong kind of quote") for quoted in ("'up'", "“up”", "‘up’", "„up“", "«up»", '"up”')),
     ('"n": ', '"n”: 1, "o": ', "the wrong kind of quote"),
