@@ -1,6 +1,13 @@
-# Given as CMAKE_PROJECT_ptxgen_INCLUDE, this adds ASan and UBSan. Optimising their checks takes longer than it saves,
-# except in the simulator.
+# Given to clang as CMAKE_PROJECT_ptxgen_INCLUDE, this adds ASan and UBSan. Optimising their checks takes longer than it
+# saves, except in the simulator. Each side of the driver API has its own types for the opaque handles, which
+# -fsanitize=function would take for a fault.
 foreach(language C CXX)
-  string(APPEND CMAKE_${language}_FLAGS " -g1 -fsanitize=address,undefined -fno-sanitize-recover=all")
+  string(APPEND CMAKE_${language}_FLAGS " -g1 -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all")
 endforeach()
 cmake_language(DEFER CALL target_compile_options ptxgen_sim PRIVATE -O2)
+
+# Linked statically, the sanitizers' own calls of dlsym would go to the tests that wrap it.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                OUTPUT_VARIABLE library OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET library PARENT_PATH folder)
+add_link_options(-shared-libsan LINKER:-rpath,${folder})

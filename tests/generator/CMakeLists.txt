@@ -30,18 +30,25 @@ else()
 endif()
 set_tests_properties(schema_test PROPERTIES SKIP_RETURN_CODE 77)
 
-# `./dev test` puts a Python with the gguf and safetensors packages here.
-set(python ${PROJECT_BINARY_DIR}/tests/python/bin/python)
+# A sanitizer cannot run under the tests' caps on memory.
+set(environment PTXGEN=$<TARGET_FILE:ptxgen>)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  list(APPEND environment PTXGEN_SANITIZED=1)
+endif()
+
+# `./dev test` puts one here.
+set(PTXGEN_MODEL_PYTHON ${PROJECT_BINARY_DIR}/tests/python/bin/python CACHE FILEPATH "A Python with gguf and safetensors")
+set(python ${PTXGEN_MODEL_PYTHON})
 if(NOT EXISTS ${python})
   set(python ${PTXGEN_PYTHON})
 endif()
 foreach(test import damaged_model real_models verify_model)
-  if(python AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  if(python)
     add_test(NAME ${test}_test COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/import/${test}_test.py)
   else()
-    add_test(NAME ${test}_test COMMAND sh -c "echo 'skipped: needs python3, and no sanitizer under its memory cap'; exit 77")
+    add_test(NAME ${test}_test COMMAND sh -c "echo 'skipped: needs python3'; exit 77")
   endif()
-  set_tests_properties(${test}_test PROPERTIES ENVIRONMENT PTXGEN=$<TARGET_FILE:ptxgen> SKIP_RETURN_CODE 77)
+  set_tests_properties(${test}_test PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endforeach()
 
 # One test, linked to each form of libptxgen.

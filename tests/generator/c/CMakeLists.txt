@@ -34,8 +34,13 @@ set_source_files_properties(plan_test.cpp run_test.cpp text_test.cpp PROPERTIES 
 # The example is built in a copy, as it stands and then after regenerating.
 set(example ${PROJECT_SOURCE_DIR}/docs/examples/c)
 add_test(NAME c_example_is_fresh COMMAND ptxgen generate ${example}/model.json -o ${example}/vendor --emit c --check)
-add_test(NAME c_example_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh ${example} $<TARGET_FILE:ptxgen>
-  ${PTXGEN_CUDA_INCLUDE_DIR} $<TARGET_FILE_DIR:ptxgen_sim_libcuda>)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_test(NAME c_example_test COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs a simulator that is not sanitized")
+  set_tests_properties(c_example_test PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+else()
+  add_test(NAME c_example_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh ${example} $<TARGET_FILE:ptxgen>
+    ${PTXGEN_CUDA_INCLUDE_DIR} $<TARGET_FILE_DIR:ptxgen_sim_libcuda>)
+endif()
 
 # These give the examples this project's warnings, and clang-tidy their compile commands.
 add_library(c_example OBJECT ${example}/main.c)

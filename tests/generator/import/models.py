@@ -92,7 +92,8 @@ def write_hollow_safetensors(path, tensors):
 
 
 def cap_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    if "PTXGEN_SANITIZED" not in os.environ:
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
 
 
 class ModelTest(unittest.TestCase):
