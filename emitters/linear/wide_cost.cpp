@@ -52,6 +52,9 @@ const WideWorkload::Costs WideWorkload::kFitted{
 
 namespace {
 
+/// mma.sync waits for its operands, so a warp that has its scheduler to itself leaves the tensor core idle.
+constexpr double kLoneWarpMultiply = 1.5;
+
 WideWorkload::Cost decode_cost(model::Element codes, const WideSchedule& schedule) {
   if (schedule.shuffled) return WideWorkload::kDecodeShuffled;
   if (codes == model::Element::E4M3) return WideWorkload::kDecodeFp8;
@@ -96,8 +99,9 @@ double WideWorkload::multiply_time(const Costs& costs, double groups) const {
   const double decode = units * (decode_share_ * costs[decode_] + costs[kUnit]);
   const double issue =
       (1 + x_stages_per_step()) * costs[kStage] + (g.bytes() || g.scales_sums ? promote : 0) + (g.bytes() ? 0 : decode);
+  const double own_multiply = g.product == WideRoute::Product::Warps ? kLoneWarpMultiply : costs[kOwnMultiply];
   const double alone =
-      g.bytes() ? tensor + issue + spans * costs[kSpanLatency] : costs[kOwnMultiply] * tensor + costs[kStalls] * issue;
+      g.bytes() ? tensor + issue + spans * costs[kSpanLatency] : own_multiply * tensor + costs[kStalls] * issue;
   const double among_others =
       std::sqrt(square(tensor) + square(issue)) + costs[kInterference] * tensor * issue / (tensor + issue);
   return slower(groups * among_others, alone);
