@@ -138,7 +138,7 @@ std::string_view read_selector(const JsonNode& object, const Key& key) {
   return read_choice(*node, key);
 }
 
-Fields::Fields(JsonNode object, std::span<const Key> keys) : object_(std::move(object)), keys_(keys) {
+Fields::Fields(JsonNode object, std::span<const Key> keys) : object_(object), keys_(keys) {
   // Unknown keys come first: a misspelt key is also a missing one, and its own name is the better clue.
   for (const std::string_view name : object_.keys()) {
     if (std::ranges::find(keys_, name, &Key::name) != keys_.end()) continue;

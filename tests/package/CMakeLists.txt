@@ -1,3 +1,7 @@
+# This gives the program this project's warnings, and clang-tidy its compile command.
+add_library(open_bundle OBJECT open_bundle.c)
+target_link_libraries(open_bundle PRIVATE ptxgen_runtime)
+
 # These use ptxgen as other projects do, from temporary folders.
 find_program(PTXGEN_PYTHON python3)
 if(NOT PTXGEN_PYTHON OR NOT PTXGEN_INSTALL OR NOT PROJECT_IS_TOP_LEVEL OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
