@@ -6,7 +6,7 @@
     python3 tests/bench/compare --report-only
 
 Peers need PyTorch. The others are used if they are installed: JAX, humming-kernels, deep_gemm, and ggml's
-libggml-base.so and libggml-cuda.so on the loader's path.
+libggml-base.so and libggml-cuda.so on the loader's path. The plots need Matplotlib 3.7.
 """
 
 import argparse
