@@ -74,7 +74,8 @@ class Batch:
     def options(self) -> list[str]:
         merged = [word for source in self.sources for word in source.preprocessor_options]
         beside = [f"-iquote{source.path.resolve().parent}" for source in self.sources]
-        return [*self.sources[0].options, *dict.fromkeys(merged + beside), FOR_CLANG]
+        # Without fmt's definitions a file reads the same, and faster.
+        return [*self.sources[0].options, *dict.fromkeys(merged + beside), "-UFMT_HEADER_ONLY", FOR_CLANG]
 
     def run(self, before: list[str], after: list[str]) -> list[tuple[Source | None, str]]:
         """Runs a tool on the joined text. Gives its errors, each with the file that it lies in, if that is known."""

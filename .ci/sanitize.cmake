@@ -1,10 +1,18 @@
 # Given to clang as CMAKE_PROJECT_ptxgen_INCLUDE, this adds ASan and UBSan. Optimising their checks takes longer than it
-# saves, except in the simulator. Each side of the driver API has its own types for the opaque handles, which
+# saves, except in `ir`. Each side of the driver API has its own types for the opaque handles, which
 # -fsanitize=function would take for a fault.
 foreach(language C CXX)
   string(APPEND CMAKE_${language}_FLAGS " -g1 -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all")
 endforeach()
 cmake_language(DEFER CALL target_compile_options ptxgen_sim PRIVATE -O2)
+cmake_language(DEFER CALL target_compile_options ptxgen_ptx PRIVATE -O1)
+cmake_language(DEFER CALL target_compile_options ptxgen_dsl PRIVATE -O1)
+
+# The system's compiled fmt spares each file the making of its own.
+find_library(PTXGEN_FMT_LIBRARY fmt REQUIRED)
+add_library(fmt::fmt-header-only INTERFACE IMPORTED)
+target_link_libraries(fmt::fmt-header-only INTERFACE ${PTXGEN_FMT_LIBRARY})
+link_libraries(${PTXGEN_FMT_LIBRARY})
 
 # Linked statically, the sanitizers' own calls of dlsym would go to the tests that wrap it.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so

@@ -25,7 +25,7 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${READELF} --dynamic ${
 string(REGEX MATCHALL "\\(NEEDED\\)[^\n]+" needed "${dynamic}")
 list(FILTER needed EXCLUDE REGEX "\\[(ld-.*|lib(c|m|dl|pthread|gcc_s|stdc\\+\\+|c\\+\\+|c\\+\\+abi|unwind)\\.so)")
 if(SANITIZED)
-  list(FILTER needed EXCLUDE REGEX "\\[lib[a-z]+san\\.so")
+  list(FILTER needed EXCLUDE REGEX "\\[lib([a-z]+san\\.so|clang_rt|fmt\\.so)")
 endif()
 if(needed)
   message(SEND_ERROR "needs more than the C and C++ runtimes: ${needed}")

@@ -1,6 +1,7 @@
 // How einsums are planned and compiled. tests/generator/einsum_property_test.cpp checks their results.
 #include "emitters/einsum/einsum.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <random>

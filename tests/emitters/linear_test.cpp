@@ -107,7 +107,7 @@ TEST_CASE("each row of x keeps its own range") {
       const Problem problem = linear(weight, "f32", m, 20, kColumns);
       Operands operands = generator::seeded_operands(problem, {});
       for (int i = 0; i < m * kColumns; ++i)
-        put(operands.at("x"), i, magnitudes[i / kColumns] * static_cast<float>(i * 37 % 101 - 50) / 49);
+        put(operands.at("x"), i, magnitudes[i / kColumns % 5] * static_cast<float>(i * 37 % 101 - 50) / 49);
       check_everywhere(problem, Trial{problem, {}, operands});
     }
   }

@@ -30,11 +30,12 @@ else()
 endif()
 set_tests_properties(schema_test PROPERTIES SKIP_RETURN_CODE 77)
 
-# A sanitizer cannot run under the tests' caps on memory.
+# A sanitized program is slow, and cannot run under a cap on memory.
 set(environment PTXGEN=$<TARGET_FILE:ptxgen>)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   list(APPEND environment PTXGEN_SANITIZED=1)
 endif()
+set_tests_properties(einsum_property_test PROPERTIES ENVIRONMENT "${environment}")
 
 # `./dev test` puts one here.
 set(PTXGEN_MODEL_PYTHON ${PROJECT_BINARY_DIR}/tests/python/bin/python CACHE FILEPATH "A Python with gguf and safetensors")

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <set>
@@ -40,8 +41,9 @@ inline Bytes read_through(const Numbers& view, const Tensor& in, const Bytes& in
 }
 
 struct Property {
-  /// A GPU spends far longer compiling a case than the simulator spends running it.
-  int rounds(int simulated) const { return device.is_simulated() ? simulated : (simulated + 11) / 12; }
+  /// A GPU spends far longer compiling a case than the simulator spends running it, and so does a sanitized build.
+  bool runs_all() const { return device.is_simulated() && !std::getenv("PTXGEN_SANITIZED"); }
+  int rounds(int all) const { return runs_all() ? all : (all + 11) / 12; }
 
   Numbers extents(std::int64_t count, std::int64_t least, std::int64_t most) {
     Numbers drawn(count);

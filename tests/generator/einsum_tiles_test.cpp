@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Tiles, "contractions of any type, in any layout") {
   watched = {Op::WarpgroupMmaShared, Op::MmaM16N8K16, Op::MmaM16N8K4,    Op::LoadMatricesTransposed, Op::LoadTensor,
              Op::StoreTensor,        Op::CopyAsync,   Op::CopyAsyncWord, Op::StoreMatricesTransposed};
   for (int i = 0; i < rounds(300); ++i) check({.extents = tile_extents(3 + i % 4, 6e5), .inputs = 2, .product = true});
-  for (const Op op : watched) CHECK((launches_with[op] > 0 || !device.is_simulated()));
+  for (const Op op : watched) CHECK((launches_with[op] > 0 || !runs_all()));
 }
 
 TEST_CASE_FIXTURE(Tiles, "contractions with factors on their result") {

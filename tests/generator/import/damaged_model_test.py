@@ -125,6 +125,7 @@ class DamagedModelTest(ModelTest):
         data = start(900, 0) + b"".join(tensor(shape=[0], name=name) for name in names)
         self.assert_refused("more than the limit of 32 MiB of names", self.file("model.gguf", data))
 
+    @unittest.skipIf("PTXGEN_SANITIZED" in os.environ, "there is no cap on memory")
     def test_models_at_the_limits_fit_in_the_memory(self):
         def model(count, name, shape):
             f16, step = 1, 2**21
