@@ -1,12 +1,16 @@
-# Given to clang as CMAKE_PROJECT_ptxgen_INCLUDE, this adds ASan and UBSan. Optimising their checks takes longer than it
-# saves, except in `ir`. Each side of the driver API has its own types for the opaque handles, which
-# -fsanitize=function would take for a fault.
+# Given to clang as CMAKE_PROJECT_ptxgen_INCLUDE, this adds ASan and UBSan. Each side of the driver API has its own types
+# for the opaque handles, which -fsanitize=function would take for a fault.
 foreach(language C CXX)
   string(APPEND CMAKE_${language}_FLAGS " -g1 -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all")
 endforeach()
+
+# Elsewhere, optimising the checks takes longer than it saves.
 cmake_language(DEFER CALL target_compile_options ptxgen_sim PRIVATE -O2)
 cmake_language(DEFER CALL target_compile_options ptxgen_ptx PRIVATE -O1)
 cmake_language(DEFER CALL target_compile_options ptxgen_dsl PRIVATE -O1)
+cmake_language(DEFER CALL set_source_files_properties generator/check/codec.cpp generator/check/contraction.cpp
+               generator/check/einsum_reference.cpp generator/check/expect_linear.cpp
+               TARGET_DIRECTORY ptxgen_generator PROPERTIES COMPILE_OPTIONS -O2)
 
 # The system's compiled fmt spares each file the making of its own.
 find_library(PTXGEN_FMT_LIBRARY fmt REQUIRED)
