@@ -15,11 +15,19 @@ from batches import FOR_CLANG, Batch, Source, read_list, read_sources
 
 TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy"]
 
-# These look for unused declarations, which another file of the batch might use. So a file with any gets them alone too.
+# These look for unused declarations, which another file of the batch might use. So a file that may have one gets them
+# alone too.
 UNUSED_CHECKS = "-*,misc-unused-using-decls,misc-unused-alias-decls,bugprone-forward-declaration-namespace"
-MAY_BE_UNUSED = re.compile(
-    r"\busing (?!namespace )[^=;]*::[^=;]*;|\busing .*operator|\bnamespace \w+ =|\b(class|struct) \w+;"
-)
+BORROWED_NAME = re.compile(r"\busing [\w:]*::(\w+);|\bnamespace (\w+) =")
+HARD_TO_FOLLOW = re.compile(r"\busing [^=;]*(,|operator)|\b(class|struct) \w+;")
+COMMENT_OR_TEXT = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"')
+
+
+def may_have_unused(text: str) -> bool:
+    code = COMMENT_OR_TEXT.sub("", text)
+    rest = BORROWED_NAME.sub("", code)
+    names = ("".join(groups) for groups in BORROWED_NAME.findall(code))
+    return bool(HARD_TO_FOLLOW.search(code)) or not all(re.search(rf"(?<![\w:.]){name}\b", rest) for name in names)
 
 
 def suspects(batch: Batch) -> list[Path]:
@@ -54,7 +62,7 @@ def main() -> None:
         cleared = cleared.difference(*pool.map(suspects, batches))
         runs = [pool.submit(passes, build, file, sources.get(file)) for file in sorted(files - cleared)]
         for file in sorted(cleared):
-            if MAY_BE_UNUSED.search(sources[file].text):
+            if may_have_unused(sources[file].text):
                 runs.append(pool.submit(passes, build, file, sources[file], f"--checks={UNUSED_CHECKS}"))
     print(f"clang-tidy: {len(cleared)} files in {len(batches)} batches, and {len(files - cleared)} alone")
     sys.exit(0 if all(run.result() for run in runs) else 1)
