@@ -1,8 +1,11 @@
 #include "generator/cli/depfile.hpp"
 
+#include <sstream>
+
 #include <fmt/format.h>
 
 #include "generator/error.hpp"
+#include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -31,6 +34,16 @@ std::string depfile_rule(const std::filesystem::path& target, const std::vector<
   std::string rule = escaped(target.string()) + ':';
   for (const std::filesystem::path& prerequisite : prerequisites) rule += ' ' + escaped(prerequisite.string());
   return rule + '\n';
+}
+
+bool holds_only_depfile_rules(const std::string& text) {
+  const std::string manifest_rule = fmt::format("/{}: ", model::kManifestFile);
+  std::istringstream lines{text};
+  for (std::string line; std::getline(lines, line);) {
+    const bool is_manifests = line.find(manifest_rule) != std::string::npos;
+    if (!is_manifests && !line.ends_with(".tuning.json:")) return false;
+  }
+  return true;
 }
 
 }  // namespace ptxgen::generator

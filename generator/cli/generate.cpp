@@ -36,6 +36,11 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
       throw InputError(
           fmt::format("{}: {} cannot be its bundle's folder; rename the spec", spec.file.string(), folder.string()));
     }
+    // It might come to point at another spec's folder, whose lock this run would then wait for.
+    if (fs::is_symlink(folder, absent) && !fs::exists(folder, absent)) {
+      throw InputError(
+          fmt::format("{}: this link points to nothing; remove it, or create its folder", folder.string()));
+    }
     for (const std::string& name : {lower_case(stem), resolved(folder).string() + '/'}) {
       const auto [owner, is_new] = owners.emplace(name, &spec);
       if (is_new) continue;
@@ -45,7 +50,7 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
   }
 }
 
-/// The depfile may be none of the files that it is about, nor a file of the user's that slipped into its place.
+/// The depfile may be none of the files that it is about, nor a spec that slipped into its place.
 void check_depfile(const Options& options, const std::vector<Spec>& specs) {
   if (options.depfile->empty()) throw InputError("--depfile is empty; name a file");
   if (lower_case(*options.depfile).ends_with(".json")) {
@@ -61,13 +66,11 @@ void check_depfile(const Options& options, const std::vector<Spec>& specs) {
       throw InputError(fmt::format("--depfile would replace {}; name another file", path.string()));
     }
   }
-  constexpr std::int64_t kStartBytes = 16 << 10;
-  const std::string old = is_file(depfile) ? read_file(depfile, kStartBytes) : "";
-  const std::string first_rule = old.substr(0, old.find('\n'));
-  if (!old.empty() && first_rule.find(fmt::format("/{}: ", model::kManifestFile)) == std::string::npos) {
-    throw InputError(
-        fmt::format("--depfile would replace {}, which ptxgen did not write; name another file", *options.depfile));
-  }
+}
+
+void check_depfile_is_ours(const std::string& depfile) {
+  if (!is_file(depfile) || holds_only_depfile_rules(read_file(depfile, kMaxSpecBytes))) return;
+  throw InputError(fmt::format("--depfile would replace {}, which ptxgen did not write; name another file", depfile));
 }
 
 std::string dependencies(const Options& options, const std::vector<Spec>& specs) {
@@ -176,6 +179,7 @@ void lock_folders(const Options& options, const std::vector<Spec>& specs, FileTr
 
 Exit write(const Options& options, const std::vector<Spec>& specs) {
   for (const Spec& spec : specs) check_c_pair_is_ours(options, spec);
+  if (options.depfile) check_depfile_is_ours(*options.depfile);
   const std::string rules = options.depfile ? dependencies(options, specs) : "";
 
   Progress progress{"generating", count_modules(specs)};

@@ -190,13 +190,16 @@ class UsersFiles(GenerateTest):
         self.assert_refused("added.ptx: ptxgen did not write this file")
 
     def test_a_source_in_the_place_of_the_depfile(self):
-        self.restore({"s/s.d": b"void main() {}"})
-        self.assert_refused("s.d, which ptxgen did not write")
+        for text in (b"void main() {}", b"out/s/manifest.json: s.json\n\tptxgen generate s.json -o out\n"):
+            self.restore({"s/s.d": text})
+            self.assert_refused("s.d, which ptxgen did not write")
 
     def test_two_bundles_that_a_link_joins(self):
         (self.out / "t").symlink_to("s")
         specs = ("new/s.json", self.write("t.json", SPECS["old"]))
         self.assertIn("would share the folder", self.ptxgen("generate", *specs, "-o", "out", status=2))
+        shutil.rmtree(self.out / "s")
+        self.assertIn("points to nothing", self.ptxgen("generate", *specs, "-o", "out", status=2))
 
 
 if __name__ == "__main__":
