@@ -125,14 +125,6 @@ class IndexKernel {
     return all;
   }
 
-  /// Adds up what `terms` gives at each index of the range.
-  Values accumulate(const char* name, const Range& range, std::size_t count,
-                    const std::function<Values(const Value&)>& terms) {
-    const tile::RunningSums<Value> sums{k_, count, zero_};
-    k_.loop(name, range, [&](const Value& index) { sums.add(terms(index)); });
-    return sums.get();
-  }
-
   /// The blocks that share a sum take its steps in turn.
   Values thread_sums(const std::vector<Output>& outputs) {
     const int tile = schedule_.sum_lanes * schedule_.sum_unroll;
@@ -141,15 +133,14 @@ class IndexKernel {
       return step_sums(outputs, begin);
 
     const std::size_t count = outputs.size() * schedule_.kept_vector;
-    const auto steps = [&](const Value& from, const Value& to) {
-      return accumulate("terms", {from, to, step}, count,
-                        [&](const Value& first) { return step_sums(outputs, first); });
-    };
-    const std::uint64_t most_steps = end.facts().max / tile / splits_.constant().value_or(1);
-    if (!is_float(zero_.type()) || most_steps <= kMostPlainAdditions) return steps(begin, end);
-    const Value run = step * kMostPlainAdditions;
-    return accumulate("runs", {begin, end, run}, count,
-                      [&](const Value& from) { return steps(from, min(from + run, end)); });
+    const bool is_long =
+        is_float(zero_.type()) && end.facts().max / tile / splits_.constant().value_or(1) > kMostPlainAdditions;
+    return tile::sum_in_runs(
+        k_, {begin, end, step}, is_long ? kMostPlainAdditions : 0, count, zero_, [&](const Range& steps) {
+          const tile::RunningSums<Value> sums{k_, count, zero_};
+          k_.loop("terms", steps, [&](const Value& first) { sums.add(step_sums(outputs, first)); });
+          return sums.get();
+        });
   }
 
   void store_vector(const Output& output, Values sums) {

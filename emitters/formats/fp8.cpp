@@ -23,7 +23,7 @@ class Fp8Decoder final : public Decoder {
   GroupPairs pairs(const WeightRow& row, const U32& member, Type /*type*/) const override {
     return [this, row, member](int group, const Words& bytes) {
       Words codes;
-      const Value raise = bf16_power_pair(exponent(Type::BF16));
+      const Value raise = bf16_power_pair(exponent(Type::BF16) - (is_rounded() ? 1 : 0));
       for (const int word : {0, 2, 4, 6}) {
         const Value pair = two_codes(bytes[word], bytes[word + 1], member, Type::BF16).reinterpret(Type::BF16x2);
         codes.emplace_back((pair * raise).reinterpret(Type::U32));
@@ -31,6 +31,9 @@ class Fp8Decoder final : public Decoder {
       return scales_ ? scale_pairs(codes, *scales_, row, group, member) : codes;
     };
   }
+
+  /// Whole weights that are rounded come halved, or those near the largest f32 would become infinite.
+  float pair_unit() const override { return is_rounded() ? 2 : 1; }
 
   Words fetch(const WeightRow& row, int group, const U32& /*member*/) const override {
     Words bytes = load_words(row.piece(group * kGroupColumns), 16);
@@ -46,6 +49,8 @@ class Fp8Decoder final : public Decoder {
  private:
   static constexpr int kMantissaBits = 3;
   static constexpr int kBias = 7;
+
+  bool is_rounded() const { return scales_ && scales_->element != model::Element::UE8M0; }
 
   // Pair `index` of the four in two words. Each byte is sign-extended to 16 bits and shifted until its mantissa meets
   // the float's:

@@ -13,6 +13,7 @@ namespace {
 using namespace dsl;
 
 constexpr int kRunsPerGroup = kGroupColumns / kRunColumns;
+constexpr int kWarpColumns = kWarpSize * kRunColumns;
 
 RunValues load_weights(const Decoder& decoder, const model::WeightFormat& format, const WeightRow& row,
                        const Run& run) {
@@ -41,12 +42,13 @@ RunValues load_weights(const Decoder& decoder, const model::WeightFormat& format
 }
 
 /// Sums `weight_rows` x `x_rows` dot products, each over one lane's runs. Rows past the end repeat the last one.
-tile::RunningSums<F32> multiply(Kernel& k, const LinearOperands& operands, const LinearProblem& problem,
-                                const PlainSchedule& schedule, const U32& first_weight_row, const Batch& batch,
-                                int plane) {
+std::vector<F32> multiply(Kernel& k, const LinearOperands& operands, const LinearProblem& problem,
+                          const PlainSchedule& schedule, const U32& first_weight_row, const Batch& batch, int plane,
+                          const Range& columns) {
   const auto decoder = make_decoder(problem.weight);
-  tile::RunningSums<F32> sums(k, schedule.x_rows * schedule.weight_rows);
-  k.loop("runs", {k.lane() * kRunColumns, operands.k, kWarpSize * kRunColumns}, [&](const U32& column) {
+  const tile::RunningSums<F32> sums(k, schedule.x_rows * schedule.weight_rows);
+
+  k.loop("columns", columns, [&](const U32& column) {
     const U32 valid = operands.run_length(column);
     const Run run{column / kGroupColumns, k.lane() % kRunsPerGroup, valid, decoder->traits().split_runs};
     std::vector<RunValues> weights(schedule.weight_rows);
@@ -66,7 +68,7 @@ tile::RunningSums<F32> multiply(Kernel& k, const LinearOperands& operands, const
     }
     sums.add(run_sums);
   });
-  return sums;
+  return sums.get();
 }
 
 }  // namespace
@@ -103,9 +105,13 @@ Launchable emit_plain(const model::Kernel& interface, const std::string& name, c
     std::vector<F32> mine(problem.planes());
     for (int plane = 0; plane < problem.planes(); ++plane) {
       k.phase("Multiply");
-      const tile::RunningSums<F32> running = multiply(k, operands, problem, schedule, first_weight_row, batch, plane);
+      const std::vector<F32> sums = tile::sum_in_runs<F32>(
+          k, {k.lane() * kRunColumns, operands.k, kWarpColumns},
+          problem.k.max > kWarpColumns * tile::kMostRoundedTerms ? tile::kMostRoundedTerms : 0,
+          schedule.x_rows * schedule.weight_rows, 0.0F, [&](const Range& columns) {
+            return multiply(k, operands, problem, schedule, first_weight_row, batch, plane, columns);
+          });
       k.phase("Sum across the warp; lane i keeps sum i");
-      const std::vector<F32> sums = running.get();
       for (std::size_t i = 0; i < sums.size(); ++i)
         mine[plane] = select(k.lane() == i, tile::reduce_lanes(sums[i], kWarpSize, tile::sum), mine[plane]);
     }

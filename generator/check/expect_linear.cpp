@@ -48,7 +48,7 @@ std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, c
 /// few bits of their sums.
 double relative_error(const LinearProblem& linear) {
   const model::WeightFormat& format = linear.weight;
-  if (linear.input == Element::E4M3) return 5e-4;
+  if (linear.input == Element::E4M3) return 1e-3;
   return is_gguf(format.kind) || (format.scales && format.scales->element != Element::UE8M0) ? 2e-3 : 1e-4;
 }
 

@@ -18,7 +18,7 @@ enum class Op : std::uint8_t {
   // Moves and conversions
   Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal, ParameterAddress, FromParameter, MapToBlock,
   // Arithmetic
-  Add, Sub, Mul, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
+  Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute,
@@ -36,7 +36,7 @@ enum class Op : std::uint8_t {
   // Synchronisation
   Barrier, WarpBarrier, FenceProxyAsync,
   MbarrierInit, MbarrierArrive, MbarrierArriveExpect, MbarrierTestWait, MbarrierTryWait,
-  MbarrierArriveInCluster, FenceMbarrierInit, ClusterArrive, ClusterWait,
+  MbarrierTryWaitInCluster, MbarrierArriveInCluster, FenceMbarrierInit, ClusterArrive, ClusterWait,
   GridWait, GridLaunchDependents,
   // Control
   Branch, Return,

@@ -123,6 +123,11 @@ U64 cache_policy() { return 0; }
 float add_f32(float a, float b) { return canonical(a + b); }
 float subtract_f32(float a, float b) { return canonical(a - b); }
 float multiply_f32(float a, float b) { return canonical(a * b); }
+float multiply_toward_zero(float a, float b) {
+  const double exact = double{a} * b;
+  const auto nearest = static_cast<float>(exact);
+  return canonical(std::abs(nearest) > std::abs(exact) ? std::nextafter(nearest, 0.0F) : nearest);
+}
 float divide_f32(float a, float b) { return canonical(a / b); }
 float fma_f32(float a, float b, float c) { return canonical(std::fma(a, b, c)); }
 double fma_f64(double a, double b, double c) { return std::fma(a, b, c); }
@@ -230,6 +235,7 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Add, Type::F32}, lanewise<add_f32>},
     {{Op::Sub, Type::F32}, lanewise<subtract_f32>},
     {{Op::Mul, Type::F32}, lanewise<multiply_f32>},
+    {{Op::MulTowardZero, Type::F32}, lanewise<multiply_toward_zero>},
     {{Op::Div, Type::F32}, lanewise<divide_f32>},
     {{Op::Fma, Type::F32}, lanewise<fma_f32>},
     {{Op::Min, Type::F32}, lanewise<min_f32>},

@@ -167,6 +167,7 @@ Block::Turn Block::execute(const Issue& issue) {
     case Op::MbarrierArriveInCluster:
     case Op::CopyAsyncArrive:         arrive(issue); break;
     case Op::MbarrierTestWait:
+    case Op::MbarrierTryWaitInCluster:
     case Op::MbarrierTryWait:         return test_mbarrier(issue);
     case Op::Barrier:                 return barrier(issue);
     case Op::ClusterArrive:

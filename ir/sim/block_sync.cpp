@@ -22,6 +22,7 @@ Block::Turn Block::barrier(const Issue& issue) {
     fail(Check::Deadlock, "expects {} threads at barrier {}, where others wait for {}", threads, index,
          barrier.expected_threads);
   }
+  ordering_.await_loads(warp.index);
   ordering_.meet(warp.index, issue.active);
   ordering_.release(warp.index, issue.active, barrier.arrivals);
   barrier.expected_threads = threads;
@@ -43,6 +44,7 @@ Block::Turn Block::cluster_barrier(const Issue& issue) {
   check_live_lanes(issue);
   ClusterBarrier& barrier = cluster_.barrier;
   if (issue.form.op == Op::ClusterArrive) {
+    ordering_.await_loads(issue.warp.index);
     ordering_.release(issue.warp.index, issue.active, barrier.arrivals());
     barrier.arrive(issue.warp.index);
   } else {
@@ -150,6 +152,7 @@ void Block::store_to_block(const Issue& issue) {
       check_in_phase(mbarrier);
       std::memcpy(receiver.shared_.write(site_, target, sizeof words, Writer::AsyncStore, mbarrier.end_of_this_phase()),
                   words.data(), sizeof words);
+      if (&receiver != this) mbarrier.note_remote_store();
       mbarrier.complete_bytes(sizeof words);
     });
   });
@@ -164,6 +167,9 @@ Block::Turn Block::test_mbarrier(const Issue& issue) {
       check_initialised(mbarrier);
       if (mbarrier.has_passed(issue.word(2, lane))) passed |= kLaneBit[lane];
     });
+    if ((lanes & passed) != 0 && mbarrier.published_remote_stores() && issue.form.op != Op::MbarrierTryWaitInCluster) {
+      fail(Check::Cluster, "waits for another block's st.async, but acquires only at the scope of its own block");
+    }
     ordering_.acquire(issue.warp.index, lanes & passed, mbarrier.published());
     if ((lanes & ~passed) != 0) issue.warp.awaited_address = address;
   });

@@ -50,7 +50,7 @@ void Mbarrier::advance_if_complete() {
   arrivals_.see(end_of_this_phase());
   published_ = arrivals_;
   missing_arrivals_ = count_;
-  ++phase_;
+  remote_stores_[++phase_ % 2] = false;
 }
 
 }  // namespace ptxgen::sim

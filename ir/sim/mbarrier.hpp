@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -28,6 +29,10 @@ class Mbarrier {
   Clock& arrivals() { return arrivals_; }
   const Clock& published() const { return published_; }
 
+  /// A wait sees what other blocks stored only if it has the cluster's scope.
+  void note_remote_store() { remote_stores_[phase_ % 2] = true; }
+  bool published_remote_stores() const { return remote_stores_[(phase_ + 1) % 2]; }
+
   void arrive(std::uint32_t expected_bytes);
   void complete_bytes(std::uint32_t bytes);
   bool has_passed(std::uint32_t parity) const;
@@ -46,6 +51,7 @@ class Mbarrier {
   std::uint32_t missing_arrivals_;
   std::int64_t missing_bytes_ = 0;  ///< Negative while copies are ahead of their announcement.
   std::int32_t phase_ = 0;
+  std::array<bool, 2> remote_stores_{};  ///< By the parity of the phase.
   Clock arrivals_;
   Clock published_;
 };

@@ -65,6 +65,7 @@ void Ordering::release(int warp, LaneMask lanes, Clock& into) {
     into.see(now(thread));
     into.see({first_copy_stream() + thread, copies_awaited_[thread]});
   });
+  into.see({first_load_stream() + warp, warps_[warp].loads_returned});
   ++warps_[warp].time;
 }
 
@@ -115,7 +116,7 @@ void Ordering::fence_proxy(int warp, LaneMask lanes) {
     });
     assign(warp, sharing, std::move(clock));
   });
-  ++warps_[warp].time;
+  await_loads(warp);
 }
 
 }  // namespace ptxgen::sim

@@ -62,6 +62,11 @@ class Ordering {
     return clocks_[thread]->has_seen({fenced_agent(event.agent), event.time});
   }
 
+  /// Whether the thread knows that the loads which a warp issued at that time have returned.
+  bool loads_have_returned(int warp, std::int32_t time, int thread) const {
+    return warp == thread / kLanes ? time <= warps_[warp].loads_returned
+                                   : clocks_[thread]->has_seen({first_load_stream() + warp, time});
+  }
   /// Whether a barrier has since ordered all that the warp did at that time before all that it does now.
   bool warp_has_met_since(int warp, std::int32_t time) const { return time <= warps_[warp].last_met; }
 
@@ -80,16 +85,19 @@ class Ordering {
   void meet(int warp, LaneMask lanes, Event awaited = {});
   void await(int warp, LaneMask lanes, Event event);
   void await_copies(int warp, LaneMask lanes);
+  /// A proxy fence and a block's barrier wait for the warp's loads of shared memory. An mbarrier's arrival does not.
+  void await_loads(int warp) { warps_[warp].loads_returned = warps_[warp].time++; }
   void await_grid(int warp, LaneMask lanes) { await(warp, lanes, kGridWait); }
   void fence_proxy(int warp, LaneMask lanes);
 
  private:
-  // The agents, in order: the grid wait, threads, their copy streams, the fenced pasts of both, and added ones,
-  // each followed by its fenced past.
+  // The agents, in order: the grid wait, threads, their copy streams, the fenced pasts of both, warps' loads, and
+  // added ones, each followed by its fenced past.
   static constexpr Event kGridWait{0, 1};
   static constexpr int kFirstThread = 1;
   int first_copy_stream() const { return kFirstThread + threads_; }
-  int first_added() const { return kFirstThread + 4 * threads_; }
+  int first_load_stream() const { return kFirstThread + 4 * threads_; }
+  int first_added() const { return first_load_stream() + threads_ / kLanes; }
   int fenced_agent(int agent) const { return agent < first_added() ? agent + 2 * threads_ : agent + 1; }
 
   /// Lanes of a warp share their times, which advance whenever some of them publish.
@@ -97,6 +105,7 @@ class Ordering {
     std::int32_t time = 1;
     std::int32_t copy_time = 1;
     std::int32_t last_met = 0;
+    std::int32_t loads_returned = 0;
   };
 
   /// Calls `visit(lanes, clock)` once for each distinct clock among the lanes.

@@ -85,7 +85,7 @@ std::byte* SharedMemory::write(Site site, std::uint32_t address, std::uint32_t b
     if (cell.writer == Writer::Mbarrier || !ordering_.precedes(cell.written, site.thread)) {
       refuse_unordered(index, verb);
     }
-    if (cell.reading_warps != 0) check_reads_are_over(index, site.thread, verb);
+    if (cell.reading_warps != 0) check_reads_are_over(index, site.thread, writer, verb);
     if (writer == Writer::BulkCopy && (cell.writer == Writer::Store || cell.writer == Writer::AsyncStore)) {
       check_fenced(index, site.thread, verb);
     }
@@ -122,11 +122,18 @@ void SharedMemory::refuse_unordered(std::uint32_t cell, const char* verb) const 
   }
 }
 
-void SharedMemory::check_reads_are_over(std::uint32_t cell, int thread, const char* verb) {
+void SharedMemory::check_reads_are_over(std::uint32_t cell, int thread, Writer writer, const char* verb) {
   const auto check = [&](const Access& read) {
-    if (ordering_.precedes(read.event, thread)) return;
-    fail(Check::Race, "{} shared offset {} in a race with the load by {} at line {}", verb, cell << cell_shift_,
-         ordering_.describe(read.site.thread), read.site.line);
+    const int reader = read.site.thread;
+    if (!ordering_.precedes(read.event, thread)) {
+      fail(Check::Race, "{} shared offset {} in a race with the load by {} at line {}", verb, cell << cell_shift_,
+           ordering_.describe(reader), read.site.line);
+    }
+    if (writer == Writer::BulkCopy && !ordering_.loads_have_returned(reader / kLanes, read.event.time, thread)) {
+      fail(Check::ProxyFence,
+           "{} shared offset {} while the load by {} at line {} may be in flight, with no fence.proxy.async after it",
+           verb, cell << cell_shift_, ordering_.describe(reader), read.site.line);
+    }
   };
   for (std::uint32_t warps = cells_[cell].reading_warps; warps != 0; warps &= warps - 1) {
     const int warp = std::countr_zero(warps);

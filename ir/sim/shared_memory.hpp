@@ -66,7 +66,7 @@ class SharedMemory {
   };
 
   [[noreturn]] void refuse_unordered(std::uint32_t cell, const char* verb) const;
-  void check_reads_are_over(std::uint32_t cell, int thread, const char* verb);
+  void check_reads_are_over(std::uint32_t cell, int thread, Writer writer, const char* verb);
   void check_async_reads_are_over(std::uint32_t offset, std::uint32_t bytes, int thread, const char* verb);
   void check_written(std::uint32_t cell, int thread) const;
   void check_fenced(std::uint32_t cell, int thread, const char* verb) const;

@@ -72,7 +72,7 @@ void ClusterSum::add(const U32& team, const U32& warp, const Values& values,
   const U32 round = round_ ? U32{round_->get()} : U32{0}, inbox = round % 2;
   send(inbox, team, warp, values);
   k_.when((warp % k_.cluster() == k_.rank_in_cluster()) & (team == 0), [&] {
-    wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2);
+    wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2, Scope::Cluster);
     use(received_sums(inbox, warp));
     if (!round_) return;
     // One thread of the block readies this inbox for the round after the next.

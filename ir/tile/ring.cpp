@@ -86,8 +86,9 @@ Ring::Slot Ring::slot(const U32& index) const {
           regions.empty.in(memory_).at(index, kBarrierBytes)};
 }
 
-void wait_for_phase(Kernel& k, const char* name, const Ptr& barrier, const U32& parity) {
-  const ptx::Opcode test{k.has({Op::MbarrierTryWait}) ? Op::MbarrierTryWait : Op::MbarrierTestWait};
+void wait_for_phase(Kernel& k, const char* name, const Ptr& barrier, const U32& parity, Scope scope) {
+  const Op in_block = k.has({Op::MbarrierTryWait}) ? Op::MbarrierTryWait : Op::MbarrierTestWait;
+  const ptx::Opcode test{scope == Scope::Cluster ? Op::MbarrierTryWaitInCluster : in_block};
   k.repeat_until(name, [&] { return k.emit(test, {barrier.address(), parity})[0]; });
 }
 
@@ -137,6 +138,8 @@ void Ring::drain(const std::function<void(const Ptr&)>& read) const {
   const Slot next = slot(index);
   wait_for_phase(k_, "until_full", next.full, lap_parity_.get());
   read(next.memory);
+  // An arrival does not wait for loads in flight, and a bulk copy could overwrite what they have yet to read.
+  if (shape_.bulk_copies) k_.emit({Op::FenceProxyAsync});
   release(next.empty, true);
   advance(index, shape_.teams);
 }

@@ -14,8 +14,12 @@ namespace ptxgen::tile {
 
 inline constexpr int kBarrierBytes = 8;
 
+/// Whose stores a wait must show.
+enum class Scope : std::uint8_t { Block, Cluster };
+
 /// Waits, in a loop that is labelled `name`, until the mbarrier's phase of that parity is complete.
-void wait_for_phase(dsl::Kernel& k, const char* name, const dsl::Ptr& barrier, const dsl::U32& parity);
+void wait_for_phase(dsl::Kernel& k, const char* name, const dsl::Ptr& barrier, const dsl::U32& parity,
+                    Scope scope = Scope::Block);
 
 struct RingShape {
   int stages = 2;
@@ -120,7 +124,8 @@ class Ring {
   dsl::Var lap_parity_;
 };
 
-/// A consumer warp whose reads are asynchronous, so that it still holds one stage when it takes the next.
+/// A consumer warp whose reads are asynchronous, so that it still holds one stage when it takes the next. Only
+/// warpgroup MMAs may read what bulk copies brought, and they must have been waited for before a stage is freed.
 class RingReader {
  public:
   explicit RingReader(const Ring& ring) : ring_(ring), newest_(ring.k_, 0), earlier_(ring.k_, 0) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <span>
 #include <vector>
 
@@ -37,5 +38,25 @@ class RunningSums {
  private:
   std::vector<dsl::Var> variables_;
 };
+
+/// A float sum errs in proportion to its length if all its additions round the same way. These many terms keep that
+/// within 5e-4. Tensor cores truncate, and before Hopper twice as much.
+inline constexpr int kMostWarpgroupTerms = 1 << 15;
+inline constexpr int kMostWarpTerms = kMostWarpgroupTerms / 2;
+inline constexpr int kMostRoundedTerms = 1 << 12;
+
+/// The `count` sums that `sum_over` gives for `steps`. Unless `run_steps` is 0, it gets only that many steps at a time,
+/// and the sums of those runs are added.
+template <class Sum>
+std::vector<Sum> sum_in_runs(dsl::Kernel& k, const dsl::Range& steps, int run_steps, std::size_t count, const Sum& zero,
+                             const std::invocable<dsl::Range> auto& sum_over) {
+  if (run_steps == 0) return sum_over(steps);
+  const dsl::Value run = steps.step * run_steps;
+  const RunningSums<Sum> totals{k, count, zero};
+  k.loop("runs", {steps.begin, steps.end, run}, [&](const dsl::Value& first) {
+    totals.add(sum_over(dsl::Range{first, min(first + run, steps.end), steps.step}));
+  });
+  return totals.get();
+}
 
 }  // namespace ptxgen::tile

@@ -28,6 +28,14 @@ Sabotage unguarded(Op op) {
   };
 }
 
+/// Consumers free a stage with no fence after their loads. The fence that follows the barriers' set-up stays.
+void release_early(ptx::Entry& entry) {
+  for (std::size_t i = entry.body.size() - 1; i-- > 0;) {
+    if (is(entry.body[i], Op::FenceProxyAsync) && is(entry.body[i + 1], Op::WarpBarrier))
+      entry.body.erase(entry.body.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+}
+
 /// Each wait at a ring, whose loop has this label, gives up after one look.
 Sabotage impatient(std::string_view label) {
   return [=](ptx::Entry& entry) {
@@ -80,6 +88,14 @@ TEST_CASE("the wide skeleton is caught without its fences, waits or guards") {
                 {without(Op::WarpgroupFence), "no wgmma.fence"},
                 {impatient("until_full"), "without waiting"},
                 {unguarded(Op::StoreGlobal), "out of bounds"}});
+}
+
+TEST_CASE("a ring that frees a stage while loads of it are in flight is caught") {
+  const Problem few = linear("q4_k", "bf16", 3, 100, 1024), many = linear("f16", "f32", 16, 64, 512);
+  const emitters::SkinnySchedule skinny{.x_rows = 4, .k_warps = 2, .stages = 2, .panel_bands = 2};
+  const emitters::WideSchedule wide{.columns = 32, .groups = 1, .x_stages = 2};
+  check_caught(few, emit(few, target("sm_90a"), {{3, skinny}}), {{release_early, "may be in flight"}});
+  check_caught(many, emit(many, target("sm_90a"), {{16, wide}}), {{release_early, "may be in flight"}});
 }
 
 TEST_CASE("a transpose is caught without its barrier or guards") {

@@ -8,6 +8,7 @@
 #include "emitters/einsum/memory_units.hpp"
 #include "emitters/formats/scalars.hpp"
 #include "emitters/problem.hpp"
+#include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -116,12 +117,13 @@ void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule
   const Element sum = sum_element(geometry.a.element);
   if (sum != Element::F32 && sum != Element::F64) return;
   const bool halves = multiplies_halves(schedule.atom);
-  const std::int64_t run_of_floats = sum == Element::F32 ? 2048 : 8192, run = halves ? 1 << 16 : run_of_floats;
+  const int run_of_halves = schedule.atom == Atom::Warpgroup ? tile::kMostWarpgroupTerms : tile::kMostWarpTerms;
+  const std::int64_t run_of_floats = sum == Element::F32 ? 2048 : 8192, run = halves ? run_of_halves : run_of_floats;
   const auto most = static_cast<double>(run * schedule.splits);
   const Size terms = points(program.summed);
   if (terms.max() <= most) return;
   // A second set of sums would halve the tiles of tensor cores, for sizes that are unlikely.
-  if (halves && 16 * terms.typical() <= most) {
+  if (halves && 4 * terms.typical() <= most) {
     geometry.most_terms = run * schedule.splits;
   } else {
     geometry.run_steps = static_cast<int>(run) / volume(schedule.depth);

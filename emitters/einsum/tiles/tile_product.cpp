@@ -79,11 +79,9 @@ TileProduct::RunningSums TileProduct::zeros() const {
 }
 
 TileProduct::Sums TileProduct::multiply(const Range& steps) const {
-  if (geometry_.run_steps == 0) return multiply_run(steps);
-  const RunningSums totals = zeros();
-  k_.loop("runs", {steps.begin, steps.end, geometry_.run_steps},
-          [&](const U32& first) { totals.add(multiply_run({first, min(first + geometry_.run_steps, steps.end)})); });
-  return totals.get();
+  return tile::sum_in_runs(k_, steps, geometry_.run_steps, rows_.size() * columns_.size(),
+                           Value::from_bits(register_type(geometry_.a.element), 0),
+                           [&](const Range& run) { return multiply_run(run); });
 }
 
 TileProduct::Sums TileProduct::multiply_run(const Range& steps) const {

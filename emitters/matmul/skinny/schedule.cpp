@@ -8,6 +8,7 @@
 
 #include "emitters/matmul/batch.hpp"
 #include "emitters/matmul/scale_stream.hpp"
+#include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -181,6 +182,7 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (target.sm < 80) return "the target has no asynchronous copies";
   if (problem.input == Element::E4M3) return "x is e4m3";
   if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
+  if (problem.k.max > kStepColumns * tile::kMostRoundedTerms) return "k is too long for one running sum";
   if (align < kPiece) return "pointers are not 16-byte aligned";
   if (!is_gguf(problem.weight.kind) && bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
     return "rows of weights are not 16-byte aligned";

@@ -4,6 +4,10 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
+/// Scales of weights are lowered by this, and the totals raised again. Where their product with a scale of x still
+/// overflows, so does the result, since no sum of E4M3 products lies between 0 and 2^-18.
+constexpr float kScaleHeadroom = 0x1p-20F;
+
 U32 first_row_of(const WideSchedule& schedule, const U32& warp, int row_tile) {
   return (warp / tile::kGroupWarps * schedule.row_tiles + row_tile) * tile::kGroupRows +
          warp % tile::kGroupWarps * tile::kMmaRows;
@@ -23,7 +27,7 @@ WideProduct::WideProduct(Kernel& k, const WidePlan& plan, const LinearOperands& 
       warp_(warp),
       lane_(k.lane()) {}
 
-TileSums WideProduct::multiply(const WideTask& task) const {
+Sums WideProduct::multiply_run(const WideTask& task) const {
   Totals totals;
   while (std::ssize(totals) < geometry_.sum_tiles) totals.emplace_back(k_, schedule_.columns / 2);
   switch (geometry_.product) {
@@ -40,14 +44,23 @@ TileSums WideProduct::multiply(const WideTask& task) const {
       by_warps(task, totals);
       break;
   }
-  const float unit = decoder_->pair_unit();
+  Sums sums;
+  for (const RunningSums& row_tile : totals) std::ranges::copy(row_tile.get(), std::back_inserter(sums));
+  return sums;
+}
+
+TileSums WideProduct::multiply(WideTask task) const {
+  const int count = schedule_.columns / 2;
+  Sums all = tile::sum_in_runs<F32>(k_, Range{task.steps}, geometry_.run_steps, geometry_.sum_tiles * count, 0.0F,
+                                    [&](const Range& run) {
+                                      task.steps = run;
+                                      return multiply_run(task);
+                                    });
+  const float unit = geometry_.scales_sums ? 1 / kScaleHeadroom : (geometry_.bytes() ? 1 : decoder_->pair_unit());
+  // Adding zero keeps a negative unit from making zeros negative.
+  for (F32& sum : all) sum = unit == 1 ? sum : F32{fma(sum, unit, 0.0F)};
   TileSums sums;
-  for (const RunningSums& row_tile : totals) {
-    for (F32& sum : sums.emplace_back(row_tile.get())) {
-      // Adding zero keeps a negative unit from making zeros negative.
-      if (unit != 1) sum = fma(sum, unit, 0.0F);
-    }
-  }
+  for (auto first = all.begin(); first != all.end(); first += count) sums.emplace_back(first, first + count);
   return sums;
 }
 
@@ -71,14 +84,22 @@ void WideProduct::with_weights(const WideTask& task, const U32& step,
 
 WideProduct::ScalePair WideProduct::row_scales(const RowPair& rows, int span) const {
   const int column = span * geometry_.span_columns;
-  return {decoder_->scaling(rows[0], column).scale, decoder_->scaling(rows[1], column).scale};
+  return {weight_scale(rows[0], column), weight_scale(rows[1], column)};
+}
+
+F32 WideProduct::weight_scale(const WeightRow& row, int column) const {
+  return decoder_->scaling(row, column).scale * (geometry_.scales_sums ? kScaleHeadroom : 1.0F);
+}
+
+F32 WideProduct::joint_scale(const F32& a, const F32& b) {
+  return a.constant() || b.constant() ? a * b : compute({ptx::Op::MulTowardZero, Type::F32}, {a, b});
 }
 
 Sums WideProduct::add_scaled(Sums totals, const Sums& sums, const ScalePair& of_rows,
                              const std::vector<F32>& of_columns) {
   for (std::size_t i = 0; i < totals.size(); ++i) {
     const F32 of_column = of_columns.empty() ? F32{1.0F} : of_columns[i / 4 * 2 + i % 2];
-    totals[i] = fma(sums[i], of_rows[i / 2 % 2] * of_column, totals[i]);
+    totals[i] = fma(sums[i], joint_scale(of_rows[i / 2 % 2], of_column), totals[i]);
   }
   return totals;
 }

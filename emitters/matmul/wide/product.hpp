@@ -32,13 +32,16 @@ class WideProduct {
               const XTiles& x, const Rings& rings, const dsl::U32& warp);
 
   /// Drains the task's steps from both rings.
-  TileSums multiply(const WideTask& task) const;
+  TileSums multiply(WideTask task) const;
 
  private:
   using Totals = std::vector<RunningSums>;   ///< By row tile.
   using RowPair = std::array<WeightRow, 2>;  ///< A lane's rows quad and quad + 8.
   using Rows = std::vector<RowPair>;         ///< By row tile.
   using ScalePair = std::array<dsl::F32, 2>;
+
+  /// The sums of all row tiles, one after another.
+  Sums multiply_run(const WideTask& task) const;
 
   // In product_decoded.cpp
   void by_warpgroups(const WideTask& task, const Totals& totals) const;
@@ -60,6 +63,9 @@ class WideProduct {
   void with_weights(const WideTask& task, const dsl::U32& step,
                     const std::function<void(const dsl::Ptr& stage, const Rows& rows)>& body) const;
 
+  dsl::F32 weight_scale(const WeightRow& row, int column) const;
+  /// The product of two scales, which stays finite, so that zero codes give zeros under any scales.
+  static dsl::F32 joint_scale(const dsl::F32& a, const dsl::F32& b);
   ScalePair row_scales(const RowPair& rows, int span) const;
 
   /// `totals` plus the sums of a span, times the scales of their rows and of their columns, if those have any.

@@ -93,9 +93,10 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
       x = x_reader.take();
     });
     const TileDescriptor a = group_rows(x), b{weights};
-    const F32 w_scale = decoder_->scaling(weights_.row(weights, task, step, 0, 0, 0), 0).scale;
+    const F32 w_scale = weight_scale(weights_.row(weights, task, step, 0, 0, 0), 0);
     for (int row_tile = 0; row_tile < schedule_.row_tiles; ++row_tile) {
-      const Sums of_rows{x_scales.of(step, 2 * row_tile) * w_scale, x_scales.of(step, 2 * row_tile + 1) * w_scale};
+      const Sums of_rows{joint_scale(x_scales.of(step, 2 * row_tile), w_scale),
+                         joint_scale(x_scales.of(step, 2 * row_tile + 1), w_scale)};
       mma_.wait(0);
       if (row_tile == 0) {
         x_reader.free_earlier();

@@ -6,6 +6,7 @@
 #include "emitters/formats/decoder.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/panels.hpp"
+#include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -36,6 +37,13 @@ bool has_far_tokens(const LinearProblem& problem) {
   const std::int64_t stride =
       std::max(problem.x_stride.value_or(problem.k.max), problem.y_stride.value_or(problem.n.max));
   return stride + kShuffledColumns > kMostPitch / kMostElementBytes / problem.slots();
+}
+
+/// Whether the bound on accuracy is ten times the tightest, or more.
+bool has_loose_bound(const LinearProblem& problem) {
+  const auto& scales = problem.weight.scales;
+  return problem.input == Element::E4M3 || is_gguf(problem.weight.kind) ||
+         (scales && scales->element != Element::UE8M0);
 }
 
 /// A step has 128 bytes of a row; or of GGUF blocks 256 columns, if a box has room for them.
@@ -75,6 +83,10 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
   const bool long_values = problem.input == Element::F32 || (problem.input == Element::F16 && prepared);
   halves = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
+
+  run_columns = product == Product::Warps ? tile::kMostWarpTerms : tile::kMostWarpgroupTerms;
+  if (f16_in_parts) run_columns /= 2;
+  if (has_loose_bound(problem)) run_columns *= 4;
 
   step_columns = step_columns_of(problem.weight.kind);
   step_bytes = bytes_of(weight.codes, step_columns);

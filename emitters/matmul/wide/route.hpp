@@ -33,9 +33,10 @@ struct WideRoute {
   bool scales_sums;
   int span_columns;
 
-  bool prepared;  ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
-  bool gathered;  ///< Lanes copy x, row by row.
-  int halves;     ///< 2 if each prepared row is a high and a low one, which then follow each other.
+  bool prepared;    ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
+  bool gathered;    ///< Lanes copy x, row by row.
+  int halves;       ///< 2 if each prepared row is a high and a low one, which then follow each other.
+  int run_columns;  ///< The most that one running sum may take, and stay within the bound on accuracy.
   int step_columns;
   int step_bytes;   ///< Of a row of weights.
   int tile_bytes;   ///< What that takes in a stage.

@@ -19,13 +19,20 @@ int decoding_registers(const LinearProblem& problem, const WideSchedule& schedul
   return plane->columns % kGroupColumns == 0 ? 8 : 32;
 }
 
+/// The steps of a run, or 0 if a task needs only one.
+int run_steps_of(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
+  const int steps = route.run_columns / route.step_columns;
+  return ceil_div(ceil_div(problem.k.max, route.step_columns), schedule.splits * schedule.teams) > steps ? steps : 0;
+}
+
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
   const int sums = schedule.columns / 2, tiles = schedule.row_tiles * problem.planes();
-  if (route.bytes()) return (tiles + 1) * sums + 40;
-  if (route.product == WideRoute::Product::Halves) return tiles * sums + 40;
-  if (route.scales_sums) return tiles * (2 * sums + 16) + 76;
-  return tiles * (sums + decoding_registers(problem, schedule)) + (route.hopper ? 60 : 76);
+  const int totals = tiles * sums * (run_steps_of(problem, route, schedule) != 0 ? 2 : 1);
+  if (route.bytes()) return totals + sums + 40;
+  if (route.product == WideRoute::Product::Halves) return totals + 40;
+  if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
+  return totals + tiles * decoding_registers(problem, schedule) + (route.hopper ? 60 : 76);
 }
 
 /// Lanes that copy keep addresses, which tensor copies do not need.
@@ -147,6 +154,7 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
       threads((consumers * schedule.teams + tile::kGroupWarps) * dsl::kWarpSize),
       planes(problem.planes()),
       sum_tiles(schedule.row_tiles * planes),
+      run_steps(run_steps_of(problem, route, schedule)),
       stored(schedule.splits_in_workspace() ? Element::F32 : problem.output),
       w_tile{schedule.swapped ? schedule.columns : schedule.mma_rows(), tile_bytes},
       x_box{schedule.swapped ? schedule.mma_rows() : schedule.columns, kSwizzleBytes},

@@ -68,6 +68,7 @@ struct WideGeometry : WideRoute {
   int threads;
   int planes;
   int sum_tiles;          ///< Of a group: its row tiles, for each plane.
+  int run_steps;          ///< After so many, sums are set aside and start afresh; 0 if they never are.
   int y_rows;             ///< In a tile.
   model::Element stored;  ///< What the sums are stored as.
 

@@ -190,6 +190,7 @@ TEST_CASE("st.async") {
               {{"wait:", "ld.shared.b32 %r30, [%r1+16]; wait:", "without waiting for the st.async"},
                {"send:", "st.shared.b32 [%r2+16], %r0; send:", "writes shared offset 16 without waiting"},
                {"barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;", "bar.sync 0, 64;", "initialis"},
+               {".acquire.cluster", "", "only at the scope of its own block"},
                {"@%p10 ret;", "ret;", "exited"},
                {"%r20, 3;", "%r20, 4;", "in flight"},
                {"%r13, %r1, %r20;", "%r13, %r1, 0;", "but signals an mbarrier of rank 0"},
@@ -206,7 +207,7 @@ TEST_CASE("what st.async wrote needs a proxy fence before a tensor store reads i
       barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;
       mapa.shared::cluster.u32 %r11, %r1, %r10;
       st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%r11], {%r0, %r0, %r0, %r0}, [%r11+16];
-      wait: mbarrier.try_wait.parity.shared::cta.b64 %p11, [%r1+16], 0;
+      wait: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 %p11, [%r1+16], 0;
       @!%p11 bra wait;
       fence.proxy.async.shared::cta;
       cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [%rd5, {%r12, %r10}], [%r1];

@@ -292,7 +292,7 @@ send:
   @%p10 ret;
   @%p0 mbarrier.arrive.expect_tx.shared::cta.b64 _, [%r1], {bytes};
 wait:
-  mbarrier.try_wait.parity.shared::cta.b64 %p11, [%r1], 0;
+  mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 %p11, [%r1], 0;
   @!%p11 bra wait;
   mul.wide.u32 %rd10, %r10, {bytes}; add.u64 %rd10, %rd10, %rd3;
   mov.b32 %r14, 0;
