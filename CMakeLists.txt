@@ -13,7 +13,6 @@ include(CMakeDependentOption)
 option(PTXGEN_GENERATOR "Build the ptxgen program, libptxgen and the simulator, besides the runtime" ON)
 cmake_dependent_option(PTXGEN_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL} PTXGEN_GENERATOR OFF)
 option(PTXGEN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
-option(PTXGEN_BATCHES "Compile files in batches, which is faster unless you edit them" ON)
 option(PTXGEN_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -29,11 +28,11 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# A parent's choice of these would mix private names, or hide the C API.
+# A parent's unity build would mix the files' private names.
 set(CMAKE_UNITY_BUILD OFF)
-if(CMAKE_CXX_VISIBILITY_PRESET)
-  set(CMAKE_CXX_VISIBILITY_PRESET default)
-endif()
+# A plug-in that links a static library exports the C API from it, and none of the C++ behind it.
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # A parent may have its own copies.
 if(NOT TARGET fmt::fmt-header-only)
@@ -48,9 +47,24 @@ find_package(Threads REQUIRED)
 # g++ 12 gives false -Wrestrict warnings for std::string.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${PTXGEN_WERROR}>:-Werror>)
-if(PTXGEN_BATCHES)
-  include(generator/cmake/batches.cmake)
-endif()
+# -O3 takes half as long again to compile, and runs no faster. Sections let the linker drop what the C API does not reach.
+add_compile_options($<$<CONFIG:Release>:-O2> -ffunction-sections -fdata-sections)
+
+# ptxgen_precompile(<target>) makes a precompiled header, for other targets with the same options to reuse.
+function(ptxgen_precompile target)
+  set(stem ${PROJECT_SOURCE_DIR}/generator/cmake/precompiled)
+  add_library(${target} OBJECT ${stem}.cpp)
+  target_precompile_headers(${target} PRIVATE ${stem}.hpp)
+  target_link_libraries(${target} PRIVATE fmt::fmt-header-only)
+endfunction()
+
+function(ptxgen_reuse_precompiled target precompiled)
+  target_precompile_headers(${target} REUSE_FROM ${precompiled})
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${precompiled}>)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
+endfunction()
+
+ptxgen_precompile(ptxgen_precompiled)
 
 # Lets `target` and its users include the current folder by its path from the root, as in "ir/ptx/module.hpp".
 # The root itself is on no include path, so including a folder that a target does not link fails to compile.
@@ -68,6 +82,7 @@ function(ptxgen_library target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_library(${target} STATIC ${arg_SOURCES})
   target_link_libraries(${target} PUBLIC ${arg_LINKS})
+  ptxgen_reuse_precompiled(${target} ptxgen_precompiled)
   ptxgen_expose_folder(${target})
 endfunction()
 
@@ -77,7 +92,7 @@ function(ptxgen_shared_library static name)
   set(target ${static}_shared)
   set(exports ${PROJECT_SOURCE_DIR}/runtime/exports.map)
   add_library(${target} SHARED)
-  foreach(part ${static} ${ARGN})
+  foreach(part ${static} ${ARGN} ptxgen_precompiled)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${part}>)
   endforeach()
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)

@@ -4,15 +4,16 @@ foreach(language C CXX)
   string(APPEND CMAKE_${language}_FLAGS " -g1 -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all")
 endforeach()
 
-# Elsewhere, optimising the checks takes longer than it saves.
+# Elsewhere, optimising the checks takes longer than it saves. Optimised files cannot use the precompiled header.
 cmake_language(DEFER CALL target_compile_options ptxgen_sim PRIVATE -O2)
 cmake_language(DEFER CALL target_compile_options ptxgen_ptx PRIVATE -O1)
 cmake_language(DEFER CALL target_compile_options ptxgen_dsl PRIVATE -O1)
+cmake_language(DEFER CALL set_target_properties ptxgen_sim ptxgen_ptx ptxgen_dsl PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 cmake_language(DEFER CALL set_source_files_properties generator/check/codec.cpp generator/check/contraction.cpp
                generator/check/einsum_reference.cpp generator/check/expect_linear.cpp
-               TARGET_DIRECTORY ptxgen_generator PROPERTIES COMPILE_OPTIONS -O2)
+               TARGET_DIRECTORY ptxgen_generator PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
-# The system's compiled fmt spares each file the making of its own.
+# The system's compiled fmt spares those files the making of their own.
 find_library(PTXGEN_FMT_LIBRARY fmt REQUIRED)
 add_library(fmt::fmt-header-only INTERFACE IMPORTED)
 target_link_libraries(fmt::fmt-header-only INTERFACE ${PTXGEN_FMT_LIBRARY})

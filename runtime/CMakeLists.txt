@@ -1,6 +1,3 @@
-# The first two let the linker drop what the C API does not reach, and the last lets calls be inlined in spite of -fPIC.
-add_compile_options(-ffunction-sections -fdata-sections -fno-semantic-interposition)
-
 add_subdirectory(model)
 
 # The model's objects are archived too, so that users link one file.
@@ -10,7 +7,6 @@ ptxgen_library(ptxgen_runtime
           c_api/linears.cpp c_api/weights.cpp context.cpp device_memory.cpp driver.cpp module.cpp
           prepared_kernel.cpp target_choice.cpp tensor_map.cpp $<TARGET_OBJECTS:ptxgen_model>
   LINKS Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(ptxgen_runtime PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
 target_include_directories(ptxgen_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 ptxgen_shared_library(ptxgen_runtime ptxgen_runtime ptxgen_model)

@@ -10,8 +10,7 @@ constexpr cu::Address kPageBytes = 2 << 20;
 
 }  // namespace
 
-// Its caller is flattened, and would otherwise take in all of fmt when the two are compiled together.
-[[gnu::noinline]] std::optional<std::string> Reach::obstacle(cu::Address address, const Capture& capture) const {
+std::optional<std::string> Reach::obstacle(cu::Address address, const Capture& capture) const {
   const cu::Address last_byte = address | (kPageBytes - 1);
   std::atomic<cu::Address>& remembered = reached_pages_[address / kPageBytes % reached_pages_.size()];
   if (remembered.load(std::memory_order_relaxed) == last_byte) return std::nullopt;

@@ -2,11 +2,17 @@ find_package(doctest REQUIRED)
 
 ptxgen_library(ptxgen_test_main SOURCES main.cpp LINKS doctest::doctest)
 
+# The tests' work is in the libraries, and optimising their assertions would only slow the build.
+ptxgen_precompile(ptxgen_test_precompiled)
+target_compile_options(ptxgen_test_precompiled PRIVATE -O0 -fPIC)
+
 # ptxgen_test(<name> SOURCES <file>... [LINKS <target>...]) adds the program tests/bin/<name> and runs it under CTest.
 function(ptxgen_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ptxgen_test_main ${arg_LINKS})
+  target_compile_options(${name} PRIVATE -O0 -fPIC)
+  ptxgen_reuse_precompiled(${name} ptxgen_test_precompiled)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)

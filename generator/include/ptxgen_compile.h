@@ -8,6 +8,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 /* Gives the same files as `ptxgen generate`. `spec` is JSON text, and `bytes` its length without any terminator. */
 ptxgen_status ptxgen_compile(const char* spec, size_t bytes, ptxgen_bundle** bundle);
@@ -16,6 +17,7 @@ ptxgen_status ptxgen_compile(const char* spec, size_t bytes, ptxgen_bundle** bun
  * and leaves other files alone. If a file cannot be written, nothing changes. */
 ptxgen_status ptxgen_bundle_save(const ptxgen_bundle* bundle, const char* folder);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

@@ -16,6 +16,13 @@
 extern "C" {
 #endif
 
+typedef struct ptxgen_bundle ptxgen_bundle;
+typedef struct ptxgen_kernel ptxgen_kernel; /* lives as long as its bundle, as do the strings that describe it */
+typedef struct ptxgen_bank ptxgen_bank;
+typedef struct CUstream_st* ptxgen_stream; /* the same type as CUstream and cudaStream_t */
+
+#pragma GCC visibility push(default)
+
 /* Below 100 the caller's input is at fault; from 100, the device or the system. Later releases may add values. */
 typedef int32_t ptxgen_status;
 enum {
@@ -40,11 +47,6 @@ enum {
 
 /* The cause and the remedy of this thread's last failure. Never null; valid until the thread's next call. */
 const char* ptxgen_last_error(void);
-
-typedef struct ptxgen_bundle ptxgen_bundle;
-typedef struct ptxgen_kernel ptxgen_kernel; /* lives as long as its bundle, as do the strings that describe it */
-typedef struct ptxgen_bank ptxgen_bank;
-typedef struct CUstream_st* ptxgen_stream; /* the same type as CUstream and cudaStream_t */
 
 /* Bundles. These need no GPU. */
 
@@ -297,6 +299,7 @@ ptxgen_status ptxgen_counters_read(ptxgen_counters* counters);
 ptxgen_status ptxgen_counters_route(size_t index, ptxgen_route_counter* counter);
 void ptxgen_counters_reset(void);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

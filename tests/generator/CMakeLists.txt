@@ -12,8 +12,6 @@ ptxgen_test(large_gpu_test SOURCES large_gpu_test.cpp LINKS ptxgen_generator)
 
 foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test tune_test)
   target_compile_definitions(${test} PRIVATE PTXGEN_PROGRAM="$<TARGET_FILE:ptxgen>")
-  # The work is in the library; optimising the assertions would only slow the build.
-  target_compile_options(${test} PRIVATE -O0)
   add_dependencies(${test} ptxgen)
 endforeach()
 set_source_files_properties(cli_test.cpp PROPERTIES COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")

@@ -14,12 +14,12 @@ ptxgen_test(runtime_gpu_test SOURCES gpu_test.cpp LINKS ptxgen_runtime)
 
 # It has a main of its own, so doctest's is not linked.
 ptxgen_test(runtime_c_api_test SOURCES c_api_test.c LINKS ptxgen_runtime ptxgen_sim_libcuda)
-set_target_properties(runtime_c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+set_target_properties(runtime_c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF DISABLE_PRECOMPILE_HEADERS ON)
 target_compile_options(runtime_c_api_test PRIVATE -Wpedantic)
 
 ptxgen_test(runtime_cpp_api_test SOURCES cpp_api_test.cpp LINKS ptxgen_runtime_shared ptxgen_sim_libcuda)
-set_target_properties(runtime_cpp_api_test PROPERTIES CXX_STANDARD 17)
-target_compile_options(runtime_cpp_api_test PRIVATE -O0 -Wpedantic -Wshadow -Wconversion)
+set_target_properties(runtime_cpp_api_test PROPERTIES CXX_STANDARD 17 DISABLE_PRECOMPILE_HEADERS ON)
+target_compile_options(runtime_cpp_api_test PRIVATE -Wpedantic -Wshadow -Wconversion)
 
 add_library(runtime_sealed_bank_test OBJECT sealed_bank_test.cpp)
 target_link_libraries(runtime_sealed_bank_test PRIVATE ptxgen_runtime)
@@ -50,12 +50,10 @@ file(RELATIVE_PATH linears_from_root ${PROJECT_SOURCE_DIR} ${linears})
 foreach(program runtime_gpu_graph_test runtime_simulated_test)
   add_dependencies(${program} runtime_test_bundle)
   target_compile_definitions(${program} PRIVATE PTXGEN_TEST_BUNDLE="${linears_from_root}")
-  target_compile_options(${program} PRIVATE -O0)
 endforeach()
 
 # It finds the simulator at run time, so a sanitized build of it need not compile one.
 ptxgen_test(runtime_hot_path_test SOURCES hot_path_test.cpp opaque_driver.cpp LINKS ptxgen_runtime)
-target_compile_options(runtime_hot_path_test PRIVATE -O0)
 target_link_options(runtime_hot_path_test PRIVATE LINKER:--wrap=dlsym)
 set_tests_properties(runtime_hot_path_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/sim)
 

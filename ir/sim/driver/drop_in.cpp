@@ -32,7 +32,7 @@ void read_setting(const char* variable, int least, int& setting) {
 // Each symbol is an indirect function: the dynamic loader asks its resolver which code stands behind the name.
 #define PTXGEN_EXPORT(name, ...)                                                                    \
   extern "C" auto resolve_##name()->int (*)(__VA_ARGS__) { return api::Exported<api::name>::call; } \
-  extern "C" [[gnu::ifunc("resolve_" #name)]] int name(__VA_ARGS__);
+  extern "C" [[gnu::ifunc("resolve_" #name), gnu::visibility("default")]] int name(__VA_ARGS__);
 PTXGEN_SIM_ENTRY_POINTS(PTXGEN_EXPORT)
 #undef PTXGEN_EXPORT
 

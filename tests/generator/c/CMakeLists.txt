@@ -27,9 +27,8 @@ foreach(test c_plan_test c_run_test)
   add_dependencies(${test} c_pair)
   target_include_directories(${test} SYSTEM PRIVATE ${bundle} ${PTXGEN_CUDA_INCLUDE_DIR})
   target_compile_definitions(${test} PRIVATE PTXGEN_TEST_BUNDLE="${bundle_from_root}")
-  set_target_properties(${test} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  set_target_properties(${test} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF DISABLE_PRECOMPILE_HEADERS ON)
 endforeach()
-set_source_files_properties(plan_test.cpp run_test.cpp text_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The example is built in a copy, as it stands and then after regenerating.
 set(example ${PROJECT_SOURCE_DIR}/docs/examples/c)

@@ -1,5 +1,6 @@
 add_library(ptxgen_form_kernel STATIC form_kernel.cpp)
 target_link_libraries(ptxgen_form_kernel PUBLIC ptxgen_ptx)
+ptxgen_reuse_precompiled(ptxgen_form_kernel ptxgen_precompiled)
 target_include_directories(ptxgen_form_kernel INTERFACE .)
 
 ptxgen_test(ptx_test SOURCES parser_test.cpp LINKS ptxgen_form_kernel)

@@ -1,6 +1,7 @@
 add_library(ptxgen_sim_test_support STATIC device.cpp form_inputs.cpp kernels.cpp tensor_kernels.cpp
             warpgroup_kernels.cpp)
 target_link_libraries(ptxgen_sim_test_support PUBLIC ptxgen_form_kernel ptxgen_sim_driver ${CMAKE_DL_LIBS})
+ptxgen_reuse_precompiled(ptxgen_sim_test_support ptxgen_precompiled)
 
 ptxgen_test(sim_test
   SOURCES checks_test.cpp driver_test.cpp graph_test.cpp hopper_checks_test.cpp instructions_test.cpp
