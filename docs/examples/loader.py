@@ -90,11 +90,10 @@ def refuse_unknown(value: Json, key: str) -> None:
 def read_kernel(bundle: Path, name: str) -> Json:
     text = (bundle / "manifest.json").read_bytes()
     manifest = json.loads(text)
-    require(manifest["version"] in (1, 2, 3), f"manifest version {manifest['version']} needs a newer loader")
+    require(manifest["version"] in (2, 3, 4), f"this loader does not know manifest version {manifest['version']}")
     refuse_unknown(manifest, "manifest")
-    if (digits := manifest.get("fnv1a64")) is not None:
-        hashed = text.replace(digits.encode(), b"", 1).translate(None, bytes(range(0x21)))
-        require(fnv1a64(hashed) == digits, "the manifest was edited")
+    hashed = text.replace(manifest["fnv1a64"].encode(), b"", 1).translate(None, bytes(range(0x21)))
+    require(fnv1a64(hashed) == manifest["fnv1a64"], "the manifest was edited")
     kernels = {kernel["name"]: kernel for kernel in manifest["kernels"]}
     require(name in kernels, f"the bundle has no kernel {name!r}")
     return kernels[name]

@@ -52,26 +52,17 @@ auto& item_at(Items& items, std::size_t index, std::string_view what) {
   return items[index];
 }
 
-/// The size that a struct had in the first release with it.
-template <class Struct>
-inline constexpr std::size_t kFirstSize = sizeof(Struct);
-template <>
-inline constexpr std::size_t kFirstSize<ptxgen_linear_shape> = offsetof(ptxgen_linear_shape, experts);
-template <>
-inline constexpr std::size_t kFirstSize<ptxgen_weights> = offsetof(ptxgen_weights, allocator);
-template <>
-inline constexpr std::size_t kFirstSize<ptxgen_kernel_info> = offsetof(ptxgen_kernel_info, scalar_count);
-template <>
-inline constexpr std::size_t kFirstSize<ptxgen_launch> = offsetof(ptxgen_launch, scalars);
-
+/// A struct may end after any of its fields. The size of a pointer, or one that is not aligned, is a slip.
 template <class Struct>
 std::size_t checked_size(const Struct* given, std::string_view name) {
   const std::size_t size = required(given, name).struct_size;
-  if (size < kFirstSize<Struct>) fail(Status::InvalidArgument, "set '{}->struct_size' to the size of the struct", name);
+  if (size <= sizeof size || size % alignof(Struct) != 0) {
+    fail(Status::InvalidArgument, "set '{}->struct_size' to the size of the struct", name);
+  }
   return size;
 }
 
-/// Fields that an older caller's struct lacks are zero. Those that a newer one's adds must be.
+/// Fields that a smaller struct lacks are zero. Those that a larger one adds must be.
 template <class Struct>
 Struct read_struct(const Struct* given, std::string_view name) {
   const std::span bytes(reinterpret_cast<const std::byte*>(given), checked_size(given, name));

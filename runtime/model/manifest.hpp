@@ -121,6 +121,10 @@ struct Manifest {
 
 inline constexpr std::string_view kManifestFile = "manifest.json";
 
+/// The version that is written, and the oldest that is read.
+inline constexpr int kManifestVersion = 4;
+inline constexpr int kOldestManifestVersion = 2;
+
 /// What every driver allows a kernel, padding included.
 inline constexpr std::size_t kMaxParameterBytes = 4096;
 inline constexpr std::size_t kMaxArguments = kMaxParameterBytes / sizeof(std::uint64_t);

@@ -6,7 +6,6 @@
 
 #include "runtime/model/fail.hpp"
 #include "runtime/model/manifest.hpp"
-#include "runtime/model/manifest_version.hpp"
 
 namespace ptxgen::model {
 namespace {
@@ -275,6 +274,16 @@ std::size_t count_written_members(std::string_view text) {
   return count;
 }
 
+void check_version(std::int64_t version) {
+  if (version > kManifestVersion) {
+    fail(Status::BadBundle, "the manifest has version {}, which is newer than this runtime's {}; upgrade the runtime",
+         version, kManifestVersion);
+  }
+  if (version < kOldestManifestVersion) {
+    fail(Status::BadBundle, "the manifest has version {}, which no release wrote; regenerate the bundle", version);
+  }
+}
+
 void check_unedited(std::string_view json, const Value& hash) {
   if (manifest_hash(json, read_string(hash)) == read_hash(hash)) return;
   fail(Status::BadBundle, "the manifest does not match its own hash: it is edited or damaged; regenerate the bundle");
@@ -285,19 +294,15 @@ void check_unedited(std::string_view json, const Value& hash) {
 Manifest parse_manifest(std::string_view json, Edits edits) {
   const Json document = parse_json(json);
   const Value root(document, "");
-  const std::int64_t version = read_int64(root["version"]);
-  if (version > kNewestManifestVersion) {
-    fail(Status::BadBundle, "the manifest has version {}, which is newer than this runtime's {}; upgrade the runtime",
-         version, kNewestManifestVersion);
-  }
-  if (version < 1) root["version"].refuse("must be positive");
+  check_version(read_int64(root["version"]));
   root.allow_only({"version", "fnv1a64", "kernels"});
   Manifest manifest{root["kernels"].list(read_kernel)};
   // Only now is the depth of the document known to be bounded.
   if (count_members(document) != count_written_members(json)) fail(Status::BadBundle, "an object repeats a key");
+  // Versions 2 and 3 are subsets of version 4. What an older version leaves unsaid is to be filled in here.
   validate(manifest);
   // Last, since every other refusal can say more.
-  if (edits == Edits::Refuse && (version >= 2 || root.has("fnv1a64"))) check_unedited(json, root["fnv1a64"]);
+  if (edits == Edits::Refuse) check_unedited(json, root["fnv1a64"]);
   return manifest;
 }
 

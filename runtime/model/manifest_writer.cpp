@@ -3,7 +3,6 @@
 
 #include "runtime/model/fail.hpp"
 #include "runtime/model/manifest.hpp"
-#include "runtime/model/manifest_version.hpp"
 
 namespace ptxgen::model {
 namespace {
@@ -158,7 +157,7 @@ std::string write(const Kernel& kernel) {
 std::string to_json(const Manifest& manifest) {
   validate(manifest);
   const std::string blank = digits(0);
-  std::string json = tall_object({member("version", write(version_for(manifest))), member("fnv1a64", quote(blank)),
+  std::string json = tall_object({member("version", write(kManifestVersion)), member("fnv1a64", quote(blank)),
                                   member("kernels", tall_list(manifest.kernels))});
   json.replace(json.find(blank), blank.size(), digits(manifest_hash(json, blank)));
   return json + '\n';

@@ -115,7 +115,7 @@ class LoaderTest(unittest.TestCase):
             self.compare("biased", {"m": m}, rows | {"w": small(48 * 512), "bias": floats(48)}, "y")
 
     def test_scalar_and_tensor_map(self):
-        self.bundle, y = FIXTURES / "v2", self.folder / "ours"
+        self.bundle, y = FIXTURES / "window", self.folder / "ours"
         result = self.loader(
             "window", "m=2", "alpha=0.5", *self.files({"x": struct.pack("<22f", *range(22))}), f"y={y}"
         )
@@ -144,20 +144,30 @@ class LoaderTest(unittest.TestCase):
             file.write_bytes(file.read_bytes().replace(b"add.", b"sub.", 1))
         self.assert_refused("linear.ptx was edited")
 
+    def test_edited_manifest(self):
+        self.manifest.write_text(self.manifest.read_text().replace('"max": 32', '"max": 64'))
+        self.assert_refused("the manifest was edited")
+
     def test_unknown_manifests(self):
-        manifest = json.loads(self.manifest.read_text())
-        manifest.pop("fnv1a64", None)
+        manifest = json.loads(self.manifest.read_text()) | {"fnv1a64": ""}
         for old, new, message in [
-            ('"version": 3', '"version": 4', "version 4 needs a newer loader"),
-            ('"version": 3', '"version": 3, "fnv1a64": "0123456789abcdef"', "the manifest was edited"),
+            ('"version": 4', '"version": 5', "does not know manifest version 5"),
             ('"entry":', '"cluster": 2, "entry":', "unknown key 'cluster' in steps"),
             ('"kind": "operand"', '"kind": "texture"', "unknown argument kind 'texture'"),
             ('"element": "f32"', '"element": "f128"', "unknown element 'f128'"),
             ('["<=",', '["<<",', "unknown operator '<<'"),
         ]:
             with self.subTest(message):
-                self.manifest.write_text(json.dumps(manifest).replace(old, new))
+                self.manifest.write_text(with_hash(json.dumps(manifest).replace(old, new)))
                 self.assert_refused(message)
+
+
+def with_hash(manifest):
+    """Fills in an empty hash."""
+    state = 0xCBF29CE484222325
+    for byte in "".join(manifest.split()).encode():
+        state = (state ^ byte) * 0x100000001B3 % 2**64
+    return manifest.replace('"fnv1a64": ""', f'"fnv1a64": "{state:016x}"')
 
 
 def has_gpu():

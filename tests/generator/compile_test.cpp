@@ -130,7 +130,7 @@ TEST_CASE_FIXTURE(Scratch, "a saved bundle opens again, and replaces the one bef
   save(first, folder);
   CHECK(contents_of(Bundle::open(folder)) == contents_of(first));
 
-  const Bundle second = Bundle::open("tests/runtime/fixtures/v1");
+  const Bundle second = Bundle::open("tests/runtime/fixtures/gather");
   save(second, folder);
   CHECK(contents_of(Bundle::open(folder)) == contents_of(second));
   CHECK_FALSE(has("cache/model/sm_80"));

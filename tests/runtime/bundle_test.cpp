@@ -40,6 +40,9 @@ TEST_CASE("a bundle whose files disagree with its manifest is refused") {
   Bundle::Files files = fixture_files();
   std::string& ptx = files["sm_90/gather.ptx"];
   std::string& manifest = files["manifest.json"];
+  const auto edit_manifest = [&](std::string_view from, std::string_view to) {
+    manifest = to_json(model::parse_manifest(replaced(manifest, from, to), model::Edits::Accept));
+  };
   std::string words;
   SUBCASE("truncated") {
     ptx.pop_back();
@@ -54,11 +57,11 @@ TEST_CASE("a bundle whose files disagree with its manifest is refused") {
     words = "sm_75/gather.ptx is missing";
   }
   SUBCASE("without an entry") {
-    manifest = replaced(manifest, R"("entry": "copy")", R"("entry": "cop")");
+    edit_manifest(R"("entry": "copy")", R"("entry": "cop")");
     words = "has no entry 'cop'";
   }
   SUBCASE("launched as a dependent, though it does not wait") {
-    manifest = replaced(manifest, R"("dependent_launch": false)", R"("dependent_launch": true)");
+    edit_manifest(R"("dependent_launch": false)", R"("dependent_launch": true)");
     words = "never waits";
   }
   CHECK_REFUSED(BadBundle, words, Bundle::from_files(files));

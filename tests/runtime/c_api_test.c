@@ -17,7 +17,7 @@ int cuMemAlloc_v2(uint64_t* address, size_t bytes);
 int cuMemcpyHtoD_v2(uint64_t address, const void* data, size_t bytes);
 int cuMemcpyDtoH_v2(void* data, uint64_t address, size_t bytes);
 
-#define FIXTURE "tests/runtime/fixtures/v1"
+#define FIXTURE "tests/runtime/fixtures/gather"
 #define EXPECT(condition) expect(condition, #condition, __LINE__)
 #define EXPECT_OK(call) EXPECT((call) == 0)
 #define EXPECT_ERROR(status, words, call) EXPECT((call) == (status) && strstr(ptxgen_last_error(), words) != NULL)
@@ -79,6 +79,14 @@ static void test_describing(const ptxgen_kernel* kernel) {
   EXPECT_OK(ptxgen_kernel_variable(kernel, 1, &variable.known));
   EXPECT(strcmp(variable.known.name, "k") == 0 && variable.known.min == 16 && variable.known.max == 64);
   EXPECT(variable.known.multiple_of == 16 && variable.known.struct_size == sizeof variable && variable.newer == 0);
+  variable.known.struct_size = offsetof(ptxgen_variable_info, max);
+  variable.known.max = -1;
+  EXPECT_OK(ptxgen_kernel_variable(kernel, 0, &variable.known));
+  EXPECT(strcmp(variable.known.name, "m") == 0 && variable.known.min == 0 && variable.known.max == -1);
+  variable.known.struct_size = sizeof variable.known - 1;
+  EXPECT_ERROR(PTXGEN_INVALID_ARGUMENT, "struct_size", ptxgen_kernel_variable(kernel, 1, &variable.known));
+  variable.known.struct_size = sizeof(void*);
+  EXPECT_ERROR(PTXGEN_INVALID_ARGUMENT, "struct_size", ptxgen_kernel_variable(kernel, 1, &variable.known));
   variable.known.struct_size = 0;
   EXPECT_ERROR(PTXGEN_INVALID_ARGUMENT, "struct_size", ptxgen_kernel_variable(kernel, 1, &variable.known));
 
@@ -151,6 +159,9 @@ static void test_second_context(ptxgen_kernel* kernel, const ptxgen_bank* bank_o
   EXPECT_ERROR(PTXGEN_INVALID_ARGUMENT, "sets fields", ptxgen_kernel_launch(kernel, &launch.known, job.stream));
   launch.newer = 0;
   launch.known.flags = 2;
+  launch.known.struct_size = offsetof(ptxgen_launch, flags);
+  EXPECT_OK(ptxgen_kernel_launch(kernel, &launch.known, job.stream));
+  launch.known.struct_size = sizeof launch;
   EXPECT_ERROR(PTXGEN_INVALID_ARGUMENT, "sets flags", ptxgen_kernel_launch(kernel, &launch.known, job.stream));
   launch.known.flags = PTXGEN_LAUNCH_CONSTANT_WEIGHTS;
   EXPECT_OK(ptxgen_kernel_launch(kernel, &launch.known, job.stream));

@@ -142,7 +142,7 @@ struct GatherHandles : Handles {
   static constexpr std::array<ptxgen_host_buffer, 4> kPlanes = {{{}, {kCodes.data(), kCodes.size()}, {&kScale, 1}, {}}};
   static constexpr ptxgen_weights kWeights = {sizeof(ptxgen_weights), kPlanes.data(), 4, kSizes.data(), 2};
 
-  GatherHandles() : Handles("tests/runtime/fixtures/v1", "gather") {}
+  GatherHandles() : Handles("tests/runtime/fixtures/gather", "gather") {}
 
   explicit GatherHandles(ptxgen_stream stream) : GatherHandles() {
     ok(ptxgen_weights_admit(kernel, &kWeights, stream, &bank));
@@ -189,11 +189,11 @@ struct GatherCall {
   std::uint32_t target = device_attribute(/* the capability's major */ 75) >= 9 ? 90 : 75;
 };
 
-/// The second frozen bundle's kernel, which takes a scalar and a tensor map, at m = 2.
+/// A frozen kernel that takes a scalar and a tensor map, at m = 2.
 struct WindowCall : Handles {
   static constexpr std::int64_t kRows = 2;
 
-  explicit WindowCall(ptxgen_stream stream) : Handles("tests/runtime/fixtures/v2", "window"), stream(stream) {
+  explicit WindowCall(ptxgen_stream stream) : Handles("tests/runtime/fixtures/window", "window"), stream(stream) {
     std::vector<float> x(22);
     std::iota(x.begin(), x.end(), 0.0F);
     operands = {allocate(x.size() * sizeof(float)), allocate(16 * sizeof(float))};

@@ -25,7 +25,7 @@ namespace {
 using Numbers = std::vector<std::int64_t>;
 using Words = std::vector<std::uint32_t>;
 
-constexpr const char* kFixture = "tests/runtime/fixtures/v1";
+constexpr const char* kFixture = "tests/runtime/fixtures/gather";
 
 struct Gather : DropIn {
   Bank admit(const ptxgen_allocator* allocator = nullptr) const {
@@ -137,7 +137,7 @@ TEST_CASE_FIXTURE(Gather, "the plan cache is counted and limited") {
 }
 
 TEST_CASE_FIXTURE(DropIn, "a builder takes experts one by one, and gives a bank only once it has them all") {
-  const Kernel kernel = Bundle::open("tests/runtime/fixtures/v3").find("pick");
+  const Kernel kernel = Bundle::open("tests/runtime/fixtures/pick").find("pick");
   std::array<std::uint8_t, 34> block{};
   const std::array<ptxgen_host_buffer, 4> planes = {{{}, {block.data(), 34}, {block.data(), 34}, {}}};
   BankBuilder builder = kernel.begin_bank({0}, nullptr);
@@ -158,7 +158,7 @@ TEST_CASE_FIXTURE(DropIn, "a builder takes experts one by one, and gives a bank 
 }
 
 TEST_CASE_FIXTURE(DropIn, "a launch takes its scalars from the options") {
-  const Kernel kernel = Bundle::open("tests/runtime/fixtures/v2").find("window");
+  const Kernel kernel = Bundle::open("tests/runtime/fixtures/window").find("window");
   CHECK(std::string(kernel.scalar(0).name) == "alpha");
   const ptxgen_device_buffer y = allocate(kernel.operand_bytes(1, {1}));
   kernel.launch({upload(std::vector<float>(10, 3)), y}, {1}, nullptr, {{}, 0, {0.5F}});

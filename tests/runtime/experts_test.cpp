@@ -9,12 +9,12 @@ namespace {
 
 using Words = std::vector<std::uint32_t>;
 
-/// The third frozen bundle's kernel, with a bank that is begun. Expert e makes y 0x0A01 + 0x0101 * e.
+/// A frozen kernel of experts, with a bank that is begun. Expert e makes y 0x0A01 + 0x0101 * e.
 struct Pick : OnSimulator, Handles {
   static constexpr std::size_t kExpertBytes = 34;
   static constexpr std::int64_t kRows = 3;
 
-  Pick() : Handles("tests/runtime/fixtures/v3", "pick") {
+  Pick() : Handles("tests/runtime/fixtures/pick", "pick") {
     for (std::uint8_t expert = 0; expert < 3; ++expert) {
       w[expert * kExpertBytes + 2] = 0x01 + expert;
       w_gate[expert * kExpertBytes + 2] = 0x0A + expert;
@@ -101,7 +101,7 @@ TEST_CASE_FIXTURE(Pick, "a bank takes experts after the bundle that began it is 
   ptxgen_bundle_close(std::exchange(bundle, nullptr));
   for (std::size_t expert = 0; expert < 3; ++expert) ok(admit(expert));
   ok(ptxgen_bank_seal(bank));
-  const Handles reopened("tests/runtime/fixtures/v3", "pick");
+  const Handles reopened("tests/runtime/fixtures/pick", "pick");
   kernel = reopened.kernel;
   check_results();
 }

@@ -306,7 +306,7 @@ TEST_CASE("a driver that cannot encode tensor maps runs all other kernels") {
   const Driver driver{Spy::resolve};
   const Context context = Context::primary(driver);
   CHECK_REFUSED(DriverTooOld, "tensor map, which needs a driver for CUDA 12.0",
-                PreparedKernel(context, Bundle::open(test::kSecondFixture), "window"));
+                PreparedKernel(context, Bundle::open(test::kWindowFixture), "window"));
   const Gather gather(context);
   gather.run(4);
   CHECK(gather.results() == Gather::expected(4, 90));

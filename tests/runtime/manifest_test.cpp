@@ -14,30 +14,27 @@ using Sizes = std::array<std::int64_t, 2>;
 
 Kernel fixture_kernel() { return parse_manifest(fixture_file("manifest.json")).kernels.at(0); }
 
-TEST_CASE("the frozen manifest is written back byte for byte, and gains its hash") {
-  const std::string json = fixture_file("manifest.json");
-  const Manifest manifest = parse_manifest(json);
-  CHECK(manifest.kernels.at(0).tensors.at(0) ==
-        "blk.0.gr\xC3\xB6\xC3\x9F"
-        "e");
-  CHECK(to_json(manifest) == replaced(json, R"("version": 1)", "\"version\": 2,\n  \"fnv1a64\": \"1a00e349d4e5b0ff\""));
+TEST_CASE("an older manifest is written as the present version, and says the same") {
+  const auto kernels_of = [](const std::string& json) { return json.substr(json.find("\"kernels\"")); };
+  for (const char* fixture : {test::kFixture, test::kWindowFixture, test::kPickFixture}) {
+    const std::string json = fixture_file("manifest.json", fixture);
+    const std::string written = to_json(parse_manifest(json));
+    CHECK(written.starts_with("{\n  \"version\": 4,"));
+    CHECK(kernels_of(written) == kernels_of(json));
+    CHECK(to_json(parse_manifest(written)) == written);
+  }
+  CHECK(fixture_kernel().tensors.at(0) == "blk.0.gr\u00F6\u00DFe");
   CHECK(parse_manifest(to_json({})).kernels.empty());
 }
 
-TEST_CASE("version 3 holds stacks, gates and more formats, and is written only for them") {
-  const std::string json = fixture_file("manifest.json", test::kThirdFixture);
+TEST_CASE("weights may be a stack, and have a gate") {
+  const std::string json = fixture_file("manifest.json", test::kPickFixture);
   const Manifest manifest = parse_manifest(json);
-  CHECK(to_json(manifest) == json);
   CHECK(weight_geometry(manifest.kernels.at(0), std::array<std::int64_t, 1>{}).text() == "gated q8_0 [3, 1, 32]");
   CHECK_REFUSED(BadBundle, "weights/matrices: must be positive",
                 parse_manifest(replaced(json, R"("matrices": 3)", R"("matrices": 0)"), Edits::Accept));
   CHECK_REFUSED(BadBundle, "and again for a gate",
                 parse_manifest(replaced(json, R"("gated": true)", R"("gated": false)"), Edits::Accept));
-
-  Manifest older{{fixture_kernel()}};
-  CHECK(to_json(older).starts_with("{\n  \"version\": 2,"));
-  older.kernels[0].weights->matrices = 2;
-  CHECK(to_json(older).starts_with("{\n  \"version\": 3,"));
 }
 
 TEST_CASE("the hash is FNV-1a") {
@@ -51,7 +48,7 @@ TEST_CASE("an edit is noticed, but a change of white space is none") {
   const std::string edited = replaced(json, R"("max": 32)", R"("max": 64)");
   CHECK_REFUSED(BadBundle, "edited or damaged; regenerate", parse_manifest(edited));
   CHECK(parse_manifest(edited, Edits::Accept).kernels.at(0).variables.at(0).max == 64);
-  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 2)", R"("version": 4)")));
+  CHECK_REFUSED(BadBundle, "newer", parse_manifest(replaced(json, R"("version": 4)", R"("version": 5)")));
   CHECK_REFUSED(BadBundle, "/fnv1a64: must be 16",
                 parse_manifest(replaced(json, R"("fnv1a64": ")", R"("fnv1a64": "0)")));
 
@@ -68,9 +65,10 @@ TEST_CASE("a faulty manifest is refused, with its place") {
   };
   const std::string json = fixture_file("manifest.json");
   for (const Fault& fault : std::initializer_list<Fault>{
-           {R"("version": 1)", R"("version": 4, "novel": 1)", "version 4, which is newer"},
-           {R"("version": 1)", R"("version": 0)", "/version: must be positive"},
-           {R"("version": 1,)", "", "'version' is missing"},
+           {R"("version": 2)", R"("version": 5, "novel": 1)", "version 5, which is newer"},
+           {R"("version": 2)", R"("version": 1)", "version 1, which no release wrote"},
+           {R"("fnv1a64": "1a00e349d4e5b0ff",)", "", "'fnv1a64' is missing"},
+           {R"("version": 2,)", "", "'version' is missing"},
            {R"("op": "linear")", R"("op": "linear", "novel": 1)", "/kernels/0: unknown key 'novel'"},
            {R"("op": "linear")", R"("op": "linear", "op": "linear")", "repeats a key"},
            {R"("op": "linear")", R"("op": 3)", "/kernels/0/op: must be a string"},

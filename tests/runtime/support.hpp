@@ -11,9 +11,9 @@
 
 namespace ptxgen::test {
 
-inline constexpr const char* kFixture = "tests/runtime/fixtures/v1";
-inline constexpr const char* kSecondFixture = "tests/runtime/fixtures/v2";
-inline constexpr const char* kThirdFixture = "tests/runtime/fixtures/v3";
+inline constexpr const char* kFixture = "tests/runtime/fixtures/gather";
+inline constexpr const char* kWindowFixture = "tests/runtime/fixtures/window";
+inline constexpr const char* kPickFixture = "tests/runtime/fixtures/pick";
 
 inline std::string fixture_file(const std::string& path, const char* fixture = kFixture) {
   std::ostringstream text;

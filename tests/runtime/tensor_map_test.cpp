@@ -5,7 +5,7 @@
 namespace ptxgen::model {
 namespace {
 
-std::string fixture_json() { return test::fixture_file("manifest.json", test::kSecondFixture); }
+std::string fixture_json() { return test::fixture_file("manifest.json", test::kWindowFixture); }
 
 /// At m = 3, x has 136 bytes, and the tensor ends with the last of them.
 struct Window {
@@ -17,10 +17,6 @@ struct Window {
   Argument& argument = arguments.at(1);
   TensorMap& map = *argument.tensor_map;
 };
-
-TEST_CASE("the frozen manifest of version 2 is written back byte for byte") {
-  CHECK(to_json(parse_manifest(fixture_json())) == fixture_json());
-}
 
 TEST_CASE("a faulty scalar or tensor map is refused, with its place") {
   const std::string json = fixture_json();
