@@ -90,7 +90,7 @@ struct Binding::Slot {
     fail(Status::InvalidArgument, "kernel '{}': the bank is not sealed; admit all its experts, then seal it",
          kernel_.name);
   }
-  if (bank.context_ != context) {
+  if (!bank.context_.shares_memory_with(context)) {
     fail(Status::WrongContext, "kernel '{}': the bank belongs to another context; admit the weights in this one",
          kernel_.name);
   }

@@ -6,14 +6,28 @@
 namespace ptxgen::runtime {
 
 Context::Context(const Driver& driver, cu::Context handle, std::shared_ptr<void> retained)
-    : driver_(&driver), handle_(handle), retained_(std::move(retained)) {
-  if (driver.cuCtxGetId) driver.check(driver.cuCtxGetId(handle, &id_), "identify the context");
+    : driver_(&driver), identity_(identify(handle)), memory_owner_(identity_), retained_(std::move(retained)) {}
+
+Context::Identity Context::identify(cu::Context handle) const {
+  Identity identity{handle};
+  if (driver_->cuCtxGetId) driver_->check(driver_->cuCtxGetId(handle, &identity.id), "identify the context");
+  return identity;
 }
 
 Context Context::of(const Driver& driver, cu::Stream stream) {
-  cu::Context handle = nullptr;
-  driver.check(driver.cuStreamGetCtx(stream, &handle), "find the stream's context");
-  return {driver, handle, nullptr};
+  cu::Context owner = nullptr;
+  cu::GreenContext green = nullptr;
+  // CUDA 12.5 brought both the later call and green contexts' streams, which the earlier call refuses until 13.0.
+  driver.check(driver.cuStreamGetCtx_v2 ? driver.cuStreamGetCtx_v2(stream, &owner, &green)
+                                        : driver.cuStreamGetCtx(stream, &owner),
+               "find the stream's context");
+  Context context{driver, owner, nullptr};
+  if (green) {
+    cu::Context part = nullptr;
+    driver.check(driver.cuCtxFromGreenCtx(&part, green), "find the stream's green context");
+    context.identity_ = context.identify(part);
+  }
+  return context;
 }
 
 Context Context::primary(const Driver& driver, int ordinal) {
@@ -38,11 +52,17 @@ DeviceInfo Context::device() const {
   driver_->check(driver_->cuDeviceGetName(name.data(), name.size() - 1, device), "query the device's name");
   return {.name = name.data(),
           .capability = 10 * attribute(cu::kDeviceCapabilityMajor) + attribute(cu::kDeviceCapabilityMinor),
-          .sm_count = attribute(cu::kDeviceMultiprocessorCount),
+          .sm_count = is_green() ? sm_count_of_partition() : attribute(cu::kDeviceMultiprocessorCount),
           .max_shared_bytes = attribute(cu::kDeviceMaxSharedPerBlockOptIn),
           .driver_version = driver_->version(),
           .ordinal = device,
           .reaches_pageable_memory = attribute(cu::kDevicePageableMemoryAccess) != 0};
+}
+
+int Context::sm_count_of_partition() const {
+  cu::Resource resource{};
+  driver_->check(driver_->cuCtxGetDevResource(handle(), &resource, cu::kResourceSm), "query the green context");
+  return static_cast<int>(resource.sm_count);
 }
 
 void Context::synchronize(cu::Stream stream) const {
@@ -74,7 +94,7 @@ bool Context::release(const std::function<void()>& release) const noexcept {
     const bool at_once = step();
     return at_once || step();
   };
-  if (!succeeds([&] { return is_alive() && driver_->cuCtxPushCurrent_v2(handle_) == cu::kSuccess; })) return false;
+  if (!succeeds([&] { return is_alive() && driver_->cuCtxPushCurrent_v2(handle()) == cu::kSuccess; })) return false;
   int mode = cu::kCaptureModeRelaxed;
   const bool relaxed = succeeds([&] { return driver_->cuThreadExchangeStreamCaptureMode(&mode) == cu::kSuccess; });
   release();
@@ -85,8 +105,8 @@ bool Context::release(const std::function<void()>& release) const noexcept {
 }
 
 bool Context::is_alive() const noexcept {
-  std::uint64_t id = 0;
-  return !driver_->cuCtxGetId || (driver_->cuCtxGetId(handle_, &id) == cu::kSuccess && id == id_);
+  std::uint64_t now = 0;
+  return !driver_->cuCtxGetId || (driver_->cuCtxGetId(handle(), &now) == cu::kSuccess && now == id());
 }
 
 ContextScope::ContextScope(const Context& context) : driver_(context.driver()) {

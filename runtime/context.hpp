@@ -13,7 +13,7 @@ namespace ptxgen::runtime {
 struct DeviceInfo {
   std::string name;
   int capability = 0;  ///< 10 * major + minor.
-  int sm_count = 0;
+  int sm_count = 0;    ///< In a green context, those of its partition.
   int max_shared_bytes = 0;
   int driver_version = 0;
   int ordinal = 0;
@@ -44,8 +44,8 @@ class Context {
   static Context primary(const Driver& driver, int ordinal = 0);
 
   const Driver& driver() const { return *driver_; }
-  cu::Context handle() const { return handle_; }
-  std::uint64_t id() const { return id_; }
+  cu::Context handle() const { return identity_.handle; }
+  std::uint64_t id() const { return identity_.id; }
 
   /// Asks the driver each time.
   DeviceInfo device() const;
@@ -62,15 +62,28 @@ class Context {
   /// destructors.
   bool release(const std::function<void()>& release) const noexcept;
 
-  bool operator==(const Context& other) const { return handle_ == other.handle_ && id_ == other.id_; }
+  bool operator==(const Context& other) const { return identity_ == other.identity_; }
+
+  /// A primary context and its green contexts do.
+  bool shares_memory_with(const Context& other) const { return memory_owner_ == other.memory_owner_; }
 
  private:
+  struct Identity {
+    cu::Context handle = nullptr;
+    std::uint64_t id = 0;  ///< A handle outlives a device reset, which its modules and memory do not.
+
+    bool operator==(const Identity&) const = default;
+  };
+
   Context(const Driver& driver, cu::Context handle, std::shared_ptr<void> retained);
+  Identity identify(cu::Context handle) const;
   bool is_alive() const noexcept;
+  bool is_green() const { return identity_ != memory_owner_; }
+  int sm_count_of_partition() const;
 
   const Driver* driver_;
-  cu::Context handle_;
-  std::uint64_t id_ = 0;  ///< A handle outlives a device reset, which its modules and memory do not.
+  Identity identity_;
+  Identity memory_owner_;
   std::shared_ptr<void> retained_;
 };
 

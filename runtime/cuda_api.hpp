@@ -10,6 +10,7 @@ struct CUctx_st;
 struct CUfunc_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
+struct CUgreenCtx_st;
 struct CUmod_st;
 struct CUstream_st;
 struct CUuserObject_st;
@@ -23,6 +24,7 @@ using Context = CUctx_st*;
 using Function = CUfunc_st*;
 using Graph = CUgraph_st*;
 using GraphNode = CUgraphNode_st*;
+using GreenContext = CUgreenCtx_st*;
 using Module = CUmod_st*;
 using Stream = CUstream_st*;
 using UserObject = CUuserObject_st*;
@@ -62,6 +64,7 @@ inline constexpr int kPointerDeviceOrdinal = 9;
 inline constexpr unsigned kMemoryTypeDevice = 2;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1;
 inline constexpr unsigned kGraphUserObjectMove = 1;
+inline constexpr int kResourceSm = 1;
 inline constexpr int kTensorUint8 = 0;
 inline constexpr int kTensorUint16 = 1;
 inline constexpr int kTensorUint32 = 2;
@@ -76,6 +79,13 @@ inline constexpr int kTensorFillZeros = 0;
 
 struct alignas(128) TensorMap {
   std::array<std::uint64_t, 16> opaque;
+};
+
+struct Resource {
+  int type;
+  std::array<int, 23> internal;
+  unsigned sm_count;
+  std::array<int, 11> unused;
 };
 
 struct LaunchAttribute {
@@ -95,7 +105,7 @@ struct LaunchConfig {
 }  // namespace ptxgen::runtime::cu
 
 // X(exported name, parameters...); each returns a cu::Result. The names carry their version suffixes, because the
-// driver keeps its oldest ABI under the bare ones. All exist from CUDA 11.6.
+// driver keeps its oldest ABI under the bare ones. All exist from CUDA 11.8.
 #define PTXGEN_DRIVER_ENTRY_POINTS(X)                                                                             \
   X(cuInit, unsigned)                                                                                             \
   X(cuDriverGetVersion, int*)                                                                                     \
@@ -132,5 +142,8 @@ struct LaunchConfig {
 // Entry points that an older driver lacks. They are null there.
 #define PTXGEN_OPTIONAL_DRIVER_ENTRY_POINTS(X)                                                                     \
   X(cuCtxGetId, cu::Context, std::uint64_t*)                                                                       \
+  X(cuCtxFromGreenCtx, cu::Context*, cu::GreenContext)                                                             \
+  X(cuCtxGetDevResource, cu::Context, cu::Resource*, int)                                                          \
+  X(cuStreamGetCtx_v2, cu::Stream, cu::Context*, cu::GreenContext*)                                                \
   X(cuTensorMapEncodeTiled, cu::TensorMap*, int, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*, \
     const std::uint32_t*, const std::uint32_t*, int, int, int, int)

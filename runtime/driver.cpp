@@ -9,7 +9,7 @@ namespace {
 
 using model::fail;
 
-constexpr int kOldestDriver = 11060;  // cuLaunchKernelEx
+constexpr int kOldestDriver = 11080;  // The first to document cuLaunchKernelEx.
 
 void* system_symbol(const char* name) {
   // An exception leaves the static unset, so the next call tries again.

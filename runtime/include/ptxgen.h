@@ -2,7 +2,8 @@
  *
  * - Operands, launch variables and scalars are bound by their index in the manifest.
  * - The runtime borrows the caller's streams, contexts and buffers. A call works in the context of its stream; for the
- *   default streams that is the calling thread's current context.
+ *   default streams that is the calling thread's current context. Null is the legacy stream, however the caller was
+ *   compiled; the per-thread one is CU_STREAM_PER_THREAD.
  * - Any thread may use any handle, also several at once, until it is closed. Close a handle once the launches that use
  *   it have finished, and before their context is destroyed. A CUDA graph keeps what it needs alive by itself.
  * - A struct that opens with `struct_size` may gain fields at its end. Zero it, and set `struct_size` to its sizeof. */

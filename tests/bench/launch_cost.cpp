@@ -135,7 +135,7 @@ void run(int rounds) {
       {"ptxgen, pointers", through_runtime(&with_pointers)},
       {"ptxgen, bank, cache off", through_runtime(&with_bank), true, false},
       {"ptxgen, pointers, cache off", through_runtime(&with_pointers), true, false},
-      {"cuStreamGetCtx", bound("cuStreamGetCtx", gpu.stream, answer), false},
+      {"cuStreamGetCtx_v2", bound("cuStreamGetCtx_v2", gpu.stream, answer, answer + 1), false},
       {"cuCtxGetId", bound("cuCtxGetId", gpu.context, answer), false},
       {"cuCtxGetCurrent", bound("cuCtxGetCurrent", answer), false},
       {"cuStreamIsCapturing", bound("cuStreamIsCapturing", gpu.stream, answer), false},

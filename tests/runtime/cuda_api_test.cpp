@@ -30,6 +30,11 @@ constexpr bool alike() {
   } else if constexpr (std::is_same_v<Ours, cu::TensorMap>) {
     return std::is_same_v<Theirs, CUtensorMap> && sizeof(Ours) == sizeof(Theirs) && alignof(Ours) >= alignof(Theirs);
 #endif
+#if CUDA_VERSION >= 12050
+  } else if constexpr (std::is_same_v<Ours, cu::Resource>) {
+    return std::is_same_v<Theirs, CUdevResource> && sizeof(Ours) == sizeof(Theirs) &&
+           offsetof(cu::Resource, sm_count) == offsetof(CUdevResource, sm.smCount);
+#endif
   } else {
     return std::is_same_v<Ours, Theirs>;
   }
@@ -50,8 +55,11 @@ constexpr bool kSameSignature<cu::Result(Ours...), CUresult(Theirs...)> =
 
 TEST_CASE("entry points have the toolkit's names and signatures") {
   PTXGEN_DRIVER_ENTRY_POINTS(PTXGEN_CHECK_ENTRY_POINT)
-#if CUDA_VERSION >= 12000
+#if CUDA_VERSION >= 12050
   PTXGEN_OPTIONAL_DRIVER_ENTRY_POINTS(PTXGEN_CHECK_ENTRY_POINT)
+  CHECK(cu::kResourceSm == CU_DEV_RESOURCE_TYPE_SM);
+#else
+  MESSAGE("the optional entry points are NOT checked: that takes the cuda.h of CUDA 12.5");
 #endif
   CHECK_FALSE(kSameSignature<cu::Result(cu::Address*, unsigned), decltype(::cuMemAlloc_v2)>);
 }

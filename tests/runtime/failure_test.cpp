@@ -162,8 +162,8 @@ TEST_CASE("first contact with the driver" * doctest::skip()) {
   check_error(PTXGEN_NO_DRIVER, "install one", prepare());
   hide_driver = false;
 
-  spy.version = 11040;
-  check_error(PTXGEN_DRIVER_TOO_OLD, "CUDA 11.6, but the installed one supports 11.4", prepare());
+  spy.version = 11070;
+  check_error(PTXGEN_DRIVER_TOO_OLD, "CUDA 11.8, but the installed one supports 11.7", prepare());
   spy.version = 0;
   spy.interfere = [](std::string_view name) { return name == "cuDriverGetVersion" ? kUnknownError : cu::kSuccess; };
   check_error(PTXGEN_NO_DRIVER, "not a working", prepare());

@@ -229,11 +229,19 @@ TEST_CASE_FIXTURE(Simulated, "a failed compile says why") {
 TEST_CASE("an unusable driver is reported as such") {
   Spy spy;
   CHECK_REFUSED(NoDriver, "not a working", Driver([](const char*) -> void* { return nullptr; }));
-  spy.version = 11040;
-  CHECK_REFUSED(DriverTooOld, "CUDA 11.6, but the installed one supports 11.4", Driver(Spy::resolve));
+  spy.version = 11070;
+  CHECK_REFUSED(DriverTooOld, "CUDA 11.8, but the installed one supports 11.7", Driver(Spy::resolve));
   spy.version = 11080;
   spy.missing_symbol = "cuMemFree_v2";
   CHECK_REFUSED(DriverTooOld, "lacks cuMemFree_v2", Driver(Spy::resolve));
+
+  spy.missing_symbol = "cuStreamGetCtx_v2";
+  {
+    const Driver without_green(Spy::resolve);
+    const Context primary = Context::primary(without_green);
+    const ContextScope current(primary);
+    CHECK(Context::of(without_green, nullptr) == primary);
+  }
 
   spy.missing_symbol = "cuCtxGetId";
   const Driver old(Spy::resolve);
@@ -257,7 +265,7 @@ TEST_CASE("every version of the driver is asked for the same exported names") {
     const Driver driver([](const char* name) { return Spy::resolve(asked.emplace(name).first->c_str()); });
     return std::exchange(asked, {});
   };
-  const std::set<std::string> names = names_asked_of(11060);
+  const std::set<std::string> names = names_asked_of(11080);
   CHECK(names_asked_of(14000) == names);
   CHECK(std::ranges::none_of(names, [](const std::string& name) { return name.starts_with("cuGetProcAddress"); }));
 }

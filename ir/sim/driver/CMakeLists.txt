@@ -1,6 +1,6 @@
 ptxgen_library(ptxgen_sim_driver
-  SOURCES api_capture.cpp api_devices.cpp api_events.cpp api_graphs.cpp api_kernels.cpp api_memory.cpp
-          api_tensor_maps.cpp driver.cpp state.cpp
+  SOURCES api_capture.cpp api_devices.cpp api_events.cpp api_graphs.cpp api_green_contexts.cpp api_kernels.cpp
+          api_memory.cpp api_tensor_maps.cpp driver.cpp state.cpp
   LINKS ptxgen_sim Threads::Threads)
 
 # sim/libcuda.so.1, for programs that open the driver themselves.

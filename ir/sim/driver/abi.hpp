@@ -80,6 +80,8 @@ inline constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
 inline constexpr int kLaunchAttributeIgnored = 0, kLaunchAttributeCluster = 4, kLaunchAttributeProgrammatic = 6;
 inline constexpr std::uintptr_t kLegacyStream = 1, kLastBuiltInStream = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr int kResourceSm = 1;
+inline constexpr unsigned kGreenDefaultStream = 1;
 inline constexpr unsigned kEventBlockingSync = 1, kEventDisableTiming = 2;
 inline constexpr unsigned kHostAllocPortable = 1, kHostAllocWriteCombined = 4;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1, kUserObjectMove = 1;
@@ -91,6 +93,13 @@ inline constexpr std::array<std::uint64_t, 10> kTensorElementBytes{1, 2, 4, 4, 8
 inline constexpr int kLastTensorType = 12, kLastInterleave = 2, kLastSwizzle = 3, kLastL2Promotion = 3, kLastFill = 1;
 
 using EdgeData = std::array<std::uint8_t, 8>;
+
+struct Resource {
+  int type;
+  std::array<int, 23> internal;
+  unsigned sm_count;
+  std::array<int, 11> unused;
+};
 
 struct LaunchAttribute {
   int id;

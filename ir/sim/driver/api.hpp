@@ -31,10 +31,19 @@
   X(cuCtxGetId, Context*, std::uint64_t*)                                                                              \
   X(cuCtxSynchronize, void)                                                                                            \
   X(cuCtxGetStreamPriorityRange, int*, int*)                                                                           \
+  X(cuDeviceGetDevResource, int, abi::Resource*, int)                                                                  \
+  X(cuCtxGetDevResource, Context*, abi::Resource*, int)                                                                \
+  X(cuDevSmResourceSplitByCount, abi::Resource*, unsigned*, const abi::Resource*, abi::Resource*, unsigned, unsigned)  \
+  X(cuDevResourceGenerateDesc, Partition**, abi::Resource*, unsigned)                                                  \
+  X(cuGreenCtxCreate, Context**, Partition*, int, unsigned)                                                            \
+  X(cuGreenCtxDestroy, Context*)                                                                                       \
+  X(cuGreenCtxStreamCreate, void**, Context*, unsigned, int)                                                           \
+  X(cuCtxFromGreenCtx, Context**, Context*)                                                                            \
   X(cuStreamCreate, void**, unsigned)                                                                                  \
   X(cuStreamCreateWithPriority, void**, unsigned, int)                                                                 \
   X(cuStreamDestroy_v2, void*)                                                                                         \
   X(cuStreamGetCtx, void*, Context**)                                                                                  \
+  X(cuStreamGetCtx_v2, void*, Context**, Context**)                                                                    \
   X(cuStreamSynchronize, void*)                                                                                        \
   X(cuStreamQuery, void*)                                                                                              \
   X(cuStreamWaitEvent, void*, StreamEvent*, unsigned)                                                                  \

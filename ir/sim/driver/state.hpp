@@ -60,6 +60,15 @@ struct Context {
   std::uint64_t id = 0;
   int references = 0;  ///< It is usable while there are any. A primary context keeps its address when it has none.
   abi::Result sticky_error = abi::SUCCESS;
+
+  // Of a green context only, which has one handle for both of its forms.
+  Context* primary = nullptr;
+  unsigned sm_count = 0;
+};
+
+/// What a green context is made from.
+struct Partition {
+  unsigned sm_count = 0;
 };
 
 struct Stream {
@@ -101,6 +110,7 @@ struct State {
   std::uint64_t last_context_id = 0, last_function_id = 0, last_capture_id = 0;
   std::list<Context> contexts;
   std::map<int, Context*> primary_contexts;
+  Handles<Partition> partitions;
   Handles<Stream> streams;
   Handles<StreamEvent> events;
   Handles<Module> modules;

@@ -2,8 +2,11 @@
 #include <doctest/doctest.h>
 
 #if __has_include(<cuda.h>)
-
 #include <cuda.h>
+#endif
+
+#if CUDA_VERSION >= 12050
+
 #include <sstream>
 
 #include "ir/sim/driver/api.hpp"
@@ -112,11 +115,15 @@ TEST_CASE("numbers") {
   CHECK(same(abi::kUserObjectNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
   CHECK(same(abi::kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE));
   CHECK(same(abi::kInstantiateAutoFree, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
+  CHECK(same(abi::kResourceSm, CU_DEV_RESOURCE_TYPE_SM));
+  CHECK(same(abi::kGreenDefaultStream, CU_GREEN_CTX_DEFAULT_STREAM));
   CHECK(abi::kLegacyStream == reinterpret_cast<std::uintptr_t>(CU_STREAM_LEGACY));
   CHECK(abi::kLastBuiltInStream == reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
 }
 
 TEST_CASE("layouts") {
+  CHECK(sizeof(abi::Resource) == sizeof(CUdevResource));
+  CHECK(offsetof(abi::Resource, sm_count) == offsetof(CUdevResource, sm.smCount));
   CHECK(sizeof(abi::EdgeData) == sizeof(CUgraphEdgeData));
   CHECK(sizeof(abi::LaunchAttribute) == sizeof(CUlaunchAttribute));
   CHECK(offsetof(abi::LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
@@ -134,6 +141,6 @@ TEST_CASE("layouts") {
 
 #include "../../skip.hpp"
 
-TEST_CASE("cuda.h") { ptxgen::test::skip_program("cuda.h is not installed"); }
+TEST_CASE("cuda.h") { ptxgen::test::skip_program("needs the cuda.h of CUDA 12.5 or later"); }
 
 #endif
