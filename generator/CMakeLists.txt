@@ -12,6 +12,12 @@ ptxgen_library(ptxgen_compiler
     spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 
+# c/support.cpp includes the text of c/support.c as a string.
+file(READ c/support.c support)
+file(CONFIGURE OUTPUT embedded/support.c.inc CONTENT [[R"c(@support@)c"]] @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS c/support.c)
+target_include_directories(ptxgen_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
 set(parts ptxgen_compiler ptxgen_emitters ptxgen_tile ptxgen_dsl ptxgen_ptx ptxgen_runtime ptxgen_model)
 add_library(libptxgen STATIC c_api.cpp)

@@ -57,16 +57,6 @@ extern "C" {{
 #endif
 )c";
 
-constexpr std::string_view kSourceIncludes = R"c(
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#if CUDA_VERSION < 12000
-#error "this needs the cuda.h of CUDA 12.0 or later"
-#endif
-)c";
-
 bool can_be_included(std::string_view path) {
   return std::ranges::all_of(path, [](char next) { return next >= ' ' && next <= '~'; }) &&
          path.find_first_of("\"'\\?") == std::string_view::npos;
@@ -99,7 +89,6 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
   std::string source = can_be_included(header_path)
                            ? fmt::format("{} */\n/* clang-format off */\n#include \"{}\"\n", kMark, header_path)
                            : header;
-  source += kSourceIncludes;
   source += c::support_for(functions);
   c::TextByPath texts;
   for (const BundleFile& file : modules) texts.emplace(file.path, file.contents);

@@ -1,315 +1,40 @@
 #include "generator/c/support.hpp"
 
-#include <array>
+#include <algorithm>
+#include <vector>
 
-#include <fmt/format.h>
+#include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator::c {
 namespace {
 
-constexpr std::string_view kBase = R"c(
-#ifndef PTXGEN_REPORT
-#define PTXGEN_REPORT(kernel, message) fprintf(stderr, "ptxgen: kernel '%s': %s\n", kernel, message)
-#endif
+constexpr std::string_view kSupportText =
+#include "support.c.inc"
+    ;
 
-typedef struct entry_info {
-  const char* name;
-  int shared_bytes;
-} entry_info;
-
-typedef struct code_info {
-  int capability; /* 10 * major + minor */
-  int exact;      /* later cards cannot run it */
-  int driver_version;
-  int shared_bytes;
-  const char* const* ptx; /* in pieces, since C99 bounds a string's length; the last is null */
-  const entry_info* entries; /* the last has no name */
-} code_info;
-
-/* The first failure is kept, and turns all that follows into nothing. */
-typedef struct call_state {
-  const char* kernel;
-  CUresult status;
-  CUstream stream;
-  int dependent;  /* steps may start before the previous kernel has finished */
-  int rehearsing; /* steps are evaluated, but not enqueued */
-  unsigned grid[3];
-} call_state;
-
-static call_state begin_call(const char* kernel) {
-  call_state call;
-  memset(&call, 0, sizeof call);
-  call.kernel = kernel;
-  return call;
-}
-
-static int64_t refuse(call_state* call, CUresult status, const char* message) {
-  (void)message;
-  if (call->status != CUDA_SUCCESS) return 0;
-  call->status = status;
-  PTXGEN_REPORT(call->kernel, message);
-  return 0;
-}
-
-static int require(call_state* call, int condition, const char* message) {
-  if (!condition) refuse(call, CUDA_ERROR_INVALID_VALUE, message);
-  return call->status == CUDA_SUCCESS;
-}
-
-static int succeeds(call_state* call, CUresult result, const char* message) {
-  if (result != CUDA_SUCCESS) refuse(call, result, message);
-  return call->status == CUDA_SUCCESS;
-}
-
-/* `codes` has the best first. */
-static int choose_code(call_state* call, const code_info* codes, int count, int* sm_count, int* driver_version) {
-  static const CUdevice_attribute attributes[4] = {
-      CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-      CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT};
-  int values[4] = {0, 0, 0, 0};
-  int needed = 0;
-  char message[160];
-  CUdevice device = 0;
-  if (!succeeds(call, cuCtxGetDevice(&device), "no context is current; call cuInit and cuCtxSetCurrent")) return 0;
-  succeeds(call, cuDriverGetVersion(driver_version), "could not query the driver");
-  for (int i = 0; i < 4; ++i) {
-    succeeds(call, cuDeviceGetAttribute(&values[i], attributes[i], device), "could not query the device");
+/// Each begins and ends with a line end. The file's head comment is left out.
+std::vector<std::string_view> paragraphs_of(std::string_view text) {
+  std::vector<std::string_view> paragraphs;
+  for (std::size_t gap = text.find("\n\n"); gap != std::string_view::npos;) {
+    const std::size_t next = text.find("\n\n", gap + 1);
+    paragraphs.push_back(text.substr(gap + 1, std::min(next, text.size()) - gap));
+    gap = next;
   }
-  *sm_count = values[3];
-  const int capability = 10 * values[0] + values[1];
-  for (int i = 0; i < count; ++i) {
-    if (codes[i].exact ? capability != codes[i].capability : capability < codes[i].capability) continue;
-    if (codes[i].shared_bytes > values[2]) continue;
-    if (codes[i].driver_version <= *driver_version) return i;
-    if (needed == 0 || codes[i].driver_version < needed) needed = codes[i].driver_version;
-  }
-  if (needed == 0) {
-    snprintf(message, sizeof message, "no target fits the device; add one up to sm_%d to the spec", capability);
-  } else {
-    snprintf(message, sizeof message, "it needs a driver for CUDA %d.%d, but the installed one supports %d.%d",
-             needed / 1000, needed % 1000 / 10, *driver_version / 1000, *driver_version % 1000 / 10);
-  }
-  refuse(call, needed == 0 ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_UNSUPPORTED_PTX_VERSION, message);
-  return 0;
+  return paragraphs;
 }
 
-static CUmodule compile_ptx(call_state* call, const char* const* pieces) {
-  char jit_log[4096] = "";
-  CUjit_option options[2] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  void* values[2] = {jit_log, (void*)(sizeof jit_log - 1)};
-  CUmodule loaded = NULL;
-  size_t bytes = 0;
-  for (int i = 0; pieces[i]; ++i) bytes += strlen(pieces[i]);
-  char* const text = (char*)malloc(bytes + 1);
-  if (!text) {
-    refuse(call, CUDA_ERROR_OUT_OF_MEMORY, "out of host memory");
-    return NULL;
-  }
-  bytes = 0;
-  for (int i = 0; pieces[i]; bytes += strlen(pieces[i++])) memcpy(text + bytes, pieces[i], strlen(pieces[i]));
-  text[bytes] = '\0';
-  const CUresult result = cuModuleLoadDataEx(&loaded, text, 2, options, values);
-  free(text);
-  if (result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND) {
-    refuse(call, result, "install the driver's libnvidia-ptxjitcompiler.so.1 where the loader finds it");
-  }
-  return succeeds(call, result, jit_log[0] ? jit_log : "could not compile the PTX") ? loaded : NULL;
+/// As "refuse(", or empty if the paragraph is no function.
+std::string_view call_of(std::string_view paragraph) {
+  const std::size_t start = paragraph.find("\nstatic ");
+  if (start == std::string_view::npos) return {};
+  const std::string_view head = paragraph.substr(0, paragraph.find('(', start) + 1);
+  return head.substr(head.rfind(' ') + 1);
 }
 
-/* Gives null on failure, and then leaves nothing loaded. */
-static CUmodule load_code(call_state* call, const code_info* code, CUfunction* functions) {
-  /* Loading would otherwise invalidate a capture. */
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  if (call->status != CUDA_SUCCESS) return NULL;
-  if (!succeeds(call, cuThreadExchangeStreamCaptureMode(&mode), "could not query the driver")) return NULL;
-  CUmodule loaded = compile_ptx(call, code->ptx);
-  for (int i = 0; loaded && code->entries[i].name; ++i) {
-    const entry_info* const entry = &code->entries[i];
-    CUresult result = cuModuleGetFunction(&functions[i], loaded, entry->name);
-    if (result == CUDA_SUCCESS && entry->shared_bytes > 0) {
-      result = cuFuncSetAttribute(functions[i], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, entry->shared_bytes);
-    }
-    if (succeeds(call, result, "could not load a function")) continue;
-    cuModuleUnload(loaded);
-    loaded = NULL;
-  }
-  cuThreadExchangeStreamCaptureMode(&mode);
-  return loaded;
-}
-
-static CUresult unload_code(CUmodule* loaded) {
-  const CUresult result = *loaded ? cuModuleUnload(*loaded) : CUDA_SUCCESS;
-  if (result == CUDA_SUCCESS) *loaded = NULL;
-  return result;
-}
-
-static void choose_stream(call_state* call, CUstream stream, unsigned flags, int has_weights, int graphs_overlap) {
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (!require(call, (flags & ~PTXGEN_CONSTANT_WEIGHTS) == 0, "the flags are unknown")) return;
-  call->stream = stream;
-  call->dependent = !has_weights || (flags & PTXGEN_CONSTANT_WEIGHTS) != 0;
-  if (!call->dependent || graphs_overlap) return;
-  succeeds(call, cuStreamIsCapturing(stream, &capture), "could not query the stream");
-  call->dependent = capture == CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-typedef struct buffer_info {
-  const char* name;
-  CUdeviceptr address;
-  uint64_t alignment;
-  int written;
-  int64_t bytes; /* 0 for an empty operand, which may be null */
-  int64_t below; /* how many of them lie below the address */
-} buffer_info;
-
-static void refuse_buffer(call_state* call, const char* name, const char* fault, const char* detail) {
-  char message[160];
-  snprintf(message, sizeof message, "%s %s%s", name, fault, detail);
-  require(call, 0, message);
-}
-
-/* The last is the workspace. */
-static void check_buffers(call_state* call, const buffer_info* buffers, int count, size_t workspace_bytes) {
-  require(call, (uint64_t)buffers[count - 1].bytes <= workspace_bytes,
-          "the workspace is too small; ask the kernel's workspace function at these sizes");
-  for (const buffer_info* a = buffers; a < buffers + count; ++a) {
-    const uint64_t first = a->address - (uint64_t)a->below, bytes = (uint64_t)a->bytes;
-    if (bytes == 0) continue;
-    if (a->address == 0) refuse_buffer(call, a->name, "is null", "");
-    if (a->address % a->alignment != 0) refuse_buffer(call, a->name, "is misaligned; see the header", "");
-    if (bytes > (uint64_t)1 << 46) refuse_buffer(call, a->name, "is above the limit of 2^46 bytes", "");
-    if (first > a->address || bytes - 1 > UINT64_MAX - first) {
-      refuse_buffer(call, a->name, "runs off the end of the address space", "");
-    }
-    for (const buffer_info* b = buffers; a->written && b < buffers + count; ++b) {
-      const uint64_t other = b->address - (uint64_t)b->below;
-      if (b == a || b->bytes == 0) continue;
-      if (other - first < bytes || first - other < (uint64_t)b->bytes) refuse_buffer(call, a->name, "overlaps ", b->name);
-    }
-  }
-}
-)c";
-
-struct Helper {
-  std::string_view name;
-  std::string_view text;
-};
-
-// Each uses only those before it.
-constexpr auto kHelpers = std::to_array<Helper>({
-    {"overflow", R"c(
-static int64_t overflow(call_state* call) { return require(call, 0, "these sizes overflow 64 bits"); }
-)c"},
-    {"add64", R"c(
-static int64_t add64(call_state* call, int64_t a, int64_t b) {
-  return (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? overflow(call) : a + b;
-}
-)c"},
-    {"sub64", R"c(
-static int64_t sub64(call_state* call, int64_t a, int64_t b) {
-  return (b > 0 ? a < INT64_MIN + b : a > INT64_MAX + b) ? overflow(call) : a - b;
-}
-)c"},
-    {"mul64", R"c(
-static int64_t mul64(call_state* call, int64_t a, int64_t b) {
-  if (a == 0 || b == 0) return 0;
-  if (a > 0) return (b > 0 ? a > INT64_MAX / b : b < INT64_MIN / a) ? overflow(call) : a * b;
-  return (b > 0 ? a < INT64_MIN / b : a < INT64_MAX / b) ? overflow(call) : a * b;
-}
-)c"},
-    {"div64", R"c(
-static int64_t div64(call_state* call, int64_t a, int64_t b) {
-  return b == 0 || (b == -1 && a == INT64_MIN) ? overflow(call) : a / b;
-}
-)c"},
-    {"rem64", R"c(
-static int64_t rem64(call_state* call, int64_t a, int64_t b) { return a - div64(call, a, b) * b; }
-)c"},
-    {"ceil_div64", R"c(
-static int64_t ceil_div64(call_state* call, int64_t a, int64_t b) {
-  const int64_t quotient = div64(call, a, b);
-  return quotient + (quotient * b != a && (a < 0) == (b < 0));
-}
-)c"},
-    {"min64", R"c(
-static int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
-)c"},
-    {"max64", R"c(
-static int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
-)c"},
-    {"at_most", R"c(
-static int64_t at_most(int64_t a, int64_t b) { return a <= b; }
-)c"},
-    {"to_u32", R"c(
-static uint32_t to_u32(call_state* call, int64_t value) {
-  require(call, value >= 0 && value <= (int64_t)UINT32_MAX, "at these sizes an argument does not fit 32 bits");
-  return (uint32_t)value;
-}
-)c"},
-    {"check_range", R"c(
-static void check_range(call_state* call, const char* name, int64_t value, int64_t least, int64_t most, int64_t step) {
-  char message[400];
-  if (value >= least && value <= most && value % step == 0) return;
-  snprintf(message, sizeof message, "%s = %lld, but it was generated for %lld to %lld in steps of %lld", name,
-           (long long)value, (long long)least, (long long)most, (long long)step);
-  require(call, 0, message);
-}
-)c"},
-    {"set_grid", R"c(
-/* Gives 0 if the step is to be skipped. */
-static int set_grid(call_state* call, int64_t x, int64_t y, int64_t z) {
-  if (x == 0 || y == 0 || z == 0) return 0;
-  call->grid[0] = (unsigned)x;
-  call->grid[1] = (unsigned)y;
-  call->grid[2] = (unsigned)z;
-  return require(call, x > 0 && x <= INT32_MAX && y > 0 && y <= 65535 && z > 0 && z <= 65535,
-                 "at these sizes a grid is larger than CUDA allows");
-}
-)c"},
-    {"encode_map", R"c(
-/* C99 cannot align a CUtensorMap, so it is placed in twice the room that it needs. */
-static void* encode_map(call_state* call, unsigned char room[256], CUtensorMapDataType type, cuuint32_t rank,
-                        CUdeviceptr address, const cuuint64_t* shape, const cuuint64_t* strides, const cuuint32_t* box,
-                        CUtensorMapSwizzle swizzle) {
-  static const cuuint32_t every_element[5] = {1, 1, 1, 1, 1};
-  void* const map = room + (128 - (uintptr_t)room % 128);
-  if (call->status != CUDA_SUCCESS) return map;
-  succeeds(call,
-           cuTensorMapEncodeTiled((CUtensorMap*)map, type, rank, (void*)(uintptr_t)address, shape, strides, box,
-                                  every_element, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-           "could not encode a tensor map");
-  return map;
-}
-)c"},
-    {"enqueue", R"c(
-static void enqueue(call_state* call, CUfunction function, unsigned x, unsigned y, unsigned z, unsigned shared_bytes,
-                    int may_overlap, void** parameters) {
-  CUlaunchAttribute dependent;
-  CUlaunchConfig config;
-  if (call->status != CUDA_SUCCESS || call->rehearsing) return;
-  memset(&dependent, 0, sizeof dependent);
-  dependent.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  dependent.value.programmaticStreamSerializationAllowed = 1;
-  memset(&config, 0, sizeof config);
-  config.gridDimX = call->grid[0];
-  config.gridDimY = call->grid[1];
-  config.gridDimZ = call->grid[2];
-  config.blockDimX = x;
-  config.blockDimY = y;
-  config.blockDimZ = z;
-  config.sharedMemBytes = shared_bytes;
-  config.hStream = call->stream;
-  config.attrs = &dependent;
-  config.numAttrs = may_overlap && call->dependent;
-  succeeds(call, cuLaunchKernelEx(&config, function, parameters, NULL), "the launch failed");
-}
-)c"},
-});
-
-bool calls(std::string_view code, std::string_view name) {
-  for (const char before : {' ', '(', ')', '{', '!'}) {
-    if (code.find(fmt::format("{}{}(", before, name)) != std::string_view::npos) return true;
+bool has_call(std::string_view code, std::string_view call) {
+  for (std::size_t at = code.find(call, 1); at != std::string_view::npos; at = code.find(call, at + 1)) {
+    const bool ends_a_longer_name = model::is_identifier(std::string{'_', code[at - 1]});
+    if (!ends_a_longer_name) return true;
   }
   return false;
 }
@@ -317,12 +42,13 @@ bool calls(std::string_view code, std::string_view name) {
 }  // namespace
 
 std::string support_for(std::string_view code) {
-  std::string helpers;
-  for (std::size_t i = kHelpers.size(); i-- > 0;) {
-    const auto& [name, text] = kHelpers[i];
-    if (calls(code, name) || calls(helpers, name)) helpers.insert(0, text);
+  const std::vector<std::string_view> paragraphs = paragraphs_of(kSupportText);
+  std::string used;
+  for (auto paragraph = paragraphs.rbegin(); paragraph != paragraphs.rend(); ++paragraph) {
+    const std::string_view call = call_of(*paragraph);
+    if (call.empty() || has_call(used, call) || has_call(code, call)) used.insert(0, *paragraph);
   }
-  return std::string{kBase} + helpers;
+  return used;
 }
 
 }  // namespace ptxgen::generator::c

@@ -6,7 +6,7 @@
 
 namespace ptxgen::generator::c {
 
-/// The types and static functions that `code` uses. The others are left out, since compilers warn of them.
+/// The text of support.c, less the functions that `code` does not use, since compilers warn of those.
 std::string support_for(std::string_view code);
 
 }  // namespace ptxgen::generator::c

@@ -30,6 +30,13 @@ foreach(test c_plan_test c_run_test)
   set_target_properties(${test} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF DISABLE_PRECOMPILE_HEADERS ON)
 endforeach()
 
+# This compiles even the functions that no test's kernel calls, and gives clang-tidy a compile command.
+add_library(c_support OBJECT ${PROJECT_SOURCE_DIR}/generator/c/support.c)
+target_include_directories(c_support SYSTEM PRIVATE ${PTXGEN_CUDA_INCLUDE_DIR})
+target_compile_definitions(c_support PRIVATE PTXGEN_CONSTANT_WEIGHTS=1u)
+target_compile_options(c_support PRIVATE ${strict} -Wno-unused-function)
+set_target_properties(c_support PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+
 # The example is built in a copy, as it stands and then after regenerating.
 set(example ${PROJECT_SOURCE_DIR}/docs/examples/c)
 add_test(NAME c_example_is_fresh COMMAND ptxgen generate ${example}/model.json -o ${example}/vendor --emit c --check)

@@ -154,6 +154,27 @@ TEST_CASE("a launch enqueues the runtime's plan, or nothing where the runtime ha
   CHECK(seen == std::set<std::string>{"loop", "refusal", "tensor map"});
 }
 
+TEST_CASE("grids are sized for a green context's multiprocessors" * doctest::skip(CUDA_VERSION < 12040)) {
+  int smaller_grids = 0;
+  for (const Subject& subject : subjects()) {
+    const model::Kernel& kernel = bundle().find(subject.name);
+    const model::Code& code = load(subject);
+    driver.sm_count_of_partition = 1;
+    REQUIRE(subject.load() == CUDA_SUCCESS);
+    for (const Sizes& sizes : subject.samples) {
+      const Call call = call_at(subject, sizes);
+      const auto planned_for = [&](int sm_count) {
+        return launches_of(code, model::make_plan(kernel, code, sizes, sm_count), call, !kernel.weights);
+      };
+      driver.launches.clear();
+      CHECK(subject.launch(call) == CUDA_SUCCESS);
+      CHECK(driver.launches == planned_for(1));
+      if (driver.launches != planned_for(driver.device.sm_count)) ++smaller_grids;
+    }
+  }
+  CHECK(smaller_grids > 0);
+}
+
 TEST_CASE("a bad argument is named, and nothing is enqueued") {
   const Subject subject = subjects().front();
   const Call good = call_at(subject, {100});

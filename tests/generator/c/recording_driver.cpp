@@ -53,6 +53,15 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return answer([&] { *value = values.at(attribute); });
 }
 
+CUresult cuCtxGetCurrent(CUcontext* /*context*/) { return CUDA_SUCCESS; }
+
+#if CUDA_VERSION >= 12040
+CUresult cuCtxGetDevResource(CUcontext /*context*/, CUdevResource* resource, CUdevResourceType /*type*/) {
+  resource->sm.smCount = driver.sm_count_of_partition;
+  return driver.sm_count_of_partition != 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+#endif
+
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* /*mode*/) { return CUDA_SUCCESS; }
 
 CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {

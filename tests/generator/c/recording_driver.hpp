@@ -22,6 +22,7 @@ struct Enqueued {
 
 struct RecordingDriver {
   runtime::DeviceInfo device{.capability = 90, .sm_count = 132, .max_shared_bytes = 227 << 10, .driver_version = 13000};
+  unsigned sm_count_of_partition = 0;  ///< With 0, the context cannot say.
   bool capturing = false;
   int calls_until_failure = -1;
   bool has_jit = true;
