@@ -1,4 +1,6 @@
 find_package(doctest REQUIRED)
+find_program(PTXGEN_PTXAS ptxas HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+find_path(PTXGEN_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES include)
 
 ptxgen_library(ptxgen_test_main SOURCES main.cpp LINKS doctest::doctest)
 
@@ -27,6 +29,11 @@ function(ptxgen_test_shared_library target)
                    -DMAX_BYTES=$<$<CONFIG:Release>:${arg_MAX_BYTES}> -DSANITIZED=${sanitized} -DNM=${CMAKE_NM}
                    -DREADELF=${CMAKE_READELF} -DSTRIP=${CMAKE_STRIP} -P tests/shared_library.cmake)
 endfunction()
+
+add_executable(skip_test skip_test.cpp)
+target_link_libraries(skip_test PRIVATE ptxgen_test_main)
+add_test(NAME skip_is_reported COMMAND sh -c "\"$0\" -tc=after_a_pass; test $? = 77" $<TARGET_FILE:skip_test>)
+add_test(NAME skip_hides_no_failure COMMAND sh -c "\"$0\" -tc=after_a_failure; test $? = 1" $<TARGET_FILE:skip_test>)
 
 foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator fuzz bench examples package)
   add_subdirectory(${folder})

@@ -4,19 +4,16 @@
 #include <cstring>
 
 #include "generator/check/trial.hpp"
+#include "tests/devices.hpp"
 #include "tests/emitters/support.hpp"
 
 namespace ptxgen::test {
 
 /// Few multiprocessors, so that in the simulator small problems give each block several panels.
-inline const generator::Device& small_device() {
-  static const generator::Device instance{generator::DeviceKind::Auto, 2};
-  return instance;
-}
+inline constexpr int kFewSms = 2;
 
 inline void check(const emitters::Problem& problem, const emitters::Emitted& emitted, const generator::Trial& trial) {
-  const generator::Device& device = small_device();
-  if (!device.can_run(*emitted.module.target)) return;
+  const generator::Device device = device_for(*emitted.module.target, kFewSms);
   INFO(emitted.module.comment.back(), " on ", emitted.module.target->name, ": ", emitted.variants.back().schedule);
   const generator::Verdict verdict = trial.check(device, device.load(describe(problem), emitted));
   CHECK(verdict.failure == "");

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "generator/check/trial.hpp"
+#include "tests/devices.hpp"
 #include "tests/emitters/fenced_memory.hpp"
 #include "tests/emitters/random_linear.hpp"
 #include "tests/emitters/support.hpp"
@@ -19,7 +20,7 @@ constexpr unsigned kUsualCases = 400;
 constexpr int kAnySm = 1000;
 
 /// Few multiprocessors give each block several tasks, and many leave some with none.
-Device device_for(unsigned seed) { return Device{DeviceKind::Auto, std::array{2, 2, 1, 3, 5, 132}[seed % 6]}; }
+int sm_count_for(unsigned seed) { return std::array{2, 2, 1, 3, 5, 132}[seed % 6]; }
 
 }  // namespace
 
@@ -33,15 +34,15 @@ TEST_CASE("any linear is right with any legal schedule, and stays within its ope
   unsigned checked = 0;
   for (unsigned seed = first; seed < first + cases; ++seed) {
     const RandomLinear drawn = random_linear(seed, card.is_simulated() ? kAnySm : card.context().device().capability);
-    if (!card.can_run(*drawn.target)) continue;
     INFO("seed ", seed, " on ", drawn.target->name, ": ", drawn.keys);
     INFO((drawn.schedule ? route_of(*drawn.schedule) + " " + to_string(*drawn.schedule) : "the cost model's choice"));
     const emitters::Emitted emitted =
         drawn.schedule ? emit(drawn.problem, *drawn.target, {{operation(drawn.problem).m.max, *drawn.schedule}})
                        : emit(drawn.problem, *drawn.target);
-    const Device device = device_for(seed);
+    const Device device = device_for(*drawn.target, sm_count_for(seed));
     const generator::Verdict verdict = generator::Trial{drawn.problem, drawn.sizes, seed}.check(
-        device, device.load(describe(drawn.problem), emitted), fenced ? fenced->allocator() : runtime::Allocator{});
+        device, device.load(describe(drawn.problem), emitted),
+        device.is_simulated() ? runtime::Allocator{} : fenced->allocator());
     CHECK(verdict.failure == "");
     CHECK(verdict.compared > 0);
     ++checked;
@@ -60,16 +61,4 @@ TEST_CASE("the usual cases vary every setting of every skeleton") {
   }
   for (const char* setting : {"plain warps", "skinny splits", "wide teams"}) CHECK(values.contains(setting));
   for (const auto& [setting, seen] : values) CHECK_MESSAGE(seen.size() > 1, std::string{setting});
-}
-
-TEST_CASE("on a GPU, the byte after fenced memory cannot be read") {
-  const Device card{DeviceKind::Auto};
-  if (card.is_simulated()) return;
-  FencedMemory fenced{card.context()};
-  const runtime::DeviceMemory memory{card.context(), 256, 1, fenced.allocator()};
-  const runtime::ContextScope current{card.context()};
-  const auto copy = card.context().driver().entry_point<char*, runtime::cu::Address, std::size_t>("cuMemcpyDtoH_v2");
-  char byte = 0;
-  CHECK(copy(&byte, memory.buffer().address + 255, 1) == runtime::cu::kSuccess);
-  CHECK(copy(&byte, memory.buffer().address + 256, 1) != runtime::cu::kSuccess);
 }

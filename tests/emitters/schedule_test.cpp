@@ -104,16 +104,16 @@ TEST_CASE("no bucket narrows an f32 beyond f16's range, on either side of its ed
         fmt::format(R"("weight": "{}", "input": "f32", "m": {{"max": 300}}, "n": 8, "k": {})", weight, kColumns));
     const model::Kernel kernel = describe(problem);
     for (const char* card : {"sm_80", "sm_90a"}) {
-      if (!small_device().can_run(target(card))) continue;
+      const generator::Device device = device_for(target(card), kFewSms);
       const emitters::Emitted emitted = emit(problem, target(card));
-      const generator::LoadedKernel loaded = small_device().load(kernel, emitted);
+      const generator::LoadedKernel loaded = device.load(kernel, emitted);
       for (const generator::Sizes& sizes :
            generator::covering_sizes(problem, kernel.variables, emitted.variants, 1e6)) {
         INFO(std::string{weight}, " on ", std::string{card}, " at ", generator::to_string(sizes));
         generator::Operands operands = generator::seeded_operands(problem, sizes);
         for (std::int64_t row = 0; row < sizes.at("m"); ++row)
           put(operands.at("x"), row * kColumns + row % kColumns, 1e5F);
-        CHECK(generator::Trial{problem, sizes, operands}.check(small_device(), loaded).failure == "");
+        CHECK(generator::Trial{problem, sizes, operands}.check(device, loaded).failure == "");
       }
     }
   }

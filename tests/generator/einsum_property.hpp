@@ -15,6 +15,7 @@
 #include "generator/check/trial.hpp"
 #include "random_einsum.hpp"
 #include "support.hpp"
+#include "tests/devices.hpp"
 
 namespace ptxgen::generator {
 
@@ -53,8 +54,7 @@ struct Property {
 
   const ptx::Target& next_target() {
     constexpr std::array kNames{"sm_90a", "sm_80", "sm_90a", "sm_80", "sm_75"};
-    const ptx::Target& target = *ptx::find_target(kNames[cases++ % kNames.size()]);
-    return device.can_run(target) ? target : *ptx::find_target("sm_75");
+    return *ptx::find_target(kNames[cases++ % kNames.size()]);
   }
 
   void check(const EinsumRecipe& recipe) {
@@ -74,9 +74,10 @@ struct Property {
   void check(const emitters::Problem& problem, const Sizes& sizes, const ptx::Target& target) {
     const auto& einsum = std::get<emitters::EinsumProblem>(problem.operation);
     const emitters::Emitted emitted = emitters::emit(problem, target);
-    const LoadedKernel kernel = device.load(emitters::describe(problem), emitted);
+    const Device runner = test::device_for(target);
+    const LoadedKernel kernel = runner.load(emitters::describe(problem), emitted);
     const Operands operands = seeded_operands(problem, sizes, cases);
-    CHECK(Trial{problem, sizes, operands}.check(device, kernel).failure == "");
+    CHECK(Trial{problem, sizes, operands}.check(runner, kernel).failure == "");
 
     const Numbers values = values_of(kernel.kernel().variables, sizes);
     const model::Plan plan = kernel.plan(values);
@@ -108,7 +109,7 @@ struct Property {
     for (const char* name : {"sm_80", "sm_90a"}) {
       const ptx::Target& target = *ptx::find_target(name);
       INFO(keys, " for ", target.name, " at ", to_string(sizes));
-      if (device.can_run(target)) check(test::problem_with(R"("op": "einsum", )" + keys), sizes, target);
+      check(test::problem_with(R"("op": "einsum", )" + keys), sizes, target);
     }
   }
 

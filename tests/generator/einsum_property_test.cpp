@@ -102,8 +102,8 @@ TEST_CASE_FIXTURE(Property, "f32 keeps the bits that TF32 would drop, on any rou
         kSide, route));
     const Trial trial{problem, {}, {{"in0", diagonal}, {"in1", diagonal}}};
     for (const ptx::Target* target : {ptx::find_target("sm_80"), ptx::find_target("sm_90a")}) {
-      if (!device.can_run(*target)) continue;
-      CHECK(trial.check(device, device.load(emitters::describe(problem), emitters::emit(problem, *target))).failure ==
+      const Device runner = test::device_for(*target);
+      CHECK(trial.check(runner, runner.load(emitters::describe(problem), emitters::emit(problem, *target))).failure ==
             "");
     }
   }

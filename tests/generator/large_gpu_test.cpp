@@ -9,6 +9,7 @@
 
 #include "generator/check/trial.hpp"
 #include "support.hpp"
+#include "tests/emitters/fenced_memory.hpp"
 #include "tests/skip.hpp"
 
 namespace ptxgen::generator {
@@ -55,8 +56,13 @@ struct Gpu {
   std::vector<const ptx::Target*> runnable(std::initializer_list<const char*> names) const {
     std::vector<const ptx::Target*> targets;
     for (const char* name : names) {
-      if (device.can_run(*ptx::find_target(name))) targets.push_back(ptx::find_target(name));
+      if (device.can_run(*ptx::find_target(name))) {
+        targets.push_back(ptx::find_target(name));
+      } else {
+        MESSAGE(std::string{name}, " is NOT checked: this GPU cannot run it");
+      }
     }
+    if (targets.empty()) test::skip_program("the GPU runs none of a test's targets");
     return targets;
   }
 
@@ -97,6 +103,16 @@ struct Gpu {
 
   Device device{DeviceKind::Auto};
 };
+
+TEST_CASE_FIXTURE(Gpu, "the byte after fenced memory cannot be read") {
+  test::FencedMemory fenced{device.context()};
+  const DeviceMemory memory{device.context(), 256, 1, fenced.allocator()};
+  const runtime::ContextScope current{device.context()};
+  const auto copy = device.context().driver().entry_point<char*, runtime::cu::Address, std::size_t>("cuMemcpyDtoH_v2");
+  char byte = 0;
+  CHECK(copy(&byte, memory.buffer().address + 255, 1) == runtime::cu::kSuccess);
+  CHECK(copy(&byte, memory.buffer().address + 256, 1) != runtime::cu::kSuccess);
+}
 
 TEST_CASE_FIXTURE(Gpu, "an operand of more than 2^32 elements is summed and multiplied to its far end") {
   for (const std::int64_t count : {k2To32 + 4096, k2To32 + 77}) {

@@ -5,7 +5,6 @@ target_include_directories(ptxgen_form_kernel INTERFACE .)
 
 ptxgen_test(ptx_test SOURCES parser_test.cpp LINKS ptxgen_form_kernel)
 
-find_program(PTXGEN_PTXAS ptxas HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 ptxgen_test(ptx_ptxas_test SOURCES ptxas_test.cpp LINKS ptxgen_form_kernel)
 target_compile_definitions(ptx_ptxas_test PRIVATE
   PTXGEN_PTXAS="${PTXGEN_PTXAS}" PTXGEN_SCRATCH="${CMAKE_CURRENT_BINARY_DIR}")
