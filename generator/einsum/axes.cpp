@@ -66,16 +66,19 @@ void check_onnx_ellipses(const Equation& equation, std::span<const std::size_t> 
     if (!equation.inputs[i].has(Term::kEllipsis)) continue;
     if (!first) first = i;
     if (ranks[i] == ranks[*first]) continue;
-    throw EinsumError(fmt::format("the ellipsis is {} dimension(s) of in{} but {} of in{}, which ONNX refuses; {}",
-                                  ranks[i], i, ranks[*first], *first, kLenientRemedy),
-                      i);
+    throw EinsumError(
+        fmt::format("the ellipsis is {} dimension(s) of in{} but {} of in{}, which ONNX's specification forbids; {}",
+                    ranks[i], i, ranks[*first], *first, kLenientRemedy),
+        i);
   }
   const bool in_output = equation.output.has(Term::kEllipsis);
   if (in_output && !first) {
-    throw EinsumError(fmt::format("only the output has an ellipsis, which ONNX refuses; {}", kLenientRemedy));
+    throw EinsumError(
+        fmt::format("only the output has an ellipsis, which ONNX's specification does not define; {}", kLenientRemedy));
   }
   if (!in_output && first && ranks[*first] > 0) {
-    throw EinsumError(fmt::format("the ellipsis is summed, which ONNX refuses; {}", kLenientRemedy));
+    throw EinsumError(
+        fmt::format("the ellipsis is summed, which ONNX's specification does not define; {}", kLenientRemedy));
   }
 }
 
@@ -114,7 +117,8 @@ class AxisTable {
     };
     if (!is_one(known) && !is_one(extent)) throw EinsumError(clash() + "; make them the same, or one of them 1", input);
     if (reading_ == Reading::Onnx && is_letter(label)) {
-      throw EinsumError(fmt::format("{}, a broadcast that ONNX refuses; {}", clash(), kLenientRemedy), input);
+      throw EinsumError(
+          fmt::format("{}, a broadcast that ONNX's specification does not define; {}", clash(), kLenientRemedy), input);
     }
     if (is_one(known)) {
       known = extent;

@@ -154,7 +154,9 @@ TEST_CASE("a faulty einsum is refused at its key or operand") {
            {"xy,z->z", "[[2, 2], [2]]", R"("route": "gemm")", "/route: the gemm route needs"},
            {"x", "[[2]]", R"("dtype": "f64", "intermediates": "f32")", "/intermediates"},
            {"x", "[[2]]", R"("dtype": "bf16", "opset": 21)", "/opset: ONNX Einsum takes bf16 from opset 28"},
-           {"x,x", "[[6], [1]]", opset, "/shapes/1: the label 'x' has extent 1 in in1 but 6 in in0, a broadcast"},
+           {"x,x", "[[6], [1]]", opset,
+            "/shapes/1: the label 'x' has extent 1 in in1 but 6 in in0, a broadcast that ONNX's specification does not "
+            "define"},
            {"...,...", "[[6], [2, 6]]", opset, "/shapes/1: the ellipsis is 2 dimension(s) of in1 but 1 of in0"},
            {"...x->x", "[[6, 2]]", opset, "/equation: the ellipsis is summed"},
            {"xy->y...", "[[6, 2]]", opset, "/equation: only the output has an ellipsis"}}) {

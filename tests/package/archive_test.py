@@ -27,6 +27,19 @@ class ArchiveTest(ConsumerTest):
     def test_the_simulated_driver_has_a_folder_to_itself(self):
         self.assertEqual(files_in(self.libraries, "libcuda*"), {"ptxgen/sim/libcuda.so.1"})
 
+    def test_a_plug_in_exports_no_cxx_of_a_static_library(self):
+        plug_in = self.folder / "plug_in.so"
+        for name in ("libptxgen.a", "libptxgen_runtime.a"):
+            whole = ("-Wl,--whole-archive", self.libraries / name, "-Wl,--no-whole-archive")
+            run(os.environ["CXX"], "-shared", "-o", plug_in, *whole)
+            symbols = run("nm", "--dynamic", "--defined-only", "--demangle", plug_in).splitlines()
+            self.assertTrue(any(symbol.endswith(" T ptxgen_kernel_launch") for symbol in symbols), name)
+            # The standard library insists on exporting its own templates.
+            allowed = r"\w+ T ptxgen_\w+|\w+ [WVu] .*(std|__gnu_cxx)::.*"
+            for symbol in symbols:
+                self.assertRegex(symbol, f"^({allowed})$", name)
+                self.assertNotRegex(symbol, r"fmt::|nlohmann::|ptxgen\w*::", name)
+
     def test_it_names_no_dependency_and_no_folder_of_the_build(self):
         for path in [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]:
             self.assertNotRegex(path.read_text(), "(?i)fmt|nlohmann|cli11|xxhash", path.name)
