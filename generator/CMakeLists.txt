@@ -8,7 +8,7 @@ ptxgen_library(ptxgen_compiler
     bundle.cpp files.cpp parallel.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
-    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp spec/json_values.cpp
+    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
     spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 

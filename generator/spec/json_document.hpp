@@ -12,7 +12,7 @@ namespace ptxgen::generator {
 
 inline constexpr int kMaxNesting = 64;
 
-/// Bounds the memory of a document, which can be 25 times its text.
+/// Bounds the memory of a document, which can be 60 times its text.
 inline constexpr int kMaxValues = 4'000'000;
 
 /// The most items that the list under one key of the root may have.

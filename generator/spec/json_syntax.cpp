@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <string>
 #include <utility>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "generator/error.hpp"
 #include "generator/text.hpp"
@@ -34,17 +34,59 @@ constexpr auto kSlipsByStart = std::to_array<std::pair<std::string_view, std::st
     {"\x1A", "a DOS end-of-file mark (Ctrl-Z); remove it"},
 });
 
-/// In the order of JsonText::Expected.
+enum class Expected : std::uint8_t { Value, Key, Colon, Comma, End };
+
+/// In the order of Expected.
 constexpr auto kExpectations = std::to_array<std::string_view>(
     {"a value", "a key in double quotes", "a colon", "a comma or the closing bracket", "the end of the file"});
 
+constexpr std::string_view kLineEnds = "\n\r";
+constexpr std::string_view kSpaces = " \t\n\r";
+/// A word is what stands without quotes: a number, `true`, or a mistake.
+constexpr std::string_view kWordEnds = " ,:\"/[]{}";
+
+bool is_any_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_beyond_ascii(char c) { return static_cast<unsigned char>(c) >= 0x80; }
 bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
 
-std::string explain_word(std::string_view word, JsonText::Expected expected) {
-  const char first = word.front();
-  if (expected == JsonText::Expected::Key) return fmt::format("the key {} needs double quotes", quote(word));
-  if (JsonText::is_digit(first) || first == '-' || first == '+' || first == '.') {
+/// A comment that is never closed stays, for the parser to refuse.
+std::string with_only_spaces(std::string_view text) {
+  std::string plain{text};
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view rest = text.substr(at);
+    if (rest.front() == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (rest.front() == '\\') ++at;
+    } else if (is_any_of(rest.front(), kSpaces)) {
+      plain[at] = ' ';
+    } else if (rest.starts_with("//") || rest.starts_with("/*")) {
+      const bool is_block = rest[1] == '*';
+      const std::size_t end = is_block ? rest.find("*/", 2) : std::min(rest.find_first_of(kLineEnds), rest.size());
+      if (end == std::string_view::npos) break;
+      const std::size_t bytes = is_block ? end + 2 : end;
+      plain.replace(at, bytes, bytes, ' ');
+      at += bytes - 1;
+    }
+  }
+  return plain;
+}
+
+/// `previous` is the last character of the token before, or a space if there is none.
+Expected expected_after(char previous, SyntaxError::Place place) {
+  using enum SyntaxError::Place;
+  if (place == Root) return previous == ' ' ? Expected::Value : Expected::End;
+  if (previous == ':') return Expected::Value;
+  if (place == AfterKey) return Expected::Colon;
+  if (!is_any_of(previous, ",[{")) return Expected::Comma;
+  return place == List ? Expected::Value : Expected::Key;
+}
+
+std::string explain_word(std::string_view word, Expected expected) {
+  if (expected == Expected::Key) return fmt::format("the key {} needs double quotes", quote(word));
+  if (is_digit(word.front()) || is_any_of(word.front(), "-+.")) {
     return fmt::format("{} is not a JSON number; write it as 4096 or 7.5", quote(word));
   }
   return fmt::format("{} is not valid JSON; put text in double quotes, and true, false and null in lower case",
@@ -53,21 +95,9 @@ std::string explain_word(std::string_view word, JsonText::Expected expected) {
 
 }  // namespace
 
-std::optional<char> unescaped_letter(char letter) {
-  constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
-  const std::size_t at = kLetters.find(letter);
-  return at == std::string_view::npos ? std::nullopt : std::optional{kMeanings[at]};
-}
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? code : 0xFF80U >> more | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
 JsonText::JsonText(std::string_view text, std::string_view file) : text_(text), file_(file) {
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
-  if (std::ranges::all_of(text_, [](char c) { return is_space(c); })) {
+  if (text_.find_first_not_of(kSpaces) == std::string_view::npos) {
     throw InputError(fmt::format(
         R"({}: the file is empty; a spec looks like {{"kernels": [...]}}, and a tuning file can be removed)", file));
   }
@@ -76,35 +106,30 @@ JsonText::JsonText(std::string_view text, std::string_view file) : text_(text), 
     throw InputError(fmt::format("{}: the file is UTF-16, UTF-32 or not text; save it as UTF-8", file));
   }
   if (nul != std::string_view::npos) fail(nul, "a NUL byte; save the file as UTF-8 text");
+  plain_ = with_only_spaces(text_);
 }
 
-std::string_view JsonText::word_at(std::size_t at) const {
-  const std::string_view rest = text_.substr(at);
-  const auto ends_word = [](char c) {
-    return is_space(c) || c == ',' || c == ':' || c == '"' || c == '/' || c == '[' || c == ']' || c == '{' || c == '}';
-  };
-  return {rest.begin(), std::ranges::find_if(rest, ends_word)};
-}
-
-std::size_t JsonText::character_bytes(std::size_t at) const {
-  constexpr auto kLeastCodes = std::to_array<char32_t>({0x80, 0x800, 0x10000});
-  const auto lead = static_cast<unsigned char>(text_[at]);
-  const std::size_t bytes = std::countl_one(lead);
-  if (bytes == 0) return 1;
-  if (bytes < 2 || bytes > 4 || bytes > text_.size() - at) return 0;
-  char32_t code = lead & 0x7FU >> bytes;
-  for (const char c : text_.substr(at + 1, bytes - 1)) {
-    if (!continues_character(c)) return 0;
-    code = code << 6 | (c & 0x3F);
+void JsonText::fail(const SyntaxError& error) const {
+  // The rest of the message quotes the text.
+  const std::string_view reason = error.message.substr(0, error.message.find("; last read"));
+  const auto says = [&](std::string_view words) { return reason.find(words) != std::string_view::npos; };
+  const std::size_t last = std::min(error.bytes_read - 1, text_.size());
+  if (says("invalid string")) fail_in_string(last, reason);
+  if (says("number overflow")) {
+    fail(error.bytes_read - error.last_token.size(), fmt::format("{} is beyond every limit", quote(error.last_token)));
   }
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= kLeastCodes[bytes - 2] && code <= 0x10FFFF && !is_surrogate ? bytes : 0;
+  if (says("unexpected string")) fail_at_token(error.bytes_read - error.last_token.size(), error.place);
+
+  // The parser stops within a word that it refuses, or just after it.
+  const bool blames_word = !is_any_of(plain_[last], kWordEnds) ? last < text_.size() || says("- invalid")
+                                                               : says("- invalid") && plain_[last] != '/';
+  fail_at_token(blames_word && last > 0 ? plain_.find_last_of(kWordEnds, last - 1) + 1 : last, error.place);
 }
 
 void JsonText::fail(std::size_t at, std::string_view message) const {
   std::size_t line = 1, column = 1;
   for (std::size_t i = 0; i < at; ++i) {
-    if (!is_line_end(text_[i])) {
+    if (!is_any_of(text_[i], kLineEnds)) {
       column += continues_character(text_[i]) ? 0 : 1;
     } else if (!text_.substr(i).starts_with("\r\n")) {
       ++line;
@@ -114,10 +139,28 @@ void JsonText::fail(std::size_t at, std::string_view message) const {
   throw InputError(fmt::format("{}: line {}, column {}: {}", file_, line, column, message));
 }
 
-void JsonText::fail_at_token(std::size_t previous, std::size_t at, Expected expected) const {
-  const std::string_view rest = text_.substr(at), word = word_at(at);
+void JsonText::fail_in_string(std::size_t at, std::string_view reason) const {
+  if (reason.find("UTF-8") != std::string_view::npos) fail(at - (is_beyond_ascii(plain_[at]) ? 0 : 1), kNotUtf8);
+  if (at == text_.size() || is_any_of(text_[at], kLineEnds)) {
+    check_quotes(text_.rfind('"', at), at);
+    fail(at, at == text_.size() ? kEndsTooSoon : "a string is open at the end of its line; add the missing quote");
+  }
+  if (reason.find("control character") != std::string_view::npos) {
+    fail(at, R"(a tab or other control character; write \t or remove it)");
+  }
+  fail(text_.rfind('\\', at), R"(a lone backslash or a bad escape; write \\ for a backslash)");
+}
+
+void JsonText::fail_at_token(std::size_t at, SyntaxError::Place place) const {
+  const std::string_view before = std::string_view{plain_}.substr(0, at), rest = std::string_view{plain_}.substr(at);
+  const std::string_view word = rest.substr(0, rest.find_first_of(kWordEnds));
+  const std::size_t previous_at = before.find_last_not_of(' ');
+  const char previous = previous_at == std::string_view::npos ? ' ' : before[previous_at];
+  const Expected expected = expected_after(previous, place);
+
   // A string that a typographic quote should have closed runs on to the next one, whose text then stands bare.
-  if (previous < at && text_[at - 1] == '"') check_quotes(previous, at);
+  const bool touches_string = before.ends_with('"');
+  if (touches_string) check_quotes(before.rfind('"', at - 2), at);
   if (rest.empty()) fail(at, kEndsTooSoon);
   for (const auto& [start, cause] : kSlipsByStart) {
     if (rest.starts_with(start)) fail(at, cause);
@@ -126,35 +169,22 @@ void JsonText::fail_at_token(std::size_t previous, std::size_t at, Expected expe
   if (foreign < word.size()) fail_at_character(at + foreign);
 
   const char first = rest.front();
-  if (previous < at && text_[previous] == ',' && (first == '}' || first == ']')) {
+  if (previous == ',' && is_any_of(first, "}]")) {
     fail(at, fmt::format("a trailing comma; remove the comma before this '{}'", first));
   }
-  if (expected == Expected::Key && is_digit(first) && text_[at - 1] == ',' && is_digit(text_[at - 2])) {
+  if (expected == Expected::Key && is_digit(first) && before.ends_with(',') && is_digit(before[at - 2])) {
     fail(at, "a comma in a number; write it as 4096 or 7.5");
   }
-  if (expected == Expected::Comma && is_digit(first) && is_digit(text_[previous])) {
+  if (expected == Expected::Comma && is_digit(first) && is_digit(previous)) {
     fail(at, "a space in a number, or a missing comma; write 4096 for 4 096");
   }
-  if (expected == Expected::Comma && (first == '"' || first == '{' || first == '[')) {
-    fail(at, "a comma is missing before this");
-  }
-  if (!word.empty() && previous < at && text_[at - 1] == '"') {
-    fail(at, "text that touches a string; look for a missing quote before it");
-  }
+  if (expected == Expected::Comma && is_any_of(first, "\"{[")) fail(at, "a comma is missing before this");
+  if (!word.empty() && touches_string) fail(at, "text that touches a string; look for a missing quote before it");
   if (!word.empty() && (expected == Expected::Value || expected == Expected::Key)) {
     fail(at, explain_word(word, expected));
   }
-  const std::string_view line{rest.begin(), std::ranges::find_if(rest, is_line_end)};
+  const std::string_view line = text_.substr(at, text_.find_first_of(kLineEnds, at) - at);
   fail(at, fmt::format("not valid JSON at {}; expected {}", quote(line), kExpectations[static_cast<int>(expected)]));
-}
-
-void JsonText::fail_in_string(std::size_t start, std::size_t at) const {
-  if (at == text_.size() || is_line_end(text_[at])) {
-    check_quotes(start, at);
-    fail(at, at == text_.size() ? kEndsTooSoon : "a string is open at the end of its line; add the missing quote");
-  }
-  if (text_[at] == '\\') fail(at, R"(a lone backslash or a bad escape; write \\ for a backslash)");
-  fail(at, is_beyond_ascii(text_[at]) ? kNotUtf8 : R"(a tab or other control character; write \t or remove it)");
 }
 
 void JsonText::check_quotes(std::size_t first, std::size_t end) const {
@@ -165,8 +195,9 @@ void JsonText::check_quotes(std::size_t first, std::size_t end) const {
 }
 
 void JsonText::fail_at_character(std::size_t at) const {
-  const std::string_view character = text_.substr(at, character_bytes(at));
-  if (character.empty()) fail(at, kNotUtf8);
+  const auto first = text_.begin() + static_cast<std::ptrdiff_t>(at);
+  const std::string_view character{first, std::find_if_not(first + 1, text_.end(), continues_character)};
+  if (!nlohmann::json::accept(fmt::format("\"{}\"", character))) fail(at, kNotUtf8);
   check_quotes(at, at + 1);
   if (character == "\u00A0") fail(at, "a no-break space; replace it with a plain one");
   if (character == kByteOrderMark) fail(at, "a byte-order mark after the start of the file; remove it");

@@ -165,6 +165,7 @@ TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
            {"8", "8.25", "/n: found 8.25;"},
            {"8", "2147483648", "/n: found 2147483648;"},
            {"8", "1e400", "line 1"},
+           {"8", "1e-400", "too near to 0"},
            {"8", "true", "/n: found true;"},
            {"8", R"("8")", "without quotes"},
            {"8", "[1, 8]", R"(or {"max": N} for a size given at launch)"},

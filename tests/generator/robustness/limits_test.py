@@ -94,6 +94,11 @@ class Limits(ProjectTest):
 
     def test_a_mistake_after_the_most_white_space(self):
         self.assert_spec_refused("a trailing comma", "[[]," + filled("\n") + "]")
+        self.assert_spec_refused("is not valid JSON", "[/*" + filled("\t") + "*/ none]")
+
+    def test_the_most_values(self):
+        members = ",".join(f'"{i}":[]' for i in range(3_999_999))
+        self.assert_spec_refused('unknown key "0"', "{" + members + "}")
 
     def test_model_header(self):
         string = 8
