@@ -44,9 +44,9 @@ bool has_call(std::string_view code, std::string_view call) {
 std::string support_for(std::string_view code) {
   const std::vector<std::string_view> paragraphs = paragraphs_of(kSupportText);
   std::string used;
-  for (auto paragraph = paragraphs.rbegin(); paragraph != paragraphs.rend(); ++paragraph) {
-    const std::string_view call = call_of(*paragraph);
-    if (call.empty() || has_call(used, call) || has_call(code, call)) used.insert(0, *paragraph);
+  for (std::size_t i = paragraphs.size(); i-- > 0;) {
+    const std::string_view call = call_of(paragraphs[i]);
+    if (call.empty() || has_call(used, call) || has_call(code, call)) used.insert(0, paragraphs[i]);
   }
   return used;
 }

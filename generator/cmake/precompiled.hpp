@@ -1,7 +1,5 @@
-// The library headers that most files include, which are parsed once for all of them. A file still includes what it uses.
+// The library headers that most files include, parsed once for all of them. A file still includes what it uses.
 #pragma once
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -22,6 +20,8 @@
 #include <unordered_map>
 #include <variant>
 #include <vector>
+
+#include <fmt/format.h>
 
 // Each file that formats would spend seconds on its own copy of fmt's core, which is a template until fmt 11.
 #if defined(FMT_HEADER_ONLY) && FMT_VERSION < 110000
