@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <fcntl.h>
 #include <memory>
@@ -104,6 +105,19 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, absent);
 }
 
+std::optional<int> open_descriptor(const fs::path& path) {
+  const std::string name = path.filename();
+  int descriptor = 0;
+  if (std::error_code absent; std::from_chars(name.data(), name.data() + name.size(), descriptor).ec == std::errc{} &&
+                              fs::equivalent(path.parent_path(), "/dev/fd", absent) && still_names(path, descriptor)) {
+    return descriptor;
+  }
+  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (still_names(path, standard)) return standard;
+  }
+  return std::nullopt;
+}
+
 std::string read_file(const fs::path& path, std::int64_t limit) {
   std::string contents;
   std::error_code unknown_size;
@@ -170,8 +184,10 @@ void FileTransaction::lock(const fs::path& folder, const std::function<void()>& 
 void FileTransaction::write(const fs::path& path, std::string_view contents, Turn turn) {
   std::error_code absent;
   const fs::file_status status = fs::status(path, absent);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
-    File file{std::fopen(path.c_str(), "wb")};
+  // Opened anew, a log that the shell appends to would lose what it holds.
+  const std::optional<int> descriptor = fs::is_regular_file(status) ? open_descriptor(path) : std::nullopt;
+  if (descriptor || (fs::exists(status) && !fs::is_regular_file(status))) {
+    File file{descriptor ? fdopen(dup(*descriptor), "wb") : std::fopen(path.c_str(), "wb")};
     if (!file) fail_to("write", path, last_error());
     write_and_close(std::move(file), contents, path);
     return;

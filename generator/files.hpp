@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,9 @@
 namespace ptxgen::generator {
 
 bool is_file(const std::filesystem::path& path);
+
+/// The descriptor that `path` stands for, as /dev/fd/3 does, or the standard output or error if that goes to this file.
+std::optional<int> open_descriptor(const std::filesystem::path& path);
 
 /// Reads a file or a pipe, but stops once it has more than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, std::int64_t limit = INT64_MAX);
@@ -36,7 +40,7 @@ class FileTransaction {
 
   enum class Turn : bool { Last, First };
 
-  /// A device or a pipe cannot be replaced, so it is written to at once.
+  /// A device, a pipe or an open descriptor cannot be replaced, so it is written to at once.
   void write(const std::filesystem::path& path, std::string_view contents, Turn turn = Turn::Last);
 
   /// Has `commit` remove the old file before it replaces any other, since the two must never be seen together.

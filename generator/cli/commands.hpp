@@ -29,6 +29,7 @@ struct Options {
   std::string input = "bf16";  ///< The type of x.
   std::int64_t max_m = 4096;
   std::int64_t ranks = 1;
+  std::optional<std::int64_t> top_k;
   double budget = 300;  ///< Seconds.
   DeviceKind device = DeviceKind::Auto;
   bool emit_c = false;
@@ -36,6 +37,8 @@ struct Options {
   bool list_outputs = false;
   bool json = false;
   bool cublas = false;
+  bool partial = false;
+  bool force = false;
 };
 
 /// Tests give `verify` one that makes mistakes.

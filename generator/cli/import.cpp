@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <system_error>
+#include <unistd.h>
 
 #include <fmt/format.h>
 
 #include "generator/cli/commands.hpp"
+#include "generator/cli/import_report.hpp"
 #include "generator/error.hpp"
 #include "generator/files.hpp"
 #include "generator/import/model_spec.hpp"
-#include "generator/import/name_text.hpp"
-#include "generator/import/ranks.hpp"
 #include "generator/spec/operations.hpp"
 #include "generator/spec/spec.hpp"
 #include "generator/text.hpp"
@@ -23,12 +23,22 @@ model::Element parse_input(const std::string& text) {
   throw InputError(fmt::format("unknown --input {}; the valid values are {}", quote(text), fmt::join(choices, ", ")));
 }
 
-void check_output(const std::string& output, const Checkpoint& checkpoint) {
+void check_is_not_in_model(const std::string& output, const Checkpoint& checkpoint) {
   for (const std::filesystem::path& file : checkpoint.files()) {
     if (std::error_code absent; std::filesystem::equivalent(output, file, absent)) {
       throw InputError(fmt::format("{}: this file is part of the model; give -o another name", output));
     }
   }
+}
+
+/// An empty file has nothing to lose, and a stream is only added to.
+void check_loses_no_work(const std::string& output) {
+  if (!is_file(output) || open_descriptor(output)) return;
+  const std::string text = read_file(output, kMaxSpecBytes);
+  if (text.empty() || is_as_imported(text)) return;
+  throw InputError(fmt::format(
+      "{}: import did not write this file, or it was edited since; give -o another name, or --force to replace it",
+      output));
 }
 
 /// Where only some of the weights take a quantised input, the others get one that they do.
@@ -48,53 +58,51 @@ void check_kernels(const ModelSpec& spec, const std::string& output) {
   }
 }
 
-/// A router belongs here, but a layer whose name is merely unknown no longer fits its partners, which are cut.
-void list_whole_layers(const Layers& layers) {
-  bool any = false;
-  for (const Layer& layer : layers) {
-    if (cut_axis(layer)) continue;
-    fmt::print("whole {}: {}\n", layer.shown_name(), layer.text());
-    any = true;
-  }
-  if (any)
-    fmt::print("note: --tp has no rule for the names listed as whole; if your engine cuts them, edit their kernels\n");
+void write_if_changed(const std::filesystem::path& output, std::string_view text) {
+  if (!open_descriptor(output) && file_holds(output, text)) return;
+  FileTransaction files;
+  files.create_folders(output.parent_path());
+  files.write(output, text);
+  files.commit();
 }
 
 }  // namespace
 
 Exit import_model(const Options& options) {
-  const ImportOptions wanted{parse_input(options.input), options.max_m, options.ranks};
+  const ImportOptions wanted{parse_input(options.input), options.max_m, options.ranks, options.top_k};
   const std::string& output = options.specs.front();
   const Checkpoint checkpoint{*options.model};
-  check_output(output, checkpoint);
+  check_is_not_in_model(output, checkpoint);
+  if (!options.force) check_loses_no_work(output);
 
-  std::size_t skipped = 0;
-  const Layers layers = find_layers(checkpoint, [&](const StoredTensor& tensor, std::string_view reason) {
-    fmt::print("skipped {}: {}\n", tensor.text(), reason);
-    ++skipped;
-  });
-  if (layers.empty()) checkpoint.fail(fmt::format("none of its {} tensors is a weight that a kernel takes", skipped));
-  check_input(wanted.input, checkpoint, layers);
-
-  const ModelSpec spec = make_spec(checkpoint, layers, wanted);
+  const Survey survey = find_layers(checkpoint);
+  const ImportReport report{checkpoint, survey, open_descriptor(output) == STDOUT_FILENO ? stderr : stdout};
+  const LeftOut* const unserved = report.first_unserved();
+  if (survey.layers.empty()) {
+    report.print_left_out();
+    report.print_share();
+    checkpoint.fail(
+        fmt::format("none of its {} tensors is a weight that a kernel takes{}", checkpoint.tensors().size(),
+                    unserved ? fmt::format(", as with {}: {}", unserved->codes->text(), unserved->why.reason) : ""));
+  }
+  check_input(wanted.input, checkpoint, survey.layers);
+  const ModelSpec spec = make_spec(checkpoint, survey.layers, wanted);
   check_kernels(spec, output);
-  if (!file_holds(output, spec.text)) {
-    FileTransaction files;
-    files.create_folders(std::filesystem::path{output}.parent_path());
-    files.write(output, spec.text);
-    files.commit();
-  }
 
-  for (const ImportedKernel& kernel : spec.kernels) {
-    const std::size_t others = kernel.tensors.size() - 1;
-    fmt::print("kernel {}: {}{}\n", kernel.name, shown(kernel.tensors[0]->name),
-               others == 0 ? "" : fmt::format(" and {} more", others));
+  // Before the first line, since a reader that closes the pipe ends this process.
+  write_if_changed(output, spec.text);
+
+  const bool falls_short = unserved && !options.partial;
+  report.print_left_out();
+  report.print_kernels(spec);
+  if (wanted.ranks > 1) report.print_whole_layers(wanted.ranks);
+  for (const auto* notes : {&survey.notes, &spec.notes}) {
+    for (const std::string& note : *notes) report.print_note(note);
   }
-  if (wanted.ranks > 1) list_whole_layers(layers);
-  for (const std::string& note : spec.notes) fmt::print("note: {}\n", note);
-  fmt::print("{}: {} kernels for {} tensors, {} skipped\n", output, spec.kernels.size(),
-             checkpoint.tensors().size() - skipped, skipped);
-  return Exit::Done;
+  if (falls_short) report.print_note("some linears have no kernel, so the status is 1; --partial accepts that");
+  report.print_totals(output, spec);
+  report.print_share();
+  return falls_short ? Exit::Difference : Exit::Done;
 }
 
 }  // namespace ptxgen::generator

@@ -177,6 +177,11 @@ Command declare_import(CLI::App& app, Options& options) {
   command->add_option("--tp", options.ranks, "Give the shapes on each of N tensor-parallel ranks")
       ->check(CLI::Range(std::int64_t{1}, kMaxRanks).description(""))
       ->type_name("N");
+  command->add_option("--top-k", options.top_k, "The experts that a token takes, if the model does not say")
+      ->check(CLI::Range(std::int64_t{1}, model::kMaxLinearSize).description(""))
+      ->type_name("K");
+  command->add_flag("--partial", options.partial, "End with status 0, not 1, if no kernel takes some of the weights");
+  command->add_flag("--force", options.force, "Replace SPEC even if import did not write it, or it was edited since");
   command.examples({"import model.gguf -o model.json", "import checkpoint/ -o model.json --max-m 64 --tp 8"});
   return command;
 }

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "generator/error.hpp"
+#include "generator/spec/tuning.hpp"
 #include "generator/text.hpp"
 
 namespace ptxgen::generator {
@@ -72,6 +73,21 @@ void check_not_replaced(const std::string& source, const Assignments& outputs) {
   }
 }
 
+/// Even if there is none yet: every later command would read the output as one.
+void check_not_tuning_file(const std::filesystem::path& spec, const Assignments& outputs) {
+  const std::filesystem::path tuning = tuning_path(spec);
+  check_not_replaced(tuning, outputs);
+  for (const auto& [name, path] : outputs) {
+    const std::filesystem::path file = std::filesystem::absolute(path);
+    std::error_code absent;
+    if (file.filename() != tuning.filename() ||
+        !std::filesystem::equivalent(file.parent_path(), std::filesystem::absolute(tuning).parent_path(), absent)) {
+      continue;
+    }
+    throw InputError(fmt::format("--out {} would be taken for the spec's tuning file; name another file", name));
+  }
+}
+
 void check_distinct(const Assignments& outputs) {
   std::map<std::filesystem::path, std::string> names;
   for (const auto& [name, path] : outputs) {
@@ -116,6 +132,7 @@ Assignments operand_files(const model::Kernel& kernel, const Options& options) {
   Assignments files = assign(kernel, "--in", options.inputs, inputs, "FILE");
   Assignments results = assign(kernel, "--out", options.outputs, outputs, "FILE");
   check_not_replaced(options.specs.front(), results);
+  check_not_tuning_file(options.specs.front(), results);
   for (const auto& [name, path] : files) check_not_replaced(path, results);
   check_distinct(results);
   files.merge(results);

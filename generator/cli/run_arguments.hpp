@@ -19,7 +19,7 @@ struct LaunchSettings {
 
 LaunchSettings read_settings(const model::Kernel& kernel, const Options& options);
 
-/// A path for each operand's name. No output would replace the spec, an input or another output.
+/// A path for each operand's name. No output would replace the spec, its tuning file, an input or another output.
 std::map<std::string, std::string> operand_files(const model::Kernel& kernel, const Options& options);
 
 }  // namespace ptxgen::generator

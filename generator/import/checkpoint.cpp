@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -10,81 +11,37 @@
 #include "generator/files.hpp"
 #include "generator/import/headers.hpp"
 #include "generator/import/name_text.hpp"
+#include "generator/import/shard_names.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Together these keep the largest model, and so any refusal, under 256 MB.
-constexpr std::size_t kMaxTensors = 400'000;
 constexpr std::size_t kMaxBytesOfNames = 32 << 20;
-constexpr std::size_t kMaxShards = 10'000;
 
 constexpr std::string_view kConfig = "config.json";
 
-void check_shard_count(const fs::path& model, std::size_t count) {
-  if (count > kMaxShards) fail_in(model, fmt::format("more than the limit of {} shards", kMaxShards));
-}
-
-/// What a name such as m-00002-of-00003.gguf says.
-struct PartName {
-  std::string prefix;
-  int number = 0;
-  int count = 0;
-};
-
-std::optional<PartName> part_name(const fs::path& part) {
-  constexpr std::string_view kPattern = "-00000-of-00000";
-  const std::string stem = part.stem();
-  if (stem.size() < kPattern.size()) return std::nullopt;
-  const std::string prefix = stem.substr(0, stem.size() - kPattern.size()), tail = stem.substr(prefix.size());
-  const auto fits = [](char c, char wanted) { return wanted == '0' ? c >= '0' && c <= '9' : c == wanted; };
-  if (!std::ranges::equal(tail, kPattern, fits)) return std::nullopt;
-  return PartName{prefix, std::stoi(tail.substr(1)), std::stoi(tail.substr(tail.rfind('-') + 1))};
-}
-
-/// All the parts that a part's name tells of, in order. Any other name is its own only part.
-std::vector<fs::path> parts_of(const fs::path& part) {
-  const std::optional<PartName> named = part_name(part);
-  if (!named) return {part};
-  const int count = named->count;
-  check_shard_count(part, count);
-  std::vector<fs::path> parts;
-  for (int i = 1; i <= count; ++i) {
-    const std::string name = fmt::format("{}-{:05}-of-{:05}{}", named->prefix, i, count, part.extension().string());
-    if (!is_file(parts.emplace_back(part.parent_path() / name))) {
-      fail_in(parts.back(), fmt::format("part {} of {} is missing; put all parts in one folder", i, count));
-    }
-  }
-  return parts.empty() ? std::vector{part} : parts;
-}
-
-std::vector<fs::path> files_ending_in(const fs::path& folder, std::string_view ending) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
-    const std::string name = entry.path().filename();
-    if (name.ends_with(ending) && !name.starts_with('.')) files.push_back(entry.path());
-    check_shard_count(folder, files.size());
-  }
-  if (error) fail_in(folder, "cannot read: " + error.message());
-  std::ranges::sort(files);
-  return files;
+/// Its name without the numbers of layers and experts.
+std::string pattern_of(const StoredTensor& tensor) {
+  std::string pattern = tensor.name;
+  std::erase_if(pattern, [](char c) { return c >= '0' && c <= '9'; });
+  return pattern;
 }
 
 }  // namespace
 
 std::string StoredTensor::text() const {
-  return fmt::format("{} ({} [{}{}])", shown(name), type->name,
-                     fmt::join(std::span{shape}.first(std::min(rank, kKeptAxes)), ", "),
-                     rank > kKeptAxes ? ", ..." : "");
+  constexpr std::size_t kShownAxes = 5;
+  return fmt::format("{} ({} [{}{}])", shown(name), type.name,
+                     fmt::join(std::span{shape}.first(std::min(shape.size(), kShownAxes)), ", "),
+                     shape.size() > kShownAxes ? ", ..." : "");
 }
 
 StoredTensor make_tensor(const ModelFile& file, std::string_view name, const StoredType& type,
                          std::span<const std::uint64_t> shape, std::uint64_t offset) {
   constexpr std::uint64_t kMaxValues = std::uint64_t{1} << 56;
-  StoredTensor tensor{.name = as_utf8(name), .type = &type, .rank = static_cast<int>(shape.size()), .offset = offset};
+  StoredTensor tensor{.name = as_utf8(name), .type = type, .shape = {shape.begin(), shape.end()}, .offset = offset};
   // An axis of 0 does not excuse the others.
   std::uint64_t values = 1;
   for (const std::uint64_t size : shape) {
@@ -95,7 +52,6 @@ StoredTensor make_tensor(const ModelFile& file, std::string_view name, const Sto
     values *= std::max<std::uint64_t>(size, 1);
   }
   if (std::ranges::count(shape, 0U) != 0) values = 0;
-  std::copy_n(shape.begin(), std::min(tensor.rank, StoredTensor::kKeptAxes), tensor.shape.begin());
   if (values % type.block_values != 0) file.fail(fmt::format("the tensor {} fills no whole blocks", tensor.text()));
   tensor.bytes = values / type.block_values * type.block_bytes;
   return tensor;
@@ -114,6 +70,7 @@ Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
     if (const auto part = part_name(path_); part && part->count > 1) {
       lone_shard_ = fmt::format("this file is only part {} of {}; name its folder to read the whole model",
                                 part->number, part->count);
+      notes_.push_back(*lone_shard_);
     }
   }
 }
@@ -121,6 +78,12 @@ Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
 const StoredTensor* Checkpoint::find(std::string_view name) const {
   const auto found = std::ranges::lower_bound(tensors_, name, natural_less, &StoredTensor::name);
   return found != tensors_.end() && found->name == name ? &*found : nullptr;
+}
+
+std::span<const StoredTensor> Checkpoint::starting_with(std::string_view prefix) const {
+  const auto first = std::ranges::lower_bound(tensors_, prefix, natural_less, &StoredTensor::name);
+  const auto has_prefix = [&](const StoredTensor& tensor) { return tensor.name.starts_with(prefix); };
+  return {first, std::partition_point(first, tensors_.end(), has_prefix)};
 }
 
 void Checkpoint::fail(std::string_view message) const { fail_in(path_, message); }
@@ -133,12 +96,20 @@ void Checkpoint::fail_missing(std::string_view message) const {
 
 void Checkpoint::read_folder() {
   if (const auto indexes = files_ending_in(path_, ".safetensors.index.json"); !indexes.empty()) {
-    if (indexes.size() > 1) fail("this folder has several indexes of safetensors files; name one of them");
+    if (indexes.size() > 1) {
+      fail(fmt::format("this folder has several indexes of safetensors files; name one of {}", shown_files(indexes)));
+    }
     return read_index(indexes[0]);
   }
-  if (const auto shards = files_ending_in(path_, ".safetensors"); !shards.empty()) {
-    parts_of(shards[0]);  // With no index, only the names can show that a shard is missing.
-    return read_shards(shards);
+  if (FileList others = files_ending_in(path_, ".safetensors"); !others.empty()) {
+    const FileList shards = shards_of_one_model(others);
+    std::erase_if(others, [&](const fs::path& file) { return std::ranges::binary_search(shards, file); });
+    if (!others.empty()) {
+      notes_.push_back(fmt::format("{} is a whole model by its name, so {} was not read; name a file to import that",
+                                   shown_files(shards), shown_files(others)));
+    }
+    read_shards(shards);
+    return check_for_copies(shards);
   }
   const auto files = files_ending_in(path_, ".gguf");
   if (files.empty()) fail("this folder has no .safetensors or .gguf file");
@@ -146,13 +117,40 @@ void Checkpoint::read_folder() {
   read_gguf_parts(files[0]);
 }
 
+/// Makers ship one model under two schemes of names. Such copies have as many bytes, and their linears no name in
+/// common.
+void Checkpoint::check_for_copies(std::span<const fs::path> shards) const {
+  struct Contents {
+    fs::path file;
+    std::uint64_t bytes = 0;
+    std::set<std::string> patterns;
+  };
+  std::map<std::string, Contents> models;
+  for (const StoredTensor& tensor : tensors_) {
+    const auto part = part_name(shards[tensor.file]);
+    Contents& model = models[part ? part->prefix : shards[tensor.file].stem().string()];
+    if (model.file.empty()) model.file = shards[tensor.file];
+    model.bytes += tensor.bytes;
+    model.patterns.insert(pattern_of(tensor));
+  }
+  std::map<std::uint64_t, const Contents*> model_of_size;
+  for (const auto& [name, model] : models) {
+    const Contents& other = *model_of_size.try_emplace(model.bytes, &model).first->second;
+    const auto is_shared = [&](const std::string& pattern) { return other.patterns.contains(pattern); };
+    if (std::ranges::any_of(model.patterns, is_shared)) continue;
+    fail(fmt::format("{} look like copies of one model; name one of them, or add an index that lists both",
+                     shown_files({other.file, model.file})));
+  }
+}
+
 void Checkpoint::read_gguf_parts(const fs::path& part) {
   const std::vector<fs::path> parts = parts_of(part);
   is_in_gguf_ = true;
   std::int64_t promised_tensors = 0;
+  GgufMetadata metadata;
   for (const fs::path& path : parts) {
     ModelFile file{path};
-    const GgufHeader header = read_gguf(file, config_, [&](StoredTensor tensor) { add(std::move(tensor)); });
+    const GgufHeader header = read_gguf(file, metadata, [&](StoredTensor tensor) { add(std::move(tensor)); });
     if (header.part != std::ssize(files_) || std::max<std::int64_t>(header.parts, 1) != std::ssize(parts)) {
       file.fail(
           fmt::format("its header makes it part {} of {}, but its name part {} of {}; parts are named as in "
@@ -166,46 +164,54 @@ void Checkpoint::read_gguf_parts(const fs::path& part) {
     fail(fmt::format("split.tensors.count is {}, but the parts hold {} tensors", promised_tensors, tensors_.size()));
   }
   sort_by_name();
+  config_ = {metadata.settings, parts[0]};
 }
 
 void Checkpoint::read_shards(std::span<const fs::path> shards) {
   for (const fs::path& path : shards) {
     ModelFile file{path};
-    const std::uint64_t data_start = read_safetensors(file, [&](StoredTensor tensor) { add(std::move(tensor)); });
+    const std::uint64_t data_start =
+        read_safetensors(file, quantization_, [&](StoredTensor tensor) { add(std::move(tensor)); });
     finish_file(path, data_start, file.size());
   }
   sort_by_name();
-  if (const fs::path config = shards[0].parent_path() / kConfig; is_file(config)) {
-    config_ = read_config(files_.emplace_back(config));
+  read_configs(shards[0].parent_path());
+}
+
+void Checkpoint::read_configs(const fs::path& folder) {
+  // Mistral's and Meta's own releases have the second.
+  for (const std::string_view name : {kConfig, std::string_view{"params.json"}}) {
+    if (!is_file(folder / name)) continue;
+    config_ = read_config(files_.emplace_back(folder / name), quantization_);
+    break;
+  }
+  for (const char* name : {"quantize_config.json", "quant_config.json", "hf_quant_config.json"}) {
+    if (is_file(folder / name)) read_quantization(files_.emplace_back(folder / name), quantization_);
   }
 }
 
-/// The index is read twice, so that its names need not be kept.
 void Checkpoint::read_index(const fs::path& index) {
-  std::map<std::string, int> number_of_shard;
-  std::vector<fs::path> shards;
-  std::size_t entries = 0;
-  read_weight_map(index, [&](const std::string&, const std::string& shard) {
-    if (++entries > kMaxTensors) fail_in(index, fmt::format("more than the limit of {} tensors", kMaxTensors));
-    if (!number_of_shard.try_emplace(shard, shards.size()).second) return;
-    check_shard_count(index, number_of_shard.size());
-    if (!is_file(shards.emplace_back(index.parent_path() / shard))) {
-      fail_in(index, fmt::format("the shard {} is missing; put all shards beside the index", shown(shard)));
-    }
-  });
-  if (shards.empty()) fail_in(index, "no \"weight_map\" names any tensor, so this is no index of safetensors files");
+  const WeightMap tensors_of_shard = read_weight_map(index);
+  check_shard_count(index, tensors_of_shard.size());
+  FileList shards;
+  for (const auto& [shard, names] : tensors_of_shard) {
+    if (is_file(shards.emplace_back(index.parent_path() / shard))) continue;
+    fail_in(index, fmt::format("the shard {} is missing; put all shards beside the index", shown(shard)));
+  }
   read_shards(shards);
-  read_weight_map(index, [&](const std::string& name, const std::string& shard) {
-    const StoredTensor* const tensor = find(name);
-    if (tensor && tensor->file == number_of_shard[shard]) return;
-    fail_in(index, fmt::format("the tensor {} is missing from its shard, {}", shown(name), shown(shard)));
-  });
+  for (const auto& [shard, names] : tensors_of_shard) {
+    for (const std::string& name : names) {
+      const StoredTensor* const tensor = find(name);
+      if (tensor && files_[tensor->file].filename() == shard) continue;
+      fail_in(index, fmt::format("the tensor {} is missing from its shard, {}", shown(name), shown(shard)));
+    }
+  }
   files_.push_back(index);
 }
 
 void Checkpoint::add(StoredTensor tensor) {
   if (tensors_.size() == kMaxTensors) fail(fmt::format("more than the limit of {} tensors", kMaxTensors));
-  name_bytes_ += tensor.name.capacity();
+  name_bytes_ += tensor.name.size();
   if (name_bytes_ > kMaxBytesOfNames)
     fail(fmt::format("more than the limit of {} MiB of names", kMaxBytesOfNames >> 20));
   tensor.file = static_cast<int>(files_.size());
@@ -239,7 +245,10 @@ void Checkpoint::finish_file(const fs::path& file, std::uint64_t data_start, std
 void Checkpoint::sort_by_name() {
   std::ranges::sort(tensors_, natural_less, &StoredTensor::name);
   if (const auto twin = std::ranges::adjacent_find(tensors_, {}, &StoredTensor::name); twin != tensors_.end()) {
-    fail(fmt::format("two tensors are named {}", shown(twin->name)));
+    const std::string twins = fmt::format("two tensors are named {}", shown(twin->name));
+    if (twin[0].file == twin[1].file) fail(twins);
+    fail(fmt::format("{}, in {}; if those are copies of one model, name one of them", twins,
+                     shown_files({files_[twin[0].file], files_[twin[1].file]})));
   }
 }
 

@@ -3,13 +3,18 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "generator/import/checkpoint.hpp"
 #include "generator/import/model_file.hpp"
 
 namespace ptxgen::generator {
+
+inline constexpr std::size_t kMaxTensors = 400'000;
+inline constexpr std::size_t kMaxAxes = 64;
 
 /// Its `offset` counts from the start of the file's data, and may still lie.
 using TakeTensor = std::function<void(StoredTensor)>;
@@ -25,16 +30,27 @@ struct GgufHeader {
   std::int64_t tensors_in_all_parts = 0;
 };
 
+/// What is kept of the metadata of all parts.
+struct GgufMetadata {
+  TowerSettings settings;
+  /// By tensor. A converter may store a weight in another shape, so that its rows fill whole blocks.
+  std::map<std::string, std::vector<std::uint64_t>> true_shapes;
+  std::size_t kept_bytes = 0;
+};
+
 bool is_gguf(const ModelFile& file);
-GgufHeader read_gguf(ModelFile& file, ModelConfig& config, const TakeTensor& take);
+GgufHeader read_gguf(ModelFile& file, GgufMetadata& metadata, const TakeTensor& take);
 
 /// Gives the start of the data.
-std::uint64_t read_safetensors(ModelFile& file, const TakeTensor& take);
+std::uint64_t read_safetensors(ModelFile& file, Quantization& quantization, const TakeTensor& take);
 
-/// Each shard is the name of a file in the index's own folder.
-void read_weight_map(const std::filesystem::path& index,
-                     const std::function<void(const std::string& tensor, const std::string& shard)>& take);
+/// From each shard, which is the name of a file in the index's own folder, to its tensors.
+using WeightMap = std::map<std::string, std::vector<std::string>>;
+WeightMap read_weight_map(const std::filesystem::path& index);
 
-ModelConfig read_config(const std::filesystem::path& path);
+ModelConfig read_config(const std::filesystem::path& path, Quantization& quantization);
+
+/// A quantiser's own file beside the config.
+void read_quantization(const std::filesystem::path& path, Quantization& quantization);
 
 }  // namespace ptxgen::generator

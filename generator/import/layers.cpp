@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "generator/import/name_text.hpp"
+#include "generator/import/orientation.hpp"
 #include "generator/import/weight_reader.hpp"
 
 namespace ptxgen::generator {
@@ -16,8 +17,7 @@ namespace {
 /// Experts come in the order of their numbers, as the tensors do.
 void add_expert(const Checkpoint& checkpoint, Layer& stack, Layer expert, const ExpertName& name) {
   if (name.number != std::ssize(stack.parts)) {
-    checkpoint.fail_missing(fmt::format("expert {} of {} is missing, or of a type that no kernel takes",
-                                        stack.parts.size(), shown(name.stack())));
+    checkpoint.fail_missing(fmt::format("expert {} of {} is missing", stack.parts.size(), shown(name.stack())));
   }
   expert.stack = Layer::Stack::Experts;
   if (stack.parts.empty()) {
@@ -45,7 +45,7 @@ void check_expert_counts(const Checkpoint& checkpoint, const Layers& layers) {
     if (layer.stack != Layer::Stack::Experts) continue;
     // One tensor of an unknown role may stack another set of experts than the router's.
     if (layer.role == Role::Other && !expert_name(layer.name())) continue;
-    const std::int64_t stated = checkpoint.config().experts;
+    const std::int64_t stated = layer.tower->experts.settled(layer.number());
     if (layer.shape.matrices < stated && !is_in_draft_layer(layer.name())) {
       fail(layer, checkpoint.is_in_gguf() ? "the metadata gives" : "config.json gives", stated);
     }
@@ -56,6 +56,32 @@ void check_expert_counts(const Checkpoint& checkpoint, const Layers& layers) {
       fail(has_fewer ? layer : *previous, fuller.shown_name() + " has", fuller.shape.matrices);
     }
     previous = &layer;
+  }
+}
+
+using StackName = std::pair<std::string_view, std::string_view>;
+
+/// Joins the layers that are one expert each. A kernel needs them all, so one that is left out takes the others with
+/// it.
+void stack_experts(const Checkpoint& checkpoint, Layers single, Survey& survey) {
+  std::map<StackName, LeftOut> lacking;
+  for (const LeftOut& left : survey.left_out) {
+    if (const auto expert = expert_name(left.codes->name)) lacking.try_emplace({expert->before, expert->after}, left);
+  }
+  std::map<StackName, Layer*> stacks;
+  for (; !single.empty(); single.pop_front()) {
+    Layer& layer = single.front();
+    const auto expert = layer.stack == Layer::Stack::None ? expert_name(layer.name()) : std::nullopt;
+    if (!expert) {
+      survey.layers.push_back(std::move(layer));
+    } else if (const auto odd = lacking.find({expert->before, expert->after}); odd != lacking.end()) {
+      const std::string reason = fmt::format("its stack lacks {}", shown(odd->second.codes->name));
+      survey.left_out.push_back({layer.parts[0].codes, {Omission::Kind::Unserved, reason}});
+    } else {
+      Layer*& stack = stacks[{expert->before, expert->after}];
+      if (!stack) stack = &survey.layers.emplace_back();
+      add_expert(checkpoint, *stack, std::move(layer), *expert);
+    }
   }
 }
 
@@ -76,34 +102,24 @@ std::string Layer::text() const {
   return fmt::format("{} {} of {}", shape.matrices, stack == Stack::Experts ? "experts" : "groups", matrix);
 }
 
-Layers find_layers(const Checkpoint& checkpoint, const SkipTensor& skip) {
-  const WeightReader reader{checkpoint};
-  Layers layers;
-  std::map<std::pair<std::string_view, std::string_view>, Layer*> stacks;
-  std::vector<const StoredTensor*> used;
-  for (const StoredTensor& tensor : checkpoint.tensors()) {
-    auto reading = reader.read(tensor);
-    Layer* const layer = std::get_if<Layer>(&reading);
-    if (!layer) continue;
-    for (const StoredTensor* part : {&tensor, layer->parts[0].scales, layer->parts[0].bias}) {
-      if (part) used.push_back(part);
-    }
-    if (const auto expert = layer->stack == Layer::Stack::None ? expert_name(tensor.name) : std::nullopt) {
-      Layer*& stack = stacks[{expert->before, expert->after}];
-      if (!stack) stack = &layers.emplace_back();
-      add_expert(checkpoint, *stack, std::move(*layer), *expert);
+Survey find_layers(const Checkpoint& checkpoint) {
+  Survey survey{.notes = {checkpoint.notes().begin(), checkpoint.notes().end()}};
+  const WeightReader reader{checkpoint, survey.notes};
+  Layers single;
+  for (const StoredWeight& weight : gather_weights(checkpoint)) {
+    auto reading = reader.read(weight);
+    if (Layer* const layer = std::get_if<Layer>(&reading)) {
+      single.push_back(std::move(*layer));
     } else {
-      layers.push_back(std::move(*layer));
+      survey.left_out.push_back({weight.codes, std::get<Omission>(std::move(reading))});
     }
   }
-  check_expert_counts(checkpoint, layers);
-  if (!skip) return layers;
-
-  std::ranges::sort(used);
-  for (const StoredTensor& tensor : checkpoint.tensors()) {
-    if (!std::ranges::binary_search(used, &tensor)) skip(tensor, std::get<std::string>(reader.read(tensor)));
-  }
-  return layers;
+  stack_experts(checkpoint, std::move(single), survey);
+  check_expert_counts(checkpoint, survey.layers);
+  settle_orientation(checkpoint, survey);
+  // The tensors lie in one array, in the order of their names.
+  std::ranges::sort(survey.left_out, {}, &LeftOut::codes);
+  return survey;
 }
 
 const Layer* find_gate(const Layers& layers, const Layer& up) {

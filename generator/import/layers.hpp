@@ -3,7 +3,8 @@
 
 #include <cstdint>
 #include <deque>
-#include <functional>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,9 +38,14 @@ struct Layer {
   LayerShape shape;
   Stack stack = Stack::None;
   Role role = Role::Other;
+  const Tower* tower = nullptr;
+  bool is_bare = false;  ///< No module's weight, so only its own model's code says which way round it lies.
 
   const std::string& name() const { return parts[0].codes->name; }
   bool has_bias() const { return parts[0].bias != nullptr; }
+
+  /// Its place in the config's lists.
+  std::optional<std::int64_t> number() const { return layer_number(name()); }
 
   /// Whether their weights are stored alike.
   bool is_like(const Layer& other) const;
@@ -54,11 +60,33 @@ struct Layer {
 /// In the order of the checkpoint's tensors, to which they point.
 using Layers = std::deque<Layer>;
 
-using SkipTensor = std::function<void(const StoredTensor&, std::string_view reason)>;
+/// Why a tensor is in no layer.
+struct Omission {
+  enum class Kind : std::uint8_t {
+    NoLinear,  ///< A norm, an embedding or the like, which needs no kernel.
+    Unclear,   ///< Nothing settles how the model uses it.
+    Unserved,  ///< A linear's weight, stored in a way that no kernel reads.
+  };
 
-/// Once all is known to be well, `skip` hears of each tensor that is in no layer. Throws InputError for a weight whose
-/// scales are missing or do not fit it, and for a stack that lacks an expert or has an odd one.
-Layers find_layers(const Checkpoint& checkpoint, const SkipTensor& skip = {});
+  Kind kind = Kind::NoLinear;
+  std::string reason;
+};
+
+struct LeftOut {
+  const StoredTensor* codes = nullptr;
+  Omission why;
+};
+
+/// What became of a checkpoint's weights.
+struct Survey {
+  Layers layers;
+  std::vector<LeftOut> left_out;  ///< In the order of their names.
+  std::set<std::string> notes;
+};
+
+/// Throws InputError for a weight whose scales are missing or contradict it, and for a stack that lacks an expert or
+/// has an odd one.
+Survey find_layers(const Checkpoint& checkpoint);
 
 /// The gate of this up projection, if one kernel could read both.
 const Layer* find_gate(const Layers& layers, const Layer& up);

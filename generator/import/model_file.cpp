@@ -22,7 +22,7 @@ std::string last_error() { return "cannot read: " + std::generic_category().mess
 void fail_in(const std::filesystem::path& path, std::string_view message) {
   const std::string& name = path.native();
   const bool is_plain = std::ranges::all_of(name, [](char c) { return c >= ' ' && c <= '~'; });
-  throw InputError(fmt::format("{}: {}", is_plain ? name : json_string(name), message));
+  throw InputError(fmt::format("{}: {}", is_plain ? name : json_string(as_utf8(name)), message));
 }
 
 ModelFile::ModelFile(std::filesystem::path path) : path_(std::move(path)) {
@@ -76,7 +76,7 @@ std::uint64_t ModelFile::number(int bytes) {
 void ModelFile::fail_here(std::string_view message) const { fail(fmt::format("byte {}: {}", position(), message)); }
 
 void ModelFile::refill() {
-  if (at_end()) fail_here("the header runs " + beyond_end());
+  if (at_end()) fail_at_end();
   const std::size_t bytes = std::min<std::uint64_t>(buffer_.size(), header_end_ - buffered_to_);
   read_at(buffered_to_, std::span{buffer_}.first(bytes));
   buffered_to_ += bytes;

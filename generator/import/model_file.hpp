@@ -14,6 +14,7 @@ namespace ptxgen::generator {
 
 inline constexpr std::uint64_t kMaxHeaderBytes = 256 << 20;
 inline constexpr std::uint64_t kMaxNameBytes = 65535;
+inline constexpr std::size_t kMaxHeaderNesting = 64;
 
 /// Throws InputError. The path is escaped if need be, since a folder or an index may have given it.
 [[noreturn]] void fail_in(const std::filesystem::path& path, std::string_view message);
@@ -52,6 +53,7 @@ class ModelFile {
 
   [[noreturn]] void fail(std::string_view message) const { fail_in(path_, message); }
   [[noreturn]] void fail_here(std::string_view message) const;
+  [[noreturn]] void fail_at_end() const { fail_here("the header runs " + beyond_end()); }
 
  private:
   void refill();

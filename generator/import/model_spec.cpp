@@ -10,6 +10,7 @@
 #include "generator/import/name_text.hpp"
 #include "generator/import/ranks.hpp"
 #include "generator/spec/spec.hpp"
+#include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -17,10 +18,15 @@ namespace {
 using model::Element;
 using Stack = Layer::Stack;
 
-// Below what a spec may have, so that they fit in memory beside the largest checkpoint.
+// Below what a spec may have, so that users can add to it.
 constexpr std::size_t kMaxShapes = 10'000;
 constexpr std::size_t kMaxTextBytes = 48 << 20;
 static_assert(kMaxTextBytes <= kMaxSpecBytes);
+
+/// The lines before the kernels, which hold the hash of all that follows.
+std::string head_for(std::string_view body) {
+  return fmt::format("{{\n  \"version\": 1,\n  \"import_hash\": \"{:016x}\",\n", model::content_hash(body));
+}
 
 class KernelMerger {
  public:
@@ -69,8 +75,7 @@ class KernelMerger {
       name += "_swiglu";
       keys += R"(, "gate": "swiglu")";
       // DeepSeek's code takes 0 for no limit.
-      if (const float limit = *checkpoint_.config().swiglu_limit; limit > 0)
-        keys += fmt::format(R"(, "limit": {})", limit);
+      if (const float limit = *layer.tower->swiglu_limit; limit > 0) keys += fmt::format(R"(, "limit": {})", limit);
     }
     return {name, keys};
   }
@@ -84,14 +89,22 @@ class KernelMerger {
   }
 
   std::int64_t top_k_for(const Layer& layer) {
-    const std::int64_t top_k = checkpoint_.config().top_k;
+    const std::set<std::int64_t> stated = layer.tower->top_k.in(layer.number());
+    if (!options_.top_k && stated.size() != 1) {
+      checkpoint_.fail(fmt::format("{} how many of the experts {} a token takes; give their top_k with --top-k",
+                                   stated.empty() ? "no config or metadata says" : "the config's keys disagree on",
+                                   layer.shown_name()));
+    }
+    const std::int64_t top_k = options_.top_k ? *options_.top_k : *stated.begin();
+    if (!stated.empty() && !stated.contains(top_k)) {
+      spec_.notes.insert(
+          fmt::format("--top-k overrides the model's own top_k of {}, so verify --model will object", *stated.begin()));
+    }
     if (top_k > layer.shape.matrices) {
       checkpoint_.fail_missing(fmt::format("a token takes {} experts, but {} has only {}", top_k, shown(layer.name()),
                                            layer.shape.matrices));
     }
-    if (top_k > 0) return top_k;
-    spec_.notes.emplace("neither config.json nor the metadata says how many experts a token takes, so top_k is 1");
-    return 1;
+    return top_k;
   }
 
   const Checkpoint& checkpoint_;
@@ -104,7 +117,7 @@ class KernelMerger {
 /// A line for each kernel's keys, and its tensors on full lines below.
 void print_spec(const std::vector<ImportedKernel>& kernels, const std::function<void(std::string_view)>& print) {
   constexpr std::size_t kWidth = 120;
-  print("{\n  \"version\": 1,\n  \"kernels\": [\n");
+  print("  \"kernels\": [\n");
   for (const ImportedKernel& kernel : kernels) {
     print(fmt::format("    {{{},\n", kernel.members()));
     std::string line = "     \"tensors\": [";
@@ -122,19 +135,13 @@ void print_spec(const std::vector<ImportedKernel>& kernels, const std::function<
   print("  ]\n}\n");
 }
 
-/// The text is measured first, since a string that grows needs three times its size.
 std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedKernel>& kernels) {
-  std::size_t size = 0;
+  std::string body;
   print_spec(kernels, [&](std::string_view piece) {
-    size += piece.size();
-    if (size > kMaxTextBytes) {
-      checkpoint.fail(fmt::format("its spec would be larger than the limit of {} MiB", kMaxTextBytes >> 20));
-    }
+    if (body.append(piece).size() <= kMaxTextBytes) return;
+    checkpoint.fail(fmt::format("its spec would be larger than the limit of {} MiB", kMaxTextBytes >> 20));
   });
-  std::string text;
-  text.reserve(size);
-  print_spec(kernels, [&](std::string_view piece) { text += piece; });
-  return text;
+  return head_for(body) + body;
 }
 
 }  // namespace
@@ -142,15 +149,15 @@ std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedK
 std::string ImportedKernel::members() const { return fmt::format(R"("name": "{}", "op": "linear", {})", name, keys); }
 
 ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const ImportOptions& options) {
-  // Only a limit in the config shows that a model's gate has the formula of ours.
+  // Only a limit, with no sign of another formula, shows that a model's gate is ours.
   const auto gate_of = [&](const Layer& layer) {
-    return checkpoint.config().swiglu_limit && takes_swiglu_limit(layer.name()) ? find_gate(layers, layer) : nullptr;
+    const bool is_swiglu = layer.tower->swiglu_limit && layer.tower->other_gate.empty();
+    return is_swiglu && takes_swiglu_limit(layer.name()) ? find_gate(layers, layer) : nullptr;
   };
   std::set<const Layer*> gates;
   for (const Layer& layer : layers) gates.insert(gate_of(layer));
 
   ModelSpec spec;
-  if (const auto& note = checkpoint.lone_shard()) spec.notes.insert(*note);
   KernelMerger merger{checkpoint, options, spec};
   const Ranks ranks{checkpoint, layers};
   for (const Layer& layer : layers) {
@@ -170,6 +177,11 @@ ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const Im
   }
   spec.text = write_spec(checkpoint, spec.kernels);
   return spec;
+}
+
+bool is_as_imported(std::string_view text) {
+  const std::size_t head_bytes = head_for("").size();
+  return text.size() > head_bytes && text.starts_with(head_for(text.substr(head_bytes)));
 }
 
 }  // namespace ptxgen::generator

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "generator/import/layers.hpp"
@@ -14,6 +16,7 @@ struct ImportOptions {
   model::Element input = model::Element::BF16;
   std::int64_t max_m = 0;
   std::int64_t ranks = 1;
+  std::optional<std::int64_t> top_k;
 };
 
 struct ImportedKernel {
@@ -27,10 +30,13 @@ struct ImportedKernel {
 
 struct ModelSpec {
   std::vector<ImportedKernel> kernels;
-  std::set<std::string> notes;  ///< What the user should know, since it had to be guessed or changed.
+  std::set<std::string> notes;  ///< What the user should know, since it is not as asked or expected.
   std::string text;
 };
 
 ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const ImportOptions& options);
+
+/// Whether `make_spec` gave this very text, by the hash that it holds of itself.
+bool is_as_imported(std::string_view text);
 
 }  // namespace ptxgen::generator

@@ -10,7 +10,7 @@
 #include "generator/error.hpp"
 #include "generator/import/model_file.hpp"
 #include "generator/import/name_text.hpp"
-#include "generator/text.hpp"
+#include "generator/import/storage.hpp"
 #include "runtime/model/admission.hpp"
 #include "runtime/model/error.hpp"
 
@@ -76,7 +76,7 @@ void read_weights(const Checkpoint& checkpoint, const Layer& layer, const LayerS
 Bytes read_bias(const Checkpoint& checkpoint, const Layer& layer, const LayerShape& shape, model::Element output) {
   Bytes bias(model::bytes_of(output, shape.matrices * shape.n));
   for (std::int64_t matrix = 0; matrix < shape.matrices; ++matrix) {
-    const model::Element stored = *model::find_element(lower_case(part_of(layer, matrix).bias->type->name));
+    const model::Element stored = *float_element(*part_of(layer, matrix).bias);
     Bytes bytes(model::bytes_of(stored, shape.n));
     read_matrix(checkpoint, layer, {&Layer::Part::bias, {stored, 1, layer.shape.k}}, matrix, shape, bytes);
     for (std::int64_t i = 0; i < shape.n; ++i) {
@@ -84,6 +84,26 @@ Bytes read_bias(const Checkpoint& checkpoint, const Layer& layer, const LayerSha
     }
   }
   return bias;
+}
+
+/// What the model says against a kernel that could read the layer. The reference would follow the kernel, and agree.
+std::optional<std::string> contradiction(const Layer& layer, const LinearProblem& linear) {
+  const Tower& tower = *layer.tower;
+  if (linear.routed()) {
+    const std::set<std::int64_t> top_k = tower.top_k.in(layer.number());
+    if (!top_k.empty() && !top_k.contains(linear.slots())) {
+      return fmt::format("its top_k is {}, and the model's is {}", linear.slots(), *top_k.begin());
+    }
+    if (linear.slots() > 1 && linear.stack->x_per_slot != (layer.role == Role::Down)) {
+      return "input_per_expert is for the experts' down projections, and for those alone";
+    }
+  }
+  if (!linear.gate) return std::nullopt;
+  if (!tower.other_gate.empty()) return fmt::format("its gate is swiglu, and the model's {}", tower.other_gate);
+  const float limit = linear.gate->limit.value_or(0);
+  if (!tower.swiglu_limit || *tower.swiglu_limit == limit) return std::nullopt;
+  return fmt::format("its limit is {}, and the model's \"swiglu_limit\" is {}",
+                     linear.gate->limit ? fmt::to_string(limit) : "absent", *tower.swiglu_limit);
 }
 
 }  // namespace
@@ -97,14 +117,14 @@ std::string WeightSource::text() const {
 }
 
 ModelWeights::ModelWeights(const std::filesystem::path& model)
-    : checkpoint_(model), layers_(find_layers(checkpoint_)), ranks_(checkpoint_, layers_) {
-  for (const Layer& layer : layers_) {
+    : checkpoint_(model), survey_(find_layers(checkpoint_)), ranks_(checkpoint_, survey_.layers) {
+  for (const Layer& layer : survey_.layers) {
     for (const Layer::Part& part : layer.parts) {
       for (const StoredTensor* tensor : {part.codes, part.scales, part.bias}) {
         if (tensor) layer_of_tensor_[tensor->name] = &layer;
       }
     }
-    if (const Layer* gate = find_gate(layers_, layer)) up_of_gate_[gate] = &layer;
+    if (const Layer* gate = find_gate(survey_.layers, layer)) up_of_gate_[gate] = &layer;
   }
 }
 
@@ -121,7 +141,7 @@ std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& pro
     taken.insert({source->layer, source->gate});
     return true;
   };
-  if (problem.tensors.empty()) std::ranges::for_each(layers_, take);
+  if (problem.tensors.empty()) std::ranges::for_each(survey_.layers, take);
 
   for (const std::string& name : problem.tensors) {
     const Layer* named = nullptr;
@@ -129,19 +149,36 @@ std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& pro
     if (const auto exact = layer_of_tensor_.find(name); exact != layer_of_tensor_.end()) {
       fits = take(*(named = exact->second));
     } else {
-      for (const Layer& layer : layers_) {
+      for (const Layer& layer : survey_.layers) {
         if (matches(name, layer.name())) fits |= take(*(named = &layer));
       }
     }
     if (fits) continue;
-    const std::string cause =
-        named ? fmt::format("is {} here, and the kernel is a {}", named->text(), emitters::to_string(*linear))
-        : checkpoint_.find(name) ? "is not the weight of a linear here"
-                                 : "this model does not have";
-    checkpoint_.fail(
-        fmt::format("the kernel {} serves {}, which {}; import the model again", problem.name, shown(name), cause));
+    checkpoint_.fail(fmt::format("the kernel {} serves {}, which {}; import the model again", problem.name, shown(name),
+                                 why_unfit(name, named, *linear)));
   }
+
+  // With no names, layers of the same shape may be meant for other kernels. So one that agrees is enough.
+  const auto is_contradicted = [&](const WeightSource& source) {
+    return contradiction(*source.layer, *linear).has_value();
+  };
+  const auto odd = std::ranges::find_if(sources, is_contradicted);
+  if (odd != sources.end() && (!problem.tensors.empty() || std::ranges::all_of(sources, is_contradicted))) {
+    checkpoint_.fail(fmt::format("the kernel {} does not compute what the model does with {}: {}", problem.name,
+                                 odd->layer->shown_name(), *contradiction(*odd->layer, *linear)));
+  }
+  std::erase_if(sources, is_contradicted);
   return sources;
+}
+
+std::string ModelWeights::why_unfit(const std::string& name, const Layer* named, const LinearProblem& linear) const {
+  if (named) return fmt::format("is {} here, and the kernel is a {}", named->text(), emitters::to_string(linear));
+  for (const LeftOut& left : survey_.left_out) {
+    if (left.why.kind != Omission::Kind::NoLinear && matches(name, left.codes->name)) {
+      return fmt::format("import leaves out ({})", left.why.reason);
+    }
+  }
+  return checkpoint_.find(name) ? "is not the weight of a linear here" : "this model does not have";
 }
 
 Operands ModelWeights::read(const WeightSource& source, const emitters::Problem& problem) const {
@@ -158,7 +195,7 @@ Operands ModelWeights::read(const WeightSource& source, const emitters::Problem&
 std::optional<WeightSource> ModelWeights::fit(const Layer& named, const LinearProblem& linear) const {
   const auto up = linear.gate ? up_of_gate_.find(&named) : up_of_gate_.end();
   const Layer& layer = up == up_of_gate_.end() ? named : *up->second;
-  const Layer* const gate = linear.gate ? find_gate(layers_, layer) : nullptr;
+  const Layer* const gate = linear.gate ? find_gate(survey_.layers, layer) : nullptr;
   const Stack stack = linear.routed() ? Stack::Experts : linear.stack ? Stack::Groups : Stack::None;
   if (layer.format != linear.weight || layer.stack != stack || (linear.gate && !gate)) return std::nullopt;
 

@@ -31,7 +31,8 @@ class ModelWeights {
   const Checkpoint& checkpoint() const { return checkpoint_; }
 
   /// The layers that a linear's `tensors` name, where `*` stands for anything, or without that key all that fit it.
-  /// Throws InputError for a name that the model lacks, or whose weights the kernel cannot take.
+  /// Throws InputError for a name that the model lacks or whose weights the kernel cannot take, and for a kernel
+  /// that computes something else than the model's config says.
   std::vector<WeightSource> sources_for(const emitters::Problem& problem) const;
 
   /// The weights, their scales, and the bias if both kernel and layer have one. Throws InputError for weights that
@@ -40,10 +41,11 @@ class ModelWeights {
 
  private:
   std::optional<WeightSource> fit(const Layer& named, const emitters::LinearProblem& linear) const;
+  std::string why_unfit(const std::string& name, const Layer* named, const emitters::LinearProblem& linear) const;
   bool is_share_of(const Layer& layer, const LayerShape& shape) const;
 
   Checkpoint checkpoint_;
-  Layers layers_;
+  Survey survey_;
   Ranks ranks_;
   std::map<std::string_view, const Layer*> layer_of_tensor_;
   std::map<const Layer*, const Layer*> up_of_gate_;

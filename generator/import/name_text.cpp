@@ -1,34 +1,21 @@
 #include "generator/import/name_text.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstdint>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 namespace ptxgen::generator {
 namespace {
 
-struct Character {
-  std::uint32_t code = 0;
-  std::size_t bytes = 0;  ///< 0 if the text does not start with UTF-8.
-};
+using OnBadBytes = nlohmann::json::error_handler_t;
 
-Character first_character(std::string_view text) {
-  constexpr std::array<std::uint32_t, 5> kLeastCode{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<std::uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
-  if (bytes < 2 || bytes > 4 || bytes > text.size()) return {};
-  std::uint32_t code = lead & 0x7FU >> bytes;
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xC0) != 0x80) return {};
-    code = code << 6 | (next & 0x3F);
-  }
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kLeastCode[bytes] || code > 0x10FFFF || is_surrogate ? Character{} : Character{code, bytes};
+std::string dump_string(std::string_view bytes, OnBadBytes handler) {
+  return nlohmann::json(bytes).dump(-1, ' ', /*ensure_ascii=*/true, handler);
 }
+
+bool is_ascii(char c) { return static_cast<std::uint8_t>(c) < 0x80; }
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -37,34 +24,17 @@ std::size_t leading_digits(std::string_view text) { return std::ranges::find_if_
 }  // namespace
 
 std::string as_utf8(std::string_view bytes) {
-  std::string text;
-  text.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const std::size_t size = first_character(bytes).bytes;
-    if (size == 0) text += fmt::format("\\x{:02x}", static_cast<std::uint8_t>(bytes[0]));
-    text += bytes.substr(0, size);
-    bytes.remove_prefix(std::max<std::size_t>(size, 1));
+  if (std::ranges::all_of(bytes, is_ascii) ||
+      dump_string(bytes, OnBadBytes::ignore) == dump_string(bytes, OnBadBytes::replace)) {
+    return std::string{bytes};
   }
+  std::string text;
+  for (const char c : bytes)
+    text += is_ascii(c) ? std::string{c} : fmt::format("\\x{:02x}", static_cast<std::uint8_t>(c));
   return text;
 }
 
-std::string json_string(std::string_view bytes) {
-  const std::string text = as_utf8(bytes);
-  std::string json = "\"";
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto [code, size] = first_character(rest);
-    rest.remove_prefix(size);
-    if (code == '"' || code == '\\') json += '\\';
-    if (code >= ' ' && code <= '~') {
-      json += static_cast<char>(code);
-    } else if (code < 0x10000) {
-      json += fmt::format("\\u{:04x}", code);
-    } else {
-      json += fmt::format("\\u{:04x}\\u{:04x}", 0xD800 + ((code - 0x10000) >> 10), 0xDC00 + (code & 0x3FF));
-    }
-  }
-  return json + '"';
-}
+std::string json_string(std::string_view text) { return dump_string(text, OnBadBytes::replace); }
 
 std::string shown(std::string_view name) {
   constexpr std::size_t kShown = 200;
@@ -93,6 +63,30 @@ bool matches(std::string_view pattern, std::string_view name) {
     if (star == std::string_view::npos) return name.ends_with(pattern);
   }
   return false;
+}
+
+bool is_among(std::string_view word, Words words) { return std::ranges::count(words, word) != 0; }
+
+bool contains_any(std::string_view text, Words parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+std::string_view without_ending(std::string_view text, Words endings) {
+  for (const std::string_view ending : endings) {
+    if (text.ends_with(ending)) return text.substr(0, text.size() - ending.size());
+  }
+  return text;
+}
+
+std::string_view last_word(std::string_view name) { return name.substr(name.rfind('.') + 1); }
+
+std::vector<std::string_view> split_words(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> words;
+  for (std::size_t end = 0, start = 0; (start = text.find_first_not_of(separators, end)) != std::string_view::npos;) {
+    end = text.find_first_of(separators, start);
+    words.push_back(text.substr(start, end - start));
+  }
+  return words;
 }
 
 }  // namespace ptxgen::generator

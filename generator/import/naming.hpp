@@ -26,21 +26,30 @@ enum class Role : std::uint8_t {
 
 Role role_of(std::string_view name);
 
-/// The tensor holds matrices of experts, or else of heads, along its first axis.
-bool stacks_experts(std::string_view name);
+bool is_in_mlp(Role role);
+
+/// Whether a word of the name speaks of routed experts.
+bool is_of_experts(std::string_view name);
+
+/// The tensor holds a matrix for each head along its first axis.
 bool stacks_heads(std::string_view name);
+
+bool is_convolution(std::string_view name);
+
+/// Whether a parameter that is no module's weight is, by its name, only looked up or added.
+bool is_lookup(std::string_view name);
 
 /// DeepSeek-V4's `wo_a`, which is stored as one matrix.
 bool hides_groups(std::string_view name);
 
-/// gpt-oss's codes, whose last two axes are the blocks of a row and their bytes.
-bool is_in_blocks(std::string_view name);
+/// Its `wo_b`, whose inputs are those groups' outputs.
+bool follows_groups(std::string_view name);
 
-bool is_scales(std::string_view name);
+/// Its indexer's projection, with one output for each head.
+bool weighs_heads(std::string_view name);
 
-/// From a weight's name to those that its scales may have, and to that of its bias.
-std::vector<std::string> scale_names(std::string_view name);
-std::optional<std::string> bias_name(std::string_view name);
+/// DeepSeek's router has a "bias" that only ranks the experts, after the scoring function.
+bool adds_its_bias(std::string_view name);
 
 /// From the weight of an up projection to that of its gate.
 std::optional<std::string> gate_name(std::string_view name);
@@ -62,6 +71,12 @@ struct ExpertName {
 
 /// For a tensor that holds one expert's matrix.
 std::optional<ExpertName> expert_name(std::string_view name);
+
+/// The first word that is a number.
+std::optional<std::int64_t> layer_number(std::string_view name);
+
+/// The start of the name up to that word, which all tensors of one layer of the model share.
+std::string_view block_name(std::string_view name);
 
 /// The start of the name, which the projections of one MLP and all its experts share.
 std::string_view mlp_of(std::string_view name);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
+#include <string>
 
 #include <fmt/format.h>
 
+#include "generator/import/heads.hpp"
 #include "generator/import/name_text.hpp"
 
 namespace ptxgen::generator {
@@ -21,8 +24,9 @@ std::int64_t block_of(const Layer& layer) {
   return block >= layer.shape.*axis ? codes : block;
 }
 
-bool is_in_mlp(const Layer& layer) {
-  return layer.role == Role::Up || layer.role == Role::GateAndUp || layer.role == Role::Down;
+bool is_cut_by_heads(const Layer& layer) {
+  return layer.stack == Layer::Stack::Groups ||
+         (cut_axis(layer) && !is_in_mlp(layer.role) && layer.role != Role::Logits);
 }
 
 /// The rows or columns that the layer has for each of its MLP's hidden values.
@@ -42,7 +46,7 @@ std::int64_t LayerShape::* cut_axis(const Layer& layer) {
 
 Ranks::Ranks(const Checkpoint& checkpoint, const Layers& layers) : checkpoint_(checkpoint) {
   for (const Layer& layer : layers) {
-    if (!is_in_mlp(layer)) continue;
+    if (!is_in_mlp(layer.role)) continue;
     std::int64_t& unit = unit_of_width_.try_emplace(width_of(layer), 1).first->second;
     unit = std::min(std::lcm(unit, block_of(layer)), model::kMaxLinearSize);
   }
@@ -52,13 +56,21 @@ std::vector<LayerShape> Ranks::shapes_of(const Layer& layer, std::int64_t count)
   const auto axis = cut_axis(layer);
   if (count == 1 || !axis) return {layer.shape};
   const std::int64_t size = layer.shape.*axis;
-  const std::vector<std::int64_t> shares =
-      is_in_mlp(layer) ? share_out(layer, size, unit_of_width_.at(width_of(layer)) * per_hidden_value(layer), count)
-      : layer.role == Role::Logits ? share_out(layer, size, block_of(layer), count)
-                                   : std::vector{share_heads(layer, size, count)};
+  std::vector<std::int64_t> shares;
+  if (is_cut_by_heads(layer)) {
+    shares = {share_heads(layer, count).value_or(size)};
+  } else if (layer.role == Role::Logits) {
+    shares = share_out(layer, size, block_of(layer), count);
+  } else {
+    shares = share_out(layer, size, unit_of_width_.at(width_of(layer)) * per_hidden_value(layer), count);
+  }
   std::vector<LayerShape> shapes;
   for (const std::int64_t share : shares) shapes.emplace_back(layer.shape).*axis = share;
   return shapes;
+}
+
+bool Ranks::is_left_whole(const Layer& layer, std::int64_t count) const {
+  return !cut_axis(layer) || (is_cut_by_heads(layer) && !share_heads(layer, count));
 }
 
 /// The first ranks take a unit more if need be, and the last takes a ragged end.
@@ -75,24 +87,20 @@ std::vector<std::int64_t> Ranks::share_out(const Layer& layer, std::int64_t size
   return shares;
 }
 
-/// Every rank gets as many heads. Where keys and values have fewer heads than there are ranks, it gets a copy of one.
-std::int64_t Ranks::share_heads(const Layer& layer, std::int64_t size, std::int64_t count) const {
-  const std::int64_t heads = checkpoint_.config().heads, key_heads = checkpoint_.config().key_value_heads;
-  if (heads % count != 0) fail(layer, count, fmt::format("the model has {} attention heads", heads));
-  const bool has_keys = layer.role == Role::KeyValue || layer.role == Role::QueryKeyValue;
-  if (has_keys && key_heads % count != 0) {
-    if (count % key_heads != 0) fail(layer, count, fmt::format("the model has {} heads of keys and values", key_heads));
-    const bool is_fused = layer.role == Role::QueryKeyValue;
-    const std::int64_t all = is_fused ? heads + 2 * key_heads : key_heads, own = is_fused ? heads / count + 2 : 1;
-    if (size % (all * block_of(layer)) != 0)
-      fail(layer, count, fmt::format("its {} heads are not of whole blocks", all));
-    return size / all * own;
+/// Nothing unless every way in which the config's heads fit the layer gives the same share.
+std::optional<std::int64_t> Ranks::share_heads(const Layer& layer, std::int64_t count) const {
+  std::set<std::int64_t> shares;
+  std::string obstacle;
+  for (const HeadLayout& layout : head_layouts(layer, layer.shape.*cut_axis(layer))) {
+    const HeadShare share = share_of(layout, count, block_of(layer));
+    if (share.obstacle.empty()) {
+      shares.insert(share.size);
+    } else {
+      obstacle = share.obstacle;
+    }
   }
-  if (size % (count * block_of(layer)) != 0) {
-    fail(layer, count,
-         fmt::format("{} does not fall into equal shares that are multiples of {}", size, block_of(layer)));
-  }
-  return size / count;
+  if (shares.empty() && !obstacle.empty()) fail(layer, count, obstacle);
+  return shares.size() == 1 && obstacle.empty() ? std::optional{*shares.begin()} : std::nullopt;
 }
 
 void Ranks::fail(const Layer& layer, std::int64_t count, std::string_view cause) const {

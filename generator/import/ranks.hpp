@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "generator/import/layers.hpp"
@@ -22,10 +23,13 @@ class Ranks {
   /// fall within a block or a head.
   std::vector<LayerShape> shapes_of(const Layer& layer, std::int64_t count) const;
 
+  /// Whether each rank has all of it for want of a rule for its name, or of a count of heads that settles the cut.
+  bool is_left_whole(const Layer& layer, std::int64_t count) const;
+
  private:
   std::vector<std::int64_t> share_out(const Layer& layer, std::int64_t size, std::int64_t unit,
                                       std::int64_t count) const;
-  std::int64_t share_heads(const Layer& layer, std::int64_t size, std::int64_t count) const;
+  std::optional<std::int64_t> share_heads(const Layer& layer, std::int64_t count) const;
   [[noreturn]] void fail(const Layer& layer, std::int64_t count, std::string_view cause) const;
 
   const Checkpoint& checkpoint_;

@@ -1,133 +1,108 @@
 #include "generator/import/weight_reader.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
+#include <functional>
+#include <numeric>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include "generator/import/name_text.hpp"
-#include "generator/text.hpp"
+#include "generator/import/storage.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
-using model::Element;
-using model::WeightKind;
-using Block = std::array<std::int64_t, 2>;
+using Axes = std::vector<std::int64_t>;
+using Form = StoredWeight::Form;
 
-std::int64_t blocks_in(std::int64_t size, std::int64_t block) { return (size - 1) / block + 1; }
+/// A last axis that is no longer holds a convolution's taps.
+constexpr std::int64_t kMostTaps = 31;
 
-bool has_type(const StoredTensor& tensor, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, tensor.type->name) != 0;
+std::int64_t values_in(const StoredTensor& tensor) {
+  return std::reduce(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1}, std::multiplies{});
 }
 
-std::optional<Element> float_element(const StoredTensor& tensor) {
-  const auto element = model::find_element(lower_case(tensor.type->name));
-  return element && is_linear_float(*element) ? element : std::nullopt;
+/// Whether it has a bias for each row, which no embedding or norm has.
+bool has_row_bias(const StoredWeight& weight) {
+  const StoredTensor* const bias = weight.find("bias");
+  const Axes& shape = weight.codes->shape;
+  return bias && shape.size() > 1 && values_in(*bias) == shape[0] && values_in(*weight.codes) > shape[0];
 }
 
-/// Only safetensors has planar weights, and it keeps pairs of FP4 codes in integers.
-std::optional<WeightKind> kind_of(const Checkpoint& checkpoint, const StoredTensor& tensor) {
-  const std::optional<WeightKind> named = model::find_weight_kind(lower_case(tensor.type->name));
-  if (checkpoint.is_in_gguf()) return named;
-  if (has_type(tensor, {"F8_E4M3"})) return WeightKind::BlockFp8;
-  if (has_type(tensor, {"F4"}) || (has_type(tensor, {"I8"}) && tensor.name.ends_with(".weight")) ||
-      (has_type(tensor, {"U8"}) && is_in_blocks(tensor.name))) {
-    return WeightKind::Fp4Planar;
+/// With a row's blocks as one axis, and without further axes of size 1, which change no byte.
+Axes axes_of(const StoredWeight& weight) {
+  Axes axes = weight.codes->shape;
+  if (weight.form == Form::Blocks) {
+    axes.end()[-2] *= axes.back();
+    axes.pop_back();
   }
-  return named;
+  const std::size_t least = is_of_experts(weight.stem) && !expert_name(weight.codes->name) ? 3 : 2;
+  while (axes.size() > least && axes.back() == 1) axes.pop_back();
+  // Before a convolution's taps, they count its channels. A bare [1, tokens, width] is added to x.
+  const bool may_have_taps = axes.size() > 2 && (axes.back() <= kMostTaps || is_convolution(weight.stem));
+  while (weight.form == Form::Module && !may_have_taps && axes.size() > least) {
+    const auto one = std::ranges::find(axes, 1);
+    if (one == axes.end()) break;
+    axes.erase(one);
+  }
+  return axes;
 }
 
-/// The block that gives an [n, k] weight so many scales, or zeros. A ragged edge hides a block's size, so the config's
-/// comes first, then squares and then others with sides that are powers of two.
-Block block_for(const LayerShape& shape, Block counts, Block configured) {
-  const auto fits = [&](Block block) {
-    return block[0] > 0 && block[1] > 0 && Block{blocks_in(shape.n, block[0]), blocks_in(shape.k, block[1])} == counts;
+/// By its name, or since its axes are the config's count of experts, its hidden size and the width of an MLP.
+bool stacks_experts(const StoredWeight& weight, const Axes& axes, const Layer& layer) {
+  if (axes.size() != 3 || stacks_heads(weight.stem)) return false;
+  if (weight.form == Form::Blocks || is_of_experts(weight.stem)) return true;
+  if (axes[0] == 1 || !layer.tower->experts.in(layer.number()).contains(axes[0])) return false;
+  const auto hidden = layer.tower->hidden_sizes.in(), widths = layer.tower->mlp_widths.in();
+  const auto is_width = [&](std::int64_t size) {
+    return is_in_mlp(layer.role) || widths.contains(size) || (size % 2 == 0 && widths.contains(size / 2));
   };
-  const auto least_power = [](std::int64_t size, std::int64_t count) {
-    return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(blocks_in(size, count))));
-  };
-  const auto side = [&](std::int64_t size, std::int64_t count) {
-    return size % count == 0 ? size / count : least_power(size, count);
-  };
-  const std::int64_t square = std::max(least_power(shape.n, counts[0]), least_power(shape.k, counts[1]));
-  for (const Block block : {configured, Block{128, 128}, Block{square, square}}) {
-    if (block[0] <= model::kMaxLinearSize && fits(block)) return block;
-  }
-  const Block block{side(shape.n, counts[0]), side(shape.k, counts[1])};
-  return configured[0] == 0 && fits(block) ? block : Block{};
+  return (hidden.contains(axes[2]) && is_width(axes[1])) || (hidden.contains(axes[1]) && is_width(axes[2]));
 }
 
-/// False unless it is a matrix or a known stack of them.
-bool read_shape(const Checkpoint& checkpoint, Layer& layer) {
-  const StoredTensor& tensor = *layer.parts[0].codes;
-  const bool is_fp4 = layer.format.kind == WeightKind::Fp4Planar;
-  const bool in_blocks = is_fp4 && is_in_blocks(tensor.name);
-  const int rank = tensor.rank - (in_blocks ? 1 : 0);
-  if (rank == 3 && stacks_experts(tensor.name)) layer.stack = Layer::Stack::Experts;
-  if (rank == 3 && stacks_heads(tensor.name)) layer.stack = Layer::Stack::Groups;
-  if (rank != 2 && layer.stack == Layer::Stack::None) return false;
-
-  LayerShape& shape = layer.shape = {rank == 3 ? tensor.shape[0] : 1, tensor.shape[rank - 2], tensor.shape[rank - 1]};
-  if (in_blocks) shape.k *= tensor.shape[rank];
-  if (is_fp4) shape.k *= 2 / tensor.type->block_values;
-  if (std::max(shape.matrices * shape.n, shape.k) > model::kMaxLinearSize) {
-    checkpoint.fail(fmt::format("the tensor {} has more than 2^31 - 1 rows or columns", tensor.text()));
-  }
-  return true;
+/// ggml quantises only what it multiplies by or looks up, in blocks along k.
+bool has_ggml_blocks(const StoredWeight& weight) {
+  return weight.codes->type.block_values >= 32 || !weight.codes->type.is_known();
 }
 
-const StoredTensor* find_scales(const Checkpoint& checkpoint, const StoredTensor& codes) {
-  const std::vector<std::string> names = scale_names(codes.name);
-  std::string wanted;
-  for (const std::string& name : names) {
-    if (const StoredTensor* scales = checkpoint.find(name)) return scales;
-    wanted += (wanted.empty() ? "" : " or ") + shown(name);
+/// For what is no stack.
+bool is_no_linear(const StoredWeight& weight, const Axes& axes, Role role) {
+  if (role == Role::TokenEmbedding || role == Role::Table || role == Role::NotLinear) return true;
+  if (weight.form == Form::Packed) return false;
+  if (axes.size() < 2 || (axes[1] == 1 && weight.codes->shape.size() > 2)) return true;
+  if (is_of_experts(weight.stem) && !contains_any(last_word(weight.codes->name), {"scale"})) return false;
+  if (weight.form == Form::Bare && !has_ggml_blocks(weight)) {
+    const bool is_buffer = is_among(weight.codes->type.name, {"BOOL", "U8", "I32", "I64"}) && !weight.scales();
+    if (is_buffer || axes[0] == 1 || is_lookup(weight.codes->name)) return true;
   }
-  if (has_type(codes, {"I8"})) wanted += ", since I8 is read as packed FP4; no kernel takes 8-bit integer weights";
-  checkpoint.fail_missing(fmt::format("the scale tensor of {} is missing: expected {}", codes.text(), wanted));
+  if (axes.size() == 2) return is_convolution(weight.stem) && weight.codes->shape.size() == 2 && axes[1] <= kMostTaps;
+  return axes.size() > 3 || axes[2] <= kMostTaps || is_convolution(weight.stem);
 }
 
-/// Down and across one matrix, or zeros.
-Block scale_counts(const Layer& layer) {
-  const StoredTensor& scales = *layer.parts[0].scales;
-  const auto& sizes = scales.shape;
-  if (layer.stack != Layer::Stack::None) {
-    return scales.rank == 3 && sizes[0] == layer.shape.matrices ? Block{sizes[1], sizes[2]} : Block{};
+/// For what is no stack, and may be a linear.
+std::optional<Omission> doubt_about(const StoredWeight& weight, const Axes& axes, Role role) {
+  if (weight.form == Form::Packed) return std::nullopt;
+  const bool is_in_stack = is_of_experts(weight.stem) && !expert_name(weight.codes->name);
+  if (weight.form == Form::Bare && contains_any(last_word(weight.codes->name), {"scale"})) {
+    return Omission{Omission::Kind::Unclear, "the scales of no weight"};
   }
-  return scales.rank <= 2 ? Block{scales.rank > 0 ? sizes[0] : 1, scales.rank > 1 ? sizes[1] : 1} : Block{};
-}
-
-/// False if no kernel takes their type.
-bool read_scales(const Checkpoint& checkpoint, Layer& layer) {
-  const StoredTensor& codes = *layer.parts[0].codes;
-  const bool is_fp4 = layer.format.kind == WeightKind::Fp4Planar;
-  const StoredTensor& scales = *(layer.parts[0].scales = find_scales(checkpoint, codes));
-  const auto element = has_type(scales, {"F8_E8M0", "U8"}) ? Element::UE8M0 : float_element(scales);
-  if (!element || element == Element::F16 || (is_fp4 && element != Element::UE8M0)) return false;
-
-  const LayerShape& shape = layer.shape;
-  const Block counts = scale_counts(layer);
-  const Block configured = checkpoint.config().weight_block;
-  const auto fail = [&](const std::string& wanted) {
-    checkpoint.fail(fmt::format("the scales {} do not fit the weight {}: {}", scales.text(), codes.text(), wanted));
-  };
-  if (is_fp4) {
-    if (shape.k % 32 != 0 || counts != Block{shape.n, shape.k / 32}) fail("FP4 has one for every 32 values of a row");
-    return true;
+  if (axes.size() > 2) {
+    return Omission{is_in_stack || !is_plain_float(*weight.codes) ? Omission::Kind::Unserved : Omission::Kind::Unclear,
+                    "neither a matrix nor a known stack of matrices"};
   }
-  const Block block = counts[0] > 0 && counts[1] > 0 ? block_for(shape, counts, configured) : Block{};
-  if (block[0] == 0) {
-    fail(configured[0] == 0 ? "no size of block gives so many; state \"weight_block_size\" in config.json"
-                            : fmt::format("config.json gives blocks of {} x {}", configured[0], configured[1]));
+  if (is_in_stack && (is_in_mlp(role) || weight.form == Form::Bare)) {
+    return Omission{Omission::Kind::Unserved,
+                    "experts that are flattened into one matrix, in a layout that nothing states"};
   }
-  layer.format.scales = {*element, block[0], block[1]};
-  return true;
+  if (weight.form != Form::Bare || has_ggml_blocks(weight)) return std::nullopt;
+  if (has_row_bias(weight) && axes[0] != axes[1]) return std::nullopt;
+  return Omission{Omission::Kind::Unclear,
+                  "a bare parameter, which its model may use as [k, n], or not as a linear's weight"};
 }
 
 void split_into_groups(const Checkpoint& checkpoint, Layer& layer) {
-  const std::int64_t groups = checkpoint.config().output_groups;
+  const std::int64_t groups = layer.tower->output_groups.settled(layer.number());
   if (groups == 0) return;
   if (layer.shape.n % (groups * (layer.format.scales ? layer.format.scales->rows : 1)) != 0) {
     checkpoint.fail(fmt::format("\"o_groups\" is {}, but {} does not fall into so many groups of whole blocks", groups,
@@ -142,53 +117,69 @@ bool holds_its_gate(const Checkpoint& checkpoint, const Layer& up) {
   const auto gate = gate_name(up.name()), down = down_name(up.name());
   if (!gate || !down || checkpoint.find(*gate)) return false;
   const StoredTensor* const tensor = checkpoint.find(*down);
-  return tensor && tensor->rank == up.parts[0].codes->rank && up.shape.n == 2 * tensor->shape[tensor->rank - 1];
+  return tensor && tensor->shape.size() == up.parts[0].codes->shape.size() && up.shape.n == 2 * tensor->shape.back();
 }
 
-void read_bias(const Checkpoint& checkpoint, Layer& layer) {
-  const auto name = bias_name(layer.name());
-  const StoredTensor* const bias = name ? checkpoint.find(*name) : nullptr;
-  if (!bias || !float_element(*bias)) return;
-  const auto values = static_cast<std::int64_t>(bias->bytes) / bias->type->block_bytes;
-  if (values != layer.shape.matrices * layer.shape.n) {
-    const bool fits_columns = values == layer.shape.matrices * layer.shape.k;
-    checkpoint.fail(fmt::format(
-        "the bias {} does not fit the weight {}{}", bias->text(), layer.parts[0].codes->text(),
-        fits_columns
-            ? ", which looks transposed, as in Transformers' GPT-2; store it as [n, k], with a row for each output"
-            : ""));
+/// One that fits the columns is kept, as a sign that the weight is transposed.
+std::optional<std::string> read_bias(const Checkpoint& checkpoint, const StoredWeight& weight, Layer& layer) {
+  const StoredTensor* const bias = adds_its_bias(layer.name()) ? weight.find("bias") : nullptr;
+  if (!bias) return std::nullopt;
+  if (!float_element(*bias)) return fmt::format("no kernel takes its bias, {}", bias->text());
+  const auto [matrices, n, k] = layer.shape;
+  if (values_in(*bias) != matrices * n && values_in(*bias) != matrices * k) {
+    checkpoint.fail(fmt::format("the bias {} does not fit the weight {}", bias->text(), weight.codes->text()));
   }
   layer.parts[0].bias = bias;
+  return std::nullopt;
 }
-
-bool gives_logits(const StoredTensor& tensor) { return tensor.rank == 2 && role_of(tensor.name) == Role::Logits; }
 
 }  // namespace
 
-WeightReader::WeightReader(const Checkpoint& checkpoint)
-    : checkpoint_(checkpoint),
-      embedding_is_tied_(checkpoint.config().may_tie_embedding &&
-                         std::ranges::none_of(checkpoint.tensors(), gives_logits)) {}
-
-std::variant<Layer, std::string> WeightReader::read(const StoredTensor& tensor) const {
-  Layer layer{.parts = {{&tensor}}, .role = role_of(tensor.name)};
-  if (tensor.rank < 2) return "not a matrix";
-  if (tensor.bytes == 0) return "empty";
-  if (layer.role == Role::TokenEmbedding && embedding_is_tied_) layer.role = Role::Logits;
-  if (layer.role == Role::TokenEmbedding || layer.role == Role::Table) return "an embedding, which is only looked up";
-  if (layer.role == Role::NotLinear) return "by its name, not the weight of a linear";
-  if (is_scales(tensor.name)) return "the scales of no weight that a kernel takes";
-  const std::optional<WeightKind> kind = kind_of(checkpoint_, tensor);
-  if (!kind) return fmt::format("no kernel takes {} weights", tensor.type->name);
-  layer.format = model::default_format(*kind);
-
-  if (!read_shape(checkpoint_, layer)) return "neither a matrix nor a known stack of matrices";
-  if (layer.format.scales && !read_scales(checkpoint_, layer)) {
-    return "no kernel takes its type with that of its scales";
+WeightReader::WeightReader(const Checkpoint& checkpoint, std::set<std::string>& notes)
+    : checkpoint_(checkpoint), notes_(notes) {
+  for (const StoredTensor& tensor : checkpoint.tensors()) {
+    if (tensor.shape.size() != 2) continue;
+    const Role role = role_of(tensor.name);
+    has_logits_ |= role == Role::Logits;
+    if (role == Role::TokenEmbedding) vocabulary_ = std::max(vocabulary_, tensor.shape[0]);
   }
-  if (layer.stack == Layer::Stack::None && hides_groups(tensor.name)) split_into_groups(checkpoint_, layer);
+}
+
+Role WeightReader::role_in_model(const StoredWeight& weight, const Tower& tower) const {
+  const Role named = role_of(weight.stem);
+  if (named != Role::TokenEmbedding && named != Role::Table && named != Role::NotLinear) return named;
+  if (has_row_bias(weight)) return Role::Other;
+  const Axes& shape = weight.codes->shape;
+  const bool is_of_text = named == Role::TokenEmbedding && shape.size() == 2 && shape[0] == vocabulary_;
+  return is_of_text && tower.may_tie_embedding && !has_logits_ ? Role::Logits : named;
+}
+
+std::variant<Layer, Omission> WeightReader::read(const StoredWeight& weight) const {
+  const StoredTensor& codes = *weight.codes;
+  if (codes.bytes == 0 || values_in(codes) == 0) return Omission{};
+  if (codes.shape.size() < 2 && weight.form != Form::Packed) return Omission{};
+  const Tower& tower = checkpoint_.config().tower_of(codes.name);
+  Layer layer{
+      .parts = {{&codes}}, .role = role_in_model(weight, tower), .tower = &tower, .is_bare = weight.form == Form::Bare};
+
+  const Axes axes = axes_of(weight);
+  const bool is_weight = layer.role != Role::NotLinear && !contains_any(last_word(codes.name), {"scale"});
+  if (is_weight && stacks_experts(weight, axes, layer)) layer.stack = Layer::Stack::Experts;
+  if (is_weight && axes.size() == 3 && stacks_heads(weight.stem)) layer.stack = Layer::Stack::Groups;
+  if (layer.stack == Layer::Stack::None) {
+    if (is_no_linear(weight, axes, layer.role)) return Omission{};
+    if (auto doubt = doubt_about(weight, axes, layer.role)) return *std::move(doubt);
+  }
+
+  if (weight.form != Form::Packed) layer.shape = {axes.size() == 3 ? axes[0] : 1, axes.end()[-2], axes.back()};
+  if (auto obstacle = read_format(checkpoint_, weight, layer, notes_))
+    return Omission{Omission::Kind::Unserved, *obstacle};
+  if (std::max(layer.shape.matrices * layer.shape.n, layer.shape.k) > model::kMaxLinearSize) {
+    checkpoint_.fail(fmt::format("the tensor {} has more than 2^31 - 1 rows or columns", codes.text()));
+  }
+  if (layer.stack == Layer::Stack::None && hides_groups(codes.name)) split_into_groups(checkpoint_, layer);
   if (checkpoint_.is_in_gguf() && holds_its_gate(checkpoint_, layer)) layer.role = Role::GateAndUp;
-  read_bias(checkpoint_, layer);
+  if (auto obstacle = read_bias(checkpoint_, weight, layer)) return Omission{Omission::Kind::Unserved, *obstacle};
   return layer;
 }
 

@@ -1,23 +1,29 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <variant>
 
 #include "generator/import/layers.hpp"
+#include "generator/import/stored_weight.hpp"
 
 namespace ptxgen::generator {
 
-/// Makes a layer of one tensor, with its scales and its bias.
+/// Tells whether a weight is a linear's, and makes a layer of it.
 class WeightReader {
  public:
-  explicit WeightReader(const Checkpoint& checkpoint);
+  WeightReader(const Checkpoint& checkpoint, std::set<std::string>& notes);
 
-  /// Or else says why it is none. Throws InputError if its scales are missing, or they or its bias do not fit it.
-  std::variant<Layer, std::string> read(const StoredTensor& tensor) const;
+  /// Throws InputError if its scales are missing, or they or its bias cannot be right.
+  std::variant<Layer, Omission> read(const StoredWeight& weight) const;
 
  private:
+  Role role_in_model(const StoredWeight& weight, const Tower& tower) const;
+
   const Checkpoint& checkpoint_;
-  bool embedding_is_tied_;  ///< The token embedding also gives the logits.
+  std::set<std::string>& notes_;
+  bool has_logits_ = false;
+  std::int64_t vocabulary_ = 0;  ///< The most rows of any token embedding.
 };
 
 }  // namespace ptxgen::generator

@@ -29,6 +29,7 @@ const std::vector<Key>& spec_keys() {
   static const std::vector<Key> keys{
       {.name = "$schema", .type = Type::String, .meaning = "a JSON Schema, for editors"},
       version_key(),
+      {.name = "import_hash", .type = Type::String, .meaning = "the hash by which import knows its own, unedited spec"},
       targets_key(),
       {.name = "kernels", .type = Type::KernelList, .meaning = "the kernels", .required = true, .max = kMaxKernels},
   };

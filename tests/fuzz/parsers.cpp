@@ -98,8 +98,9 @@ bool model_file(std::string_view name, std::string_view bytes) {
   folder.write(name, bytes);
   const auto import = [&] {
     const generator::Checkpoint checkpoint{folder / name};
-    const generator::Layers layers = find_layers(checkpoint, [](const auto& tensor, auto) { tensor.text(); });
-    return layers.empty() ? "" : make_spec(checkpoint, layers, {.max_m = 16, .ranks = 2}).text;
+    const auto [layers, left_out, notes] = find_layers(checkpoint);
+    for (const generator::LeftOut& left : left_out) left.codes->text();
+    return layers.empty() ? "" : make_spec(checkpoint, layers, {.max_m = 16, .ranks = 2, .top_k = 1}).text;
   };
   const auto text = unless_refused<InputError>(import);
   if (!text || text->empty()) return false;

@@ -96,6 +96,7 @@ KERNEL_VALUES = [
 ]
 SPEC_VALUES = [
     ("$schema", ["ptxgen.schema.json"], [1]),
+    ("import_hash", ["0123456789abcdef"], [1]),
     ("version", [1, 1.0], [0, 2, "1"]),
     ("targets", [["SM_90A", "sm_75", "sm_75"]], [[], "sm_80", ["sm_70"]]),
     (

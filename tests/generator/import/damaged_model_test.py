@@ -88,7 +88,8 @@ class DamagedModelTest(ModelTest):
             (start(1, 0) + tensor(shape=[2**32] * 3), "overflows"),
             (start(1, 0) + tensor(shape=[100, 256]), "no whole blocks of Q4_K"),
             (start(1, 0) + tensor(shape=[256, 2**24]), "past the end"),
-            (start(1, 0) + tensor(kind=999), "unknown type 999"),
+            (start(1, 0) + tensor(kind=999), "type 999 is unknown"),
+            (start(1, 0) + tensor(kind=999, offset=2**40), "past the end"),
             (start(1, 0) + tensor(offset=2**64 - 32), "past the end"),
             (start(1, 0) + tensor(offset=4), "no multiple of 32"),
             (start(2, 0) + tensor() + tensor(name=b"v", offset=256), "overlap"),
@@ -106,7 +107,11 @@ class DamagedModelTest(ModelTest):
             ({"w": entry(shape=(-2, -4))}, "expected a whole number"),
             ({"w": entry(shape=(2.5, 4))}, "expected a whole number"),
             ({"w": entry(shape=[1] * 10_000)}, "more than 64 numbers"),
-            ({"w": entry(dtype="F7")}, 'unknown dtype "F7"'),
+            ({"w.weight": entry(dtype="F7")}, '"F7" is unknown'),
+            (b'{"w": {"dtype": "F16", "dtype": "F32"}}', 'repeats the key "dtype"'),
+            (b'{"w\xff": 1}', "not JSON: invalid string: ill-formed UTF-8 byte"),
+            (b'{"w": 1e999}', "a number is too large"),
+            (b'{"w": Nan}', 'found "Nan" where the JSON needs a value'),
             ({"w": {"dtype": "BF16"}}, "needs a"),
             ({"w": entry(), "v": entry(offsets=(8, 24))}, "overlap"),
             ({"w" * 70_000: entry()}, "a name is longer than"),
@@ -134,12 +139,20 @@ class DamagedModelTest(ModelTest):
 
         # Each tensor is a stack of its own, and has as long a name as all can have.
         name = b"%06d" + b"\1" * 3 + b"x" * 53 + b".experts.0.w1.weight"
-        kernels = self.imported(model(400_000, name, lambda i: (1 + i % 100, 1 + i // 100 % 100)))
+        kernels = self.imported(model(400_000, name, lambda i: (1 + i % 100, 1 + i // 100 % 100)), "--top-k", 1)
         self.assertEqual(len(kernels), 10_000)
         self.assertEqual(sum(len(kernel["tensors"]) for kernel in kernels.values()), 400_000)
-        self.assert_refused("limit of 10000 kernels", model(400_000, name, lambda i: (1 + i % 800, 1 + i // 800)))
-        self.assert_refused("or shapes", model(400_000, name, lambda i: (1, 1024 + i)), "--tp", 1024)
-        self.assert_refused("limit of 48 MiB", model(2400, b"%d" + b"\1" * 10_000, lambda _: (1, 1)))
+        self.assert_refused(
+            "limit of 10000 kernels", model(400_000, name, lambda i: (1 + i % 800, 1 + i // 800)), "--top-k", 1
+        )
+        self.assert_refused("or shapes", model(400_000, name, lambda i: (1, 1024 + i)), "--tp", 1024, "--top-k", 1)
+        self.assert_refused("limit of 48 MiB", model(2400, b"%d" + b"\1" * 10_000 + b".weight", lambda _: (1, 1)))
+
+    def test_values_that_would_fill_the_memory(self):
+        header = safetensors_header(b'{"__metadata__": [' + b"0," * 5_000_000 + b"0]}")
+        self.assert_refused("more than the limit of 5000000 values", self.file("model.safetensors", header))
+        header = safetensors_header(b'{"__metadata__": "' + b"a" * 101 * 2**20 + b'"}')
+        self.assert_refused("longer than the limit of 100 MiB", self.file("model.safetensors", header))
 
     def test_shards_that_would_fill_the_memory(self):
         shards = {str(i): self.file(f"{i}.safetensors", b"").name for i in range(10_001)}
@@ -171,7 +184,7 @@ class DamagedModelTest(ModelTest):
             ({"swiglu_limit": float("nan")}, "must be finite"),
             ({"quantization_config": {"weight_block_size": [0, 1]}}, "two positive sizes"),
             ({"quantization_config": {"weight_block_size": [2, 2]}}, "config.json gives blocks of 2 x 2"),
-            ([], "config.json: byte 0"),
+            ([], "config.json: found a JSON array; expected an object"),
         ]:
             with self.subTest(words):
                 self.assert_refused(words, self.write_checkpoint(fp8("a", 64, 96) | {"a.scale": powers(64, 3)}, config))

@@ -26,13 +26,14 @@ class GgufTest(ModelTest):
         expected = {"op": "linear", "weight": "q4_k", "n": 16, "k": 512, "m": {"max": 4096}, "input": "bf16"}
         expected |= {"name": "q4_k_16x512", "tensors": ["blk.2.attn_q.weight", "blk.10.attn_q.weight"]}
         self.assertEqual(kernels["q4_k_16x512"], expected)
-        self.assertIn('skipped "token_embd.weight" (Q4_K [10, 512]): an embedding', self.report)
-        self.assertIn('skipped "blk.2.attn_norm.weight" (F32 [512]): not a matrix', self.report)
+        [line] = [line for line in self.report.splitlines() if line.startswith("skipped")]
+        self.assertRegex(line, r'skipped 2 tensors that are no linears.* "token_embd.weight" \(Q4_K \[10, 512\]\)')
+        self.assert_share(100)
         self.assertIn("5 kernels for 7 tensors, 2 skipped", self.report)
 
     def test_every_type_of_the_package_is_taken_or_listed(self):
         kinds = [kind.name for kind in gguf.GGMLQuantizationType if kind.name != "Q8_1"]  # No file holds that one.
-        kernels = self.imported(*self.write_gguf({f"{kind}.weight": blocks(kind, 32, 256) for kind in kinds}))
+        kernels = self.imported(*self.write_gguf({f"{kind}.weight": blocks(kind, 32, 256) for kind in kinds}), status=1)
         taken = ["Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q5_1", "Q8_0", "BF16", "F16"]
         self.assertCountEqual(kernels, [f"{kind.lower()}_32x256" for kind in taken])
         for kind in set(kinds) - set(taken):
@@ -47,12 +48,12 @@ class GgufTest(ModelTest):
         kernels = self.imported(*self.write_gguf(tensors, {"expert_used_count": 3}))
         self.assert_has(kernels["q4_0_64x32_experts"], experts=5, top_k=3, input_per_expert=None, gate=None)
         self.assert_has(kernels["q4_0_64x32_experts_down"], experts=5, top_k=3, input_per_expert=True)
-        self.imported(*self.write_gguf(tensors))
-        self.assertIn("so top_k is 1", self.report)
+        self.assert_refused("give their top_k with --top-k", *self.write_gguf(tensors))
+        self.assert_has(self.imported(*self.write_gguf(tensors), "--top-k", 4)["q4_0_64x32_experts"], top_k=4)
 
     def test_stacks_that_lack_experts(self):
         tensors = {f"blk.0.ffn_{name}_exps.weight": blocks("Q4_0", 4, 32, 32) for name in ("up", "down")}
-        self.imported(*self.write_gguf(tensors, {"expert_count": 4}))
+        self.imported(*self.write_gguf(tensors, {"expert_count": 4, "expert_used_count": 1}))
         self.assert_refused("only 4 experts, but the metadata gives 5", *self.write_gguf(tensors, {"expert_count": 5}))
         tensors["blk.0.ffn_down_exps.weight"] = blocks("Q4_0", 3, 32, 32)
         self.assert_refused('only 3 experts, but "blk.0.ffn_up_exps.weight" has 4', *self.write_gguf(tensors))
@@ -83,7 +84,7 @@ class GgufTest(ModelTest):
         # The MLP's three blocks of 256 go two and one, in the up projection too.
         mlp = ["q5_0_512x32", "q5_0_256x32", "q5_k_32x512", "q5_k_32x256"]
         self.assertCountEqual(self.imported(model, "--tp", 2), ["q4_k_8x512", "q4_k_4x512_bias", "q6_k_5x512", *mlp])
-        self.assert_refused("the model has 4 attention heads", model, "--tp", 3)
+        self.assert_refused("the model has 2 heads of keys and values", model, "--tp", 3)
         self.assert_refused("steps of 256, and 768 has only 3", model, "--tp", 4)
 
         # With more ranks than heads of keys, each has a copy of one.
@@ -129,7 +130,7 @@ class SafetensorsTest(ModelTest):
     def test_missing_last_experts(self):
         tensors, _ = small_v4(experts=4)
         for key in ("n_routed_experts", "num_local_experts", "num_experts"):
-            self.imported(self.write_checkpoint(tensors, {key: 4}))
+            self.imported(self.write_checkpoint(tensors, {key: 4}), "--top-k", 1)
             self.assert_refused("only 4 experts, but config.json gives 5", self.write_checkpoint(tensors, {key: 5}))
 
         def without(start):
@@ -140,23 +141,23 @@ class SafetensorsTest(ModelTest):
 
         # Layers may differ if no config says otherwise, and draft layers even then.
         fewer = without("layers.1.ffn.experts.3.")
-        self.imported(self.write_checkpoint(fewer))
+        self.imported(self.write_checkpoint(fewer), "--top-k", 1)
         drafting = {name.replace("layers.1", "mtp.0"): tensor for name, tensor in fewer.items()}
-        self.imported(self.write_checkpoint(drafting, {"n_routed_experts": 4}))
+        self.imported(self.write_checkpoint(drafting, {"n_routed_experts": 4}), "--top-k", 1)
 
     def test_one_shard_is_said_to_be_a_part(self):
         model = self.write_checkpoint({f"experts.{i}.w1.weight": floats(2, 4) for i in range(2)}, shards=2)
         shard = model / "model-00001-of-00002.safetensors"
-        self.imported(model)
+        self.imported(model, "--top-k", 1)
         self.assertNotIn("only part", self.report)
-        self.imported(shard)
+        self.imported(shard, "--top-k", 1)
         self.assertIn("note: this file is only part 1 of 2", self.report)
         (model / "config.json").write_text(json.dumps({"num_experts": 2}))
         self.assert_refused("config.json gives 2. By its name, this file is only part 1 of 2", shard)
 
     def test_what_only_a_config_can_say_is_noted_without_one(self):
-        kernels = self.imported(self.write_checkpoint(small_v4()[0]))
-        self.assert_has(kernels["fp4_planar_64x128_experts"], top_k=1, gate=None)
+        kernels = self.imported(self.write_checkpoint(small_v4()[0]), "--top-k", 3)
+        self.assert_has(kernels["fp4_planar_64x128_experts"], top_k=3, gate=None)
         self.assertIn("wo_a is taken as one matrix", self.report)
 
     def test_blocks_and_types_of_scales(self):
@@ -190,7 +191,8 @@ class SafetensorsTest(ModelTest):
         self.assert_has(kernels["block_fp8_128x128_groups"], groups=1)
 
     def test_layers_that_ranks_keep_whole_are_listed(self):
-        model = self.write_checkpoint({"h.0.W_pack.weight": floats(192, 64), "h.0.o_proj.weight": floats(64, 64)})
+        tensors = {"h.0.W_pack.weight": floats(192, 64), "h.0.o_proj.weight": floats(64, 64)}
+        model = self.write_checkpoint(tensors, {"num_attention_heads": 2})
         self.imported(model, "--tp", 2)
         listed = [line for line in self.report.splitlines() if line.startswith("whole")]
         self.assertEqual(listed, ['whole "h.0.W_pack.weight": bf16 [192, 64]'])
@@ -205,7 +207,7 @@ class SafetensorsTest(ModelTest):
             ({f"{expert}.scale": None}, f'is missing: expected "{expert}.scale"'),
             ({f"{expert}.scale": tensors[f"{expert}.scale"][:5]}, "do not fit the weight"),
             ({f"{expert}.weight": None}, 'expert 7 of "layers.1.ffn.experts.*.w2.weight" is missing'),
-            ({f"{expert}.weight": floats(128, 64)}, "cannot be stacked"),
+            ({f"{expert}.weight": floats(128, 64), f"{expert}.scale": None}, "cannot be stacked"),
             ({"head.bias": floats(41)}, 'the bias "head.bias"'),
         ]:
             with self.subTest(words):
@@ -235,9 +237,10 @@ class NamesTest(ModelTest):
         "x" * 5000,
     ]
 
-    def check_names_stay_text(self, model):
+    def check_names_stay_text(self, model, ending=""):
         kernels = self.imported(model, "--max-m", 1)
-        self.assertCountEqual([name for kernel in kernels.values() for name in kernel["tensors"]], self.NAMES)
+        listed = [name for kernel in kernels.values() for name in kernel["tensors"]]
+        self.assertCountEqual(listed, [name + ending for name in self.NAMES])
         self.ptxgen("explain", self.spec)
         self.ptxgen("verify", self.spec, "--model", model, "--device", "sim", "--target", "sm_80")
         self.ptxgen("generate", self.spec, "-o", self.folder / "named", "--emit", "c", "--target", "sm_80")
@@ -263,8 +266,8 @@ class NamesTest(ModelTest):
     def test_in_safetensors_and_their_index(self):
         tensors = {}
         for name in self.NAMES:
-            tensors |= {name: floats(8, 32, dtype=E4M3), f"{name}.scale": floats(1, 1, dtype=np.float32)}
-        self.check_names_stay_text(self.write_checkpoint(tensors, shards=2))
+            tensors |= {f"{name}.weight": floats(8, 32, dtype=E4M3), f"{name}.scale": floats(1, 1, dtype=np.float32)}
+        self.check_names_stay_text(self.write_checkpoint(tensors, shards=2), ".weight")
 
     def test_bytes_that_are_no_utf8(self):
         [model] = self.write_gguf({"a####": blocks("Q4_0", 1, 32)})

@@ -21,7 +21,7 @@ except ImportError as error:
     sys.exit(77)
 
 PTXGEN = Path(os.environ["PTXGEN"]).resolve()
-MEMORY_CAP = 256_000_000
+MEMORY_CAP = 2_000_000_000
 RANDOM = np.random.default_rng(0)
 BF16, E4M3, UE8M0 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e8m0fnu
 
@@ -108,7 +108,8 @@ class ModelTest(unittest.TestCase):
         writer = gguf.GGUFWriter(self.folder / "model.gguf", "llama", **options)
         writer.add_token_list(["a", "bc"])
         for key, value in (settings or {}).items():
-            writer.add_uint32(f"llama.{key}", value)
+            add = writer.add_array if isinstance(value, list) else writer.add_uint32
+            add(key if key.startswith("comfy.") else f"llama.{key}", value)
         for name, (kind, data) in tensors.items():
             writer.add_tensor(name, data, raw_dtype=gguf.GGMLQuantizationType[kind])
         writer.write_header_to_file()
@@ -140,10 +141,24 @@ class ModelTest(unittest.TestCase):
         self.assertNotRegex(result.stdout + result.stderr, rb"[^\n -~]")
         return (result.stderr if status == 2 else result.stdout).decode()
 
-    def imported(self, model, *options):
+    def imported(self, model, *options, status=0):
         """Gives the kernels by name, and keeps what was printed in `report`."""
-        self.report = self.ptxgen("import", model, "-o", self.spec, *options)
+        self.report = self.ptxgen("import", model, "-o", self.spec, *options, status=status)
         return {kernel["name"]: kernel for kernel in json.loads(self.spec.read_bytes())["kernels"]}
+
+    def served(self, model, *options, status=0):
+        """Gives the kernel of each tensor that has one."""
+        kernels = self.imported(model, *options, status=status).values()
+        return {name: kernel for kernel in kernels for name in kernel["tensors"]}
+
+    def assert_left_out(self, name, words):
+        """By the last import."""
+        self.assertNotIn(json.dumps(name), self.spec.read_text())
+        [line] = [line for line in self.report.splitlines() if line.startswith(f"skipped {json.dumps(name)}")]
+        self.assertIn(words, line.partition(": ")[2])
+
+    def assert_share(self, percent):
+        self.assertEqual(self.report.splitlines()[-1], f"served {percent:.1f}% of the linears' bytes")
 
     def assert_refused(self, words, model, *options):
         self.spec.unlink(missing_ok=True)

@@ -57,19 +57,20 @@ class VerifyModelTest(ModelTest):
 
     def test_ranks_copy_scales_that_span_the_cut(self):
         shapes = {"q_proj": (192, 160), "o_proj": (160, 192), "up_proj": (300, 160), "down_proj": (160, 300)}
+        config = {"num_attention_heads": 2}
         for per_row in (False, True):
             tensors = {}
             for name, (n, k) in shapes.items():
                 tensors[f"{name}.weight"] = floats(n, k, dtype=E4M3)
                 tensors[f"{name}.weight_scale"] = floats(*([n, 1] if per_row else []), dtype=np.float32)
-            model = self.write_checkpoint(tensors)
+            model = self.write_checkpoint(tensors, config)
             kernels = self.imported(model, "--max-m", 2, "--tp", 2).values()
             shares = [(kernel["n"], kernel["k"]) for kernel in kernels]
             self.assertCountEqual(shares, [(96, 160), (160, 96), (150, 160), (160, 150)])
             self.assertIn("4 passed, 0 failed", self.verify(model))
             tensors["down_proj.weight_scale"].flat[-1] = np.inf
             words = f'"down_proj.weight": scales[{159 if per_row else 0}, 0]'
-            self.assertIn(words, self.verify(self.write_checkpoint(tensors), status=2))
+            self.assertIn(words, self.verify(self.write_checkpoint(tensors, config), status=2))
 
     def test_stacks_with_a_bias(self):
         tensors, config = small_gpt_oss()
@@ -93,6 +94,30 @@ class VerifyModelTest(ModelTest):
                 report = self.verify(model)
                 self.assertIn(words, report)
                 self.assertIn("other sm_80: random data", report)
+
+    def test_a_kernel_that_the_config_contradicts(self):
+        tensors, config = small_v4(experts=3)
+        model = self.write_checkpoint(tensors, config)
+        kernels = self.imported(model, "--max-m", 1)
+        up, down = kernels["fp4_planar_64x128_experts_swiglu"], kernels["fp4_planar_128x64_experts_down"]
+        unnamed = {key: value for key, value in down.items() if key != "tensors"}
+        for kernel, words in [
+            (down | {"top_k": 1}, "its top_k is 1, and the model's is 2"),
+            (unnamed | {"top_k": 3}, "its top_k is 3, and the model's is 2"),
+            (down | {"input_per_expert": False}, "input_per_expert is for the experts' down projections"),
+            (up | {"limit": 7}, 'its limit is 7, and the model\'s "swiglu_limit" is 10'),
+        ]:
+            with self.subTest(words):
+                self.write_spec(kernel)
+                self.assertIn(words, self.verify(model, status=2))
+        self.write_spec(up)
+        other = self.write_checkpoint(tensors, config | {"hidden_act": "gelu"})
+        self.assertIn('its gate is swiglu, and the model\'s "hidden_act" is "gelu"', self.verify(other, status=2))
+
+    def test_a_kernel_for_a_weight_that_import_leaves_out(self):
+        model = self.write_checkpoint({"a.weight": floats(8, 512), "a.bias": floats(512)})
+        self.write_spec(LINEAR | {"weight": "bf16", "tensors": ["a.weight"]})
+        self.assertIn("which import leaves out (it looks transposed", self.verify(model, status=2))
 
     def test_the_wrong_model(self):
         model = self.write_checkpoint(fp8("a", 8, 512))
