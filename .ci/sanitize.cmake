@@ -9,8 +9,8 @@ cmake_language(DEFER CALL target_compile_options ptxgen_sim PRIVATE -O2)
 cmake_language(DEFER CALL target_compile_options ptxgen_ptx PRIVATE -O1)
 cmake_language(DEFER CALL target_compile_options ptxgen_dsl PRIVATE -O1)
 cmake_language(DEFER CALL set_target_properties ptxgen_sim ptxgen_ptx ptxgen_dsl PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
-cmake_language(DEFER CALL set_source_files_properties generator/check/codec.cpp generator/check/contraction.cpp
-               generator/check/einsum_reference.cpp generator/check/expect_linear.cpp
+cmake_language(DEFER CALL set_source_files_properties generator/check/codec.cpp generator/check/einsum/contraction.cpp
+               generator/check/einsum/reference.cpp generator/check/linear/expectations.cpp
                TARGET_DIRECTORY ptxgen_generator PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 # The system's compiled fmt spares those files the making of their own.

@@ -1,4 +1,6 @@
-#include "emitters/module_builder.hpp"
+#include "emitters/read_probe.hpp"
+
+#include "emitters/kit/module_builder.hpp"
 #include "ir/tile/shared.hpp"
 
 namespace ptxgen::emitters {

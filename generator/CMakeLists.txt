@@ -9,7 +9,8 @@ ptxgen_library(ptxgen_compiler
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
     spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
-    spec/operations.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp
+    spec/linear.cpp spec/matrix_keys.cpp spec/operations.cpp spec/quantize.cpp
+    spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 
 # c/support.cpp includes the text of c/support.c as a string.
@@ -19,7 +20,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS c/support.c)
 target_include_directories(ptxgen_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
-set(parts ptxgen_compiler ptxgen_emitters ptxgen_tile ptxgen_dsl ptxgen_ptx ptxgen_runtime ptxgen_model)
+set(parts ptxgen_compiler ptxgen_emitters ptxgen_linear ptxgen_quantize ptxgen_einsum ptxgen_formats ptxgen_kit
+          ptxgen_tile ptxgen_dsl ptxgen_ptx ptxgen_runtime ptxgen_model)
 add_library(libptxgen STATIC c_api.cpp)
 foreach(part ${parts})
   target_sources(libptxgen PRIVATE $<TARGET_OBJECTS:${part}>)
@@ -36,11 +38,11 @@ target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_
 
 ptxgen_library(ptxgen_generator
   SOURCES
-    npy.cpp work.cpp
-    check/codec.cpp check/coverage.cpp check/device.cpp check/operands.cpp check/reference.cpp check/relay.cpp
-    check/contraction.cpp check/einsum_coverage.cpp check/einsum_operands.cpp check/einsum_reference.cpp
-    check/expect_linear.cpp check/expect_quantize.cpp check/seeded_operands.cpp check/verdict.cpp
-    check/judge.cpp check/trial.cpp
+    npy.cpp
+    check/checker.cpp check/codec.cpp check/coverage.cpp check/device.cpp check/matrix_checker.cpp check/operands.cpp
+    check/quantize.cpp check/random_values.cpp check/reference.cpp check/relay.cpp check/trial.cpp check/verdict.cpp
+    check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/operands.cpp
+    check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp
     bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/import_report.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp

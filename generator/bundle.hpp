@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "emitters/emit.hpp"
+#include "emitters/operations.hpp"
 #include "generator/files.hpp"
 #include "generator/spec/spec.hpp"
 

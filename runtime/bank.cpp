@@ -32,11 +32,10 @@ Bank Bank::begin(const Context& context, const model::Kernel& kernel, model::Val
   const model::WeightGeometry& geometry = bank.geometry_;
   collect_graph_resources();
   Memory& memory = *bank.memory_;
+  const std::vector<std::int64_t> bytes = geometry.operand_bytes();
   for (const model::Operand& operand : kernel.operands) {
-    if (operand.role != model::OperandRole::Weight) continue;
-    const bool is_codes = operand.element == info(geometry.format.kind).codes;
-    memory.planes.emplace_back(context, is_codes ? geometry.code_bytes() : geometry.scale_bytes(), operand.alignment,
-                               allocator);
+    if (operand.role == model::OperandRole::Weight)
+      memory.planes.emplace_back(context, bytes.at(memory.planes.size()), operand.alignment, allocator);
   }
   memory.admitted.resize(geometry.matrices);
   memory.fingerprints.resize(geometry.matrices);

@@ -120,7 +120,7 @@ Binding::Slot Binding::slot(std::size_t index) const {
           .bytes = as_unsigned(layout.bytes),
           .origin = as_unsigned(layout.origin),
           .alignment = as_unsigned(declared.alignment),
-          .written = declared.role == OperandRole::Output};
+          .written = is_written(declared.role)};
 }
 
 [[gnu::flatten]] std::uint64_t Binding::parameter(const model::Argument& argument, std::int64_t value) const {

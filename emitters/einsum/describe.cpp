@@ -4,9 +4,10 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "emitters/einsum/einsum.hpp"
-#include "emitters/einsum/lowering.hpp"
+#include "emitters/einsum/planning/lowering.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -44,7 +45,6 @@ void describe(const EinsumProblem& problem, model::Kernel& kernel) {
     kernel.operands.push_back({std::move(name), role, problem.dtype, expressions(sizes.shape(operand)),
                                expressions(sizes.strides(operand)), info(problem.dtype).alignment});
   };
-  kernel.op = "einsum";
   for (const EinsumVariable& variable : problem.variables) kernel.variables.push_back(variable.range);
   for (const EinsumOperand& input : problem.inputs)
     add("in" + std::to_string(kernel.operands.size()), model::OperandRole::Input, input);
@@ -92,6 +92,22 @@ double planned_flops(const EinsumProblem& problem) {
     flops += 2 * runs * volume(step.axes, plan.network.extents);
   }
   return flops;
+}
+
+std::string tuning_key(const EinsumProblem& einsum) {
+  std::string key = fmt::format("{} {} {} {} {}", einsum.equation, info(einsum.dtype).name,
+                                static_cast<int>(einsum.route), einsum.workspace_limit, einsum.round_intermediates);
+  const auto add_size = [&](const EinsumSize& size) { key += fmt::format(" {}:{}", size.variable, size.value); };
+  for (const auto& [range, typical] : einsum.variables)
+    key += fmt::format(" {} {} {}", range.max, range.multiple_of, typical);
+  for (const EinsumAxis& axis : einsum.axes) add_size(axis.extent);
+  std::vector operands = einsum.inputs;
+  operands.push_back(einsum.output);
+  for (const EinsumOperand& operand : operands) {
+    key += fmt::format(" [{}]", fmt::join(operand.axes, ","));
+    for (const EinsumSize& stride : operand.strides) add_size(stride);
+  }
+  return key;
 }
 
 }  // namespace ptxgen::emitters

@@ -4,12 +4,12 @@
 
 #include <fmt/format.h>
 
-#include "emitters/einsum/index_kernel.hpp"
-#include "emitters/einsum/step_pins.hpp"
-#include "emitters/einsum/steps.hpp"
-#include "emitters/einsum/tiles/contraction_kernel.hpp"
-#include "emitters/einsum/tiles/transpose_kernel.hpp"
-#include "emitters/module_builder.hpp"
+#include "emitters/einsum/kernels/contraction_kernel.hpp"
+#include "emitters/einsum/kernels/index_kernel.hpp"
+#include "emitters/einsum/kernels/transpose_kernel.hpp"
+#include "emitters/einsum/planning/step_pins.hpp"
+#include "emitters/einsum/planning/steps.hpp"
+#include "emitters/kit/module_builder.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -75,21 +75,19 @@ Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
 /// whole vectors; with fewer and fewer means; and untiled, with and without 32-bit indices.
 class EinsumEmitter {
  public:
-  EinsumEmitter(const Problem& problem, const ptx::Target& target, const Pins& pins)
-      : problem_(problem),
-        einsum_(std::get<EinsumProblem>(problem.operation)),
-        target_(target),
-        pins_(pins),
-        plan_(plan_einsum(einsum_).value()),
-        interface_(describe(problem)),
-        module_(fmt::format("{}: einsum {} of {}", problem.name, einsum_.equation, info(einsum_.dtype).name), target) {}
+  EinsumEmitter(const EinsumProblem& einsum, const Job& job)
+      : einsum_(einsum),
+        job_(job),
+        plan_(plan_einsum(einsum).value()),
+        module_(fmt::format("{}: einsum {} of {}", job.interface.name, einsum.equation, info(einsum.dtype).name),
+                job.target()) {}
 
   Emitted emit() {
     add_empty_variant();
     for (const bool aligned : {true, false}) {
       const ProblemSizes sizes{einsum_, aligned};
       if (aligned && sizes.assumptions().empty()) continue;
-      const Steps steps{problem_, plan_, sizes, target_};
+      const Steps steps{einsum_, plan_, sizes, job_};
       const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
       if (add_tiled_variants(assumed, steps)) continue;
 
@@ -117,7 +115,7 @@ class EinsumEmitter {
       if (has(plan_.network.output, axis)) zeros.kept.push_back({sizes.extent(axis), {0, strides[axis]}});
     }
     if (named.empty() || plan_.tree.size() == 1) return;
-    const Route route = choose_route(simplified(zeros), {target_}).value();
+    const Route route = choose_route(simplified(zeros), {job_.card}).value();
     add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), {.programs = {zeros}}, route, false,
                 "an extent is 0");
   }
@@ -126,7 +124,7 @@ class EinsumEmitter {
   bool add_tiled_variants(const Expr& assumed, const Steps& steps) {
     if (einsum_.route == EinsumRoute::Generic) return false;
     for (const Means means : {Means::TilesAndScratch, Means::Tiles}) {
-      const Route route = steps.route(means, pins_);
+      const Route route = steps.route(means, job_.pins);
       if (std::ranges::none_of(route.launches, &ScheduledProgram::is_tiled)) break;
       std::vector<Expr> conditions = route.conditions;
       std::erase_if(conditions, [](const Expr& condition) { return condition.constant() == 1; });
@@ -158,33 +156,28 @@ class EinsumEmitter {
 
   bool has_pinned_step() const {
     return std::ranges::any_of(
-        pins_, [](const Pin& pin) { return read_choice(pin.schedule).kind != RouteChoice::Kind::Auto; });
+        job_.pins, [](const Pin& pin) { return read_choice(pin.schedule).kind != RouteChoice::Kind::Auto; });
   }
 
   Launchable emit_step(const ScheduledProgram& launch) {
-    const std::string name = fmt::format("{}_{}", entry_prefix(problem_), entries_++);
+    const std::string name = fmt::format("{}_{}", job_.entry_prefix(), entries_++);
     if (const auto* schedule = std::get_if<TransposeSchedule>(&launch.schedule))
-      return emit_transpose(interface_, name, launch.program, *schedule, target_);
+      return emit_transpose(job_.interface, name, launch.program, *schedule, job_.target());
     if (const auto* schedule = std::get_if<ContractionSchedule>(&launch.schedule))
-      return emit_contraction(interface_, name, launch.program, *schedule, target_);
-    return emit_index_program(interface_, name, launch.program, std::get<IndexSchedule>(launch.schedule),
-                              launch.enabled, target_);
+      return emit_contraction(job_.interface, name, launch.program, *schedule, job_.card);
+    return emit_index_program(job_.interface, name, launch.program, std::get<IndexSchedule>(launch.schedule),
+                              launch.enabled, job_.target());
   }
 
-  const Problem& problem_;
   const EinsumProblem& einsum_;
-  const ptx::Target& target_;
-  const Pins& pins_;
+  const Job& job_;
   const EinsumPlan plan_;
-  const model::Kernel interface_;
   ModuleBuilder module_;
   int entries_ = 0;
 };
 
 }  // namespace
 
-Emitted emit_einsum(const Problem& problem, const ptx::Target& target, const Pins& pins) {
-  return EinsumEmitter{problem, target, pins}.emit();
-}
+Emitted emit(const EinsumProblem& problem, const Job& job) { return EinsumEmitter{problem, job}.emit(); }
 
 }  // namespace ptxgen::emitters

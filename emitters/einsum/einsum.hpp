@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "emitters/emit.hpp"
+#include "emitters/einsum/planning/step_pins.hpp"
+#include "emitters/einsum/problem.hpp"
+#include "emitters/kit/job.hpp"
 
 namespace ptxgen::emitters {
 
@@ -21,6 +23,8 @@ std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem);
 /// Two for each point of each index program of the plan, with the variables at their typical values.
 double planned_flops(const EinsumProblem& problem);
 
-Emitted emit_einsum(const Problem& problem, const ptx::Target& target, const Pins& pins);
+Emitted emit(const EinsumProblem& problem, const Job& job);
+
+std::string tuning_key(const EinsumProblem& einsum);
 
 }  // namespace ptxgen::emitters

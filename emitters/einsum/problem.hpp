@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "emitters/kit/pins.hpp"
 #include "runtime/model/element.hpp"
 #include "runtime/model/expression.hpp"
 
@@ -42,6 +43,9 @@ enum class EinsumRoute : std::uint8_t { Auto, Generic, Tree, Gemm };
 
 /// out = the sum, over the axes that `output` lacks, of the product of the inputs. Some input has every axis.
 struct EinsumProblem {
+  static constexpr std::string_view kName = "einsum";
+  static constexpr PartKind kParts = PartKind::Steps;
+
   std::string equation;  ///< For people: without spaces, and with its output spelled out.
   model::Element dtype = model::Element::F32;
   std::vector<EinsumVariable> variables;  ///< Named extents in order of first use, then strides as "in0.strides[1]".

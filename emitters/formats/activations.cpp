@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "emitters/formats/scalars.hpp"
+#include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -38,7 +38,7 @@ RunValues e4m3_values(const Words& codes) {
 
 Words load_run(Element element, const Ptr& row, const Run& run) {
   const Ptr first =
-      row.at(run.group, model::bytes_of(element, kGroupColumns)) + (is_q8_1(element) ? Q8Block{element}.codes : 0);
+      row.at(run.segment, model::bytes_of(element, kSegmentColumns)) + (is_q8_1(element) ? Q8Block{element}.codes : 0);
   const int bytes = 4 * run_words(element);
   if (!run.split) return load_words(first + run.index * bytes, bytes, run.valid_columns * (bytes / kRunColumns));
   Words words;
@@ -49,14 +49,14 @@ Words load_run(Element element, const Ptr& row, const Run& run) {
   return words;
 }
 
-U32 load_q8_1_d(Element element, const Ptr& row, const U32& group, const Pred& guard) {
-  return load(row.at(group, Q8Block::kBytes) + Q8Block{element}.d, 2, guard);
+U32 load_q8_1_d(Element element, const Ptr& row, const U32& segment, const Pred& guard) {
+  return load(row.at(segment, Q8Block::kBytes) + Q8Block{element}.d, 2, guard);
 }
 
 RunValues load_values(Element element, const Ptr& row, const Run& run) {
   const Words words = load_run(element, row, run);
   if (is_q8_1(element)) {
-    const U32 d = load_q8_1_d(element, row, run.group, run.valid_columns != 0);
+    const U32 d = load_q8_1_d(element, row, run.segment, run.valid_columns != 0);
     return q8_1_values(words, half_to_float(d, 0, Type::F16));
   }
   if (element == Element::E4M3) return e4m3_values(words);

@@ -7,14 +7,12 @@
 
 namespace ptxgen::emitters {
 
-using RunValues = std::array<dsl::F32, kRunColumns>;
-
 /// Where the fields of a Q8_1 block lie. The f16 `d` is followed by the f16 `sum`.
 struct Q8Block {
   static constexpr int kBytes = 36;
 
   explicit Q8Block(model::Element element)
-      : d(element == model::Element::Q8_1 ? 0 : kGroupColumns), codes(element == model::Element::Q8_1 ? 4 : 0) {}
+      : d(element == model::Element::Q8_1 ? 0 : kSegmentColumns), codes(element == model::Element::Q8_1 ? 4 : 0) {}
 
   int d;
   int codes;
@@ -32,8 +30,8 @@ inline int run_words(model::Element element) {
 /// Those of a run of a row. Past its valid columns it reads as zeros.
 dsl::Words load_run(model::Element element, const dsl::Ptr& row, const Run& run);
 
-/// The bits of a Q8_1 group's d; 0 where `guard` is false.
-dsl::U32 load_q8_1_d(model::Element element, const dsl::Ptr& row, const dsl::U32& group, const dsl::Pred& guard);
+/// The bits of a Q8_1 segment's d; 0 where `guard` is false.
+dsl::U32 load_q8_1_d(model::Element element, const dsl::Ptr& row, const dsl::U32& segment, const dsl::Pred& guard);
 
 /// The values of that run.
 RunValues load_values(model::Element element, const dsl::Ptr& row, const Run& run);

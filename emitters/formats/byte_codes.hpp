@@ -5,7 +5,7 @@
 
 namespace ptxgen::emitters {
 
-/// Which four of a half group's 16 columns a lane decodes: neighbours for a run, or two pairs that are 8 apart.
+/// Which four of a half segment's 16 columns a lane decodes: neighbours for a run, or two pairs that are 8 apart.
 class Share {
  public:
   static Share of_run(const Run& run) { return {run.index, false, run.valid_columns != 0}; }
@@ -14,7 +14,7 @@ class Share {
   /// The lane's bytes of a field that has one for each column.
   dsl::U32 bytes(const dsl::Ptr& field) const;
 
-  /// Of a field that has a bit for each column of a group, the lane's in either half, each as bit 4 of its byte.
+  /// Of a field that has a bit for each column of a segment, the lane's in either half, each as bit 4 of its byte.
   std::array<dsl::U32, 2> fifth_bits(const dsl::Ptr& field) const;
 
  private:
@@ -28,20 +28,17 @@ class Share {
 
 class ByteCodeDecoder : public Decoder {
  public:
-  explicit ByteCodeDecoder(int zero, bool scale_per_half = false)
-      : traits_{.load_bytes = 4, .split_runs = true, .scale_per_half = scale_per_half, .zero = zero} {}
+  /// Its runs are split, whatever `traits` say.
+  explicit ByteCodeDecoder(DecoderTraits traits);
 
-  CodeTraits traits() const final { return traits_; }
   dsl::Words decode(const WeightRow& row, const Run& run, dsl::Type type) const final;
   int exponent(dsl::Type type) const final { return integer_exponent(type); }
-  GroupPairs pairs(const WeightRow& row, const dsl::U32& member, dsl::Type type) const final;
-  dsl::Words fetch(const WeightRow& row, int group, const dsl::U32& member) const final;
+  int registers(const CodeUse& use) const override;
+  WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const final;
 
  private:
-  /// The lane's four unsigned codes in one half of a group. They are below 128 unless that is the format's zero.
-  virtual dsl::U32 codes(const dsl::Ptr& row, const dsl::U32& group, int half, const Share& share) const = 0;
-
-  CodeTraits traits_;
+  /// The lane's four unsigned codes in one half of a segment. They are below 128 unless that is the format's zero.
+  virtual dsl::U32 codes(const dsl::Ptr& row, const dsl::U32& segment, int half, const Share& share) const = 0;
 };
 
 /// The f16 at `field`.

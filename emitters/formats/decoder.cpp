@@ -1,36 +1,53 @@
 #include "emitters/formats/decoder.hpp"
 
-#include <stdexcept>
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 
 using namespace dsl;
 
-std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format) {
-  switch (format.kind) {
-    case model::WeightKind::BlockFp8:
-    case model::WeightKind::Fp8:
-      return make_fp8_decoder(format.scales);
-    case model::WeightKind::Fp4Planar:
-      return make_fp4_decoder(*format.scales);
-    case model::WeightKind::Q4_K:
-      return make_q4_k_decoder();
-    case model::WeightKind::Q5_K:
-      return make_q5_k_decoder();
-    case model::WeightKind::Q6_K:
-      return make_q6_k_decoder();
-    case model::WeightKind::Q4_0:
-    case model::WeightKind::Q5_0:
-    case model::WeightKind::Q5_1:
-      return make_nibble_block_decoder(format.kind);
-    case model::WeightKind::Q8_0:
-      return make_q8_0_decoder();
-    case model::WeightKind::BF16:
-      return make_float_decoder(Type::BF16);
-    case model::WeightKind::F16:
-      return make_float_decoder(Type::F16);
+RunValues Decoder::weights(const WeightRow& row, const Run& run) const {
+  const Type type = traits_.exact_type;
+  const Words codes = decode(row, run, type);
+  RunValues weights;
+  for (int i = 0; i < kRunColumns; ++i) {
+    const int place = traits_.order[i];
+    const U32 column = traits_.scale_columns % kRunColumns == 0
+                           ? run.column(traits_.scale_per_half() && run.split ? place / 4 * 4 : 0)
+                           : U32{run.column(0) + min(place, run.valid_columns - 1)};
+    const Scaling own = scaling(row, column);
+    const F32 code = half_to_float(codes[i / 2], i % 2, type), unit = power_of_two(exponent(type));
+    // An f16 block scale has room for the unit. A planar scale may be as large as f32 allows.
+    if (own.minimum) {
+      weights[place] = fma(code, own.scale * (own.block_scale * unit), -F32{*own.minimum * own.block_minimum});
+    } else {
+      const F32 value = traits_.zero == 0 ? code * unit : fma(code, unit, -static_cast<float>(traits_.zero));
+      weights[place] = value * (own.scale * own.block_scale);
+    }
   }
-  throw std::logic_error("a weight format has no decoder");
+  return weights;
+}
+
+// Each lane decodes its run, and the quad then trades pairs.
+WholeWeights Decoder::whole(const WeightRow& row, const U32& member, Type type) const {
+  const auto pairs = [=, this](int segment, const Words& /*fetched*/) {
+    const RunValues values = weights(row, {.segment = segment, .index = member, .split = traits_.split_runs});
+    Words own(kRunColumns / 2);
+    for (int i = 0; i < std::ssize(own); ++i)
+      own[i] = floats_to_pair(values[2 * i] * (1 / whole_unit(type)), values[2 * i + 1] * (1 / whole_unit(type)), type);
+    if (!traits_.split_runs) return tile::transpose_in_quad(own, member);
+    // In each half, pair p is number p % 2 of lane p / 2.
+    Words traded;
+    for (const int first : {0, 2}) {
+      for (const int lanes : {0, 2}) {
+        const auto from = [&](int i) { return tile::shuffle_in_quad(own[first + i], lanes + member / 2); };
+        traded.emplace_back(select(member % 2 == 0, from(0), from(1)));
+      }
+    }
+    return traded;
+  };
+  return {[](int /*segment*/) { return Words{}; }, pairs};
 }
 
 U32 move_bits(const U32& word, const U32& from, const U32& to) {

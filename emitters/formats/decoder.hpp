@@ -1,7 +1,7 @@
 // A weight format, as the skeletons see it: where codes and scales lie, and how to decode a run of them.
 //
-// A row is cut into groups of 32 weights, and a group into four runs of 8, one for each lane of a quad. A format may
-// split its runs, so that each has four columns in either half of the group:
+// A row is cut into segments of 32 weights, and a segment into four runs of 8, one for each lane of a quad. A format
+// may split its runs, so that each has four columns in either half of the segment:
 //
 //     whole   00000000 11111111 22222222 33333333
 //     split   0000 1111 2222 3333 0000 1111 2222 3333
@@ -18,35 +18,62 @@
 namespace ptxgen::emitters {
 
 inline constexpr int kRunColumns = 8;
-inline constexpr int kGroupColumns = 32;
-inline constexpr int kHalfColumns = kGroupColumns / 2;
+inline constexpr int kSegmentColumns = 32;
+inline constexpr int kHalfColumns = kSegmentColumns / 2;
 
 struct Run {
-  dsl::U32 group;
+  dsl::U32 segment;
   dsl::U32 index;
   dsl::U32 valid_columns = kRunColumns;  ///< Past these nothing is read. A split run has all or none.
   bool split = false;
 
   dsl::U32 column(int value) const {
-    return group * kGroupColumns + (split ? index * 4 + (value / 4 * kHalfColumns + value % 4) : index * 8 + value);
+    return segment * kSegmentColumns + (split ? index * 4 + (value / 4 * kHalfColumns + value % 4) : index * 8 + value);
   }
 };
+
+using RunValues = std::array<dsl::F32, kRunColumns>;
 
 /// The place in its run of each of eight 16-bit floats.
 using RunOrder = std::array<int, kRunColumns>;
 
-struct CodeTraits {
+/// The time that decoding takes, as a multiple of Q4_K's.
+struct Effort {
+  double codes = 1.6;  ///< As 16-bit floats.
+  double bytes = 1.6;
+  double whole = 1.6;
+};
+
+struct DecoderTraits {
   RunOrder order{0, 1, 2, 3, 4, 5, 6, 7};
   int load_bytes = 8;  ///< What the lanes of a quad each read, side by side.
   bool split_runs = false;
-  bool scale_per_half = false;  ///< Of a group, with split runs.
-  int zero = 0;                 ///< The code that stands for 0.
+  /// How many columns share a scale. Half a segment needs split runs.
+  std::int64_t scale_columns = kSegmentColumns;
+  int zero = 0;                           ///< The code that stands for 0.
+  dsl::Type exact_type = dsl::Type::F16;  ///< One that holds any code in one part.
+  Effort effort;
+  int whole_registers = 20;  ///< What a lane needs to decode the whole weights of two rows.
+  /// Whether a step's segments take fewer registers in the order that ptxas chooses than one after another.
+  bool interleaves = false;
+
+  bool scale_per_half() const { return scale_columns == kHalfColumns; }
 };
+
+/// How the skinny skeleton multiplies a decoder's codes.
+struct CodeUse {
+  model::Element input;
+  dsl::Type type;
+  int column_tiles;
+};
+
+/// Where a plane has a row's value for the weight that is `column` columns past the row's first.
+using PlaneRow = std::function<dsl::Ptr(const dsl::U32& column)>;
 
 /// One row of weights from `first_column` on, in global or shared memory.
 struct WeightRow {
-  dsl::Ptr codes;   ///< At `first_column`, where a block begins.
-  dsl::Ptr scales;  ///< Planar formats: where the row's scale for column 0 would be.
+  dsl::Ptr codes;  ///< At `first_column`, where a block begins.
+  PlaneRow scales;
   dsl::U32 first_column;
   bool swizzled = false;  ///< `codes` is the first piece of a row of a swizzled tile.
 
@@ -65,16 +92,28 @@ struct Scaling {
   int minimum_parts = 1;  ///< The bf16s that it takes to hold `minimum`.
 };
 
-/// Decoding does no arithmetic: a code's bits are dropped into the low end of a 16-bit float's exponent and mantissa.
-/// That gives the code's value exactly, but divided by a large power of two, and never an infinity or a NaN.
+/// A lane's whole weights of one row, for an MMA whose other operand fixes the order of columns. Each is rounded at
+/// most once.
+struct WholeWeights {
+  /// The codes of a segment, which can be loaded ahead.
+  std::function<dsl::Words(int segment)> fetch;
+  /// From those, the four pairs that begin at columns 2 `member`, 8 + 2 `member` and so on, perhaps in two parts.
+  std::function<dsl::Words(int segment, const dsl::Words& fetched)> pairs;
+};
+
+/// A format must give its codes and their scaling. All else follows from those, unless it knows a faster way.
 class Decoder {
  public:
+  explicit Decoder(const DecoderTraits& traits) : traits_(traits) {}
   virtual ~Decoder() = default;
 
-  virtual CodeTraits traits() const = 0;
+  const DecoderTraits& traits() const { return traits_; }
 
   /// A run's codes as `type`: four pairs of F16 or BF16 in the format's order, or, from the formats that take Q8_1
   /// input, U8 in the run's. Codes that `type` cannot hold come as two such parts, which add up to them.
+  ///
+  /// It takes no arithmetic to drop a code's bits into the low end of a 16-bit float's exponent and mantissa. That
+  /// gives the code's value exactly, but divided by a large power of two, and never an infinity or a NaN.
   virtual dsl::Words decode(const WeightRow& row, const Run& run, dsl::Type type) const = 0;
 
   /// A code's value is what `decode` gives, times 2 to this power.
@@ -83,39 +122,28 @@ class Decoder {
   /// For the weight that is `column` columns past the row's first.
   virtual Scaling scaling(const WeightRow& row, const dsl::U32& column) const = 0;
 
-  /// Whole weights, for an MMA whose other operand fixes the order of columns: of a group, the four pairs that begin at
-  /// columns 2 `member`, 8 + 2 `member` and so on, perhaps in two parts. Each weight is rounded at most once. `type` is
-  /// BF16, or the weights' own.
-  using GroupPairs = std::function<dsl::Words(int group, const dsl::Words& fetched)>;
-  virtual GroupPairs pairs(const WeightRow& row, const dsl::U32& member, dsl::Type type) const = 0;
+  /// What its codes take beyond those of the simplest decoders.
+  virtual int registers(const CodeUse& /*use*/) const { return 0; }
 
-  /// The codes that those are made of, which can be loaded ahead.
-  virtual dsl::Words fetch(const WeightRow& row, int group, const dsl::U32& member) const = 0;
+  /// A run's weights, in the run's order.
+  RunValues weights(const WeightRow& row, const Run& run) const;
 
-  /// A weight is what `pairs` gives, times this.
-  virtual float pair_unit() const { return 1; }
+  /// As F16 or BF16. A weight is what these give, times `whole_unit`.
+  virtual WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const;
+  virtual float whole_unit(dsl::Type /*type*/) const { return 1; }
+
+  /// Null, or a decoder whose whole weights are cheaper but need x *shuffled*. In each `kShuffledColumns` columns, lane
+  /// `member` of a quad then has the 64 from 64 `member` on, and its pairs of segment s are run s of those, in the
+  /// format's order.
+  virtual std::unique_ptr<Decoder> shuffled() const { return nullptr; }
+
+ private:
+  DecoderTraits traits_;
 };
 
-std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
-
-/// FP4's `pairs` take half the logic if x is *shuffled* to suit them. In each 256 columns, lane `member` of a quad then
-/// has the 64 from 64 `member` on, and its pairs of group g are run g of those, in the format's order.
 inline constexpr int kShuffledColumns = 256;
-inline bool gains_by_shuffling(const model::WeightFormat& format) {
-  return format.kind == model::WeightKind::Fp4Planar;
-}
-std::unique_ptr<Decoder> make_shuffled_decoder(const model::WeightFormat& format);
 
-// For the decoders.
-
-std::unique_ptr<Decoder> make_fp8_decoder(const std::optional<model::ScalePlane>& scales);
-std::unique_ptr<Decoder> make_fp4_decoder(const model::ScalePlane& scales);
-std::unique_ptr<Decoder> make_float_decoder(dsl::Type stored);
-std::unique_ptr<Decoder> make_q4_k_decoder();
-std::unique_ptr<Decoder> make_q5_k_decoder();
-std::unique_ptr<Decoder> make_q6_k_decoder();
-std::unique_ptr<Decoder> make_q8_0_decoder();
-std::unique_ptr<Decoder> make_nibble_block_decoder(model::WeightKind kind);
+std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
 
 struct HalfFormat {
   explicit HalfFormat(dsl::Type half)

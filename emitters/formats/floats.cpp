@@ -1,5 +1,6 @@
 // bf16 and f16: a weight is its own code.
-#include "emitters/formats/decoder.hpp"
+#include "emitters/formats/decoders.hpp"
+#include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -9,9 +10,13 @@ using namespace dsl;
 
 class FloatDecoder final : public Decoder {
  public:
-  explicit FloatDecoder(Type stored) : stored_(stored) {}
+  explicit FloatDecoder(Type stored)
+      : Decoder({.load_bytes = 2 * kRunColumns,
+                 .scale_columns = model::kWholeAxis,
+                 .exact_type = stored,
+                 .effort = {.codes = 1.43, .whole = 1}}),
+        stored_(stored) {}
 
-  CodeTraits traits() const override { return {.load_bytes = 2 * kRunColumns}; }
   int exponent(Type /*type*/) const override { return 0; }
   Scaling scaling(const WeightRow& /*row*/, const U32& /*column*/) const override { return {1.0F}; }
 
@@ -19,15 +24,19 @@ class FloatDecoder final : public Decoder {
     return as(type, load_words(row.codes.at(run.column(0), 2), 2 * kRunColumns, 2 * run.valid_columns));
   }
 
-  GroupPairs pairs(const WeightRow& /*row*/, const U32& /*member*/, Type type) const override {
-    return [this, type](int /*group*/, const Words& fetched) { return as(type, fetched); };
+  int registers(const CodeUse& use) const override {
+    if (use.type == stored_) return 0;
+    return use.column_tiles > 1 ? 16 : 64;  // each weight comes as two bf16s
   }
 
-  Words fetch(const WeightRow& row, int group, const U32& member) const override {
-    Words pairs(kGroupColumns / kRunColumns);
-    for (int run = 0; run < std::ssize(pairs); ++run)
-      pairs[run] = load(row.piece(2 * (group * kGroupColumns + run * kRunColumns)) + member * 4, 4);
-    return pairs;
+  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
+    const auto fetch = [=](int segment) {
+      Words pairs(kSegmentColumns / kRunColumns);
+      for (int run = 0; run < std::ssize(pairs); ++run)
+        pairs[run] = load(row.piece(2 * (segment * kSegmentColumns + run * kRunColumns)) + member * 4, 4);
+      return pairs;
+    };
+    return {fetch, [this, type](int /*segment*/, const Words& fetched) { return as(type, fetched); }};
   }
 
  private:
@@ -48,6 +57,8 @@ class FloatDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_float_decoder(Type stored) { return std::make_unique<FloatDecoder>(stored); }
+std::unique_ptr<Decoder> make_floats(const model::WeightFormat& format) {
+  return std::make_unique<FloatDecoder>(half_type(info(format.kind).codes));
+}
 
 }  // namespace ptxgen::emitters

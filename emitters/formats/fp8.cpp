@@ -1,6 +1,7 @@
 // fp8 and block_fp8: one E4M3 code to a byte, and for the second a plane of scales.
 #include <algorithm>
 
+#include "emitters/formats/decoders.hpp"
 #include "emitters/formats/planar_scales.hpp"
 
 namespace ptxgen::emitters {
@@ -8,11 +9,17 @@ namespace {
 
 using namespace dsl;
 
+DecoderTraits traits_of(const std::optional<model::ScalePlane>& scales) {
+  DecoderTraits traits{.scale_columns = scales ? scales->columns : model::kWholeAxis,
+                       .effort = {.codes = 1.43, .whole = 1.05}};
+  if (scales) traits.whole_registers = scales->columns % kSegmentColumns == 0 ? 8 : 32;
+  return traits;
+}
+
 class Fp8Decoder final : public Decoder {
  public:
-  explicit Fp8Decoder(const std::optional<model::ScalePlane>& scales) : scales_(scales) {}
-
-  CodeTraits traits() const override { return {}; }
+  explicit Fp8Decoder(const model::WeightFormat& format)
+      : Decoder(traits_of(format.scales)), scales_(format.scales), is_rounded_(format.is_rounded()) {}
 
   Words decode(const WeightRow& row, const Run& run, Type half) const override {
     const Words bytes = load_codes(row, run, run.column(0), kRunColumns);
@@ -20,26 +27,27 @@ class Fp8Decoder final : public Decoder {
     return {pair(0, 0), pair(0, 1), pair(1, 0), pair(1, 1)};
   }
 
-  GroupPairs pairs(const WeightRow& row, const U32& member, Type /*type*/) const override {
-    return [this, row, member](int group, const Words& bytes) {
+  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
+    if (type != Type::BF16) return Decoder::whole(row, member, type);
+    const auto fetch = [=](int segment) {
+      Words bytes = load_words(row.piece(segment * kSegmentColumns), 16);
+      std::ranges::copy(load_words(row.piece(segment * kSegmentColumns + 16), 16), std::back_inserter(bytes));
+      return bytes;
+    };
+    const auto pairs = [=, this](int segment, const Words& bytes) {
       Words codes;
-      const Value raise = bf16_power_pair(exponent(Type::BF16) - (is_rounded() ? 1 : 0));
+      const Value raise = bf16_power_pair(exponent(Type::BF16) - (is_rounded_ ? 1 : 0));
       for (const int word : {0, 2, 4, 6}) {
         const Value pair = two_codes(bytes[word], bytes[word + 1], member, Type::BF16).reinterpret(Type::BF16x2);
         codes.emplace_back((pair * raise).reinterpret(Type::U32));
       }
-      return scales_ ? scale_pairs(codes, *scales_, row, group, member) : codes;
+      return scales_ ? scale_pairs(codes, *scales_, row, segment, member) : codes;
     };
+    return {fetch, pairs};
   }
 
-  /// Whole weights that are rounded come halved, or those near the largest f32 would become infinite.
-  float pair_unit() const override { return is_rounded() ? 2 : 1; }
-
-  Words fetch(const WeightRow& row, int group, const U32& /*member*/) const override {
-    Words bytes = load_words(row.piece(group * kGroupColumns), 16);
-    std::ranges::copy(load_words(row.piece(group * kGroupColumns + 16), 16), std::back_inserter(bytes));
-    return bytes;
-  }
+  /// Weights that are rounded come halved, or those near the largest f32 would become infinite.
+  float whole_unit(Type /*type*/) const override { return is_rounded_ ? 2 : 1; }
 
   int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
   Scaling scaling(const WeightRow& row, const U32& column) const override {
@@ -49,8 +57,6 @@ class Fp8Decoder final : public Decoder {
  private:
   static constexpr int kMantissaBits = 3;
   static constexpr int kBias = 7;
-
-  bool is_rounded() const { return scales_ && scales_->element != model::Element::UE8M0; }
 
   // Pair `index` of the four in two words. Each byte is sign-extended to 16 bits and shifted until its mantissa meets
   // the float's:
@@ -62,12 +68,11 @@ class Fp8Decoder final : public Decoder {
   }
 
   std::optional<model::ScalePlane> scales_;
+  bool is_rounded_;
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_fp8_decoder(const std::optional<model::ScalePlane>& scales) {
-  return std::make_unique<Fp8Decoder>(scales);
-}
+std::unique_ptr<Decoder> make_fp8(const model::WeightFormat& format) { return std::make_unique<Fp8Decoder>(format); }
 
 }  // namespace ptxgen::emitters

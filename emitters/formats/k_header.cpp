@@ -41,10 +41,10 @@ KHeader::KHeader(const Ptr& block) {
   dmin = half_to_float(words[0], 1, Type::F16);
 }
 
-Scaling KHeader::scaling(const U32& group, bool odd_codes_raised) const {
-  return {.scale = field(scales, group, odd_codes_raised),
+Scaling KHeader::scaling(const U32& segment, bool odd_codes_raised) const {
+  return {.scale = field(scales, segment, odd_codes_raised),
           .block_scale = d * (1 / kHalfStep / (odd_codes_raised ? 16.0F : 1.0F)),
-          .minimum = field(minima, group, false),
+          .minimum = field(minima, segment, false),
           .block_minimum = dmin * (1 / kHalfStep)};
 }
 

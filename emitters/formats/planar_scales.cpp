@@ -1,5 +1,7 @@
 #include "emitters/formats/planar_scales.hpp"
 
+#include <stdexcept>
+
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -11,20 +13,15 @@ namespace {
 
 constexpr std::uint32_t kScaleOfByteZero = 1 << 6;  // 2^-127 as a bf16, which is subnormal
 
-U32 load_scale(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
-  const int bytes = info(plane.element).block_bytes;
-  return load(row.scales.at((row.first_column + column) / plane.columns, bytes), bytes);
-}
-
 Value as_pair(const Value& bits) { return bits.reinterpret(Type::BF16x2); }
 
 /// A pair of bf16s times the scales of two columns.
 Value times_scales(const Value& pair, const model::ScalePlane& plane, const WeightRow& row, const U32& first,
                    const U32& second) {
-  if (plane.element == Element::UE8M0 && first.same_as(second)) return pair * ue8m0_pair(plane, row, first);
+  if (plane.element == Element::UE8M0 && first.same_as(second)) return pair * ue8m0_pair(row, first);
   const F32 low = planar_scaling(plane, row, first).scale, high = planar_scaling(plane, row, second).scale;
   const U32 heads = pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3);
-  if (plane.element != Element::F32) return pair * as_pair(heads);
+  if (plane.element == Element::UE8M0 || plane.element == Element::BF16) return pair * as_pair(heads);
   const U32 tails = to_bf16_pair(low - half_to_float(heads, 0, Type::BF16), high - half_to_float(heads, 1, Type::BF16));
   return fma(pair, as_pair(heads), pair * as_pair(tails));
 }
@@ -32,20 +29,27 @@ Value times_scales(const Value& pair, const model::ScalePlane& plane, const Weig
 }  // namespace
 
 Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
-  const U32 bits = load_scale(plane, row, column);
-  if (plane.element == Element::BF16) return {half_to_float(bits, 0, Type::BF16)};
-  if (plane.element == Element::F32) return {bits.reinterpret(Type::F32)};
-  return {max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32)};
+  const U32 bits = load(row.scales(column), info(plane.element).block_bytes);
+  switch (plane.element) {
+    case Element::BF16:
+      return {half_to_float(bits, 0, Type::BF16)};
+    case Element::F32:
+      return {bits.reinterpret(Type::F32)};
+    case Element::UE8M0:
+      return {max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32)};
+    default:
+      throw std::logic_error("no decoder knows scales of this type");
+  }
 }
 
-Value ue8m0_pair(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
-  return as_pair(max(load_scale(plane, row, column) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
+Value ue8m0_pair(const WeightRow& row, const U32& column) {
+  return as_pair(max(load(row.scales(column), 1) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
 }
 
-Words scale_pairs(Words codes, const model::ScalePlane& plane, const WeightRow& row, int group, const U32& member) {
+Words scale_pairs(Words codes, const model::ScalePlane& plane, const WeightRow& row, int segment, const U32& member) {
   for (int run = 0; run < std::ssize(codes); ++run) {
     const U32 column =
-        group * kGroupColumns + (plane.columns % kGroupColumns == 0 ? 0 : kRunColumns * run + 2 * member);
+        segment * kSegmentColumns + (plane.columns % kSegmentColumns == 0 ? 0 : kRunColumns * run + 2 * member);
     const U32 next = plane.columns % 2 == 0 ? column : U32{column + 1};
     codes[run] = times_scales(as_pair(codes[run]), plane, row, column, next).reinterpret(Type::U32);
   }

@@ -2,18 +2,19 @@
 //
 //     0        32       64       96       128        160        192         208
 //     | 0, 2   | 1, 3   | 4, 6   | 5, 7   | 0 to 3   | 4 to 7   | 16 scales | d |
-//       low four bits of these groups       high two bits
+//       low four bits of these segments       high two bits
 //
-// Each field of 32 bytes has one for every column, whose lowest bits are those of its first group. The scales are
-// signed bytes, one for each half of a group.
+// Each field of 32 bytes has one for every column, whose lowest bits are those of its first segment. The scales are
+// signed bytes, one for each half of a segment.
 #include "emitters/formats/byte_codes.hpp"
+#include "emitters/formats/decoders.hpp"
 
 namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
 
-constexpr int kBlockGroups = 8;
+constexpr int kBlockSegments = 8;
 constexpr int kBlockBytes = 210;
 constexpr int kHighBits = 128;
 constexpr int kScales = 192;
@@ -21,30 +22,30 @@ constexpr int kD = 208;
 
 class Q6KDecoder final : public ByteCodeDecoder {
  public:
-  Q6KDecoder() : ByteCodeDecoder(32, true) {}
+  Q6KDecoder() : ByteCodeDecoder({.scale_columns = kHalfColumns, .zero = 32}) {}
 
   // One byte move makes the float 2^23 + 128 + scale, which is quicker than a conversion.
   Scaling scaling(const WeightRow& row, const U32& column) const override {
-    const U32 group = column / kGroupColumns;
-    const Ptr block = row.codes + group / kBlockGroups * kBlockBytes;
-    const U32 both = load(block + kScales + group % kBlockGroups * 2, 2) ^ 0x8080;
+    const U32 segment = column / kSegmentColumns;
+    const Ptr block = row.codes + segment / kBlockSegments * kBlockBytes;
+    const U32 both = load(block + kScales + segment % kBlockSegments * 2, 2) ^ 0x8080;
     const F32 base = 0x1p23F;
     const U32 biased = permute_bytes(both, base.reinterpret(Type::U32), 0x7440 + column / kHalfColumns % 2);
     return {.scale = biased.reinterpret(Type::F32) - (base + 128.0F), .block_scale = load_half(block + kD)};
   }
 
  private:
-  U32 codes(const Ptr& row, const U32& group, int half, const Share& share) const override {
-    const Ptr block = row + group / kBlockGroups * kBlockBytes + half * kHalfColumns;
-    const U32 side = group % kBlockGroups / 4, index = group % 4;
-    const U32 low = share.bytes(block + (2 * side + index % 2) * kGroupColumns) >> index / 2 * 4;
-    const U32 high = move_bits(share.bytes(block + kHighBits + side * kGroupColumns), 2 * index, 4);
+  U32 codes(const Ptr& row, const U32& segment, int half, const Share& share) const override {
+    const Ptr block = row + segment / kBlockSegments * kBlockBytes + half * kHalfColumns;
+    const U32 side = segment % kBlockSegments / 4, index = segment % 4;
+    const U32 low = share.bytes(block + (2 * side + index % 2) * kSegmentColumns) >> index / 2 * 4;
+    const U32 high = move_bits(share.bytes(block + kHighBits + side * kSegmentColumns), 2 * index, 4);
     return (low & in_all_bytes(0x0F)) | (high & in_all_bytes(0x30));
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_q6_k_decoder() { return std::make_unique<Q6KDecoder>(); }
+std::unique_ptr<Decoder> make_q6_k(const model::WeightFormat& /*format*/) { return std::make_unique<Q6KDecoder>(); }
 
 }  // namespace ptxgen::emitters

@@ -41,12 +41,12 @@ LinearSchedule read_schedule(const ScheduleText& text) {
   throw std::invalid_argument("a linear's route is plain, skinny or wide");
 }
 
-std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target,
-                         const Pins& pins) {
+std::vector<Bucket> plan(const LinearProblem& problem, const Job& job) {
+  const Pins& pins = job.pins;
   const Part whole = all_rows(problem.m);
   const auto covers_all = [&](const Pin& pin) { return pin.part.first <= whole.first && whole.last <= pin.part.last; };
   const std::vector<Bucket> modelled =
-      std::ranges::any_of(pins, covers_all) ? std::vector<Bucket>{} : plan(problem, align, target);
+      std::ranges::any_of(pins, covers_all) ? std::vector<Bucket>{} : modelled_buckets(problem, job);
   std::set<std::int64_t> ends{whole.last};
   for (const Bucket& bucket : modelled) ends.insert(bucket.most_rows);
   for (const Pin& pin : pins) ends.insert({pin.part.first - 1, pin.part.last});
@@ -63,27 +63,26 @@ std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const
   return buckets;
 }
 
-std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const ptx::Target& target,
-                                   const Pin& pin) {
-  return refusal(narrowed(problem, std::min(pin.part.last, problem.m.max)), align, read_schedule(pin.schedule), target);
+std::optional<std::string> refusal(const LinearProblem& problem, const Job& job, const Pin& pin) {
+  return refusal(narrowed(problem, std::min(pin.part.last, problem.m.max)), job, read_schedule(pin.schedule));
 }
 
-std::vector<Part> row_ranges(const Extent& m) {
-  std::vector<std::int64_t> ends = bucket_edges(m);
+std::vector<Part> tunable_parts(const LinearProblem& problem) {
+  std::vector<std::int64_t> ends = bucket_edges(problem.m);
   std::ranges::reverse(ends);
   std::vector<Part> parts;
   parts.reserve(ends.size());
-  for (const std::int64_t end : ends) parts.push_back({parts.empty() ? all_rows(m).first : parts.back().last + 1, end});
+  for (const std::int64_t end : ends)
+    parts.push_back({parts.empty() ? all_rows(problem.m).first : parts.back().last + 1, end});
   return parts;
 }
 
-std::vector<Candidate> candidates(const LinearProblem& problem, std::int64_t align, const ptx::Target& target,
-                                  std::int64_t rows) {
-  const LinearProblem bucket = narrowed(problem, rows);
-  const LinearSchedule chosen = schedule_at(plan(problem, align, target), rows);
+std::vector<Candidate> candidates(const LinearProblem& problem, const Job& job, const Part& part) {
+  const LinearProblem bucket = narrowed(problem, part.last);
+  const LinearSchedule chosen = schedule_at(modelled_buckets(problem, job), part.last);
   const auto* plain = std::get_if<PlainSchedule>(&chosen);
   std::vector<Candidate> all{{{route_of(chosen), to_string(chosen)}}};
-  for (const auto& [schedule, us] : plain ? variations_of(*plain, bucket) : estimates(bucket, align, target)) {
+  for (const auto& [schedule, us] : plain ? variations_of(*plain, bucket) : estimates(bucket, job)) {
     (schedule == chosen ? all.front() : all.emplace_back()) = {{route_of(schedule), to_string(schedule)}, us};
   }
   return all;

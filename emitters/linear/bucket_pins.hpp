@@ -1,23 +1,22 @@
-// The functions of emitters/pins.hpp, for a linear. Those that read a pin throw std::invalid_argument if they cannot.
+// The functions of emitters/operations.hpp, for a linear. Those that read a pin throw std::invalid_argument if they
+// cannot.
 #pragma once
 
+#include "emitters/kit/job.hpp"
 #include "emitters/linear/buckets.hpp"
-#include "emitters/pins.hpp"
 
 namespace ptxgen::emitters {
 
 LinearSchedule read_schedule(const ScheduleText& text);
 
 /// The cost model's buckets, with the pins laid over them.
-std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target, const Pins& pins);
+std::vector<Bucket> plan(const LinearProblem& problem, const Job& job);
 
-std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const ptx::Target& target,
-                                   const Pin& pin);
+std::optional<std::string> refusal(const LinearProblem& problem, const Job& job, const Pin& pin);
 
 /// From each place where a bucket may end to the next.
-std::vector<Part> row_ranges(const Extent& m);
+std::vector<Part> tunable_parts(const LinearProblem& problem);
 
-std::vector<Candidate> candidates(const LinearProblem& problem, std::int64_t align, const ptx::Target& target,
-                                  std::int64_t rows);
+std::vector<Candidate> candidates(const LinearProblem& problem, const Job& job, const Part& part);
 
 }  // namespace ptxgen::emitters

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "emitters/linear/candidates.hpp"
 #include "emitters/linear/routing_odds.hpp"
-#include "emitters/linear/skinny_cost.hpp"
-#include "emitters/linear/wide_cost.hpp"
+#include "emitters/linear/skinny/candidates.hpp"
+#include "emitters/linear/skinny/cost.hpp"
+#include "emitters/linear/wide/candidates.hpp"
+#include "emitters/linear/wide/cost.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -36,20 +37,20 @@ bool is_one_pass(const LinearProblem& problem) {
 
 /// Whether the schedule of a larger bucket is good enough for this one.
 bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const Estimate* best,
-                 const LinearProblem& bucket, std::int64_t align, const ptx::Target& target) {
+                 const LinearProblem& bucket, const Job& job) {
   if (larger.index() != own.index()) return false;
   if (const auto* plain = std::get_if<PlainSchedule>(&larger))
     return plain->x_rows == std::get<PlainSchedule>(own).x_rows;
   if (const auto* skinny = std::get_if<SkinnySchedule>(&larger)) {
     if (!bucket.routed()) return skinny->x_rows == std::get<SkinnySchedule>(own).x_rows;
-    return SkinnyWorkload{bucket, *skinny, target}.microseconds() <= kTolerance * best->microseconds;
+    return SkinnyWorkload{bucket, *skinny, job.card}.microseconds() <= kTolerance * best->microseconds;
   }
   const auto& wide = std::get<WideSchedule>(larger);
   // With so few rows, even the strips of a wider tile would mostly overhang x.
-  if (bucket.m.max < 32 && (wide.swapped || wide.columns > std::get<WideSchedule>(own).columns)) return false;
+  if (bucket.m.max < 32 && (wide.swapped || wide.width > std::get<WideSchedule>(own).width)) return false;
   if (wide.splits_in_workspace() && !std::get<WideSchedule>(own).splits_in_workspace()) return false;
   if (wide.shuffled && !std::get<WideSchedule>(own).shuffled && is_one_pass(bucket)) return false;
-  const WideWorkload workload{bucket, {bucket, align, target}, wide};
+  const WideWorkload workload{bucket, {bucket, job.align, job.target()}, wide, job.card};
   return workload.microseconds() <= kTolerance * best->microseconds;
 }
 
@@ -63,15 +64,14 @@ std::string to_string(const LinearSchedule& schedule) {
   return std::visit([](auto of_skeleton) { return to_string(settings_of(of_skeleton)); }, schedule);
 }
 
-std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
-                                   const ptx::Target& target) {
+std::optional<std::string> refusal(const LinearProblem& problem, const Job& job, const LinearSchedule& schedule) {
   if (const auto* skinny = std::get_if<SkinnySchedule>(&schedule)) {
-    const auto obstacle = skinny_obstacle(problem, align, target);
-    return obstacle ? obstacle : refusal(problem, *skinny, target);
+    const auto obstacle = skinny_obstacle(problem, job.align, job.target());
+    return obstacle ? obstacle : refusal(problem, *skinny, job.target());
   }
   if (const auto* wide = std::get_if<WideSchedule>(&schedule)) {
-    const auto obstacle = wide_obstacle(problem, target);
-    return obstacle ? obstacle : refusal(problem, WideRoute{problem, align, target}, *wide, target);
+    const auto obstacle = wide_obstacle(problem, job.target());
+    return obstacle ? obstacle : refusal(problem, WideRoute{problem, job.align, job.target()}, *wide, job.target());
   }
   return refusal(problem, std::get<PlainSchedule>(schedule));
 }
@@ -90,45 +90,45 @@ LinearProblem narrowed(LinearProblem problem, std::int64_t most_rows) {
   problem.m.max = most_rows;
   // A block of scales that covers a whole axis grows to a size that every index is known to be below.
   if (auto& plane = problem.weight.scales) {
-    if (plane->rows >= problem.n.max) plane->rows = std::int64_t{1} << 31;
-    if (plane->columns >= problem.k.max) plane->columns = std::int64_t{1} << 31;
+    if (plane->rows >= problem.n.max) plane->rows = model::kWholeAxis;
+    if (plane->columns >= problem.k.max) plane->columns = model::kWholeAxis;
   }
   return problem;
 }
 
-std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align, const ptx::Target& target) {
+std::vector<Estimate> estimates(const LinearProblem& problem, const Job& job) {
   const std::int64_t m = problem.m.max;
-  const bool skinny = !skinny_obstacle(problem, align, target);
+  const bool skinny = !skinny_obstacle(problem, job.align, job.target());
   std::vector<Estimate> all;
-  if (!wide_obstacle(problem, target)) {
-    const WideRoute route{problem, align, target};
+  if (!wide_obstacle(problem, job.target())) {
+    const WideRoute route{problem, job.align, job.target()};
     const bool awkward = !route.aligned_w || problem.n.ranged || problem.k.ranged;
     if (m > kFewRows || (!skinny && !awkward)) {
-      for (const WideSchedule& schedule : wide_candidates(problem, route, target)) {
+      for (const WideSchedule& schedule : wide_candidates(problem, route, job.card)) {
         // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.
         if (skinny && !problem.routed() && is_one_pass(problem) &&
             (route.prepared || schedule.shuffled || schedule.splits_in_workspace()))
           continue;
-        all.push_back({schedule, WideWorkload{problem, route, schedule}.microseconds()});
+        all.push_back({schedule, WideWorkload{problem, route, schedule, job.card}.microseconds()});
       }
     }
   }
   if (skinny && (is_one_pass(problem) || all.empty())) {
-    for (const SkinnySchedule& schedule : skinny_candidates(problem, batch_rows(problem, kMostSkinnyRows), target)) {
-      all.push_back({schedule, SkinnyWorkload{problem, schedule, target}.microseconds()});
+    for (const SkinnySchedule& schedule : skinny_candidates(problem, batch_rows(problem, kMostSkinnyRows), job.card)) {
+      all.push_back({schedule, SkinnyWorkload{problem, schedule, job.card}.microseconds()});
     }
   }
   return all;
 }
 
-std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target) {
+std::vector<Bucket> modelled_buckets(const LinearProblem& problem, const Job& job) {
   std::vector<Bucket> buckets;
   for (const std::int64_t rows : bucket_edges(problem.m)) {
     const LinearProblem bucket = narrowed(problem, rows);
-    const std::vector<Estimate> all = estimates(bucket, align, target);
+    const std::vector<Estimate> all = estimates(bucket, job);
     const Estimate* best = all.empty() ? nullptr : &*std::ranges::min_element(all, {}, &Estimate::microseconds);
     const LinearSchedule own = best ? best->schedule : PlainSchedule{.x_rows = batch_rows(bucket, kMostPlainRows)};
-    if (buckets.empty() || !also_serves(buckets.back().schedule, own, best, bucket, align, target))
+    if (buckets.empty() || !also_serves(buckets.back().schedule, own, best, bucket, job))
       buckets.push_back({rows, own});
   }
   std::ranges::reverse(buckets);

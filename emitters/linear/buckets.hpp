@@ -4,9 +4,10 @@
 #include <variant>
 #include <vector>
 
-#include "emitters/matmul/plain.hpp"
-#include "emitters/matmul/skinny/schedule.hpp"
-#include "emitters/matmul/wide/schedule.hpp"
+#include "emitters/kit/job.hpp"
+#include "emitters/linear/plain/plain.hpp"
+#include "emitters/linear/skinny/schedule.hpp"
+#include "emitters/linear/wide/schedule.hpp"
 
 namespace ptxgen::emitters {
 
@@ -16,8 +17,7 @@ std::string route_of(const LinearSchedule& schedule);
 std::string to_string(const LinearSchedule& schedule);
 
 /// Why the schedule is not legal at the problem's largest m, if so.
-std::optional<std::string> refusal(const LinearProblem& problem, std::int64_t align, const LinearSchedule& schedule,
-                                   const ptx::Target& target);
+std::optional<std::string> refusal(const LinearProblem& problem, const Job& job, const LinearSchedule& schedule);
 
 /// Where a bucket may end, from the top down: at the powers of two, from 16 on also midway between them, and at a
 /// quarter of the way where one more tile of x costs most.
@@ -38,9 +38,9 @@ struct Estimate {
 };
 
 /// The skinny and wide schedules that are worth timing at the problem's largest m. There may be none.
-std::vector<Estimate> estimates(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+std::vector<Estimate> estimates(const LinearProblem& problem, const Job& job);
 
 /// The buckets and schedules that the cost models pick.
-std::vector<Bucket> plan(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+std::vector<Bucket> modelled_buckets(const LinearProblem& problem, const Job& job);
 
 }  // namespace ptxgen::emitters

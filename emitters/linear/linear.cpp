@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "emitters/matmul/skinny/kernel.hpp"
-#include "emitters/matmul/wide/kernel.hpp"
-#include "emitters/module_builder.hpp"
+#include "emitters/kit/module_builder.hpp"
+#include "emitters/linear/skinny/kernel.hpp"
+#include "emitters/linear/wide/kernel.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -29,6 +29,15 @@ model::Operand repeated(model::Operand operand, int axis, std::int64_t count) {
   return operand;
 }
 
+void add_in_order(ModuleBuilder& module, const model::Variant& variant, Launches launches) {
+  if (launches.before.empty() && launches.after.empty()) return module.add(variant, std::move(launches.product));
+  label(launches.product.entry, variant);
+  std::vector<Launchable> steps = std::move(launches.before);
+  steps.push_back(std::move(launches.product));
+  std::ranges::move(launches.after, std::back_inserter(steps));
+  module.add(variant, std::move(steps));
+}
+
 }  // namespace
 
 void describe(const LinearProblem& problem, model::Kernel& kernel) {
@@ -36,8 +45,7 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   const Expr m = declare(kernel, "m", problem.m, 0);
   const Expr n = declare(kernel, "n", problem.n, 1);
   const Expr k = declare(kernel, "k", problem.k, weight.k_multiple, weight.k_multiple);
-  kernel.op = "linear";
-  kernel.weights = {problem.weight, n, k, problem.matrices(), problem.gate.has_value()};
+  kernel.weights = {problem.weight, n, k, problem.matrices(), problem.branches() > 1};
   const auto add_rows = [&](model::Operand operand, bool per_slot) {
     if (per_slot) operand = repeated(std::move(operand), 1, problem.slots());
     kernel.operands.push_back(std::move(operand));
@@ -52,15 +60,18 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   if (const std::int64_t columns = problem.x_scale_columns())
     add_rows(matrix("x_scales", OperandRole::Input, model::Element::F32, m, ceil_div(k, columns)), x_per_slot);
   if (problem.routed()) add_rows(matrix("ids", OperandRole::Input, model::Element::I32, m, problem.slots()), false);
-  if (problem.weight.kind == model::WeightKind::Fp8) kernel.scalars.emplace_back("alpha");
-  for (int plane = 0; plane < problem.planes(); ++plane) {
-    add_weights(matrix(plane_name("w", plane), OperandRole::Weight, weight.codes, n, k));
-    if (const auto& scales = problem.weight.scales) {
-      add_weights(matrix(plane_name("scales", plane), OperandRole::Weight, scales->element, ceil_div(n, scales->rows),
-                         ceil_div(k, scales->columns)));
+  if (!weight.scalar.empty()) kernel.scalars.emplace_back(weight.scalar);
+  for (int branch = 0; branch < problem.branches(); ++branch) {
+    for (const model::Plane& plane : problem.weight.planes()) {
+      const auto [lines, values] = plane.shape(n, k);
+      add_weights(matrix(operand_name(plane, branch), OperandRole::Weight, plane.element, lines, values));
     }
   }
-  if (problem.bias) add_weights({"bias", OperandRole::Input, problem.output, {n}, {1}, info(problem.output).alignment});
+  for (const OutputStage& stage : problem.stages) {
+    kernel.stages.push_back(to_string(stage));
+    for (const std::string& name : operands_of(stage))
+      add_weights({name, OperandRole::Input, problem.output, {n}, {1}, info(problem.output).alignment});
+  }
   add_rows(matrix("y", OperandRole::Output, problem.output, m, n, problem.y_stride), problem.stack.has_value());
 }
 
@@ -78,41 +89,38 @@ std::string to_string(const LinearProblem& problem) {
                           : fmt::format(", {} groups", stack->matrices);
     if (stack->routed && stack->x_per_slot) text += ", x for each";
   }
-  if (problem.bias) text += ", bias";
-  if (problem.gate) text += problem.gate->limit ? fmt::format(", swiglu up to {}", *problem.gate->limit) : ", swiglu";
+  for (const OutputStage& stage : problem.stages) text += ", " + to_string(stage);
   return text;
 }
 
-Emitted emit(const Problem& problem, const ptx::Target& target, const std::vector<Bucket>& buckets) {
-  const auto& linear = std::get<LinearProblem>(problem.operation);
-  const model::Kernel interface = describe(problem);
-  ModuleBuilder module{problem.name + ": " + to_string(linear), target};
+std::string tuning_key(LinearProblem problem) {
+  problem.m = {};
+  return to_string(problem);
+}
+
+Emitted emit(const LinearProblem& problem, const Job& job) { return emit(problem, job, plan(problem, job)); }
+
+Emitted emit(const LinearProblem& problem, const Job& job, const std::vector<Bucket>& buckets) {
+  ModuleBuilder module{job.interface.name + ": " + to_string(problem), job.target()};
   // A variant asks for as much as any smaller m does, so that a workspace for the largest m serves them all.
   Expr earlier_workspace = 0;
   for (const Bucket& bucket : buckets) {
-    const LinearProblem part = narrowed(linear, bucket.most_rows);
-    const std::string name = fmt::format("{}_m{}", entry_prefix(problem), bucket.most_rows);
-    const Expr guard = &bucket == &buckets.back() ? 1 : at_most(expression("m", linear.m), bucket.most_rows);
-    model::Variant variant{guard, route_of(bucket.schedule), to_string(bucket.schedule), earlier_workspace};
-    if (const auto reason = refusal(part, problem.align, bucket.schedule, target)) {
+    LinearProblem part = narrowed(problem, bucket.most_rows);
+    const Expr guard = &bucket == &buckets.back() ? 1 : at_most(expression("m", problem.m), bucket.most_rows);
+    model::Variant variant{guard, route_of(bucket.schedule), to_string(bucket.schedule)};
+    if (const auto reason = refusal(part, job, bucket.schedule)) {
       throw std::invalid_argument(
-          fmt::format("{} cannot take the schedule {}: {}", problem.name, variant.schedule, *reason));
+          fmt::format("{} cannot take the schedule {}: {}", job.interface.name, variant.schedule, *reason));
     }
-    if (const auto* wide = std::get_if<WideSchedule>(&bucket.schedule)) {
-      const WidePlan plan{interface, part, {part, problem.align, target}, *wide, target};
-      variant.workspace_bytes = larger(earlier_workspace, plan.workspace_bytes);
-      LinearProblem at_top = part;
-      at_top.m.ranged = false;
-      earlier_workspace =
-          larger(earlier_workspace, WidePlan{interface, at_top, plan.geometry, *wide, target}.workspace_bytes);
-      std::vector<Launchable> steps = emit_wide(plan, name);
-      label(steps[steps.size() - (wide->splits_in_workspace() ? 2 : 1)].entry, variant);
-      module.add(variant, std::move(steps));
-    } else if (const auto* skinny = std::get_if<SkinnySchedule>(&bucket.schedule)) {
-      module.add(variant, emit_skinny(interface, name, part, *skinny, target));
-    } else {
-      module.add(variant, emit_plain(interface, name, part, std::get<PlainSchedule>(bucket.schedule), target));
-    }
+    std::visit(
+        [&](const auto& schedule) {
+          Launches launches = emit(job, fmt::format("{}_m{}", job.entry_prefix(), bucket.most_rows), part, schedule);
+          variant.workspace_bytes = larger(earlier_workspace, launches.workspace_bytes);
+          add_in_order(module, variant, std::move(launches));
+          part.m.ranged = false;
+          earlier_workspace = larger(earlier_workspace, workspace_bytes(job, part, schedule));
+        },
+        bucket.schedule);
   }
   return module.finish();
 }

@@ -1,7 +1,8 @@
 // The linear operation: its interface, and a variant for each bucket of m.
 #pragma once
 
-#include "emitters/emit.hpp"
+#include "emitters/kit/job.hpp"
+#include "emitters/linear/bucket_pins.hpp"
 #include "emitters/linear/buckets.hpp"
 
 namespace ptxgen::emitters {
@@ -9,7 +10,11 @@ namespace ptxgen::emitters {
 void describe(const LinearProblem& problem, model::Kernel& kernel);
 std::string to_string(const LinearProblem& problem);
 
-/// Emits a linear with these schedules. Throws std::invalid_argument, with the reason, if one is not legal.
-Emitted emit(const Problem& problem, const ptx::Target& target, const std::vector<Bucket>& buckets);
+std::string tuning_key(LinearProblem problem);
+
+Emitted emit(const LinearProblem& problem, const Job& job);
+
+/// With these schedules. Throws std::invalid_argument, with the reason, if one is not legal.
+Emitted emit(const LinearProblem& problem, const Job& job, const std::vector<Bucket>& buckets);
 
 }  // namespace ptxgen::emitters

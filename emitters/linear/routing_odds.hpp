@@ -1,7 +1,7 @@
 // What cost models expect of a routing in which every token picks its experts at random.
 #pragma once
 
-#include "emitters/problem.hpp"
+#include "emitters/linear/problem.hpp"
 
 namespace ptxgen::emitters {
 

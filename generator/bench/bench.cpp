@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/read_probe.hpp"
 #include "generator/error.hpp"
 
 namespace ptxgen::generator {

@@ -10,7 +10,6 @@
 namespace ptxgen::generator {
 namespace {
 
-using model::Element;
 using model::OperandRole;
 using Inputs = DenseProduct::Inputs;
 
@@ -19,37 +18,18 @@ constexpr std::int64_t kReferenceBudget = 1 << 21;
 /// A card outruns its memory by more flops a byte than this, so below it cuBLAS is not worth loading.
 double least_flops_per_byte(Inputs inputs) { return has_wide_floats(inputs) ? 2 : 64; }
 
-std::optional<Inputs> rate_inputs(const emitters::Problem& problem) {
-  if (const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation)) {
-    return linear->input == Element::E4M3 ? Inputs::Fp8 : Inputs::Bf16;
-  }
-  const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation);
-  if (!einsum || !is_float(einsum->dtype)) return std::nullopt;
-  return einsum->dtype == Element::F64 ? Inputs::F64 : einsum->dtype == Element::F32 ? Inputs::F32 : Inputs::Bf16;
-}
-
-std::optional<DenseProduct> peer_of(const emitters::Problem& problem, const Sizes& sizes) {
-  const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
-  if (!linear || linear->stack || linear->gate) return std::nullopt;
-  const auto [m, n, k] = shape_at(problem, sizes);
-  return DenseProduct{linear->x_scale_columns() != 0 ? Inputs::BlockFp8 : *rate_inputs(problem), m, n, k};
-}
-
 }  // namespace
 
 BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const Sizes& sizes)
     : bench_(bench),
       sizes_(with_defaults(problem, sizes)),
       work_(work_at(problem, sizes_)),
-      is_einsum_(std::holds_alternative<emitters::EinsumProblem>(problem.operation)),
-      rate_inputs_(rate_inputs(problem)),
-      peer_(peer_of(problem, sizes_)),
+      yardstick_(checker_of(problem)->yardstick(sizes_)),
       workspace_(bench.device().context(), 0) {
   Operands operands = seeded_operands(problem, sizes_);
   std::vector<Bytes> routings;
-  if (const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation); linear && linear->routed()) {
-    is_routed_ = true;
-    routings = choose_routings(problem, *linear->stack);
+  if (yardstick_.experts) {
+    routings = choose_routings(problem, *yardstick_.experts);
     operands["ids"] = routings.back();  // The last launch leaves the output that is judged.
   }
   judge_ = make_judge(problem, sizes_, operands, kReferenceBudget);
@@ -58,14 +38,14 @@ BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const
   scalars_ = scalars_of(kernel, operands);
   output_count_ = std::ranges::count(kernel.operands, OperandRole::Output, &model::Operand::role);
 
-  const std::int64_t turns_each = is_routed_ ? std::ssize(routings) : 1;
+  const std::int64_t turns_each = yardstick_.experts ? std::ssize(routings) : 1;
   add_group(kernel, operands, /*rotates=*/true, turns_each);
-  if (is_routed_) add_ids(routings);
+  if (yardstick_.experts) add_ids(routings);
   add_group(kernel, operands, /*rotates=*/false, turns_each);
 }
 
 std::vector<Bytes> BenchFixture::choose_routings(const emitters::Problem& problem, const emitters::WeightStack& stack) {
-  const Routings routings{stack, shape_at(problem, sizes_).m};
+  const Routings routings{stack, checker_of(problem)->shape(sizes_)->m};
   work_ = work_at(problem, sizes_, routings.named());
   std::vector<Bytes> ids(std::min(routings.count(), bench_.copies_of(work_.weight_bytes)));
   for (std::int64_t i = 0; i < std::ssize(ids); ++i) ids[i] = routings.ids(i);
@@ -81,7 +61,7 @@ void BenchFixture::add_group(const model::Kernel& kernel, Operands& operands, bo
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
-    if ((is_einsum_ || operand.role == rotated_role) != rotates || operand.name == "ids") continue;
+    if ((yardstick_.is_copy || operand.role == rotated_role) != rotates || operand.name == "ids") continue;
     if (operand.role == OperandRole::Output) operands[operand.name] = Bytes(layouts[i].bytes, kPoison);
     names.push_back(operand.name);
     arrays.emplace_back(operands.at(operand.name));
@@ -89,7 +69,7 @@ void BenchFixture::add_group(const model::Kernel& kernel, Operands& operands, bo
     bytes += layouts[i].bytes;
   }
   if (names.empty()) return;
-  const std::int64_t turns = rotates ? bench_.copies_of(is_routed_ ? work_.weight_bytes : bytes) : 1;
+  const std::int64_t turns = rotates ? bench_.copies_of(yardstick_.experts ? work_.weight_bytes : bytes) : 1;
   const std::int64_t copies = (turns + turns_each - 1) / turns_each;
   groups_.push_back({std::move(names), {bench_.device().context(), arrays, copies, origins}, turns_each});
 }
@@ -156,20 +136,24 @@ std::vector<runtime::Buffer> BenchFixture::floor_reads() const {
   for (std::int64_t turn = 0; turn < turns(); ++turn) {
     const runtime::Buffer copy = rotated().whole(turn / turns_each);
     const std::uint64_t offset = turn % turns_each * work_.weight_bytes / kAlignment * kAlignment;
-    reads.push_back(is_routed_ ? runtime::Buffer{copy.address + offset, bytes} : copy);
+    reads.push_back(yardstick_.experts ? runtime::Buffer{copy.address + offset, bytes} : copy);
   }
   return reads;
 }
 
 Floor BenchFixture::floor() {
   // A copy reads half of what it moves, and writes the other half.
-  const double memory_us = is_einsum_ ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(floor_reads());
-  const auto bytes = static_cast<double>(is_einsum_ ? work_.bytes : work_.weight_bytes);
-  const bool flops_matter = rate_inputs_ && work_.flops > least_flops_per_byte(*rate_inputs_) * bytes;
-  const std::optional<double> rate = flops_matter ? bench_.dense_rate(*rate_inputs_) : std::nullopt;
+  const double memory_us =
+      yardstick_.is_copy ? bench_.copy_us(rotated(), work_.bytes / 2) : bench_.read_us(floor_reads());
+  const auto bytes = static_cast<double>(yardstick_.is_copy ? work_.bytes : work_.weight_bytes);
+  const bool flops_matter =
+      yardstick_.rate_inputs && work_.flops > least_flops_per_byte(*yardstick_.rate_inputs) * bytes;
+  const std::optional<double> rate = flops_matter ? bench_.dense_rate(*yardstick_.rate_inputs) : std::nullopt;
   return rate ? Floor{std::max(memory_us, work_.flops / *rate), true} : Floor{memory_us, false};
 }
 
-std::optional<double> BenchFixture::peer_us() { return peer_ ? bench_.cublas_us(*peer_, true) : std::nullopt; }
+std::optional<double> BenchFixture::peer_us() {
+  return yardstick_.peer ? bench_.cublas_us(*yardstick_.peer, true) : std::nullopt;
+}
 
 }  // namespace ptxgen::generator

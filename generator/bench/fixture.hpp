@@ -13,8 +13,7 @@
 
 #include "generator/bench/bench.hpp"
 #include "generator/bench/replicas.hpp"
-#include "generator/check/judge.hpp"
-#include "generator/work.hpp"
+#include "generator/check/checker.hpp"
 
 namespace ptxgen::generator {
 
@@ -72,10 +71,7 @@ class BenchFixture {
   Bench& bench_;
   Sizes sizes_;
   Work work_;
-  bool is_einsum_;
-  bool is_routed_ = false;
-  std::optional<DenseProduct::Inputs> rate_inputs_;  ///< Of the product whose rate bounds this problem, if one does.
-  std::optional<DenseProduct> peer_;
+  Yardstick yardstick_;
   std::vector<float> scalars_;
   Judge judge_;
   /// The operands that rotate, then any ids, then those with one copy. The outputs come last in the last group.

@@ -7,11 +7,13 @@
 #include <stdexcept>
 
 #include "generator/bytes.hpp"
+#include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
 using model::Element;
+using model::WeightKind;
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
@@ -73,29 +75,29 @@ int five_bit_code(const std::uint8_t* fifths, std::int64_t index) {
   return four_bit_code(fifths + 4, index) + 16 * bit(fifths, index);
 }
 
-double decode_gguf(Element element, const std::uint8_t* run, std::int64_t index) {
+double decode_gguf(WeightKind kind, const std::uint8_t* run, std::int64_t index) {
   const auto block_of = [&](int bytes) { return run + index / 32 * bytes; };
   const std::int64_t i = index % 32;
-  switch (element) {
-    case Element::Q4_K:
+  switch (kind) {
+    case WeightKind::Q4_K:
       return decode_sub_blocks(run + index / 256 * 144, index % 256, false);
-    case Element::Q5_K:
+    case WeightKind::Q5_K:
       return decode_sub_blocks(run + index / 256 * 176, index % 256, true);
-    case Element::Q6_K:
+    case WeightKind::Q6_K:
       return decode_q6_k(run + index / 256 * 210, index % 256);
-    case Element::Q4_0: {
+    case WeightKind::Q4_0: {
       const std::uint8_t* block = block_of(18);
       return decode_f16(block) * (four_bit_code(block + 2, i) - 8);
     }
-    case Element::Q5_0: {
+    case WeightKind::Q5_0: {
       const std::uint8_t* block = block_of(22);
       return decode_f16(block) * (five_bit_code(block + 2, i) - 16);
     }
-    case Element::Q5_1: {
+    case WeightKind::Q5_1: {
       const std::uint8_t* block = block_of(24);
       return decode_f16(block) * five_bit_code(block + 4, i) + decode_f16(block + 2);
     }
-    case Element::Q8_0: {
+    case WeightKind::Q8_0: {
       const std::uint8_t* block = block_of(34);
       return decode_f16(block) * load<std::int8_t>(block + 2 + i);
     }
@@ -130,7 +132,7 @@ double decode(Element element, const std::uint8_t* run, std::int64_t index) {
     case Element::F64:
       return load<double>(run + 8 * index);
     default:
-      return decode_gguf(element, run, index);
+      return decode_gguf(format_of_block(element).value(), run, index);
   }
 }
 

@@ -4,8 +4,6 @@
 #include <set>
 #include <tuple>
 
-#include "generator/check/einsum_coverage.hpp"
-
 namespace ptxgen::generator {
 namespace {
 
@@ -30,19 +28,6 @@ std::int64_t awkward(const Variable& variable) {
 Sizes with(Sizes sizes, const Variable& variable, std::int64_t value) {
   sizes[variable.name] = value;
   return sizes;
-}
-
-std::int64_t operand_bytes(const emitters::Problem& problem, const Sizes& sizes) {
-  std::int64_t bytes = 0;
-  for (const auto& [name, matrix] : layouts_at(problem, sizes)) bytes += matrix.bytes();
-  return bytes;
-}
-
-double product_count(const emitters::Problem& problem, const Sizes& sizes) {
-  const auto [m, n, k] = shape_at(problem, sizes);
-  const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
-  const std::int64_t each = linear ? linear->slots() * linear->planes() : 1;
-  return static_cast<double>(m * n) * static_cast<double>(each * k);
 }
 
 /// Walks along each variable from a start, and on from wherever it meets a new variant.
@@ -102,20 +87,15 @@ Choice variant_at(std::span<const Variable> variables, std::span<const model::Va
   return std::nullopt;
 }
 
-std::vector<Sizes> covering_sizes(const emitters::Problem& problem, std::span<const Variable> variables,
-                                  std::span<const model::Variant> variants, double products) {
-  if (const auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation)) {
-    return covering_sizes(*einsum, products);
-  }
+std::vector<Sizes> sizes_at_edges(std::span<const Variable> variables, std::span<const model::Variant> variants,
+                                  double products, const std::function<Effort(const Sizes&)>& effort) {
   Sizes small;
   Sizes full;
   for (const Variable& variable : variables) {
     small[variable.name] = awkward(variable);
     full[variable.name] = largest(variable);
   }
-  const auto extra_bytes = [&](const Sizes& sizes) {
-    return operand_bytes(problem, sizes) - operand_bytes(problem, small);
-  };
+  const auto extra_bytes = [&](const Sizes& sizes) { return effort(sizes).bytes - effort(small).bytes; };
 
   std::set<Sizes> chosen{small};
   EdgeSearch search{variables, variants};
@@ -128,7 +108,7 @@ std::vector<Sizes> covering_sizes(const emitters::Problem& problem, std::span<co
     chosen.insert(with(small, variable, least(variable)));
     for (std::int64_t value = largest(variable); value > awkward(variable); value = round_down(variable, value / 2)) {
       const Sizes sizes = with(small, variable, value);
-      if (product_count(problem, sizes) > products || extra_bytes(sizes) > kSpareBytesForLargest) continue;
+      if (effort(sizes).products > products || extra_bytes(sizes) > kSpareBytesForLargest) continue;
       chosen.insert(sizes);
       break;
     }

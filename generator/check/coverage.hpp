@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -17,11 +18,14 @@ namespace ptxgen::generator {
 std::optional<std::size_t> variant_at(std::span<const model::Variable> variables,
                                       std::span<const model::Variant> variants, const Sizes& sizes);
 
-/// Sizes on both sides of each guard's edge, with the other variables small; each variable at its least; and each at
-/// its largest, or as near to that as `products` multiplications allow. Edges are left out only where the operands
-/// would take gigabytes more than at the least sizes. A kernel with no variables gets one empty entry. An einsum has
-/// rules of its own, in einsum_coverage.hpp.
-std::vector<Sizes> covering_sizes(const emitters::Problem& problem, std::span<const model::Variable> variables,
-                                  std::span<const model::Variant> variants, double products);
+/// What a check at some sizes takes.
+struct Effort {
+  std::int64_t bytes = 0;
+  double products = 0;
+};
+
+/// For `MatrixChecker::covering_sizes`.
+std::vector<Sizes> sizes_at_edges(std::span<const model::Variable> variables, std::span<const model::Variant> variants,
+                                  double products, const std::function<Effort(const Sizes&)>& effort);
 
 }  // namespace ptxgen::generator

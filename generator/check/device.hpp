@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "emitters/emit.hpp"
+#include "emitters/operations.hpp"
 #include "runtime/prepared_kernel.hpp"
 
 namespace ptxgen::generator {

@@ -1,4 +1,4 @@
-// A problem's operands on the host, at given sizes. operands.cpp lays them out, and seeded_operands.cpp fills them.
+// A problem's operands on the host, at given sizes.
 #pragma once
 
 #include <cstdint>
@@ -8,18 +8,13 @@
 #include <string>
 #include <vector>
 
-#include "emitters/problem.hpp"
 #include "generator/bytes.hpp"
 #include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
 
-/// Launch variables by name. One that is not named takes the default of `with_defaults`.
+/// Launch variables by name.
 using Sizes = std::map<std::string, std::int64_t, std::less<>>;
-
-/// `sizes`, with every other variable added: a ranged size at its largest, an einsum's named extents at their typical
-/// values, and its strides those of dense operands.
-Sizes with_defaults(const emitters::Problem& problem, Sizes sizes);
 
 /// One value for each variable, in their order; its largest if `sizes` does not name it.
 std::vector<std::int64_t> values_of(std::span<const model::Variable> variables, const Sizes& sizes);
@@ -34,9 +29,7 @@ struct Shape {
   std::int64_t k = 1;
 };
 
-Shape shape_at(const emitters::Problem& problem, const Sizes& sizes);
-
-/// Where an operand's rows lie. The checks work this out from the problem, not from the manifest that they check.
+/// Where an operand's rows lie.
 struct Matrix {
   model::Element element = model::Element::F32;
   std::int64_t rows = 0;
@@ -50,16 +43,9 @@ struct Matrix {
 
 /// By operand name, the outputs included. The matrices of a stack lie one below the other, as do a row's slots.
 using Layouts = std::map<std::string, Matrix>;
-Layouts layouts_at(const emitters::Problem& problem, const Sizes& sizes);
 
 /// Operands' bytes by name, and those of each scalar as an f32.
 using Operands = std::map<std::string, Bytes, std::less<>>;
-
-/// Every operand but the outputs, and every scalar, filled with random values that admission accepts. The same seed
-/// gives the same bytes on every host. What a kernel must not use, which is the gaps between rows and Q8_1's sum, is
-/// poisoned. Some `ids` repeat, and some name no expert. A linear's weights that are in `given` are kept as they are.
-Operands seeded_operands(const emitters::Problem& problem, const Sizes& sizes, std::uint64_t seed = 0,
-                         Operands given = {});
 
 /// The kernel's scalars, in their order.
 std::vector<float> scalars_of(const model::Kernel& kernel, const Operands& operands);

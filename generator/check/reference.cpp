@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "generator/check/codec.hpp"
-#include "generator/check/expectations.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -32,19 +31,6 @@ std::string check_coverage(std::string_view name, const Matrix& y, ByteView outp
 }
 
 }  // namespace
-
-Reference::Reference(const emitters::Problem& problem, const Sizes& sizes, const Operands& operands,
-                     std::int64_t budget) {
-  const Layouts layouts = layouts_at(problem, sizes);
-  y_ = layouts.at("y");
-  if (layouts.contains("y_scales")) y_scales_ = layouts.at("y_scales");
-  if (const auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation)) {
-    expected_ = expect_linear(*linear, layouts, operands, budget);
-  } else {
-    const auto& quantize = std::get<emitters::QuantizeProblem>(problem.operation);
-    expected_ = expect_quantize(quantize, layouts.at("x"), operands.at("x"), budget);
-  }
-}
 
 Verdict Reference::judge(ByteView output) const {
   if (const std::int64_t bytes = y_.bytes() + y_scales_.bytes(); std::ssize(output) != bytes) {

@@ -14,16 +14,6 @@ namespace ptxgen::generator {
 /// launches.
 class Reference {
  public:
-  static constexpr std::int64_t kDefaultBudget = 1 << 25;
-
-  /// Takes all outputs if that costs at most about `budget` products, else the edges and a random sample.
-  Reference(const emitters::Problem& problem, const Sizes& sizes, const Operands& operands,
-            std::int64_t budget = kDefaultBudget);
-
-  /// Judges an output that was poisoned before the launch. Outside the sample, every value must still have been
-  /// written, and no byte between the rows. `y_scales`, if there are any, follow y.
-  Verdict judge(ByteView output) const;
-
   struct Expected {
     std::int64_t row;
     std::int64_t column;
@@ -31,6 +21,14 @@ class Reference {
     double bound;
     bool is_scale = false;  ///< The place is in `y_scales`.
   };
+  /// `y_scales` has no rows unless it is an output.
+  Reference(const Matrix& y, const Matrix& y_scales, std::vector<Expected> expected)
+      : y_(y), y_scales_(y_scales), expected_(std::move(expected)) {}
+
+  /// Judges an output that was poisoned before the launch. Outside the sample, every value must still have been
+  /// written, and no byte between the rows. `y_scales`, if there are any, follow y.
+  Verdict judge(ByteView output) const;
+
   const std::vector<Expected>& expected() const { return expected_; }
 
  private:

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "emitters/module_builder.hpp"
+#include "emitters/kit/module_builder.hpp"
 
 namespace ptxgen::generator {
 namespace {

@@ -146,7 +146,7 @@ Verdict Trial::check(const Device& device, const LoadedKernel& kernel, const run
   }
   Bytes outputs;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i].role == OperandRole::Output) append(outputs, guarded[i].contents());
+    if (is_written(operands[i].role)) append(outputs, guarded[i].contents());
   }
   return judge_(outputs);
 }

@@ -7,8 +7,8 @@
 
 #include <cstdint>
 
+#include "generator/check/checker.hpp"
 #include "generator/check/device.hpp"
-#include "generator/check/judge.hpp"
 #include "generator/check/operands.hpp"
 
 namespace ptxgen::generator {

@@ -11,6 +11,9 @@
 
 namespace ptxgen::generator {
 
+/// The products that a reference may take before it samples the outputs.
+inline constexpr std::int64_t kDefaultBudget = 1 << 25;
+
 struct Verdict {
   std::string failure;        ///< Empty if the output is right.
   std::int64_t compared = 0;  ///< The outputs that were held against their exact values.

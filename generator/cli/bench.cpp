@@ -99,13 +99,11 @@ class Timings {
 
   void time_kernel(const emitters::Problem& problem, const emitters::Emitted& emitted) {
     const LoadedKernel kernel = bench_.device().load(emitters::describe(problem), emitted);
-    if (std::holds_alternative<emitters::EinsumProblem>(problem.operation)) {
-      time_at(problem, kernel, with_defaults(problem, {}), std::nullopt);
-    } else {
-      for (const Sizes& sizes : sizes_to_time(kernel.kernel(), options_.rows, progress_)) {
-        time_at(problem, kernel, sizes, shape_at(problem, sizes));
-      }
-    }
+    const std::unique_ptr<Checker> checker = checker_of(problem);
+    const Sizes usual = checker->with_defaults({});
+    for (const Sizes& sizes :
+         checker->shape(usual) ? sizes_to_time(kernel.kernel(), options_.rows, progress_) : std::vector{usual})
+      time_at(problem, kernel, sizes, checker->shape(sizes));
     progress_.advance();
   }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "emitters/emit.hpp"
+#include "emitters/operations.hpp"
 #include "generator/check/device.hpp"
 
 namespace ptxgen::generator {

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "generator/check/checker.hpp"
 #include "generator/check/operands.hpp"
 #include "generator/cli/selection.hpp"
-#include "generator/work.hpp"
 #include "runtime/model/plan.hpp"
 
 namespace ptxgen::generator {

@@ -17,7 +17,7 @@ namespace ptxgen::generator {
 namespace {
 
 model::Element parse_input(const std::string& text) {
-  const std::vector<Key>& keys = std::ranges::find(operations(), "linear", &Operation::name)->keys;
+  const std::vector<Key>& keys = std::ranges::find(operations(), "linear", &OperationReader::name)->keys;
   const std::vector<std::string_view>& choices = std::ranges::find(keys, "input", &Key::name)->choices;
   if (const auto choice = match_choice(text, choices)) return *model::find_element(*choice);
   throw InputError(fmt::format("unknown --input {}; the valid values are {}", quote(text), fmt::join(choices, ", ")));

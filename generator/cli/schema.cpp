@@ -70,7 +70,7 @@ Json kernel_schema() {
   const std::string op{op_key().name};
   Json kernel = object_of({op_key()});
   kernel.erase("additionalProperties");
-  for (const Operation& operation : operations()) {
+  for (const OperationReader& operation : operations()) {
     const Json selected{{"required", Json::array({op})}, {"properties", {{op, choice_of({operation.name})}}}};
     kernel["allOf"].push_back(Json{{"if", selected}, {"then", object_of(kernel_keys(operation))}});
   }

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/check/checker.hpp"
 #include "generator/check/coverage.hpp"
 #include "generator/check/trial.hpp"
 #include "generator/cli/progress.hpp"
@@ -85,8 +86,9 @@ class Verifier {
                               std::span<const model::Variant> variants) const {
     const WeightSource* const first = sources_.empty() ? nullptr : sources_.data();
     std::vector<Case> cases;
-    for (Sizes& sizes : covering_sizes(problem_, first ? pinned_to(first->shape, variables) : variables, variants,
-                                       device_.is_simulated() ? kSimulatedProducts : kGpuProducts)) {
+    for (Sizes& sizes :
+         checker_of(problem_)->covering_sizes(first ? pinned_to(first->shape, variables) : variables, variants,
+                                              device_.is_simulated() ? kSimulatedProducts : kGpuProducts)) {
       cases.push_back({std::move(sizes), first});
     }
     for (const WeightSource& source : sources_) {

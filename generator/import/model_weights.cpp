@@ -98,12 +98,13 @@ std::optional<std::string> contradiction(const Layer& layer, const LinearProblem
       return "input_per_expert is for the experts' down projections, and for those alone";
     }
   }
-  if (!linear.gate) return std::nullopt;
+  const auto* const gate = linear.find<emitters::Gate>();
+  if (!gate) return std::nullopt;
   if (!tower.other_gate.empty()) return fmt::format("its gate is swiglu, and the model's {}", tower.other_gate);
-  const float limit = linear.gate->limit.value_or(0);
+  const float limit = gate->limit.value_or(0);
   if (!tower.swiglu_limit || *tower.swiglu_limit == limit) return std::nullopt;
   return fmt::format("its limit is {}, and the model's \"swiglu_limit\" is {}",
-                     linear.gate->limit ? fmt::to_string(limit) : "absent", *tower.swiglu_limit);
+                     gate->limit ? fmt::to_string(limit) : "absent", *tower.swiglu_limit);
 }
 
 }  // namespace
@@ -186,18 +187,19 @@ Operands ModelWeights::read(const WeightSource& source, const emitters::Problem&
   Operands operands;
   read_weights(checkpoint_, *source.layer, source.shape, "", operands);
   if (source.gate) read_weights(checkpoint_, *source.gate, source.shape, "_gate", operands);
-  if (linear.bias && source.layer->has_bias()) {
+  if (linear.has<emitters::Bias>() && source.layer->has_bias()) {
     operands["bias"] = read_bias(checkpoint_, *source.layer, source.shape, linear.output);
   }
   return operands;
 }
 
 std::optional<WeightSource> ModelWeights::fit(const Layer& named, const LinearProblem& linear) const {
-  const auto up = linear.gate ? up_of_gate_.find(&named) : up_of_gate_.end();
+  const bool gated = linear.has<emitters::Gate>();
+  const auto up = gated ? up_of_gate_.find(&named) : up_of_gate_.end();
   const Layer& layer = up == up_of_gate_.end() ? named : *up->second;
-  const Layer* const gate = linear.gate ? find_gate(survey_.layers, layer) : nullptr;
+  const Layer* const gate = gated ? find_gate(survey_.layers, layer) : nullptr;
   const Stack stack = linear.routed() ? Stack::Experts : linear.stack ? Stack::Groups : Stack::None;
-  if (layer.format != linear.weight || layer.stack != stack || (linear.gate && !gate)) return std::nullopt;
+  if (layer.format != linear.weight || layer.stack != stack || (gated && !gate)) return std::nullopt;
 
   const auto size = [](emitters::Extent extent, std::int64_t own) {
     return extent.ranged ? std::min(own, extent.max) : extent.max;

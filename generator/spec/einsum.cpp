@@ -1,4 +1,4 @@
-#include "generator/spec/einsum.hpp"
+#include "emitters/einsum/einsum.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
-#include "emitters/einsum/einsum.hpp"
 #include "generator/einsum/axes.hpp"
 #include "generator/einsum/error.hpp"
 #include "generator/einsum/overlap.hpp"
+#include "generator/spec/operations.hpp"
 #include "generator/text.hpp"
 #include "runtime/model/manifest.hpp"
 #include "runtime/model/plan.hpp"
@@ -280,7 +280,7 @@ EinsumProblem read_meaning(const Fields& fields, Reading reading) {
   }
 }
 
-Operation::Request read_einsum(const Fields& fields) {
+emitters::Operation read_einsum(const Fields& fields) {
   const Element dtype = *model::find_element(*fields.choice("dtype"));
   EinsumProblem problem = read_meaning(fields, read_opset(fields, dtype));
   problem.dtype = dtype;
@@ -302,9 +302,21 @@ Key nested(std::string_view name, std::string_view meaning, std::vector<Key> for
   return {.name = name, .type = Type::Nested, .meaning = meaning, .required = required, .parts = std::move(forms)};
 }
 
+/// Settles the typical extents, and refuses an einsum that cannot be planned.
+void finish_einsum(const JsonNode& node, emitters::Operation& operation) {
+  auto& problem = std::get<emitters::EinsumProblem>(operation);
+  if (!problem.output.strides.empty()) check_output_overlap(*node.find("output_strides"), problem);
+  const std::optional<JsonNode> ranges = node.find("extents");
+  for (const EinsumOperand& input : problem.inputs) moderate_typicals(ranges, input, problem);
+  moderate_typicals(ranges, problem.output, problem);
+  if (const auto obstacle = emitters::einsum_obstacle(problem)) {
+    node.find(obstacle->key).value_or(node).fail(obstacle->reason);
+  }
+}
+
 }  // namespace
 
-Operation einsum_operation() {
+OperationReader reader_of(std::type_identity<emitters::EinsumProblem> /*operation*/) {
   const Key null{.type = Type::Null};
   const Key name{.type = Type::Identifier, .max = kMostNameLength};
   const Key dynamic{.type = Type::Choice, .choices = {kDynamic}};
@@ -334,17 +346,8 @@ Operation einsum_operation() {
            .meaning = "the type of temporaries",
            .choices = {"f32", "input"}},
       },
-      read_einsum};
-}
-
-void finish_einsum(const JsonNode& node, EinsumProblem& problem) {
-  if (!problem.output.strides.empty()) check_output_overlap(*node.find("output_strides"), problem);
-  const std::optional<JsonNode> ranges = node.find("extents");
-  for (const EinsumOperand& input : problem.inputs) moderate_typicals(ranges, input, problem);
-  moderate_typicals(ranges, problem.output, problem);
-  if (const auto obstacle = emitters::einsum_obstacle(problem)) {
-    node.find(obstacle->key).value_or(node).fail(obstacle->reason);
-  }
+      read_einsum,
+      finish_einsum};
 }
 
 }  // namespace ptxgen::generator

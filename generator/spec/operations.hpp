@@ -10,14 +10,20 @@
 namespace ptxgen::generator {
 
 /// A value of a kernel's `op`: its keys, and the rules that join them.
-struct Operation {
-  using Request = decltype(emitters::Problem::operation);
-
+struct OperationReader {
   std::string_view name;
   std::vector<Key> keys;
-  Request (*read)(const Fields& fields);
+  emitters::Operation (*read)(const Fields& fields);
+  /// Null, or the slow part of reading, which waits until the whole spec is known to be within its limits.
+  void (*finish)(const JsonNode& node, emitters::Operation& operation) = nullptr;
 };
 
-std::span<const Operation> operations();
+/// In the order of `emitters::Operation`.
+std::span<const OperationReader> operations();
+
+// Each in its operation's own file.
+OperationReader reader_of(std::type_identity<emitters::LinearProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::QuantizeProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::EinsumProblem> operation);
 
 }  // namespace ptxgen::generator

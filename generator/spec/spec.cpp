@@ -10,7 +10,7 @@
 
 #include "generator/error.hpp"
 #include "generator/files.hpp"
-#include "generator/spec/einsum.hpp"
+#include "generator/spec/operations.hpp"
 #include "generator/spec/spec_keys.hpp"
 #include "generator/text.hpp"
 
@@ -28,7 +28,8 @@ class ProblemReader {
   explicit ProblemReader(Naming naming) : naming_(naming) {}
 
   emitters::Problem start(const JsonNode& node) {
-    const Operation& operation = *std::ranges::find(operations(), read_selector(node, op_key()), &Operation::name);
+    const OperationReader& operation =
+        *std::ranges::find(operations(), read_selector(node, op_key()), &OperationReader::name);
     const Fields fields{node, keys_of(operation)};
     const std::int64_t align = fields.integer("align").value_or(kDefaultAlign);
     if (!std::has_single_bit(static_cast<std::uint64_t>(align))) {
@@ -41,11 +42,11 @@ class ProblemReader {
   }
 
   static void finish(const JsonNode& node, emitters::Problem& problem) {
-    if (auto* einsum = std::get_if<emitters::EinsumProblem>(&problem.operation)) finish_einsum(node, *einsum);
+    if (const auto finish = operations()[problem.operation.index()].finish) finish(node, problem.operation);
   }
 
  private:
-  const std::vector<Key>& keys_of(const Operation& operation) {
+  const std::vector<Key>& keys_of(const OperationReader& operation) {
     std::vector<Key>& keys = keys_[&operation];
     if (keys.empty()) {
       keys = kernel_keys(operation);
@@ -55,7 +56,7 @@ class ProblemReader {
   }
 
   Naming naming_;
-  std::map<const Operation*, std::vector<Key>> keys_;
+  std::map<const OperationReader*, std::vector<Key>> keys_;
 };
 
 std::vector<emitters::Problem> read_problems(const JsonNode& list) {

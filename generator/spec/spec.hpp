@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "emitters/pins.hpp"
+#include "emitters/operations.hpp"
 #include "generator/spec/json_document.hpp"
 
 namespace ptxgen::generator {

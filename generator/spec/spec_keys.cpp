@@ -39,13 +39,13 @@ const std::vector<Key>& spec_keys() {
 const Key& op_key() {
   static const Key key = [] {
     Key op{.name = "op", .type = Type::Choice, .meaning = "the operation", .required = true};
-    for (const Operation& operation : operations()) op.choices.push_back(operation.name);
+    for (const OperationReader& operation : operations()) op.choices.push_back(operation.name);
     return op;
   }();
   return key;
 }
 
-std::vector<Key> kernel_keys(const Operation& operation) {
+std::vector<Key> kernel_keys(const OperationReader& operation) {
   std::vector<Key> keys{
       {.name = "name",
        .type = Type::Identifier,

@@ -17,6 +17,6 @@ const Key& targets_key();
 const Key& op_key();
 
 /// The operation's own keys, between those that every kernel has.
-std::vector<Key> kernel_keys(const Operation& operation);
+std::vector<Key> kernel_keys(const OperationReader& operation);
 
 }  // namespace ptxgen::generator

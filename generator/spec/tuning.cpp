@@ -15,8 +15,6 @@ namespace ptxgen::generator {
 namespace {
 
 namespace fs = std::filesystem;
-using emitters::EinsumProblem;
-using emitters::LinearProblem;
 using Type = Key::Type;
 
 const std::vector<Key>& file_keys() {
@@ -50,7 +48,7 @@ const std::vector<Key>& entry_keys() {
 }
 
 emitters::Part read_part(const Fields& fields, const emitters::Problem& problem) {
-  if (!std::holds_alternative<LinearProblem>(problem.operation)) {
+  if (part_kind(problem) == emitters::PartKind::Steps) {
     if (fields.find("m")) fields.fail("m", R"(only a linear has this; an einsum has "step")");
     const std::int64_t step = fields.integer("step").value_or(0);
     return {step, step};
@@ -79,24 +77,6 @@ TuningEntry read_entry(const JsonNode& node) {
   entry.pin = {read_part(fields, problem),
                {lower_case(fields.find("route")->string()), std::string{settings ? settings->string() : ""}}};
   return entry;
-}
-
-std::string key_of(const EinsumProblem& einsum) {
-  std::string key = fmt::format("{} {} {} {} {}", einsum.equation, info(einsum.dtype).name,
-                                static_cast<int>(einsum.route), einsum.workspace_limit, einsum.round_intermediates);
-  const auto add_size = [&](const emitters::EinsumSize& size) {
-    key += fmt::format(" {}:{}", size.variable, size.value);
-  };
-  for (const auto& [range, typical] : einsum.variables)
-    key += fmt::format(" {} {} {}", range.max, range.multiple_of, typical);
-  for (const emitters::EinsumAxis& axis : einsum.axes) add_size(axis.extent);
-  std::vector operands = einsum.inputs;
-  operands.push_back(einsum.output);
-  for (const emitters::EinsumOperand& operand : operands) {
-    key += fmt::format(" [{}]", fmt::join(operand.axes, ","));
-    for (const emitters::EinsumSize& stride : operand.strides) add_size(stride);
-  }
-  return key;
 }
 
 /// Gives the reasons why it does not serve, or not all of `problems`, which have its key.
@@ -134,18 +114,9 @@ bool is_tuning_file(const fs::path& path) {
   return !JsonDocument{text, path.string()}.root().find("kernels");
 }
 
-std::string tuning_key(const emitters::Problem& problem) {
-  const std::string align = fmt::format("{} ", problem.align);
-  if (const auto* einsum = std::get_if<EinsumProblem>(&problem.operation)) return align + key_of(*einsum);
-  if (!std::holds_alternative<LinearProblem>(problem.operation)) return "quantize";
-  LinearProblem linear = std::get<LinearProblem>(problem.operation);
-  linear.m = {};
-  return align + to_string(linear);
-}
-
 bool has_part(const emitters::Problem& problem, const emitters::Part& part) {
-  const auto* linear = std::get_if<LinearProblem>(&problem.operation);
-  return !linear || part.overlaps({linear->m.ranged ? 1 : linear->m.max, linear->m.max});
+  if (part_kind(problem) == emitters::PartKind::Steps) return true;
+  return std::ranges::any_of(tunable_parts(problem), [&](const emitters::Part& own) { return own.overlaps(part); });
 }
 
 std::vector<TuningEntry> parse_tuning(std::string_view text, const fs::path& file) {

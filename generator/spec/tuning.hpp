@@ -13,9 +13,6 @@ std::filesystem::path tuning_path(const std::filesystem::path& spec);
 /// Whether there is such a file, and it is not a spec that happens to have the name.
 bool is_tuning_file(const std::filesystem::path& path);
 
-/// Equal for problems that can share entries: those that differ only in their names, tensors and m.
-std::string tuning_key(const emitters::Problem& problem);
-
 struct TuningEntry {
   std::string key;
   const ptx::Target* target = nullptr;

@@ -32,9 +32,8 @@ struct Setup {
 };
 
 Setup setup_of(emitters::Problem problem, const emitters::Part& part) {
-  auto* linear = std::get_if<emitters::LinearProblem>(&problem.operation);
-  if (!linear) return {problem, part};
-  linear->m.max = part.last;
+  if (part_kind(problem) == emitters::PartKind::Steps) return {problem, part};
+  problem = cut_after(problem, part);
   Sizes sizes;
   for (const model::Variable& variable : describe(problem).variables)
     sizes[variable.name] = std::min(variable.max, kLargestRangedSize);

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "emitters/pins.hpp"
+#include "emitters/operations.hpp"
 
 namespace ptxgen::generator {
 

@@ -16,7 +16,7 @@ using emitters::Part;
 using emitters::Problem;
 using Entries = std::vector<const TuningEntry*>;
 
-bool is_linear(const Problem& problem) { return std::holds_alternative<emitters::LinearProblem>(problem.operation); }
+bool is_by_rows(const Problem& problem) { return part_kind(problem) == emitters::PartKind::Rows; }
 
 /// Those that `generate` would use, in the file's order.
 Entries entries_for(const Problem& problem, const ptx::Target& target, const std::vector<TuningEntry>& entries) {
@@ -31,7 +31,7 @@ Entries entries_for(const Problem& problem, const ptx::Target& target, const std
 
 bool is_asked_for(const Problem& problem, const Part& part, const std::vector<std::int64_t>& rows) {
   const auto is_inside = [&](std::int64_t m) { return part.overlaps({m, m}); };
-  return !is_linear(problem) || rows.empty() || std::ranges::any_of(rows, is_inside);
+  return !is_by_rows(problem) || rows.empty() || std::ranges::any_of(rows, is_inside);
 }
 
 bool is_pinned_by_hand(const Part& part, const Entries& entries) {
@@ -51,7 +51,7 @@ const TuningEntry* latest_at(const Part& part, const Entries& entries) {
 }  // namespace
 
 std::string TuningTask::name() const {
-  if (!is_linear(*problem)) return fmt::format("{} step {}", problem->name, part.last);
+  if (!is_by_rows(*problem)) return fmt::format("{} step {}", problem->name, part.last);
   if (part.first == part.last) return fmt::format("{} m={}", problem->name, part.last);
   return fmt::format("{} m={}..{}", problem->name, part.first, part.last);
 }

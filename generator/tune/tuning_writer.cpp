@@ -46,7 +46,7 @@ std::string TuningWriter::current_text() const {
 void TuningWriter::add(const emitters::Problem& problem, const ptx::Target& target, const TuningResult& result) const {
   const auto& [part, schedule] = result.pin;
   Json added{{"kernel", Json::parse(kernel_texts_.at(problem.name))}, {"target", target.name}};
-  if (std::holds_alternative<emitters::LinearProblem>(problem.operation)) {
+  if (part_kind(problem) == emitters::PartKind::Rows) {
     added["m"] = {part.first, part.last};
   } else {
     added["step"] = part.last;

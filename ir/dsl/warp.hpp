@@ -11,7 +11,7 @@ inline constexpr std::uint32_t kAllLanes = 0xFFFF'FFFF;
 /// The `value` of the lane whose number differs from this one's in the bits of `lane_bits`.
 Value shuffle_xor(const Value& value, int lane_bits);
 
-/// The `value` of lane `lane`.
-Value shuffle_from(const Value& value, const U32& lane);
+/// The `value` of lane `lane`, counted within each run of `lanes` neighbours, a power of two.
+Value shuffle_from(const Value& value, const U32& lane, int lanes = kWarpSize);
 
 }  // namespace ptxgen::dsl

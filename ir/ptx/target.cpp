@@ -2,8 +2,31 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
+
+#include "ir/ptx/instructions.hpp"
 
 namespace ptxgen::ptx {
+namespace {
+
+Opcode instruction_of(Feature feature) {
+  // clang-format off
+  switch (feature) {
+    case Feature::AsyncCopies:     return {Op::CopyAsync};
+    case Feature::BulkCopies:      return {Op::CopyBulkToBlock};
+    case Feature::TensorCopies:    return {.op = Op::LoadTensor, .width = 2};
+    case Feature::Clusters:        return {Op::ClusterWait};
+    case Feature::WarpgroupMma:    return {Op::WarpgroupFence};
+    case Feature::RegisterSplit:   return {Op::RaiseRegisters};
+    case Feature::DependentLaunch: return {Op::GridWait};
+  }
+  // clang-format on
+  throw std::logic_error("a feature has no instruction");
+}
+
+}  // namespace
+
+bool Target::has(Feature feature) const { return find_form(instruction_of(feature))->is_on(*this); }
 
 std::span<const Target> targets() {
   // Code for a plain target also runs on sm_86 or sm_120, which have 99 KiB.

@@ -1,9 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
 namespace ptxgen::ptx {
+
+/// What a kernel may build on. Each follows from the instruction table.
+enum class Feature : std::uint8_t {
+  AsyncCopies,      ///< cp.async and mbarriers.
+  BulkCopies,       ///< Of a run of bytes, started by one thread.
+  TensorCopies,     ///< Of a box, through a tensor map.
+  Clusters,         ///< Blocks that reach each other's shared memory.
+  WarpgroupMma,     ///< wgmma.
+  RegisterSplit,    ///< setmaxnreg.
+  DependentLaunch,  ///< griddepcontrol.
+};
 
 /// A `.target`. Capabilities and PTX versions are written as 10 * major + minor.
 struct Target {
@@ -12,6 +24,8 @@ struct Target {
   bool exact = false;    ///< An `a` target runs on its own capability only.
   int ptx_version = 0;   ///< The lowest that knows the target.
   int shared_bytes = 0;  ///< What a block may use on every card that runs the target's code.
+
+  bool has(Feature feature) const;
 };
 
 std::span<const Target> targets();

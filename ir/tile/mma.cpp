@@ -9,22 +9,24 @@ MmaAtom MmaAtom::of(Type type) {
   return {{ptx::Op::MmaM16N8K16, Type::F32, type}};
 }
 
-Accumulator MmaAtom::zero() const {
+FragmentC MmaAtom::zero() const {
   const Value zero = Value::from_bits(opcode.type, 0);
   return {zero, zero, zero, zero};
 }
 
-Accumulator MmaAtom::operator()(const FragmentA& a, const FragmentB& b, const Accumulator& c) const {
+FragmentC MmaAtom::operator()(const FragmentA& a, const FragmentB& b, const FragmentC& c) const {
   const auto d = instruction(nullptr, opcode, {a[0], a[1], a[2], a[3], b[0], b[1], c[0], c[1], c[2], c[3]});
   return {d[0], d[1], d[2], d[3]};
 }
 
 Value MmaLane::from_column(const Value& value, int side) const { return shuffle_from(value, column(side) * kQuadSize); }
 
-Accumulator multiply_doubles(const std::array<Value, 2>& a, const Value& b, const Accumulator& c) {
+FragmentC multiply_doubles(const std::array<Value, 2>& a, const Value& b, const FragmentC& c) {
   const auto d = instruction(nullptr, kDoubleMma, {a[0], a[1], b, c[0], c[1], c[2], c[3]});
   return {d[0], d[1], d[2], d[3]};
 }
+
+Value shuffle_in_quad(const Value& value, const U32& member) { return shuffle_from(value, member, kQuadSize); }
 
 Words transpose_in_quad(Words words, const U32& member) {
   for (const int bit : {1, 2}) {

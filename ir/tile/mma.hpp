@@ -21,7 +21,7 @@ inline constexpr int kQuadSize = 4;
 
 using FragmentA = std::array<dsl::U32, 4>;
 using FragmentB = std::array<dsl::U32, 2>;
-using Accumulator = std::array<dsl::Value, 4>;
+using FragmentC = std::array<dsl::Value, 4>;
 
 struct MmaAtom {
   ptx::Opcode opcode;
@@ -29,14 +29,14 @@ struct MmaAtom {
   /// The atom for operands of `type`: F16, BF16, or U8, which is for unsigned bytes in A and signed ones in B.
   static MmaAtom of(dsl::Type type);
 
-  Accumulator zero() const;
-  Accumulator operator()(const FragmentA& a, const FragmentB& b, const Accumulator& c) const;
+  FragmentC zero() const;
+  FragmentC operator()(const FragmentA& a, const FragmentB& b, const FragmentC& c) const;
 };
 
 /// For F64, from sm_90, with a depth of 4. A lane has k = `member` of A's rows `quad` and `quad` + 8, and of B's
 /// column.
 inline constexpr ptx::Opcode kDoubleMma{ptx::Op::MmaM16N8K4, dsl::Type::F64, dsl::Type::F64};
-Accumulator multiply_doubles(const std::array<dsl::Value, 2>& a, const dsl::Value& b, const Accumulator& c);
+FragmentC multiply_doubles(const std::array<dsl::Value, 2>& a, const dsl::Value& b, const FragmentC& c);
 
 /// Where a lane stands in the fragments.
 struct MmaLane {
@@ -51,6 +51,9 @@ struct MmaLane {
   dsl::U32 quad;
   dsl::U32 member;
 };
+
+/// The `value` of this lane's quad's lane `member`.
+dsl::Value shuffle_in_quad(const dsl::Value& value, const dsl::U32& member);
 
 /// Lane i of a quad gets word i of each of its lanes.
 dsl::Words transpose_in_quad(dsl::Words words, const dsl::U32& member);

@@ -22,8 +22,9 @@ struct RingRegions {
 int RingShape::bytes() const { return RingRegions{*this}.allocator.bytes(); }
 
 void Stage::copy_in_bulk(const U32& total_bytes, const std::function<void(const BulkCopy&)>& issue) const {
-  // The older spelling names a cluster's memory, which sm_120 serves through a slow call into the driver.
-  const ptx::Opcode copy{k_.target().exact && k_.target().sm == 90 ? Op::CopyBulk : Op::CopyBulkToBlock};
+  // The spelling that older drivers know names a cluster's memory, as tensor copies do. A card that lacks those serves
+  // it through a slow call into the driver.
+  const ptx::Opcode copy{k_.target().has(ptx::Feature::TensorCopies) ? Op::CopyBulk : Op::CopyBulkToBlock};
   // What streams through a ring is read once, and should not push what is read again out of L2.
   const Value policy = k_.emit({Op::EvictFirstPolicy, Type::B64})[0];
   k_.in_one_lane([&] {

@@ -39,6 +39,8 @@ struct RingShape {
   int blocks = 1;
   /// Teams of `consumers` warps each, which take the stages in turn. It divides `stages`.
   int teams = 1;
+  /// Whether lanes, and not bulk copies alone, bring what warpgroup MMAs read.
+  bool lanes_fill_tiles = !bulk_copies;
 
   int bytes() const;
 };
@@ -90,6 +92,8 @@ class Ring {
   /// `memory` has `shape.bytes()` bytes. The ring may be used after the block's next barrier.
   Ring(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory);
 
+  const RingShape& shape() const { return shape_; }
+
   /// A role that has changed its share of registers says so first, since ptxas may spill what lives across that.
   void restart() const;
 
@@ -102,7 +106,19 @@ class Ring {
   /// A consumer warp says so before its first stage.
   void join_team(const dsl::U32& team) const;
 
-  /// A consumer warp waits until the next stage is full, reads it and frees it.
+  /// A full stage that a consumer warp holds.
+  struct Held {
+    dsl::Ptr memory;
+    dsl::U32 index;
+  };
+  /// A consumer warp waits until the next stage is full.
+  Held take() const;
+  /// It has issued its last load of the stage. What follows hides the wait for those loads.
+  void free(const Held& stage) const;
+  /// The same where only warpgroup MMAs, which it has waited for, read what bulk copies brought.
+  void free_after_mmas(const Held& stage) const;
+
+  /// Takes a stage, reads it and frees it.
   void drain(const std::function<void(const dsl::Ptr& stage)>& read) const;
 
  private:
@@ -129,6 +145,8 @@ class Ring {
 class RingReader {
  public:
   explicit RingReader(const Ring& ring) : ring_(ring), newest_(ring.k_, 0), earlier_(ring.k_, 0) {}
+
+  const Ring& ring() const { return ring_; }
 
   /// Waits until the next stage is full.
   dsl::Ptr take() const;

@@ -32,8 +32,13 @@ class RunningSums {
     set(sums);
   }
 
-  /// For instructions that add in place.
-  std::span<const dsl::Var> variables() const { return variables_; }
+  /// For instructions that add in place, in so many equal parts.
+  std::vector<std::span<const dsl::Var>> variables(std::size_t parts = 1) const {
+    const std::size_t each = variables_.size() / parts;
+    std::vector<std::span<const dsl::Var>> all(parts);
+    for (std::size_t i = 0; i < parts; ++i) all[i] = std::span{variables_}.subspan(i * each, each);
+    return all;
+  }
 
  private:
   std::vector<dsl::Var> variables_;

@@ -7,10 +7,7 @@ namespace ptxgen::tile {
 using namespace dsl;
 
 U32 TileShape::offset_of(const U32& row, const U32& offset) const {
-  if (!swizzled()) return row * row_bytes + offset;
-  // Whole periods of a constant part of the row stay a constant.
-  const U32 phase = (row.addend() % 8 == 0 ? row.without_addend() : Value{row}) % 8;
-  return row * row_bytes + (offset ^ phase * Stage::kPieceBytes);
+  return swizzled() ? Panels{rows, row_bytes, kSwizzleBytes}.offset_of(row, offset) : U32{row * row_bytes + offset};
 }
 
 void copy_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const Matrix& matrix, const U32& first_row,
@@ -52,13 +49,6 @@ void copy_skewed_tile(const Stage& stage, const Ptr& to, const TileShape& tile, 
         stage.copy_piece(to + tile.offset_of(row, offset), piece_of(first) + select(valid != 0, offset, 0), valid,
                          true);
       });
-}
-
-void store_tensor(Kernel& k, const U64& map, const std::vector<U32>& corner, const Ptr& box) {
-  std::vector<Value> inputs{map};
-  inputs.insert(inputs.end(), corner.begin(), corner.end());
-  inputs.push_back(box.address());
-  k.emit({.op = ptx::Op::StoreTensor, .width = static_cast<int>(corner.size())}, inputs);
 }
 
 }  // namespace ptxgen::tile

@@ -1,8 +1,8 @@
 // Tiles of a matrix in a ring's stage, with zeros wherever they overhang it.
 #pragma once
 
-#include "ir/tile/panels.hpp"
 #include "ir/tile/ring.hpp"
+#include "ir/tile/shared_tile.hpp"
 
 namespace ptxgen::tile {
 
@@ -33,9 +33,6 @@ void copy_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, co
 /// The same with asynchronous copies for rows that do not begin on a piece. Each lands at its skew.
 void copy_skewed_tile(const Stage& stage, const dsl::Ptr& to, const TileShape& tile, const Matrix& matrix,
                       const dsl::U32& first_row, const dsl::U32& first_byte, const dsl::U32& thread);
-
-/// One lane starts to copy a box out to `corner`, whose innermost coordinate is first.
-void store_tensor(dsl::Kernel& k, const dsl::U64& map, const std::vector<dsl::U32>& corner, const dsl::Ptr& box);
 
 /// A warp starts fetching a tensor map, ahead of its first copy.
 inline void prefetch_map(dsl::Kernel& k, const dsl::U64& map) {

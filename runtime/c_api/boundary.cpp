@@ -21,7 +21,8 @@ static_assert(kSame<Status::InvalidArgument, PTXGEN_INVALID_ARGUMENT> && kSame<S
               kSame<Status::System, PTXGEN_SYSTEM_FAILED>);
 static_assert(kSame<model::OperandRole::Input, PTXGEN_ROLE_INPUT> &&
               kSame<model::OperandRole::Weight, PTXGEN_ROLE_WEIGHT> &&
-              kSame<model::OperandRole::Output, PTXGEN_ROLE_OUTPUT>);
+              kSame<model::OperandRole::Output, PTXGEN_ROLE_OUTPUT> &&
+              kSame<model::OperandRole::InOut, PTXGEN_ROLE_IN_OUT>);
 
 // A plain array: recording an error must not fail, and must work from handlers that run at exit.
 thread_local std::array<char, 4096> last_error;

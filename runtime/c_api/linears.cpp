@@ -37,6 +37,7 @@ model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
 }
 
 void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& weights) {
+  const model::WeightInfo& format = info(weights.format.kind);
   const bool routed = given.experts != 0 || given.top_k != 0 || given.input_per_expert != 0;
   if (routed && (given.top_k < 1 || given.top_k > given.experts)) {
     fail(Status::InvalidArgument, "a linear with experts needs a 'top_k' from 1 to 'experts'");
@@ -44,8 +45,9 @@ void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& 
   if (given.groups < 0 || (routed && given.groups != 0)) {
     fail(Status::InvalidArgument, "'groups' must not be negative, and does not go with 'experts'");
   }
-  if ((routed || given.groups != 0) && weights.format.kind == model::WeightKind::Fp8) {
-    fail(Status::InvalidArgument, "fp8 has one alpha, so it takes neither 'experts' nor 'groups'");
+  if ((routed || given.groups != 0) && !format.scalar.empty()) {
+    fail(Status::InvalidArgument, "{} has one {}, so it takes neither 'experts' nor 'groups'", format.name,
+         format.scalar);
   }
   if (weights.matrices > model::kMaxLinearSize / given.n ||
       given.m > model::kMaxLinearSize / (routed ? given.top_k : weights.matrices)) {

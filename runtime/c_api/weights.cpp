@@ -1,4 +1,6 @@
 // Admission, and banks.
+#include <numeric>
+
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/handles.hpp"
 #include "runtime/model/admission.hpp"
@@ -115,10 +117,10 @@ ptxgen_status ptxgen_bank_seal(ptxgen_bank* bank) {
 ptxgen_status ptxgen_bank_describe(const ptxgen_bank* bank, ptxgen_bank_info* info) {
   return guarded([&] {
     const model::WeightGeometry& geometry = required(bank, "bank").bank.geometry();
-    const std::uint64_t one_set = geometry.code_bytes() + geometry.scale_bytes();
+    const std::vector<std::int64_t> bytes = geometry.operand_bytes();
     write_struct(info, "info",
                  {.geometry = bank->geometry.c_str(),
-                  .bytes = geometry.gated ? 2 * one_set : one_set,
+                  .bytes = std::accumulate(bytes.begin(), bytes.end(), std::uint64_t{0}),
                   .fingerprint = bank->bank.fingerprint()});
   });
 }

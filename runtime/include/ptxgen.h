@@ -119,7 +119,7 @@ typedef struct ptxgen_kernel_info {
   size_t scalar_count;
 } ptxgen_kernel_info;
 
-enum { PTXGEN_ROLE_INPUT = 0, PTXGEN_ROLE_WEIGHT = 1, PTXGEN_ROLE_OUTPUT = 2 };
+enum { PTXGEN_ROLE_INPUT = 0, PTXGEN_ROLE_WEIGHT = 1, PTXGEN_ROLE_OUTPUT = 2, PTXGEN_ROLE_IN_OUT = 3 };
 
 typedef struct ptxgen_operand_info {
   size_t struct_size;

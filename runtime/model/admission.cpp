@@ -14,25 +14,22 @@ namespace {
 using Bytes = std::span<const std::byte>;
 
 /// The weights, and then the gate's.
-std::vector<MatrixBytes> sets_of(const WeightGeometry& geometry, const WeightPlanes& planes) {
-  const bool scaled = geometry.format.scales.has_value();
-  const auto set = [&](std::size_t first, std::string_view suffix) {
-    return MatrixBytes{planes.at(first), scaled ? planes.at(first + 1) : Bytes(), suffix};
-  };
-  if (!geometry.gated) return {set(0, "")};
-  return {set(0, ""), set(scaled ? 2 : 1, "_gate")};
+std::vector<MatrixBytes> branches_of(const WeightGeometry& geometry, const WeightPlanes& planes) {
+  const std::span all{planes};
+  if (!geometry.gated) return {{all, ""}};
+  return {{all.first(all.size() / 2), ""}, {all.last(all.size() / 2), kGateSuffix}};
 }
 
-void check_lengths(const WeightGeometry& geometry, const WeightPlanes& planes) {
+void check_lengths(const WeightGeometry& geometry, const WeightPlanes& given) {
   if (!is_valid(geometry.format)) fail(Status::InvalidArgument, "{} is no valid format", geometry.text());
-  for (const MatrixBytes& set : sets_of(geometry, planes)) {
-    const auto check = [&](std::string_view name, Bytes bytes, std::int64_t expected) {
-      if (std::cmp_equal(bytes.size(), expected)) return;
-      fail(Status::BadWeights, "{}{} has {} bytes, but {} needs exactly {}", name, set.suffix, bytes.size(),
-           geometry.text(), expected);
-    };
-    check("w", set.codes, geometry.code_bytes());
-    check("scales", set.scales, geometry.scale_bytes());
+  const std::vector<Plane> planes = geometry.format.planes();
+  const std::vector<std::int64_t> expected = geometry.operand_bytes();
+  if (given.size() != expected.size())
+    fail(Status::InvalidArgument, "{} has {} operands, not {}", geometry.text(), expected.size(), given.size());
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (std::cmp_equal(given[i].size(), expected[i])) continue;
+    fail(Status::BadWeights, "{}{} has {} bytes, but {} needs exactly {}", planes[i % planes.size()].name(),
+         i < planes.size() ? "" : kGateSuffix, given[i].size(), geometry.text(), expected[i]);
   }
 }
 
@@ -59,7 +56,7 @@ void check_matrix(const WeightGeometry& geometry, std::size_t index, const Weigh
   one.matrices = 1;
   try {
     check_lengths(one, planes);
-    for (const MatrixBytes& set : sets_of(one, planes)) check_values(one, set);
+    for (const MatrixBytes& branch : branches_of(one, planes)) check_values(one, branch);
   } catch (const Error& error) {
     if (geometry.matrices == 1) throw;
     fail(error.status(), "in expert or group {}, {}", index, error.what());

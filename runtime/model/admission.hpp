@@ -10,8 +10,7 @@
 
 namespace ptxgen::model {
 
-/// One buffer for each weight operand: the codes, their scales if the format has a plane of them, and the same again
-/// for a gate. None needs any alignment.
+/// One buffer for each weight operand: the format's planes, and the same again for a gate. None needs any alignment.
 using WeightPlanes = std::vector<std::span<const std::byte>>;
 
 /// Throws Status::BadWeights, naming a wrong length or the first bad element.

@@ -38,11 +38,9 @@ bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) 
   const auto aligned = [&](const Operand& operand) {
     return operand.alignment <= std::max<std::int64_t>(shape.align, info(operand.element).alignment);
   };
-  const bool x_scales = shape.input == Element::E4M3 && shape.weights.format.kind != WeightKind::Fp8;
-  const bool routed = shape.top_k != 0;
-  const int operands = 3 + shape.weights.format.scales.has_value() + x_scales + routed + shape.bias;
-  return std::ssize(kernel.operands) == operands && kernel.weights->matrices == shape.weights.matrices &&
-         !kernel.weights->gated && (find("ids") != nullptr) == routed && (find("bias") != nullptr) == shape.bias &&
+  const std::vector<std::string> stages(shape.bias ? 1 : 0, "bias");
+  return kernel.stages == stages && kernel.weights->matrices == shape.weights.matrices &&
+         (find("ids") != nullptr) == (shape.top_k != 0) &&
          has("x", shape.input, shape.grouped || shape.input_per_expert, shape.weights.k, shape.x_stride) &&
          has("y", shape.output, slots != 0, shape.weights.n, shape.y_stride) &&
          std::ranges::all_of(kernel.operands, aligned);

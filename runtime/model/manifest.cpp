@@ -5,7 +5,7 @@
 namespace ptxgen::model {
 
 std::string_view name_of(OperandRole role) {
-  constexpr std::array kNames = {"input", "weight", "output"};
+  constexpr std::array kNames = {"input", "weight", "output", "in_out"};
   return kNames.at(static_cast<std::size_t>(role));
 }
 

@@ -16,7 +16,10 @@
 
 namespace ptxgen::model {
 
-enum class OperandRole : std::uint8_t { Input, Weight, Output };
+enum class OperandRole : std::uint8_t { Input, Weight, Output, InOut };
+
+/// Whether a kernel writes such an operand. It also reads one that is `InOut`.
+constexpr bool is_written(OperandRole role) { return role == OperandRole::Output || role == OperandRole::InOut; }
 
 /// What a kernel expects of its pointers unless its spec says otherwise.
 inline constexpr std::int64_t kDefaultAlignment = 16;
@@ -90,8 +93,8 @@ struct Code {
   std::uint64_t hash = 0;
 };
 
-/// The geometry of a linear's weights, by which they are admitted. The kernel's first weight operand holds the codes,
-/// and its second the scales, if there are any. Those of a gate follow.
+/// The geometry of a linear's weights, by which they are admitted. The kernel's weight operands are the format's
+/// planes, and then those of a gate.
 struct Weights {
   WeightFormat format;
   Expr n;
@@ -113,6 +116,8 @@ struct Kernel {
   std::optional<std::vector<Expr>> view;
   /// Names of f32 numbers that are given at launch and are no part of a plan.
   std::vector<std::string> scalars;
+  /// What a linear does to its products, in order, each with its parameters: "bias", "swiglu limit=7".
+  std::vector<std::string> stages;
 };
 
 struct Manifest {

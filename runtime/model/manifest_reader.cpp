@@ -144,7 +144,7 @@ Variable read_variable(const Value& value) {
 Operand read_operand(const Value& value) {
   value.allow_only({"name", "role", "element", "shape", "strides", "alignment"});
   return {.name = read_string(value["name"]),
-          .role = read_name(value["role"], find_up_to<OperandRole::Output>),
+          .role = read_name(value["role"], find_up_to<OperandRole::InOut>),
           .element = read_name(value["element"], find_element),
           .shape = value["shape"].list(read_expr),
           .strides = value["strides"].list(read_expr),
@@ -228,13 +228,14 @@ Code read_code(const Value& value) {
 }
 
 Kernel read_kernel(const Value& value) {
-  value.allow_only({"name", "op", "tensors", "variables", "scalars", "operands", "weights", "view", "code"});
+  value.allow_only({"name", "op", "tensors", "variables", "scalars", "stages", "operands", "weights", "view", "code"});
   Kernel kernel{.name = read_string(value["name"]),
                 .op = read_string(value["op"]),
                 .tensors = value["tensors"].list(read_string),
                 .variables = value["variables"].list(read_variable),
                 .operands = value["operands"].list(read_operand)};
   if (value.has("scalars")) kernel.scalars = value["scalars"].list(read_string);
+  if (value.has("stages")) kernel.stages = value["stages"].list(read_string);
   if (value.has("weights")) kernel.weights = read_weights(value["weights"]);
   if (value.has("view")) kernel.view = value["view"].list(read_expr);
   kernel.code = value["code"].list(read_code);
@@ -274,6 +275,13 @@ std::size_t count_written_members(std::string_view text) {
   return count;
 }
 
+/// Before version 4 a manifest named no stages. It did not record a gate's limit, so that stage is only "gate".
+void name_stages(Kernel& kernel) {
+  if (!kernel.weights) return;
+  if (std::ranges::count(kernel.operands, "bias", &Operand::name) != 0) kernel.stages.emplace_back("bias");
+  if (kernel.weights->gated) kernel.stages.emplace_back("gate");
+}
+
 void check_version(std::int64_t version) {
   if (version > kManifestVersion) {
     fail(Status::BadBundle, "the manifest has version {}, which is newer than this runtime's {}; upgrade the runtime",
@@ -299,7 +307,7 @@ Manifest parse_manifest(std::string_view json, Edits edits) {
   Manifest manifest{root["kernels"].list(read_kernel)};
   // Only now is the depth of the document known to be bounded.
   if (count_members(document) != count_written_members(json)) fail(Status::BadBundle, "an object repeats a key");
-  // Versions 2 and 3 are subsets of version 4. What an older version leaves unsaid is to be filled in here.
+  if (read_int64(root["version"]) < 4) std::ranges::for_each(manifest.kernels, name_stages);
   validate(manifest);
   // Last, since every other refusal can say more.
   if (edits == Edits::Refuse) check_unedited(json, root["fnv1a64"]);

@@ -148,15 +148,14 @@ class KernelRules {
     require(weights.matrices > 0, path, "weights/matrices", "must be positive");
     std::vector<Element> expected;
     for (int set = 0; set < (weights.gated ? 2 : 1); ++set) {
-      expected.push_back(info(weights.format.kind).codes);
-      if (weights.format.scales) expected.push_back(weights.format.scales->element);
+      for (const Plane& plane : weights.format.planes()) expected.push_back(plane.element);
     }
     std::vector<Element> found;
     for (const Operand& operand : kernel_.operands) {
       if (operand.role == OperandRole::Weight) found.push_back(operand.element);
     }
     require(found == expected, path, "weights",
-            "the weight operands must be the format's codes, then its scales, and again for a gate");
+            "the weight operands must be the format's planes in their order, and again for a gate");
   }
 
   void check_view(const std::vector<Expr>& view, const std::string& path) const {

@@ -146,6 +146,7 @@ std::string write(const Kernel& kernel) {
                    member("tensors", tall_list(kernel.tensors)), member("variables", tall_list(kernel.variables)),
                    member("operands", tall_list(kernel.operands))};
   if (!kernel.scalars.empty()) members.push_back(member("scalars", short_list(kernel.scalars)));
+  if (!kernel.stages.empty()) members.push_back(member("stages", short_list(kernel.stages)));
   if (kernel.weights) members.push_back(member("weights", write(*kernel.weights)));
   if (kernel.view) members.push_back(member("view", short_list(*kernel.view)));
   members.push_back(member("code", tall_list(kernel.code)));

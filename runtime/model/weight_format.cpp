@@ -7,69 +7,75 @@
 #include "runtime/model/fail.hpp"
 
 namespace ptxgen::model {
-namespace {
 
-// In the order of WeightKind.
-constexpr auto kWeights = std::to_array<WeightInfo>({
-    {"block_fp8", Element::E4M3, 1},
-    {"fp4_planar", Element::E2M1, 32},
-    {"q4_k", Element::Q4_K, 256},
-    {"fp8", Element::E4M3, 1},
-    {"q5_k", Element::Q5_K, 256},
-    {"q6_k", Element::Q6_K, 256},
-    {"q4_0", Element::Q4_0, 32},
-    {"q5_0", Element::Q5_0, 32},
-    {"q5_1", Element::Q5_1, 32},
-    {"q8_0", Element::Q8_0, 32},
-    {"bf16", Element::BF16, 1},
-    {"f16", Element::F16, 1},
-});
-
-}  // namespace
-
-const WeightInfo& info(WeightKind kind) { return kWeights.at(static_cast<std::size_t>(kind)); }
+std::string_view Plane::name() const {
+  constexpr auto kNames = std::to_array<std::string_view>({"w", "scales"});
+  return kNames.at(static_cast<std::size_t>(role));
+}
 
 std::optional<WeightKind> find_weight_kind(std::string_view name) {
-  const auto found = std::ranges::find(kWeights, name, &WeightInfo::name);
-  if (found == kWeights.end()) return std::nullopt;
-  return static_cast<WeightKind>(found - kWeights.begin());
+  const auto found = std::ranges::find(weight_formats(), name, &WeightInfo::name);
+  return found == weight_formats().end() ? std::nullopt : std::optional{found->kind};
 }
 
-bool is_gguf(WeightKind kind) { return info(info(kind).codes).block_values >= 32; }
+bool takes_input(WeightKind kind, Element input) { return std::ranges::count(info(kind).inputs, input) != 0; }
+
+std::vector<Plane> WeightFormat::planes() const {
+  std::vector<Plane> all = info(kind).planes;
+  for (Plane& plane : all) {
+    if (plane.role == PlaneRole::Scales && scales)
+      plane = {plane.role, scales->element, scales->rows, scales->columns, plane.major};
+  }
+  return all;
+}
+
+std::optional<Plane> WeightFormat::plane(PlaneRole role) const {
+  const std::vector<Plane> all = planes();
+  const auto found = std::ranges::find(all, role, &Plane::role);
+  return found == all.end() ? std::nullopt : std::optional{*found};
+}
+
+std::int64_t WeightFormat::x_scale_columns(Element input) const {
+  constexpr std::int64_t kUsualColumns = 128;
+  if (input != Element::E4M3 || !scales) return 0;
+  return info(kind).scale_key == ScaleKey::Block ? scales->columns : kUsualColumns;
+}
 
 WeightFormat default_format(WeightKind kind) {
-  if (kind == WeightKind::BlockFp8) return {kind, ScalePlane{Element::UE8M0, 128, 128}};
-  if (kind == WeightKind::Fp4Planar) return {kind, ScalePlane{Element::UE8M0, 1, 32}};
-  return {kind, std::nullopt};
-}
-
-bool takes_input(WeightKind kind, Element input) {
-  const Element codes = info(kind).codes;
-  if (is_linear_float(codes)) return input == codes || input == Element::F32;
-  if (input == Element::Q8_1 || input == Element::Q8_1Tail) return is_gguf(kind);
-  return input == Element::E4M3 ? !is_gguf(kind) : is_linear_float(input);
+  WeightFormat format{kind};
+  for (const Plane& plane : info(kind).planes) {
+    if (plane.role == PlaneRole::Scales) format.scales = {plane.element, plane.rows, plane.columns};
+  }
+  return format;
 }
 
 bool is_valid(const WeightFormat& format) {
-  if (format.kind != WeightKind::BlockFp8) return format == default_format(format.kind);
-  const auto& scales = format.scales;
-  return scales && scales->rows > 0 && scales->columns > 0 &&
-         (scales->element == Element::UE8M0 || scales->element == Element::F32 || scales->element == Element::BF16);
+  const WeightInfo& row = info(format.kind);
+  // What the row lets a spec choose is taken over, and the rest must be as it is by default.
+  WeightFormat allowed = default_format(format.kind);
+  if (format.scales && allowed.scales) {
+    const auto [element, rows, columns] = *format.scales;
+    if (std::ranges::count(row.scale_elements, element) != 0) allowed.scales->element = element;
+    if (row.scale_key == ScaleKey::Block && rows > 0 && columns > 0)
+      allowed.scales = {allowed.scales->element, rows, columns};
+  }
+  return format == allowed;
 }
 
-std::int64_t WeightGeometry::code_bytes() const {
+std::vector<std::int64_t> WeightGeometry::operand_bytes() const {
   const WeightInfo& weight = info(format.kind);
   if (n < 0 || k < 0 || k % weight.k_multiple != 0) {
     fail(Status::InvalidArgument, "{} is no valid shape: k must be a multiple of {}, and neither size negative", text(),
          weight.k_multiple);
   }
-  return (bytes_of(weight.codes, Expr(k)) * n * matrices).evaluate({});
-}
-
-std::int64_t WeightGeometry::scale_bytes() const {
-  if (!format.scales) return 0;
-  const auto& [element, rows, columns] = *format.scales;
-  return bytes_of(element, ceil_div(n, rows) * ceil_div(k, columns) * matrices).evaluate({});
+  std::vector<std::int64_t> bytes;
+  for (int branch = 0; branch < (gated ? 2 : 1); ++branch) {
+    for (const Plane& plane : format.planes()) {
+      const auto [lines, values] = plane.shape(Expr{n}, Expr{k});
+      bytes.push_back((bytes_of(plane.element, values) * lines * matrices).evaluate({}));
+    }
+  }
+  return bytes;
 }
 
 std::string WeightGeometry::text() const {

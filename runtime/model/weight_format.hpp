@@ -1,17 +1,105 @@
+// The weight formats. Each is one row of a table, over which the spec reader, admission, banks and the checks loop.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/model/element.hpp"
 
 namespace ptxgen::model {
 
-enum class WeightKind : std::uint8_t { BlockFp8, Fp4Planar, Q4_K, Fp8, Q5_K, Q6_K, Q4_0, Q5_0, Q5_1, Q8_0, BF16, F16 };
+// clang-format off
+enum class WeightKind : std::uint8_t {
+  BlockFp8, Fp4Planar, Fp8, BF16, F16,
+  Q4_K, Q5_K, Q6_K, Q4_0, Q5_0, Q5_1, Q8_0,
+};
+// clang-format on
 
-/// A plane of scales beside the codes: one scale for each `rows` x `columns` weights, with ragged edges.
+/// The most that a linear's m, n or k can be.
+inline constexpr std::int64_t kMaxLinearSize = (std::int64_t{1} << 31) - 1;
+/// The side of a block that spans its whole axis.
+inline constexpr std::int64_t kWholeAxis = kMaxLinearSize + 1;
+
+enum class PlaneRole : std::uint8_t { Codes, Scales };
+
+/// The axis of the weights whose index changes most slowly in memory.
+enum class Major : std::uint8_t { N, K };
+
+/// One operand of weights. It has a value for each block of `rows` x `columns` weights, with ragged edges.
+struct Plane {
+  PlaneRole role = PlaneRole::Codes;
+  Element element = Element::F32;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  Major major = Major::N;
+
+  /// Of its operand.
+  std::string_view name() const;
+
+  /// The operand's two extents, in values, for [n, k] weights. `Count` is an integer or an Expr.
+  template <class Count>
+  std::array<Count, 2> shape(const Count& n, const Count& k) const {
+    const Count down = blocks(n, rows), across = blocks(k, columns);
+    return major == Major::N ? std::array{down, across} : std::array{across, down};
+  }
+
+ private:
+  static std::int64_t blocks(std::int64_t size, std::int64_t side) { return (size + side - 1) / side; }
+  static auto blocks(const auto& size, std::int64_t side) { return ceil_div(size, side); }
+};
+
+/// How a spec may size the blocks of a format's scales.
+enum class ScaleKey : std::uint8_t { None, Block };
+
+/// A float within a block of codes, by which the block's weights are scaled or shifted.
+struct Factor {
+  std::string_view name;
+  int offset = 0;
+  Element element = Element::F16;
+};
+
+struct WeightInfo {
+  WeightKind kind;
+  std::string_view name;  ///< As in specs and manifests: "block_fp8".
+  /// As a spec gets them unless it says otherwise, in the order of their operands. The first holds the codes.
+  std::vector<Plane> planes;
+  std::vector<Element> scale_elements;  ///< What the key `scale` may name. With none, it is no key of this format.
+  ScaleKey scale_key = ScaleKey::None;
+  std::string_view scalar;  ///< An f32, given at launch, that multiplies all weights; or nothing.
+  std::vector<Element> inputs;
+  /// Its error class. Weights that are short codes times powers of two are multiplied exactly, and others may be
+  /// rounded.
+  bool is_rounded = false;
+  int k_multiple = 1;
+
+  // Where a row is a run of blocks that hold their own scales, as in GGUF:
+  ElementInfo block;
+  std::vector<Factor> factors;
+
+  Element codes = Element::F32;  ///< That of the first plane.
+};
+
+std::span<const WeightInfo> weight_formats();
+inline const WeightInfo& info(WeightKind kind) { return weight_formats()[static_cast<std::size_t>(kind)]; }
+std::optional<WeightKind> find_weight_kind(std::string_view name);
+
+inline bool has_blocks(WeightKind kind) { return !info(kind).factors.empty(); }
+
+/// The format whose block the element is, if it is one.
+inline std::optional<WeightKind> format_of_block(Element element) {
+  const int index = static_cast<int>(element) - static_cast<int>(Element::FirstBlock);
+  return index < 0 ? std::nullopt : std::optional{static_cast<WeightKind>(index)};
+}
+
+/// Whether a linear with such weights can have such an x.
+bool takes_input(WeightKind kind, Element input);
+
+/// What a spec chose for a plane of scales.
 struct ScalePlane {
   Element element = Element::UE8M0;
   std::int64_t rows = 1;
@@ -20,36 +108,32 @@ struct ScalePlane {
   bool operator==(const ScalePlane&) const = default;
 };
 
+/// A row of the table, with the choices that it leaves.
 struct WeightFormat {
   WeightKind kind = WeightKind::Q4_K;
-  std::optional<ScalePlane> scales;  ///< Planar formats only. `fp4_planar` always has {UE8M0, 1, 32}.
+  std::optional<ScalePlane> scales;
+
+  /// In the order of their operands.
+  std::vector<Plane> planes() const;
+  std::optional<Plane> plane(PlaneRole role) const;
+
+  /// The row's error class, unless float scales make it a rounded one.
+  bool is_rounded() const { return info(kind).is_rounded || (scales && scales->element != Element::UE8M0); }
+
+  /// The columns of such an x that share a value of `x_scales`; 0 if there is no such operand.
+  std::int64_t x_scale_columns(Element input) const;
 
   bool operator==(const WeightFormat&) const = default;
 };
 
-struct WeightInfo {
-  std::string_view name;  ///< As in specs and manifests: "block_fp8".
-  Element codes;
-  int k_multiple;
-};
-
-const WeightInfo& info(WeightKind kind);
-std::optional<WeightKind> find_weight_kind(std::string_view name);
-
-/// Whether its rows are runs of blocks that hold their own scales.
-bool is_gguf(WeightKind kind);
-
-/// With the scales that a spec gets unless it names others.
+/// With what a spec gets unless it says otherwise.
 WeightFormat default_format(WeightKind kind);
 
-/// Whether a linear with such weights can have such an x.
-bool takes_input(WeightKind kind, Element input);
-
-/// The most that a linear's m, n or k can be.
-inline constexpr std::int64_t kMaxLinearSize = (std::int64_t{1} << 31) - 1;
-
-/// Whether the kind has the scales that `format` gives it.
+/// Whether its row leaves those choices.
 bool is_valid(const WeightFormat& format);
+
+/// A gate has a second set of planes, whose operands' names end in this.
+inline constexpr std::string_view kGateSuffix = "_gate";
 
 /// The weights of one linear. Kernels with equal geometries read the same bytes in the same way.
 struct WeightGeometry {
@@ -57,10 +141,10 @@ struct WeightGeometry {
   std::int64_t n = 0;
   std::int64_t k = 0;
   std::int64_t matrices = 1;  ///< Of [n, k], one after the other: a linear's experts or groups.
-  bool gated = false;         ///< There is a second set of codes and scales, of the same sizes.
+  bool gated = false;
 
-  std::int64_t code_bytes() const;
-  std::int64_t scale_bytes() const;  ///< 0 without a plane of scales.
+  /// For each weight operand, in their order.
+  std::vector<std::int64_t> operand_bytes() const;
 
   /// For people: "block_fp8 [512, 4096] with ue8m0 scales per 128 x 128".
   std::string text() const;

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <stdexcept>
 #include <type_traits>
 #include <vector>
 
@@ -72,6 +73,7 @@ double largest_scale(Element element, Bytes run) {
   if (element == Element::BF16) {
     return std::bit_cast<float>(std::uint32_t{largest_masked<std::uint16_t>(run, 0x7FFF)} << 16);
   }
+  if (element != Element::UE8M0) throw std::logic_error("admission has no rule for these scales");
   const std::uint64_t byte = largest_masked<std::uint8_t>(run, 0xFF);
   return byte == 0xFF ? kReserved : std::bit_cast<double>((byte + 1023 - 127) << 52);
 }
@@ -148,10 +150,10 @@ bool has_reserved_code(Bytes e4m3) { return largest_masked<std::uint8_t>(e4m3, 0
 }
 
 void check_fp8(const WeightGeometry& geometry, const MatrixBytes& matrix) {
-  if (!has_reserved_code(matrix.codes)) return;
+  if (!has_reserved_code(matrix.codes())) return;
   std::size_t byte = 0;
-  while (!has_reserved_code(matrix.codes.subspan(byte, 1))) ++byte;
-  refuse_reserved_code(matrix.codes, matrix.suffix, byte, geometry.k);
+  while (!has_reserved_code(matrix.codes().subspan(byte, 1))) ++byte;
+  refuse_reserved_code(matrix.codes(), matrix.suffix, byte, geometry.k);
 }
 
 class PlanarCheck {
@@ -159,8 +161,8 @@ class PlanarCheck {
   PlanarCheck(const WeightGeometry& geometry, const MatrixBytes& matrix)
       : element_(info(geometry.format.kind).codes),
         scale_element_(geometry.format.scales->element),
-        codes_(matrix.codes),
-        scales_(matrix.scales),
+        codes_(matrix.codes()),
+        scales_(matrix.planes[1]),
         suffix_(matrix.suffix),
         n_(geometry.n),
         k_(geometry.k),
@@ -273,27 +275,22 @@ bool all_finite(Bytes halves, std::uint16_t infinity) {
 }
 
 void check_floats(const WeightGeometry& geometry, const MatrixBytes& matrix, std::uint16_t infinity) {
-  if (all_finite(matrix.codes, infinity)) return;
+  if (all_finite(matrix.codes(), infinity)) return;
   std::size_t index = 0;
-  while (all_finite(matrix.codes.subspan(2 * index, 2), infinity)) ++index;
+  while (all_finite(matrix.codes().subspan(2 * index, 2), infinity)) ++index;
   fail(Status::BadWeights, "w{}[{}, {}] (byte {}) is infinite or NaN; weights must be finite", matrix.suffix,
        index / geometry.k, index % geometry.k, 2 * index);
 }
 
-/// An f16 in a GGUF block.
-struct Factor {
-  std::string_view name;
-  std::size_t offset;
-};
-
 /// While a block's factors are finite, no weight comes near f32's limit.
-void check_blocks(const WeightGeometry& geometry, const MatrixBytes& matrix, std::initializer_list<Factor> factors) {
+void check_blocks(const WeightGeometry& geometry, const MatrixBytes& matrix) {
+  const std::vector<Factor>& factors = info(geometry.format.kind).factors;
   const ElementInfo& element = info(info(geometry.format.kind).codes);
   const std::size_t block_bytes = element.block_bytes;
   const std::size_t blocks_per_row = geometry.k / element.block_values;
-  for (std::size_t start = 0; start < matrix.codes.size(); start += block_bytes) {
-    for (const auto& [name, offset] : factors) {
-      if ((load<std::uint16_t>(matrix.codes.subspan(start + offset), 0) & kF16Infinity) != kF16Infinity) continue;
+  for (std::size_t start = 0; start < matrix.codes().size(); start += block_bytes) {
+    for (const auto& [name, offset, type] : factors) {
+      if ((load<std::uint16_t>(matrix.codes().subspan(start + offset), 0) & kF16Infinity) != kF16Infinity) continue;
       const std::size_t block = start / block_bytes;
       fail(Status::BadWeights, "{} of block {} in row {} of w{} (byte {}) is infinite or NaN; it must be finite", name,
            block % blocks_per_row, block / blocks_per_row, matrix.suffix, start + offset);
@@ -304,27 +301,17 @@ void check_blocks(const WeightGeometry& geometry, const MatrixBytes& matrix, std
 }  // namespace
 
 void check_values(const WeightGeometry& geometry, const MatrixBytes& matrix) {
-  switch (geometry.format.kind) {
-    case WeightKind::BlockFp8:
-    case WeightKind::Fp4Planar:
-      return PlanarCheck(geometry, matrix).run();
-    case WeightKind::Fp8:
+  if (has_blocks(geometry.format.kind)) return check_blocks(geometry, matrix);
+  if (geometry.format.scales) return PlanarCheck(geometry, matrix).run();
+  switch (info(geometry.format.kind).codes) {
+    case Element::E4M3:
       return check_fp8(geometry, matrix);
-    case WeightKind::Q4_K:
-    case WeightKind::Q5_K:
-      return check_blocks(geometry, matrix, {{"d", 0}, {"dmin", 2}});
-    case WeightKind::Q6_K:
-      return check_blocks(geometry, matrix, {{"d", 208}});
-    case WeightKind::Q4_0:
-    case WeightKind::Q5_0:
-    case WeightKind::Q8_0:
-      return check_blocks(geometry, matrix, {{"d", 0}});
-    case WeightKind::Q5_1:
-      return check_blocks(geometry, matrix, {{"d", 0}, {"m", 2}});
-    case WeightKind::BF16:
+    case Element::BF16:
       return check_floats(geometry, matrix, kBF16Infinity);
-    case WeightKind::F16:
+    case Element::F16:
       return check_floats(geometry, matrix, kF16Infinity);
+    default:
+      throw std::logic_error("admission has no rule for these codes");
   }
 }
 

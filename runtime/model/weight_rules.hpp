@@ -9,11 +9,13 @@
 
 namespace ptxgen::model {
 
-/// One [n, k] matrix, whose buffers have the right lengths.
+/// One [n, k] matrix.
 struct MatrixBytes {
-  std::span<const std::byte> codes;
-  std::span<const std::byte> scales;
-  std::string_view suffix;  ///< What follows "w" and "scales" in the names of its operands.
+  /// One for each plane of the format, of the right length.
+  std::span<const std::span<const std::byte>> planes;
+  std::string_view suffix;  ///< What follows the planes' names in those of its operands.
+
+  std::span<const std::byte> codes() const { return planes.front(); }
 };
 
 /// Throws Status::BadWeights, naming the first bad element; scales are examined before codes.

@@ -1,4 +1,4 @@
-// Fits a cost model to the tables that `sweep` wrote, and prints the costs for its file in emitters/linear.
+// Fits a cost model to the tables that `sweep` wrote, and prints the costs for emitters/kit/card.cpp.
 //
 //     fit skinny|wide SPEC TARGET TABLE [SPEC TARGET TABLE]...
 #include <algorithm>
@@ -10,15 +10,101 @@
 #include <fmt/format.h>
 
 #include "emitters/linear/bucket_pins.hpp"
-#include "emitters/linear/skinny_cost.hpp"
-#include "emitters/linear/wide_cost.hpp"
+#include "emitters/linear/skinny/cost.hpp"
+#include "emitters/linear/wide/cost.hpp"
 #include "generator/spec/spec.hpp"
 
 namespace {
 
 using namespace ptxgen;
+using emitters::SkinnyCosts;
 using emitters::SkinnyWorkload;
+using emitters::WideCosts;
 using emitters::WideWorkload;
+
+#define COST(name) std::pair(#name, &Costs::name)
+auto named(const SkinnyCosts& /*costs*/) {
+  using Costs = SkinnyCosts;
+  return std::array{COST(launch),
+                    COST(memory_rate),
+                    COST(link_rate),
+                    COST(memory_latency),
+                    COST(fill),
+                    COST(bulk_copy),
+                    COST(warp_copy),
+                    COST(x_link_share),
+                    COST(start),
+                    COST(x_latency),
+                    COST(x_delay_per_byte_in_flight),
+                    COST(x_delay_per_producer),
+                    COST(first_x_rate),
+                    COST(q8_scatter),
+                    COST(decode),
+                    COST(decode_integers),
+                    COST(multiply),
+                    COST(scale),
+                    COST(prepare),
+                    COST(prepare_bf16_run),
+                    COST(prepare_f32_run),
+                    COST(prepare_q8_run),
+                    COST(stalls),
+                    COST(scheduler_share),
+                    COST(reduce),
+                    COST(reduce_per_sum),
+                    COST(warp),
+                    COST(overlap_saving),
+                    COST(overlap_saving_per_x_row),
+                    COST(cluster_sum),
+                    COST(cluster_start),
+                    COST(share_after_overlap),
+                    COST(first_issue_share)};
+}
+
+auto named(const WideCosts& /*costs*/) {
+  using Costs = WideCosts;
+  return std::array{COST(launch),
+                    COST(first_bytes_rate),
+                    COST(memory_rate),
+                    COST(link_rate),
+                    COST(cache_rate),
+                    COST(weight_latency),
+                    COST(x_latency),
+                    COST(gather_latency),
+                    COST(multiply),
+                    COST(multiply_bytes),
+                    COST(multiply_by_warps),
+                    COST(unit),
+                    COST(decode),
+                    COST(interference),
+                    COST(load_power),
+                    COST(gather),
+                    COST(stage),
+                    COST(own_multiply),
+                    COST(stalls),
+                    COST(promote),
+                    COST(promote_swapped),
+                    COST(span_latency),
+                    COST(task),
+                    COST(store_from_lanes),
+                    COST(store_in_boxes),
+                    COST(store_pass),
+                    COST(cluster),
+                    COST(cluster_sum),
+                    COST(extra_step),
+                    COST(extra_step_rate),
+                    COST(overlap_saving),
+                    COST(lead),
+                    COST(lead_saving),
+                    COST(residents_after_step)};
+}
+
+#undef COST
+
+template <class Costs>
+const Costs& fitted(const emitters::Card& card) {
+  static_assert(sizeof(Costs) == std::tuple_size_v<decltype(named(Costs{}))> * sizeof(double), "a cost has no name");
+  return std::get<const Costs&>(std::tie(card.skinny, card.wide));
+}
 
 /// The other skeleton's schedules take part as rivals with fixed estimates, which keeps the two models comparable.
 template <class Workload>
@@ -43,9 +129,9 @@ std::optional<std::variant<SkinnyWorkload, WideWorkload>> workload_of(const emit
   const auto& whole = std::get<emitters::LinearProblem>(problem.operation);
   const emitters::LinearProblem linear = narrowed(whole, whole.m.max);
   if (const auto* wide = std::get_if<emitters::WideSchedule>(&schedule))
-    return WideWorkload{linear, {linear, problem.align, target}, *wide};
+    return WideWorkload{linear, {linear, problem.align, target}, *wide, emitters::card_for(target)};
   if (const auto* skinny = std::get_if<emitters::SkinnySchedule>(&schedule))
-    return SkinnyWorkload{linear, *skinny, target};
+    return SkinnyWorkload{linear, *skinny, emitters::card_for(target)};
   return std::nullopt;
 }
 
@@ -104,7 +190,7 @@ template <class Costs>
 double drift(const Costs& costs, const Costs& from) {
   constexpr double kWeight = 5e-4;
   double total = 0;
-  for (std::size_t i = 0; i < costs.size(); ++i) total += kWeight * std::pow(std::log(costs[i] / from[i]), 2);
+  for (const auto& [name, cost] : named(costs)) total += kWeight * std::pow(std::log(costs.*cost / from.*cost), 2);
   return total;
 }
 
@@ -112,15 +198,16 @@ double drift(const Costs& costs, const Costs& from) {
 template <class Workload>
 auto fit(const std::vector<Contest<Workload>>& contests) {
   constexpr double kTemperature = 0.02, kErrorWeight = 0.5, kLeastGain = 2e-6;
-  auto costs = Workload::kFitted;
+  auto costs = fitted<typename Workload::Costs>(emitters::common_card());
   double best = loss(contests, costs, kTemperature, kErrorWeight);
   for (const double step : {1.5, 1.2, 1.08, 1.03}) {
     for (bool improved = true; improved;) {
       improved = false;
-      for (std::size_t move = 0; move < 2 * costs.size(); ++move) {
+      for (std::size_t move = 0; move < 2 * named(costs).size(); ++move) {
         auto tried = costs;
-        tried[move / 2] *= move % 2 == 0 ? step : 1 / step;
-        if (const double result = loss(contests, tried, kTemperature, kErrorWeight) + drift(tried, Workload::kFitted);
+        tried.*named(costs)[move / 2].second *= move % 2 == 0 ? step : 1 / step;
+        if (const double result = loss(contests, tried, kTemperature, kErrorWeight) +
+                                  drift(tried, fitted<typename Workload::Costs>(emitters::common_card()));
             result < best - kLeastGain) {
           costs = tried;
           best = result;
@@ -138,9 +225,9 @@ void report(std::span<char*> files) {
   for (std::size_t i = 0; i < files.size(); i += 3) read_table(files[i], files[i + 1], files[i + 2], contests);
   const auto costs = fit(contests);
   const auto chosen_over_best = [&](const auto& with) { return std::exp(loss(contests, with, 1e-9, 0)); };
-  fmt::print("chosen over best: {:.3f} before, {:.3f} after\n", chosen_over_best(Workload::kFitted),
-             chosen_over_best(costs));
-  for (const double cost : costs) fmt::print("{:.3g},\n", cost);
+  fmt::print("chosen over best: {:.3f} before, {:.3f} after\n",
+             chosen_over_best(fitted<typename Workload::Costs>(emitters::common_card())), chosen_over_best(costs));
+  for (const auto& [name, cost] : named(costs)) fmt::print("    .{} = {:.3g},\n", name, costs.*cost);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ TEST_CASE("a long sum of equal terms keeps the bound in one block") {
   fill(operands.at("x"), Element::BF16, 0x1.FEp0);
   fill(operands.at("w"), Element::BF16, 0x1.02p0);
   const Trial trial{problem, {}, operands};
-  const emitters::WideSchedule unsplit{.columns = 8, .groups = 1, .x_stages = 2};
+  const emitters::WideSchedule unsplit{.width = 8, .warpgroups = 1, .x_stages = 2};
   for (const char* card : {"sm_80", "sm_90a"}) check(problem, emit(problem, target(card), {{kRows, unsplit}}), trial);
 }
 
@@ -63,7 +63,7 @@ TEST_CASE("scales whose product overflows give zeros for zero codes, and the rig
     fill(operands.at("x_scales"), Element::F32, code == 0 ? 0x1p100 : 0x1p33);
     const Trial trial{problem, {}, operands};
     check_everywhere(problem, trial);
-    const emitters::WideSchedule swapped{.columns = 128, .groups = 1, .x_stages = 2, .swapped = true};
+    const emitters::WideSchedule swapped{.width = 128, .warpgroups = 1, .x_stages = 2, .swapped = true};
     check(problem, emit(problem, target("sm_90a"), {{64, swapped}}), trial);
   }
 }

@@ -6,7 +6,7 @@
 #include <limits>
 #include <random>
 
-#include "emitters/einsum/plan.hpp"
+#include "emitters/einsum/planning/plan.hpp"
 #include "ir/ptx/printer.hpp"
 #include "runtime/model/plan.hpp"
 #include "tests/emitters/support.hpp"

@@ -13,8 +13,8 @@ TEST_CASE("E4M3 times E4M3 is right with x as the row operand") {
       const Problem problem = linear(weight, "e4m3", 270, 136, 1232, output);
       for (WideSchedule schedule :
            {WideSchedule{.row_tiles = 2, .x_stages = 2, .store_rows = 64, .cluster = 2},
-            WideSchedule{.columns = 64, .groups = 1, .row_tiles = 2, .splits = 3, .store_rows = 128},
-            WideSchedule{.columns = 64, .splits = 2, .cluster_sums = true}}) {
+            WideSchedule{.width = 64, .warpgroups = 1, .row_tiles = 2, .splits = 3, .store_rows = 128},
+            WideSchedule{.width = 64, .splits = 2, .cluster_sums = true}}) {
         schedule.swapped = true;
         check(problem, emit(problem, target("sm_90a"), {{270, schedule}}), Trial{problem, {}});
       }
@@ -23,7 +23,7 @@ TEST_CASE("E4M3 times E4M3 is right with x as the row operand") {
 }
 
 TEST_CASE("x is shuffled for FP4 whatever its type, and wherever k ends") {
-  const emitters::WideSchedule schedule{.columns = 48, .groups = 1, .x_stages = 2, .shuffled = true};
+  const emitters::WideSchedule schedule{.width = 48, .warpgroups = 1, .x_stages = 2, .shuffled = true};
   for (const char* input : {"bf16", "f32", "e4m3"}) {
     const Problem problem =
         linear(fmt::format(R"("weight": "fp4_planar", "input": "{}", "m": 29, "n": 70, "k": {{"max": 1024}})", input));
@@ -59,8 +59,8 @@ TEST_CASE("two teams share any number of steps") {
   for (const auto& [weight, input] : kPairings) {
     const Problem problem = linear(weight, input, 11, 150, std::array{512, 768, 5376}[turn++ % 3]);
     const emitters::WideRoute route{operation(problem), problem.align, target("sm_90a")};
-    const emitters::WideSchedule schedule{.columns = 24,
-                                          .groups = 1 + turn % 2,
+    const emitters::WideSchedule schedule{.width = 24,
+                                          .warpgroups = 1 + turn % 2,
                                           .splits = 2,
                                           .w_stages = 4,
                                           .x_boxes = route.step_columns / route.box_columns,
@@ -74,7 +74,7 @@ TEST_CASE("a split may be empty when k is given at launch") {
   const Problem problem =
       linear(R"("weight": "q4_k", "input": "bf16", "m": 20, "n": {"max": 300}, "k": {"max": 4096})");
   for (const bool cluster_sums : {false, true}) {
-    const emitters::WideSchedule schedule{.columns = 24, .splits = 4, .cluster_sums = cluster_sums};
+    const emitters::WideSchedule schedule{.width = 24, .splits = 4, .cluster_sums = cluster_sums};
     check(problem, emit(problem, target("sm_90a"), {{20, schedule}}), Trial{problem, {{"n", 131}, {"k", 512}}});
   }
 }
@@ -82,7 +82,7 @@ TEST_CASE("a split may be empty when k is given at launch") {
 TEST_CASE("the wide skeleton covers every tile of more rows than one band has") {
   const Problem problem = linear("fp4_planar", "bf16", 2400, 136, 32);
   for (const int cluster : {1, 2}) {
-    const emitters::WideSchedule schedule{.groups = 1, .store_rows = 64, .cluster = cluster};
+    const emitters::WideSchedule schedule{.warpgroups = 1, .store_rows = 64, .cluster = cluster};
     check(problem, emit(problem, target("sm_90a"), {{2400, schedule}}), Trial{problem, {}});
   }
 }
@@ -124,7 +124,7 @@ TEST_CASE("every code is right with every scale byte that cannot overflow") {
     for (int row = 0; row < sizes.n.max; ++row) operands.at("scales")[row] = row;
     const Trial trial{problem, {}, operands};
     check_everywhere(problem, trial);
-    const emitters::WideSchedule wide{.columns = 32, .groups = 1, .x_stages = 2, .shuffled = codes == 16};
+    const emitters::WideSchedule wide{.width = 32, .warpgroups = 1, .x_stages = 2, .shuffled = codes == 16};
     for (const char* card : {"sm_80", "sm_90a"}) check(problem, emit(problem, target(card), {{codes, wide}}), trial);
   };
   check_codes(linear("fp4_planar", "f32", 16, 253, 32), 16, [](std::size_t i) { return i % 8 * 0x22 + 0x10; });

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "emitters/read_probe.hpp"
 #include "ir/ptx/printer.hpp"
 #include "tests/emitters/support.hpp"
 #include "tests/scratch.hpp"

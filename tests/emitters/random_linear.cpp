@@ -149,7 +149,7 @@ class LinearDice {
   }
 
   LinearSchedule wide(emitters::WideSchedule schedule) {
-    schedule.columns = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
+    schedule.width = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
     schedule.groups = 1 + below(4);
     schedule.row_tiles = 1 + below(2);
     schedule.splits = one_of({1, 1, 2, 3, 4});

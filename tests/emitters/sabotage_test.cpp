@@ -82,7 +82,7 @@ TEST_CASE("the skinny skeleton is caught without its barriers, waits or guards")
 
 TEST_CASE("the wide skeleton is caught without its fences, waits or guards") {
   const Problem problem = linear("fp4_planar", "f32", 21, 72, 800);
-  const emitters::WideSchedule schedule{.columns = 48, .groups = 1, .x_stages = 2};
+  const emitters::WideSchedule schedule{.width = 48, .warpgroups = 1, .x_stages = 2};
   check_caught(problem, emit(problem, target("sm_90a"), {{21, schedule}}),
                {{without(Op::WarpgroupWait), "may still be read"},
                 {without(Op::WarpgroupFence), "no wgmma.fence"},
@@ -93,7 +93,7 @@ TEST_CASE("the wide skeleton is caught without its fences, waits or guards") {
 TEST_CASE("a ring that frees a stage while loads of it are in flight is caught") {
   const Problem few = linear("q4_k", "bf16", 3, 100, 1024), many = linear("f16", "f32", 16, 64, 512);
   const emitters::SkinnySchedule skinny{.x_rows = 4, .k_warps = 2, .stages = 2, .panel_bands = 2};
-  const emitters::WideSchedule wide{.columns = 32, .groups = 1, .x_stages = 2};
+  const emitters::WideSchedule wide{.width = 32, .warpgroups = 1, .x_stages = 2};
   check_caught(few, emit(few, target("sm_90a"), {{3, skinny}}), {{release_early, "may be in flight"}});
   check_caught(many, emit(many, target("sm_90a"), {{16, wide}}), {{release_early, "may be in flight"}});
 }

@@ -35,7 +35,7 @@ TEST_CASE("many rows take the wide skeleton, whatever their shape and alignment"
 TEST_CASE("a tile too small to fill the card splits k, and one of many does not") {
   const auto splits = [](int m, int n) {
     const emitters::Problem problem = linear("q4_k", "bf16", m, n, 16384);
-    return std::get<emitters::WideSchedule>(plan(operation(problem), problem.align, target("sm_90a")).at(0).schedule)
+    return std::get<emitters::WideSchedule>(plan(operation(problem), job_of(problem, target("sm_90a"))).at(0).schedule)
         .splits;
   };
   CHECK(splits(64, 512) > 1);
@@ -45,7 +45,7 @@ TEST_CASE("a tile too small to fill the card splits k, and one of many does not"
 TEST_CASE("with few rows, a small n splits k over a cluster where the target has one") {
   const emitters::Problem problem = linear("q4_k", "bf16", 1, 1024, 8192);
   const auto splits = [&](std::string_view card) {
-    return std::get<SkinnySchedule>(plan(operation(problem), problem.align, target(card)).at(0).schedule).splits;
+    return std::get<SkinnySchedule>(plan(operation(problem), job_of(problem, target(card))).at(0).schedule).splits;
   };
   CHECK(splits("sm_90a") == 2);
   CHECK(splits("sm_80") == 1);
@@ -108,7 +108,7 @@ TEST_CASE("no bucket narrows an f32 beyond f16's range, on either side of its ed
       const emitters::Emitted emitted = emit(problem, target(card));
       const generator::LoadedKernel loaded = device.load(kernel, emitted);
       for (const generator::Sizes& sizes :
-           generator::covering_sizes(problem, kernel.variables, emitted.variants, 1e6)) {
+           generator::checker_of(problem)->covering_sizes(describe(problem).variables, emitted.variants, 1e6)) {
         INFO(std::string{weight}, " on ", std::string{card}, " at ", generator::to_string(sizes));
         generator::Operands operands = generator::seeded_operands(problem, sizes);
         for (std::int64_t row = 0; row < sizes.at("m"); ++row)

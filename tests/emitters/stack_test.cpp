@@ -27,7 +27,7 @@ TEST_CASE("any routing is right in every skeleton, and an id out of range gives 
 }
 
 TEST_CASE("there may be more experts, and more tokens, than a block has threads") {
-  const WideSchedule schedule{.columns = 16, .groups = 1};
+  const WideSchedule schedule{.width = 16, .warpgroups = 1};
   for (const auto& [experts, m] : {std::pair{2500, 30}, {3, 1100}}) {
     const Problem problem =
         linear("fp4_planar", "bf16", m, 8, 32, fmt::format(R"(, "experts": {}, "top_k": 2)", experts));
@@ -41,7 +41,7 @@ TEST_CASE("a routed tile with one step of k waits for its products") {
     if (std::string_view{weight} == "fp8") continue;
     const int k = std::max(64, info(*model::find_weight_kind(weight)).k_multiple);
     const Problem problem = linear(weight, input, 33, 64, k, R"(, "experts": 3, "top_k": 1)");
-    const WideSchedule schedule{.columns = 32, .groups = 1, .w_stages = 2, .x_stages = 2};
+    const WideSchedule schedule{.width = 32, .warpgroups = 1, .w_stages = 2, .x_stages = 2};
     check(problem, emit(problem, target("sm_90a"), {{33, schedule}}), Trial{problem, {}});
   }
 }

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "emitters/linear/linear.hpp"
+#include "emitters/operations.hpp"
 #include "generator/spec/spec.hpp"
 
 namespace ptxgen::test {
@@ -35,6 +36,12 @@ inline const emitters::LinearProblem& operation(const emitters::Problem& problem
 }
 
 inline const ptx::Target& target(std::string_view name) { return *ptx::find_target(name); }
+
+/// A linear with these schedules.
+inline emitters::Emitted emit(const emitters::Problem& problem, const ptx::Target& card,
+                              const std::vector<emitters::Bucket>& buckets) {
+  return emit(operation(problem), job_of(problem, card), buckets);
+}
 
 struct Pairing {
   const char* weight;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "emitters/emit.hpp"
+#include "emitters/operations.hpp"
 #include "generator/einsum/equation.hpp"
 #include "generator/error.hpp"
 #include "generator/import/model_spec.hpp"

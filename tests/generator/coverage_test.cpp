@@ -4,6 +4,7 @@
 
 #include <doctest/doctest.h>
 
+#include "generator/check/checker.hpp"
 #include "support.hpp"
 
 namespace ptxgen::generator {
@@ -20,7 +21,8 @@ struct RangedKernel {
 
   std::set<std::int64_t> values(const std::vector<model::Variant>& variants, const std::string& name) const {
     std::set<std::int64_t> values;
-    for (const Sizes& sizes : covering_sizes(problem, variables, variants, 1e8)) values.insert(sizes.at(name));
+    for (const Sizes& sizes : checker_of(problem)->covering_sizes(describe(problem).variables, variants, 1e8))
+      values.insert(sizes.at(name));
     return values;
   }
 };
@@ -34,7 +36,7 @@ TEST_CASE_FIXTURE(RangedKernel, "both sides of every edge are chosen, near or fa
 TEST_CASE_FIXTURE(RangedKernel, "an edge that only one bucket has is found") {
   const std::vector<model::Variant> variants{{at_most(m, 8)}, {at_most(m, 16) * at_most(4096, k)}, {}};
   std::set<std::size_t> reached;
-  for (const Sizes& sizes : covering_sizes(problem, variables, variants, 1e8)) {
+  for (const Sizes& sizes : checker_of(problem)->covering_sizes(describe(problem).variables, variants, 1e8)) {
     reached.insert(*variant_at(variables, variants, sizes));
   }
   CHECK(reached.size() == variants.size());

@@ -11,7 +11,7 @@
 #include <doctest/doctest.h>
 
 #include "generator/check/coverage.hpp"
-#include "generator/check/einsum_operands.hpp"
+#include "generator/check/einsum/operands.hpp"
 #include "generator/check/trial.hpp"
 #include "random_einsum.hpp"
 #include "support.hpp"

@@ -1,5 +1,3 @@
-#include "generator/check/einsum_reference.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -8,7 +6,8 @@
 #include <fmt/format.h>
 
 #include "generator/bench/fixture.hpp"
-#include "generator/check/einsum_coverage.hpp"
+#include "generator/check/einsum/coverage.hpp"
+#include "generator/check/einsum/reference.hpp"
 #include "support.hpp"
 
 namespace ptxgen::generator {

@@ -210,7 +210,7 @@ TEST_CASE_FIXTURE(Gpu, "a linear with over 2^31 outputs is right at both ends, a
       const Operands part{{"x", Bytes(x_rows, x_rows + x.row_offset(kJudgedRows))}, {"w", operands.at("w")}};
       Bytes y_rows(y.row_offset(kJudgedRows));
       out.download(std::as_writable_bytes(std::span{y_rows}), y.row_offset(first));
-      CHECK(Reference{with_rows(kJudgedRows), {}, part}.judge(y_rows).failure == "");
+      CHECK(reference_of(with_rows(kJudgedRows), part).judge(y_rows).failure == "");
     }
   }
 }
@@ -236,7 +236,7 @@ TEST_CASE_FIXTURE(Gpu, "the last expert of a bank begins past 2^32 bytes, in eve
   std::set<std::string> routes;
   for (const int m : {1, 4096}) {
     const Operands operands = seeded_operands(dense(m), {}, 0, last);
-    const Reference reference{dense(m), {}, operands};
+    const Reference reference = reference_of(dense(m), operands);
     Bytes ids(sizeof(std::int32_t) * m);
     for (int row = 0; row < m; ++row) store(&ids[sizeof(std::int32_t) * row], kExperts - 1);
     const DeviceMemory x_memory = uploaded(operands.at("x"));

@@ -72,7 +72,7 @@ TEST_CASE("a Q4_K block unpacks its six-bit scales and minima") {
   block[4 + 9] = 0x27;       // Sub-block 5: scale 32 + 7, minimum 16 + 2.
   block[16 + 2] = 0x9F;      // Weight 2 of sub-blocks 0 and 1.
   block[16 + 64 + 31] = 0x41;
-  const std::vector<double> weights = decoded(Element::Q4_K, block);
+  const std::vector<double> weights = decoded(info(model::WeightKind::Q4_K).codes, block);
   CHECK(weights[2] == 0);
   CHECK(weights[32 + 2] == 0.5 * 3 * 9 - 0.25 * 10);
   CHECK(weights[32 + 3] == -0.25 * 10);
@@ -87,7 +87,7 @@ TEST_CASE("a Q5_K block takes each fifth bit from its sub-block's place in a byt
   block[16 + 5] = 0x08;
   block[16 + 6] = 0xF7;
   block[48 + 32 + 5] = block[48 + 32 + 6] = 0x9F;
-  const std::vector<double> weights = decoded(Element::Q5_K, block);
+  const std::vector<double> weights = decoded(info(model::WeightKind::Q5_K).codes, block);
   CHECK(weights[3 * 32 + 5] == 0.5 * 2 * 25 - 0.25 * 4);
   CHECK(weights[3 * 32 + 6] == 0.5 * 2 * 9 - 0.25 * 4);
 }
@@ -99,7 +99,7 @@ TEST_CASE("a Q6_K block joins four and two bits, under a signed scale for each 1
   block[64 + 17] = 0x21;                 // Weight 17 of the second half's quarters 0 and 2,
   block[96 + 17] = 0x43;                 // and of quarters 1 and 3,
   block[128 + 32 + 17] = 0b00'01'10'11;  // whose high bits are 3, 2, 1 and 0.
-  const std::vector<double> weights = decoded(Element::Q6_K, block);
+  const std::vector<double> weights = decoded(info(model::WeightKind::Q6_K).codes, block);
   CHECK(weights[0] == 0.5 * -8 * -32);
   CHECK(std::vector{weights[145], weights[177], weights[209], weights[241]} ==
         std::vector{0.5 * 1 * (49 - 32), 0.5 * 3 * (35 - 32), 0.5 * 5 * (18 - 32), 0.5 * 7 * (4 - 32)});
@@ -115,10 +115,10 @@ TEST_CASE("in blocks of 32, a byte holds weights i and i + 16") {
     const std::vector<double> all = decoded(element, blocks);
     return std::pair{all[33], all[49]};
   };
-  CHECK(weights(Element::Q4_0, {0, 0xD3}) == std::pair{-2.5, 2.5});
-  CHECK(weights(Element::Q5_0, {0, 0, 2, 0, 0, 0xD3}) == std::pair{-6.5, 6.5});
-  CHECK(weights(Element::Q5_1, {0x00, 0xC0, 2, 0, 0, 0, 0, 0xD3}) == std::pair{9.5 - 2, 6.5 - 2});
-  CHECK(weights(Element::Q8_0, {0, 0x80}) == std::pair{-64.0, 0.0});
+  CHECK(weights(info(model::WeightKind::Q4_0).codes, {0, 0xD3}) == std::pair{-2.5, 2.5});
+  CHECK(weights(info(model::WeightKind::Q5_0).codes, {0, 0, 2, 0, 0, 0xD3}) == std::pair{-6.5, 6.5});
+  CHECK(weights(info(model::WeightKind::Q5_1).codes, {0x00, 0xC0, 2, 0, 0, 0, 0, 0xD3}) == std::pair{9.5 - 2, 6.5 - 2});
+  CHECK(weights(info(model::WeightKind::Q8_0).codes, {0, 0x80}) == std::pair{-64.0, 0.0});
 }
 
 TEST_CASE("routing, groups, a bias and a gate enter the result, worked by hand") {
@@ -130,7 +130,7 @@ TEST_CASE("routing, groups, a bias and a gate enter the result, worked by hand")
   const auto exact = [&](const std::string& keys) {
     const auto problem =
         problem_with(R"("op": "linear", "weight": "bf16", "m": 1, "n": 1, "k": 1, "input": "f32", )" + keys);
-    const Reference reference{problem, {}, operands};
+    const Reference reference = reference_of(problem, operands);
     std::vector<double> y(2);
     for (const auto& expected : reference.expected()) y.at(expected.row) = expected.exact;
     return y;
@@ -163,7 +163,7 @@ TEST_CASE("a linear with ragged scale blocks, worked by hand") {
   const Operands operands{{"w", {0x38, 0x40, 0x48, 0xB8, 0x38, 0x38, 0x40, 0x40, 0xC0}},
                           {"scales", {127, 128, 129, 126}},
                           {"x", encoded(Element::F32, {4, 0, 0.375, 1, 1, 1})}};
-  const Reference reference{problem, {}, operands};
+  const Reference reference = reference_of(problem, operands);
   Bytes y = encoded(Element::F32, {7, -3.25, 31.625, 0, 11, 2, 15});
   CHECK_MENTIONS(reference.judge(y).failure, "the gap after row 0");
   std::fill_n(&y[12], 4, kPoison);
@@ -187,7 +187,7 @@ TEST_CASE("a quantised value may be off by half a step but not by a whole one") 
   std::vector<double> x(32);
   x[0] = 254;
   x[1] = -5;
-  const Reference reference{problem, {}, {{"x", encoded(Element::F32, x)}}};
+  const Reference reference = reference_of(problem, {{"x", encoded(Element::F32, x)}});
   Bytes y = encoded(Element::F16, {2, 249});
   y.resize(36);
   y[4] = 127;
@@ -204,18 +204,18 @@ TEST_CASE("alpha and the scales of x enter the result, worked by hand") {
                           {"alpha", encoded(Element::F32, {3})},
                           {"scales", {127, 127}},
                           {"x_scales", encoded(Element::F32, {3, 0.5})}};
-  CHECK(Reference{problem_with(keys + R"("weight": "fp8")"), {}, operands}.expected().at(0).exact == 27);
+  CHECK(reference_of(problem_with(keys + R"("weight": "fp8")"), operands).expected().at(0).exact == 27);
 
-  // The products are 3 and 4, so the bound is 8 * 5e-4 * (5 + 7).
-  const Reference blocks{problem_with(keys + R"("weight": "block_fp8", "block": [1, 1])"), {}, operands};
-  CHECK(blocks.judge(encoded(Element::F32, {7.047})).ok());
-  CHECK(!blocks.judge(encoded(Element::F32, {7.049})).ok());
+  // The products are 3 and 4, so the bound is 8 * 1e-3 * (5 + 7).
+  const Reference blocks = reference_of(problem_with(keys + R"("weight": "block_fp8", "block": [1, 1])"), operands);
+  CHECK(blocks.judge(encoded(Element::F32, {7.095})).ok());
+  CHECK(!blocks.judge(encoded(Element::F32, {7.097})).ok());
 }
 
 TEST_CASE("an E4M3 code must be the nearest, and its scale exact") {
   const auto problem =
       problem_with(R"("op": "quantize", "m": 1, "k": 3, "input": "f32", "output": "e4m3", "block": 2)");
-  const Reference reference{problem, {}, {{"x", encoded(Element::F32, {-896, 34.5, 0})}}};
+  const Reference reference = reference_of(problem, {{"x", encoded(Element::F32, {-896, 34.5, 0})}});
   const auto failure = [&](const std::vector<double>& codes, const std::vector<double>& scales) {
     Bytes outputs = encoded(Element::E4M3, codes);
     append(outputs, encoded(Element::F32, scales));
@@ -231,14 +231,14 @@ TEST_CASE("a large output is sampled, corners included, and must still be writte
   const auto problem =
       problem_with(R"("op": "linear", "weight": "q4_k", "m": 100, "n": 300, "k": 256, "input": "f16")");
   const Operands operands = seeded_operands(problem, {});
-  const Reference sampled{problem, {}, operands, 100'000};
+  const Reference sampled = reference_of(problem, operands, 100'000);
   std::set<std::pair<std::int64_t, std::int64_t>> places;
   for (const auto& expected : sampled.expected()) places.emplace(expected.row, expected.column);
   CHECK(places.size() <= 100'000 / 256);
   CHECK((places.contains({0, 0}) && places.contains({0, 299}) && places.contains({99, 299})));
 
   const Matrix y = layouts_at(problem, {}).at("y");
-  CHECK(sampled.judge(right_output(Reference{problem, {}, operands}, y)).ok());
+  CHECK(sampled.judge(right_output(reference_of(problem, operands), y)).ok());
   CHECK_MENTIONS(sampled.judge(right_output(sampled, y)).failure, "was not written");
 }
 
@@ -258,7 +258,7 @@ TEST_CASE("seeded operands repeat, pass admission, and give results that a zero 
     CHECK(operands == seeded_operands(problem, {}, 7));
     CHECK(operands != seeded_operands(problem, {}, 8));
 
-    const Reference reference{problem, {}, operands};
+    const Reference reference = reference_of(problem, operands);
     const auto telling = [](const auto& expected) { return std::abs(expected.exact) > expected.bound; };
     CHECK(std::ranges::count_if(reference.expected(), telling) > 90);
     const model::WeightGeometry geometry{std::get<emitters::LinearProblem>(problem.operation).weight, 33, 512};

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "generator/check/matrix_checker.hpp"
 #include "generator/error.hpp"
 #include "generator/files.hpp"
 #include "generator/spec/spec.hpp"
@@ -28,6 +29,16 @@ std::string refusal_of(Action action) {
     return error.what();
   }
   return "(accepted)";
+}
+
+/// Of a linear or a quantize.
+inline generator::Layouts layouts_at(const emitters::Problem& problem, const generator::Sizes& sizes) {
+  return dynamic_cast<const generator::MatrixChecker&>(*generator::checker_of(problem)).layouts(sizes);
+}
+
+inline generator::Reference reference_of(const emitters::Problem& problem, const generator::Operands& operands,
+                                         std::int64_t budget = generator::kDefaultBudget) {
+  return dynamic_cast<const generator::MatrixChecker&>(*generator::checker_of(problem)).reference({}, operands, budget);
 }
 
 }  // namespace ptxgen::test

@@ -170,7 +170,7 @@ TEST_CASE("an operand spans its lowest to its highest byte") {
   CHECK(layout(Element::BF16, {3, 10}, {16, 1}).bytes == 84);
   CHECK(layout(Element::Q8_1, {3, 64}, {96, 1}).bytes == 8 * 36);
   CHECK(layout(Element::E2M1, {5, 32}, {32, 1}).bytes == 80);
-  CHECK(layout(Element::Q4_K, {1 << 20, 1 << 14}, {1 << 14, 1}).bytes == std::int64_t{144} << 26);
+  CHECK(layout(info(model::WeightKind::Q4_K).codes, {1 << 20, 1 << 14}, {1 << 14, 1}).bytes == std::int64_t{144} << 26);
   CHECK(layout(Element::F32, {0, 10}, {16, 1}).bytes == 0);
   CHECK(layout(Element::F32, {}, {}).bytes == 4);
 

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "emitters/formats/activations.hpp"
-#include "emitters/module_builder.hpp"
+#include "emitters/kit/module_builder.hpp"
 #include "generator/check/device.hpp"
 #include "ir/tile/reduce.hpp"
 

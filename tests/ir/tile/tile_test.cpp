@@ -58,7 +58,7 @@ TEST_CASE("an MMA's results lie where mma.hpp says") {
         const auto twice = [](const U32& number) { return to_bf16_pair(to_float(number), to_float(number)); };
         const U32 upper = twice(lane.quad), lower = twice(lane.quad + 8), b = twice(lane.quad + 1);
         const MmaAtom mma = MmaAtom::of(Type::BF16);
-        const Accumulator d = mma({upper, lower, upper, lower}, {b, b}, mma.zero());
+        const FragmentC d = mma({upper, lower, upper, lower}, {b, b}, mma.zero());
         for (int i = 0; i < 4; ++i) {
           store(out.at((lane.quad + i / 2 * 8) * kMmaColumns + lane.column(i % 2), 4),
                 round_to_integer(d[i]).reinterpret(Type::U32), 4);

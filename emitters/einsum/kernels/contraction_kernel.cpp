@@ -1,0 +1,153 @@
+#include "emitters/einsum/kernels/contraction_kernel.hpp"
+
+#include "emitters/einsum/kernels/box_store.hpp"
+#include "emitters/einsum/kernels/tile_product.hpp"
+#include "emitters/kit/scalars.hpp"
+#include "ir/tile/tasks.hpp"
+#include "ir/tile/tile_store.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Expr;
+
+constexpr int kBandTiles = 16;
+constexpr int kConsumersBarrier = 1;
+
+class ContractionKernel {
+ public:
+  ContractionKernel(const model::Kernel& interface, const std::string& name, const IndexProgram& program,
+                    const ContractionSchedule& schedule, const Card& card)
+      : program_(program),
+        schedule_(schedule),
+        geometry_(geometry_of(program, schedule, card).value()),
+        k_(interface, name, card.target, geometry_.threads()),
+        space_(k_, program),
+        rows_(space_.counter("row_tiles", tile_order(program, schedule.contraction.rows, schedule.rows))),
+        columns_(space_.counter("column_tiles", tile_order(program, schedule.contraction.columns, schedule.columns))),
+        batches_(space_.counter("batches", tile_order(program, schedule.contraction.batch, {}))),
+        steps_(space_.counter("steps", tile_order(program, schedule.contraction.depth, schedule.depth))),
+        a_(k_, space_, geometry_.a),
+        b_(k_, space_, geometry_.b),
+        out_(k_, space_, geometry_.out),
+        finish_{schedule.contraction.factors} {
+    if (program.continues) finish_.continues = k_.size("continues", *program.continues, 1) != 0;
+    if (schedule.splits == 1) return;
+    const Size bytes = points(program.kept) * program.element_bytes(program.output());
+    part_bytes_ = k_.integer("part_bytes", bytes.expr(), Type::U64).multiple_of(bytes.alignment(16));
+  }
+
+  Launchable emit() {
+    k_.set_blocks_per_sm(geometry_.residents);
+    k_.phase("Set up the ring");
+    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(shared())};
+    k_.block_barrier();
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    k_.warp_roles({{geometry_.consumers(), [&](const U32& warp) { consume(ring, warp); }},
+                   {k_.threads() / kWarpSize - geometry_.consumers(), [&](const U32& warp) { produce(ring, warp); }}});
+    return k_.finish({min(Expr::sm_count() * geometry_.residents, task_count(program_, schedule_).expr()), 1, 1},
+                     geometry_.shared_bytes);
+  }
+
+ private:
+  struct Task {
+    Position corner;
+    U32 split;
+    Range steps;
+  };
+
+  Ptr shared() { return k_.shared_memory(tile::kSwizzlePeriod); }
+
+  /// Both roles go through the block's tasks in the same order.
+  void for_each_task(const std::function<void(const Task&)>& body) {
+    const U32 per_batch = (rows_.count() * columns_.count()).at_most(kMostTileIndex);
+    const U32 tasks = (per_batch * batches_.count() * schedule_.splits).at_most(kMostTileIndex);
+    k_.loop("tasks", {k_.block(), tasks, k_.blocks()}, [&](const U32& index) {
+      const U32 tile = index / schedule_.splits, split = index % schedule_.splits;
+      const bool is_batched = !batches_.count().is(1);
+      const auto [row, column] =
+          tile::in_bands(is_batched ? tile % per_batch : Value{tile}, rows_.count(), columns_.count(), kBandTiles);
+      Task task{space_.origin(), split, tile::share_of(steps_.count(), split, schedule_.splits)};
+      rows_.place(row, task.corner);
+      columns_.place(column, task.corner);
+      if (is_batched) batches_.place(tile / per_batch, task.corner);
+      body(task);
+    });
+  }
+
+  void produce(const tile::Ring& ring, const U32& warp) {
+    if (geometry_.registers) {
+      geometry_.registers->enter_producer(k_);
+      ring.restart();
+    }
+    k_.when(warp < geometry_.ring.producers, [&] {
+      k_.phase("Producers");
+      for_each_task([&](Task task) {
+        k_.loop("steps", task.steps, [&](const U32& step) {
+          steps_.place(step, task.corner);
+          ring.fill(
+              [&](const tile::Stage& stage) { fill(stage, task.corner, warp.at_most(geometry_.ring.producers - 1)); });
+        });
+      });
+      ring.finish_filling();
+    });
+  }
+
+  void fill(const tile::Stage& stage, const Position& corner, const U32& warp) {
+    const auto by_maps = [&] {
+      stage.expect_tensors(a_.mapped_bytes() + b_.mapped_bytes(), [&] {
+        for (const BoxCopies* operand : {&a_, &b_}) operand->load_by_map(stage, corner);
+      });
+    };
+    if (geometry_.ring.bulk_copies) k_.either(warp == 0, by_maps, [&] { stage.expect_tensors(0, [] {}); });
+    for (const BoxCopies* operand : {&a_, &b_})
+      operand->load_by_lanes(stage, corner, k_.thread() % tile::kWarpgroupThreads);
+  }
+
+  void consume(const tile::Ring& ring, const U32& warp) {
+    if (geometry_.registers) {
+      geometry_.registers->enter_consumer(k_);
+      ring.restart();
+    }
+    const TileProduct product{k_, schedule_, geometry_, a_, b_, ring, warp};
+    const int threads = geometry_.consumers() * kWarpSize;
+    const tile::TileStore out{k_, kConsumersBarrier, threads, warp, geometry_.out.by_tensor_map};
+    for_each_task([&](const Task& task) {
+      k_.phase("Consumers: multiply");
+      const tile::Accumulator sums = product.multiply(task.steps);
+      k_.phase("Store the sums");
+      out.store(
+          [&] { store_sums(k_, sums, out_.matrix(shared()), geometry_.out.element); },
+          [&] { out.by_tensor_copies ? out_.store_by_map(shared(), task.corner) : store_by_lanes(task, threads); });
+    });
+    out.finish();
+  }
+
+  void store_by_lanes(const Task& task, int threads) {
+    const StagedBox staged{schedule_.rows + schedule_.columns, geometry_.out.element,
+                           [&](const Position& position) { return out_.place_of(shared(), position); }};
+    const Ptr out = space_.address(program_.output(), task.corner).at(task.split, part_bytes_);
+    store_box(space_, staged, geometry_.out.view, task.corner, out, finish_, k_.thread().at_most(threads - 1), threads);
+  }
+
+  const IndexProgram& program_;
+  const ContractionSchedule& schedule_;
+  const ContractionGeometry geometry_;
+  EntryBuilder k_;
+  TileSpace space_;
+  const TileSpace::Counter rows_, columns_, batches_, steps_;
+  const BoxCopies a_, b_, out_;
+  StoreSteps finish_;
+  U64 part_bytes_;
+};
+
+}  // namespace
+
+Launchable emit_contraction(const model::Kernel& interface, const std::string& name, const IndexProgram& program,
+                            const ContractionSchedule& schedule, const Card& card) {
+  return ContractionKernel{interface, name, program, schedule, card}.emit();
+}
+
+}  // namespace ptxgen::emitters

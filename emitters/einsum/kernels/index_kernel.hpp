@@ -1,0 +1,12 @@
+#pragma once
+
+#include "emitters/einsum/planning/index_schedule.hpp"
+#include "emitters/kit/entry.hpp"
+
+namespace ptxgen::emitters {
+
+/// The kernel of a simplified program. Its grid is empty where `enabled`, a truth value, is 0.
+Launchable emit_index_program(const model::Kernel& interface, const std::string& name, const IndexProgram& program,
+                              const IndexSchedule& schedule, const model::Expr& enabled, const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,162 @@
+#include "emitters/einsum/kernels/tile_product.hpp"
+
+#include <algorithm>
+
+#include "emitters/kit/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using tile::kMmaRows;
+using tile::kWarpgroupRows;
+using tile::kWarpgroupWarps;
+using Values = std::vector<Value>;
+
+/// What the loop over a stage takes at a time with the other atoms, which would be long if it were unrolled.
+constexpr int kRolledDepth = 8;
+
+/// The `count` rows or columns of lane `lane` of `lanes`, which take runs of `run` in turn.
+std::vector<U32> dealt(const U32& first, int count, const U32& lane, int lanes, int run) {
+  std::vector<U32> own(count);
+  for (int i = 0; i < count; ++i) own[i] = first + lane * run + (i / run * lanes * run + i % run);
+  return own;
+}
+
+/// One load fetches a lane's neighbours along the panels' rows.
+int run_for(const PanelBox& box, int count) {
+  return box.transposed ? Size{count}.alignment(tile::Panels::kChunkBytes / box.view.element_bytes) : 1;
+}
+
+/// By line, `count` values from `depth` on.
+Values load_lines(model::Element element, const tile::SharedTile& matrix, const std::vector<U32>& lines,
+                  const U32& depth, int count) {
+  std::vector<Ptr> places;
+  for (const U32& line : lines) {
+    for (int i = 0; i < count; ++i) places.push_back(matrix.at(line, depth + i));
+  }
+  return load_scalars(element, places, true);
+}
+
+tile::Accumulator places_of(const ContractionSchedule& schedule, const ContractionGeometry& geometry, const U32& warp,
+                            const U32& lane) {
+  const int height = volume(schedule.rows) / geometry.row_warps,
+            width = volume(schedule.columns) / geometry.column_warps;
+  const U32 first_column = warp / geometry.row_warps * width;
+  U32 first_row = warp % geometry.row_warps * height;
+  if (schedule.atom == Atom::Lane) {
+    const tile::MmaLane own{lane};
+    const int rows = height / 8, columns = width / tile::kQuadSize;
+    return {dealt(first_row, rows, own.quad, 8, run_for(geometry.a, rows)),
+            dealt(first_column, columns, own.member, tile::kQuadSize, run_for(geometry.b, columns))};
+  }
+  const bool by_warpgroups = schedule.atom == Atom::Warpgroup;
+  if (by_warpgroups)
+    first_row = warp / kWarpgroupWarps * (height * kWarpgroupWarps) + warp % kWarpgroupWarps * kMmaRows;
+  std::vector<U32> first_rows(height / kMmaRows);
+  for (int i = 0; i < std::ssize(first_rows); ++i)
+    first_rows[i] = first_row + i * (by_warpgroups ? kWarpgroupRows : kMmaRows);
+  return {lane, first_rows, first_column, width};
+}
+
+}  // namespace
+
+TileProduct::TileProduct(Kernel& k, const ContractionSchedule& schedule, const ContractionGeometry& geometry,
+                         const BoxCopies& a, const BoxCopies& b, const tile::Ring& ring, const U32& warp)
+    : k_(k),
+      schedule_(schedule),
+      geometry_(geometry),
+      a_(a),
+      b_(b),
+      ring_(ring),
+      warp_(warp),
+      zero_(Value::from_bits(register_type(geometry.a.element), 0)),
+      places_(places_of(schedule, geometry, warp, k.lane())) {}
+
+tile::Accumulator TileProduct::multiply(const Range& steps) const {
+  return places_.with(tile::sum_in_runs(k_, steps, geometry_.run_steps, places_.values().size(), zero_,
+                                        [&](const Range& run) { return multiply_run(run); }));
+}
+
+Values TileProduct::multiply_run(const Range& steps) const {
+  const RunningSums running{k_, places_.values().size(), zero_};
+  if (schedule_.atom == Atom::Warpgroup) {
+    by_warpgroups(steps, running);
+    return running.get();
+  }
+  const int depth = volume(schedule_.depth);
+  k_.loop("steps", steps, [&](const U32&) {
+    ring_.drain([&](const Ptr& stage) {
+      const Matrix a = a_.matrix(stage), b = b_.matrix(stage);
+      k_.loop("depth", {0, depth, schedule_.atom == Atom::Warp ? depth : kRolledDepth}, [&](const U32& first) {
+        Sums sums = places_.with(running.get());
+        if (schedule_.atom == Atom::Warp) by_warps(a, b, sums);
+        if (schedule_.atom == Atom::Double) by_doubles(a, b, first, sums);
+        if (schedule_.atom == Atom::Lane) by_lanes(a, b, first, sums);
+        running.set(sums.values());
+      });
+    });
+  });
+  return running.get();
+}
+
+void TileProduct::by_warpgroups(const Range& steps, const RunningSums& sums) const {
+  const auto fragments = sums.variables(places_.first_rows().size());
+  tile::WarpgroupProduct product{k_, {&ring_}};
+  product.loop(steps, [&](const U32&) {
+    const Ptr stage = product.take()[0];
+    const Matrix a =
+        a_.matrix(stage).below(warp_ / kWarpgroupWarps, static_cast<int>(fragments.size()) * kWarpgroupRows);
+    product.overlap([&] {
+      product.add(fragments, half_type(geometry_.a.element), a, kWarpgroupRows, b_.matrix(stage),
+                  {0, volume(schedule_.depth)});
+    });
+  });
+}
+
+void TileProduct::by_warps(const Matrix& a, const Matrix& b, Sums& sums) const {
+  for (int depth = 0; depth < volume(schedule_.depth); depth += tile::kMmaDepth) {
+    const auto of_a = [&](std::size_t fragment) {
+      const Words pairs = tile::load_matrices(a.square(sums.first_rows()[fragment], depth, k_.lane()), a.transposed);
+      return std::vector{tile::FragmentA{pairs[0], pairs[1], pairs[2], pairs[3]}};
+    };
+    add_warp_product(sums, half_type(geometry_.a.element), of_a, b, depth);
+  }
+}
+
+void TileProduct::by_doubles(const Matrix& a, const Matrix& b, const U32& depth, Sums& sums) const {
+  // The order of a sum is free, so a lane takes neighbouring depths for two MMAs.
+  const tile::MmaLane lane{k_.lane()};
+  const U32 own = depth + lane.member * 2;
+  const int mmas = static_cast<int>(sums.columns().size()) / 2;
+  const Values of_a = load_lines(model::Element::F64, a, sums.rows(), own, 2);
+  const Values of_b = load_lines(model::Element::F64, b, dealt(sums.first_column(), mmas, lane.quad, 8, 1), own, 2);
+  for (const int turn : {0, 1}) {
+    for (std::size_t fragment = 0; fragment < sums.first_rows().size(); ++fragment) {
+      for (int i = 0; i < mmas; ++i) {
+        sums.update(fragment, i, [&](const tile::FragmentC& c) {
+          return tile::multiply_doubles({of_a[4 * fragment + turn], of_a[4 * fragment + 2 + turn]}, of_b[2 * i + turn],
+                                        c);
+        });
+      }
+    }
+  }
+}
+
+void TileProduct::by_lanes(const Matrix& a, const Matrix& b, const U32& depth, Sums& sums) const {
+  const int together = std::min(tile::Panels::kChunkBytes / a.element_bytes, 4);
+  for (int first = 0; first < kRolledDepth; first += together) {
+    const Values of_a = load_lines(geometry_.a.element, a, sums.rows(), depth + first, together);
+    const Values of_b = load_lines(geometry_.b.element, b, sums.columns(), depth + first, together);
+    sums = sums.map([&](const Sums::Sum& own) {
+      Value sum = own.value;
+      for (int i = 0; i < together; ++i) {
+        const Value &left = of_a[own.own_row * together + i], &right = of_b[own.own_column * together + i];
+        sum = is_float(sum.type()) ? fma(left, right, sum) : sum + left * right;
+      }
+      return sum;
+    });
+  }
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,60 @@
+// An index program as a tiled kernel sees it: the corners of its tiles, and the addresses within them.
+#pragma once
+
+#include "emitters/einsum/kernels/box_walk.hpp"
+#include "emitters/einsum/kernels/index_space.hpp"
+
+namespace ptxgen::emitters {
+
+/// Coordinates and counts of tiles have 32 bits and stay within this. Addresses have 64.
+inline constexpr std::int64_t kMostTileIndex = 1 << 30;
+
+class TileSpace {
+ public:
+  /// Numbers the tiles along some axes, the first fastest.
+  class Counter {
+   public:
+    const dsl::U32& count() const { return count_; }
+
+    /// Sets these axes' coordinates to the corner of tile `index`.
+    void place(const dsl::U32& index, Position& corner) const;
+
+   private:
+    friend class TileSpace;
+
+    struct Digit {
+      Side side;
+      dsl::U32 count;
+      dsl::U64 reciprocal;
+    };
+
+    std::vector<Digit> digits_;
+    dsl::U32 count_;
+  };
+
+  TileSpace(EntryBuilder& k, const IndexProgram& program);
+
+  const IndexProgram& program() const { return program_; }
+  Position origin() const { return Position(program_.axes()); }
+
+  /// `name` begins the names of its parameters.
+  Counter counter(const std::string& name, const Box& sides);
+
+  dsl::Ptr address(int tensor, const Position& position) const { return moved(tensor, bases_[tensor], position); }
+  dsl::Ptr moved(int tensor, dsl::Ptr from, const Position& by) const;
+
+  /// Whether the point `within` the box at `corner` lies within the axes.
+  dsl::Pred is_inside(const Box& box, const Position& corner, const Position& within) const;
+
+  /// How much of the axis there is from `corner` on.
+  dsl::U32 rest_of(int axis, const Position& corner) const { return extents_[axis] - corner[axis]; }
+
+ private:
+  const IndexProgram& program_;
+  std::vector<dsl::Ptr> bases_;
+  IndexSizes counts_;
+  std::vector<dsl::U32> extents_;
+  std::vector<std::vector<dsl::U64>> strides_;  ///< In bytes, by tensor and by axis.
+};
+
+}  // namespace ptxgen::emitters

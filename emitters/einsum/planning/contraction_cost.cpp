@@ -1,0 +1,111 @@
+#include "emitters/einsum/planning/contraction_cost.hpp"
+
+#include <algorithm>
+
+#include "emitters/einsum/planning/memory_units.hpp"
+#include "emitters/einsum/planning/penalties.hpp"
+#include "emitters/kit/overlap.hpp"
+#include "emitters/kit/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+constexpr double kSharedBytesPerCycle = 128;
+/// In cycles: a turn of the ring, a load that misses L1, and the barriers around a tile's stores.
+constexpr double kStepCycles = 90, kLatencyCycles = 1100, kTileCycles = 600;
+
+/// For one step. Each atom is bound by its products, or by reading its operands from shared memory.
+double multiply_cycles(const Card& card, const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
+  const double rows = volume(schedule.rows), columns = volume(schedule.columns), depth = volume(schedule.depth);
+  const double products = rows * columns * depth;
+  if (schedule.atom == Atom::Warpgroup) {
+    const double bytes = geometry.a.panels.bytes() + geometry.b.panels.bytes() * rows / tile::kWarpgroupRows;
+    return std::max(products / card.rates.warpgroup_products, bytes / kSharedBytesPerCycle);
+  }
+  const double bytes =
+      geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
+  // Four warps have nobody to cover their waits.
+  const double waits = geometry.consumers() * geometry.residents > tile::kWarpgroupWarps ? 1.1 : 1.4;
+  if (schedule.atom == Atom::Lane) {
+    const int size = geometry.a.view.element_bytes, unpacking = size < 4 ? 8 / size : 1;
+    return waits * (products / lane_products(card.rates, sum_element(geometry.a.element)) +
+                    bytes * unpacking / kSharedBytesPerCycle);
+  }
+  const double rate = schedule.atom == Atom::Warp ? card.rates.warp_products : card.rates.double_products;
+  return waits * overlapped(products / rate, 1.5 * bytes / kSharedBytesPerCycle);
+}
+
+double copy_cycles(const IndexProgram& program, const PanelBox& box) {
+  if (box.by_tensor_map) return 40.0 * box.copies() + 1.3 * box.panels.rows * box.panels.count();
+  const BoxView& view = box.view;
+  const double instructions = static_cast<double>(view.vectors()) / dsl::kWarpSize;
+  // Only whole pieces bypass L1, which is slow to take in short runs. Those make one request for each row of a panel.
+  const bool bypasses = view.vector_bytes() == tile::Stage::kPieceBytes;
+  const Size row_bytes = volume(clipped(program, {box.along.front()})) * view.element_bytes;
+  const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : kLineBytes);
+  const double requests = std::clamp(32.0 * view.vector_bytes() / request_bytes, 1.0, 32.0);
+  return instructions * (2.5 + requests * (bypasses ? 1.9 : 5)) + (view.vector_bytes() < 4 ? kLatencyCycles : 0);
+}
+
+double store_cycles(const Card& card, const ContractionSchedule& schedule, const PanelBox& out) {
+  const double staging = 2 * out.panels.bytes() / kSharedBytesPerCycle;
+  if (out.by_tensor_map) return staging;
+  const BoxView& view = out.view;
+  const bool is_gathered =
+      view.strands.front().size() > 1 || view.strands.front().front().axis != out.along.front().axis;
+  const double conflicts = std::clamp(view.run_bytes / view.vector_bytes(), 1, 8);
+  const double reads = is_gathered ? view.vector * conflicts : view.vector_bytes() / 4.0;
+  const double bytes =
+      view.vectors() * view.vector_bytes() * (1.0 + static_cast<double>(schedule.contraction.factors.size()));
+  return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
+         bytes * view.write_penalty() / card.rates.sm_bytes * card.rates.cycles;
+}
+
+/// Of the boxes that cover these axes.
+double box_count(const IndexProgram& program, const std::vector<int>& axes, const Box& box) {
+  double count = 1;
+  for (const int axis : axes) count *= std::ceil(program.axis(axis).extent.typical() / length_along(box, axis));
+  return count;
+}
+
+}  // namespace
+
+double lane_products(const Rates& rates, model::Element sum) {
+  if (sum == model::Element::F32) return rates.lane_products;
+  return rates.lane_products / (sum == model::Element::I64 || sum == model::Element::U64 ? 8 : 2);
+}
+
+double microseconds(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
+                    const ContractionGeometry& geometry) {
+  const Contraction& roles = schedule.contraction;
+  const double row_tiles = box_count(program, roles.rows, schedule.rows),
+               column_tiles = box_count(program, roles.columns, schedule.columns);
+  const double tasks = row_tiles * column_tiles * box_count(program, roles.batch, {}) * schedule.splits;
+  const double steps = std::ceil(box_count(program, roles.depth, schedule.depth) / schedule.splits);
+
+  const double a_bytes = typical_bytes(program, roles.a) * read_penalty(geometry.a.view.run_bytes);
+  const double b_bytes = typical_bytes(program, roles.b) * read_penalty(geometry.b.view.run_bytes);
+  double other_bytes = typical_bytes(program, program.output()) * schedule.splits * geometry.out.view.write_penalty();
+  for (const int factor : roles.factors) other_bytes += typical_bytes(program, factor);
+  // All splits of a tile run at once, so a later wave finds nothing of the operand that it shares with them in L2.
+  const double waves = std::ceil(tasks / card.sms / geometry.residents);
+  const double rereads = schedule.splits == 1 ? 0 : std::min(waves, row_tiles * column_tiles) - 1;
+  const double memory =
+      (a_bytes + b_bytes + rereads * std::min(a_bytes, b_bytes) + other_bytes) / card.rates.memory_bytes;
+  const double cached_bytes = a_bytes * column_tiles + b_bytes * row_tiles;
+
+  // Producers fill the ring while consumers store a tile. Only the stages that no consumer holds are under way.
+  const double transfer = cached_bytes / tasks / steps / card.rates.sm_bytes * card.rates.cycles;
+  const double fill = std::max({copy_cycles(program, geometry.a) + copy_cycles(program, geometry.b), transfer,
+                                (kLatencyCycles + transfer) / (geometry.ring.stages - 1) / geometry.residents});
+  const double waits = steps * kStepCycles + kTileCycles + (roles.factors.empty() ? 0 : kLatencyCycles);
+  const double work = steps * multiply_cycles(card, schedule, geometry) + store_cycles(card, schedule, geometry.out) +
+                      waits / geometry.residents;
+  const double blocks = std::ceil(tasks / card.sms) * overlapped(work, steps * fill) / card.rates.cycles;
+  const double ends =
+      (kLatencyCycles + geometry.ring.stage_bytes / 50.0 + geometry.out.panels.bytes() / 50.0) / card.rates.cycles;
+  return card.rates.launch_microseconds + ends +
+         overlapped(blocks, std::max(memory, (cached_bytes + other_bytes) / card.rates.cache_bytes));
+}
+
+}  // namespace ptxgen::emitters

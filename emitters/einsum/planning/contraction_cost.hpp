@@ -1,0 +1,14 @@
+#pragma once
+
+#include "emitters/einsum/planning/contraction_schedule.hpp"
+
+namespace ptxgen::emitters {
+
+/// What a multiprocessor adds in a cycle without its tensor cores.
+double lane_products(const Rates& rates, model::Element sum);
+
+/// At the typical sizes, and without the step that adds up splits.
+double microseconds(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
+                    const ContractionGeometry& geometry);
+
+}  // namespace ptxgen::emitters

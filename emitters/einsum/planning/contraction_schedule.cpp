@@ -1,0 +1,272 @@
+#include "emitters/einsum/planning/contraction_schedule.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "emitters/einsum/planning/memory_units.hpp"
+#include "emitters/kit/card.hpp"
+#include "emitters/kit/scalars.hpp"
+#include "ir/tile/running_sums.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using tile::Panels;
+
+constexpr int kMostStages = 8, kMostConsumers = 8;
+constexpr int kLongestBoxSide = 256;
+constexpr std::int64_t kMapStrideLimit = std::int64_t{1} << 40;
+/// Of one operand in a stage, for each producer thread. They are unrolled.
+constexpr int kMostCopies = 64;
+
+bool multiplies_16_bits(Atom atom) { return atom == Atom::Warpgroup || atom == Atom::Warp; }
+
+bool starts_in_a_row(const IndexProgram& program, int tensor, const Box& box) {
+  return program.stride(tensor, box.front().axis) == 1;
+}
+
+bool fits_tensor_map(const IndexProgram& program, int tensor, const PanelBox& box) {
+  const int size = program.element_bytes(tensor);
+  const std::vector<int> axes = axes_of(program, tensor);
+  const auto is_addressable = [&](int axis) {
+    const Size& stride = program.stride(tensor, axis);
+    return axis == box.along.front().axis ||
+           (!stride.may_be_negative() && stride.alignment(model::kTensorAlignment) * size >= model::kTensorAlignment &&
+            stride.typical() * size < kMapStrideLimit);
+  };
+  const auto is_mapped = [&](const Side& side) {
+    return program.stride(tensor, side.axis) != 0 && (side == box.along.front() || side.length <= kLongestBoxSide);
+  };
+  return starts_in_a_row(program, tensor, box.along) &&
+         program.tensors[tensor].alignment() == model::kTensorAlignment && axes.size() <= model::kMaxTensorRank &&
+         std::ranges::all_of(axes, is_addressable) && std::ranges::all_of(box.along + box.across, is_mapped);
+}
+
+/// A tensor copy moves a row of a panel at a time. Lanes are faster with short rows, or with many small copies.
+void prefer_tensor_map(const IndexProgram& program, int tensor, PanelBox& box) {
+  constexpr int kGoodRowBytes = 64, kLeastCopyBytes = 4096;
+  const int size = program.element_bytes(tensor);
+  PanelBox mapped = box;
+  mapped.panels.width = Panels::width_for(box.along.front().length * size);
+  const double row_bytes =
+      std::min<double>(mapped.panels.width, program.axis(box.along.front().axis).extent.typical() * size);
+  mapped.by_tensor_map = row_bytes >= std::clamp(box.view.run_bytes, kSectorBytes, kGoodRowBytes) &&
+                         (mapped.copies() == 1 || mapped.panels.pitch() >= kLeastCopyBytes) &&
+                         fits_tensor_map(program, tensor, box);
+  if (mapped.by_tensor_map) box = std::move(mapped);
+}
+
+PanelBox panel_box(Element element, const Box& rows, const Box& columns, bool transposed) {
+  PanelBox box{transposed ? rows : columns, transposed ? columns : rows, transposed, {}, element};
+  const int row_bytes = volume(box.along) * info(element).block_bytes;
+  box.panels = {volume(box.across), row_bytes, Panels::width_for(row_bytes)};
+  return box;
+}
+
+PanelBox operand_box(const IndexProgram& program, int tensor, const Box& own, const Box& depth, bool has_maps) {
+  const bool transposed = starts_in_a_row(program, tensor, own) && !starts_in_a_row(program, tensor, depth);
+  PanelBox box = panel_box(program.tensors[tensor].element, own, depth, transposed);
+  box.view = {program, tensor, box.along + box.across, BoxView::Use::Staging};
+  if (has_maps) prefer_tensor_map(program, tensor, box);
+  return box;
+}
+
+PanelBox output_box(const IndexProgram& program, const ContractionSchedule& schedule, bool has_maps) {
+  const int output = program.output();
+  const bool is_final = schedule.contraction.factors.empty() && !program.continues;
+  const Element element = program.tensors[output].element;
+  PanelBox box = panel_box(is_final ? element : sum_element(element), schedule.rows, schedule.columns,
+                           starts_in_a_row(program, output, schedule.rows));
+  box.view = {program, output, clipped(program, box.along + box.across), BoxView::Use::Registers};
+  // A tensor store writes the whole of a row's last 16 bytes.
+  const Size row_bytes = program.axis(box.along.front().axis).extent * program.element_bytes(output);
+  if (has_maps && is_final && schedule.splits == 1 && row_bytes.alignment(Panels::kChunkBytes) == Panels::kChunkBytes) {
+    prefer_tensor_map(program, output, box);
+  }
+  return box;
+}
+
+/// As many warps as the tile has room for, each with the part for which its lanes read the least.
+bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geometry) {
+  const int rows = volume(schedule.rows), columns = volume(schedule.columns);
+  if (schedule.atom == Atom::Warpgroup) {
+    geometry.row_warps = rows % (2 * tile::kWarpgroupRows) == 0 ? kMostConsumers : tile::kWarpgroupWarps;
+    return rows % tile::kWarpgroupRows == 0 && columns <= 256;
+  }
+  const int least_rows = schedule.atom == Atom::Lane ? 8 : tile::kMmaRows;
+  for (const int warps : {kMostConsumers, tile::kWarpgroupWarps}) {
+    int best = INT32_MAX;
+    for (int down = warps; down >= 1; down /= 2) {
+      const int across = warps / down,
+                perimeter = rows / down + columns / across * (schedule.atom == Atom::Lane ? 2 : 1);
+      if (rows % (down * least_rows) != 0 || columns % (across * tile::kMmaColumns) != 0 || perimeter >= best) continue;
+      std::tie(best, geometry.row_warps, geometry.column_warps) = std::tuple{perimeter, down, across};
+    }
+    if (best != INT32_MAX) return true;
+  }
+  return false;
+}
+
+/// Even if every addition rounds the same way, a run of terms must stay well within the bound on accuracy.
+void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule, ContractionGeometry& geometry) {
+  const Element sum = sum_element(geometry.a.element);
+  if (sum != Element::F32 && sum != Element::F64) return;
+  const bool on_tensor_cores = multiplies_16_bits(schedule.atom);
+  const int run_on_tensor_cores = schedule.atom == Atom::Warpgroup ? tile::kMostWarpgroupTerms : tile::kMostWarpTerms;
+  const std::int64_t run_of_floats = sum == Element::F32 ? 2048 : 8192,
+                     run = on_tensor_cores ? run_on_tensor_cores : run_of_floats;
+  const auto most = static_cast<double>(run * schedule.splits);
+  const Size terms = points(program.summed);
+  if (terms.max() <= most) return;
+  // A second set of sums would halve the tiles of tensor cores, for sizes that are unlikely.
+  if (on_tensor_cores && 4 * terms.typical() <= most) {
+    geometry.most_terms = run * schedule.splits;
+  } else {
+    geometry.run_steps = static_cast<int>(run) / volume(schedule.depth);
+  }
+}
+
+/// A consumer's, or more than there are if it has too many sums for any.
+int registers_needed(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
+  constexpr int kMostSums = 128, kForAddresses = 36;
+  const int words = std::max(info(sum_element(geometry.a.element)).block_bytes / 4, 1);
+  const int rows = volume(schedule.rows) / geometry.row_warps,
+            columns = volume(schedule.columns) / geometry.column_warps;
+  const int sums = rows * columns / dsl::kWarpSize * words;
+  const bool long_products = words == 2 && geometry.a.element != Element::F64;
+  int fragments = (rows + columns) / 4 * words;
+  if (schedule.atom == Atom::Warpgroup) fragments = 0;
+  if (schedule.atom == Atom::Lane) fragments = (rows / 8 + columns / 4) * (long_products ? 8 : 4);
+  if (sums > kMostSums) return INT32_MAX;
+  return sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
+}
+
+/// A producer keeps the addresses of its copies in registers.
+int producer_registers(const ContractionGeometry& geometry) {
+  constexpr int kFewCopies = 16;
+  int vectors = 0;
+  for (const PanelBox* box : {&geometry.a, &geometry.b}) vectors += box->by_tensor_map ? 0 : box->view.vectors();
+  if (vectors == 0) return 40;
+  return vectors <= kFewCopies * tile::kWarpgroupThreads ? 72 : 104;
+}
+
+bool fit_registers(int needed, const ptx::Target& target, ContractionGeometry& geometry) {
+  const int for_producers = producer_registers(geometry);
+  const int available =
+      tile::registers_available((geometry.consumers() + geometry.ring.producers) * geometry.residents);
+  if (available >= std::max(needed, for_producers)) return true;
+  if (!target.has(ptx::Feature::RegisterSplit) || geometry.consumers() != kMostConsumers || geometry.residents > 1)
+    return false;
+  geometry.registers.emplace(tile::registers_available(kMostConsumers + tile::kWarpgroupWarps), 2, for_producers);
+  return needed <= geometry.registers->consumer;
+}
+
+bool plan_stage(ContractionGeometry& geometry) {
+  tile::RingShape& ring = geometry.ring;
+  tile::Allocator stage;
+  for (PanelBox* box : {&geometry.a, &geometry.b}) {
+    box->region = stage.allocate(box->panels.bytes(), tile::kSwizzlePeriod);
+    ring.bulk_copies |= box->by_tensor_map;
+    if (box->by_tensor_map) continue;
+    (box->view.vector_bytes() >= 4 ? ring.lane_copies : ring.lane_stores) = true;
+    ring.producers = tile::kWarpgroupWarps;
+    if (box->view.vectors() > kMostCopies * tile::kWarpgroupThreads) return false;
+  }
+  ring.lanes_fill_tiles = ring.lane_copies || ring.lane_stores;
+  ring.stage_bytes = stage.bytes(tile::kSwizzlePeriod);
+  ring.consumers = geometry.consumers();
+  return true;
+}
+
+bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
+  tile::Allocator block;
+  geometry.out.region = block.allocate(geometry.out.panels.bytes());
+  const int room = tile::shared_bytes_available(target, geometry.residents) - block.bytes(tile::kSwizzlePeriod);
+  tile::RingShape& ring = geometry.ring;
+  ring.in_flight = ring.stages = std::min(room / (ring.stage_bytes + 2 * tile::kBarrierBytes), kMostStages);
+  if (ring.stages < (geometry.residents > 1 ? 3 : 2)) return false;
+  geometry.ring_region = block.allocate(ring.bytes(), tile::kSwizzlePeriod);
+  geometry.shared_bytes = block.bytes();
+  return true;
+}
+
+}  // namespace
+
+std::optional<Atom> atom_for(Element a, Element b, const ptx::Target& target) {
+  if (!target.has(ptx::Feature::AsyncCopies)) return std::nullopt;
+  if (a == b && sum_element(a) != a) return target.has(ptx::Feature::WarpgroupMma) ? Atom::Warpgroup : Atom::Warp;
+  return a == Element::F64 && ptx::find_form(tile::kDoubleMma)->is_on(target) ? Atom::Double : Atom::Lane;
+}
+
+std::string to_string(const ContractionSchedule& schedule) {
+  constexpr std::array kAtoms{"wgmma", "mma", "mma_f64", "fma"};
+  return fmt::format("contraction atom={} rows=in{}[{}] columns=in{}[{}] depth=[{}] splits={}",
+                     kAtoms.at(static_cast<std::size_t>(schedule.atom)), schedule.contraction.a,
+                     to_string(schedule.rows), schedule.contraction.b, to_string(schedule.columns),
+                     to_string(schedule.depth), schedule.splits);
+}
+
+int PanelBox::copies() const {
+  return along.front().length * info(element).block_bytes == panels.width ? 1 : panels.count();
+}
+
+std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, const ContractionSchedule& schedule,
+                                               const Card& card) {
+  const bool has_maps = card.target.has(ptx::Feature::TensorCopies);
+  ContractionGeometry geometry{operand_box(program, schedule.contraction.a, schedule.rows, schedule.depth, has_maps),
+                               operand_box(program, schedule.contraction.b, schedule.columns, schedule.depth, has_maps),
+                               output_box(program, schedule, has_maps)};
+  for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
+    if (box->panels.width < Panels::kChunkBytes || box->panels.rows % 8 != 0) return std::nullopt;
+  }
+  if (volume(schedule.depth) % (multiplies_16_bits(schedule.atom) ? 16 : 8) != 0) return std::nullopt;
+  limit_runs(program, schedule, geometry);
+  if (!arrange_warps(schedule, geometry) || !plan_stage(geometry)) return std::nullopt;
+
+  // Where tiles are small and many, blocks share a multiprocessor, and one multiplies while another stores.
+  const double tiles = typical_bytes(program, program.output()) / geometry.out.view.element_bytes /
+                       volume(schedule.rows) / volume(schedule.columns);
+  const int needed = registers_needed(schedule, geometry);
+  for (geometry.residents = static_cast<int>(std::clamp(tiles / card.sms / 4, 1.0, 4.0)); geometry.residents > 0;
+       --geometry.residents) {
+    if (fit_memory(card.target, geometry) && fit_registers(needed, card.target, geometry)) return geometry;
+  }
+  return std::nullopt;
+}
+
+Box tile_order(const IndexProgram& program, const std::vector<int>& axes, const Box& box) {
+  Box sides(axes.size());
+  std::ranges::transform(axes, sides.begin(), [&](int axis) { return Side{axis, length_along(box, axis)}; });
+  std::ranges::sort(sides, {}, [&](const Side& side) {
+    double nearest = 1e300;
+    for (const Size& stride : program.axis(side.axis).strides) {
+      if (stride != 0) nearest = std::min(nearest, stride.typical() * side.length);
+    }
+    return std::pair{nearest, side.axis};
+  });
+  return sides;
+}
+
+Size task_count(const IndexProgram& program, const ContractionSchedule& schedule) {
+  const Contraction& roles = schedule.contraction;
+  return tile_count(program, tile_order(program, roles.rows, schedule.rows) +
+                                 tile_order(program, roles.columns, schedule.columns) +
+                                 tile_order(program, roles.batch, {})) *
+         schedule.splits;
+}
+
+std::vector<model::Expr> stride_conditions(const IndexProgram& program, const ContractionGeometry& geometry) {
+  std::vector<model::Expr> conditions;
+  for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
+    for (int axis = 0; box->by_tensor_map && axis < program.axes(); ++axis) {
+      const Size bytes = program.stride(box->view.tensor, axis) * box->view.element_bytes;
+      if (bytes.max() >= kMapStrideLimit) conditions.push_back(at_most(bytes.expr(), kMapStrideLimit - 1));
+    }
+  }
+  return conditions;
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,83 @@
+// How a contraction is spread over the GPU.
+//
+// Persistent blocks go through tiles of the output. Producer warps fill a ring with boxes of both operands, in panels
+// that run along whichever axis the operand has in a row. Consumer warps multiply them, put the sums into shared
+// memory, and store them from there in the output's order.
+#pragma once
+
+#include "emitters/einsum/planning/box.hpp"
+#include "emitters/einsum/planning/contraction.hpp"
+#include "emitters/kit/card.hpp"
+#include "ir/tile/ring.hpp"
+#include "ir/tile/shared_tile.hpp"
+#include "ir/tile/warpgroup.hpp"
+
+namespace ptxgen::emitters {
+
+enum class Atom : std::uint8_t {
+  Warpgroup,  ///< wgmma on f16 or bf16.
+  Warp,       ///< mma.sync on f16 or bf16.
+  Double,     ///< mma.sync on f64.
+  Lane,       ///< Each thread's own multiply and add, on any types.
+};
+
+/// The fastest that the target has for these types; nothing if it cannot run a ring.
+std::optional<Atom> atom_for(model::Element a, model::Element b, const ptx::Target& target);
+
+struct ContractionSchedule {
+  Contraction contraction;
+  Atom atom = Atom::Lane;
+  Box rows, columns, depth;
+  /// Above 1, blocks share each sum. The output then has one more axis, outside the others, as for an IndexSchedule.
+  int splits = 1;
+  double microseconds = 0;
+};
+
+std::string to_string(const ContractionSchedule& schedule);
+
+/// One tensor's box in shared memory, as a matrix whose rows are the schedule's rows or columns.
+struct PanelBox {
+  Box along, across;  ///< The sides that make a row of the panels, and those that count the rows.
+  bool transposed = false;
+  tile::Panels panels;
+  model::Element element = model::Element::F32;
+  BoxView view;
+  bool by_tensor_map = false;
+  tile::Region region;  ///< Within a stage; for the output, within the block's memory.
+
+  /// A tensor copy takes in the whole box, unless its first side is cut into several panels.
+  int copies() const;
+};
+
+/// What follows from a schedule.
+struct ContractionGeometry {
+  PanelBox a, b, out;
+  int row_warps = 1, column_warps = 1;
+  int residents = 1;  ///< Blocks on a multiprocessor.
+  /// A sum has so many terms that they are added in runs of this many steps, and then those; or 0.
+  int run_steps = 0;
+  /// The most terms for which the sums keep their accuracy, if a launch could have more.
+  std::optional<std::int64_t> most_terms;
+  tile::RingShape ring;
+  tile::Region ring_region;
+  std::optional<tile::RegisterSplit> registers;
+  int shared_bytes = 0;
+
+  int consumers() const { return row_warps * column_warps; }
+  int threads() const { return (consumers() + (registers ? tile::kWarpgroupWarps : ring.producers)) * dsl::kWarpSize; }
+};
+
+/// Nothing if the schedule is not legal.
+std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, const ContractionSchedule& schedule,
+                                               const Card& card);
+
+/// Every axis of one role, in the order in which tiles take them: first those that part neighbouring bytes.
+Box tile_order(const IndexProgram& program, const std::vector<int>& axes, const Box& box);
+
+/// The tiles of the output, times the splits.
+Size task_count(const IndexProgram& program, const ContractionSchedule& schedule);
+
+/// Truth values that must hold at launch, beyond those for every tiled kernel. They use no extent of a single axis.
+std::vector<model::Expr> stride_conditions(const IndexProgram& program, const ContractionGeometry& geometry);
+
+}  // namespace ptxgen::emitters

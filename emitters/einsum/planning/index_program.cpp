@@ -1,0 +1,106 @@
+#include "emitters/einsum/planning/index_program.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ptxgen::emitters {
+namespace {
+
+bool continues(const IndexAxis& inner, const IndexAxis& outer) {
+  return std::ranges::equal(inner.strides, outer.strides, [&](const Size& low, const Size& high) {
+    return low.typical() * inner.extent.typical() < 2 * high.typical() + 1 && low * inner.extent == high;
+  });
+}
+
+bool fuse_one_pair(std::vector<IndexAxis>& axes) {
+  for (IndexAxis& inner : axes) {
+    const auto outer =
+        std::ranges::find_if(axes, [&](const IndexAxis& axis) { return &axis != &inner && continues(inner, axis); });
+    if (outer == axes.end()) continue;
+    inner.extent = inner.extent * outer->extent;
+    axes.erase(outer);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+model::Argument TensorPlace::argument() const {
+  if (operand == kWorkspace) return {model::Argument::Kind::Workspace, 0, offset.expr()};
+  return {model::Argument::Kind::Operand, operand, offset.expr()};
+}
+
+std::string IndexProgram::name_of(int tensor) const {
+  if (tensor < inputs) return "in" + std::to_string(tensor);
+  return tensor == output() ? "out" : "carry";
+}
+
+std::vector<int> axes_of(const IndexProgram& program, int tensor) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < program.axes(); ++axis) {
+    if (program.stride(tensor, axis) != 0) axes.push_back(axis);
+  }
+  std::ranges::sort(axes, {}, [&](int axis) { return std::pair{program.stride(tensor, axis).typical(), axis}; });
+  return axes;
+}
+
+double typical_bytes(const IndexProgram& program, int tensor) {
+  double bytes = program.element_bytes(tensor);
+  for (int axis = 0; axis < program.axes(); ++axis) {
+    if (program.stride(tensor, axis) != 0) bytes *= program.axis(axis).extent.typical();
+  }
+  return bytes;
+}
+
+Size points(const std::vector<IndexAxis>& axes) {
+  if (std::ranges::count(axes, Size{0}, &IndexAxis::extent) != 0) return 0;
+  Size product = 1;
+  for (const IndexAxis& axis : axes) product = product * axis.extent;
+  return product;
+}
+
+double scatter(const IndexProgram& program, const IndexAxis& axis) {
+  constexpr double kTransactionBytes = 64, kStoreWeight = 2;
+  // An input is read at every point, and the output written once for each sum.
+  const double output_weight = kStoreWeight / std::max(points(program.summed).typical(), 1.0);
+  double total = 0;
+  for (int tensor = 0; tensor <= program.output(); ++tensor) {
+    const double bytes = axis.strides[tensor].typical() * program.element_bytes(tensor);
+    // Past a transaction, nearer still means a likelier hit in some cache.
+    total +=
+        (tensor == program.output() ? output_weight : 1) * (std::min(bytes, kTransactionBytes) + bytes / (bytes + 1e6));
+  }
+  return total;
+}
+
+IndexProgram simplified(IndexProgram program) {
+  for (std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
+    std::erase_if(*axes, [](const IndexAxis& axis) { return axis.extent == 1; });
+    if (points(*axes) == 0) *axes = {{0, std::vector<Size>(program.tensors.size())}};
+    while (fuse_one_pair(*axes)) {
+    }
+  }
+  for (std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
+    std::multimap<double, IndexAxis> by_scatter;
+    for (const IndexAxis& axis : *axes) by_scatter.emplace(scatter(program, axis), axis);
+    axes->clear();
+    for (auto& [key, axis] : by_scatter) axes->push_back(std::move(axis));
+  }
+  return program;
+}
+
+std::vector<Size> index_bounds(const IndexProgram& program) {
+  std::vector<Size> bounds{points(program.kept), points(program.summed)};
+  // The kernel widens a tensor's offsets along the kept and along the summed axes apart.
+  for (const std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
+    for (std::size_t tensor = 0; tensor < program.tensors.size(); ++tensor) {
+      Size span;
+      for (const IndexAxis& axis : *axes) span = span + axis.extent * axis.strides[tensor].magnitude();
+      bounds.push_back(span);
+    }
+  }
+  return bounds;
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,85 @@
+// What every einsum lowers to: a nest of axes, and for each tensor a stride along each of them. A diagonal is a sum of
+// strides, and a broadcast a stride of zero.
+//
+//     ij,jk->ik on [2, 3] and [3, 4]      axis   extent   in0   in1   out
+//                                         i      2        3     0     4
+//                                         k      4        0     1     1
+//                                         j      3        1     4     (summed)
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "emitters/einsum/planning/size.hpp"
+#include "runtime/model/requirements.hpp"
+
+namespace ptxgen::emitters {
+
+/// Element [0, ..., 0] of a tensor.
+struct TensorPlace {
+  static constexpr int kWorkspace = -1;
+
+  model::Element element = model::Element::F32;
+  int operand = kWorkspace;
+  Size offset;                                      ///< In bytes.
+  int base_alignment = model::kWorkspaceAlignment;  ///< Of the operand or the workspace.
+
+  /// The largest power of two, up to 16, that divides the address.
+  int alignment() const { return offset.alignment(std::min(base_alignment, 16)); }
+  model::Argument argument() const;
+};
+
+struct IndexAxis {
+  Size extent;
+  std::vector<Size> strides;  ///< In elements, one for each tensor.
+};
+
+/// The output is the sum, over `summed`, of the product of the inputs.
+struct IndexProgram {
+  /// The inputs, then the output, then the carry if there is one.
+  std::vector<TensorPlace> tensors;
+  int inputs = 0;
+  /// The first of each changes fastest.
+  std::vector<IndexAxis> kept, summed;
+  /// For a sum that several launches share: whether this one adds to the last tensor. Each stores its total there, and
+  /// in the output if that is another.
+  std::optional<model::Expr> continues;
+
+  int output() const { return inputs; }
+  int element_bytes(int tensor) const { return info(tensors[tensor].element).block_bytes; }
+
+  /// "in0", "out" or "carry".
+  std::string name_of(int tensor) const;
+
+  /// Where axes have numbers, the kept ones come first.
+  int axes() const { return static_cast<int>(kept.size() + summed.size()); }
+  bool is_summed(int number) const { return number >= std::ssize(kept); }
+  const IndexAxis& axis(int number) const { return is_summed(number) ? summed[number - kept.size()] : kept[number]; }
+  IndexAxis& axis(int number) { return is_summed(number) ? summed[number - kept.size()] : kept[number]; }
+  const Size& stride(int tensor, int number) const { return axis(number).strides[tensor]; }
+};
+
+/// The number of points that the axes span.
+Size points(const std::vector<IndexAxis>& axes);
+
+/// The numbers of the axes along which the tensor moves, from its shortest stride up.
+std::vector<int> axes_of(const IndexProgram& program, int tensor);
+
+/// The bytes of the tensor that the program touches, at the typical sizes.
+double typical_bytes(const IndexProgram& program, int tensor);
+
+/// Drops axes of extent 1, fuses those that continue each other in every tensor, and puts first the ones along which
+/// memory is densest.
+IndexProgram simplified(IndexProgram program);
+
+/// How much of each memory transaction is wasted if neighbouring lanes step along `axis`; lower is better.
+double scatter(const IndexProgram& program, const IndexAxis& axis);
+
+/// Every index and offset of the program is below one of these.
+std::vector<Size> index_bounds(const IndexProgram& program);
+
+/// If they are all at most this, 32 bits hold them, with a sign and room for a loop's last step.
+inline constexpr std::int64_t kMostNarrowIndex = (std::int64_t{1} << 31) - (1 << 25);
+inline constexpr std::int64_t kMostWideIndex = std::int64_t{1} << 61;
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,252 @@
+#include "emitters/einsum/planning/route.hpp"
+
+#include <algorithm>
+
+#include "emitters/einsum/kernels/tile_space.hpp"
+#include "emitters/einsum/planning/relayout.hpp"
+#include "emitters/einsum/planning/split_sum.hpp"
+#include "emitters/kit/scalars.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Expr;
+
+/// No tiled kernel is done sooner.
+constexpr double kLeastTiledMicroseconds = 2.5;
+
+constexpr double kLeastSplitTerms = 256;
+
+void require_at_most(Route& route, const Size& size, std::int64_t most) {
+  if (size.max() <= static_cast<double>(most)) return;
+  // A route that fails at the typical sizes is no candidate.
+  route.conditions.push_back(size.typical() > static_cast<double>(most) ? 0 : at_most(size.expr(), most));
+}
+
+void keep_faster(std::optional<Route>& best, std::optional<Route> other) {
+  if (!other || std::ranges::count(other->conditions, 0, &Expr::constant) != 0) return;
+  if (!best || other->microseconds < best->microseconds) best = std::move(other);
+}
+
+double memory_microseconds(const Card& card, const IndexProgram& program) {
+  double bytes = 0;
+  for (int tensor = 0; tensor <= program.output(); ++tensor) bytes += typical_bytes(program, tensor);
+  return bytes / card.rates.memory_bytes;
+}
+
+/// A tile takes as long however empty it is, and a loop nest only as long as its points. So at sizes given at launch,
+/// the route holds while its tiles have the share of their typical points at which the two would tie.
+void require_full_enough(const Card& card, Route& route, double untiled_microseconds) {
+  const auto product = std::ranges::find_if(route.launches, &ScheduledProgram::is_contraction);
+  const auto& [program, schedule, enabled] = product == route.launches.end() ? route.launches.front() : *product;
+  const auto* contraction = std::get_if<ContractionSchedule>(&schedule);
+  const Size tasks = contraction ? task_count(program, *contraction)
+                                 : tile_count(program, std::get<TransposeSchedule>(schedule).tiles);
+  const Size steps =
+      contraction ? tile_count(program, tile_order(program, contraction->contraction.depth, contraction->depth)) : 1;
+  const Size outputs = points(program.kept), terms = points(program.summed);
+
+  // Idle multiprocessors count as empty tiles. The scale keeps the quotients from rounding to nothing.
+  constexpr int kScale = 256;
+  const Expr in_tile = outputs.expr() * kScale / max(tasks.expr(), card.sms) * (terms.expr() / max(steps.expr(), 1));
+  const double typical = std::floor(outputs.typical() * kScale / std::max<double>(tasks.typical(), card.sms)) *
+                         std::floor(terms.typical() / steps.typical());
+  const double share =
+      (route.microseconds - card.rates.launch_microseconds) / (untiled_microseconds - card.rates.launch_microseconds);
+  route.conditions.push_back(at_most(static_cast<std::int64_t>(typical * share), in_tile));
+}
+
+/// For each axis, a tiled kernel may take its extent, its tiles, their reciprocal and a stride in each tensor.
+bool fits_parameters(const IndexProgram& program) {
+  constexpr std::size_t kForMapsAndCounts = 80;
+  return (program.axes() + 1) * (program.tensors.size() + 3) + kForMapsAndCounts <= model::kMaxArguments;
+}
+
+class Router {
+ public:
+  Router(const RouteRequest& request, const RouteChoice& choice) : request_(request), choice_(choice) {}
+
+  std::optional<Route> choose(const IndexProgram& program) const {
+    using enum RouteChoice::Kind;
+    const bool forces_tiles = request_.forces_tiles || choice_.kind != Auto;
+    Route untiled = with_index_kernels(program);
+    if (choice_.kind == Generic) return untiled;
+
+    const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
+    std::optional<Route> best;
+    if (request_.means != Means::Untiled && !is_empty && fits_parameters(program) &&
+        (forces_tiles || untiled.microseconds >= kLeastTiledMicroseconds)) {
+      if (choice_.kind != Gemm) keep_faster(best, transposed(program, choice_.runs));
+      if (choice_.kind != Transpose) try_contractions(program, best);
+    }
+    if (!best) return choice_.kind == Auto ? std::optional{untiled} : std::nullopt;
+    if (best->microseconds >= untiled.microseconds) return forces_tiles ? best : untiled;
+    if (!request_.forces_tiles && !request_.first_slice)
+      require_full_enough(request_.card, *best, untiled.microseconds);
+    return best;
+  }
+
+ private:
+  const IndexProgram& largest(const IndexProgram& program) const {
+    return request_.first_slice ? *request_.first_slice : program;
+  }
+
+  Route unsplit(const IndexProgram& program, const Expr& enabled = 1) const {
+    const IndexSchedule schedule = choose_schedule(request_.card, program);
+    return {.launches = {{program, schedule, enabled}}, .microseconds = microseconds(request_.card, program, schedule)};
+  }
+
+  /// The program itself, or its parts and their sum, or both if the sizes at launch decide.
+  Route with_index_kernels(const IndexProgram& program) const {
+    const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, request_.scratch_offset};
+    const int part_bytes = info(parts.element).block_bytes;
+    IndexSchedule schedule = choose_schedule(request_.card, program);
+    const Size splits = choose_splits(request_.card, largest(program), schedule, request_.spare_bytes / part_bytes);
+    const Expr is_split = at_most(2, splits.expr());
+
+    Route route{.scratch_bytes = is_split * splits.expr() * points(largest(program).kept).expr() * part_bytes};
+    if (is_split.constant() != 1) route.launches.push_back({program, schedule, at_most(splits.expr(), 1)});
+    if (is_split.constant() != 0) {
+      schedule.splits = splits;
+      route.launches.push_back({storing_parts(program, parts), schedule, is_split});
+      route.append(unsplit(adding_parts(program, parts, splits), is_split));
+    }
+    route.microseconds += microseconds(request_.card, program, schedule);
+    return route;
+  }
+
+  /// Tiles need axes that are neither empty nor vast. A guard cannot name a slice, so there the first one's points
+  /// stand in for each extent and count.
+  void require_tileable_sizes(Route& route, const IndexProgram& program, const Size& tasks, int splits) const {
+    if (request_.first_slice) {
+      require_at_most(route, points(largest(program).kept) * splits, kMostTileIndex);
+    } else {
+      require_at_most(route, tasks, kMostTileIndex);
+      for (const IndexAxis& axis : program.kept) require_at_most(route, axis.extent, kMostTileIndex);
+    }
+    const Size outputs = points(largest(program).kept), terms = points(largest(program).summed);
+    require_at_most(route, terms, kMostTileIndex);
+    route.conditions.push_back(at_most(1, min(outputs.expr(), terms.expr())));
+  }
+
+  std::optional<Route> transposed(const IndexProgram& program, const TileRuns& runs = {}) const {
+    const std::optional<TransposeSchedule> schedule = choose_transpose(request_.card, program, runs);
+    if (!schedule) return std::nullopt;
+    Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
+    require_tileable_sizes(route, program, tile_count(program, schedule->tiles), 1);
+    return route;
+  }
+
+  std::optional<Route> one_contraction(const IndexProgram& program, int splits) const {
+    const std::optional<ContractionSchedule> schedule =
+        choose_contraction(program, splits, choice_.volumes, request_.card);
+    if (!schedule) return std::nullopt;
+    const ContractionGeometry geometry = geometry_of(program, *schedule, request_.card).value();
+    Route route{.launches = {{program, *schedule}},
+                .conditions = stride_conditions(program, geometry),
+                .microseconds = schedule->microseconds};
+    require_tileable_sizes(route, program, task_count(program, *schedule), splits);
+    // The kernel multiplies its steps by the splits.
+    const Size terms = points(largest(program).summed);
+    require_at_most(route, terms, geometry.most_terms.value_or(kMostTileIndex / splits));
+
+    return route;
+  }
+
+  /// `used` bytes of the scratch, up to `offset`, are taken.
+  std::optional<Route> contracted(const IndexProgram& program, const Size& offset, const Size& used) const {
+    std::optional<Route> best;
+    if (choice_.splits <= 1) keep_faster(best, one_contraction(program, 1));
+    if (request_.means != Means::TilesAndScratch || choice_.splits == 1 || !as_contraction(program)) return best;
+
+    const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, offset};
+    const IndexProgram ordered = in_output_order(program);
+    for (const int splits : choice_.splits != 0 ? std::vector{choice_.splits} : likely_splits(program)) {
+      if (splits * kLeastSplitTerms > points(program.summed).typical()) continue;
+      std::optional<Route> route = one_contraction(storing_parts(ordered, parts), splits);
+      if (!route) continue;
+      route->append(unsplit(adding_parts(ordered, parts, splits)));
+      const Size bytes = points(largest(program).kept) * (splits * info(parts.element).block_bytes);
+      route->scratch_bytes = bytes.expr();
+      require_at_most(*route, used + bytes, request_.spare_bytes);
+      // At sizes with tiles enough, the parts are a waste.
+      if (!request_.first_slice)
+        require_at_most(*route, points(program.kept), 2 * static_cast<std::int64_t>(points(program.kept).typical()));
+      keep_faster(best, std::move(route));
+    }
+    return best;
+  }
+
+  /// Those that fill the card with large, middling and small tiles.
+  std::vector<int> likely_splits(const IndexProgram& program) const {
+    const Contraction roles = as_contraction(program).value();
+    const auto tiles_of = [&](const std::vector<int>& axes, double length) {
+      double extent = 1;
+      for (const int axis : axes) extent *= program.axis(axis).extent.typical();
+      return std::ceil(extent / length);
+    };
+    std::vector<int> all;
+    for (const auto& [height, width] : {std::pair{256, 128}, {128, 256}, {128, 128}, {64, 64}}) {
+      const double tiles = tiles_of(roles.rows, height) * tiles_of(roles.columns, width) * tiles_of(roles.batch, 1);
+      const auto splits =
+          static_cast<int>(std::min(request_.card.sms / tiles, points(program.summed).typical() / kLeastSplitTerms));
+      if (splits > 1 && std::ranges::count(all, splits) == 0) all.push_back(splits);
+    }
+    return all;
+  }
+
+  /// As the tensors lie, and with some of them laid out anew.
+  void try_contractions(const IndexProgram& program, std::optional<Route>& best) const {
+    keep_faster(best, contracted(program, request_.scratch_offset, 0));
+    if (request_.means != Means::TilesAndScratch || request_.first_slice) return;
+    const std::optional<Contraction> roles = as_contraction(program);
+    if (!roles || !atom_for(program.tensors[roles->a].element, program.tensors[roles->b].element, request_.card.target))
+      return;
+    for (const std::vector<int>& tensors : relayout_candidates(program, *roles)) {
+      const Relayout relayout = lay_out_anew(program, *roles, tensors, request_.scratch_offset);
+      Route before, after;
+      for (const IndexProgram& copy : relayout.before) before.append(copied(copy));
+      if (relayout.after) after = copied(*relayout.after);
+      if (best && before.microseconds + after.microseconds + kLeastTiledMicroseconds +
+                          memory_microseconds(request_.card, program) >
+                      best->microseconds)
+        continue;
+
+      const std::optional<Route> product =
+          contracted(relayout.program, request_.scratch_offset + relayout.bytes, relayout.bytes);
+      if (!product) continue;
+      before.scratch_bytes = relayout.bytes.expr() + product->scratch_bytes;
+      require_at_most(before, relayout.bytes, request_.spare_bytes);
+      before.append(*product);
+      before.append(std::move(after));
+      keep_faster(best, std::move(before));
+    }
+  }
+
+  Route copied(const IndexProgram& program) const {
+    std::optional<Route> best = unsplit(program);
+    keep_faster(best, transposed(program));
+    return *best;
+  }
+
+  const RouteRequest& request_;
+  const RouteChoice& choice_;
+};
+
+}  // namespace
+
+std::string to_string(const ScheduledProgram& launch) {
+  return std::visit([](const auto& schedule) { return to_string(schedule); }, launch.schedule);
+}
+
+void Route::append(Route more) {
+  std::ranges::move(more.launches, std::back_inserter(launches));
+  std::ranges::move(more.conditions, std::back_inserter(conditions));
+  microseconds += more.microseconds;
+}
+
+std::optional<Route> choose_route(const IndexProgram& program, const RouteRequest& request, const RouteChoice& choice) {
+  return Router{request, choice}.choose(program);
+}
+
+}  // namespace ptxgen::emitters

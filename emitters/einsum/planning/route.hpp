@@ -1,0 +1,67 @@
+// The launches that run one index program, chosen by cost.
+#pragma once
+
+#include <variant>
+
+#include "emitters/einsum/planning/contraction_search.hpp"
+#include "emitters/einsum/planning/index_schedule.hpp"
+#include "emitters/einsum/planning/transpose_schedule.hpp"
+
+namespace ptxgen::emitters {
+
+struct ScheduledProgram {
+  IndexProgram program;
+  std::variant<IndexSchedule, TransposeSchedule, ContractionSchedule> schedule;
+  model::Expr enabled = 1;
+
+  bool is_tiled() const { return !std::holds_alternative<IndexSchedule>(schedule); }
+  bool is_contraction() const { return std::holds_alternative<ContractionSchedule>(schedule); }
+};
+
+std::string to_string(const ScheduledProgram& launch);
+
+struct Route {
+  std::vector<ScheduledProgram> launches;
+  model::Expr scratch_bytes;
+  /// Truth values that must hold at launch. Untiled routes have none.
+  std::vector<model::Expr> conditions;
+  double microseconds = 0;
+
+  /// Adds all but its scratch.
+  void append(Route more);
+};
+
+/// Each allows what those before it do, and so serves fewer sizes.
+enum class Means : std::uint8_t {
+  Untiled,
+  Tiles,
+  /// A contraction may also split its sum, or have operands laid out anew.
+  TilesAndScratch,
+};
+
+/// What a pin fixes of a route. The cost model chooses the rest, and whatever is 0.
+struct RouteChoice {
+  enum class Kind : std::uint8_t { Auto, Generic, Transpose, Gemm };
+
+  Kind kind = Kind::Auto;
+  TileRuns runs;
+  TileVolumes volumes;
+  int splits = 0;
+};
+
+struct RouteRequest {
+  const Card& card;
+  Means means = Means::Untiled;
+  bool forces_tiles = false;
+  /// If the program is one slice of many: the first, which is as large as any.
+  const IndexProgram* first_slice = nullptr;
+  /// The part of the workspace that it may use.
+  Size scratch_offset;
+  std::int64_t spare_bytes = 0;
+};
+
+/// Nothing if the choice does not suit the program. The default one always does.
+std::optional<Route> choose_route(const IndexProgram& program, const RouteRequest& request,
+                                  const RouteChoice& choice = {});
+
+}  // namespace ptxgen::emitters

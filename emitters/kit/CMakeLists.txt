@@ -1,0 +1,4 @@
+ptxgen_library(ptxgen_kit
+  SOURCES
+    card.cpp entry.cpp module_builder.cpp scalars.cpp settings.cpp
+  LINKS ptxgen_tile ptxgen_model)

@@ -1,0 +1,117 @@
+#include "emitters/kit/card.hpp"
+
+#include <vector>
+
+namespace ptxgen::emitters {
+namespace {
+
+constexpr Rates kHopperRates{
+    .launch_microseconds = 1.5,
+    .cycles = 1750,
+    .memory_bytes = 4.2e6,
+    .cache_bytes = 8e6,
+    .sm_bytes = 9e4,
+    .warpgroup_products = 1900,
+    .warp_products = 1350,
+    .double_products = 135,
+    .lane_products = 128,
+};
+
+constexpr SkinnyCosts kHopperSkinny{
+    .launch = 0.00269,
+    .memory_rate = 4.87e+06,
+    .link_rate = 5.04e+04,
+    .memory_latency = 0.504,
+    .fill = 0.288,
+    .bulk_copy = 0.0156,
+    .warp_copy = 0.0174,
+    .x_link_share = 0.0201,
+    .start = 0.629,
+    .x_latency = 0.045,
+    .x_delay_per_byte_in_flight = 6.3e-06,
+    .x_delay_per_producer = 0.00341,
+    .first_x_rate = 4.67e+05,
+    .q8_scatter = 13,
+    .decode = 0.2,
+    .decode_integers = 0.165,
+    .multiply = 0.0194,
+    .scale = 0.00346,
+    .prepare = 0.0806,
+    .prepare_bf16_run = 0.0193,
+    .prepare_f32_run = 0.0129,
+    .prepare_q8_run = 0.0226,
+    .stalls = 0.955,
+    .scheduler_share = 0.335,
+    .reduce = 0.173,
+    .reduce_per_sum = 9.72e-05,
+    .warp = 0.00534,
+    .overlap_saving = 0.147,
+    .overlap_saving_per_x_row = 0.0472,
+    .cluster_sum = 0.265,
+    .cluster_start = 0.126,
+    .share_after_overlap = 0.694,
+    .first_issue_share = 0.9,
+};
+
+constexpr WideCosts kHopperWide{
+    .launch = 0.155,
+    .first_bytes_rate = 1.38e+04,
+    .memory_rate = 4.43e+06,
+    .link_rate = 1.21e+05,
+    .cache_rate = 1.41e+07,
+    .weight_latency = 0.915,
+    .x_latency = 0.795,
+    .gather_latency = 0.6,
+    .multiply = 0.001,
+    .multiply_bytes = 0.000516,
+    .multiply_by_warps = 0.0019,
+    .unit = 0.00827,
+    .decode = 0.0801,
+    .interference = 0.239,
+    .load_power = 5.03e-07,
+    .gather = 2.5e-06,
+    .stage = 0.0278,
+    .own_multiply = 0.593,
+    .stalls = 1.06,
+    .promote = 0.00112,
+    .promote_swapped = 0.000352,
+    .span_latency = 0.0786,
+    .task = 0.512,
+    .store_from_lanes = 7.72e-05,
+    .store_in_boxes = 5e-06,
+    .store_pass = 0.279,
+    .cluster = 1.73,
+    .cluster_sum = 0.218,
+    .extra_step = 1.17,
+    .extra_step_rate = 4.07e+06,
+    .overlap_saving = 0.588,
+    .lead = 0.2,
+    .lead_saving = 1.8,
+    .residents_after_step = 0.15,
+};
+
+/// Only Hopper has been measured, so an H200 stands in for the cards of the other targets.
+Card h200(const ptx::Target& target) {
+  return {.target = target,
+          .sms = 132,
+          .sms_in_fours = 112,
+          .paired_shared_bytes = target.sm == 90 ? 113 << 10 : 0,
+          .rates = kHopperRates,
+          .skinny = kHopperSkinny,
+          .wide = kHopperWide};
+}
+
+}  // namespace
+
+const Card& card_for(const ptx::Target& target) {
+  static const std::vector<Card> cards = [] {
+    std::vector<Card> all;
+    for (const ptx::Target& each : ptx::targets()) all.push_back(h200(each));
+    return all;
+  }();
+  return cards.at(&target - ptx::targets().data());
+}
+
+const Card& common_card() { return card_for(*ptx::find_target("sm_90a")); }
+
+}  // namespace ptxgen::emitters

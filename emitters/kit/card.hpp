@@ -1,0 +1,36 @@
+// The card that a target's schedules are chosen for. They are right on any card that runs the target.
+#pragma once
+
+#include "emitters/kit/costs.hpp"
+#include "ir/ptx/target.hpp"
+
+namespace ptxgen::emitters {
+
+/// Amounts for each microsecond, unless they say otherwise.
+struct Rates {
+  double launch_microseconds;
+  double cycles;
+  double memory_bytes;
+  double cache_bytes;  ///< From L2, for all multiprocessors, when they read the same tiles.
+  double sm_bytes;     ///< What one alone can take or give.
+  /// The products that a multiprocessor adds in a cycle, at best: on its tensor cores, and in its lanes in f32.
+  double warpgroup_products, warp_products, double_products, lane_products;
+};
+
+struct Card {
+  const ptx::Target& target;
+  int sms;
+  int sms_in_fours;  ///< What clusters of four can use, since none spans two sets of multiprocessors.
+  /// The most shared memory with which a block leaves room for one of the next launch; 0 if that gains nothing.
+  int paired_shared_bytes;
+  Rates rates;
+  SkinnyCosts skinny;
+  WideCosts wide;
+};
+
+const Card& card_for(const ptx::Target& target);
+
+/// For what must be the same on every target, such as the order of an einsum's steps.
+const Card& common_card();
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,85 @@
+// The constants of the linears' cost models: microseconds, and rates in bytes per microsecond. tests/bench/fit.cpp fits
+// them to rank schedules, so only their ratios are to be taken at face value.
+#pragma once
+
+namespace ptxgen::emitters {
+
+struct SkinnyCosts {
+  // The producers' path
+  double launch;
+  double memory_rate;
+  double link_rate;  ///< From L2 to one multiprocessor.
+  double memory_latency;
+  double fill;  ///< To start a stage, besides its copies.
+  double bulk_copy;
+  double warp_copy;     ///< A piece for each lane.
+  double x_link_share;  ///< What a byte of x costs the link, beside a byte of weights.
+  // The consumers' path
+  double start;
+  double x_latency;
+  double x_delay_per_byte_in_flight;
+  double x_delay_per_producer;  ///< More producers keep the copies that are in flight nearer to their limit.
+  double first_x_rate;          ///< For the first chunk, which every block asks for at the same moment.
+  double q8_scatter;            ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
+  double decode;                ///< Of Q4_K, which decoders state their effort beside.
+  double decode_integers;
+  double multiply;  ///< For each column of MMAs and pass.
+  double scale;     ///< For each accumulator that has scales of its own.
+  double prepare;   ///< For each column of MMAs, besides its runs.
+  double prepare_bf16_run;
+  double prepare_f32_run;
+  double prepare_q8_run;
+  double stalls;           ///< The square of how many warps a scheduler needs to stay busy.
+  double scheduler_share;  ///< How far the busiest scheduler's load counts as the average one's.
+  // Both
+  double reduce;
+  double reduce_per_sum;
+  double warp;
+  double overlap_saving;  ///< If the next launch fits beside this one.
+  double overlap_saving_per_x_row;
+  double cluster_sum;
+  double cluster_start;
+  double share_after_overlap;  ///< What is left of the time to stream.
+  double first_issue_share;    ///< The fewer the stages, the less hides the start of the first copies.
+};
+
+/// A *unit* is 64 rows by 64 columns of weights.
+struct WideCosts {
+  double launch;
+  double first_bytes_rate;  ///< For a block's first stages, which nothing hides.
+  double memory_rate;
+  double link_rate;   ///< From L2 to one multiprocessor.
+  double cache_rate;  ///< From L2 to all of them.
+  double weight_latency;
+  double x_latency;
+  double gather_latency;  ///< What lanes add to that.
+  double multiply;        ///< A unit times one row of x.
+  double multiply_bytes;
+  double multiply_by_warps;
+  double unit;          ///< To start a unit's MMAs and wait for them.
+  double decode;        ///< Of Q4_K, which decoders state their effort beside.
+  double interference;  ///< How far instructions and MMAs fail to hide each other.
+  double load_power;    ///< For a byte from L2, whose power the tensor cores lose.
+  double gather;        ///< For a byte of x that lanes copy.
+  double stage;         ///< For a consumer to take and free one.
+  double own_multiply;  ///< How much of its own MMAs a warpgroup waits for.
+  double stalls;        ///< How much longer a warpgroup's own instructions take than their issue.
+  double promote;       ///< For a row of x, to scale a span's sums and add them.
+  double promote_swapped;
+  double span_latency;
+  double task;
+  double store_from_lanes;  ///< For a byte.
+  double store_in_boxes;
+  double store_pass;
+  double cluster;
+  double cluster_sum;
+  double extra_step;  ///< To prepare x, or to add splits.
+  double extra_step_rate;
+  double overlap_saving;  ///< If the next launch fits beside this one.
+  double lead;
+  double lead_saving;           ///< Of the memory's time.
+  double residents_after_step;  ///< What two blocks on a multiprocessor lose behind a preparing step, as a share of the
+                                ///< work.
+};
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,46 @@
+#include "emitters/linear/batch.hpp"
+
+#include "ir/tile/shared.hpp"
+
+namespace ptxgen::emitters {
+
+using namespace dsl;
+
+std::int64_t Batch::most(const LinearProblem& problem, int tokens) {
+  return tile::ceil_div(problem.m.max, tokens) * problem.slots();
+}
+
+model::Expr Batch::count(const LinearProblem& problem, int tokens) {
+  return ceil_div(expression("m", problem.m), tokens) * problem.slots();
+}
+
+U32 Batch::count(const LinearProblem& problem, const LinearOperands& operands, int tokens) {
+  return ceil_div(operands.m, tokens) * problem.slots();
+}
+
+Batch::Batch(const LinearProblem& problem, const LinearOperands& operands, int tokens, const U32& index)
+    : problem_(problem),
+      operands_(operands),
+      first_token_(index / problem.slots() * tokens),
+      slot_(index % problem.slots()),
+      matrix_(slot_) {
+  if (!problem.routed()) return;
+  const U32 id = operands.id(index);
+  has_matrix_ = id < problem.matrices();
+  matrix_ = min(id, problem.matrices() - 1);
+}
+
+U32 Batch::x_row(const U32& token) const {
+  return min(first_token_ + token, operands_.m - 1) * problem_.x_slots() + (problem_.x_slots() > 1 ? slot_ : 0);
+}
+
+void Batch::store(const U32& token, const U32& column, std::vector<F32> products, const Pred& guard) const {
+  for (F32& product : products) product = product * operands_.alpha;
+  const auto row = [&] { return U32{(first_token_ + token) * problem_.slots() + slot_}; };
+  const F32 result =
+      operands_.result(products, {.matrix = matrix_, .row = row, .column = min(column, operands_.n - 1)});
+  store_float(problem_.output, operands_.y_row(row()), column, select(has_matrix_, result, 0.0F),
+              guard & (first_token_ + token < operands_.m));
+}
+
+}  // namespace ptxgen::emitters

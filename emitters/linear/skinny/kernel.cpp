@@ -1,0 +1,182 @@
+#include "emitters/linear/skinny/kernel.hpp"
+
+#include "emitters/linear/skinny/partial_sums.hpp"
+#include "emitters/linear/skinny/weight_stream.hpp"
+#include "ir/tile/prefetcher.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Expr;
+
+class SkinnyKernel {
+ public:
+  SkinnyKernel(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule)
+      : card_(job.card),
+        problem_(problem),
+        schedule_(schedule),
+        geometry_(problem, schedule, job.target()),
+        k_(job.interface, name, job.target(), geometry_.threads),
+        operands_(k_, problem),
+        weights_(problem, geometry_, operands_) {}
+
+  Launchable emit() {
+    const Expr blocks = share_out_bands();
+    k_.set_blocks_per_sm(fits_twice(problem_, schedule_, geometry_, card_) ? 2 : 1);
+    k_.set_cluster(schedule_.splits);
+
+    k_.phase("Set up the ring");
+    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory())};
+    const PartialSums partials{k_, schedule_, geometry_};
+    k_.cluster_barrier();
+
+    const auto maybe_produce = [&](const U32& warp) {
+      if (geometry_.registers) geometry_.registers->enter_producer(k_);
+      k_.when(warp < schedule_.producers, [&] { produce(ring, warp.at_most(schedule_.producers - 1)); });
+    };
+    k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume(ring, partials, warp); }},
+                   {geometry_.threads / kWarpSize - geometry_.consumers, maybe_produce}});
+    return k_.finish({blocks, min(expression("m", problem_.m), 1), 1}, geometry_.shared_bytes);
+  }
+
+ private:
+  using Tile = WeightStream::Tile;
+
+  /// A block's bands of one batch.
+  struct Stretch {
+    Batch batch;
+    Range bands;
+    Pred more_follow;
+  };
+
+  std::int64_t most_bands() const { return geometry_.batches * geometry_.bands; }
+
+  /// Gives the number of blocks.
+  Expr share_out_bands() {
+    const Expr bands =
+        (geometry_.batches == 1 ? 1 : max(Batch::count(problem_, schedule_.x_rows), 1)) * geometry_.bands;
+    const Expr clusters =
+        min(schedule_.splits == 1 ? Expr::sm_count() : max(Expr::sm_count() / schedule_.splits, 1), bands);
+    bands_each_ = k_.size("bands_per_block", bands / clusters, most_bands());
+    bands_left_over_ = k_.size("bands_left_over", bands % clusters, most_bands());
+    return clusters * schedule_.splits;
+  }
+
+  /// Every cluster takes as many bands as any other, or one more. Each role works this out for itself, since ptxas
+  /// spills what lives across a change in the number of registers.
+  U32 bands_before(const U32& cluster) const {
+    return (cluster * bands_each_ + min(cluster, bands_left_over_)).at_most(most_bands());
+  }
+
+  /// Which chunk of a row a block's `own` chunk is.
+  U32 chunk_in_row(const U32& own) { return own * schedule_.splits + k_.rank_in_cluster(); }
+
+  void for_each_stretch(const std::function<void(const Stretch&)>& body) {
+    const U32 cluster = k_.block() / schedule_.splits, begin = bands_before(cluster), end = bands_before(cluster + 1);
+    if (geometry_.batches == 1) return body({{problem_, operands_, schedule_.x_rows, 0}, {begin, end}, false});
+    k_.loop("batches", {begin / geometry_.bands, ceil_div(end, geometry_.bands)}, [&](const U32& index) {
+      const U32 first = index * geometry_.bands;
+      body({.batch = {problem_, operands_, schedule_.x_rows, index},
+            .bands = {saturating_sub(begin, first), min(end - first, geometry_.bands)},
+            .more_follow = first + geometry_.bands < end});
+    });
+  }
+
+  void for_each_panel(const Stretch& stretch, const std::function<void(const Range& bands)>& body) {
+    k_.loop("panels", {stretch.bands.begin, stretch.bands.end, schedule_.panel_bands},
+            [&](const U32& first) { body({first, min(first + schedule_.panel_bands, stretch.bands.end)}); });
+  }
+
+  /// The stages of one chunk of a panel. `body` also gets their number within it.
+  void for_each_tile(const Batch& batch, const Range& bands, const U32& chunk,
+                     const std::function<void(const Tile&, const U32& number)>& body) {
+    const int branches = geometry_.branches;
+    k_.loop("bands", {bands.begin * branches, bands.end * branches}, [&](const U32& index) {
+      body({{batch.matrix(), index % branches}, index / branches, chunk_in_row(chunk)}, index - bands.begin * branches);
+    });
+  }
+
+  void produce(const tile::Ring& ring, const U32& producer) {
+    k_.phase("Producers: stream the weights, which no earlier kernel writes");
+    if (problem_.routed()) k_.wait_for_previous_kernel();
+    for_each_stretch([&](const Stretch& stretch) {
+      for_each_panel(stretch, [&](const Range& bands) {
+        k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
+          for_each_tile(stretch.batch, bands, chunk, [&](const Tile& at, const U32&) {
+            ring.fill([&](const tile::Stage& stage) { weights_.copy(stage, producer, at); });
+          });
+        });
+      });
+    });
+    ring.finish_filling();
+  }
+
+  void consume(const tile::Ring& ring, const PartialSums& partials, const U32& warp) {
+    k_.phase("Consumers: multiply");
+    if (geometry_.registers) geometry_.registers->enter_consumer(k_);
+    const XLoader x_loader{problem_, operands_, schedule_.x_rows, k_.lane()};
+    const StepProduct product{k_, problem_, schedule_.x_rows};
+    const U32 k_warp = warp % schedule_.k_warps;
+    const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;
+    const auto step_in = [&](const U32& chunk) { return chunk * schedule_.k_warps + k_warp; };
+    const auto multiply = [&](const Tile& at, const U32& number, const std::vector<XFragments>& x) {
+      ring.drain([&](const Ptr& stage) {
+        k_.when(step_in(at.chunk) * kStepColumns < operands_.k, [&] {
+          const auto row = [&](int half) {
+            return weights_.staged_row(stage, at, partials.row_of_place()(place + half), k_warp);
+          };
+          const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
+          partials.add(k_warp, number * geometry_.band_rows + place, sums, at.chunk >= schedule_.splits);
+        });
+      });
+    };
+
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    for_each_stretch([&](const Stretch& stretch) {
+      const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks, [&](const U32& chunk) {
+                                       return x_loader.load(stretch.batch, step_in(chunk_in_row(chunk)));
+                                     }};
+      for_each_panel(stretch, [&](const Range& bands) {
+        const Pred more_panels = bands.end < stretch.bands.end;
+        k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
+          const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
+          x_steps.look_ahead(chunk, more_panels);
+          for_each_tile(stretch.batch, bands, chunk,
+                        [&](const Tile& at, const U32& number) { multiply(at, number, x); });
+        });
+        store_panel(partials, warp, stretch.batch, bands, product.unit());
+        k_.when(more_panels | stretch.more_follow, [&] { partials.wait_for_consumers(); });
+      });
+    });
+  }
+
+  void store_panel(const PartialSums& partials, const U32& warp, const Batch& batch, const Range& bands,
+                   const F32& unit) {
+    k_.phase("Add the warps' sums and store them");
+    const U32 first_row = bands.begin * geometry_.band_rows;
+    const U32 rows = min(bands.end * geometry_.band_rows, operands_.n) - first_row;
+    partials.finish(warp, rows, [&](const U32& token, const U32& row, std::vector<F32> totals, const Pred& exists) {
+      for (F32& total : totals) total = total * unit;
+      batch.store(token, first_row + row, totals, exists);
+    });
+  }
+
+  const Card& card_;
+  const LinearProblem& problem_;
+  const SkinnySchedule& schedule_;
+  const SkinnyGeometry geometry_;
+  EntryBuilder k_;
+  const LinearOperands operands_;
+  const WeightStream weights_;
+  U32 bands_each_, bands_left_over_;
+};
+
+}  // namespace
+
+Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule) {
+  return {.product = SkinnyKernel{job, name, problem, schedule}.emit()};
+}
+
+}  // namespace ptxgen::emitters

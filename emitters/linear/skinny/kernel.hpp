@@ -1,0 +1,15 @@
+// The skinny skeleton, for up to 16 rows of x: one block on each multiprocessor streams its rows of weights through a
+// ring, once, into tensor cores. schedule.hpp has the terms.
+#pragma once
+
+#include "emitters/kit/entry.hpp"
+#include "emitters/kit/job.hpp"
+#include "emitters/linear/launches.hpp"
+#include "emitters/linear/skinny/schedule.hpp"
+
+namespace ptxgen::emitters {
+
+/// The schedule must be legal.
+Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,212 @@
+#include "emitters/linear/skinny/schedule.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "emitters/linear/batch.hpp"
+#include "emitters/linear/plane_stream.hpp"
+#include "ir/tile/running_sums.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using tile::ceil_div;
+using tile::kMmaColumns;
+using tile::kMmaRows;
+using tile::registers_available;
+
+constexpr int kPiece = tile::Stage::kPieceBytes;
+
+/// No decoder's bf16 exponent is smaller but that of floats, so a scaled sum is never larger than the true one, and
+/// cannot overflow first.
+constexpr int kFullRaise = 120;
+
+/// Of one lane, which holds them in registers.
+constexpr int kMostClusterSums = 32;
+
+/// Over all batches, so that they can be counted in 32 bits.
+constexpr std::int64_t kMostBands = 1 << 30;
+
+bool has_too_many_bands(const LinearProblem& problem, int x_rows) {
+  return Batch::most(problem, x_rows) > kMostBands / ceil_div(problem.n.max, kMmaRows);
+}
+
+/// One strip for each quad, so that the rows which a load reads together lie in different banks.
+tile::StagedRows staged_rows(int band_rows, int row_bytes, int quad_bytes) {
+  constexpr int kStrips = dsl::kWarpSize / tile::kQuadSize;
+  const int strip_rows = band_rows / kStrips;
+  return {kStrips, strip_rows, row_bytes, tile::conflict_free_pitch(strip_rows * row_bytes, quad_bytes)};
+}
+
+/// A row of scales for each row of weights needs the same strips as those.
+tile::StagedRows staged_scales(const LinearProblem& problem, int band_rows, int chunk_columns) {
+  const tile::StagedRows dense = PlaneStream::staged(problem, band_rows, chunk_columns);
+  return problem.weight.scales->rows == 1 ? staged_rows(band_rows, dense.row_bytes, kPiece) : dense;
+}
+
+/// An upper estimate, checked against ptxas by the tests.
+int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
+  const XEncoding x{problem, schedule.x_rows};
+  const int own_runs = kStepSegments / x.packed_segments;
+  const int fragments = x.type == dsl::Type::U8 ? 2 * kStepSegments + 4 * own_runs : 4 * kStepSegments * x.passes;
+  const int stored = own_runs * run_words(problem.input);
+  const int working = own_runs < 4 ? 16 : 32;
+  const int with_two_tiles = x.passes == 1 ? 24 : 40;
+  const int fixed = (x.column_tiles == 1 ? 32 : with_two_tiles) +
+                    make_decoder(problem.weight)->registers({problem.input, x.type, x.column_tiles});
+  return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
+}
+
+dsl::Type operand_type(Element input) {
+  if (is_q8_1(input)) return dsl::Type::U8;
+  return input == Element::F16 ? dsl::Type::F16 : dsl::Type::BF16;
+}
+
+bool is_power_of_two_up_to(int value, int most) {
+  return value > 0 && value <= most && std::has_single_bit(static_cast<unsigned>(value));
+}
+
+}  // namespace
+
+Settings settings_of(SkinnySchedule& s) {
+  return {{"x_rows", &s.x_rows},           {"k_warps", &s.k_warps},       {"row_warps", &s.row_warps},
+          {"producers", &s.producers},     {"stages", &s.stages},         {"in_flight", &s.in_flight},
+          {"panel_bands", &s.panel_bands}, {"prefetch_x", &s.prefetch_x}, {"splits", &s.splits}};
+}
+
+XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
+    : type(operand_type(problem.input)),
+      raise(type == dsl::Type::BF16 && make_decoder(problem.weight)->exponent(type) != 0 ? kFullRaise : 0),
+      column_tiles(ceil_div(x_rows, kMmaColumns)),
+      columns_per_row(ceil_div(kMmaColumns, x_rows)),
+      passes(problem.input == Element::F32 && columns_per_row == 1 ? 2 : 1),
+      packed_segments(problem.input == Element::F32 ? ceil_div(columns_per_row, 2) : columns_per_row) {}
+
+SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
+    : consumers(schedule.k_warps * schedule.row_warps),
+      threads((consumers + schedule.producers) * dsl::kWarpSize),
+      branches(problem.branches()),
+      band_rows(schedule.row_warps * kMmaRows),
+      bands(static_cast<int>(ceil_div(problem.n.max, band_rows))),
+      batches(Batch::most(problem, schedule.x_rows)),
+      steps(static_cast<int>(ceil_div(problem.k.max, kStepColumns))),
+      chunk_columns(schedule.k_warps * kStepColumns),
+      chunks(ceil_div(steps, schedule.k_warps) / schedule.splits),
+      step_bytes(bytes_of(info(problem.weight.kind).codes, kStepColumns)),
+      chunk_bytes(bytes_of(info(problem.weight.kind).codes,
+                           static_cast<int>(std::min<std::int64_t>(chunk_columns, problem.k.max)))),
+      row_pairs(schedule.x_rows * schedule.panel_bands * band_rows / 2),
+      // 4 past a multiple of 16 spreads the rows of x over the banks.
+      partial_pitch(schedule.panel_bands * branches * band_rows + 4) {
+  plan_registers(problem, schedule, target);
+  plan_ring(problem, schedule, target);
+  plan_shared_memory(schedule);
+}
+
+void SkinnyGeometry::plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule,
+                                    const ptx::Target& target) {
+  // With more warpgroups, what each would gain is too little to prefetch x.
+  if (target.has(ptx::Feature::RegisterSplit) && consumers == 2 * tile::kWarpgroupWarps &&
+      registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
+    threads = (consumers + tile::kWarpgroupWarps) * dsl::kWarpSize;
+    registers.emplace(registers_available(threads / dsl::kWarpSize), consumers / tile::kWarpgroupWarps,
+                      problem.weight.scales || problem.stack ? 56 : 40);
+  }
+}
+
+void SkinnyGeometry::plan_ring(const LinearProblem& problem, const SkinnySchedule& schedule,
+                               const ptx::Target& target) {
+  const auto& plane = problem.weight.scales;
+  const std::int64_t pitch = bytes_of(info(problem.weight.kind).codes, problem.k.max);
+  codes = staged_rows(band_rows, tile::skewed_bytes(chunk_bytes, std::gcd(pitch, chunk_bytes)),
+                      tile::kQuadSize * make_decoder(problem.weight)->traits().load_bytes);
+  if (plane) scales = staged_scales(problem, band_rows, chunk_columns);
+
+  tile::Allocator stage;
+  codes_in_stage = stage.allocate(codes.bytes());
+  scales_in_stage = stage.allocate(scales.bytes());
+  const bool bulk =
+      target.has(ptx::Feature::BulkCopies) && problem.matrices() * problem.n.max * (pitch % kPiece) % kPiece == 0;
+  ring = {.stages = schedule.stages,
+          .stage_bytes = stage.bytes(),
+          .producers = schedule.producers,
+          .consumers = consumers,
+          .bulk_copies = bulk,
+          .lane_copies = !bulk || plane,
+          .in_flight = schedule.in_flight};
+}
+
+void SkinnyGeometry::plan_shared_memory(const SkinnySchedule& schedule) {
+  tile::Allocator shared;
+  ring_region = shared.allocate(ring.bytes());
+  partial_region = shared.allocate(schedule.k_warps * schedule.x_rows * partial_pitch * 4);
+  if (schedule.splits > 1) {
+    const int warps = std::min(tile::round_up(ceil_div(row_pairs, dsl::kWarpSize), schedule.splits),
+                               consumers / schedule.splits * schedule.splits);
+    const int values = ceil_div(row_pairs, warps * dsl::kWarpSize) * 2 * branches;
+    cluster_sum = {.warps = warps, .values = tile::round_up(values, tile::ClusterSum::kVector), .repeats = true};
+    cluster_region = shared.allocate(cluster_sum.bytes());
+  }
+  shared_bytes = shared.bytes();
+}
+
+bool fits_twice(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry,
+                const Card& card) {
+  return !problem.routed() && geometry.shared_bytes <= card.paired_shared_bytes &&
+         registers_needed(problem, schedule) <= registers_available(2 * geometry.threads / dsl::kWarpSize);
+}
+
+std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::int64_t align,
+                                           const ptx::Target& target) {
+  const auto& plane = problem.weight.scales;
+  if (!target.has(ptx::Feature::AsyncCopies)) return "the target has no asynchronous copies";
+  if (problem.input == Element::E4M3) return "x is e4m3";
+  if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
+  if (problem.k.max > kStepColumns * tile::kMostRoundedTerms) return "k is too long for one running sum";
+  if (align < kPiece) return "pointers are not 16-byte aligned";
+  if (!has_blocks(problem.weight.kind) && bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
+    return "rows of weights are not 16-byte aligned";
+  if (plane && plane->columns % kSegmentColumns != 0) return "a scale block is not a multiple of 32 columns";
+  if (has_too_many_bands(problem, problem.routed() ? 1 : kMostSkinnyRows)) return "y is too large";
+  return std::nullopt;
+}
+
+std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySchedule& schedule,
+                                   const ptx::Target& target) {
+  if (!is_power_of_two_up_to(schedule.x_rows, kMostSkinnyRows)) return "x_rows must be 1, 2, 4, 8 or 16";
+  if (!is_power_of_two_up_to(schedule.row_warps, kMostSkinnyConsumers)) return "row_warps must be 1, 2, 4, 8 or 16";
+  if (!is_power_of_two_up_to(schedule.producers, 4)) return "producers must be 1, 2 or 4";
+
+  if (schedule.k_warps < 1 || schedule.k_warps > ceil_div(problem.k.max, kStepColumns))
+    return "every one of k_warps needs a step of k";
+  if (schedule.k_warps > kMostSkinnyConsumers / schedule.row_warps) return "there are more than 16 consumers";
+  if (schedule.stages < 1 || schedule.stages > 64) return "stages must be from 1 to 64";
+  if (schedule.in_flight < 1 || schedule.in_flight > schedule.stages) return "in_flight must be from 1 to stages";
+  if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";
+  if (problem.routed() && schedule.x_rows != 1) return "x_rows must be 1 with routing";
+  if (has_too_many_bands(problem, schedule.x_rows)) return "there are too many bands";
+  if (!is_power_of_two_up_to(schedule.splits, 2)) return "splits must be 1 or 2";
+  if (schedule.splits > 1 && !target.has(ptx::Feature::Clusters)) return "splits need clusters, which the target lacks";
+  if (schedule.splits > schedule.k_warps * schedule.row_warps) return "there are more splits than consumers";
+  if (ceil_div(problem.k.max, schedule.k_warps * kStepColumns) % schedule.splits != 0)
+    return "splits must divide the number of chunks";
+
+  const SkinnyGeometry geometry{problem, schedule, target};
+  if (geometry.shared_bytes > target.shared_bytes) {
+    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, target.shared_bytes);
+  }
+  if (geometry.cluster_sum.values > kMostClusterSums) return "the panel has too many sums for a cluster to add";
+  const int needed = registers_needed(problem, schedule);
+  const int available =
+      geometry.registers ? geometry.registers->consumer : registers_available(geometry.threads / dsl::kWarpSize);
+  if (needed > available) {
+    return fmt::format("it needs about {} registers, of {}", needed, available);
+  }
+  return std::nullopt;
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,179 @@
+#include "emitters/linear/skinny/step_product.hpp"
+
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/reduce.hpp"
+
+namespace ptxgen::emitters {
+
+using namespace dsl;
+using tile::FragmentC;
+
+StepProduct::StepProduct(Kernel& k, const LinearProblem& problem, int x_rows)
+    : kernel_(k),
+      k_(problem.k.max),
+      scales_among_codes_(has_blocks(problem.weight.kind)),
+      decoder_(make_decoder(problem.weight)),
+      traits_(decoder_->traits()),
+      encoding_(problem, x_rows),
+      mma_(tile::MmaAtom::of(encoding_.type)),
+      lane_(k.lane()) {}
+
+F32 StepProduct::unit() const { return power_of_two(decoder_->exponent(encoding_.type) - encoding_.raise); }
+
+Words StepProduct::codes(const WeightRow& row, int segment) const {
+  const bool in_every_step = k_ % kStepColumns == 0 || (segment + 1) * kSegmentColumns <= k_ % kStepColumns;
+  const Pred exists =
+      Pred{in_every_step} | (row.first_column + segment * kSegmentColumns + lane_.member * kRunColumns < k_);
+  return decoder_->decode(row, {segment, lane_.member, select(exists, kRunColumns, 0), traits_.split_runs},
+                          encoding_.type);
+}
+
+Scaling StepProduct::scaling(const WeightRow& row, const U32& segment, int half) const {
+  U32 column = segment * kSegmentColumns;
+  if (const std::int64_t tail = k_ % kStepColumns; scales_among_codes_ && tail != 0)
+    column = select((column < tail) | (row.first_column + column < k_), column, 0);
+  return decoder_->scaling(row, column + half * kHalfColumns);
+}
+
+// A format's zero must come off its codes. One more MMA, of minus the zero times x, does that in one instruction, where
+// subtracting it from a segment's codes takes four. But its result is the same for every band, so ptxas keeps it in
+// registers, and with two columns of MMAs there are too few for that.
+StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
+  constexpr int kRunPairs = kRunColumns / 2;
+  const U32 minus_zero = in_both_halves(0x8000 | traits_.zero);
+  const bool subtracts = traits_.zero != 0 && encoding_.column_tiles > 1 && encoding_.type == Type::BF16;
+  const auto pairs_of = [&](const WeightRow& row, int segment) {
+    Words pairs = codes(row, segment);
+    for (U32& pair : pairs) {
+      if (subtracts)
+        pair = fma(pair.reinterpret(Type::BF16x2), bf16_power_pair(0), minus_zero.reinterpret(Type::BF16x2))
+                   .reinterpret(Type::U32);
+    }
+    return pairs;
+  };
+  // An MMA takes several times as long to finish as to start, so long sums run as two chains.
+  Dots chains(end - first >= 4 || traits_.scale_per_half() ? 2 : 1, mma_.zero());
+  for (int segment = first; segment < end; ++segment) {
+    const Words upper = pairs_of(rows[0], segment), lower = pairs_of(rows[1], segment);
+    for (const auto& pass : x.passes) {
+      for (std::size_t i = 0; i < upper.size(); i += 2) {
+        const tile::FragmentB b{pass[segment][i % kRunPairs], pass[segment][i % kRunPairs + 1]};
+        FragmentC& chain = chains[i / 2 % chains.size()];
+        if (traits_.zero != 0 && !subtracts) chain = mma_({minus_zero, minus_zero, minus_zero, minus_zero}, b, chain);
+        chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, b, chain);
+      }
+    }
+  }
+  if (chains.size() == 1 || traits_.scale_per_half()) return chains;
+  for (int i = 0; i < 4; ++i) chains[0][i] = chains[0][i] + chains[1][i];
+  return {chains[0]};
+}
+
+// A sum below 2^22 that is added to the bits of 1.5 * 2^23 is added to its value, which spares the conversion. That
+// offset times d is exact, so one FMA takes it off and applies d. Codes are unsigned, so their zero is multiplied by
+// the complement of x, which is -x - 1.
+StepProduct::Dots StepProduct::integer_dots(const Rows& rows, const XFragments& x, int first, int end) const {
+  const F32 offset = 0x1.8p23F;
+  const U32 zero = in_all_bytes(traits_.zero);
+  Dots all(traits_.scale_per_half() ? 2 : 1);
+  for (std::size_t half = 0; half < all.size(); ++half) {
+    FragmentC& dots = all[half];
+    dots.fill(offset.reinterpret(Type::S32) + (end - first) * kSegmentColumns * traits_.zero);
+    for (int segment = first; segment < end; ++segment) {
+      const Words upper = codes(rows[0], segment), lower = codes(rows[1], segment);
+      tile::FragmentB b{x.passes[0][segment][0], x.passes[0][segment][1]};
+      if (traits_.scale_per_half()) b[1 - half] = 0;
+      const auto add_zero = [&] { dots = mma_({zero, zero, zero, zero}, {b[0] ^ -1, b[1] ^ -1}, dots); };
+      if (traits_.zero != 0 && encoding_.column_tiles == 1) add_zero();
+      dots = mma_({upper[0], lower[0], upper[1], lower[1]}, b, dots);
+      if (traits_.zero != 0 && encoding_.column_tiles > 1) add_zero();
+    }
+    for (int i = 0; i < 4; ++i) {
+      const F32& d = x.d[first / encoding_.packed_segments][i % 2];
+      dots[i] = fma(dots[i].reinterpret(Type::F32), d, d * -offset);
+    }
+  }
+  return all;
+}
+
+FragmentC StepProduct::offsets(const Rows& rows, const XFragments& x) const {
+  const auto minima = [&](int row) {
+    return split_into_bf16(*scaling(rows[row], lane_.column(0)).minimum, *scaling(rows[row], lane_.column(1)).minimum);
+  };
+  const tile::MmaAtom mma = tile::MmaAtom::of(Type::BF16);
+  const auto& [high, middle, low] = x.segment_sums;
+  FragmentC sums = mma.zero();
+  for (int part = scaling(rows[0], 0).minimum_parts; part-- > 0;) {
+    const tile::FragmentA a{minima(0)[part], minima(1)[part], minima(0)[part], minima(1)[part]};
+    sums = mma(a, {high, 0}, mma(a, {middle, low}, sums));
+  }
+  return sums;
+}
+
+F32 StepProduct::scale_of(const Rows& rows, int first, int element, int half) const {
+  return scaling(rows[element / 2], first + lane_.column(element % 2) % encoding_.packed_segments, half).scale;
+}
+
+int StepProduct::end_of_accumulator(const Rows& rows, int first) const {
+  int end = first + encoding_.packed_segments;
+  const auto keeps_scale = [&](int side) { return scale_of(rows, end, side).same_as(scale_of(rows, first, side)); };
+  while (encoding_.type != Type::U8 && end < kStepSegments && keeps_scale(0) && keeps_scale(1))
+    end += encoding_.packed_segments;
+  return end;
+}
+
+std::vector<FragmentC> StepProduct::totals(const Rows& rows, const std::vector<XFragments>& x) const {
+  std::vector<FragmentC> tiles(x.size());
+  for (int first = 0, end = 0; first < kStepSegments; first = end) {
+    end = end_of_accumulator(rows, first);
+    for (std::size_t tile = 0; tile < x.size(); ++tile) {
+      const Dots dots =
+          encoding_.type == Type::U8 ? integer_dots(rows, x[tile], first, end) : float_dots(rows, x[tile], first, end);
+      for (int half = 0; half < std::ssize(dots); ++half) {
+        for (int i = 0; i < 4; ++i) {
+          const F32 factor = scale_of(rows, first, i, half);
+          tiles[tile][i] = first + half == 0 ? dots[half][i] * factor : fma(dots[half][i], factor, tiles[tile][i]);
+        }
+      }
+    }
+    // Left alone, ptxas keeps the sums of every segment alive at once.
+    if (!traits_.interleaves) kernel_.keep_order();
+    if (traits_.scale_per_half() && x.size() > 1) kernel_.warp_barrier();
+  }
+
+  const std::array block{scaling(rows[0], 0), scaling(rows[1], 0)};
+  for (std::size_t tile = 0; tile < x.size(); ++tile) {
+    FragmentC& total = tiles[tile];
+    for (int i = 0; i < 4; ++i) total[i] = total[i] * block[i / 2].block_scale;
+    if (!block[0].minimum) continue;
+    const FragmentC taken_off = offsets(rows, x[tile]);
+    for (int i = 0; i < 4; ++i) total[i] = fma(taken_off[i], -block[i / 2].block_minimum, total[i]);
+  }
+  return tiles;
+}
+
+std::vector<RowSums> StepProduct::multiply(const Rows& rows, const std::vector<XFragments>& x) const {
+  const int columns = encoding_.columns_per_row;
+  const std::vector<FragmentC> tiles = totals(rows, x);
+  std::vector<RowSums> sums;
+  for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
+    const FragmentC& total = tiles[tile];
+    const auto& shortfall = x[tile].shortfall;
+    if (columns == 1) {
+      for (int side = 0; side < 2; ++side) {
+        const U32 x_row = tile * tile::kMmaColumns + lane_.column(side);
+        sums.push_back({x_row, {total[side], total[2 + side]}, true, shortfall[side]});
+      }
+    } else {
+      const auto across_columns = [&](int first) {
+        return tile::reduce_lanes(fma(total[first + 1], shortfall[1], total[first] * shortfall[0]), columns / 2,
+                                  tile::sum);
+      };
+      sums.push_back(
+          {lane_.column(0) / columns, {across_columns(0), across_columns(2)}, lane_.column(0) % columns == 0});
+    }
+  }
+  return sums;
+}
+
+}  // namespace ptxgen::emitters

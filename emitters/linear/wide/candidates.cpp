@@ -1,0 +1,170 @@
+#include "emitters/linear/wide/candidates.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "emitters/formats/decoder.hpp"
+#include "emitters/linear/routing_odds.hpp"
+#include "ir/tile/warpgroup.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using tile::ceil_div;
+
+constexpr int kMostXStageBytes = 32 << 10;
+
+/// Deeper rings hide no more latency.
+constexpr int kMostRingColumns = 1536;
+
+/// Any later, and some blocks end before the next launch is placed, which then doubles up on their multiprocessors.
+constexpr int kLeadSteps = 6;
+
+class Candidates {
+ public:
+  Candidates(const LinearProblem& problem, const WideRoute& route, const Card& card)
+      : problem_(problem), route_(route), card_(card) {}
+
+  std::vector<WideSchedule> all() && {
+    constexpr std::array<std::array<int, 2>, 5> kWarpgroupsAndRowTiles{{{1, 1}, {2, 1}, {3, 1}, {4, 1}, {2, 2}}};
+    for (const auto& [warpgroups, row_tiles] : kWarpgroupsAndRowTiles) {
+      for (const int residents : {1, 2}) {
+        WideSchedule schedule{.warpgroups = warpgroups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents};
+        for (const int columns : tile_widths()) {
+          schedule.width = columns;
+          add_orders(schedule);
+        }
+        schedule.swapped = true;
+        for (schedule.width = 64; route_.bytes() && x_rows() >= 32 && schedule.width <= 128; schedule.width *= 2)
+          add_splits(schedule);
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  bool legal(const WideSchedule& schedule) const { return !refusal(problem_, route_, schedule, card_.target); }
+  std::int64_t x_rows() const { return problem_.m.max * route_.x_parts; }
+
+  /// For each limit, the even split of x into tiles of at most that size.
+  std::set<int> tile_widths() const {
+    std::set<int> widths;
+    if (problem_.routed()) return widths_for_lists();
+    for (const int limit : {32, 64, 96, 128, 160, 192, 224, 256}) {
+      const auto width = static_cast<int>(ceil_div(x_rows(), ceil_div(x_rows(), limit)));
+      if (limit >= 64 || x_rows() <= 128) widths.insert(tile::round_up(width, width > 64 ? 16 : 8));
+    }
+    return widths;
+  }
+
+  /// Experts' lists differ in length, so a tile may pay to be much wider than their mean.
+  std::set<int> widths_for_lists() const {
+    const double mean = rows_per_matrix(problem_) * route_.x_parts;
+    std::set<int> widths;
+    for (const int width : {8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256}) {
+      if (width >= std::min(mean, 64.0) && width <= 2 * mean + 16) widths.insert(width);
+    }
+    return widths;
+  }
+
+  /// Shuffling x is free if it is prepared anyway.
+  void add_orders(WideSchedule schedule) {
+    const bool gains = make_decoder(problem_.weight)->shuffled() != nullptr;
+    if (!gains || !route_.prepared) add_splits(schedule);
+    schedule.shuffled = true;
+    if (gains) add_splits(schedule);
+  }
+
+  std::int64_t count_tiles(const WideSchedule& schedule) const {
+    const WideGeometry geometry{problem_, route_, schedule};
+    return most_x_tiles(problem_, problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
+  }
+
+  void add_splits(WideSchedule schedule) {
+    const WideGeometry geometry{problem_, route_, schedule};
+    const std::int64_t tiles = count_tiles(schedule);
+    for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
+      if (splits > 1 && tiles * (splits - 1) >= 3 * card_.sms) return;
+      // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.
+      if (geometry.prepared && schedule.residents > 1 && tiles * splits <= card_.sms) continue;
+      schedule.splits = splits;
+      if (route_.warpgroup_mma) add_cluster_sums(schedule);
+      for (WideSchedule shared = schedule; shared.cluster <= (geometry.x_box.rows >= 64 ? 2 : 1); ++shared.cluster)
+        add_stores(shared);
+    }
+  }
+
+  /// The costs of these were fitted with warpgroup MMAs alone.
+  void add_cluster_sums(WideSchedule schedule) {
+    schedule.cluster_sums = true;
+    add_rings(schedule);
+    schedule.teams = 2;
+    schedule.w_stages = schedule.x_stages = 4;
+    add_rings(schedule);
+  }
+
+  /// Lanes store narrow tiles themselves. Others go through shared memory, whole or in parts, if they can.
+  void add_stores(WideSchedule schedule) {
+    const std::size_t before = found_.size();
+    const int rows = schedule.swapped ? schedule.row_tiles * tile::kWarpgroupRows : schedule.width;
+    for (const int parts : {1, 2, 4}) {
+      schedule.store_rows = rows % (16 * parts) == 0 ? rows / parts : 16;
+      if (rows > 32 && (schedule.store_rows >= 32 || parts == 4)) add_rings(schedule);
+    }
+    schedule.store_rows = 0;
+    if (found_.size() == before) add_rings(schedule);
+  }
+
+  void add_rings(WideSchedule schedule) {
+    const int step_boxes = route_.step_columns / route_.box_columns;
+    for (schedule.x_boxes = 1; schedule.x_boxes <= step_boxes; schedule.x_boxes *= 2) {
+      const int stage_bytes = schedule.x_boxes * schedule.width * tile::kSwizzleBytes;
+      const bool too_small = 4 * stage_bytes <= kMostXStageBytes && schedule.x_boxes < step_boxes;
+      const bool too_large = stage_bytes > kMostXStageBytes && !route_.scales_sums;
+      if (!too_small && !too_large && legal(schedule)) add_leads(deepened(schedule));
+    }
+  }
+
+  /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
+  void add_leads(WideSchedule schedule) {
+    found_.push_back(schedule);
+    if (!card_.target.has(ptx::Feature::DependentLaunch)) return;
+    const std::int64_t idle = card_.sms - count_tiles(schedule) * schedule.splits;
+    if (schedule.residents == 1 || problem_.routed() || idle < 0 || idle > card_.sms / 16) return;
+    schedule.lead = kLeadSteps;
+    found_.push_back(schedule);
+  }
+
+  /// Adds stages while they fit, each to the ring that looks less far ahead.
+  WideSchedule deepened(WideSchedule schedule) const {
+    const std::int64_t most_columns = std::min<std::int64_t>(kMostRingColumns, 2 * problem_.k.max);
+    const auto grow = [&](int& stages, int columns) {
+      if (stages * columns >= most_columns * schedule.teams) return false;
+      stages += schedule.teams;
+      if (legal(schedule)) return true;
+      stages -= schedule.teams;
+      return false;
+    };
+    const int x_columns = schedule.x_boxes * route_.box_columns;
+    const auto grow_x = [&] { return grow(schedule.x_stages, x_columns); };
+    const auto grow_w = [&] { return grow(schedule.w_stages, route_.step_columns); };
+    for (bool grew = true; grew;) {
+      const bool x_first = (schedule.x_stages - 1) * x_columns < (schedule.w_stages - 1) * route_.step_columns;
+      grew = x_first ? grow_x() || grow_w() : grow_w() || grow_x();
+    }
+    return schedule;
+  }
+
+  const LinearProblem& problem_;
+  const WideRoute& route_;
+  const Card& card_;
+  std::vector<WideSchedule> found_;
+};
+
+}  // namespace
+
+std::vector<WideSchedule> wide_candidates(const LinearProblem& problem, const WideRoute& route, const Card& card) {
+  return Candidates{problem, route, card}.all();
+}
+
+}  // namespace ptxgen::emitters

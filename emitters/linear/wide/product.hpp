@@ -1,0 +1,81 @@
+// The arithmetic of the wide skeleton: a consumer warp multiplies its rows of one tile by the other tile.
+#pragma once
+
+#include <array>
+
+#include "emitters/linear/wide/weight_tiles.hpp"
+#include "emitters/linear/wide/x_tiles.hpp"
+#include "ir/tile/product.hpp"
+#include "ir/tile/running_sums.hpp"
+#include "ir/tile/warpgroup.hpp"
+
+namespace ptxgen::emitters {
+
+/// A consumer warp's sums, by row tile, or with a gate by branch. Rows and columns count within the block's tile.
+using TileSums = std::vector<tile::Accumulator>;
+
+class WideProduct {
+ public:
+  struct Rings {
+    const tile::Ring& weights;
+    const tile::Ring& x;
+  };
+
+  WideProduct(dsl::Kernel& k, const WidePlan& plan, const LinearOperands& operands, const WeightTiles& weights,
+              const XTiles& x, const Rings& rings, const dsl::U32& warp);
+
+  /// Drains the task's steps from both rings.
+  TileSums multiply(WideTask task) const;
+
+ private:
+  using RunningSums = tile::RunningSums<dsl::Value>;
+  using Totals = std::vector<RunningSums>;   ///< By row tile.
+  using RowPair = std::array<WeightRow, 2>;  ///< A lane's rows quad and quad + 8.
+  using Rows = std::vector<RowPair>;         ///< By row tile.
+  using ScalePair = std::array<dsl::F32, 2>;
+
+  /// The sums of all row tiles, one after another.
+  std::vector<dsl::Value> multiply_run(const WideTask& task) const;
+
+  // In product_decoded.cpp
+  void by_warpgroups(const WideTask& task, const Totals& totals) const;
+  void by_warps(const WideTask& task, const Totals& totals) const;
+
+  // In product_stored.cpp
+  void as_stored_floats(const WideTask& task, const Totals& totals) const;
+  void as_bytes(const WideTask& task, const Totals& totals) const;
+  void as_swapped_bytes(const WideTask& task, const Totals& totals) const;
+  /// The operand with the MMA's rows, from the warpgroup's first on.
+  tile::SharedTile own_rows(const tile::SharedTile& tile) const;
+  /// From one of its row tiles, or branches, to the next.
+  int row_tile_pitch() const { return geometry_.branches > 1 ? geometry_.w_tile.rows : tile::kWarpgroupRows; }
+
+  /// Drains a step's stage of weights.
+  void with_weights(const WideTask& task, const dsl::U32& step,
+                    const std::function<void(const dsl::Ptr& stage, const Rows& rows)>& body) const;
+
+  dsl::F32 weight_scale(const WeightRow& row, int column) const;
+  /// The product of two scales, which stays finite, so that zero codes give zeros under any scales.
+  static dsl::F32 joint_scale(const dsl::F32& a, const dsl::F32& b);
+  ScalePair row_scales(const RowPair& rows, int span) const;
+
+  /// `totals` plus the sums of a span, times the scales of their rows and of their columns, if those have any.
+  static tile::Accumulator add_scaled(const tile::Accumulator& totals, const tile::Accumulator& sums,
+                                      const ScalePair& of_rows, const std::vector<dsl::F32>& of_columns = {});
+  void add_scaled(const RunningSums& totals, const RunningSums& sums, const ScalePair& of_rows,
+                  const std::vector<dsl::F32>& of_columns = {}) const;
+
+  dsl::Kernel& k_;
+  const WideSchedule& schedule_;
+  const WideGeometry& geometry_;
+  const LinearOperands& operands_;
+  const WeightTiles& weights_;
+  const XTiles& x_;
+  Rings rings_;
+  std::unique_ptr<Decoder> decoder_;
+  dsl::U32 warp_;
+  tile::MmaLane lane_;
+  TileSums places_;
+};
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "emitters/linear/problem.hpp"
+#include "ir/dsl/value.hpp"
+
+namespace ptxgen::emitters {
+
+/// Of m, n and k. Tensor copies have signed 32-bit coordinates, which here count bytes.
+inline constexpr std::int64_t kMostWideSize = 1 << 28;
+
+/// How a problem's operands reach the tensor cores, whatever the schedule.
+struct WideRoute {
+  WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target);
+
+  bool warpgroup_mma, tensor_copies, clusters, splits_registers;  ///< What the target has.
+  bool aligned_w;                                                 ///< Every row begins on a piece.
+  bool skewed_w;   ///< If not, whether rows are still copied in aligned pieces.
+  bool aligned_y;  ///< Every row also ends on one, since a tensor store writes whole pieces.
+
+  enum class Product : std::uint8_t {
+    StoredBytes,   ///< Warpgroups multiply E4M3 by E4M3 as it is stored.
+    StoredFloats,  ///< Or 16-bit floats.
+    Warpgroups,    ///< In these two, weights are decoded to `type`.
+    Warps,
+  };
+  Product product;
+  dsl::Type type;  ///< Of x in shared memory, unless the product is of bytes.
+
+  /// For E4M3 times block-scaled E4M3: codes are multiplied, and the scales of both applied to the sums of each span.
+  bool scales_sums;
+  int span_columns;
+
+  bool prepared;    ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
+  bool gathered;    ///< Lanes copy x, row by row.
+  int x_parts;      ///< 2 if each prepared row is a high and a low one, which then follow each other.
+  int run_columns;  ///< The most that one running sum may take, and stay within the bound on accuracy.
+  int step_columns;
+  int step_bytes;   ///< Of a row of weights.
+  int tile_bytes;   ///< What that takes in a stage.
+  int box_columns;  ///< Of x.
+
+  bool bytes() const { return product == Product::StoredBytes; }
+};
+
+/// Why no wide schedule can serve the problem, if so.
+std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,230 @@
+#include "emitters/linear/wide/schedule.hpp"
+
+#include <fmt/format.h>
+
+#include "emitters/linear/plane_stream.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using tile::ceil_div;
+using tile::kSwizzleBytes;
+using tile::kSwizzlePeriod;
+
+/// The steps of a run, or 0 if a task needs only one.
+int run_steps_of(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
+  const int steps = route.run_columns / route.step_columns;
+  return ceil_div(ceil_div(problem.k.max, route.step_columns), schedule.splits * schedule.teams) > steps ? steps : 0;
+}
+
+/// An upper estimate for a consumer, checked against ptxas by the tests.
+int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
+  const int sums = schedule.width / 2, tiles = schedule.row_tiles * problem.branches();
+  const int totals = tiles * sums * (run_steps_of(problem, route, schedule) != 0 ? 2 : 1);
+  if (route.bytes()) return totals + sums + 40;
+  if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
+  if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
+  return totals + tiles * decoder_for(problem, schedule)->traits().whole_registers + (route.warpgroup_mma ? 60 : 76);
+}
+
+/// Lanes that copy keep addresses, which tensor copies do not need.
+int producer_registers(const WideRoute& route) {
+  if (!route.aligned_w) return 72;
+  return route.gathered ? 56 : 40;
+}
+
+int registers_at_launch(const WideSchedule& schedule) {
+  return tile::registers_available((schedule.warpgroups * schedule.teams + 1) * tile::kWarpgroupWarps *
+                                   schedule.residents);
+}
+
+bool is_from(int value, int least, int most) { return least <= value && value <= most; }
+
+// The parts of `refusal`. Each relies on those before it.
+using Refusal = std::optional<std::string>;
+
+Refusal tile_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
+  if (!is_from(s.width, 8, 256) || s.width % 8 != 0) return "columns must be a multiple of 8, up to 256";
+  if (!is_from(s.warpgroups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.warpgroups * s.row_tiles > 4)
+    return "row_tiles must be 1 or 2, and at most 4 in all groups together";
+  if (problem.branches() > 1 && (s.row_tiles != 1 || s.warpgroups > 2 || s.swapped || s.splits_in_workspace()))
+    return "a gate needs row_tiles=1, at most 2 groups, no swap, and cluster_sums for any splits";
+  if (route.gathered && (s.splits != 1 || s.cluster != 1 || s.swapped))
+    return "gathering x needs splits=1, cluster=1 and no swap";
+  if (problem.stack && s.splits_in_workspace()) return "groups need cluster_sums for any splits";
+  if (s.shuffled && !make_decoder(problem.weight)->shuffled()) return "the format gains nothing by shuffled x";
+  if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
+    return "splits must be from 1 to 64, and each needs a step of k";
+  return std::nullopt;
+}
+
+Refusal ring_refusal(const WideRoute& route, const WideSchedule& s) {
+  if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
+  if (s.x_boxes < 1 || route.step_columns / route.box_columns % s.x_boxes != 0) return "x_boxes must divide a step";
+  if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
+    return "x_boxes must make a whole step if x has scales";
+  return std::nullopt;
+}
+
+/// How blocks share a multiprocessor, their loads and their sums.
+Refusal sharing_refusal(const WideRoute& route, const WideSchedule& s) {
+  if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
+  if (s.cluster != 1 && (s.cluster != 2 || !route.tensor_copies || s.width % 16 != 0))
+    return "cluster must be 1, or 2 on sm_90a if columns is a multiple of 16";
+  if (s.cluster_sums && (!route.clusters || s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
+    return "cluster_sums needs clusters, 2 or 4 splits, cluster=1 and store_rows=0";
+  }
+  const auto two_rings = [](int stages) { return stages >= 4 && stages % 2 == 0; };
+  if (s.teams != 1 && (s.teams != 2 || !s.cluster_sums || s.swapped || s.warpgroups > 2 || !two_rings(s.w_stages) ||
+                       !two_rings(s.x_stages) || s.x_boxes * route.box_columns != route.step_columns)) {
+    return "teams must be 1, or 2 with cluster_sums, at most 2 groups, no swap, and even numbers of 4 or more stages "
+           "that each hold a step";
+  }
+  return std::nullopt;
+}
+
+Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
+  const auto& plane = problem.weight.scales;
+  if (s.swapped && (!route.bytes() || route.span_columns != route.step_columns || s.width % 64 != 0 ||
+                    (plane && plane->rows % s.width != 0))) {
+    return "swapped needs E4M3 times E4M3 on sm_90a, columns that are a multiple of 64, and one scale for a step of "
+           "them all";
+  }
+  return std::nullopt;
+}
+
+Refusal store_refusal(const WideRoute& route, const WideSchedule& s) {
+  if (s.store_rows == 0) return std::nullopt;
+  if (!route.tensor_copies || route.x_parts != 1 || (s.splits == 1 && !route.aligned_y))
+    return "store_rows needs sm_90a, x in one part, and aligned rows of y";
+  const int warpgroup_rows = s.swapped ? s.row_tiles * tile::kWarpgroupRows : s.width;
+  if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kWarpgroupRows : 16) != 0 ||
+      warpgroup_rows % s.store_rows != 0)
+    return "store_rows must be a multiple of 16, or of 64 if swapped, that divides a group's rows of y";
+  return std::nullopt;
+}
+
+Refusal size_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
+                     const ptx::Target& target) {
+  const WideGeometry geometry{problem, route, s};
+  const std::int64_t x_tiles = most_x_tiles(problem, problem.m.max, geometry.y_rows);
+  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits ||
+      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostWideSize * 4)
+    return "there are too many tiles";
+  const int room = tile::shared_bytes_available(target, s.residents);
+  if (geometry.shared_bytes > room)
+    return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
+  // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.
+  if (s.width / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
+  if (const int needed = registers_needed(problem, route, s); needed > geometry.consumer_registers) {
+    return fmt::format("it needs about {} registers, of {}", needed, geometry.consumer_registers);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// Tuning files have the first two under these names.
+Settings settings_of(WideSchedule& s) {
+  return {{"columns", &s.width},       {"groups", &s.warpgroups},         {"row_tiles", &s.row_tiles},
+          {"splits", &s.splits},       {"w_stages", &s.w_stages},         {"x_stages", &s.x_stages},
+          {"x_boxes", &s.x_boxes},     {"store_rows", &s.store_rows},     {"cluster", &s.cluster},
+          {"residents", &s.residents}, {"cluster_sums", &s.cluster_sums}, {"swapped", &s.swapped},
+          {"teams", &s.teams},         {"shuffled", &s.shuffled},         {"lead", &s.lead}};
+}
+
+std::unique_ptr<Decoder> decoder_for(const LinearProblem& problem, const WideSchedule& schedule) {
+  std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
+  return schedule.shuffled ? decoder->shuffled() : std::move(decoder);
+}
+
+WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
+    : WideRoute(route),
+      consumers(schedule.warpgroups * tile::kWarpgroupWarps),
+      threads((consumers * schedule.teams + tile::kWarpgroupWarps) * dsl::kWarpSize),
+      branches(problem.branches()),
+      sum_tiles(schedule.row_tiles * branches),
+      run_steps(run_steps_of(problem, route, schedule)),
+      stored(schedule.splits_in_workspace() ? Element::F32 : problem.output),
+      w_tile{schedule.swapped ? schedule.width : schedule.mma_rows(), tile_bytes},
+      x_box{schedule.swapped ? schedule.mma_rows() : schedule.width, kSwizzleBytes},
+      y_box{schedule.store_rows, kSwizzleBytes} {
+  prepared = prepared || schedule.shuffled;
+  y_rows = x_box.rows / x_parts;
+  y_boxes = bytes_of(stored, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.warpgroups) / kSwizzleBytes;
+
+  plan_weight_ring(problem, schedule);
+  plan_x_ring(schedule);
+  plan_shared_memory(schedule);
+  plan_registers(problem, schedule);
+}
+
+void WideGeometry::plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule) {
+  const bool copies_w = aligned_w || skewed_w;
+  const bool has_scales = problem.weight.scales.has_value();
+  if (has_scales) scales = PlaneStream::staged(problem, w_tile.rows, step_columns);
+  tile::Allocator w_stage;
+  w_stage.allocate(branches * w_tile.bytes());
+  scales_in_stage = w_stage.allocate(branches * scales.bytes());
+  w_ring = {.stages = schedule.w_stages,
+            .stage_bytes = w_stage.bytes(kSwizzlePeriod),
+            .producers = tensor_copies && aligned_w ? 1 : tile::kWarpgroupWarps - x_producers(),
+            .consumers = consumers,
+            .bulk_copies = tensor_copies && aligned_w,
+            .lane_copies = copies_w && (!tensor_copies || has_scales || skewed_w),
+            .lane_stores = !copies_w,
+            .teams = schedule.teams};
+}
+
+void WideGeometry::plan_x_ring(const WideSchedule& schedule) {
+  const bool stages_x_scales = scales_sums && !schedule.swapped;
+  tile::Allocator x_stage;
+  x_stage.allocate(schedule.x_boxes * x_box.bytes());
+  x_scales_in_stage = x_stage.allocate(stages_x_scales ? step_columns / span_columns * schedule.width * 4 : 0);
+  x_ring = {.stages = schedule.x_stages,
+            .stage_bytes = x_stage.bytes(kSwizzlePeriod),
+            .producers = x_producers(),
+            .consumers = consumers,
+            .bulk_copies = maps_x(),
+            .lane_copies = !maps_x() || stages_x_scales,
+            .blocks = schedule.cluster,
+            .teams = schedule.teams};
+}
+
+void WideGeometry::plan_shared_memory(const WideSchedule& schedule) {
+  tile::Allocator shared;
+  y_region = shared.allocate(schedule.warpgroups * y_boxes * y_box.bytes(), kSwizzlePeriod);
+  x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
+  w_region = shared.allocate(w_ring.bytes(), kSwizzlePeriod);
+  if (schedule.cluster_sums) {
+    cluster_sum = {schedule.teams, consumers, sum_tiles * schedule.width / 2};
+    cluster_region = shared.allocate(cluster_sum.bytes());
+  }
+  shared_bytes = shared.bytes();
+}
+
+void WideGeometry::plan_registers(const LinearProblem& problem, const WideSchedule& schedule) {
+  // Wider MMAs hide the loads anyway.
+  const bool gains_by_fetching = product == Product::Warpgroups && schedule.width <= 64 && !schedule.shuffled;
+  const int needed = registers_needed(problem, *this, schedule);
+  const int wanted = needed + (gains_by_fetching ? step_bytes * kSegmentColumns / step_columns : 0);
+  consumer_registers = registers_at_launch(schedule);
+  if (splits_registers && wanted > consumer_registers) {
+    registers.emplace(consumer_registers, schedule.warpgroups * schedule.teams, producer_registers(*this));
+    consumer_registers = registers->consumer;
+  }
+  fetches_ahead = wanted > needed && wanted <= consumer_registers;
+}
+
+std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
+                                   const ptx::Target& target) {
+  if (auto reason = tile_refusal(problem, route, s)) return reason;
+  if (auto reason = ring_refusal(route, s)) return reason;
+  if (auto reason = sharing_refusal(route, s)) return reason;
+  if (auto reason = swap_refusal(problem, route, s)) return reason;
+  if (auto reason = store_refusal(route, s)) return reason;
+  return size_refusal(problem, route, s, target);
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,117 @@
+// The wide skeleton's schedule, and the sizes that follow from it.
+//
+// A block multiplies a *tile* of weight rows by a tile of rows of x, one *step* of k after another, and then takes the
+// next pair of tiles. Weights are the MMA's row operand, so they can be decoded into registers; x stays in shared
+// memory.
+//
+//                  step 0     step 1                    width
+//                +----------+----------+---          +----------+
+//  warpgroup 0   |  64 rows x row_tiles              |   sums   |
+//                +----------+----------+---          +----------+
+//  warpgroup 1   |          |          |             |   sums   |
+//                +----------+----------+---          +----------+
+//
+// With a gate, a stage has the same rows of both branches, and a warpgroup has a tile of sums for each. With experts or
+// groups, a tile of x holds rows that meet one matrix.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "emitters/formats/decoder.hpp"
+#include "emitters/kit/settings.hpp"
+#include "emitters/linear/problem.hpp"
+#include "emitters/linear/wide/route.hpp"
+#include "ir/tile/cluster_sum.hpp"
+#include "ir/tile/copy.hpp"
+#include "ir/tile/tile_loader.hpp"
+#include "ir/tile/warpgroup.hpp"
+
+namespace ptxgen::emitters {
+
+struct WideSchedule {
+  int width = 128;     ///< Of the MMA, in rows of x, or of weights if swapped: a multiple of 8, up to 256.
+  int warpgroups = 2;  ///< Of consumers, up to 4.
+  int row_tiles = 1;   ///< Of 64 weight rows, in each warpgroup: 1 or 2. With a gate, 1.
+  int splits = 1;      ///< Parts of k, whose sums a last step adds in order.
+  int w_stages = 2;
+  int x_stages = 4;
+  int x_boxes = 1;     ///< In a stage of x, side by side; each has 128 bytes of a row.
+  int store_rows = 0;  ///< Rows of y that pass through shared memory together; with 0, lanes store their own sums.
+  int cluster = 1;     ///< With 2, neighbouring blocks share their loads of x.
+  int residents = 1;   ///< Blocks on a multiprocessor: 1 or 2.
+
+  /// The splits are a cluster, and add their sums through its shared memory, with no last step.
+  bool cluster_sums = false;
+  /// For E4M3 times E4M3: x has the MMA's rows and the weights its columns, so a lane needs two scales of x, not
+  /// dozens.
+  bool swapped = false;
+  /// With `cluster_sums`: 2 doubles the warpgroups, and the two teams take the steps in turn. That keeps a
+  /// multiprocessor busy with a tile of few rows.
+  int teams = 1;
+  /// A first step puts the columns of x in the order that is cheapest to decode for.
+  bool shuffled = false;
+  /// The next launch may start this many steps before the last of a block's first tile, or with 0 at once.
+  int lead = 0;
+
+  int mma_rows() const { return warpgroups * row_tiles * tile::kWarpgroupRows; }
+  bool splits_in_workspace() const { return splits > 1 && !cluster_sums; }
+
+  bool operator==(const WideSchedule&) const = default;
+};
+
+Settings settings_of(WideSchedule& s);
+
+std::unique_ptr<Decoder> decoder_for(const LinearProblem& problem, const WideSchedule& schedule);
+
+struct WideGeometry : WideRoute {
+  WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
+
+  int consumers;  ///< Warps of one team.
+  int threads;
+  int branches;
+  int sum_tiles;          ///< Of a warpgroup: its row tiles, for each branch.
+  int run_steps;          ///< After so many, sums are set aside and start afresh; 0 if they never are.
+  int y_rows;             ///< In a tile.
+  model::Element stored;  ///< What the sums are stored as.
+
+  tile::TileShape w_tile;  ///< Of one branch.
+  tile::TileShape x_box, y_box;
+  tile::StagedRows scales;
+  tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tiles.
+  tile::RingShape w_ring, x_ring;
+  int y_boxes;  ///< Of a warpgroup.
+  tile::ClusterSum::Shape cluster_sum;
+  tile::Region w_region, x_region, y_region, cluster_region;
+  int shared_bytes = 0;
+
+  /// What producers and consumers get, if they cannot have the same.
+  std::optional<tile::RegisterSplit> registers;
+  int consumer_registers = 0;
+  bool fetches_ahead = false;  ///< A box's codes are loaded while the one before it is decoded.
+
+ private:
+  // The constructor's steps, in its order.
+  void plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule);
+  void plan_x_ring(const WideSchedule& schedule);
+  void plan_shared_memory(const WideSchedule& schedule);
+  void plan_registers(const LinearProblem& problem, const WideSchedule& schedule);
+
+  bool maps_x() const { return tensor_copies && !gathered; }
+  int x_producers() const { return maps_x() ? 1 : 2; }
+};
+
+/// The most tiles of x that `tokens` tokens can make. `Count` is an integer or an Expr.
+template <class Count>
+Count most_x_tiles(const LinearProblem& problem, const Count& tokens, int y_rows) {
+  using std::min;
+  if (!problem.routed()) return (tokens + (y_rows - 1)) / y_rows * problem.slots();
+  const Count rows = tokens * problem.slots();
+  return min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
+}
+
+/// Why the schedule is not legal for a problem that has no obstacle, if so.
+std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,
+                                   const ptx::Target& target);
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,85 @@
+#include "emitters/linear/wide/weight_tiles.hpp"
+
+namespace ptxgen::emitters {
+
+using namespace dsl;
+
+constexpr int kPiece = tile::Stage::kPieceBytes;
+
+WeightTiles::WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
+    : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands) {
+  for (int branch = 0; branch < geometry_.branches && geometry_.w_ring.bulk_copies; ++branch) {
+    const MatrixPlace& w = branch == 0 ? plan.w : plan.w_gate;
+    maps_.push_back(k.tensor_map(operand_name(plan.problem.weight.planes().front(), branch) + "_map", w.place,
+                                 w.map(geometry_.w_tile)));
+  }
+}
+
+void WeightTiles::warm_up() const {
+  for (const U64& map : maps_) tile::prefetch_map(k_, map);
+}
+
+void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const U32& step) const {
+  const tile::TileShape& shape = geometry_.w_tile;
+  const U32 first_row = task.w_tile * shape.rows, first_byte = step * geometry_.step_bytes;
+  const U32 first_piece = geometry_.step_bytes % kPiece == 0 ? first_byte : U32{first_byte & -kPiece};
+  const auto tile_of = [&](int branch) { return stage.memory() + branch * shape.bytes(); };
+  if (!maps_.empty()) {
+    const bool one_tile = plan_.problem.m.max * plan_.problem.slots() <= geometry_.y_rows * plan_.problem.matrices();
+    stage.expect_tensors(geometry_.branches * shape.bytes(), [&] {
+      for (int branch = 0; branch < geometry_.branches; ++branch) {
+        stage.copy_tensor(tile_of(branch), maps_[branch], {first_piece, task.matrix * operands_.n + first_row},
+                          one_tile ? tile::Reuse::None : tile::Reuse::Likely);
+      }
+    });
+  }
+  for (int branch = 0; branch < geometry_.branches && maps_.empty(); ++branch) {
+    const U32 thread = producer * kWarpSize + k_.lane();
+    if (geometry_.skewed_w) {
+      copy_skewed_tile(stage, tile_of(branch), shape, codes(task, branch), first_row, first_byte, thread);
+    } else {
+      copy_tile(stage, tile_of(branch), shape, codes(task, branch), first_row, first_piece, thread);
+    }
+  }
+  if (!plan_.problem.weight.scales) return;
+  k_.when(producer == 0, [&] {
+    for (int branch = 0; branch < geometry_.branches; ++branch)
+      scales(task, branch).copy(stage, staged_scales(stage.memory(), branch), task.w_tile, step);
+  });
+}
+
+WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& step, int branch, const U32& first_row,
+                           const U32& row) const {
+  const tile::TileShape& shape = geometry_.w_tile;
+  const U32 first_byte = step * geometry_.step_bytes;
+  const tile::Matrix matrix = codes(task, branch);
+  const U32 skew =
+      geometry_.skewed_w
+          ? tile::skew_of(matrix.first.at(task.w_tile * shape.rows + first_row + row, matrix.pitch) + first_byte)
+          : U32{first_byte % kPiece};
+  WeightRow staged{.codes = stage + (shape.offset_of(first_row + row, 0) + skew) + branch * shape.bytes(),
+                   .first_column = step * geometry_.step_columns,
+                   .swizzled = shape.swizzled()};
+  if (const auto& blocks = plan_.problem.weight.scales) {
+    const U32 scale_row = blocks->rows % tile::kMmaRows == 0 ? first_row : U32{first_row + row};
+    staged.scales =
+        scales(task, branch).row(staged_scales(stage, branch), task.w_tile, step, scale_row, staged.first_column);
+  }
+  return staged;
+}
+
+tile::Matrix WeightTiles::codes(const WideTask& task, int branch) const {
+  return {operands_.weight_row({task.matrix, branch}, 0).codes, operands_.w_pitch(), operands_.n,
+          narrow(operands_.w_pitch())};
+}
+
+PlaneStream WeightTiles::scales(const WideTask& task, int branch) const {
+  return {plan_.problem,         operands_, {task.matrix, branch}, geometry_.scales, geometry_.w_tile.rows,
+          geometry_.step_columns};
+}
+
+Ptr WeightTiles::staged_scales(const Ptr& stage, int branch) const {
+  return geometry_.scales_in_stage.in(stage) + branch * geometry_.scales.bytes();
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,203 @@
+// Floats to E4M3. The values that share a scale are a stretch, which goes to a team of neighbouring lanes. In one sweep
+// each lane takes two runs of 8 values, a team's width apart, so that every access of the team is contiguous.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "emitters/formats/activations.hpp"
+#include "emitters/kit/module_builder.hpp"
+#include "emitters/quantize/quantize.hpp"
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/reduce.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Expr;
+
+constexpr int kThreads = 128;
+constexpr int kRunsPerSweep = 2;
+constexpr int kMostBlocks = 1 << 16;
+
+constexpr float kLargestCode = 448;
+constexpr std::uint32_t kExponentBits = 0x7F80'0000;
+constexpr std::uint32_t kSmallestNormal = 0x0080'0000;
+constexpr std::uint32_t kNanCodes = 0x7F7F'7F7F;
+
+U32 bits_of(const F32& value) { return value.reinterpret(Type::U32); }
+F32 float_of(const U32& bits) { return bits.reinterpret(Type::F32); }
+
+/// In the low byte, the code nearest to a magnitude of at most 448. Beside 2^20 times its binade a float keeps three
+/// bits of mantissa, so the sum rounds it, and ends in its number of steps from zero.
+U32 nearest_code(const F32& magnitude) {
+  constexpr std::uint32_t kLowestBinade = (127 - 6) << 23;
+  const U32 binade = max(bits_of(magnitude) & kExponentBits, kLowestBinade);
+  return bits_of(fma(float_of(binade), 0x1p20F, magnitude)) + (binade >> 20) - (kLowestBinade >> 20);
+}
+
+/// A stretch's scale, from the bits of its largest magnitude. It is normal, so that its reciprocal is finite.
+class Scale {
+ public:
+  Scale(const U32& largest, bool power_of_two) : finite_(largest < kExponentBits), power_of_two_(power_of_two) {
+    U32 bits = max(bits_of(float_of(largest) / kLargestCode), kSmallestNormal);
+    if (power_of_two) bits = (bits + (kSmallestNormal - 1)) & kExponentBits;
+    value_ = float_of(select(finite_, select(largest == 0, bits_of(1.0F), bits), 0x7FFF'FFFF));
+    reciprocal_ = F32{1.0F} / value_;
+  }
+
+  U32 bits() const { return bits_of(value_); }
+
+  U32 four_codes(const RunValues& values, int first) const {
+    const auto gather = [&](int byte, const auto& word_of) {
+      const auto two = [&](int i) {
+        return permute_bytes(word_of(values[i]), word_of(values[i + 1]), 0x40 + 0x11 * byte);
+      };
+      return pick_halves(two(first), two(first + 2), 0, 2);
+    };
+    const U32 magnitudes = gather(0, [&](const F32& value) { return nearest_code(divide(abs(value))); });
+    return select(finite_, select_bits(0x8080'8080, gather(3, bits_of), magnitudes), kNanCodes);
+  }
+
+ private:
+  /// One Newton step on the product with the reciprocal costs far less than a division.
+  F32 divide(const F32& magnitude) const {
+    const F32 estimate = magnitude * reciprocal_;
+    return power_of_two_ ? estimate : F32{fma(fma(estimate, -value_, magnitude), reciprocal_, estimate)};
+  }
+
+  Pred finite_;
+  bool power_of_two_;
+  F32 value_;
+  F32 reciprocal_;
+};
+
+/// One lane's share of a stretch.
+struct Stretch {
+  model::Element input;
+  int team;
+  int unit;  ///< Divides a run, and where the stretch starts and ends.
+  U32 rank;
+  Ptr x;
+  Ptr y;
+  U32 length;
+
+  using Sweep = std::array<RunValues, kRunsPerSweep>;
+
+  U32 column(const U32& start, int run) const { return start + (rank + run * team) * kRunColumns; }
+  U32 valid(const U32& column) const { return min(saturating_sub(length, column), kRunColumns).multiple_of(unit); }
+
+  Sweep load(const U32& start) const {
+    Sweep sweep;
+    for (int run = 0; run < kRunsPerSweep; ++run) {
+      const U32 at = column(start, run);
+      sweep[run] = load_values(input, x.at(at, info(input).block_bytes), {.valid_columns = valid(at)});
+    }
+    return sweep;
+  }
+
+  void store_codes(const U32& start, const Sweep& sweep, const Scale& scale) const {
+    for (int run = 0; run < kRunsPerSweep; ++run) {
+      const U32 at = column(start, run);
+      const Words codes{scale.four_codes(sweep[run], 0), scale.four_codes(sweep[run], 4)};
+      if (unit == kRunColumns) {
+        store_words(y + at, codes, at < length);
+        continue;
+      }
+      for (int i = 0; i < kRunColumns; i += unit) store(y + at + i, codes[i / 4] >> i % 4 * 8, unit, at + i < length);
+    }
+  }
+};
+
+/// Compared as integers, a NaN is the largest, so it is not lost.
+U32 largest_bits(const Stretch::Sweep& sweep) {
+  std::vector<Value> magnitudes;
+  for (const RunValues& values : sweep) {
+    for (const F32& value : values) magnitudes.push_back(bits_of(abs(value)));
+  }
+  return tile::reduce(magnitudes, tile::largest);
+}
+
+/// Stores the codes, and gives the scale. A stretch of one sweep stays in registers; a longer one is read twice.
+Scale quantize_stretch(Kernel& k, const Stretch& stretch, const U32& longest, bool power_of_two) {
+  const auto scale_of = [&](const U32& largest) {
+    return Scale{tile::reduce_lanes(largest, stretch.team, tile::largest), power_of_two};
+  };
+  const unsigned sweep_columns = stretch.team * kRunsPerSweep * kRunColumns;
+  if (longest.facts().max <= sweep_columns) {
+    const Stretch::Sweep sweep = stretch.load(0);
+    const Scale scale = scale_of(largest_bits(sweep));
+    stretch.store_codes(0, sweep, scale);
+    return scale;
+  }
+  const Range sweeps{U32{0}, longest, sweep_columns};
+  const Var largest{k, U32{0}};
+  k.loop("measure", sweeps, [&](const U32& start) {
+    const U32 next = largest_bits(stretch.load(start));
+    largest.set(max(largest.get(), next));
+  });
+  const Scale scale = scale_of(largest.get());
+  k.loop("encode", sweeps, [&](const U32& start) { stretch.store_codes(start, stretch.load(start), scale); });
+  return scale;
+}
+
+/// `unit` is as in Stretch, and divides k.
+void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const Job& job, int unit, const Expr& guard) {
+  const std::int64_t block = std::min(quantize.block, quantize.k.max);
+  const int team = static_cast<int>(
+      std::bit_ceil(std::min<std::uint64_t>((block - 1) / (kRunsPerSweep * kRunColumns) + 1, kWarpSize)));
+  const int teams = kThreads / team;
+  const Expr per_row = ceil_div(expression("k", quantize.k), block);
+  const Expr count = expression("m", quantize.m) * per_row;
+  const std::int64_t most_per_row = (quantize.k.max - 1) / block + 1;
+
+  EntryBuilder k{job.interface, fmt::format("{}_by{}", job.entry_prefix(), unit), job.target(), kThreads};
+  const Ptr x = k.operand("x");
+  const Ptr y = k.operand("y");
+  const Ptr y_scales = k.operand("y_scales");
+  const U32 columns = k.extent("k", quantize.k);
+  const U64 stretches_per_row = widen(k.size("stretches_per_row", per_row, most_per_row));
+  const U64 stretches = widen(k.size("stretches", count, quantize.m.max * most_per_row));
+  const U32 rank = k.thread() % team;
+
+  k.wait_for_previous_kernel();
+  k.let_next_kernel_start();
+  k.loop("stretches", {widen(k.block()) * teams, stretches, kMostBlocks * teams}, [&](const U64& first) {
+    const U64 index = first + widen(k.thread() / team);
+    const Pred exists = index < stretches;
+    const U64 row = index / stretches_per_row;
+    const U32 column = narrow(index - row * stretches_per_row) * block;
+    const U64 start = (row * widen(columns) + widen(column)).multiple_of(unit);
+    const Stretch stretch{.input = quantize.input,
+                          .team = team,
+                          .unit = unit,
+                          .rank = rank,
+                          .x = x + start * info(quantize.input).block_bytes,
+                          .y = y + start,
+                          .length = select(exists, min(columns - column, block), 0)};
+    const Scale scale = quantize_stretch(k, stretch, min(columns, block).at_most(block), quantize.power_of_two_scales);
+    store(y_scales + index * 4, scale.bits(), 4, exists & (rank == 0));
+  });
+  module.add({guard, "plain", fmt::format("warps={} team={} unit={}", kThreads / kWarpSize, team, unit)},
+             k.finish({min(ceil_div(count, teams), kMostBlocks), 1, 1}));
+}
+
+}  // namespace
+
+Emitted emit_e4m3(const QuantizeProblem& quantize, const Job& job) {
+  ModuleBuilder module{fmt::format("{}: {}, {} scales for {}", job.interface.name, to_string(quantize),
+                                   quantize.power_of_two_scales ? "power-of-two" : "f32", quantize.block),
+                       job.target()};
+  const auto unit = static_cast<int>(std::gcd(std::min(quantize.block, quantize.k.max), kRunColumns));
+  if (!quantize.k.ranged) {
+    add_variant(module, quantize, job, static_cast<int>(std::gcd(unit, quantize.k.max)), 1);
+    return module.finish();
+  }
+  if (unit > 1) add_variant(module, quantize, job, unit, at_most(expression("k", quantize.k) % unit, 0));
+  add_variant(module, quantize, job, 1, 1);
+  return module.finish();
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,69 @@
+// Floats to Q8_1. Rows are dense, so x is one run of blocks, and each block goes to a quad of lanes.
+#include <fmt/format.h>
+
+#include "emitters/formats/activations.hpp"
+#include "emitters/kit/module_builder.hpp"
+#include "emitters/quantize/quantize.hpp"
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/mma.hpp"
+#include "ir/tile/reduce.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Expr;
+using tile::kQuadSize;
+
+constexpr int kThreads = 128;
+constexpr int kQuadsPerBlock = kThreads / kQuadSize;
+constexpr int kMostBlocks = 1 << 16;
+
+void quantize_block(const RunValues& values, const Q8Block& fields, const Ptr& block, const U32& run,
+                    const Pred& exists) {
+  // Compared as integers, a NaN is the largest, so it reaches d and is not lost.
+  std::vector<Value> magnitudes;
+  for (const F32& value : values) magnitudes.push_back(abs(value).reinterpret(Type::U32));
+  const F32 largest =
+      tile::reduce_lanes(tile::reduce(magnitudes, tile::largest), kQuadSize, tile::largest).reinterpret(Type::F32);
+  const F32 sum = tile::reduce_lanes(tile::reduce(std::vector<Value>(values.begin(), values.end()), tile::sum),
+                                     kQuadSize, tile::sum);
+  const F32 d = largest / 127.0F;
+
+  // In a block of zeros 0 / 0 is NaN, which rounds to 0.
+  const auto code = [&](int i) { return round_to_integer(values[i] / d).reinterpret(Type::U32); };
+  const auto two_codes = [&](int i) { return permute_bytes(code(i), code(i + 1), 0x40); };
+  const auto four_codes = [&](int i) { return pick_halves(two_codes(i), two_codes(i + 2), 0, 2); };
+  store_words(block + fields.codes + run * kRunColumns, {four_codes(0), four_codes(4)}, exists);
+  store(block + fields.d, floats_to_pair(d, sum, Type::F16), 4, exists & (run == 0));
+}
+
+}  // namespace
+
+Emitted emit_q8_1(const QuantizeProblem& quantize, const Job& job) {
+  const Expr segment_count = expression("m", quantize.m) * (expression("k", quantize.k) / kSegmentColumns);
+
+  EntryBuilder k{job.interface, job.entry_prefix(), job.target(), kThreads};
+  const Ptr x = k.operand("x");
+  const Ptr y = k.operand("y");
+  const U64 segments = widen(k.size("segments", segment_count, quantize.m.max * (quantize.k.max / kSegmentColumns)));
+  const U32 run = k.thread() % kQuadSize;
+
+  k.wait_for_previous_kernel();
+  k.let_next_kernel_start();
+  k.loop("segments", {widen(k.block()) * kQuadsPerBlock, segments, kMostBlocks * kQuadsPerBlock},
+         [&](const U64& first) {
+           const U64 segment = first + widen(k.thread() / kQuadSize);
+           const Pred exists = segment < segments;
+           const Ptr from = x + segment * model::bytes_of(quantize.input, kSegmentColumns);
+           const RunValues values = load_values(quantize.input, from, {0, run, select(exists, kRunColumns, 0)});
+           quantize_block(values, Q8Block{quantize.output}, y + segment * Q8Block::kBytes, run, exists);
+         });
+
+  ModuleBuilder module{job.interface.name + ": " + to_string(quantize), job.target()};
+  module.add({.route = "plain", .schedule = fmt::format("warps={}", kThreads / kWarpSize)},
+             k.finish({min(ceil_div(segment_count, kQuadsPerBlock), kMostBlocks), 1, 1}));
+  return module.finish();
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "generator/check/einsum/contraction.hpp"
+#include "generator/check/reference.hpp"
+
+namespace ptxgen::generator {
+
+/// What an einsum's output must be for given inputs, within the bounds of docs/accuracy.md.
+class EinsumReference {
+ public:
+  /// Takes all outputs if that costs at most about `budget` products, else a grid of edges and random indices.
+  /// `sizes` names every variable.
+  EinsumReference(const emitters::EinsumProblem& problem, const Sizes& sizes, const Operands& operands,
+                  std::int64_t budget = kDefaultBudget);
+
+  /// Judges an output that was poisoned before the launch. Outside the sample, every float must still have been
+  /// written, and no byte between the elements.
+  Verdict judge(ByteView output) const;
+
+ private:
+  struct Comparison {
+    double share;  ///< Of the bound.
+    std::string text;
+  };
+
+  std::vector<std::int64_t> place_of(std::int64_t sample) const;
+  Comparison compare(std::int64_t sample, const std::uint8_t* element) const;
+
+  Tensor out_;
+  OutputGrid grid_;
+  double relative_error_ = 0;
+  std::vector<Exact> floats_;  ///< One of these two is empty.
+  std::vector<std::uint64_t> integers_;
+};
+
+}  // namespace ptxgen::generator

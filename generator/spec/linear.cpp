@@ -1,0 +1,207 @@
+// The keys of a linear, and the rules that join them.
+#include <algorithm>
+#include <functional>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "generator/spec/matrix_keys.hpp"
+#include "generator/spec/operations.hpp"
+#include "runtime/model/linear_search.hpp"
+#include "runtime/model/plan.hpp"
+#include "runtime/model/requirements.hpp"
+
+namespace ptxgen::generator {
+namespace {
+
+using emitters::Extent;
+using model::Element;
+using model::kMaxOperandBytes;
+using model::WeightInfo;
+using Type = Key::Type;
+
+constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
+
+/// The names of the formats of which `holds` is true.
+std::vector<std::string_view> formats_where(const std::function<bool(const WeightInfo&)>& holds) {
+  std::vector<std::string_view> names;
+  for (const WeightInfo& format : model::weight_formats()) {
+    if (holds(format)) names.push_back(format.name);
+  }
+  return names;
+}
+
+/// The names of the elements that any format has in one of its lists.
+std::vector<std::string_view> in_any_format(std::vector<Element> WeightInfo::* list) {
+  std::vector<Element> all;
+  for (const WeightInfo& format : model::weight_formats()) {
+    std::ranges::copy_if(format.*list, std::back_inserter(all),
+                         [&](Element one) { return std::ranges::count(all, one) == 0; });
+  }
+  return names_of(all);
+}
+
+/// Gives whether the format takes the key, and refuses the key otherwise.
+bool takes(const Fields& fields, std::string_view key, const WeightInfo& format,
+           const std::function<bool(const WeightInfo&)>& taker) {
+  if (!taker(format) && fields.find(key)) refuse_key(fields, key, formats_where(taker), format.name);
+  return taker(format);
+}
+
+std::optional<std::int64_t> read_stride(const Fields& fields, std::string_view key, Extent row, Element element) {
+  const auto stride = fields.integer(key);
+  if (!stride) return std::nullopt;
+  if (*stride < row.max) {
+    fields.fail(key,
+                fmt::format("{} would make rows overlap; it counts values and must be {} or more", *stride, row.max));
+  }
+  if (const int block = info(element).block_values; *stride % block != 0) {
+    fields.fail(key, fmt::format("{} is not a multiple of {}, the block of {}", *stride, block, info(element).name));
+  }
+  return !row.ranged && *stride == row.max ? std::nullopt : stride;
+}
+
+Element read_input(const Fields& fields, const WeightInfo& format) {
+  const Element input = *read_element(fields, "input");
+  if (takes_input(format.kind, input)) return input;
+  const std::string cause = model::is_linear_float(input)
+                                ? "a float weight takes only its own type or f32"
+                                : fmt::format("{} goes only with {} weights", info(input).name,
+                                              input == Element::E4M3 ? "FP8 and FP4" : "GGUF");
+  fields.fail("input", fmt::format("{}; for {} the valid values are {}", cause, format.name,
+                                   fmt::join(names_of(format.inputs), ", ")));
+}
+
+model::WeightFormat read_weight_format(const Fields& fields) {
+  const WeightInfo& row = info(*model::find_weight_kind(*fields.choice("weight")));
+  model::WeightFormat format = model::default_format(row.kind);
+  if (takes(fields, "block", row, [](const WeightInfo& any) { return any.scale_key == model::ScaleKey::Block; })) {
+    if (const auto block = fields.integers("block"); !block.empty())
+      format.scales = {format.scales->element, block[0], block[1]};
+  }
+  if (takes(fields, "scale", row, [](const WeightInfo& any) { return !any.scale_elements.empty(); })) {
+    format.scales->element = read_element(fields, "scale").value_or(format.scales->element);
+    if (std::ranges::count(row.scale_elements, format.scales->element) == 0)
+      fields.fail("scale", fmt::format("for {} the valid values are {}", row.name,
+                                       fmt::join(names_of(row.scale_elements), ", ")));
+  }
+  return format;
+}
+
+void refuse_without(const Fields& fields, std::string_view key, std::string_view needed) {
+  if (!fields.find(key) || fields.find(needed)) return;
+  fields.fail(key, fmt::format("{} needs the key \"{}\"; add that, or remove this", key, needed));
+}
+
+/// Kernels count the rows of a stack, and those of y, in 32 bits.
+void check_rows(const Fields& fields, std::string_view key, std::int64_t count, std::string_view size, Extent extent) {
+  if (count * extent.max <= kMaxSize) return;
+  fields.fail(key, fmt::format("{} times {} is {}, above the limit of 2^31 - 1; lower one of them", key, size,
+                               count * extent.max));
+}
+
+std::optional<emitters::WeightStack> read_stack(const Fields& fields, Extent m, Extent n) {
+  const auto experts = fields.integer("experts"), groups = fields.integer("groups");
+  if (experts && groups) fields.fail("groups", "a linear has either groups or experts; remove one of them");
+  refuse_without(fields, "experts", "top_k");
+  refuse_without(fields, "top_k", "experts");
+  const bool x_per_slot = fields.flag("input_per_expert");
+  if (x_per_slot) refuse_without(fields, "input_per_expert", "experts");
+  if (!experts && !groups) return std::nullopt;
+
+  const emitters::WeightStack stack = groups
+                                          ? emitters::WeightStack{*groups, *groups}
+                                          : emitters::WeightStack{*experts, *fields.integer("top_k"), true, x_per_slot};
+  if (stack.slots > stack.matrices) {
+    fields.fail("top_k", fmt::format("found {}; expected at most the {} experts", stack.slots, stack.matrices));
+  }
+  check_rows(fields, groups ? "groups" : "experts", stack.matrices, "n", n);
+  check_rows(fields, groups ? "groups" : "top_k", stack.slots, "m", m);
+  return stack;
+}
+
+std::vector<emitters::OutputStage> read_stages(const Fields& fields) {
+  std::vector<emitters::OutputStage> stages;
+  if (fields.flag("bias")) stages.emplace_back(emitters::Bias{});
+  refuse_without(fields, "limit", "gate");
+  if (fields.find("gate")) {
+    if (fields.flag("bias")) fields.fail("bias", "a linear has either a gate or a bias; remove one of them");
+    stages.emplace_back(emitters::Gate{fields.positive_float("limit")});
+  }
+  return stages;
+}
+
+void refuse_second_matrix(const Fields& fields, const WeightInfo& format) {
+  for (const std::string_view key : {"gate", "experts", "groups"}) {
+    if (!fields.find(key)) continue;
+    fields.fail(key, fmt::format("{} has one {} for one matrix, so it takes no {}; use block_fp8", format.name,
+                                 format.scalar, key));
+  }
+}
+
+void check_linear_bytes(const Fields& fields, const emitters::LinearProblem& linear) {
+  const std::int64_t n = linear.n.max, k = linear.k.max;
+  for (const model::Plane& plane : linear.weight.planes()) {
+    const auto [lines, values] = plane.shape(n, k);
+    check_operand_bytes(fields, "n", plane.name(), plane.element, linear.matrices() * lines, values);
+  }
+  const std::int64_t y_rows = linear.m.max * linear.slots();
+  const std::int64_t x_rows = linear.stack && linear.stack->x_per_slot ? y_rows : linear.m.max;
+  check_operand_bytes(fields, linear.x_stride ? "x_stride" : "m", "x", linear.input, x_rows, k, linear.x_stride);
+  if (const std::int64_t columns = linear.x_scale_columns()) {
+    check_operand_bytes(fields, "m", "x_scales", Element::F32, x_rows, (k - 1) / columns + 1);
+  }
+  check_operand_bytes(fields, linear.y_stride ? "y_stride" : "m", "y", linear.output, y_rows, n, linear.y_stride);
+}
+
+emitters::Operation read_linear(const Fields& fields) {
+  emitters::LinearProblem linear;
+  linear.weight = read_weight_format(fields);
+  const model::WeightInfo& weight = info(linear.weight.kind);
+  linear.m = *fields.extent("m");
+  linear.n = *fields.extent("n");
+  linear.k = read_multiple(fields, "k", weight.k_multiple, weight.name);
+
+  linear.input = read_input(fields, weight);
+  linear.output = read_element(fields, "output").value_or(model::default_output(linear.input));
+  linear.x_stride = read_stride(fields, "x_stride", linear.k, linear.input);
+  linear.y_stride = read_stride(fields, "y_stride", linear.n, linear.output);
+
+  if (!weight.scalar.empty()) refuse_second_matrix(fields, weight);
+  linear.stack = read_stack(fields, linear.m, linear.n);
+  linear.stages = read_stages(fields);
+  check_linear_bytes(fields, linear);
+  return linear;
+}
+
+}  // namespace
+
+OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operation*/) {
+  return {
+      emitters::LinearProblem::kName,
+      {
+          required_choice("weight", "the format of w", formats_where([](const WeightInfo&) { return true; })),
+          size_key("m", "the rows of x"),
+          size_key("n", "the rows of w"),
+          size_key("k", "the values in a row of x or w"),
+          required_choice("input", "the type of x", in_any_format(&WeightInfo::inputs)),
+          {.name = "output", .type = Type::Choice, .meaning = "the type of y", .choices = names_of(kFloats)},
+          {.name = "block", .type = Type::IntegerPair, .meaning = "a scale's rows and columns", .max = kMaxSize},
+          {.name = "scale",
+           .type = Type::Choice,
+           .meaning = "the type of the scales",
+           .choices = in_any_format(&WeightInfo::scale_elements)},
+          {.name = "x_stride", .type = Type::Integer, .meaning = "the row stride of x", .max = kMaxOperandBytes},
+          {.name = "y_stride", .type = Type::Integer, .meaning = "the row stride of y", .max = kMaxOperandBytes},
+          {.name = "bias", .type = Type::Boolean, .meaning = "whether the operand bias is added to y"},
+          {.name = "gate", .type = Type::Choice, .meaning = "how a second weight gates y", .choices = {"swiglu"}},
+          {.name = "limit", .type = Type::PositiveFloat, .meaning = "where the gate clamps both products"},
+          {.name = "experts", .type = Type::Integer, .meaning = "the matrices that ids choose from", .max = kMaxSize},
+          {.name = "top_k", .type = Type::Integer, .meaning = "the experts for each row", .max = kMaxSize},
+          {.name = "input_per_expert", .type = Type::Boolean, .meaning = "whether x has a row for each of them"},
+          {.name = "groups", .type = Type::Integer, .meaning = "the matrices, each with its own x", .max = kMaxSize},
+      },
+      read_linear};
+}
+
+}  // namespace ptxgen::generator
