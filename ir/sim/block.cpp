@@ -69,6 +69,7 @@ void Block::start(const Coordinates& position) {
     warp.mma_agent = ordering_.add_agent();
     warp.register_count = starting_registers(program_);
     warp.warpgroup_steps = 0;
+    warp.met_before_load = 0;
   }
 }
 
@@ -100,6 +101,8 @@ void Block::run_turn(Warp& warp) {
     for (const Touch touch : step.touches) warp.mmas.touch(touch, step.line);
     if (step.form->effect == ptx::Effect::None) {
       step.compute(warp.registers, issue.arguments, active);
+      if (step.form->op == Op::MapToBlock && issue.arguments[1].index == warp.loaded_register)
+        warp.loaded_register = issue.arguments[0].index;
       paths.advance();
     } else if (step.form->op == Op::Branch) {
       paths.branch(active, issue.arguments[0].index);

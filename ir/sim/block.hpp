@@ -55,6 +55,9 @@ class Block {
     Site stalled_at;                  ///< Where it last gave way to other warps,
     ptx::Op stalled_by{};             ///< with which instruction,
     std::uint32_t awaited_address{};  ///< and the mbarrier that it was testing, if any.
+    /// The register that its latest load of shared memory wrote, and when its lanes last met before that.
+    std::uint32_t loaded_register = 0;
+    std::int32_t met_before_load = 0;
     MmaQueue mmas;
     int mma_agent = 0;
     int register_count = 0;           ///< For each thread, as setmaxnreg sees it.

@@ -66,6 +66,10 @@ std::byte* Block::write_global(std::uint64_t address, std::uint32_t bytes) {
 void Block::load(const Issue& issue) {
   const int width = issue.form.width;
   const std::uint32_t element = element_bytes(issue.form), bytes = element * width;
+  if (issue.form.op == Op::LoadShared) {
+    issue.warp.loaded_register = issue.arguments[0].index;
+    issue.warp.met_before_load = ordering_.last_met(issue.warp.index);
+  }
   for_each_thread(issue.warp, issue.active, [&](int lane) {
     const std::byte* source =
         issue.form.op == Op::LoadShared

@@ -115,6 +115,8 @@ void Block::for_each_mbarrier(const Issue& issue, int argument, const auto& visi
 }
 
 void Block::arrive(const Issue& issue) {
+  ordering_.await_loads(issue.warp.index,
+                        issue.arguments[0].index == issue.warp.loaded_register ? issue.warp.met_before_load : 0);
   for_each_mbarrier(issue, 0, [&](LaneMask lanes, std::uint32_t address) {
     Block& owner = issue.form.op == Op::MbarrierArriveInCluster ? block_at(address) : *this;
     Mbarrier& mbarrier = owner.mbarrier_at(address);

@@ -2,6 +2,7 @@
 // found whichever way the simulator happened to interleave the warps.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <utility>
@@ -87,6 +88,11 @@ class Ordering {
   void await_copies(int warp, LaneMask lanes);
   /// A proxy fence and a block's barrier wait for the warp's loads of shared memory. An mbarrier's arrival does not.
   void await_loads(int warp) { warps_[warp].loads_returned = warps_[warp].time++; }
+  /// So does whatever uses a later one, since they return in order. ptxas keeps that order only across a barrier.
+  std::int32_t last_met(int warp) const { return warps_[warp].last_met; }
+  void await_loads(int warp, std::int32_t time) {
+    warps_[warp].loads_returned = std::max(warps_[warp].loads_returned, time);
+  }
   void await_grid(int warp, LaneMask lanes) { await(warp, lanes, kGridWait); }
   void fence_proxy(int warp, LaneMask lanes);
 

@@ -131,8 +131,8 @@ void SharedMemory::check_reads_are_over(std::uint32_t cell, int thread, Writer w
     }
     if (writer == Writer::BulkCopy && !ordering_.loads_have_returned(reader / kLanes, read.event.time, thread)) {
       fail(Check::ProxyFence,
-           "{} shared offset {} while the load by {} at line {} may be in flight, with no fence.proxy.async after it",
-           verb, cell << cell_shift_, ordering_.describe(reader), read.site.line);
+           "{} shared offset {} while the load by {} at line {} may be in flight, since nothing waited for it", verb,
+           cell << cell_shift_, ordering_.describe(reader), read.site.line);
     }
   };
   for (std::uint32_t warps = cells_[cell].reading_warps; warps != 0; warps &= warps - 1) {

@@ -24,10 +24,7 @@ ClusterSum::ClusterSum(Kernel& kernel, const Shape& shape, const Ptr& memory)
     : k_(kernel), shape_(shape), memory_(memory) {
   if (shape.repeats) round_.emplace(k_, 0);
   k_.when(k_.thread() == 0, [&] {
-    for (int inbox = 0; inbox < inboxes(shape); ++inbox) {
-      k_.emit({Op::MbarrierInit}, {arrived(inbox).address(), 1});
-      k_.emit({Op::MbarrierArriveExpect}, {arrived(inbox).address(), inbox_bytes(shape)});
-    }
+    for (int inbox = 0; inbox < inboxes(shape); ++inbox) k_.emit({Op::MbarrierInit}, {arrived(inbox).address(), 1});
   });
 }
 
@@ -72,12 +69,11 @@ void ClusterSum::add(const U32& team, const U32& warp, const Values& values,
   const U32 round = round_ ? U32{round_->get()} : U32{0}, inbox = round % 2;
   send(inbox, team, warp, values);
   k_.when((warp % k_.cluster() == k_.rank_in_cluster()) & (team == 0), [&] {
-    wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2, Scope::Cluster);
-    use(received_sums(inbox, warp));
-    if (!round_) return;
-    // One thread of the block readies this inbox for the round after the next.
+    // One thread of the block says how much must come, some of which may be there already.
     k_.emit({Op::MbarrierArriveExpect}, {arrived(inbox).address(), inbox_bytes(shape_)},
             (warp < k_.cluster()) & (k_.lane() == 0));
+    wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2, Scope::Cluster);
+    use(received_sums(inbox, warp));
   });
   if (round_) round_->set(round + 1);
 }

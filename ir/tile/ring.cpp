@@ -6,15 +6,18 @@ namespace {
 using namespace dsl;
 using ptx::Op;
 
+constexpr int kAddressBytes = 4;
+
 struct RingRegions {
   explicit RingRegions(const RingShape& shape) {
     stages = allocator.allocate(shape.stages * shape.stage_bytes);
     full = allocator.allocate(shape.stages * kBarrierBytes, kBarrierBytes);
     empty = allocator.allocate(shape.stages * kBarrierBytes, kBarrierBytes);
+    empty_addresses = allocator.allocate(shape.bulk_copies ? shape.stages * kAddressBytes : 0, kAddressBytes);
   }
 
   Allocator allocator;
-  Region stages, full, empty;
+  Region stages, full, empty, empty_addresses;
 };
 
 }  // namespace
@@ -71,6 +74,11 @@ Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory)
     : k_(kernel), shape_(shape), memory_(memory), index_(kernel, 0), lap_parity_(kernel, 0) {
   const int arrivals_per_producer =
       (shape.bulk_copies ? 1 : 0) + (shape.lane_copies ? kWarpSize : 0) + (shape.lane_stores ? kWarpSize : 0);
+  if (shape.bulk_copies) {
+    const U32 index = k_.threads() - 1 - k_.thread();
+    store(RingRegions{shape}.empty_addresses.in(memory_).at(index, kAddressBytes), slot(index).empty.address(),
+          kAddressBytes, index < shape.stages);
+  }
   // Hopper initialises one barrier at a time, so more lanes would only add a loop.
   k_.when(k_.thread() == 0, [&] {
     for (int index = 0; index < shape.stages; ++index) {
@@ -134,19 +142,35 @@ void Ring::finish_filling() const {
   });
 }
 
-void Ring::drain(const std::function<void(const Ptr&)>& read) const {
+Ring::Held Ring::take() const {
   const U32 index = index_.get();
-  const Slot next = slot(index);
-  wait_for_phase(k_, "until_full", next.full, lap_parity_.get());
-  read(next.memory);
-  // An arrival does not wait for loads in flight, and a bulk copy could overwrite what they have yet to read.
-  if (shape_.bulk_copies) k_.emit({Op::FenceProxyAsync});
-  release(next.empty, true);
+  wait_for_phase(k_, "until_full", slot(index).full, lap_parity_.get());
   advance(index, shape_.teams);
+  return {slot(index).memory, index};
+}
+
+// An arrival does not wait for loads in flight, and a bulk copy could overwrite what they have yet to read. But a
+// warp's loads of shared memory return in order, so the arrival takes its address from one more. A proxy fence would
+// also wait for stores and for global loads.
+void Ring::free(const Held& stage) const {
+  if (!shape_.bulk_copies) return free_after_mmas(stage);
+  k_.warp_barrier();
+  const Ptr address = RingRegions{shape_}.empty_addresses.in(memory_).at(stage.index, kAddressBytes);
+  release({Space::Shared, load(address, kAddressBytes)}, true);
+}
+
+void Ring::free_after_mmas(const Held& stage) const {
+  k_.warp_barrier();
+  release(slot(stage.index).empty, true);
+}
+
+void Ring::drain(const std::function<void(const Ptr&)>& read) const {
+  const Held stage = take();
+  read(stage.memory);
+  free(stage);
 }
 
 void Ring::release(const Ptr& empty, const Pred& guard) const {
-  k_.warp_barrier();
   if (shape_.blocks == 1) {
     k_.emit({Op::MbarrierArrive}, {empty.address()}, guard & (k_.lane() == 0));
     return;
@@ -156,17 +180,15 @@ void Ring::release(const Ptr& empty, const Pred& guard) const {
 }
 
 Ptr RingReader::take() const {
-  const U32 index = ring_.index_.get();
-  const Ring::Slot next = ring_.slot(index);
-  wait_for_phase(ring_.k_, "until_full", next.full, ring_.lap_parity_.get());
+  const Ring::Held next = ring_.take();
   earlier_.set(newest_.get());
-  newest_.set(next.empty.address());
-  ring_.advance(index, ring_.shape_.teams);
+  newest_.set(ring_.slot(next.index).empty.address());
   return next.memory;
 }
 
 void RingReader::free(const Var& held) const {
   const U32 empty = held.get();
+  ring_.k_.warp_barrier();
   ring_.release({Space::Shared, empty}, empty != 0);
 }
 

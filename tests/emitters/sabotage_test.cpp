@@ -28,11 +28,14 @@ Sabotage unguarded(Op op) {
   };
 }
 
-/// Consumers free a stage with no fence after their loads. The fence that follows the barriers' set-up stays.
+/// A ring's arrival gets its address before the warp's barrier, so it no longer waits for the loads before that.
 void release_early(ptx::Entry& entry) {
-  for (std::size_t i = entry.body.size() - 1; i-- > 0;) {
-    if (is(entry.body[i], Op::FenceProxyAsync) && is(entry.body[i + 1], Op::WarpBarrier))
-      entry.body.erase(entry.body.begin() + static_cast<std::ptrdiff_t>(i));
+  for (std::size_t i = 0; i + 1 < entry.body.size(); ++i) {
+    if (!is(entry.body[i], Op::WarpBarrier)) continue;
+    const auto after = std::span{entry.body}.subspan(i);
+    const auto load = std::ranges::find_if(after, [](const auto& any) { return is(any, Op::LoadShared); });
+    const auto arrival = std::ranges::find_if(after, [](const auto& any) { return is(any, Op::MbarrierArrive); });
+    if (load < arrival && arrival != after.end()) std::rotate(after.begin(), after.begin() + 1, load + 1);
   }
 }
 

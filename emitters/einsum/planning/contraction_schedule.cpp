@@ -186,7 +186,7 @@ bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
   geometry.out.region = block.allocate(geometry.out.panels.bytes());
   const int room = tile::shared_bytes_available(target, geometry.residents) - block.bytes(tile::kSwizzlePeriod);
   tile::RingShape& ring = geometry.ring;
-  ring.in_flight = ring.stages = std::min(room / (ring.stage_bytes + 2 * tile::kBarrierBytes), kMostStages);
+  ring.in_flight = ring.stages = std::min(room / (ring.stage_bytes + 3 * tile::kBarrierBytes), kMostStages);
   if (ring.stages < (geometry.residents > 1 ? 3 : 2)) return false;
   geometry.ring_region = block.allocate(ring.bytes(), tile::kSwizzlePeriod);
   geometry.shared_bytes = block.bytes();

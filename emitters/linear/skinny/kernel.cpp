@@ -121,15 +121,16 @@ class SkinnyKernel {
     const U32 place = warp / schedule_.k_warps * tile::kMmaRows + tile::MmaLane{k_.lane()}.quad * 2;
     const auto step_in = [&](const U32& chunk) { return chunk * schedule_.k_warps + k_warp; };
     const auto multiply = [&](const Tile& at, const U32& number, const std::vector<XFragments>& x) {
-      ring.drain([&](const Ptr& stage) {
-        k_.when(step_in(at.chunk) * kStepColumns < operands_.k, [&] {
-          const auto row = [&](int half) {
-            return weights_.staged_row(stage, at, partials.row_of_place()(place + half), k_warp);
-          };
-          const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
-          partials.add(k_warp, number * geometry_.band_rows + place, sums, at.chunk >= schedule_.splits);
-        });
-      });
+      const tile::Ring::Held stage = ring.take();
+      const auto row = [&](int which) {
+        return weights_.staged_row(stage.memory, at, partials.row_of_place()(place + which), k_warp);
+      };
+      const auto multiply_step = [&] {
+        const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
+        ring.free(stage);
+        partials.add(k_warp, number * geometry_.band_rows + place, sums, at.chunk >= schedule_.splits);
+      };
+      k_.either(step_in(at.chunk) * kStepColumns < operands_.k, multiply_step, [&] { ring.free(stage); });
     };
 
     k_.wait_for_previous_kernel();

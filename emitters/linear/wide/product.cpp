@@ -66,18 +66,15 @@ TileSums WideProduct::multiply(WideTask task) const {
   return sums;
 }
 
-void WideProduct::with_weights(const WideTask& task, const U32& step,
-                               const std::function<void(const Ptr&, const Rows&)>& body) const {
-  rings_.weights.drain([&](const Ptr& stage) {
-    Rows rows;
-    for (int i = 0; i < geometry_.sum_tiles; ++i) {
-      const U32 first = places_[i].first_rows()[0];
-      const int branch = i / schedule_.row_tiles;
-      rows.push_back({weights_.row(stage, task, step, branch, first, lane_.quad),
-                      weights_.row(stage, task, step, branch, first, lane_.quad + 8)});
-    }
-    body(stage, rows);
-  });
+WideProduct::Rows WideProduct::rows_in(const Ptr& stage, const WideTask& task, const U32& step) const {
+  Rows rows;
+  for (int i = 0; i < geometry_.sum_tiles; ++i) {
+    const U32 first = places_[i].first_rows()[0];
+    const int branch = i / schedule_.row_tiles;
+    rows.push_back({weights_.row(stage, task, step, branch, first, lane_.quad),
+                    weights_.row(stage, task, step, branch, first, lane_.quad + 8)});
+  }
+  return rows;
 }
 
 WideProduct::ScalePair WideProduct::row_scales(const RowPair& rows, int span) const {

@@ -50,9 +50,7 @@ class WideProduct {
   /// From one of its row tiles, or branches, to the next.
   int row_tile_pitch() const { return geometry_.branches > 1 ? geometry_.w_tile.rows : tile::kWarpgroupRows; }
 
-  /// Drains a step's stage of weights.
-  void with_weights(const WideTask& task, const dsl::U32& step,
-                    const std::function<void(const dsl::Ptr& stage, const Rows& rows)>& body) const;
+  Rows rows_in(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step) const;
 
   dsl::F32 weight_scale(const WeightRow& row, int column) const;
   /// The product of two scales, which stays finite, so that zero codes give zeros under any scales.

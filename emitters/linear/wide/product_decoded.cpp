@@ -48,7 +48,9 @@ std::vector<RowDecoder> decode_rows(const Decoder& decoder, const std::vector<st
 void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) const {
   const int row_tiles = geometry_.sum_tiles, units = geometry_.step_columns / geometry_.box_columns * row_tiles;
   tile::WarpgroupProduct product{k_, {&rings_.x}};
-  const auto multiply = [&](const Ptr&, const Rows& rows) {
+  product.loop(task.steps, [&](const U32& step) {
+    const tile::Ring::Held codes_stage = rings_.weights.take();
+    const Rows rows = rows_in(codes_stage.memory, task, step);
     const std::vector<RowDecoder> weights = decode_rows(*decoder_, rows, lane_.member, geometry_.type);
     const auto fetch = [&](int unit) {
       const int segment = unit / row_tiles * kSegmentsInBox;
@@ -64,21 +66,22 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
       if (unit + 1 < units && geometry_.fetches_ahead) codes = fetch(unit + 1);
 
       if (unit % (schedule_.x_boxes * row_tiles) == 0) stage = product.take()[0];
-      product.overlap([&] {
+      product.start([&] {
         for (int i = 0; i < 2 * kSegmentsInBox; ++i) {
           product.add(totals[row_tile].variables()[0], geometry_.type, a[i / 2][i % 2], x_.staged(stage),
                       box % schedule_.x_boxes * geometry_.box_columns + i * tile::kMmaDepth);
         }
       });
+      if (unit + 1 == units) rings_.weights.free(codes_stage);
+      product.wait(1);
     }
-  };
-  product.loop(task.steps, [&](const U32& step) { with_weights(task, step, multiply); });
+  });
 }
 
 void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
   const std::unique_ptr<Decoder> unscaled = make_decoder({model::WeightKind::Fp8});
   const int row_tiles = geometry_.sum_tiles, span_segments = geometry_.span_columns / kSegmentColumns;
-  const auto multiply = [&](const Ptr&, const Rows& rows) {
+  const auto multiply = [&](const Rows& rows) {
     const std::vector<RowDecoder> weights =
         decode_rows(geometry_.scales_sums ? *unscaled : *decoder_, rows, lane_.member, geometry_.type);
     TileSums sums, span_sums = places_;
@@ -113,7 +116,9 @@ void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
     }
     for (int i = 0; i < row_tiles; ++i) totals[i].set(sums[i].values());
   };
-  k_.loop("steps", task.steps, [&](const U32& step) { with_weights(task, step, multiply); });
+  k_.loop("steps", task.steps, [&](const U32& step) {
+    rings_.weights.drain([&](const Ptr& stage) { multiply(rows_in(stage, task, step)); });
+  });
 }
 
 }  // namespace ptxgen::emitters

@@ -30,24 +30,24 @@ void WideProduct::as_stored_floats(const WideTask& task, const Totals& totals) c
 void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
   const RunningSums sums(k_, schedule_.width / 2);
   tile::WarpgroupProduct product{k_, {}};
-  const auto multiply = [&](const Ptr& weights, const Rows& rows) {
-    rings_.x.drain([&](const Ptr& x) {
-      product.fence(rings_.x);
-      for (int span = 0; span < geometry_.step_columns / geometry_.span_columns; ++span) {
-        const int first = span * geometry_.span_columns;
-        for (int row_tile = 0; row_tile < geometry_.sum_tiles; ++row_tile) {
-          const tile::SharedTile a = own_rows(weights_.staged(weights)).below(row_tile, row_tile_pitch());
-          product.start([&] {
-            product.add(sums.variables(), Type::E4M3, a, 0, x_.staged(x), {first, first + geometry_.span_columns});
-          });
-          const ScalePair of_rows = row_scales(rows[row_tile], span);
-          product.wait(0);
-          add_scaled(totals[row_tile], sums, of_rows, x_.scales(x, span, lane_.member));
-        }
+  k_.loop("steps", task.steps, [&](const U32& step) {
+    const tile::Ring::Held weights = rings_.weights.take();
+    const Rows rows = rows_in(weights.memory, task, step);
+    const tile::Ring::Held x = rings_.x.take();
+    product.fence(rings_.x);
+    for (int span = 0; span < geometry_.step_columns / geometry_.span_columns; ++span) {
+      const tile::WarpgroupProduct::Depths depths{span * geometry_.span_columns, (span + 1) * geometry_.span_columns};
+      for (int row_tile = 0; row_tile < geometry_.sum_tiles; ++row_tile) {
+        const tile::SharedTile a = own_rows(weights_.staged(weights.memory)).below(row_tile, row_tile_pitch());
+        product.start([&] { product.add(sums.variables(), Type::E4M3, a, 0, x_.staged(x.memory), depths); });
+        const ScalePair of_rows = row_scales(rows[row_tile], span);
+        product.wait(0);
+        add_scaled(totals[row_tile], sums, of_rows, x_.scales(x.memory, span, lane_.member));
       }
-    });
-  };
-  k_.loop("steps", task.steps, [&](const U32& step) { with_weights(task, step, multiply); });
+    }
+    rings_.x.free_after_mmas(x);
+    rings_.weights.free_after_mmas(weights);
+  });
 }
 
 // A step's last sums are added in the next, so that the wait for its stages overlaps their MMAs.
