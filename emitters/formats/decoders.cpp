@@ -14,7 +14,8 @@ std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format) {
     case Q4_K:                       return make_q4_k(format);
     case Q5_K:                       return make_q5_k(format);
     case Q6_K:                       return make_q6_k(format);
-    case Q4_0: case Q5_0: case Q5_1: return make_nibble_blocks(format);
+    case Q4_0: case Q4_1:
+    case Q5_0: case Q5_1:            return make_nibble_blocks(format);
     case Q8_0:                       return make_q8_0(format);
   }
   // clang-format on

@@ -1,6 +1,7 @@
 // The GGUF formats whose block is one segment.
 //
 //     q4_0   | d | 16 bytes of nibbles |                     d (code - 8)
+//     q4_1   | d | m | nibbles |                             d code + m
 //     q5_0   | d | 32 fifth bits | nibbles |                 d (code - 16)
 //     q5_1   | d | m | 32 fifth bits | nibbles |             d code + m
 //     q8_0   | d | 32 signed bytes |                         d code

@@ -89,6 +89,10 @@ double decode_gguf(WeightKind kind, const std::uint8_t* run, std::int64_t index)
       const std::uint8_t* block = block_of(18);
       return decode_f16(block) * (four_bit_code(block + 2, i) - 8);
     }
+    case WeightKind::Q4_1: {
+      const std::uint8_t* block = block_of(20);
+      return decode_f16(block) * four_bit_code(block + 4, i) + decode_f16(block + 2);
+    }
     case WeightKind::Q5_0: {
       const std::uint8_t* block = block_of(22);
       return decode_f16(block) * (five_bit_code(block + 2, i) - 16);

@@ -16,7 +16,7 @@ namespace ptxgen::model {
 // clang-format off
 enum class WeightKind : std::uint8_t {
   BlockFp8, Fp4Planar, Fp8, BF16, F16,
-  Q4_K, Q5_K, Q6_K, Q4_0, Q5_0, Q5_1, Q8_0,
+  Q4_K, Q5_K, Q6_K, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0,
 };
 // clang-format on
 

@@ -46,6 +46,7 @@ std::vector<WeightInfo> rows() {
     gguf(Kind::Q5_K,    "q5_k",    256, 176, {{"d", 0}, {"dmin", 2}}),
     gguf(Kind::Q6_K,    "q6_k",    256, 210, {{"d", 208}}),
     gguf(Kind::Q4_0,    "q4_0",     32,  18, {{"d", 0}}),
+    gguf(Kind::Q4_1,    "q4_1",     32,  20, {{"d", 0}, {"m", 2}}),
     gguf(Kind::Q5_0,    "q5_0",     32,  22, {{"d", 0}}),
     gguf(Kind::Q5_1,    "q5_1",     32,  24, {{"d", 0}, {"m", 2}}),
     gguf(Kind::Q8_0,    "q8_0",     32,  34, {{"d", 0}}),
