@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -31,8 +32,9 @@ Value times_scales(const Value& pair, const model::ScalePlane& plane, const Weig
 Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
   const U32 bits = load(row.scales(column), info(plane.element).block_bytes);
   switch (plane.element) {
+    case Element::F16:
     case Element::BF16:
-      return {half_to_float(bits, 0, Type::BF16)};
+      return {half_to_float(bits, 0, half_type(plane.element))};
     case Element::F32:
       return {bits.reinterpret(Type::F32)};
     case Element::UE8M0:

@@ -73,6 +73,11 @@ double largest_scale(Element element, Bytes run) {
   if (element == Element::BF16) {
     return std::bit_cast<float>(std::uint32_t{largest_masked<std::uint16_t>(run, 0x7FFF)} << 16);
   }
+  if (element == Element::F16) {
+    const int bits = largest_masked<std::uint16_t>(run, 0x7FFF), exponent = bits >> 10;
+    return exponent == 31 ? kReserved
+                          : std::ldexp(bits % 1024 + (exponent == 0 ? 0 : 1024), std::max(exponent, 1) - 25);
+  }
   if (element != Element::UE8M0) throw std::logic_error("admission has no rule for these scales");
   const std::uint64_t byte = largest_masked<std::uint8_t>(run, 0xFF);
   return byte == 0xFF ? kReserved : std::bit_cast<double>((byte + 1023 - 127) << 52);
@@ -218,6 +223,7 @@ class PlanarCheck {
   void find_limits(Bytes scales, Limits limits) const {
     if (element_ == Element::E2M1) return limits_of_powers<1, 7>(scales, limits);
     if (scale_element_ == Element::UE8M0) return limits_of_powers<3, kE4M3Largest>(scales, limits);
+    if (scale_element_ == Element::F16) return std::fill(limits.begin(), limits.end(), kE4M3Largest);
     if (scale_element_ == Element::BF16) return limits_of_floats<std::uint16_t>(scales, limits);
     limits_of_floats<std::uint32_t>(scales, limits);
   }

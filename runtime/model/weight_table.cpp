@@ -34,7 +34,7 @@ std::vector<WeightInfo> rows() {
   // clang-format off
   return {
     {.kind = Kind::BlockFp8, .name = "block_fp8", .planes = {{Codes, E4M3}, {Scales, UE8M0, 128, 128}},
-     .scale_elements = {UE8M0, F32, BF16}, .scale_key = ScaleKey::Block, .inputs = floats_and_e4m3},
+     .scale_elements = {UE8M0, F32, BF16, F16}, .scale_key = ScaleKey::Block, .inputs = floats_and_e4m3},
     {.kind = Kind::Fp4Planar, .name = "fp4_planar", .planes = {{Codes, E2M1}, {Scales, UE8M0, 1, 32}},
      .inputs = floats_and_e4m3, .k_multiple = 32},
     {.kind = Kind::Fp8, .name = "fp8", .planes = {{Codes, E4M3}}, .scalar = "alpha", .inputs = floats_and_e4m3},

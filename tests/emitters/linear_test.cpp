@@ -132,6 +132,15 @@ TEST_CASE("every code is right with every scale byte that cannot overflow") {
               [](std::size_t i) { return i % 128 == 127 ? 0 : i % 256; });
 }
 
+TEST_CASE("block_fp8 takes f16 scales in every skeleton") {
+  for (const char* input : {"bf16", "e4m3"}) {
+    for (const int m : {2, 40}) {
+      const Problem problem = linear("block_fp8", input, m, 40, 384, R"(, "scale": "f16", "block": [16, 128])");
+      check_everywhere(problem, Trial{problem, {}});
+    }
+  }
+}
+
 TEST_CASE("a scale block may end anywhere among the groups that share an accumulator") {
   for (const int m : {1, 2, 4, 8}) {
     for (int columns = 32; columns <= 512; columns += 32) {
