@@ -1,5 +1,7 @@
 #include "emitters/linear/stages.hpp"
 
+#include <stdexcept>
+
 #include <fmt/format.h>
 
 #include "emitters/linear/stage_kernels.hpp"
@@ -38,6 +40,44 @@ Values run(const Gate& gate, const Values& values, const OutputPlace& /*place*/,
     u = select(u > *limit, *limit, select(u < -*limit, -*limit, u));
   }
   return {g * sigmoid(g) * u};
+}
+
+/// The normal distribution's share below `value`, to within 1e-6. Its tail's logarithm is nearly a parabola.
+F32 normal_share(const F32& value) {
+  constexpr std::array kFitted{-5.162064e-4F, 5.5127631e-3F, -3.6833118e-2F, -0.31816965F, -0.79789209F, -0.69314751F};
+  constexpr float kFarthest = 6;
+  F32 logarithm = 2.1975256e-5F;
+  for (const float coefficient : kFitted) logarithm = fma(logarithm, abs(value), coefficient);
+  const F32 tail = select(abs(value) < kFarthest, exponential(logarithm), 0.0F);
+  return select(value < 0.0F, tail, 1.0F - tail);
+}
+
+F32 activate(Activation::Function function, const F32& value) {
+  using enum Activation::Function;
+  const F32 positive = select(value < 0.0F, 0.0F, value);
+  switch (function) {
+    case Silu:
+      return value * sigmoid(value);
+    case Gelu:
+      return value * normal_share(value);
+    case GeluTanh:
+      return value * sigmoid(value * fma(value * value, 0.044715F * 1.5957691F, 1.5957691F));  // sqrt(8 / pi)
+    case Relu:
+      return positive;
+    case Relu2:
+      return positive * positive;
+  }
+  throw std::logic_error("an activation has no function");
+}
+
+std::string text(const Activation& stage) {
+  return std::string{Activation::kNames.at(static_cast<std::size_t>(stage.function))};
+}
+Names operands(const Activation& /*stage*/) { return {}; }
+
+Values run(const Activation& stage, const Values& values, const OutputPlace& /*place*/,
+           const StageOperand& /*operand*/) {
+  return {activate(stage.function, values[0])};
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 // `LinearOperands::result` runs them for every skeleton.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -19,7 +21,14 @@ struct Gate {
   std::optional<float> limit;  ///< Positive and finite.
 };
 
-using OutputStage = std::variant<Bias, Gate>;
+struct Activation {
+  enum class Function : std::uint8_t { Silu, Gelu, GeluTanh, Relu, Relu2 };
+  static constexpr auto kNames = std::to_array<std::string_view>({"silu", "gelu", "gelu_tanh", "relu", "relu2"});
+
+  Function function;
+};
+
+using OutputStage = std::variant<Bias, Gate, Activation>;
 
 /// With its parameters, as in a manifest.
 std::string to_string(const OutputStage& stage);

@@ -14,6 +14,7 @@
 namespace ptxgen::generator {
 namespace {
 
+using emitters::Activation;
 using emitters::Extent;
 using model::Element;
 using model::kMaxOperandBytes;
@@ -128,6 +129,11 @@ std::vector<emitters::OutputStage> read_stages(const Fields& fields) {
     if (fields.flag("bias")) fields.fail("bias", "a linear has either a gate or a bias; remove one of them");
     stages.emplace_back(emitters::Gate{fields.positive_float("limit")});
   }
+  if (const auto name = fields.choice("activation")) {
+    if (fields.find("gate")) fields.fail("activation", "a gate has its own activation; remove one of them");
+    const auto index = std::ranges::find(Activation::kNames, *name) - Activation::kNames.begin();
+    stages.emplace_back(Activation{static_cast<Activation::Function>(index)});
+  }
   return stages;
 }
 
@@ -194,6 +200,10 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
           {.name = "x_stride", .type = Type::Integer, .meaning = "the row stride of x", .max = kMaxOperandBytes},
           {.name = "y_stride", .type = Type::Integer, .meaning = "the row stride of y", .max = kMaxOperandBytes},
           {.name = "bias", .type = Type::Boolean, .meaning = "whether the operand bias is added to y"},
+          {.name = "activation",
+           .type = Type::Choice,
+           .meaning = "the function that y passes through",
+           .choices = {Activation::kNames.begin(), Activation::kNames.end()}},
           {.name = "gate", .type = Type::Choice, .meaning = "how a second weight gates y", .choices = {"swiglu"}},
           {.name = "limit", .type = Type::PositiveFloat, .meaning = "where the gate clamps both products"},
           {.name = "experts", .type = Type::Integer, .meaning = "the matrices that ids choose from", .max = kMaxSize},

@@ -141,6 +141,19 @@ TEST_CASE("block_fp8 takes f16 scales in every skeleton") {
   }
 }
 
+TEST_CASE("every activation is right after a bias, in every skeleton and behind a split") {
+  for (const std::string_view name : emitters::Activation::kNames) {
+    const std::string keys = fmt::format(R"(, "bias": true, "output": "f32", "activation": "{}")", name);
+    for (const int m : {2, 24}) {
+      const Problem problem = linear("bf16", "bf16", m, 40, 512, keys);
+      const Trial trial{problem, {}};
+      check_everywhere(problem, trial);
+      const emitters::WideSchedule split{.width = 24, .warpgroups = 1, .splits = 2};
+      check(problem, emit(problem, target("sm_90a"), {{m, split}}), trial);
+    }
+  }
+}
+
 TEST_CASE("a scale block may end anywhere among the groups that share an accumulator") {
   for (const int m : {1, 2, 4, 8}) {
     for (int columns = 32; columns <= 512; columns += 32) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <map>
+#include <numbers>
 #include <optional>
 
 #include "generator/check/codec.hpp"
@@ -83,6 +84,22 @@ struct StageReference {
   void operator()(const emitters::Bias& /*stage*/) {
     const double bias = operand("bias");
     values = {{values[0].exact + bias, values[0].bound + 1e-6 * std::abs(bias)}};
+  }
+
+  /// Each has its value and its steepest slope.
+  void operator()(const emitters::Activation& stage) {
+    using enum emitters::Activation::Function;
+    const auto [v, bound] = values[0];
+    const double positive = v < 0 ? 0 : v, inner = std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v);
+    // clang-format off
+    switch (stage.function) {
+      case Silu:     values = {{v / (1 + std::exp(-v)), 1.1 * bound}}; break;
+      case Gelu:     values = {{v * std::erfc(-v / std::numbers::sqrt2) / 2, 1.13 * bound}}; break;
+      case GeluTanh: values = {{v * (1 + std::tanh(inner)) / 2, 1.13 * bound}}; break;
+      case Relu:     values = {{positive, bound}}; break;
+      case Relu2:    values = {{positive * positive, (2 * positive + bound) * bound}}; break;
+    }
+    // clang-format on
   }
 
   /// No slope of silu is steeper than 1.1, and a clamp only narrows an error.
