@@ -39,7 +39,8 @@ target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_
 ptxgen_library(ptxgen_generator
   SOURCES
     npy.cpp
-    check/checker.cpp check/codec.cpp check/coverage.cpp check/device.cpp check/matrix_checker.cpp check/operands.cpp
+    check/checker.cpp check/codec.cpp check/coverage.cpp check/device.cpp check/gguf_blocks.cpp
+    check/matrix_checker.cpp check/operands.cpp
     check/quantize.cpp check/random_values.cpp check/reference.cpp check/relay.cpp check/trial.cpp check/verdict.cpp
     check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/operands.cpp
     check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp

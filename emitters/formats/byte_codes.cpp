@@ -1,19 +1,39 @@
 #include "emitters/formats/byte_codes.hpp"
 
+#include <algorithm>
+
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 
 using namespace dsl;
 
+namespace {
+
+int position_of(int place, const RunOrder& order) {
+  return static_cast<int>(std::ranges::find(order, place) - order.begin());
+}
+
+}  // namespace
+
 U32 Share::bytes(const Ptr& field) const {
-  if (!in_pairs_) return load(field + member_ * 4, 4, exists_);
-  const Ptr pair = field + member_ * 2;
-  return pick_halves(load(pair, 2, exists_), load(pair + 8, 2, exists_), 0, 2);
+  if (in_pairs_) return gather([&](const U32& column) { return load(field + column, 2); });
+  const Ptr own = field + member_ * 4;
+  return own.address().alignment(2) == 2 ? load(own, 4) : load_unaligned(own, exists_);
+}
+
+U32 Share::two_bytes(const Ptr& field, int which) const {
+  if (!in_pairs_ && field.address().alignment(4) != 2) return bytes(field) >> 16 * which;
+  return load(field + member_ * (in_pairs_ ? 2 : 4) + which * (in_pairs_ ? 8 : 2), 2);
+}
+
+U32 Share::gather(const std::function<U32(const U32&)>& pair) const {
+  const U32 first = member_ * (in_pairs_ ? 2 : 4), low = pair(first);
+  return pick_halves(low, pair(first + (in_pairs_ ? 8 : 2)), 0, 2);
 }
 
 std::array<U32, 2> Share::fifth_bits(const Ptr& field) const {
-  const U32 own = load(field, 4, exists_) >> member_ * (in_pairs_ ? 2 : 4);
+  const U32 own = load(field, 4) >> member_ * (in_pairs_ ? 2 : 4);
   const U32 nibbles = in_pairs_ ? select_bits(in_both_halves(3), own, own >> 6) : own;
   // The product has four copies of the nibble, each seven bits above the last.
   const auto spread = [](const U32& nibble) { return (nibble & 0xF) * 0x0204'0810 & in_all_bytes(0x10); };
@@ -35,16 +55,12 @@ int ByteCodeDecoder::registers(const CodeUse& use) const {
 }
 
 Words ByteCodeDecoder::decode(const WeightRow& row, const Run& run, Type type) const {
-  Words decoded;
-  for (int half = 0; half < 2; ++half) {
-    const U32 bytes = codes(row.codes, run.segment, half, Share::of_run(run));
-    if (type == Type::U8) {
-      decoded.push_back(bytes);
-    } else {
-      decoded.insert(decoded.end(), {permute_bytes(bytes, 0, 0x4140), permute_bytes(bytes, 0, 0x4342)});
-    }
-  }
-  return decoded;
+  const auto half = [&](int which) { return codes(row, run.segment, which, Share::of_run(run)); };
+  const U32 first = half(0);
+  if (type == Type::U8) return in_run_order(first, half(1), traits().order);
+  Words pairs = widen_bytes(first);
+  std::ranges::copy(widen_bytes(half(1)), std::back_inserter(pairs));
+  return pairs;
 }
 
 // One byte move makes the float base + code, and an FMA takes the base off. The base is the smaller of two that has
@@ -52,7 +68,7 @@ Words ByteCodeDecoder::decode(const WeightRow& row, const Run& run, Type type) c
 WholeWeights ByteCodeDecoder::whole(const WeightRow& row, const U32& member, Type type) const {
   const auto fetch = [=, this](int segment) {
     const Share share = Share::of_pairs(member);
-    return Words{codes(row.codes, segment, 0, share), codes(row.codes, segment, 1, share)};
+    return Words{codes(row, segment, 0, share), codes(row, segment, 1, share)};
   };
   const int byte = traits().zero < 128 ? 2 : 1;
   const F32 base = byte == 2 ? 128.0F : 32768.0F;
@@ -64,7 +80,9 @@ WholeWeights ByteCodeDecoder::whole(const WeightRow& row, const U32& member, Typ
       F32 offset = scale * -F32{base + static_cast<float>(traits().zero)};
       if (of_half.minimum) offset = fma(*of_half.minimum, -of_half.block_minimum, offset);
       const auto weight = [&](int i) {
-        const U32 biased = permute_bytes(fetched[half], base.reinterpret(Type::U32), 0x7444 ^ (4 ^ i) << 4 * byte);
+        const int at = position_of(4 * half + i, traits().order);
+        const U32 biased =
+            permute_bytes(fetched[at / 4], base.reinterpret(Type::U32), 0x7444 ^ (4 ^ at % 4) << 4 * byte);
         return fma(biased.reinterpret(Type::F32), scale, offset);
       };
       weights.insert(weights.end(),
@@ -73,6 +91,21 @@ WholeWeights ByteCodeDecoder::whole(const WeightRow& row, const U32& member, Typ
     return weights;
   };
   return {fetch, pairs};
+}
+
+// A byte move looks up eight magnitudes. Where a selector's top bit is set it gives their sign instead, which is zero.
+U32 look_up_nibbles(const U32& nibbles, const std::array<int, 16>& table, const WeightRow& row) {
+  std::array<std::uint32_t, 4> words{};
+  for (int i = 0; i < 16; ++i) words[i / 4] |= std::abs(table[i]) << i % 4 * 8;
+  const U32 lower = permute_bytes(opaque_zero(row) | words[0], words[1], nibbles);
+  const U32 upper = permute_bytes(opaque_zero(row) | words[2], words[3], nibbles ^ 0x8888);
+  return (table[1] < 0 ? upper - lower : lower - upper) + in_all_bytes(0x80);
+}
+
+Words in_run_order(const U32& first, const U32& second, const RunOrder& order) {
+  std::array<int, 2> selectors{};
+  for (int place = 0; place < kRunColumns; ++place) selectors[place / 4] |= position_of(place, order) << place % 4 * 4;
+  return {permute_bytes(first, second, selectors[0]), permute_bytes(first, second, selectors[1])};
 }
 
 F32 load_half(const Ptr& field) { return half_to_float(load(field, 2), 0, Type::F16); }

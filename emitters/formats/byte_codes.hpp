@@ -14,6 +14,15 @@ class Share {
   /// The lane's bytes of a field that has one for each column.
   dsl::U32 bytes(const dsl::Ptr& field) const;
 
+  /// The first or last two of those, at the low end of a word.
+  dsl::U32 two_bytes(const dsl::Ptr& field, int which) const;
+
+  /// For other fields: the lane's two pairs, each of which `pair` gives in its low bytes, from its first column.
+  dsl::U32 gather(const std::function<dsl::U32(const dsl::U32& column)>& pair) const;
+
+  /// Zeros if the lane's columns are past k.
+  dsl::U32 load(const dsl::Ptr& from, int bytes) const { return dsl::load(from, bytes, exists_); }
+
   /// Of a field that has a bit for each column of a segment, the lane's in either half, each as bit 4 of its byte.
   std::array<dsl::U32, 2> fifth_bits(const dsl::Ptr& field) const;
 
@@ -37,9 +46,17 @@ class ByteCodeDecoder : public Decoder {
   WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const final;
 
  private:
-  /// The lane's four unsigned codes in one half of a segment. They are below 128 unless that is the format's zero.
-  virtual dsl::U32 codes(const dsl::Ptr& row, const dsl::U32& segment, int half, const Share& share) const = 0;
+  /// Half of the lane's eight unsigned codes in a segment, in the format's order. They are below 128 unless that is the
+  /// format's zero.
+  virtual dsl::U32 codes(const WeightRow& row, const dsl::U32& segment, int half, const Share& share) const = 0;
 };
+
+/// Looks up the low four nibbles of a word in a table of 16 bytes, and adds 128. One half of the table is not negative,
+/// and the other not positive.
+dsl::U32 look_up_nibbles(const dsl::U32& nibbles, const std::array<int, 16>& table, const WeightRow& row);
+
+/// Eight bytes in that order, put into the run's.
+dsl::Words in_run_order(const dsl::U32& first, const dsl::U32& second, const RunOrder& order);
 
 /// The f16 at `field`.
 dsl::F32 load_half(const dsl::Ptr& field);

@@ -1,11 +1,26 @@
 #include "emitters/formats/decoder.hpp"
 
+#include <stdexcept>
+
 #include "ir/dsl/convert.hpp"
 #include "ir/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 
 using namespace dsl;
+
+PlaneRow& WeightRow::of(model::PlaneRole role) {
+  using enum model::PlaneRole;
+  // clang-format off
+  switch (role) {
+    case Codes:       return words;
+    case Scales:      return scales;
+    case Zeros:       return zeros;
+    case TensorScale: break;
+  }
+  // clang-format on
+  throw std::logic_error("no row has a part of this plane");
+}
 
 RunValues Decoder::weights(const WeightRow& row, const Run& run) const {
   const Type type = traits_.exact_type;
@@ -52,6 +67,30 @@ WholeWeights Decoder::whole(const WeightRow& row, const U32& member, Type type) 
 
 U32 move_bits(const U32& word, const U32& from, const U32& to) {
   return word >> saturating_sub(from, to) << saturating_sub(to, from);
+}
+
+constexpr std::uint32_t kBitsOf2To23 = 0x4B00'0000;
+
+F32 small_integer(const U32& bits, int offset) {
+  return (bits | kBitsOf2To23).reinterpret(Type::F32) - (0x1p23F + static_cast<float>(offset));
+}
+
+F32 byte_as_float(const U32& word, const U32& byte, int offset) {
+  return permute_bytes(word, kBitsOf2To23, 0x7440 + byte).reinterpret(Type::F32) -
+         (0x1p23F + static_cast<float>(offset));
+}
+
+Words widen_bytes(const U32& bytes) { return {permute_bytes(bytes, 0, 0x4140), permute_bytes(bytes, 0, 0x4342)}; }
+
+Value times_floats(const Value& pair, const F32& low, const F32& high) {
+  const U32 heads = pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3);
+  const U32 tails = to_bf16_pair(low - half_to_float(heads, 0, Type::BF16), high - half_to_float(heads, 1, Type::BF16));
+  return fma(pair, heads.reinterpret(Type::BF16x2), pair * tails.reinterpret(Type::BF16x2));
+}
+
+U32 opaque_zero(const WeightRow& row) {
+  // The top bit of a shared address, repeated.
+  return row.codes.space() == Space::Shared ? permute_bytes(row.codes.address().without_addend(), 0, 0xBBBB) : U32{0};
 }
 
 int integer_exponent(Type type) {

@@ -13,6 +13,7 @@
 #include <optional>
 
 #include "ir/dsl/memory.hpp"
+#include "ir/ptx/module.hpp"
 #include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::emitters {
@@ -51,12 +52,15 @@ struct DecoderTraits {
   /// How many columns share a scale. Half a segment needs split runs.
   std::int64_t scale_columns = kSegmentColumns;
   int zero = 0;                           ///< The code that stands for 0.
+  int byte_zero = zero;                   ///< The same among U8 codes.
   dsl::Type exact_type = dsl::Type::F16;  ///< One that holds any code in one part.
   Effort effort;
   int whole_registers = 20;  ///< What a lane needs to decode the whole weights of two rows.
   /// Whether a step's segments take fewer registers in the order that ptxas chooses than one after another.
   bool interleaves = false;
+  const ptx::Table* codebook = nullptr;
 
+  int codebook_bytes() const { return codebook ? static_cast<int>(4 * codebook->words.size()) : 0; }
   bool scale_per_half() const { return scale_columns == kHalfColumns; }
 };
 
@@ -72,10 +76,15 @@ using PlaneRow = std::function<dsl::Ptr(const dsl::U32& column)>;
 
 /// One row of weights from `first_column` on, in global or shared memory.
 struct WeightRow {
-  dsl::Ptr codes;  ///< At `first_column`, where a block begins.
-  PlaneRow scales;
+  dsl::Ptr codes;  ///< At `first_column`, where a block begins. Codes whose major axis is k are in `words` instead.
+  PlaneRow words, scales, zeros;
   dsl::U32 first_column;
+  dsl::U32 place;         ///< Among the rows that share a word: the row's index, modulo 8.
+  dsl::Ptr codebook;      ///< The words of `DecoderTraits::codebook`.
   bool swizzled = false;  ///< `codes` is the first piece of a row of a swizzled tile.
+
+  /// The member for a plane that is looked up by column.
+  PlaneRow& of(model::PlaneRole role);
 
   /// The piece of 16 bytes that is `offset` bytes into the codes.
   dsl::Ptr piece(const dsl::U32& offset) const {
@@ -126,7 +135,7 @@ class Decoder {
   virtual int registers(const CodeUse& /*use*/) const { return 0; }
 
   /// A run's weights, in the run's order.
-  RunValues weights(const WeightRow& row, const Run& run) const;
+  virtual RunValues weights(const WeightRow& row, const Run& run) const;
 
   /// As F16 or BF16. A weight is what these give, times `whole_unit`.
   virtual WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const;
@@ -163,6 +172,20 @@ inline dsl::Value bf16_power_pair(int exponent) {
 
 /// `word`, shifted so that its bit `from` becomes bit `to`.
 dsl::U32 move_bits(const dsl::U32& word, const dsl::U32& from, const dsl::U32& to);
+
+/// The float of `bits`, which are below 2^23, less `offset`. This is quicker than a conversion.
+dsl::F32 small_integer(const dsl::U32& bits, int offset = 0);
+/// The same for one byte of a word.
+dsl::F32 byte_as_float(const dsl::U32& word, const dsl::U32& byte, int offset = 0);
+
+/// Each byte of a word as a 16-bit code.
+dsl::Words widen_bytes(const dsl::U32& bytes);
+
+/// A pair of bf16s times two floats, rounded once.
+dsl::Value times_floats(const dsl::Value& pair, const dsl::F32& low, const dsl::F32& high);
+
+/// Zero, though ptxas cannot tell. It would copy a constant table for `permute_bytes` into a register before every use.
+dsl::U32 opaque_zero(const WeightRow& row);
 
 /// `Decoder::exponent` for whole numbers up to 255, which is as far as a bf16's lowest codes are evenly spaced.
 int integer_exponent(dsl::Type type);

@@ -1,4 +1,4 @@
-// The decoders, for `make_decoder` to choose from. Each is in the file that its name suggests.
+// The decoders, for `make_decoder` to choose from.
 #pragma once
 
 #include "emitters/formats/decoder.hpp"
@@ -7,7 +7,11 @@ namespace ptxgen::emitters {
 
 using MakeDecoder = std::unique_ptr<Decoder>(const model::WeightFormat& format);
 
-MakeDecoder make_fp8, make_fp4, make_floats;
-MakeDecoder make_q4_k, make_q5_k, make_q6_k, make_nibble_blocks, make_q8_0;
+MakeDecoder make_fp8, make_fp4, make_floats, make_f32;
+MakeDecoder make_int8, make_int4, make_awq;
+MakeDecoder make_q2_k, make_q3_k, make_q4_k, make_q5_k, make_q6_k;
+MakeDecoder make_nibble_blocks, make_q8_0, make_q1_0, make_q2_0, make_tq1_0, make_tq2_0;
+MakeDecoder make_iq4_nl, make_iq4_xs, make_mxfp4, make_nvfp4;
+MakeDecoder make_iq3_s, make_iq3_xxs, make_iq2_s, make_iq2_xs, make_iq2_xxs, make_iq1_s, make_iq1_m;
 
 }  // namespace ptxgen::emitters

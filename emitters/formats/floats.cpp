@@ -1,4 +1,6 @@
-// bf16 and f16: a weight is its own code.
+// bf16, f16 and f32: a weight is its own code.
+#include <algorithm>
+
 #include "emitters/formats/decoders.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
@@ -55,7 +57,63 @@ class FloatDecoder final : public Decoder {
   Type stored_;
 };
 
+/// The tensor cores get each weight as two bf16s.
+class SingleDecoder final : public Decoder {
+ public:
+  SingleDecoder()
+      : Decoder({.load_bytes = 4 * kRunColumns,
+                 .scale_columns = model::kWholeAxis,
+                 .effort = {.codes = 4, .whole = 2.5},
+                 .whole_registers = 32}) {}
+
+  int exponent(Type /*type*/) const override { return 0; }
+  int registers(const CodeUse& use) const override { return use.column_tiles > 1 ? 16 : 64; }
+  Scaling scaling(const WeightRow& /*row*/, const U32& /*column*/) const override { return {1.0F}; }
+
+  RunValues weights(const WeightRow& row, const Run& run) const override {
+    const Words words = stored(row, run);
+    RunValues values;
+    for (int i = 0; i < kRunColumns; ++i) values[i] = words[i].reinterpret(Type::F32);
+    return values;
+  }
+
+  Words decode(const WeightRow& row, const Run& run, Type /*type*/) const override {
+    return in_parts(stored(row, run));
+  }
+
+  WholeWeights whole(const WeightRow& row, const U32& member, Type /*type*/) const override {
+    const auto fetch = [=](int segment) {
+      Words all;
+      for (int column = 0; column < kSegmentColumns; column += kRunColumns)
+        std::ranges::copy(load_words(row.codes.at(segment * kSegmentColumns + column + 2 * member, 4), 8),
+                          std::back_inserter(all));
+      return all;
+    };
+    return {fetch, [](int /*segment*/, const Words& fetched) { return in_parts(fetched); }};
+  }
+
+ private:
+  static Words stored(const WeightRow& row, const Run& run) {
+    return load_words(row.codes.at(run.column(0), 4), 4 * kRunColumns, 4 * run.valid_columns);
+  }
+
+  /// The first part is cut short, since rounding could make it infinite.
+  static Words in_parts(const Words& floats) {
+    const auto rest = [&](int i) {
+      return floats[i].reinterpret(Type::F32) - (floats[i] & 0xFFFF'0000).reinterpret(Type::F32);
+    };
+    Words parts(kRunColumns);
+    for (int i = 0; i < kRunColumns; i += 2) {
+      parts[i / 2] = pick_halves(floats[i], floats[i + 1], 1, 3);
+      parts[(kRunColumns + i) / 2] = to_bf16_pair(rest(i), rest(i + 1));
+    }
+    return parts;
+  }
+};
+
 }  // namespace
+
+std::unique_ptr<Decoder> make_f32(const model::WeightFormat& /*format*/) { return std::make_unique<SingleDecoder>(); }
 
 std::unique_ptr<Decoder> make_floats(const model::WeightFormat& format) {
   return std::make_unique<FloatDecoder>(half_type(info(format.kind).codes));

@@ -1,7 +1,9 @@
-// fp4_planar: two E2M1 codes to a byte, and a plane of scales.
+// fp4_planar and nvfp4_planar: two E2M1 codes to a byte, and a plane of scales.
+#include <algorithm>
 #include <stdexcept>
 
 #include "emitters/formats/decoders.hpp"
+#include "emitters/formats/e2m1.hpp"
 #include "emitters/formats/planar_scales.hpp"
 
 namespace ptxgen::emitters {
@@ -9,56 +11,41 @@ namespace {
 
 using namespace dsl;
 
-// A sign has further to go than its magnitude. One merge of two shifted copies does that for two nibbles of each
-// half at once, if they are chosen so that their fields interleave. For bf16:
-//
-//     ........ SEEMseem  ->  S...s..E EM.eem..  ->  S000000E EM000000
-//                                               ->  s000000e em000000
-Words eight_codes(const U32& word, Type half) {
-  const int magnitude_at = HalfFormat{half}.mantissa_bits - 1;
-  const int nibbles_apart = half == Type::BF16 ? 1 : 2;
-  const std::uint32_t magnitude = in_both_halves(7 << magnitude_at), code = magnitude | in_both_halves(0x8000);
-  Words pairs(kRunColumns / 2);
-  for (const int upper : {nibbles_apart, 3}) {
-    const U32 both = select_bits(magnitude | magnitude >> 4 * nibbles_apart, move_bits(word, 4 * upper, magnitude_at),
-                                 move_bits(word, 4 * upper, 12));
-    pairs[upper] = both & code;
-    pairs[upper - nibbles_apart] = both << 4 * nibbles_apart & code;
-  }
-  return pairs;
-}
-
 class Fp4Decoder : public Decoder {
  public:
   Fp4Decoder(const model::ScalePlane& scales, double whole_effort, int whole_registers)
-      : Decoder({.order = {0, 4, 1, 5, 2, 6, 3, 7},
+      : Decoder({.order = scales.columns == kHalfColumns ? RunOrder{0, 2, 1, 3, 4, 6, 5, 7}
+                                                         : RunOrder{0, 4, 1, 5, 2, 6, 3, 7},
                  .load_bytes = 4,
-                 .effort = {.codes = 1.125, .whole = whole_effort},
+                 .split_runs = scales.columns == kHalfColumns,
+                 .scale_columns = scales.columns,
+                 .effort = {.codes = scales.columns == kHalfColumns ? 1.6 : 1.125, .whole = whole_effort},
                  .whole_registers = whole_registers}),
         scales_(scales) {}
 
+  // With a scale for each half, the bytes are dealt so that no pair has a code of both halves.
   Words decode(const WeightRow& row, const Run& run, Type half) const override {
-    return eight_codes(load_codes(row, run, run.segment * (kSegmentColumns / 2) + run.index * 4, 4)[0], half);
+    const U32 first = run.segment * (kSegmentColumns / 2);
+    if (!run.split) {
+      const U32 word = load_codes(row, run, first + run.index * 4, 4)[0];
+      return eight_codes(traits().scale_per_half() ? permute_bytes(word, 0, 0x3120) : word, half);
+    }
+    const auto two_bytes = [&](int offset) {
+      return load(row.codes + first + run.index * 2 + offset, 2, run.valid_columns != 0);
+    };
+    return eight_codes(permute_bytes(two_bytes(0), two_bytes(kHalfColumns / 2), 0x5140), half);
   }
 
-  // A byte is a pair, and a lane has one in each word. Two of them make the selector of a byte move, which looks up
-  // four magnitudes; a selector's top bit, the code's sign, turns what it picks into zeros. So a second move gives a
-  // bit for each code that is positive. Side by side and shifted, the two bytes are the bf16 of the code times -1/4:
-  //
-  //     000000p0 eeeeeeem  ->  p0eeeeee em000000
+  int registers(const CodeUse& use) const override { return traits().scale_per_half() ? 16 * use.column_tiles : 0; }
+
+  // A byte is a pair, and a lane has one in each word.
   WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
     if (type != Type::BF16) return Decoder::whole(row, member, type);
-    // ptxas would copy a constant table into a register before every use, but cannot tell that this is always zero.
-    const U32 zero = row.codes.address().without_addend() >> 31;
-    const U32 low_magnitudes = zero | 0xFB'FA'F8'00, high_magnitudes = 0xFF'FE'FD'FC, positive = zero | 0x0202'0202;
     const auto pairs = [=, this](int segment, const Words& bytes) {
       Words codes;
       for (const int word : {0, 2}) {
         const U32 nibbles = permute_bytes(bytes[word], bytes[word + 1], 0x40 + 0x11 * member);
-        const U32 magnitudes = permute_bytes(low_magnitudes, high_magnitudes, nibbles & 0x7777);
-        const U32 signs = permute_bytes(positive, positive, nibbles);
-        for (const int interleave : {0x5140, 0x7362})
-          codes.emplace_back(permute_bytes(magnitudes, signs, interleave) << 6);
+        std::ranges::copy(four_codes(nibbles, false, row), std::back_inserter(codes));
       }
       return scale_pairs(codes, scales_, row, segment, member);
     };
@@ -66,20 +53,17 @@ class Fp4Decoder : public Decoder {
             pairs};
   }
 
-  float whole_unit(Type /*type*/) const override { return -4; }
+  float whole_unit(Type /*type*/) const override { return kFourCodesUnit; }
 
   std::unique_ptr<Decoder> shuffled() const override;
 
-  int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
+  int exponent(Type half) const override { return e2m1_exponent(half); }
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     return planar_scaling(scales_, row, column);
   }
 
  protected:
   model::ScalePlane scales_;
-
- private:
-  static constexpr int kBias = 1;
 };
 
 /// A lane's columns are two whole segments, so it loads them and their scales at once.
@@ -93,7 +77,7 @@ class ShuffledFp4Decoder final : public Fp4Decoder {
     std::array<Value, 2> scales;
     for (int i = 0; i < 2; ++i) {
       codes[i] = load_words(row.piece((2 * member + i) * (kSegmentColumns / 2)), kSegmentColumns / 2);
-      scales[i] = ue8m0_pair(row, (2 * member + i) * kSegmentColumns);
+      scales[i] = ue8m0_pair(row.scales((2 * member + i) * kSegmentColumns));
     }
     const Value raise = bf16_power_pair(exponent(Type::BF16));
     const auto pairs = [=](int segment, const Words& /*fetched*/) {
@@ -108,12 +92,15 @@ class ShuffledFp4Decoder final : public Fp4Decoder {
   float whole_unit(Type /*type*/) const override { return 1; }
 };
 
-std::unique_ptr<Decoder> Fp4Decoder::shuffled() const { return std::make_unique<ShuffledFp4Decoder>(scales_); }
+std::unique_ptr<Decoder> Fp4Decoder::shuffled() const {
+  return scales_.element == model::Element::UE8M0 ? std::make_unique<ShuffledFp4Decoder>(scales_) : nullptr;
+}
 
 }  // namespace
 
 std::unique_ptr<Decoder> make_fp4(const model::WeightFormat& format) {
-  return std::make_unique<Fp4Decoder>(*format.scales, 0.9725, 8);
+  return std::make_unique<Fp4Decoder>(*format.scales, format.scales->columns == kHalfColumns ? 1.4 : 0.9725,
+                                      format.scales->columns == kHalfColumns ? 16 : 8);
 }
 
 }  // namespace ptxgen::emitters

@@ -19,39 +19,44 @@ Value as_pair(const Value& bits) { return bits.reinterpret(Type::BF16x2); }
 /// A pair of bf16s times the scales of two columns.
 Value times_scales(const Value& pair, const model::ScalePlane& plane, const WeightRow& row, const U32& first,
                    const U32& second) {
-  if (plane.element == Element::UE8M0 && first.same_as(second)) return pair * ue8m0_pair(row, first);
+  if (plane.element == Element::UE8M0 && first.same_as(second)) return pair * ue8m0_pair(row.scales(first));
   const F32 low = planar_scaling(plane, row, first).scale, high = planar_scaling(plane, row, second).scale;
-  const U32 heads = pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3);
-  if (plane.element == Element::UE8M0 || plane.element == Element::BF16) return pair * as_pair(heads);
-  const U32 tails = to_bf16_pair(low - half_to_float(heads, 0, Type::BF16), high - half_to_float(heads, 1, Type::BF16));
-  return fma(pair, as_pair(heads), pair * as_pair(tails));
+  if (plane.element == Element::F16 || plane.element == Element::F32) return times_floats(pair, low, high);
+  return pair * as_pair(pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3));
 }
 
 }  // namespace
 
-Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
-  const U32 bits = load(row.scales(column), info(plane.element).block_bytes);
-  switch (plane.element) {
+F32 load_scale(Element element, const Ptr& from) {
+  const U32 bits = load(from, info(element).block_bytes);
+  switch (element) {
     case Element::F16:
     case Element::BF16:
-      return {half_to_float(bits, 0, half_type(plane.element))};
+      return half_to_float(bits, 0, half_type(element));
     case Element::F32:
-      return {bits.reinterpret(Type::F32)};
+      return bits.reinterpret(Type::F32);
     case Element::UE8M0:
-      return {max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32)};
+      return max(bits << 23, kScaleOfByteZero << 16).reinterpret(Type::F32);
+    case Element::E4M3:
+      return select_bits(0x8000'0000, bits << 24, (bits & 0x7F) << 20).reinterpret(Type::F32) * power_of_two(120);
     default:
       throw std::logic_error("no decoder knows scales of this type");
   }
 }
 
-Value ue8m0_pair(const WeightRow& row, const U32& column) {
-  return as_pair(max(load(row.scales(column), 1) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
+Scaling planar_scaling(const model::ScalePlane& plane, const WeightRow& row, const U32& column) {
+  return {load_scale(plane.element, row.scales(column))};
+}
+
+Value ue8m0_pair(const Ptr& from) {
+  return as_pair(max(load(from, 1) * in_both_halves(1 << 7), in_both_halves(kScaleOfByteZero)));
 }
 
 Words scale_pairs(Words codes, const model::ScalePlane& plane, const WeightRow& row, int segment, const U32& member) {
   for (int run = 0; run < std::ssize(codes); ++run) {
-    const U32 column =
-        segment * kSegmentColumns + (plane.columns % kSegmentColumns == 0 ? 0 : kRunColumns * run + 2 * member);
+    U32 column = segment * kSegmentColumns;
+    if (plane.columns % kSegmentColumns != 0) column = column + kRunColumns * run;
+    if (plane.columns % kRunColumns != 0) column = column + 2 * member;
     const U32 next = plane.columns % 2 == 0 ? column : U32{column + 1};
     codes[run] = times_scales(as_pair(codes[run]), plane, row, column, next).reinterpret(Type::U32);
   }

@@ -30,8 +30,8 @@ class Q5KDecoder final : public ByteCodeDecoder {
   }
 
  private:
-  U32 codes(const Ptr& row, const U32& segment, int half, const Share& share) const override {
-    const Ptr block = row + segment / KHeader::kSegments * kBlockBytes + half * kHalfColumns;
+  U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
+    const Ptr block = row.codes + segment / KHeader::kSegments * kBlockBytes + half * kHalfColumns;
     const U32 index = segment % KHeader::kSegments;
     const U32 low = share.bytes(block + kNibbles + index / 2 * kSegmentColumns) >> index % 2 * 4;
     const U32 high = move_bits(share.bytes(block + KHeader::kBytes), index, 4);

@@ -24,19 +24,16 @@ class Q6KDecoder final : public ByteCodeDecoder {
  public:
   Q6KDecoder() : ByteCodeDecoder({.scale_columns = kHalfColumns, .zero = 32}) {}
 
-  // One byte move makes the float 2^23 + 128 + scale, which is quicker than a conversion.
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 segment = column / kSegmentColumns;
     const Ptr block = row.codes + segment / kBlockSegments * kBlockBytes;
     const U32 both = load(block + kScales + segment % kBlockSegments * 2, 2) ^ 0x8080;
-    const F32 base = 0x1p23F;
-    const U32 biased = permute_bytes(both, base.reinterpret(Type::U32), 0x7440 + column / kHalfColumns % 2);
-    return {.scale = biased.reinterpret(Type::F32) - (base + 128.0F), .block_scale = load_half(block + kD)};
+    return {.scale = byte_as_float(both, column / kHalfColumns % 2, 128), .block_scale = load_half(block + kD)};
   }
 
  private:
-  U32 codes(const Ptr& row, const U32& segment, int half, const Share& share) const override {
-    const Ptr block = row + segment / kBlockSegments * kBlockBytes + half * kHalfColumns;
+  U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
+    const Ptr block = row.codes + segment / kBlockSegments * kBlockBytes + half * kHalfColumns;
     const U32 side = segment % kBlockSegments / 4, index = segment % 4;
     const U32 low = share.bytes(block + (2 * side + index % 2) * kSegmentColumns) >> index / 2 * 4;
     const U32 high = move_bits(share.bytes(block + kHighBits + side * kSegmentColumns), 2 * index, 4);

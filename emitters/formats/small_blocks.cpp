@@ -42,9 +42,9 @@ class NibbleBlockDecoder final : public ByteCodeDecoder {
   }
 
  private:
-  U32 codes(const Ptr& row, const U32& segment, int half, const Share& share) const override {
+  U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
     const int nibbles = block_.bytes - kHalfColumns;
-    const Ptr block = row + segment * block_.bytes;
+    const Ptr block = row.codes + segment * block_.bytes;
     const U32 low = share.bytes(block + nibbles) >> 4 * half & in_all_bytes(0x0F);
     return block_.has_fifth_bits ? U32{low | share.fifth_bits(block + (nibbles - 4))[half]} : low;
   }
@@ -63,8 +63,8 @@ class SignedByteDecoder final : public ByteCodeDecoder {
  private:
   static constexpr int kBlockBytes = 34;
 
-  U32 codes(const Ptr& row, const U32& segment, int half, const Share& share) const override {
-    return share.bytes(row + segment * kBlockBytes + (2 + half * kHalfColumns)) ^ in_all_bytes(0x80);
+  U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
+    return share.bytes(row.codes + segment * kBlockBytes + (2 + half * kHalfColumns)) ^ in_all_bytes(0x80);
   }
 };
 

@@ -24,10 +24,13 @@ Batch::Batch(const LinearProblem& problem, const LinearOperands& operands, int t
       first_token_(index / problem.slots() * tokens),
       slot_(index % problem.slots()),
       matrix_(slot_) {
-  if (!problem.routed()) return;
-  const U32 id = operands.id(index);
-  has_matrix_ = id < problem.matrices();
-  matrix_ = min(id, problem.matrices() - 1);
+  if (problem.routed()) {
+    const U32 id = operands.id(index);
+    has_matrix_ = id < problem.matrices();
+    matrix_ = min(id, problem.matrices() - 1);
+  }
+  for (int branch = 0; branch < problem.branches(); ++branch)
+    scales_.push_back(operands.product_scale({matrix_, branch}));
 }
 
 U32 Batch::x_row(const U32& token) const {
@@ -35,7 +38,7 @@ U32 Batch::x_row(const U32& token) const {
 }
 
 void Batch::store(const U32& token, const U32& column, std::vector<F32> products, const Pred& guard) const {
-  for (F32& product : products) product = product * operands_.alpha;
+  for (std::size_t branch = 0; branch < products.size(); ++branch) products[branch] = scales_[branch](products[branch]);
   const auto row = [&] { return U32{(first_token_ + token) * problem_.slots() + slot_}; };
   const F32 result =
       operands_.result(products, {.matrix = matrix_, .row = row, .column = min(column, operands_.n - 1)});

@@ -102,7 +102,7 @@ std::vector<Estimate> estimates(const LinearProblem& problem, const Job& job) {
   std::vector<Estimate> all;
   if (!wide_obstacle(problem, job.target())) {
     const WideRoute route{problem, job.align, job.target()};
-    const bool awkward = !route.aligned_w || problem.n.ranged || problem.k.ranged;
+    const bool awkward = (!route.aligned_w && !route.streamed_w) || problem.n.ranged || problem.k.ranged;
     if (m > kFewRows || (!skinny && !awkward)) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, job.card)) {
         // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.

@@ -43,8 +43,8 @@ void add_in_order(ModuleBuilder& module, const model::Variant& variant, Launches
 void describe(const LinearProblem& problem, model::Kernel& kernel) {
   const model::WeightInfo& weight = info(problem.weight.kind);
   const Expr m = declare(kernel, "m", problem.m, 0);
-  const Expr n = declare(kernel, "n", problem.n, 1);
-  const Expr k = declare(kernel, "k", problem.k, weight.k_multiple, weight.k_multiple);
+  const Expr n = declare(kernel, "n", problem.n, weight.n_multiple, weight.n_multiple);
+  const Expr k = declare(kernel, "k", problem.k, problem.weight.k_multiple(), problem.weight.k_multiple());
   kernel.weights = {problem.weight, n, k, problem.matrices(), problem.branches() > 1};
   const auto add_rows = [&](model::Operand operand, bool per_slot) {
     if (per_slot) operand = repeated(std::move(operand), 1, problem.slots());
@@ -82,6 +82,7 @@ std::string to_string(const LinearProblem& problem) {
   if (const auto& plane = problem.weight.scales) {
     text += fmt::format(", {} scales for {} x {}", info(plane->element).name, plane->rows, plane->columns);
   }
+  text += problem.weight.choices_text();
   if (problem.x_stride) text += fmt::format(", x_stride = {}", *problem.x_stride);
   if (problem.y_stride) text += fmt::format(", y_stride = {}", *problem.y_stride);
   if (const auto& stack = problem.stack) {

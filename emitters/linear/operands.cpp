@@ -30,7 +30,7 @@ LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& probl
   n = builder.extent("n", problem.n);
   k = builder.extent("k", problem.k);
   if (const std::string_view scalar = info(problem.weight.kind).scalar; !scalar.empty())
-    alpha = builder.scalar(std::string{scalar});
+    scalar_ = builder.scalar(std::string{scalar});
 
   x_pitch_ = pitch(problem.input, problem.x_stride, k);
   for (const model::Plane& plane : planes) plane_pitches_[plane.role] = pitch(plane.element, {}, plane.shape(n, k)[1]);
@@ -45,17 +45,34 @@ LinearOperands::PlaneLines LinearOperands::lines(const model::Plane& plane, cons
 }
 
 WeightRow LinearOperands::weight_row(const WeightChoice& weights, const U32& row) const {
-  const auto line_of = [&](const model::Plane& plane) {
-    const auto [first, per_matrix, pitch] = lines(plane, weights.branch);
-    return first.at(weights.matrix * per_matrix + row / plane.rows, pitch);
-  };
-  WeightRow found{.codes = line_of(*problem_.weight.plane(model::PlaneRole::Codes))};
-  if (const auto plane = problem_.weight.plane(model::PlaneRole::Scales)) {
-    found.scales = [plane, line = line_of(*plane)](const U32& column) {
-      return line.at(column / plane->columns, info(plane->element).block_bytes);
-    };
+  WeightRow found{.place = row % 8};
+  for (const model::Plane& plane : problem_.weight.planes()) {
+    if (plane.role == model::PlaneRole::TensorScale) continue;
+    const PlaneLines all = lines(plane, weights.branch);
+    const U32 first_line = weights.matrix * all.per_matrix, down = row / plane.rows;
+    const int size = info(plane.element).block_bytes;
+    if (plane.major == model::Major::K) {
+      found.of(plane.role) = [=](const U32& column) {
+        return all.first.at(first_line + column / plane.columns, all.pitch).at(down, size);
+      };
+    } else if (const Ptr line = all.first.at(first_line + down, all.pitch); plane.role == model::PlaneRole::Codes) {
+      found.codes = line;
+    } else {
+      found.of(plane.role) = [=](const U32& column) { return line.at(column / plane.columns, size); };
+    }
   }
   return found;
+}
+
+// The reciprocal of a tiny scale would overflow, so it comes as two factors.
+ProductScale LinearOperands::product_scale(const WeightChoice& weights) const {
+  const auto plane = problem_.weight.plane(model::PlaneRole::TensorScale);
+  if (!plane) return {scalar_};
+  const F32 scale =
+      load(lines(*plane, weights.branch).first.at(weights.matrix, sizeof(float)), sizeof(float)).reinterpret(Type::F32);
+  if (!problem_.weight.tensor_scale_divides) return {scale};
+  const F32 raise = select(abs(scale) < 0x1p-64F, 0x1p64F, 1.0F);
+  return {1.0F / (scale * raise), raise};
 }
 
 U32 LinearOperands::id(const U32& y_row, const Pred& guard) const { return load(ids_.at(y_row, 4), 4, guard); }

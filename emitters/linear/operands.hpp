@@ -16,6 +16,13 @@ struct WeightChoice {
   dsl::U32 branch;
 };
 
+/// What all the products with one matrix are multiplied by.
+struct ProductScale {
+  dsl::F32 first = 1.0F, second = 1.0F;
+
+  dsl::F32 operator()(const dsl::F32& product) const { return product * first * second; }
+};
+
 /// A linear's parameters inside a kernel, and the rows of its operands. y has a row for each slot of each of the m
 /// *tokens*, and so may x.
 class LinearOperands {
@@ -25,6 +32,7 @@ class LinearOperands {
   dsl::Ptr x_row(const dsl::U32& row) const { return x_.at(row, x_pitch_); }
   dsl::Ptr y_row(const dsl::U32& row) const { return y_.at(row, y_pitch_); }
   WeightRow weight_row(const WeightChoice& weights, const dsl::U32& row) const;
+  ProductScale product_scale(const WeightChoice& weights) const;
 
   dsl::U32 x_rows() const { return m * problem_.x_slots(); }
   dsl::U32 y_rows() const { return m * problem_.slots(); }
@@ -62,10 +70,10 @@ class LinearOperands {
   dsl::U32 run_length(const dsl::U32& first) const;
 
   dsl::U32 m, n, k;
-  dsl::F32 alpha = 1.0F;  ///< What every result is multiplied by.
 
  private:
   const LinearProblem& problem_;
+  dsl::F32 scalar_ = 1.0F;
   dsl::Ptr x_, x_scales_, ids_, y_;
   std::map<std::string, dsl::Ptr> by_name_;  ///< The planes of weights, and the stages' operands.
   std::map<model::PlaneRole, dsl::Value> plane_pitches_;

@@ -1,5 +1,6 @@
 #include "emitters/linear/plane_stream.hpp"
 
+#include <bit>
 #include <numeric>
 
 namespace ptxgen::emitters {
@@ -22,48 +23,100 @@ U32 blocks_before(const U32& index, int size, std::int64_t block) {
   return size % block == 0 ? index * (size / block) : index * size / block;
 }
 
-}  // namespace
-
-tile::StagedRows PlaneStream::staged(const LinearProblem& problem, int band_rows, int chunk_columns) {
-  const model::Plane plane = *problem.weight.plane(model::PlaneRole::Scales);
-  const int size = info(plane.element).block_bytes, bytes = blocks_touched(chunk_columns, plane.columns) * size;
-  const std::int64_t pitch = problem.k.ranged ? size : ceil_div(problem.k.max, plane.columns) * size;
-  const int row_bytes = tile::skewed_bytes(bytes, std::gcd(pitch, chunk_columns % plane.columns == 0 ? bytes : size));
-  return {blocks_touched(band_rows, plane.rows), 1, row_bytes, row_bytes};
+/// The plane's value, along one axis, for the weight that is `offset` into tile `index`: counted from the tile's first.
+U32 block_in_tile(const U32& index, int size, std::int64_t block, const U32& offset) {
+  return ((nested(size, block) ? 0 : index * size % block) + offset) / block;
 }
 
-void PlaneStream::copy(const tile::Stage& stage, const Ptr& to, const U32& band, const U32& chunk) const {
+tile::StagedRows staged_lines(const LinearProblem& problem, const model::Plane& plane, int band_rows,
+                              int chunk_columns) {
+  const bool by_k = plane.major == model::Major::K;
+  const int size = info(plane.element).block_bytes, along = by_k ? band_rows : chunk_columns;
+  const std::int64_t block = by_k ? plane.rows : plane.columns;
+  const Extent extent = by_k ? problem.n : problem.k;
+  const int bytes = blocks_touched(along, block) * size;
+  const std::int64_t pitch = extent.ranged ? size : ceil_div(extent.max, block) * size;
+  const int line_bytes = tile::skewed_bytes(bytes, std::gcd(pitch, along % block == 0 ? bytes : size));
+  return {by_k ? blocks_touched(chunk_columns, plane.columns) : blocks_touched(band_rows, plane.rows), 1, line_bytes,
+          line_bytes};
+}
+
+}  // namespace
+
+std::vector<StreamedPlane> streamed_planes(const LinearProblem& problem, int band_rows, int chunk_columns,
+                                           int strip_columns) {
+  std::vector<StreamedPlane> all;
+  for (const model::Plane& plane : problem.weight.planes()) {
+    const bool is_codes = plane.role == model::PlaneRole::Codes;
+    if (plane.role == model::PlaneRole::TensorScale || (is_codes && !streams_codes(problem.weight))) continue;
+    tile::StagedRows lines = staged_lines(problem, plane, band_rows, chunk_columns);
+    if (is_codes) {
+      const int strip = ceil_div(strip_columns, static_cast<int>(plane.columns)), bytes = strip * lines.row_bytes;
+      lines = {lines.rows() / strip, strip, lines.row_bytes,
+               bytes % 128 == 64 ? bytes : tile::conflict_free_pitch(bytes, 2 * kPiece)};
+    }
+    all.push_back({plane, band_rows, chunk_columns, lines});
+  }
+  return all;
+}
+
+PlaneStream::PlaneStream(const LinearProblem& problem, const LinearOperands& operands, const StreamedPlane& staged,
+                         const Ptr& memory, const WeightChoice& weights, const U32& band, const U32& chunk)
+    : staged_(staged),
+      memory_(memory),
+      lines_(operands.lines(staged.plane, weights.branch)),
+      matrices_(problem.matrices()),
+      matrix_(weights.matrix),
+      band_(band),
+      chunk_(chunk) {}
+
+// Scales and zeros are few. Codes are shared out among the producers, a few copies' worth at a time.
+void PlaneStream::copy(const tile::Stage& stage, const U32& producer) const {
+  const tile::StagedRows& lines = staged_.lines;
+  if (staged_.plane.role != model::PlaneRole::Codes) {
+    const int owner = staged_.plane.role == model::PlaneRole::Zeros ? stage.shape().producers - 1 : 0;
+    return stage.kernel().when(producer == owner, [&] { copy_lines(stage, 0, lines); });
+  }
+  const unsigned wanted = std::max(4 * kWarpSize * kPiece / (lines.strip_rows * lines.row_bytes), 1);
+  const int strips = std::gcd(lines.strips, static_cast<int>(std::bit_floor(wanted)));
+  stage.kernel().loop("strips", {producer * strips, lines.strips, stage.shape().producers * strips},
+                      [&](const U32& first) { copy_lines(stage, first, lines.part(lines.strips / strips)); });
+}
+
+void PlaneStream::copy_lines(const tile::Stage& stage, const U32& first_strip, const tile::StagedRows& lines) const {
   const Ptr plane = lines_.first;
   const U64 plane_bytes = mul_wide(lines_.per_matrix * matrices_, lines_.pitch);
-  gather_pieces(stage, to, staged_, [&](const U32& row, const U32& offset) {
-    const U64 piece = offset_in_plane(first_scale_row(band) + row, chunk) / kPiece * kPiece + widen(offset);
+  gather_pieces(stage, memory_.at(first_strip, lines.strip_pitch), lines, [&](const U32& line, const U32& offset) {
+    const U64 piece = offset_in_plane(first_strip * lines.strip_rows + line) / kPiece * kPiece + widen(offset);
     if ((piece + kPiece <= plane_bytes).is(1)) return tile::Piece{plane + piece};
+    if ((plane_bytes % kPiece).is(0))
+      return tile::Piece{plane + select(piece < plane_bytes, piece, 0), select(piece < plane_bytes, U32{kPiece}, 0)};
     return tile::Piece{plane + select(piece < plane_bytes, piece, 0),
                        narrow(min(saturating_sub(plane_bytes, piece), kPiece))};
   });
 }
 
-PlaneRow PlaneStream::row(const Ptr& staged, const U32& band, const U32& chunk, const U32& row,
-                          const U32& first_column) const {
-  const U32 rows_into_block = nested(band_rows_, plane_.rows) ? 0 : band * band_rows_ % plane_.rows;
-  const U32 scale_row = (rows_into_block + row) / plane_.rows;
-  const U32 skew = narrow(offset_in_plane(first_scale_row(band) + scale_row, chunk)) % kPiece;
-  const Ptr line = staged + staged_.layout()(scale_row) + (skew - bytes_before(chunk));
-  return [=, plane = plane_](const U32& column) {
-    return line.at((first_column + column) / plane.columns, info(plane.element).block_bytes);
+PlaneRow PlaneStream::row(const U32& row, const U32& first_column) const {
+  const model::Plane& plane = staged_.plane;
+  const int size = info(plane.element).block_bytes;
+  const U32 down = block_in_tile(band_, staged_.band_rows, plane.rows, row);
+  const auto line_at = [*this](const U32& line) {
+    return memory_ + staged_.lines.layout()(line) + narrow(offset_in_plane(line)) % kPiece;
   };
+  const auto across = [*this, first_column](const U32& column) {
+    return block_in_tile(chunk_, staged_.chunk_columns, staged_.plane.columns, first_column + column);
+  };
+  if (plane.major == model::Major::K) return [=](const U32& column) { return line_at(across(column)).at(down, size); };
+  return [=, line = line_at(down)](const U32& column) { return line.at(across(column), size); };
 }
 
-U32 PlaneStream::first_scale_row(const U32& band) const {
-  return matrix_ * lines_.per_matrix + blocks_before(band, band_rows_, plane_.rows);
-}
-
-U32 PlaneStream::bytes_before(const U32& chunk) const {
-  return blocks_before(chunk, chunk_columns_, plane_.columns) * info(plane_.element).block_bytes;
-}
-
-U64 PlaneStream::offset_in_plane(const U32& scale_row, const U32& chunk) const {
-  return mul_wide(scale_row, lines_.pitch) + widen(bytes_before(chunk));
+U64 PlaneStream::offset_in_plane(const U32& line) const {
+  const model::Plane& plane = staged_.plane;
+  U32 first_line = blocks_before(band_, staged_.band_rows, plane.rows);
+  U32 along = blocks_before(chunk_, staged_.chunk_columns, plane.columns);
+  if (plane.major == model::Major::K) std::swap(first_line, along);
+  return mul_wide(matrix_ * lines_.per_matrix + first_line + line, lines_.pitch) +
+         mul_wide(along, U32{info(plane.element).block_bytes});
 }
 
 }  // namespace ptxgen::emitters

@@ -1,51 +1,59 @@
+// The planes of weights that lanes copy into a ring's stage, for a *band* of rows by a *chunk* of columns: scales,
+// zeros, and codes whose major axis is k.
+//
+// Their lines are short and need not be aligned, which suits pieces and not bulk copies. Each is copied as the aligned
+// pieces that hold it. Values past k or n are zeros or those of the next line, so they are finite and may be read.
 #pragma once
+
+#include <vector>
 
 #include "emitters/linear/operands.hpp"
 #include "ir/tile/copy.hpp"
+#include "ir/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 
-/// The scales of a planar format in a ring's stage, for a *band* of rows by a *chunk* of columns of the weights.
-///
-/// Rows of scales are short and need not be aligned, which suits pieces and not bulk copies. Each is copied as the
-/// aligned pieces that hold it. Scales past k or n are zeros or those of the next row, so they are finite and may be
-/// read.
+/// Whether the codes are among those planes, and so have no rows that could be copied.
+inline bool streams_codes(const model::WeightFormat& format) {
+  return info(format.kind).planes.front().major == model::Major::K;
+}
+
+struct StreamedPlane {
+  model::Plane plane;
+  int band_rows, chunk_columns;
+  tile::StagedRows lines;
+  tile::Region region;  ///< Of a stage. It has those lines for each branch that a stage holds.
+};
+
+/// Their lines have no padding, except that codes are in strips of `strip_columns`, which lie in different banks. Their
+/// regions are left to the caller.
+std::vector<StreamedPlane> streamed_planes(const LinearProblem& problem, int band_rows, int chunk_columns,
+                                           int strip_columns);
+
+/// Both ends of the ring, for one plane of one tile.
 class PlaneStream {
  public:
-  /// The rows that a stage needs, with no padding between them.
-  static tile::StagedRows staged(const LinearProblem& problem, int band_rows, int chunk_columns);
+  /// `memory` is where the plane's lines lie in the stage.
+  PlaneStream(const LinearProblem& problem, const LinearOperands& operands, const StreamedPlane& staged,
+              const dsl::Ptr& memory, const WeightChoice& weights, const dsl::U32& band, const dsl::U32& chunk);
 
-  PlaneStream(const LinearProblem& problem, const LinearOperands& operands, const WeightChoice& weights,
-              const tile::StagedRows& staged, int band_rows, int chunk_columns)
-      : plane_(*problem.weight.plane(model::PlaneRole::Scales)),
-        matrices_(problem.matrices()),
-        lines_(operands.lines(plane_, weights.branch)),
-        matrix_(weights.matrix),
-        staged_(staged),
-        band_rows_(band_rows),
-        chunk_columns_(chunk_columns) {}
+  /// By all of the ring's producers.
+  void copy(const tile::Stage& stage, const dsl::U32& producer) const;
 
-  /// By one warp.
-  void copy(const tile::Stage& stage, const dsl::Ptr& to, const dsl::U32& band, const dsl::U32& chunk) const;
-
-  /// `WeightRow::scales` for a row of the band.
-  PlaneRow row(const dsl::Ptr& staged, const dsl::U32& band, const dsl::U32& chunk, const dsl::U32& row,
-               const dsl::U32& first_column) const;
+  /// For a row of the band, from a column of the chunk on.
+  PlaneRow row(const dsl::U32& row, const dsl::U32& first_column) const;
 
  private:
-  /// The row of the plane that has the band's first row.
-  dsl::U32 first_scale_row(const dsl::U32& band) const;
+  void copy_lines(const tile::Stage& stage, const dsl::U32& first_strip, const tile::StagedRows& lines) const;
 
-  /// Where a chunk's scales begin: in their row, and in the plane.
-  dsl::U32 bytes_before(const dsl::U32& chunk) const;
-  dsl::U64 offset_in_plane(const dsl::U32& scale_row, const dsl::U32& chunk) const;
+  /// Where the tile's part of one of its lines begins in the plane.
+  dsl::U64 offset_in_plane(const dsl::U32& line) const;
 
-  model::Plane plane_;
-  std::int64_t matrices_;
+  StreamedPlane staged_;
+  dsl::Ptr memory_;
   LinearOperands::PlaneLines lines_;
-  dsl::U32 matrix_;
-  tile::StagedRows staged_;
-  int band_rows_, chunk_columns_;
+  std::int64_t matrices_;
+  dsl::U32 matrix_, band_, chunk_;
 };
 
 }  // namespace ptxgen::emitters

@@ -7,13 +7,13 @@
 #include <stdexcept>
 
 #include "generator/bytes.hpp"
+#include "generator/check/gguf_blocks.hpp"
 #include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
 using model::Element;
-using model::WeightKind;
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
@@ -44,72 +44,6 @@ double decode_f16(const std::uint8_t* at) {
   return (bits & 0x3FF) != 0 ? kNaN : std::copysign(std::numeric_limits<double>::infinity(), value);
 }
 
-int nibble(int byte, std::int64_t which) { return which == 0 ? byte % 16 : byte / 16; }
-int bit(const std::uint8_t* bytes, std::int64_t index) { return bytes[index / 8] >> (index % 8) & 1; }
-
-/// A block is d, dmin, twelve bytes of 6-bit scales and minima for eight sub-blocks of 32, any fifth bits, then the
-/// nibbles.
-double decode_sub_blocks(const std::uint8_t* block, std::int64_t index, bool five_bits) {
-  const std::uint8_t* packed = block + 4;
-  const std::uint8_t* fifths = block + 16;
-  const std::uint8_t* nibbles = five_bits ? fifths + 32 : fifths;
-  const std::int64_t sub = index / 32;
-  const int scale = sub < 4 ? packed[sub] % 64 : packed[sub + 4] % 16 + packed[sub - 4] / 64 * 16;
-  const int minimum = sub < 4 ? packed[sub + 4] % 64 : packed[sub + 4] / 16 + packed[sub] / 64 * 16;
-  const int fifth = five_bits ? bit(fifths + index % 32, sub) : 0;
-  const int code = nibble(nibbles[sub / 2 * 32 + index % 32], sub % 2) + 16 * fifth;
-  return decode_f16(block) * scale * code - decode_f16(block + 2) * minimum;
-}
-
-/// A block is 128 bytes of low nibbles, 64 of high pairs of bits, a signed scale for each 16 weights, then d.
-double decode_q6_k(const std::uint8_t* block, std::int64_t index) {
-  const std::int64_t half = index / 128, quarter = index % 128 / 32, lane = index % 32;
-  const int low = nibble(block[64 * half + 32 * (quarter % 2) + lane], quarter / 2);
-  const int high = block[128 + 32 * half + lane] >> (2 * quarter) & 3;
-  return decode_f16(block + 208) * load<std::int8_t>(block + 192 + index / 16) * (low + 16 * high - 32);
-}
-
-/// In blocks of 32, the low nibbles are the first 16 codes. Any fifth bits lie in order before the nibbles.
-int four_bit_code(const std::uint8_t* nibbles, std::int64_t index) { return nibble(nibbles[index % 16], index / 16); }
-int five_bit_code(const std::uint8_t* fifths, std::int64_t index) {
-  return four_bit_code(fifths + 4, index) + 16 * bit(fifths, index);
-}
-
-double decode_gguf(WeightKind kind, const std::uint8_t* run, std::int64_t index) {
-  const auto block_of = [&](int bytes) { return run + index / 32 * bytes; };
-  const std::int64_t i = index % 32;
-  switch (kind) {
-    case WeightKind::Q4_K:
-      return decode_sub_blocks(run + index / 256 * 144, index % 256, false);
-    case WeightKind::Q5_K:
-      return decode_sub_blocks(run + index / 256 * 176, index % 256, true);
-    case WeightKind::Q6_K:
-      return decode_q6_k(run + index / 256 * 210, index % 256);
-    case WeightKind::Q4_0: {
-      const std::uint8_t* block = block_of(18);
-      return decode_f16(block) * (four_bit_code(block + 2, i) - 8);
-    }
-    case WeightKind::Q4_1: {
-      const std::uint8_t* block = block_of(20);
-      return decode_f16(block) * four_bit_code(block + 4, i) + decode_f16(block + 2);
-    }
-    case WeightKind::Q5_0: {
-      const std::uint8_t* block = block_of(22);
-      return decode_f16(block) * (five_bit_code(block + 2, i) - 16);
-    }
-    case WeightKind::Q5_1: {
-      const std::uint8_t* block = block_of(24);
-      return decode_f16(block) * five_bit_code(block + 4, i) + decode_f16(block + 2);
-    }
-    case WeightKind::Q8_0: {
-      const std::uint8_t* block = block_of(34);
-      return decode_f16(block) * load<std::int8_t>(block + 2 + i);
-    }
-    default:
-      throw std::logic_error("an element type that the reference cannot decode");
-  }
-}
-
 double decode_q8_1(Q8Fields fields, const std::uint8_t* block, std::int64_t index) {
   return decode_f16(block + fields.d) * load<std::int8_t>(block + fields.codes + index);
 }
@@ -133,10 +67,16 @@ double decode(Element element, const std::uint8_t* run, std::int64_t index) {
     case Element::Q8_1:
     case Element::Q8_1Tail:
       return decode_q8_1(q8_fields(element), run + index / 32 * 36, index % 32);
+    case Element::I8:
+      return load<std::int8_t>(run + index);
+    case Element::U4:
+      return run[index / 2] >> index % 2 * 4 & 15;
     case Element::F64:
       return load<double>(run + 8 * index);
     default:
-      return decode_gguf(format_of_block(element).value(), run, index);
+      return decode_in_block(format_of_block(element).value(),
+                             run + index / info(element).block_values * info(element).block_bytes,
+                             static_cast<int>(index % info(element).block_values));
   }
 }
 

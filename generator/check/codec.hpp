@@ -9,7 +9,7 @@
 
 namespace ptxgen::generator {
 
-/// Value `index` of a run of `element`s, which are not integers. A planar format's scale is not applied.
+/// Value `index` of a run of `element`s. A planar format's scale is not applied.
 double decode(model::Element element, const std::uint8_t* run, std::int64_t index);
 
 /// The first `count` values of a run.

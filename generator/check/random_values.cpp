@@ -38,7 +38,9 @@ std::uint64_t without_reserved_e4m3(std::uint64_t word) {
 }
 
 void store_factor(const model::Factor& factor, std::uint8_t* block, double value) {
-  encode(factor.element, block + factor.offset, 0, value);
+  std::array<std::uint8_t, 2> bits{};
+  encode(Element::F16, bits.data(), 0, value);
+  factor.write(block, load<std::uint16_t>(bits.data()));
 }
 
 /// The largest weight that a few random blocks have if this factor is 1 and the others are 0.
@@ -56,6 +58,11 @@ double reach_of(const model::WeightInfo& format, const model::Factor& factor, Ra
 /// Each factor has either sign, and gives weights of up to 1/4, as in real files.
 void seed_factors(const model::WeightInfo& format, Bytes& blocks, Random& random) {
   for (const model::Factor& factor : format.factors) {
+    if (factor.element != Element::F16) {
+      for (std::size_t at = factor.offset; at < blocks.size(); at += format.block.block_bytes)
+        blocks[at] = factor.element == Element::UE8M0 ? 115 + blocks[at] % 8 : blocks[at] % 0x18;
+      continue;
+    }
     const double most = 0.25 / reach_of(format, factor, random);
     for (std::size_t at = 0; at < blocks.size(); at += format.block.block_bytes)
       store_factor(factor, &blocks[at], random.uniform(-most, most) / (1 << blocks[at + factor.offset] % 4));
@@ -109,6 +116,9 @@ Bytes random_codes(const Matrix& w, Random& random) {
   } else if (w.element == Element::BF16) {
     // 2^-11 to 2^-3.
     fill_words(bytes, random, [](std::uint64_t word) { return (word & 0x83FF * kEachHalf) + 0x3A00 * kEachHalf; });
+  } else if (w.element == Element::F32) {
+    fill_words(bytes, random,
+               [](std::uint64_t word) { return (word & 0x83FF'FFFF'83FF'FFFF) + 0x3A00'0000'3A00'0000; });
   } else if (w.element == Element::F16) {
     // Subnormal to 2^-3.
     fill_words(bytes, random, [](std::uint64_t word) { return word & 0xAFFF * kEachHalf; });
@@ -124,6 +134,8 @@ Bytes random_scales(const Matrix& scales, Random& random) {
   if (scales.element == Element::UE8M0) {
     // 2^-15 to 2^-8.
     fill_words(bytes, random, [](std::uint64_t word) { return (word & 7 * kEachByte) + 112 * kEachByte; });
+  } else if (scales.element == Element::E4M3) {
+    fill_words(bytes, random, [](std::uint64_t word) { return word & 0x5F * kEachByte; });
   } else {
     for (std::int64_t i = 0; i < scales.rows * scales.columns; ++i) {
       encode(scales.element, bytes.data(), i, random.uniform(1e-4, 1e-2));

@@ -7,6 +7,7 @@
 
 #include "generator/spec/matrix_keys.hpp"
 #include "generator/spec/operations.hpp"
+#include "generator/text.hpp"
 #include "runtime/model/linear_search.hpp"
 #include "runtime/model/plan.hpp"
 #include "runtime/model/requirements.hpp"
@@ -68,9 +69,27 @@ Element read_input(const Fields& fields, const WeightInfo& format) {
   const std::string cause = model::is_linear_float(input)
                                 ? "a float weight takes only its own type or f32"
                                 : fmt::format("{} goes only with {} weights", info(input).name,
-                                              input == Element::E4M3 ? "FP8 and FP4" : "GGUF");
+                                              input == Element::E4M3 ? "block_fp8, fp8 and fp4_planar" : "GGUF");
   fields.fail("input", fmt::format("{}; for {} the valid values are {}", cause, format.name,
                                    fmt::join(names_of(format.inputs), ", ")));
+}
+
+/// The columns that share a scale.
+std::int64_t read_group(const Fields& fields, std::int64_t usual) {
+  const std::optional<JsonNode> given = fields.find("group");
+  const Extent k = *fields.extent("k");
+  if (given && given->is_string()) {
+    if (lower_case(given->string()) != "row") fields.fail("group", R"(give a number of columns, or "row")");
+    return model::kWholeAxis;
+  }
+  const std::int64_t group = given ? given->integer(1, kMaxSize) : usual;
+  if (group % model::kGroupMultiple != 0 && (k.ranged || group != k.max))
+    fields.fail("group", fmt::format(R"({} is neither a multiple of {} nor k; give one of those, or "row")", group,
+                                     model::kGroupMultiple));
+  if (!k.ranged && k.max % group != 0)
+    fields.fail("group",
+                fmt::format("a group of {} does not divide k, which is {}; give the checkpoint's group", group, k.max));
+  return group % model::kGroupMultiple == 0 ? group : model::kWholeAxis;
 }
 
 model::WeightFormat read_weight_format(const Fields& fields) {
@@ -86,6 +105,17 @@ model::WeightFormat read_weight_format(const Fields& fields) {
       fields.fail("scale", fmt::format("for {} the valid values are {}", row.name,
                                        fmt::join(names_of(row.scale_elements), ", ")));
   }
+  if (takes(fields, "group", row, [](const WeightInfo& any) { return any.scale_key == model::ScaleKey::Group; }))
+    format.scales->columns = read_group(fields, format.scales->columns);
+  for (const std::string_view plane : {"zeros", "tensor_scale"}) {
+    if (takes(fields, plane, row,
+              [&](const WeightInfo& any) { return any.optional_plane && any.planes.back().name() == plane; }))
+      format.has_optional_plane = fields.flag(plane);
+  }
+  if (takes(fields, "zero_offset", row, [](const WeightInfo& any) { return any.zero_offset.has_value(); }))
+    format.zero_offset = static_cast<int>(fields.integer("zero_offset").value_or(format.zero_offset));
+  if (takes(fields, "tensor_scale_divides", row, [](const WeightInfo& any) { return any.may_divide; }))
+    format.tensor_scale_divides = fields.flag("tensor_scale_divides");
   return format;
 }
 
@@ -165,8 +195,8 @@ emitters::Operation read_linear(const Fields& fields) {
   linear.weight = read_weight_format(fields);
   const model::WeightInfo& weight = info(linear.weight.kind);
   linear.m = *fields.extent("m");
-  linear.n = *fields.extent("n");
-  linear.k = read_multiple(fields, "k", weight.k_multiple, weight.name);
+  linear.n = read_multiple(fields, "n", weight.n_multiple, weight.name);
+  linear.k = read_multiple(fields, "k", linear.weight.k_multiple(), weight.name);
 
   linear.input = read_input(fields, weight);
   linear.output = read_element(fields, "output").value_or(model::default_output(linear.input));
@@ -197,6 +227,14 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
            .type = Type::Choice,
            .meaning = "the type of the scales",
            .choices = in_any_format(&WeightInfo::scale_elements)},
+          {.name = "group",
+           .type = Type::Nested,
+           .meaning = "the columns that share a scale",
+           .parts = {{.type = Type::Integer, .max = kMaxSize}, {.type = Type::Choice, .choices = {"row"}}}},
+          {.name = "zeros", .type = Type::Boolean, .meaning = "whether each group has a zero"},
+          {.name = "zero_offset", .meaning = "what is added to a stored zero", .min = 0, .max = 1},
+          {.name = "tensor_scale", .type = Type::Boolean, .meaning = "whether one more scale multiplies all of w"},
+          {.name = "tensor_scale_divides", .type = Type::Boolean, .meaning = "whether w is divided by tensor_scale"},
           {.name = "x_stride", .type = Type::Integer, .meaning = "the row stride of x", .max = kMaxOperandBytes},
           {.name = "y_stride", .type = Type::Integer, .meaning = "the row stride of y", .max = kMaxOperandBytes},
           {.name = "bias", .type = Type::Boolean, .meaning = "whether the operand bias is added to y"},

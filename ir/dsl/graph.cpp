@@ -8,6 +8,7 @@ namespace {
 std::uint64_t fingerprint(const ptx::Operand& fixed) {
   if (const auto* special = std::get_if<ptx::Special>(&fixed)) return static_cast<std::uint64_t>(*special);
   if (const auto* parameter = std::get_if<ptx::ParameterRef>(&fixed)) return parameter->index;
+  if (const auto* table = std::get_if<ptx::TableRef>(&fixed)) return table->index;
   return std::get<ptx::Immediate>(fixed).bits;
 }
 

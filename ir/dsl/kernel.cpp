@@ -55,6 +55,12 @@ U64 Kernel::tensor_map_parameter(const std::string& name) {
   return compute({Op::FromParameter, Type::U64}, {fixed({Op::ParameterAddress, Type::U64}, reference, Type::U64)});
 }
 
+Ptr Kernel::table(ptx::Table table) {
+  const ptx::TableRef reference{static_cast<int>(std::ranges::find(entry_.tables, table) - entry_.tables.begin())};
+  if (reference.index == std::ssize(entry_.tables)) entry_.tables.push_back(std::move(table));
+  return {Space::ReadOnly, fixed({Op::Move, Type::B64}, reference, Type::U64).multiple_of(ptx::Table::kAlignment)};
+}
+
 U32 Kernel::thread() { return fixed(kMoveWord, Special::ThreadX, Type::U32).at_most(threads() - 1); }
 U32 Kernel::lane() { return thread() % kWarpSize; }
 U32 Kernel::warp() { return shuffle_from(thread() / kWarpSize, 0).at_most((threads() - 1) / kWarpSize); }

@@ -66,6 +66,9 @@ class Kernel {
   /// Gives the address by which tensor copies name the map.
   U64 tensor_map_parameter(const std::string& name);
 
+  /// Constant words that come with the module.
+  Ptr table(ptx::Table table);
+
   U32 thread();
   U32 lane();
   /// Taken from lane 0, which tells ptxas that it is the same across the warp.

@@ -127,9 +127,22 @@ U32 select_bits(const U32& mask, const U32& if_set, const U32& if_clear) {
   return compute({Op::Lop3, Type::B32}, {if_set, if_clear, mask, kTruthTable});
 }
 
+U32 count_ones(const U32& bits) {
+  return compute({Op::CountOnes, Type::B32}, {bits}).reinterpret(Type::U32).at_most(32);
+}
+
 U32 permute_bytes(const U32& low, const U32& high, const U32& selector) {
   if (selector.is(0x3210)) return low;
   if (selector.is(0x7654)) return high;
+  if (low.constant() && high.constant() && selector.constant()) {
+    const std::uint64_t bytes = *high.constant() << 32 | *low.constant();
+    std::uint32_t picked = 0;
+    for (int i = 0; i < 4; ++i) {
+      const std::uint64_t nibble = *selector.constant() >> 4 * i & 0xF, byte = bytes >> nibble % 8 * 8 & 0xFF;
+      picked |= (nibble < 8 ? byte : byte / 0x80 * 0xFF) << 8 * i;
+    }
+    return picked;
+  }
   return compute({Op::Permute, Type::B32}, {low, high, selector});
 }
 

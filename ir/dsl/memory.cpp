@@ -59,6 +59,17 @@ Ptr Ptr::at(const U32& index, const Value& stride) const {
 
 U32 load(const Ptr& from, int bytes, const Pred& guard) { return load_words_if(guard, from, bytes)[0]; }
 
+U32 load_unaligned(const Ptr& from, const Pred& guard) {
+  if (from.space() != Space::Shared || from.address().alignment(4) == 4) return load(from, 4, guard);
+  // Whole words of the constant stay apart, so that neighbouring loads share their arithmetic and their words.
+  const std::uint64_t far = from.address().addend() / 4 * 4;
+  const U32 near = from.address().without_addend() + from.address().addend() % 4, skew = near % 4;
+  const U32 first = skew.constant() ? near - skew : near & ~3U;
+  const U32 last = skew.constant() ? first + 4 : (near + 3) & ~3U;
+  const auto word = [&](const U32& address) { return load({Space::Shared, address + far}, 4, guard); };
+  return permute_bytes(word(first), word(last), 0x3210 + skew * 0x1111);
+}
+
 Words load_words(const Ptr& from, int bytes, const U32& valid_bytes) {
   const int piece = valid_bytes.alignment(access_bytes(from, bytes));
   // Where the count is a multiple of a wider piece, one comparison serves all of that piece.

@@ -46,6 +46,10 @@ inline Words load_words(const Ptr& from, int bytes) { return load_words(from, by
 /// All of them, or zeros where `guard` is false.
 Words load_words_if(const Pred& guard, const Ptr& from, int bytes);
 
+/// Four bytes at any address. In shared memory they come out of the aligned words that hold them, so those must be
+/// there whole.
+U32 load_unaligned(const Ptr& from, const Pred& guard = true);
+
 /// The low 1, 2 or 4 bytes of `value`.
 void store(const Ptr& to, const U32& value, int bytes, const Pred& guard = true);
 void store_words(const Ptr& to, const Words& words, const Pred& guard = true);

@@ -157,6 +157,8 @@ Value operator>>(const Value& left, const U32& bits);
 /// The bits of `if_set` where `mask` has ones, and of `if_clear` elsewhere.
 U32 select_bits(const U32& mask, const U32& if_set, const U32& if_clear);
 
+U32 count_ones(const U32& bits);
+
 /// Nibble i of `selector` picks byte i of the result from `low` (0 to 3) or `high` (4 to 7). With 8 added, it picks
 /// that byte's sign bit, repeated.
 U32 permute_bytes(const U32& low, const U32& high, const U32& selector);

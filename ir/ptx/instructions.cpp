@@ -97,6 +97,7 @@ std::vector<Row> rows() {
     {MulHigh,   "mul.hi.$t",   {U32, U64}, binary},
     {MulWide,   "mul.wide.$t", {U32}, {out(U64), in(), in()}},
     {Fma,       "fma.rn.$t",   {F32, F64}, ternary},
+    {Fma,       "fma.rn.$t",   {F16x2}, {out(), reg(), reg(), reg()}},
     {Fma,       "fma.rn.$t",   {BF16x2}, {out(), reg(), reg(), reg()}, kPure, {80, 70}},
     {Div,       "div.$t",      {U32, U64}, binary},
     {Div,       "div.rn.$t",   {F32}, binary},
@@ -119,6 +120,7 @@ std::vector<Row> rows() {
     {ShiftLeft,  "shl.$t",  {B32, B64}, shift},
     {ShiftRight, "shr.$t",  integers, shift},
     {Lop3,       "lop3.$t", {B32}, {out(), in(), in(), in(), kImmediate}},
+    {CountOnes,  "popc.$t", {B32}, unary},
     {Permute,    "prmt.$t", {B32}, ternary},
 
     {ShuffleXor,   "shfl.sync.bfly.$t", {B32}, shuffle, kCollective},
@@ -225,12 +227,12 @@ Form expand(const Row& row, Type type, int width) {
   return form;
 }
 
-struct Table {
+struct FormTable {
   std::vector<Form> forms;
   std::map<Opcode, const Form*> by_opcode;
   std::unordered_map<std::string_view, std::vector<const Form*>> by_spelling;
 
-  Table() {
+  FormTable() {
     for (const Row& row : rows()) {
       for (const Type type : row.types) {
         for (const int width : row.widths) forms.push_back(expand(row, type, width));
@@ -243,8 +245,8 @@ struct Table {
   }
 };
 
-const Table& table() {
-  static const Table instance;
+const FormTable& table() {
+  static const FormTable instance;
   return instance;
 }
 

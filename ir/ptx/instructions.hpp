@@ -21,7 +21,7 @@ enum class Op : std::uint8_t {
   Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
   // Bits
-  And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute,
+  And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute, CountOnes,
   // Across a warp
   ShuffleXor, ShuffleIndex, Elect, MmaM16N8K4, MmaM16N8K16, MmaM16N8K32,
   // Across a warpgroup

@@ -20,6 +20,16 @@ std::string_view name(Special special) {
   return kNames[static_cast<std::size_t>(special)];
 }
 
+std::vector<const Table*> tables_of(const Module& module) {
+  std::vector<const Table*> tables;
+  for (const Entry& entry : module.entries) {
+    for (const Table& table : entry.tables) {
+      if (std::ranges::count(tables, table.name, &Table::name) == 0) tables.push_back(&table);
+    }
+  }
+  return tables;
+}
+
 bool uses(const Entry& entry, Op op) {
   return any_instruction(entry, [&](const Instruction& instruction) { return instruction.form->op == op; });
 }

@@ -49,6 +49,12 @@ struct ParameterRef {
   bool operator==(const ParameterRef&) const = default;
 };
 
+/// An index into `Entry::tables`. As a source, it is the table's global address.
+struct TableRef {
+  int index = 0;
+  bool operator==(const TableRef&) const = default;
+};
+
 /// An index into `Entry::labels`. As a statement, it places the label.
 struct Label {
   int index = 0;
@@ -56,7 +62,7 @@ struct Label {
   bool operator==(const Label&) const = default;
 };
 
-using Operand = std::variant<Register, Immediate, Special, Address, ParameterRef, Label>;
+using Operand = std::variant<Register, Immediate, Special, Address, ParameterRef, TableRef, Label>;
 
 struct Guard {
   Register predicate{RegisterClass::Pred};
@@ -94,6 +100,16 @@ struct Parameter {
   bool tensor_map = false;  ///< `.param .align 64 .b8 name[128]`, whatever `type` says.
 };
 
+/// Constant words in global memory, which come with the module. Entries that give the same name share one.
+struct Table {
+  static constexpr int kAlignment = 16;
+
+  std::string name;
+  std::vector<std::uint32_t> words;
+
+  bool operator==(const Table&) const = default;
+};
+
 struct Entry {
   std::string name;
   std::vector<std::string> comment;
@@ -105,6 +121,7 @@ struct Entry {
   std::array<int, kRegisterClasses> registers{};
   std::vector<std::string> labels;
   std::vector<Statement> body;
+  std::vector<Table> tables;
 };
 
 struct Module {
@@ -113,6 +130,9 @@ struct Module {
   const Target* target = nullptr;
   std::vector<Entry> entries;
 };
+
+/// Those of all its entries, each name once.
+std::vector<const Table*> tables_of(const Module& module);
 
 bool uses(const Entry& entry, Op op);
 bool uses_shared_memory(const Entry& entry);

@@ -71,6 +71,8 @@ class Parser {
         expect_all({".shared", ".align"});
         shared_alignment_ = count();
         expect_all({".b8", name(Special::SharedBase), "[", "]", ";"});
+      } else if (lexer_.accept(".global")) {
+        tables_.push_back(table());
       } else {
         module.entries.push_back(entry());
       }
@@ -121,6 +123,20 @@ class Parser {
     Parameter map{.name = std::string{identifier()}, .tensor_map = true};
     expect_all({"[", std::to_string(kTensorMapBytes), "]"});
     return map;
+  }
+
+  Table table() {
+    expect_all({".align", std::to_string(Table::kAlignment), ".b32"});
+    Table table{std::string{identifier()}};
+    lexer_.expect("[");
+    const int words = count();
+    expect_all({"]", "=", "{"});
+    while (std::ssize(table.words) < words) {
+      if (!table.words.empty()) lexer_.expect(",");
+      table.words.push_back(static_cast<std::uint32_t>(integer_up_to(mask(Type::B32))));
+    }
+    expect_all({"}", ";"});
+    return table;
   }
 
   Entry entry() {
@@ -257,6 +273,11 @@ class Parser {
         Lexer::fail(token.line, "shared memory is not declared");
       return special;
     }
+    if (const auto table = std::ranges::find(tables_, token.text, &Table::name); table != tables_.end()) {
+      lexer_.take();
+      if (std::ranges::count(entry_.tables, *table) == 0) entry_.tables.push_back(*table);
+      return TableRef{static_cast<int>(std::ranges::find(entry_.tables, *table) - entry_.tables.begin())};
+    }
     if (token.text.starts_with('%')) lexer_.expected("a register");
     return immediate(source_type);
   }
@@ -289,6 +310,7 @@ class Parser {
 
   Lexer lexer_;
   std::optional<int> shared_alignment_;  ///< Once shared memory is declared.
+  std::vector<Table> tables_;
   Entry entry_;
   std::unordered_map<std::string_view, int> labels_;
 };

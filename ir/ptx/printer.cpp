@@ -24,6 +24,7 @@ std::string print(const Entry& entry, const Operand& operand, Type type) {
   if (const auto* special = std::get_if<Special>(&operand)) return std::string{name(*special)};
   if (const auto* label = std::get_if<Label>(&operand)) return entry.labels.at(label->index);
   if (const auto* parameter = std::get_if<ParameterRef>(&operand)) return entry.parameters.at(parameter->index).name;
+  if (const auto* table = std::get_if<TableRef>(&operand)) return entry.tables.at(table->index).name;
   const auto& address = std::get<Address>(operand);
   return address.offset == 0 ? print(address.base) : fmt::format("{}+{}", print(address.base), address.offset);
 }
@@ -58,6 +59,14 @@ void append_statement(std::string& text, const Entry& entry, const Statement& st
   } else {
     text += ".pragma \"nounroll\";\n";
   }
+}
+
+void append_table(std::string& text, const Table& table) {
+  constexpr std::size_t kWordsInLine = 8;
+  text += fmt::format("\n.global .align {} .b32 {}[{}] = {{", Table::kAlignment, table.name, table.words.size());
+  for (std::size_t i = 0; i < table.words.size(); ++i)
+    text += fmt::format("{}{}0x{:08X}", i == 0 ? "" : ",", i % kWordsInLine == 0 ? "\n  " : " ", table.words[i]);
+  text += "};\n";
 }
 
 void append_entry(std::string& text, const Entry& entry) {
@@ -119,6 +128,7 @@ std::string print(const Module& module) {
     const int alignment = std::ranges::max_element(module.entries, {}, &Entry::shared_alignment)->shared_alignment;
     text += fmt::format("\n.extern .shared .align {} .b8 {}[];\n", alignment, name(Special::SharedBase));
   }
+  for (const Table* table : tables_of(module)) append_table(text, *table);
   for (const Entry& entry : module.entries) append_entry(text, entry);
   return text;
 }

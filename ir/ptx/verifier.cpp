@@ -187,6 +187,10 @@ class EntryVerifier {
       if (declared.tensor_map) return slot.role == Role::ParamName;
       return slot.role == Role::ParamAddress && bits(declared.type) == bits(slot.type);
     }
+    if (const auto* table = std::get_if<TableRef>(&operand)) {
+      return form.op == Op::Move && slot.role == Role::Source && slot.type == Type::B64 &&
+             in_range(table->index, entry_.tables);
+    }
     if (const auto* label = std::get_if<Label>(&operand)) {
       return slot.role == Role::Label && in_range(label->index, entry_.labels);
     }
@@ -308,7 +312,17 @@ void verify(const Module& module) {
     throw InvalidPtx{fmt::format("{} needs .version {}.{}", module.target->name, needed / 10, needed % 10)};
   }
   std::unordered_set<std::string_view> names;
+  const std::vector<const Table*> tables = tables_of(module);
+  for (const Table* table : tables) {
+    if (!is_identifier(table->name) || table->words.empty())
+      throw InvalidPtx{fmt::format("'{}' is no legal table", table->name)};
+    names.insert(table->name);
+  }
   for (const Entry& entry : module.entries) {
+    for (const Table& table : entry.tables) {
+      if (table != **std::ranges::find(tables, table.name, &Table::name))
+        throw InvalidPtx{fmt::format("two tables are named '{}'", table.name)};
+    }
     if (!is_identifier(entry.name)) throw InvalidPtx{fmt::format("'{}' is not a legal name for an entry", entry.name)};
     if (!names.insert(entry.name).second) throw InvalidPtx{fmt::format("two entries are named '{}'", entry.name)};
     EntryVerifier{module, entry}.run();

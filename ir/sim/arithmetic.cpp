@@ -147,7 +147,7 @@ U32 f32_to_bf16(float a) { return to_bf16(a); }
 U32 f32_pair_to_bf16(float high, float low) { return pack(to_bf16(low), to_bf16(high)); }
 
 /// The product is exact in a double. The sum is rounded to odd, so that the second rounding gives what one would.
-double fma_for_bf16(double a, double b, double c) {
+double fma_for_16_bits(double a, double b, double c) {
   const double product = a * b, sum = product + c;
   const double taken_from_c = sum - product;
   const double error = (product - (sum - taken_from_c)) + (c - taken_from_c);
@@ -159,6 +159,15 @@ template <auto kFunction, class... Pairs>
 U32 on_bf16_pairs(Pairs... pairs) {
   return pack(to_bf16(kFunction(from_bf16(pairs)...)), to_bf16(kFunction(from_bf16(pairs >> 16)...)));
 }
+
+U32 fma_f16_pairs(U32 a, U32 b, U32 c) {
+  const auto half = [&](int bit) {
+    return to_f16(fma_for_16_bits(from_f16(a >> bit), from_f16(b >> bit), from_f16(c >> bit)));
+  };
+  return pack(half(0), half(16));
+}
+
+U32 count_ones(U32 a) { return std::popcount(a); }
 
 U64 from_parameter(U64 address) { return kGenericParameters + address; }
 
@@ -225,6 +234,7 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Unpack,  Type::B64}, unpack<U64>},
     {{Op::Lop3,    Type::B32}, lanewise<lop3>},
     {{Op::Permute, Type::B32}, lanewise<permute>},
+    {{Op::CountOnes, Type::B32}, lanewise<count_ones>},
     {{Op::MulWide, Type::U32}, lanewise<multiply_wide>},
     {{Op::MulHigh, Type::U32}, lanewise<multiply_high_32>},
     {{Op::MulHigh, Type::U64}, lanewise<multiply_high_64>},
@@ -245,7 +255,8 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Add, Type::F64}, lanewise<add<double>>},
     {{Op::Mul, Type::F64}, lanewise<multiply<double>>},
     {{Op::Fma, Type::F64}, lanewise<fma_f64>},
-    {{Op::Fma, Type::BF16x2}, lanewise<on_bf16_pairs<fma_for_bf16, U32, U32, U32>>},
+    {{Op::Fma, Type::F16x2}, lanewise<fma_f16_pairs>},
+    {{Op::Fma, Type::BF16x2}, lanewise<on_bf16_pairs<fma_for_16_bits, U32, U32, U32>>},
     {{Op::Max, Type::BF16x2}, lanewise<on_bf16_pairs<max_f32, U32, U32>>},
     {{Op::Abs, Type::BF16x2}, lanewise<on_bf16_pairs<abs_f32, U32>>},
 

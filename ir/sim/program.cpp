@@ -19,7 +19,8 @@ bool is_warpgroup_mma(const Step& step) {
 
 class Decoder {
  public:
-  Decoder(Program& program, int compute_capability) : program_{program}, compute_capability_{compute_capability} {}
+  Decoder(Program& program, int compute_capability, const TableAddresses& tables)
+      : program_{program}, compute_capability_{compute_capability}, tables_{tables} {}
 
   void run() {
     const ptx::Entry& entry = program_.entry;
@@ -88,6 +89,8 @@ class Decoder {
     if (const auto* address = std::get_if<ptx::Address>(&operand)) return {index_of(address->base), address->offset};
     if (const auto* special = std::get_if<ptx::Special>(&operand)) return {static_cast<std::uint32_t>(*special)};
     if (const auto* label = std::get_if<ptx::Label>(&operand)) return {label_steps_[label->index]};
+    if (const auto* table = std::get_if<ptx::TableRef>(&operand))
+      return {constant(RegisterClass::B64, tables_.at(program_.entry.tables[table->index].name))};
     return {parameter_registers_[std::get<ptx::ParameterRef>(operand).index]};
   }
 
@@ -150,6 +153,7 @@ class Decoder {
 
   Program& program_;
   int compute_capability_;
+  const TableAddresses& tables_;
   std::array<std::uint32_t, ptx::kRegisterClasses> first_register_{};
   std::map<std::pair<RegisterClass, std::uint64_t>, std::uint32_t> constants_;
   std::vector<std::uint32_t> parameter_registers_;
@@ -158,9 +162,9 @@ class Decoder {
 
 }  // namespace
 
-Program decode(ptx::Entry entry, int compute_capability) {
+Program decode(ptx::Entry entry, int compute_capability, const TableAddresses& tables) {
   Program program{.entry = std::move(entry)};
-  Decoder{program, compute_capability}.run();
+  Decoder{program, compute_capability, tables}.run();
   return program;
 }
 

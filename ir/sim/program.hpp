@@ -2,6 +2,7 @@
 #pragma once
 
 #include <vector>
+#include <map>
 
 #include "ir/ptx/module.hpp"
 #include "ir/sim/registers.hpp"
@@ -52,7 +53,10 @@ struct Program {
   int warps() const { return (entry.threads + kLanes - 1) / kLanes; }
 };
 
+/// Where each of a module's tables lies in global memory, by its name.
+using TableAddresses = std::map<std::string, std::uint64_t>;
+
 /// Takes an entry of a verified module. Throws InvalidPtx for a form that the simulator does not know.
-Program decode(ptx::Entry entry, int compute_capability);
+Program decode(ptx::Entry entry, int compute_capability, const TableAddresses& tables);
 
 }  // namespace ptxgen::sim

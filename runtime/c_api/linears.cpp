@@ -76,7 +76,7 @@ model::LinearShape read_shape(const ptxgen_linear_shape& given) {
   if (std::max({given.m, given.n, given.k}) > model::kMaxLinearSize) {
     fail(Status::InvalidArgument, "a linear's m, n and k are at most {}", model::kMaxLinearSize);
   }
-  const int block = info(shape.weights.format.kind).k_multiple;
+  const std::int64_t block = shape.weights.format.k_multiple();
   if (shape.m < 0 || given.n < 1 || given.k < 1 || given.k % block != 0) {
     fail(Status::InvalidArgument,
          "no linear has m = {}, n = {}, k = {}: n must be positive, k a positive multiple of {}, "

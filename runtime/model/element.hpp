@@ -9,7 +9,7 @@ namespace ptxgen::model {
 /// How an operand's values are stored. Packed types store a run of values in one block.
 // clang-format off
 enum class Element : std::uint8_t {
-  F32, F16, BF16, F64, E4M3, E2M1, UE8M0, Q8_1, Q8_1Tail, I8, I16, I32, I64, U8, U16, U32, U64,
+  F32, F16, BF16, F64, E4M3, E2M1, UE8M0, Q8_1, Q8_1Tail, I8, I16, I32, I64, U8, U16, U32, U64, U4,
   /// From here on, the block of each weight format that has one, in the order of WeightKind.
   FirstBlock,
 };

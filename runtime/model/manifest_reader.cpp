@@ -157,9 +157,17 @@ ScalePlane read_scales(const Value& value) {
 }
 
 Weights read_weights(const Value& value) {
-  value.allow_only({"format", "n", "k", "scales", "matrices", "gated"});
+  value.allow_only({"format", "n", "k", "scales", "zeros", "zero_offset", "tensor_scale", "tensor_scale_divides",
+                    "matrices", "gated"});
   Weights weights{{read_name(value["format"], find_weight_kind)}, read_expr(value["n"]), read_expr(value["k"])};
   if (value.has("scales")) weights.format.scales = read_scales(value["scales"]);
+  for (const char* plane : {"zeros", "tensor_scale"}) {
+    if (!value.has(plane)) continue;
+    if (info(weights.format.kind).planes.back().name() != plane) value[plane].refuse("the format has no such choice");
+    weights.format.has_optional_plane = read_bool(value[plane]);
+  }
+  if (value.has("zero_offset")) weights.format.zero_offset = read_int(value["zero_offset"]);
+  if (value.has("tensor_scale_divides")) weights.format.tensor_scale_divides = read_bool(value["tensor_scale_divides"]);
   if (value.has("matrices")) weights.matrices = read_int(value["matrices"]);
   if (value.has("gated")) weights.gated = read_bool(value["gated"]);
   return weights;

@@ -93,6 +93,10 @@ std::string write(const Weights& weights) {
         "scales", short_object({member("element", quote(info(scales->element).name)),
                                 member("rows", write(scales->rows)), member("columns", write(scales->columns))})));
   }
+  const WeightInfo& row = info(weights.format.kind);
+  if (weights.format.has_optional_plane) members.push_back(member(row.planes.back().name(), "true"));
+  if (row.zero_offset) members.push_back(member("zero_offset", write(std::int64_t{weights.format.zero_offset})));
+  if (weights.format.tensor_scale_divides) members.push_back(member("tensor_scale_divides", "true"));
   if (weights.matrices != 1) members.push_back(member("matrices", write(weights.matrices)));
   if (weights.gated) members.push_back(member("gated", "true"));
   return short_object(members);

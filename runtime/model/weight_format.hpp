@@ -15,8 +15,9 @@ namespace ptxgen::model {
 
 // clang-format off
 enum class WeightKind : std::uint8_t {
-  BlockFp8, Fp4Planar, Fp8, BF16, F16,
-  Q4_K, Q5_K, Q6_K, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0,
+  BlockFp8, Fp4Planar, Fp8, Nvfp4Planar, Int4Planar, Int8Planar, Awq, Gptq, BF16, F16, F32,
+  Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q1_0, Q2_0, TQ1_0, TQ2_0,
+  IQ4_NL, IQ4_XS, Mxfp4, Nvfp4, IQ3_S, IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS, IQ1_S, IQ1_M,
 };
 // clang-format on
 
@@ -25,7 +26,8 @@ inline constexpr std::int64_t kMaxLinearSize = (std::int64_t{1} << 31) - 1;
 /// The side of a block that spans its whole axis.
 inline constexpr std::int64_t kWholeAxis = kMaxLinearSize + 1;
 
-enum class PlaneRole : std::uint8_t { Codes, Scales };
+/// weight = (code - zero) * scale * tensor_scale, as far as a format has those planes.
+enum class PlaneRole : std::uint8_t { Codes, Scales, Zeros, TensorScale };
 
 /// The axis of the weights whose index changes most slowly in memory.
 enum class Major : std::uint8_t { N, K };
@@ -53,21 +55,29 @@ struct Plane {
   static auto blocks(const auto& size, std::int64_t side) { return ceil_div(size, side); }
 };
 
-/// How a spec may size the blocks of a format's scales.
-enum class ScaleKey : std::uint8_t { None, Block };
+/// How a spec may size the blocks of a format's scales: by `block`, or their columns by `group`.
+enum class ScaleKey : std::uint8_t { None, Block, Group };
+
+/// A group spans a whole row, or a multiple of this.
+inline constexpr int kGroupMultiple = 32;
 
 /// A float within a block of codes, by which the block's weights are scaled or shifted.
 struct Factor {
   std::string_view name;
   int offset = 0;
-  Element element = Element::F16;
+  Element element = Element::F16;  ///< F16, UE8M0, or E4M3 with no sign.
+  bool in_top_nibbles = false;     ///< Of the four 16-bit words from `offset` on, lowest first.
+
+  std::uint16_t read(const std::uint8_t* block) const;
+  void write(std::uint8_t* block, std::uint16_t bits) const;
 };
 
 struct WeightInfo {
   WeightKind kind;
   std::string_view name;  ///< As in specs and manifests: "block_fp8".
-  /// As a spec gets them unless it says otherwise, in the order of their operands. The first holds the codes.
+  /// With their usual elements and blocks, in the order of their operands. The first holds the codes.
   std::vector<Plane> planes;
+  std::optional<PlaneRole> optional_plane;  ///< It is there only if the spec asks for it by its name.
   std::vector<Element> scale_elements;  ///< What the key `scale` may name. With none, it is no key of this format.
   ScaleKey scale_key = ScaleKey::None;
   std::string_view scalar;  ///< An f32, given at launch, that multiplies all weights; or nothing.
@@ -75,13 +85,15 @@ struct WeightInfo {
   /// Its error class. Weights that are short codes times powers of two are multiplied exactly, and others may be
   /// rounded.
   bool is_rounded = false;
-  int k_multiple = 1;
+  int k_multiple = 1, n_multiple = 1;
+  std::optional<int> zero_offset;  ///< What is added to a stored zero by default, if a spec may choose 0 or 1.
+  bool may_divide = false;         ///< Whether a spec may say that the tensor scale divides.
 
   // Where a row is a run of blocks that hold their own scales, as in GGUF:
   ElementInfo block;
   std::vector<Factor> factors;
 
-  Element codes = Element::F32;  ///< That of the first plane.
+  Element codes = Element::F32;  ///< That of the first plane; or U4, where that holds words of eight codes.
 };
 
 std::span<const WeightInfo> weight_formats();
@@ -112,6 +124,12 @@ struct ScalePlane {
 struct WeightFormat {
   WeightKind kind = WeightKind::Q4_K;
   std::optional<ScalePlane> scales;
+  bool has_optional_plane = false;
+  int zero_offset = 0;
+  bool tensor_scale_divides = false;
+
+  /// What k is a multiple of.
+  std::int64_t k_multiple() const;
 
   /// In the order of their operands.
   std::vector<Plane> planes() const;
@@ -122,6 +140,9 @@ struct WeightFormat {
 
   /// The columns of such an x that share a value of `x_scales`; 0 if there is no such operand.
   std::int64_t x_scale_columns(Element input) const;
+
+  /// For people: those besides its scales, each after a comma.
+  std::string choices_text() const;
 
   bool operator==(const WeightFormat&) const = default;
 };

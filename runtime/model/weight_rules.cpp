@@ -1,324 +1,148 @@
-// Every rule is monotonic in a code's magnitude, and magnitudes order as their bits do. So ordinary weights are cleared
-// by their largest bit patterns, and under huge scales each scale becomes the largest pattern that it allows. All of
-// these loops are ones that compilers vectorise.
 #include "runtime/model/weight_rules.hpp"
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
-#include <stdexcept>
-#include <type_traits>
-#include <vector>
+#include <fmt/format.h>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/model/magnitudes.hpp"
+#include "runtime/model/scaled_floats.hpp"
 
 namespace ptxgen::model {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "the formats are little-endian");
-
-using Bytes = std::span<const std::byte>;
-
-template <class Word>
-Word load(Bytes bytes, std::size_t index) {
-  Word word;
-  std::memcpy(&word, bytes.data() + index * sizeof word, sizeof word);
-  return word;
-}
-
-template <class Word>
-Word largest_masked(Bytes bytes, Word mask) {
-  // The mask clears the sign of a wide word, and x86-64's baseline compares only signed ones.
-  using Lane = std::conditional_t<sizeof(Word) == 1, Word, std::make_signed_t<Word>>;
-  Lane largest = 0;
-  for (std::size_t i = 0; i < bytes.size() / sizeof(Word); ++i) {
-    largest = std::max(largest, static_cast<Lane>(load<Word>(bytes, i) & mask));
-  }
-  return largest;
-}
-
-constexpr double kReserved = std::numeric_limits<double>::quiet_NaN();
-
-/// Whether code times scale, which a double holds exactly, rounds to a finite f32. False for a reserved code.
-bool fits_f32(double code, double scale) { return code * scale < 0x1.ffffffp127; }
-
-constexpr auto kE4M3 = [] {
-  std::array<double, 128> values{};
-  for (int code = 0; code < 127; ++code) {
-    const int exponent = code >> 3;
-    const int mantissa = code & 7;
-    values[code] = (exponent == 0 ? mantissa : (8 + mantissa) << (exponent - 1)) / 512.0;
-  }
-  values[127] = kReserved;
-  return values;
-}();
-
-constexpr std::array<double, 8> kE2M1 = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
-
-constexpr std::uint8_t kE4M3One = 0x38;
-constexpr std::uint8_t kE4M3Largest = 0x7E;
-constexpr std::uint8_t kLargestExponent = 254;  ///< Of a finite scale of any type, with its bias.
-
-double code_at(Element element, Bytes row, std::size_t column) {
-  if (element == Element::E4M3) return kE4M3[load<std::uint8_t>(row, column) & 0x7F];
-  return kE2M1[(load<std::uint8_t>(row, column / 2) >> (column % 2 * 4)) & 7];
-}
-
-/// The largest magnitude in a run of scales; not finite if any of them is invalid.
-double largest_scale(Element element, Bytes run) {
-  if (element == Element::F32) return std::bit_cast<float>(largest_masked<std::uint32_t>(run, 0x7FFF'FFFF));
-  if (element == Element::BF16) {
-    return std::bit_cast<float>(std::uint32_t{largest_masked<std::uint16_t>(run, 0x7FFF)} << 16);
-  }
-  if (element == Element::F16) {
-    const int bits = largest_masked<std::uint16_t>(run, 0x7FFF), exponent = bits >> 10;
-    return exponent == 31 ? kReserved
-                          : std::ldexp(bits % 1024 + (exponent == 0 ? 0 : 1024), std::max(exponent, 1) - 25);
-  }
-  if (element != Element::UE8M0) throw std::logic_error("admission has no rule for these scales");
-  const std::uint64_t byte = largest_masked<std::uint8_t>(run, 0xFF);
-  return byte == 0xFF ? kReserved : std::bit_cast<double>((byte + 1023 - 127) << 52);
-}
-
-using Limits = std::span<std::uint8_t>;
-
-/// Under the largest scale only codes below 2 fit, and each halving of the scale admits one more exponent.
-template <int kMantissaBits, std::uint8_t kLargestCode>
-void limits_of_powers(Bytes scales, Limits limits) {
-  constexpr std::uint8_t kTwo = (kLargestCode + 2) / 2;
-  for (std::size_t i = 0; i < limits.size(); ++i) {
-    const auto halvings = std::min<std::uint8_t>(kLargestExponent - load<std::uint8_t>(scales, i), 8);
-    limits[i] = std::min<std::uint8_t>(kTwo - 1 + (halvings << kMantissaBits), kLargestCode);
-  }
-}
-
-/// For f32 or bf16 scales over E4M3. At the highest exponent that fits, a code's mantissa m fits while 1 + m / 8 times
-/// the scale's significand rounds to less than 2.
-template <class Word>
-void limits_of_floats(Bytes scales, Limits limits) {
-  using Lane = std::make_signed_t<Word>;
-  constexpr int kDroppedBits = 32 - 8 * sizeof(Word);
-  constexpr int kFractionBits = 23 - kDroppedBits;
-  constexpr int kRoundsToTwo = (1 << 27) - 4;  // In units of 2^-3 * 2^-23.
-  for (std::size_t i = 0; i < limits.size(); ++i) {
-    const Word scale = load<Word>(scales, i);
-    const Lane fraction = scale & ((1 << kFractionBits) - 1);
-    Lane mantissa = 0;
-    for (int m = 1; m < 8; ++m) mantissa += fraction <= ((kRoundsToTwo - 1) / (8 + m) - (1 << 23)) >> kDroppedBits;
-    const auto halvings = std::min<std::uint8_t>(kLargestExponent - (scale >> kFractionBits), 9);
-    limits[i] = std::min<std::uint8_t>(kE4M3One + 8 * halvings + mantissa, kE4M3Largest);
-  }
-}
-
-constexpr std::size_t kWidestStore = 32;
-
-template <std::size_t kStore>
-void widen_by_stores(Limits limits, std::size_t width, Limits wide) {
-  for (std::size_t i = 0; i < limits.size(); ++i) std::memset(&wide[i * width], limits[i], kStore);
-}
-
-/// Repeats each limit `width` times. Stores of a fixed size are faster, so `wide` needs room for one more.
-void widen(Limits limits, std::size_t width, Limits wide) {
-  if (width == 2) {
-    for (std::size_t i = 0; i < limits.size(); ++i) wide[2 * i] = wide[2 * i + 1] = limits[i];
-    return;
-  }
-  if (width <= 8) return widen_by_stores<8>(limits, width, wide);
-  if (width <= 16) return widen_by_stores<16>(limits, width, wide);
-  if (width <= kWidestStore) return widen_by_stores<kWidestStore>(limits, width, wide);
-  for (std::size_t i = 0; i < limits.size(); ++i) std::memset(&wide[i * width], limits[i], width);
-}
-
-/// Whether no code passes the limit for its byte.
-template <Element kCodes>
-bool within(Bytes codes, Limits limits) {
-  std::uint8_t margins = 0;
-  for (std::size_t i = 0; i < codes.size(); ++i) {
-    const auto byte = load<std::uint8_t>(codes, i);
-    if constexpr (kCodes == Element::E4M3) {
-      margins |= limits[i] - (byte & 0x7F);
-    } else {
-      margins |= (limits[i] - (byte & 7)) | (limits[i] - (byte >> 4 & 7));
-    }
-  }
-  return margins < 0x80;
-}
-
-bool has_reserved_code(Bytes e4m3) { return largest_masked<std::uint8_t>(e4m3, 0x7F) > kE4M3Largest; }
-
-[[noreturn]] void refuse_reserved_code(Bytes e4m3, std::string_view suffix, std::size_t byte, std::size_t k) {
-  fail(Status::BadWeights, "w{}[{}, {}] (byte {}) is 0x{:X}, a reserved E4M3 code", suffix, byte / k, byte % k, byte,
-       static_cast<unsigned>(e4m3[byte]));
-}
-
-void check_fp8(const WeightGeometry& geometry, const MatrixBytes& matrix) {
-  if (!has_reserved_code(matrix.codes())) return;
-  std::size_t byte = 0;
-  while (!has_reserved_code(matrix.codes().subspan(byte, 1))) ++byte;
-  refuse_reserved_code(matrix.codes(), matrix.suffix, byte, geometry.k);
-}
-
-class PlanarCheck {
+/// One matrix of valid format and lengths.
+class MatrixCheck {
  public:
-  PlanarCheck(const WeightGeometry& geometry, const MatrixBytes& matrix)
-      : element_(info(geometry.format.kind).codes),
-        scale_element_(geometry.format.scales->element),
-        codes_(matrix.codes()),
-        scales_(matrix.planes[1]),
-        suffix_(matrix.suffix),
-        n_(geometry.n),
-        k_(geometry.k),
-        block_rows_(geometry.format.scales->rows),
-        block_columns_(geometry.format.scales->columns),
-        scales_per_row_((k_ + block_columns_ - 1) / block_columns_),
-        scale_bytes_(info(scale_element_).block_bytes),
-        codes_per_byte_(info(element_).block_values) {}
+  MatrixCheck(const WeightGeometry& geometry, const MatrixBytes& matrix)
+      : geometry_(geometry), format_(info(geometry.format.kind)), planes_(geometry.format.planes()), matrix_(matrix) {}
 
-  /// Works in bands of whole blocks that stay in the cache, so that memory is read once.
-  void run() const {
-    if (codes_.empty()) return;
-    constexpr std::size_t kBandCodes = 32 << 10;
-    const std::size_t band = std::max<std::size_t>(kBandCodes / k_ / block_rows_, 1) * block_rows_;
-    for (std::size_t first = 0; first < n_; first += band) {
-      const std::size_t end = std::min(first + band, n_);
-      const double scale = largest_scale(scale_element_, scales_of(first, end));
-      if (!std::isfinite(scale)) refuse_any_bad_scale();
-      if (!is_ordinary(codes_of(first, end), scale)) check_rows(first, end);
+  void run() {
+    for (std::size_t i = 1; i < planes_.size(); ++i) {
+      if (planes_[i].role == PlaneRole::Scales) largest_scale_ = check_floats(i);
+      if (planes_[i].role == PlaneRole::TensorScale) read_tensor_scale(i);
+    }
+    if (has_blocks(format_.kind)) return check_blocks();
+    if (!geometry_.format.scales) {
+      check_floats(0);
+    } else if (format_.scale_key == ScaleKey::Group || planes_.back().role == PlaneRole::TensorScale) {
+      check_overflow();
+    } else {
+      check_scaled_floats(geometry_, matrix_);
     }
   }
 
  private:
-  Bytes codes_of(std::size_t first_row, std::size_t end_row) const {
-    const std::size_t row_bytes = k_ / codes_per_byte_;
-    return codes_.first(end_row * row_bytes).subspan(first_row * row_bytes);
+  /// Gives the largest magnitude in the plane.
+  double check_floats(std::size_t index) const {
+    const Plane& plane = planes_[index];
+    const Bytes bytes = matrix_.planes[index];
+    if (const double largest = largest_magnitude(plane.element, bytes); std::isfinite(largest)) return largest;
+    const std::size_t size = info(plane.element).block_bytes, width = plane.shape(geometry_.n, geometry_.k)[1];
+    std::size_t at = 0;
+    while (std::isfinite(largest_magnitude(plane.element, bytes.subspan(at, size)))) at += size;
+    const std::string cause =
+        size == 1 ? fmt::format("0x{:X}, a reserved {} code", load<std::uint8_t>(bytes, at),
+                                plane.element == Element::E4M3 ? "E4M3" : "UE8M0")
+                  : fmt::format("infinite or NaN; {} must be finite", index == 0 ? "weights" : "scales");
+    fail(Status::BadWeights, "{}{}[{}, {}] (byte {}) is {}", plane.name(), matrix_.suffix, at / size / width,
+         at / size % width, at, cause);
   }
 
-  Bytes scales_of(std::size_t first_row, std::size_t end_row) const {
-    const std::size_t row_bytes = scales_per_row_ * scale_bytes_;
-    return scales_.first(((end_row - 1) / block_rows_ + 1) * row_bytes).subspan(first_row / block_rows_ * row_bytes);
+  void read_tensor_scale(std::size_t index) {
+    tensor_scale_ = check_floats(index);
+    if (!geometry_.format.tensor_scale_divides) return;
+    if (tensor_scale_ == 0)
+      fail(Status::BadWeights, "tensor_scale{} is zero, and the weights are divided by it", matrix_.suffix);
+    tensor_scale_ = 1 / tensor_scale_;
   }
 
-  /// E2M1 has no reserved code, so under ordinary scales its codes need not be read at all.
-  bool is_ordinary(Bytes codes, double scale) const {
-    if (element_ == Element::E2M1) return fits_f32(kE2M1.back(), scale);
-    return fits_f32(kE4M3[kE4M3Largest], scale) && !has_reserved_code(codes);
-  }
-
-  double scale_at(std::size_t index) const {
-    return largest_scale(scale_element_, scales_.subspan(index * scale_bytes_, scale_bytes_));
-  }
-
-  void refuse_any_bad_scale() const {
-    if (std::isfinite(largest_scale(scale_element_, scales_))) return;
-    std::size_t index = 0;
-    while (std::isfinite(scale_at(index))) ++index;
-    fail(Status::BadWeights, "scales{}[{}, {}] (byte {}) is {}", suffix_, index / scales_per_row_,
-         index % scales_per_row_, index * scale_bytes_,
-         scale_element_ == Element::UE8M0 ? "0xFF, a reserved UE8M0 code" : "infinite or NaN; scales must be finite");
-  }
-
-  void find_limits(Bytes scales, Limits limits) const {
-    if (element_ == Element::E2M1) return limits_of_powers<1, 7>(scales, limits);
-    if (scale_element_ == Element::UE8M0) return limits_of_powers<3, kE4M3Largest>(scales, limits);
-    if (scale_element_ == Element::F16) return std::fill(limits.begin(), limits.end(), kE4M3Largest);
-    if (scale_element_ == Element::BF16) return limits_of_floats<std::uint16_t>(scales, limits);
-    limits_of_floats<std::uint32_t>(scales, limits);
-  }
-
-  void check_rows(std::size_t first, std::size_t end) const {
-    const std::size_t row_bytes = k_ / codes_per_byte_;
-    const std::size_t block_bytes = std::min(block_columns_, k_) / codes_per_byte_;
-    const auto row_fits = element_ == Element::E4M3 ? within<Element::E4M3> : within<Element::E2M1>;
-    std::vector<std::uint8_t> by_block(scales_per_row_);
-    std::vector<std::uint8_t> by_byte(scales_per_row_ * block_bytes + kWidestStore);
-    for (std::size_t row = first; row < end; ++row) {
-      if (row % block_rows_ == 0) {
-        find_limits(scales_of(row, row + 1), block_bytes == 1 ? Limits(by_byte).first(row_bytes) : by_block);
-        if (block_bytes > 1) widen(by_block, block_bytes, by_byte);
+  /// While a block's f16 factors are finite, no weight comes near f32's limit. Bytes scale E2M1 codes, which may.
+  void check_blocks() const {
+    const auto* const first = reinterpret_cast<const std::uint8_t*>(matrix_.codes().data());
+    for (std::size_t start = 0; start < matrix_.codes().size(); start += format_.block.block_bytes) {
+      for (const Factor& factor : format_.factors) {
+        const std::uint16_t bits = factor.read(first + start);
+        if (factor.element != Element::F16) {
+          check_scale_byte(factor, start, bits);
+        } else if ((bits & 0x7C00) == 0x7C00) {
+          refuse_factor(factor, start, "is infinite or NaN; it must be finite");
+        }
       }
-      const Bytes codes = codes_of(row, row + 1);
-      if (!row_fits(codes, by_byte)) refuse_first_bad_code(row, codes);
     }
   }
 
-  void refuse_first_bad_code(std::size_t row, Bytes codes) const {
-    refuse_any_bad_scale();
-    for (std::size_t column = 0; column < k_; ++column) {
-      const std::size_t block = column / block_columns_;
-      const double scale = scale_at(row / block_rows_ * scales_per_row_ + block);
-      const double code = code_at(element_, codes, column);
-      if (fits_f32(code, scale)) continue;
-      const std::size_t byte = row * codes.size() + column / codes_per_byte_;
-      if (std::isnan(code)) refuse_reserved_code(codes_, suffix_, byte, k_);
-      fail(Status::BadWeights,
-           "w{}[{}, {}] (byte {}) times scales{}[{}, {}] overflows f32: their magnitudes are {} and {:g}", suffix_, row,
-           column, byte, suffix_, row / block_rows_, block, code, scale);
+  /// The block's scales come first, and each is over an equal share of the bytes after them.
+  void check_scale_byte(const Factor& factor, std::size_t start, std::uint16_t bits) const {
+    const double scale = largest_magnitude(factor.element, matrix_.codes().subspan(start + factor.offset, 1));
+    if (std::isnan(scale) || (factor.element == Element::E4M3 && bits >= 0x80))
+      refuse_factor(factor, start, fmt::format("is 0x{:X}, a reserved code", bits));
+    if (fits_f32(kE2M1.back(), scale * tensor_scale_)) return;
+    const std::size_t scales = format_.factors.size(), share = (format_.block.block_bytes - scales) / scales;
+    const Bytes codes = matrix_.codes().subspan(start + scales + factor.offset * share, share);
+    const int largest =
+        std::max<int>(largest_masked<std::uint8_t>(codes, 0x07), largest_masked<std::uint8_t>(codes, 0x70) >> 4);
+    if (!fits_f32(kE2M1[largest], scale * tensor_scale_))
+      refuse_factor(factor, start, fmt::format("overflows f32 times a code of {}", kE2M1[largest]));
+  }
+
+  [[noreturn]] void refuse_factor(const Factor& factor, std::size_t start, std::string_view cause) const {
+    const std::size_t block = start / format_.block.block_bytes, in_row = geometry_.k / format_.block.block_values;
+    fail(Status::BadWeights, "{} of block {} in row {} of w{} (byte {}) {}", factor.name, block % in_row,
+         block / in_row, matrix_.suffix, start + factor.offset, cause);
+  }
+
+  /// Every code is valid, so under ordinary scales none need be read.
+  void check_overflow() const {
+    constexpr double kLargestCode = 128;
+    if (fits_f32(kLargestCode, largest_scale_ * tensor_scale_)) return;
+    const std::size_t size = info(planes_[1].element).block_bytes;
+    for (std::int64_t row = 0; row < geometry_.n; ++row) {
+      for (std::int64_t column = 0; column < geometry_.k; ++column) {
+        const Bytes stored = matrix_.planes[1].subspan(index_in(planes_[1], row, column) * size, size);
+        const double code = code_at(row, column), scale = largest_magnitude(planes_[1].element, stored) * tensor_scale_;
+        if (fits_f32(code, scale)) continue;
+        fail(Status::BadWeights,
+             "weight [{}, {}] of w{} overflows f32: the magnitudes of its code and scale are {} and {:g}", row, column,
+             matrix_.suffix, code, scale);
+      }
     }
   }
 
-  Element element_;
-  Element scale_element_;
-  Bytes codes_;
-  Bytes scales_;
-  std::string_view suffix_;
-  std::size_t n_;
-  std::size_t k_;
-  std::size_t block_rows_;
-  std::size_t block_columns_;
-  std::size_t scales_per_row_;
-  std::size_t scale_bytes_;
-  std::size_t codes_per_byte_;
+  std::size_t index_in(const Plane& plane, std::int64_t row, std::int64_t column) const {
+    const std::int64_t width = plane.shape(geometry_.n, geometry_.k)[1], down = row / plane.rows,
+                       across = column / plane.columns;
+    return plane.major == Major::N ? down * width + across : across * width + down;
+  }
+
+  /// Its magnitude, less its zero.
+  double code_at(std::int64_t row, std::int64_t column) const {
+    const std::size_t index = index_in(planes_[0], row, column);
+    if (format_.codes == Element::I8) return std::abs(load<std::int8_t>(matrix_.codes(), index));
+    if (format_.codes == Element::E2M1)
+      return kE2M1[load<std::uint8_t>(matrix_.codes(), index / 2) >> index % 2 * 4 & 7];
+    const auto nibble = [&](std::size_t plane) {
+      const int place =
+          planes_[plane].rows == 8 ? nibble_of_row(format_, static_cast<int>(row % 8)) : static_cast<int>(column % 8);
+      return static_cast<int>(
+          load<std::uint32_t>(matrix_.planes[plane], index_in(planes_[plane], row, column)) >> 4 * place & 15);
+    };
+    return std::abs(nibble(0) -
+                    (planes_.back().role == PlaneRole::Zeros ? nibble(2) + geometry_.format.zero_offset : 8));
+  }
+
+  /// A format that packs its codes along n has the even rows of a word first, also in its zeros.
+  static int nibble_of_row(const WeightInfo& format, int row) {
+    return format.planes[0].rows == 8 ? row % 2 * 4 + row / 2 : row;
+  }
+
+  const WeightGeometry& geometry_;
+  const WeightInfo& format_;
+  std::vector<Plane> planes_;
+  const MatrixBytes& matrix_;
+  double largest_scale_ = 1, tensor_scale_ = 1;  ///< Magnitudes, by which weights are multiplied.
 };
-
-constexpr std::uint16_t kF16Infinity = 0x7C00;
-constexpr std::uint16_t kBF16Infinity = 0x7F80;
-
-bool all_finite(Bytes halves, std::uint16_t infinity) {
-  return largest_masked<std::uint16_t>(halves, 0x7FFF) < infinity;
-}
-
-void check_floats(const WeightGeometry& geometry, const MatrixBytes& matrix, std::uint16_t infinity) {
-  if (all_finite(matrix.codes(), infinity)) return;
-  std::size_t index = 0;
-  while (all_finite(matrix.codes().subspan(2 * index, 2), infinity)) ++index;
-  fail(Status::BadWeights, "w{}[{}, {}] (byte {}) is infinite or NaN; weights must be finite", matrix.suffix,
-       index / geometry.k, index % geometry.k, 2 * index);
-}
-
-/// While a block's factors are finite, no weight comes near f32's limit.
-void check_blocks(const WeightGeometry& geometry, const MatrixBytes& matrix) {
-  const std::vector<Factor>& factors = info(geometry.format.kind).factors;
-  const ElementInfo& element = info(info(geometry.format.kind).codes);
-  const std::size_t block_bytes = element.block_bytes;
-  const std::size_t blocks_per_row = geometry.k / element.block_values;
-  for (std::size_t start = 0; start < matrix.codes().size(); start += block_bytes) {
-    for (const auto& [name, offset, type] : factors) {
-      if ((load<std::uint16_t>(matrix.codes().subspan(start + offset), 0) & kF16Infinity) != kF16Infinity) continue;
-      const std::size_t block = start / block_bytes;
-      fail(Status::BadWeights, "{} of block {} in row {} of w{} (byte {}) is infinite or NaN; it must be finite", name,
-           block % blocks_per_row, block / blocks_per_row, matrix.suffix, start + offset);
-    }
-  }
-}
 
 }  // namespace
 
-void check_values(const WeightGeometry& geometry, const MatrixBytes& matrix) {
-  if (has_blocks(geometry.format.kind)) return check_blocks(geometry, matrix);
-  if (geometry.format.scales) return PlanarCheck(geometry, matrix).run();
-  switch (info(geometry.format.kind).codes) {
-    case Element::E4M3:
-      return check_fp8(geometry, matrix);
-    case Element::BF16:
-      return check_floats(geometry, matrix, kBF16Infinity);
-    case Element::F16:
-      return check_floats(geometry, matrix, kF16Infinity);
-    default:
-      throw std::logic_error("admission has no rule for these codes");
-  }
-}
+void check_values(const WeightGeometry& geometry, const MatrixBytes& matrix) { MatrixCheck{geometry, matrix}.run(); }
 
 }  // namespace ptxgen::model

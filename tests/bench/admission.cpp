@@ -27,7 +27,8 @@ struct Planes {
 /// row and each code has to be held against its own scale.
 Planes make_planes(const WeightGeometry& geometry, bool huge) {
   const auto largest = std::byte(geometry.format.kind == WeightKind::BlockFp8 ? 0x7E : 0x77);
-  Planes planes{std::vector(geometry.code_bytes(), largest), std::vector<std::byte>(geometry.scale_bytes())};
+  Planes planes{std::vector(geometry.operand_bytes().front(), largest),
+                std::vector<std::byte>((geometry.format.scales ? geometry.operand_bytes()[1] : 0))};
   const auto& plane = geometry.format.scales;
   if (!plane) return planes;
 
@@ -46,7 +47,8 @@ Planes make_planes(const WeightGeometry& geometry, bool huge) {
 
 void measure(const WeightFormat& format, bool huge) {
   WeightGeometry geometry{format, 128, kColumns};
-  geometry.n *= kBytes / (geometry.code_bytes() + geometry.scale_bytes());
+  geometry.n *=
+      kBytes / (geometry.operand_bytes().front() + (geometry.format.scales ? geometry.operand_bytes()[1] : 0));
   const auto [codes, scales] = make_planes(geometry, huge);
   double seconds = std::numeric_limits<double>::infinity();
   std::uint64_t hash = 0;

@@ -62,21 +62,27 @@ class LinearDice {
     add("input", input);
     add("output", one_of({"f32", "f16", "bf16"}));
 
-    const int k_multiple = std::max(info(*model::find_weight_kind(format)).k_multiple, aligned ? 16 : 1);
+    const model::WeightInfo& row = info(*model::find_weight_kind(format));
+    const int group = row.scale_key == model::ScaleKey::Group ? one_of({0, 32, 96, 128}) : 0;
+    const int k_multiple = std::max(
+        {row.k_multiple, aligned ? (row.codes == model::Element::U4 || row.codes == model::Element::E2M1 ? 32 : 16) : 1,
+         group});
     const int most_k = wide ? one_of({800, 800, 1400}) : 2600;
     const int m = wide ? one_of({1, 9, 33, 64, 100, 130, 270}) : one_of({1, 1, 2, 3, 4, 7, 8, 9, 16, 19});
-    const int n = one_of({16, 64, 128, 1 + below(300)});
-    const int k = one_of({most_k / 2 / 256 * 256, most_k / 512 * 512, k_multiple * (1 + below(most_k / k_multiple))});
+    const int n = one_of({16, 64, 128, row.n_multiple * (1 + below(300 / row.n_multiple))});
+    const int k = one_of({most_k / 2 / 256 * 256, most_k / 512 * 512, k_multiple * (1 + below(most_k / k_multiple))}) /
+                  k_multiple * k_multiple;
     add_size("m", m, 1, one_in(4));
-    add_size("n", n, 1, !skinny && one_in(8));
+    add_size("n", n, row.n_multiple, !skinny && one_in(8));
     add_size("k", k, k_multiple, !skinny && one_in(8));
 
     if (format == "block_fp8") {
       const int rows = one_of({1, 7, 32, 128, 128, 500});
       const int columns = aligned ? one_of({32, 96, 128, 128, 512, 4096}) : one_of({1, 5, 8, 24, 128});
       add("block", fmt::format("[{}, {}]", rows, columns));
-      add("scale", one_of({"ue8m0", "f32", "bf16"}));
+      add("scale", one_of({"ue8m0", "f32", "bf16", "f16"}));
     }
+    draw_choices(row, group);
     draw_epilogue(format != "fp8");
     if (format != "fp8") draw_stack();
     if (one_in(4)) {
@@ -85,6 +91,16 @@ class LinearDice {
     }
     if (!aligned) add("align", one_of({1, 2, 4, 8, 16}));
     drawn_.problem = linear(drawn_.keys);
+  }
+
+  void draw_choices(const model::WeightInfo& row, int group) {
+    if (row.scale_key == model::ScaleKey::Group) {
+      group == 0 ? add("group", one_of({"row"})) : add("group", group);
+      add("scale", one_of({"f16", "bf16", "f32"}));
+    }
+    if (row.optional_plane) add(std::string{row.planes.back().name()}.c_str(), one_in(2));
+    if (row.zero_offset) add("zero_offset", below(2));
+    if (row.may_divide) add("tensor_scale_divides", one_in(2));
   }
 
   void draw_epilogue(bool may_have_gate) {
@@ -114,7 +130,7 @@ class LinearDice {
         drawn_.schedule = skeleton == Skeleton::Plain    ? plain()
                           : skeleton == Skeleton::Skinny ? skinny()
                                                          : wide(features);
-        if (!refusal(problem, drawn_.problem.align, *drawn_.schedule, *drawn_.target)) return true;
+        if (!refusal(problem, job_of(drawn_.problem, *drawn_.target), *drawn_.schedule)) return true;
       }
     }
     return false;
@@ -144,19 +160,19 @@ class LinearDice {
             .cluster_sums = cluster_sums,
             .swapped = both_fp8 && !one_in(4),
             .teams = cluster_sums && one_in(2) ? 2 : 1,
-            .shuffled = emitters::gains_by_shuffling(problem.weight) && one_in(2),
+            .shuffled = emitters::make_decoder(problem.weight)->shuffled() && one_in(2),
             .lead = below(4)};
   }
 
   LinearSchedule wide(emitters::WideSchedule schedule) {
     schedule.width = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
-    schedule.groups = 1 + below(4);
+    schedule.warpgroups = 1 + below(4);
     schedule.row_tiles = 1 + below(2);
     schedule.splits = one_of({1, 1, 2, 3, 4});
     schedule.w_stages = schedule.teams * (2 + below(2));
     schedule.x_stages = schedule.teams * (2 + below(3));
     schedule.x_boxes = 1 << below(3);
-    schedule.store_rows = schedule.cluster_sums ? 0 : one_of({0, 16, 64, schedule.columns / 2, schedule.columns});
+    schedule.store_rows = schedule.cluster_sums ? 0 : one_of({0, 16, 64, schedule.width / 2, schedule.width});
     return schedule;
   }
 

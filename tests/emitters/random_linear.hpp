@@ -4,6 +4,7 @@
 #include <string>
 
 #include "emitters/linear/buckets.hpp"
+#include "emitters/operations.hpp"
 #include "generator/check/operands.hpp"
 
 namespace ptxgen::test {

@@ -53,10 +53,10 @@ TEST_CASE("groups take tensor copies, in clusters too") {
     CHECK_FALSE(emitters::WideRoute(operation(problem), problem.align, target("sm_90a")).gathered);
     check(problem, emitted, Trial{problem, {}});
   };
-  check_groups("block_fp8", "bf16", {.columns = 64, .groups = 1, .store_rows = 64, .cluster = 2});
+  check_groups("block_fp8", "bf16", {.width = 64, .warpgroups = 1, .store_rows = 64, .cluster = 2});
   check_groups("block_fp8", "e4m3", {.row_tiles = 2, .x_stages = 2, .store_rows = 64, .swapped = true});
-  check_groups("q4_k", "f32", {.columns = 64, .groups = 1, .splits = 2, .cluster_sums = true});
-  check_groups("fp4_planar", "f16", {.columns = 64, .shuffled = true});
+  check_groups("q4_k", "f32", {.width = 64, .warpgroups = 1, .splits = 2, .cluster_sums = true});
+  check_groups("fp4_planar", "f16", {.width = 64, .shuffled = true});
 }
 
 TEST_CASE("a gate saturates far from zero, with a limit and without") {

@@ -69,7 +69,7 @@ bool tuning(std::string_view text) {
   if (!read) return false;
   for (const generator::TuningEntry& entry : *read) {
     for (const emitters::Problem& problem : tuned.problems) {
-      if (entry.key != generator::tuning_key(problem) || !generator::has_part(problem, entry.pin.part)) continue;
+      if (entry.key != emitters::tuning_key(problem) || !generator::has_part(problem, entry.pin.part)) continue;
       if (!refusal(problem, *entry.target, entry.pin)) emit(problem, *entry.target, {entry.pin});
     }
   }

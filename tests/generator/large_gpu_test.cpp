@@ -16,6 +16,8 @@ namespace ptxgen::generator {
 namespace {
 
 using runtime::DeviceMemory;
+using test::layouts_at;
+using test::reference_of;
 using Numbers = std::vector<std::int64_t>;
 using Marks = std::map<std::int64_t, std::uint8_t>;
 

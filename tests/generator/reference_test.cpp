@@ -15,7 +15,9 @@ namespace ptxgen::generator {
 namespace {
 
 using model::Element;
+using test::layouts_at;
 using test::problem_with;
+using test::reference_of;
 
 Bytes encoded(Element element, const std::vector<double>& values) {
   Bytes bytes(model::bytes_of(element, values.size()));

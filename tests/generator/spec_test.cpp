@@ -87,14 +87,14 @@ TEST_CASE("experts, groups, a bias and a gate reach the problem") {
   const std::string keys = R"("weight": "Q6_K", "m": 3, "n": 5, "k": 256, "input": "q8_1", )";
   const LinearProblem up = linear_with(keys + R"("experts": 8, "top_k": 2, "gate": "SwiGLU", "limit": 7.5)");
   CHECK((up.matrices() == 8 && up.slots() == 2 && up.routed() && !up.stack->x_per_slot));
-  CHECK((up.gate->limit == 7.5F && !up.bias));
+  CHECK((up.find<emitters::Gate>()->limit == 7.5F && !up.has<emitters::Bias>()));
 
   const LinearProblem down = linear_with(keys + R"("experts": 8, "top_k": 8, "input_per_expert": true, "bias": true)");
-  CHECK((down.stack->x_per_slot && down.bias && !down.gate));
+  CHECK((down.stack->x_per_slot && down.has<emitters::Bias>() && !down.has<emitters::Gate>()));
 
   const LinearProblem grouped = linear_with(keys + R"("groups": 4, "gate": "swiglu", "bias": false)");
   CHECK((grouped.matrices() == 4 && grouped.slots() == 4 && !grouped.routed() && grouped.stack->x_per_slot));
-  CHECK(!grouped.gate->limit);
+  CHECK(!grouped.find<emitters::Gate>()->limit);
 }
 
 TEST_CASE("keys that do not go together are refused") {

@@ -14,7 +14,9 @@ namespace {
 /// Zero codes under scales of all zero bits.
 struct Matrix {
   Matrix(WeightKind kind, std::optional<ScalePlane> plane, std::int64_t n, std::int64_t k)
-      : geometry{{kind, plane}, n, k}, codes(geometry.code_bytes()), scales(geometry.scale_bytes()) {}
+      : geometry{{kind, plane}, n, k},
+        codes(geometry.operand_bytes().front()),
+        scales((geometry.format.scales ? geometry.operand_bytes()[1] : 0)) {}
 
   template <class Scale>
   void set_scale(std::size_t index, Scale value) {

@@ -20,14 +20,19 @@ std::vector<F32> multiply(Kernel& k, const LinearOperands& operands, const Linea
                           const PlainSchedule& schedule, const U32& first_weight_row, const Batch& batch, int branch,
                           const Range& columns) {
   const auto decoder = make_decoder(problem.weight);
+  const DecoderTraits& traits = decoder->traits();
+  const Ptr codebook = traits.codebook ? k.table(*traits.codebook) : Ptr{};
+  // A split run needs its whole segment.
+  const bool split = traits.split_runs && problem.weight.k_multiple() % kSegmentColumns == 0;
   const tile::RunningSums<F32> sums(k, schedule.x_rows * schedule.weight_rows);
 
   k.loop("columns", columns, [&](const U32& column) {
     const U32 valid = operands.run_length(column);
-    const Run run{column / kSegmentColumns, k.lane() % kRunsPerSegment, valid, decoder->traits().split_runs};
+    const Run run{column / kSegmentColumns, k.lane() % kRunsPerSegment, valid, split};
     std::vector<RunValues> weights(schedule.weight_rows);
     for (int w = 0; w < schedule.weight_rows; ++w) {
-      const WeightRow row = operands.weight_row({batch.matrix(), branch}, min(first_weight_row + w, operands.n - 1));
+      WeightRow row = operands.weight_row({batch.matrix(), branch}, min(first_weight_row + w, operands.n - 1));
+      row.codebook = codebook;
       weights[w] = decoder->weights(row, run);
     }
     std::vector<F32> run_sums;

@@ -69,8 +69,10 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
                    candidates);
     }
   }
-  if (candidates.empty()) throw std::logic_error("no skinny schedule is legal for a problem that has no obstacle");
-  return candidates;
+  if (!candidates.empty()) return candidates;
+  // Registers may not hold that many rows beside a demanding decoder.
+  if (x_rows > 1) return skinny_candidates(problem, x_rows / 2, card);
+  throw std::logic_error("no skinny schedule is legal for a problem that has no obstacle");
 }
 
 }  // namespace ptxgen::emitters

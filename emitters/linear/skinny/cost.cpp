@@ -22,7 +22,7 @@ constexpr int kSchedulers = 4;
 }  // namespace
 
 SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedule& schedule, const Card& card)
-    : card_(card),
+    : card_(&card),
       schedule_(schedule),
       geometry_(problem, schedule, card.target),
       x_(problem, schedule.x_rows),
@@ -44,6 +44,9 @@ SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedul
   const auto row_bytes = static_cast<double>(bytes_of(info(problem.weight.kind).codes, problem.k.max));
   all_weight_bytes_ = row_bytes * static_cast<double>(problem.n.max * geometry_.branches) * matrices_in_use(problem);
   block_weight_bytes_ = row_bytes * bands_ * geometry_.band_rows / schedule.splits;
+  // Memory is read in pairs of sectors, of which a narrow band of k-major codes may use only part.
+  if (streams_codes(problem.weight))
+    block_weight_bytes_ *= std::max(1.0, 64.0 / geometry_.planes.front().lines.row_bytes);
   overlaps_ = fits_twice(problem, schedule, geometry_, card);
 }
 

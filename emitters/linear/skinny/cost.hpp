@@ -16,7 +16,7 @@ class SkinnyWorkload {
   SkinnyWorkload(const LinearProblem& problem, const SkinnySchedule& schedule, const Card& card);
 
   /// For one launch in a chain of them.
-  double microseconds() const { return microseconds(card_.skinny); }
+  double microseconds() const { return microseconds(card_->skinny); }
   double microseconds(const Costs& costs) const;
 
  private:
@@ -27,7 +27,7 @@ class SkinnyWorkload {
   double issue_time(const Costs& costs) const;
   double producers_time(const Costs& costs) const;
 
-  const Card& card_;
+  const Card* card_;
   SkinnySchedule schedule_;
   SkinnyGeometry geometry_;
   XEncoding x_;

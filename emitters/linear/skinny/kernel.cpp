@@ -2,6 +2,7 @@
 
 #include "emitters/linear/skinny/partial_sums.hpp"
 #include "emitters/linear/skinny/weight_stream.hpp"
+#include "emitters/linear/staged_codebook.hpp"
 #include "ir/tile/prefetcher.hpp"
 
 namespace ptxgen::emitters {
@@ -115,6 +116,8 @@ class SkinnyKernel {
   void consume(const tile::Ring& ring, const PartialSums& partials, const U32& warp) {
     k_.phase("Consumers: multiply");
     if (geometry_.registers) geometry_.registers->enter_consumer(k_);
+    const Ptr codebook = geometry_.codebook_region.in(k_.shared_memory());
+    stage_codebook(k_, make_decoder(problem_.weight)->traits(), codebook, geometry_.consumers);
     const XLoader x_loader{problem_, operands_, schedule_.x_rows, k_.lane()};
     const StepProduct product{k_, problem_, schedule_.x_rows};
     const U32 k_warp = warp % schedule_.k_warps;
@@ -123,7 +126,9 @@ class SkinnyKernel {
     const auto multiply = [&](const Tile& at, const U32& number, const std::vector<XFragments>& x) {
       const tile::Ring::Held stage = ring.take();
       const auto row = [&](int which) {
-        return weights_.staged_row(stage.memory, at, partials.row_of_place()(place + which), k_warp);
+        WeightRow staged = weights_.staged_row(stage.memory, at, partials.row_of_place()(place + which), k_warp);
+        staged.codebook = codebook;
+        return staged;
       };
       const auto multiply_step = [&] {
         const std::vector<RowSums> sums = product.multiply({row(0), row(1)}, x);
@@ -143,6 +148,7 @@ class SkinnyKernel {
         const Pred more_panels = bands.end < stretch.bands.end;
         k_.loop("chunks", {0, geometry_.chunks}, [&](const U32& chunk) {
           const std::vector<XFragments> x = x_loader.prepare(x_steps.take(chunk));
+          product.prepare(x);
           x_steps.look_ahead(chunk, more_panels);
           for_each_tile(stretch.batch, bands, chunk,
                         [&](const Tile& at, const U32& number) { multiply(at, number, x); });

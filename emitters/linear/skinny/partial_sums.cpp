@@ -17,6 +17,7 @@ PartialSums::PartialSums(Kernel& k, const SkinnySchedule& schedule, const Skinny
 }
 
 tile::Layout PartialSums::row_of_place() const {
+  if (geometry_.codes.strips == 0) return {{geometry_.band_rows, 1}};
   return {{2, 1}, {geometry_.codes.strips, geometry_.codes.strip_rows}, {schedule_.row_warps, 2}};
 }
 

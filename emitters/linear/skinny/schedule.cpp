@@ -42,12 +42,6 @@ tile::StagedRows staged_rows(int band_rows, int row_bytes, int quad_bytes) {
   return {kStrips, strip_rows, row_bytes, tile::conflict_free_pitch(strip_rows * row_bytes, quad_bytes)};
 }
 
-/// A row of scales for each row of weights needs the same strips as those.
-tile::StagedRows staged_scales(const LinearProblem& problem, int band_rows, int chunk_columns) {
-  const tile::StagedRows dense = PlaneStream::staged(problem, band_rows, chunk_columns);
-  return problem.weight.scales->rows == 1 ? staged_rows(band_rows, dense.row_bytes, kPiece) : dense;
-}
-
 /// An upper estimate, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedule) {
   const XEncoding x{problem, schedule.x_rows};
@@ -61,9 +55,9 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
-dsl::Type operand_type(Element input) {
+dsl::Type operand_type(Element input, bool in_parts) {
   if (is_q8_1(input)) return dsl::Type::U8;
-  return input == Element::F16 ? dsl::Type::F16 : dsl::Type::BF16;
+  return input == Element::F16 && !in_parts ? dsl::Type::F16 : dsl::Type::BF16;
 }
 
 bool is_power_of_two_up_to(int value, int most) {
@@ -79,12 +73,14 @@ Settings settings_of(SkinnySchedule& s) {
 }
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
-    : type(operand_type(problem.input)),
+    : in_parts(problem.input == Element::F32 ||
+               (problem.input == Element::F16 && info(problem.weight.kind).codes == Element::F32)),
+      type(operand_type(problem.input, in_parts)),
       raise(type == dsl::Type::BF16 && make_decoder(problem.weight)->exponent(type) != 0 ? kFullRaise : 0),
       column_tiles(ceil_div(x_rows, kMmaColumns)),
       columns_per_row(ceil_div(kMmaColumns, x_rows)),
-      passes(problem.input == Element::F32 && columns_per_row == 1 ? 2 : 1),
-      packed_segments(problem.input == Element::F32 ? ceil_div(columns_per_row, 2) : columns_per_row) {}
+      passes(in_parts && columns_per_row == 1 ? 2 : 1),
+      packed_segments(in_parts ? ceil_div(columns_per_row, 2) : columns_per_row) {}
 
 SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
     : consumers(schedule.k_warps * schedule.row_warps),
@@ -104,7 +100,7 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
       partial_pitch(schedule.panel_bands * branches * band_rows + 4) {
   plan_registers(problem, schedule, target);
   plan_ring(problem, schedule, target);
-  plan_shared_memory(schedule);
+  plan_shared_memory(problem, schedule);
 }
 
 void SkinnyGeometry::plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule,
@@ -120,27 +116,33 @@ void SkinnyGeometry::plan_registers(const LinearProblem& problem, const SkinnySc
 
 void SkinnyGeometry::plan_ring(const LinearProblem& problem, const SkinnySchedule& schedule,
                                const ptx::Target& target) {
-  const auto& plane = problem.weight.scales;
+  const bool streamed = streams_codes(problem.weight);
   const std::int64_t pitch = bytes_of(info(problem.weight.kind).codes, problem.k.max);
-  codes = staged_rows(band_rows, tile::skewed_bytes(chunk_bytes, std::gcd(pitch, chunk_bytes)),
-                      tile::kQuadSize * make_decoder(problem.weight)->traits().load_bytes);
-  if (plane) scales = staged_scales(problem, band_rows, chunk_columns);
-
+  if (!streamed) {
+    codes = staged_rows(band_rows, tile::skewed_bytes(chunk_bytes, std::gcd(pitch, chunk_bytes)),
+                        tile::kQuadSize * make_decoder(problem.weight)->traits().load_bytes);
+  }
   tile::Allocator stage;
-  codes_in_stage = stage.allocate(codes.bytes());
-  scales_in_stage = stage.allocate(scales.bytes());
-  const bool bulk =
-      target.has(ptx::Feature::BulkCopies) && problem.matrices() * problem.n.max * (pitch % kPiece) % kPiece == 0;
+  stage.allocate(codes.bytes());
+  planes = streamed_planes(problem, band_rows, chunk_columns, kRunColumns);
+  for (auto& [plane, rows, columns, lines, region] : planes) {
+    // A line for each row of weights needs the same strips as those.
+    if (plane.major == model::Major::N && plane.rows == 1) lines = staged_rows(band_rows, lines.row_bytes, kPiece);
+    region = stage.allocate(lines.bytes());
+  }
+
+  const bool bulk = target.has(ptx::Feature::BulkCopies) && !streamed &&
+                    problem.matrices() * problem.n.max * (pitch % kPiece) % kPiece == 0;
   ring = {.stages = schedule.stages,
           .stage_bytes = stage.bytes(),
           .producers = schedule.producers,
           .consumers = consumers,
           .bulk_copies = bulk,
-          .lane_copies = !bulk || plane,
+          .lane_copies = !bulk || !planes.empty(),
           .in_flight = schedule.in_flight};
 }
 
-void SkinnyGeometry::plan_shared_memory(const SkinnySchedule& schedule) {
+void SkinnyGeometry::plan_shared_memory(const LinearProblem& problem, const SkinnySchedule& schedule) {
   tile::Allocator shared;
   ring_region = shared.allocate(ring.bytes());
   partial_region = shared.allocate(schedule.k_warps * schedule.x_rows * partial_pitch * 4);
@@ -151,6 +153,7 @@ void SkinnyGeometry::plan_shared_memory(const SkinnySchedule& schedule) {
     cluster_sum = {.warps = warps, .values = tile::round_up(values, tile::ClusterSum::kVector), .repeats = true};
     cluster_region = shared.allocate(cluster_sum.bytes());
   }
+  codebook_region = shared.allocate(make_decoder(problem.weight)->traits().codebook_bytes());
   shared_bytes = shared.bytes();
 }
 
@@ -168,9 +171,11 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
   if (problem.k.max > kStepColumns * tile::kMostRoundedTerms) return "k is too long for one running sum";
   if (align < kPiece) return "pointers are not 16-byte aligned";
-  if (!has_blocks(problem.weight.kind) && bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
+  if (!has_blocks(problem.weight.kind) && !streams_codes(problem.weight) &&
+      bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
     return "rows of weights are not 16-byte aligned";
-  if (plane && plane->columns % kSegmentColumns != 0) return "a scale block is not a multiple of 32 columns";
+  if (plane && plane->columns % kSegmentColumns != 0 && !make_decoder(problem.weight)->traits().split_runs)
+    return "a scale block is not a multiple of 32 columns";
   if (has_too_many_bands(problem, problem.routed() ? 1 : kMostSkinnyRows)) return "y is too large";
   return std::nullopt;
 }

@@ -20,6 +20,7 @@
 
 #include "emitters/kit/card.hpp"
 #include "emitters/kit/settings.hpp"
+#include "emitters/linear/plane_stream.hpp"
 #include "emitters/linear/problem.hpp"
 #include "ir/tile/cluster_sum.hpp"
 #include "ir/tile/copy.hpp"
@@ -52,6 +53,8 @@ Settings settings_of(SkinnySchedule& s);
 struct XEncoding {
   XEncoding(const LinearProblem& problem, int x_rows);
 
+  /// x is f32, or f16 that meets f32 weights, for which f16 has too little range.
+  bool in_parts;
   dsl::Type type;       ///< F16, BF16, or U8 for Q8_1.
   int raise;            ///< The power of two by which x is multiplied, if it has the room.
   int column_tiles;     ///< MMAs side by side.
@@ -74,21 +77,21 @@ struct SkinnyGeometry {
   int chunk_columns, chunks;    ///< Those of one block.
   int step_bytes, chunk_bytes;  ///< Of a row.
 
-  tile::StagedRows codes, scales;
-  tile::Region codes_in_stage, scales_in_stage;
+  tile::StagedRows codes;  ///< They begin a stage, unless they are among the `planes`.
+  std::vector<StreamedPlane> planes;
   tile::RingShape ring;
 
   int row_pairs;      ///< Of a panel, over all rows of x.
   int partial_pitch;  ///< Floats from one row of x to the next.
   tile::ClusterSum::Shape cluster_sum;
-  tile::Region ring_region, partial_region, cluster_region;
+  tile::Region ring_region, partial_region, cluster_region, codebook_region;
   int shared_bytes = 0;
 
  private:
   // The constructor's steps, in its order.
   void plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
   void plan_ring(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target);
-  void plan_shared_memory(const SkinnySchedule& schedule);
+  void plan_shared_memory(const LinearProblem& problem, const SkinnySchedule& schedule);
 };
 
 /// Whether two blocks fit a multiprocessor, so that the next launch fills its ring while this one runs. With

@@ -8,6 +8,8 @@ namespace ptxgen::emitters {
 using namespace dsl;
 using tile::FragmentC;
 
+constexpr int kRunPairs = kRunColumns / 2;
+
 StepProduct::StepProduct(Kernel& k, const LinearProblem& problem, int x_rows)
     : kernel_(k),
       k_(problem.k.max),
@@ -36,30 +38,52 @@ Scaling StepProduct::scaling(const WeightRow& row, const U32& segment, int half)
 }
 
 // A format's zero must come off its codes. One more MMA, of minus the zero times x, does that in one instruction, where
-// subtracting it from a segment's codes takes four. But its result is the same for every band, so ptxas keeps it in
-// registers, and with two columns of MMAs there are too few for that.
-StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
-  constexpr int kRunPairs = kRunColumns / 2;
+// subtracting it from a segment's codes takes four. But ptxas may keep its result in registers, and with two columns of
+// MMAs there are too few for that.
+bool StepProduct::subtracts_zero() const {
+  return traits_.zero != 0 && encoding_.column_tiles > 1 && encoding_.type == Type::BF16;
+}
+
+StepProduct::Dots StepProduct::zero_dots(const XFragments& x, int first, int end) const {
   const U32 minus_zero = in_both_halves(0x8000 | traits_.zero);
-  const bool subtracts = traits_.zero != 0 && encoding_.column_tiles > 1 && encoding_.type == Type::BF16;
+  // An MMA takes several times as long to finish as to start, so long sums run as two chains.
+  Dots chains(end - first >= 4 || traits_.scale_per_half() ? 2 : 1, mma_.zero());
+  for (int segment = first; segment < end && traits_.zero != 0 && !subtracts_zero(); ++segment) {
+    for (const auto& pass : x.passes) {
+      for (int i = 0; i < kRunPairs; i += 2) {
+        FragmentC& chain = chains[i / 2 % chains.size()];
+        chain = mma_({minus_zero, minus_zero, minus_zero, minus_zero}, {pass[segment][i], pass[segment][i + 1]}, chain);
+      }
+    }
+  }
+  return chains;
+}
+
+// The DSL shares equal values, so `multiply` finds these.
+void StepProduct::prepare(const std::vector<XFragments>& x) const {
+  if (encoding_.type == Type::U8 || encoding_.packed_segments < kStepSegments / 2) return;
+  for (int first = 0; first < kStepSegments; first += encoding_.packed_segments)
+    zero_dots(x.front(), first, first + encoding_.packed_segments);
+}
+
+StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
+  const U32 minus_zero = in_both_halves(0x8000 | traits_.zero);
   const auto pairs_of = [&](const WeightRow& row, int segment) {
     Words pairs = codes(row, segment);
     for (U32& pair : pairs) {
-      if (subtracts)
+      if (subtracts_zero())
         pair = fma(pair.reinterpret(Type::BF16x2), bf16_power_pair(0), minus_zero.reinterpret(Type::BF16x2))
                    .reinterpret(Type::U32);
     }
     return pairs;
   };
-  // An MMA takes several times as long to finish as to start, so long sums run as two chains.
-  Dots chains(end - first >= 4 || traits_.scale_per_half() ? 2 : 1, mma_.zero());
+  Dots chains = zero_dots(x, first, end);
   for (int segment = first; segment < end; ++segment) {
     const Words upper = pairs_of(rows[0], segment), lower = pairs_of(rows[1], segment);
     for (const auto& pass : x.passes) {
       for (std::size_t i = 0; i < upper.size(); i += 2) {
         const tile::FragmentB b{pass[segment][i % kRunPairs], pass[segment][i % kRunPairs + 1]};
         FragmentC& chain = chains[i / 2 % chains.size()];
-        if (traits_.zero != 0 && !subtracts) chain = mma_({minus_zero, minus_zero, minus_zero, minus_zero}, b, chain);
         chain = mma_({upper[i], lower[i], upper[i + 1], lower[i + 1]}, b, chain);
       }
     }
@@ -74,19 +98,19 @@ StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x,
 // the complement of x, which is -x - 1.
 StepProduct::Dots StepProduct::integer_dots(const Rows& rows, const XFragments& x, int first, int end) const {
   const F32 offset = 0x1.8p23F;
-  const U32 zero = in_all_bytes(traits_.zero);
+  const U32 zero = in_all_bytes(traits_.byte_zero);
   Dots all(traits_.scale_per_half() ? 2 : 1);
   for (std::size_t half = 0; half < all.size(); ++half) {
     FragmentC& dots = all[half];
-    dots.fill(offset.reinterpret(Type::S32) + (end - first) * kSegmentColumns * traits_.zero);
+    dots.fill(offset.reinterpret(Type::S32) + (end - first) * kSegmentColumns * traits_.byte_zero);
     for (int segment = first; segment < end; ++segment) {
       const Words upper = codes(rows[0], segment), lower = codes(rows[1], segment);
       tile::FragmentB b{x.passes[0][segment][0], x.passes[0][segment][1]};
       if (traits_.scale_per_half()) b[1 - half] = 0;
       const auto add_zero = [&] { dots = mma_({zero, zero, zero, zero}, {b[0] ^ -1, b[1] ^ -1}, dots); };
-      if (traits_.zero != 0 && encoding_.column_tiles == 1) add_zero();
+      if (traits_.byte_zero != 0 && encoding_.column_tiles == 1) add_zero();
       dots = mma_({upper[0], lower[0], upper[1], lower[1]}, b, dots);
-      if (traits_.zero != 0 && encoding_.column_tiles > 1) add_zero();
+      if (traits_.byte_zero != 0 && encoding_.column_tiles > 1) add_zero();
     }
     for (int i = 0; i < 4; ++i) {
       const F32& d = x.d[first / encoding_.packed_segments][i % 2];
@@ -97,15 +121,18 @@ StepProduct::Dots StepProduct::integer_dots(const Rows& rows, const XFragments& 
 }
 
 FragmentC StepProduct::offsets(const Rows& rows, const XFragments& x) const {
-  const auto minima = [&](int row) {
-    return split_into_bf16(*scaling(rows[row], lane_.column(0)).minimum, *scaling(rows[row], lane_.column(1)).minimum);
-  };
   const tile::MmaAtom mma = tile::MmaAtom::of(Type::BF16);
-  const auto& [high, middle, low] = x.segment_sums;
   FragmentC sums = mma.zero();
-  for (int part = scaling(rows[0], 0).minimum_parts; part-- > 0;) {
-    const tile::FragmentA a{minima(0)[part], minima(1)[part], minima(0)[part], minima(1)[part]};
-    sums = mma(a, {high, 0}, mma(a, {middle, low}, sums));
+  for (int half = 0; half < std::ssize(x.segment_sums); ++half) {
+    const auto minima = [&](int row) {
+      return split_into_bf16(*scaling(rows[row], lane_.column(0), half).minimum,
+                             *scaling(rows[row], lane_.column(1), half).minimum);
+    };
+    const auto& [high, middle, low] = x.segment_sums[half];
+    for (int part = scaling(rows[0], 0).minimum_parts; part-- > 0;) {
+      const tile::FragmentA a{minima(0)[part], minima(1)[part], minima(0)[part], minima(1)[part]};
+      sums = mma(a, {high, 0}, mma(a, {middle, low}, sums));
+    }
   }
   return sums;
 }

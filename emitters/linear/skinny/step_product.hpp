@@ -21,6 +21,9 @@ class StepProduct {
 
   StepProduct(dsl::Kernel& k, const LinearProblem& problem, int x_rows);
 
+  /// Works out what is the same for all rows, as far as registers can hold it.
+  void prepare(const std::vector<XFragments>& x) const;
+
   std::vector<RowSums> multiply(const Rows& rows, const std::vector<XFragments>& x) const;
 
   /// Totals of those sums are results once they are multiplied by this.
@@ -35,6 +38,10 @@ class StepProduct {
   using Dots = std::vector<tile::FragmentC>;
   Dots float_dots(const Rows& rows, const XFragments& x, int first, int end) const;
   Dots integer_dots(const Rows& rows, const XFragments& x, int first, int end) const;
+
+  /// What `float_dots` start from.
+  Dots zero_dots(const XFragments& x, int first, int end) const;
+  bool subtracts_zero() const;
 
   /// The rows' minima times the sums of x's segments.
   tile::FragmentC offsets(const Rows& rows, const XFragments& x) const;

@@ -14,6 +14,11 @@ Ptr WeightStream::source(const Tile& at, const U32& row) const {
 }
 
 void WeightStream::copy(const tile::Stage& stage, const U32& producer, const Tile& at) const {
+  if (!streams_codes(problem_.weight)) copy_code_rows(stage, producer, at);
+  for (const StreamedPlane& plane : geometry_.planes) stream(plane, stage.memory(), at).copy(stage, producer);
+}
+
+void WeightStream::copy_code_rows(const tile::Stage& stage, const U32& producer, const Tile& at) const {
   const tile::StagedRows mine = geometry_.codes.part(geometry_.ring.producers);
   const std::int64_t pitch = bytes_of(info(problem_.weight.kind).codes, problem_.k.max), bytes = geometry_.chunk_bytes;
   const tile::RowWindow window{
@@ -21,21 +26,18 @@ void WeightStream::copy(const tile::Stage& stage, const U32& producer, const Til
       .pitch = pitch,
       .rows = rows_below_n(at.band * geometry_.band_rows + producer * mine.rows(), mine.rows()),
       .row_bytes = select(at.chunk < pitch / bytes, bytes, pitch % bytes)};
-  copy_rows(stage, geometry_.codes_in_stage.in(stage.memory()).at(producer, mine.bytes()), mine, window);
-  if (!problem_.weight.scales) return;
-  stage.kernel().when(producer == 0,
-                      [&] { scales(at).copy(stage, geometry_.scales_in_stage.in(stage.memory()), at.band, at.chunk); });
+  copy_rows(stage, stage.memory().at(producer, mine.bytes()), mine, window);
 }
 
 WeightRow WeightStream::staged_row(const Ptr& stage, const Tile& at, const U32& row, const U32& step) const {
   const U32 present = min(row, rows_below_n(at.band * geometry_.band_rows, geometry_.band_rows) - 1);
-  const U32 offset =
-      geometry_.codes.layout()(present) + tile::skew_of(source(at, present)) + step * geometry_.step_bytes;
-  WeightRow staged{.codes = geometry_.codes_in_stage.in(stage) + offset,
-                   .first_column = at.chunk * geometry_.chunk_columns + step * kStepColumns};
-  if (problem_.weight.scales)
-    staged.scales =
-        scales(at).row(geometry_.scales_in_stage.in(stage), at.band, at.chunk, present, staged.first_column);
+  WeightRow staged{.first_column = at.chunk * geometry_.chunk_columns + step * kStepColumns, .place = present % 8};
+  if (!streams_codes(problem_.weight)) {
+    staged.codes =
+        stage + (geometry_.codes.layout()(present) + tile::skew_of(source(at, present)) + step * geometry_.step_bytes);
+  }
+  for (const StreamedPlane& plane : geometry_.planes)
+    staged.of(plane.plane.role) = stream(plane, stage, at).row(present, step * kStepColumns);
   return staged;
 }
 

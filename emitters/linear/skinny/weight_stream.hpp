@@ -31,8 +31,10 @@ class WeightStream {
   /// How many of `rows` rows from `first` on are below n.
   dsl::U32 rows_below_n(const dsl::U32& first, int rows) const;
 
-  PlaneStream scales(const Tile& at) const {
-    return {problem_, operands_, at.weights, geometry_.scales, geometry_.band_rows, geometry_.chunk_columns};
+  void copy_code_rows(const tile::Stage& stage, const dsl::U32& producer, const Tile& at) const;
+
+  PlaneStream stream(const StreamedPlane& plane, const dsl::Ptr& stage, const Tile& at) const {
+    return {problem_, operands_, plane, plane.region.in(stage), at.weights, at.band, at.chunk};
   }
 
   const LinearProblem& problem_;

@@ -52,10 +52,17 @@ std::vector<XFragments> XLoader::prepare(const Words& stored) const {
     const auto d = next;
     if (is_q8_1(problem_.input)) next += 2;
     Runs runs;
-    for (int own = 0; own < own_runs(); ++own, next += words) runs.emplace_back(next, next + words);
+    for (int own = 0; own < own_runs(); ++own, next += words) runs.push_back(widened({next, next + words}));
     tiles.push_back(is_q8_1(problem_.input) ? prepare_q8_1(runs, pick_halves(d[0], d[1], 0, 2)) : prepare_floats(runs));
   }
   return tiles;
+}
+
+Words XLoader::widened(const Words& run) const {
+  if (!encoding_.in_parts || problem_.input == Element::F32) return run;
+  Words floats(kRunColumns);
+  for (int i = 0; i < kRunColumns; ++i) floats[i] = half_to_float(run[i / 2], i % 2, Type::F16).reinterpret(Type::U32);
+  return floats;
 }
 
 // With x as the A operand and the code 1 as every weight, an MMA gives each lane of a quad the sum of its segment. It
@@ -64,19 +71,23 @@ XFragments XLoader::prepare_floats(const Runs& runs) const {
   const tile::MmaAtom mma = tile::MmaAtom::of(encoding_.type);
   const U32 excess = excess_exponent(runs);
   std::vector<Runs> own(encoding_.passes);
-  std::vector<Value> sums;
+  std::array<std::vector<Value>, 2> sums;
   for (const Words& run : runs) {
     const std::vector<Words> passes = encode(run, with_exponent_field(127 + encoding_.raise - excess));
     FragmentC halves = mma.zero();
     for (int pass = 0; pass < encoding_.passes; ++pass) {
       const Words& x = own[pass].emplace_back(passes[pass]);
-      halves = mma({x[0], x[1], x[2], x[3]}, {in_both_halves(1), in_both_halves(1)}, halves);
+      halves =
+          mma(summed_halves() == 2 ? tile::FragmentA{x[0], x[2], x[1], x[3]} : tile::FragmentA{x[0], x[1], x[2], x[3]},
+              {in_both_halves(1), in_both_halves(1)}, halves);
     }
-    sums.push_back(halves[0] + halves[2]);
+    sums[0].push_back(summed_halves() == 2 ? halves[0] : halves[0] + halves[2]);
+    sums[1].push_back(halves[2]);
   }
   const F32 shortfall = with_exponent_field(127 + excess);
-  XFragments x{.segment_sums = split_into_bf16(pick_sum(sums, 0), pick_sum(sums, 1)),
-               .shortfall = {lane_.from_column(shortfall, 0), lane_.from_column(shortfall, 1)}};
+  XFragments x{.shortfall = {lane_.from_column(shortfall, 0), lane_.from_column(shortfall, 1)}};
+  for (int half = 0; half < summed_halves(); ++half)
+    x.segment_sums.push_back(split_into_bf16(pick_sum(sums[half], 0), pick_sum(sums[half], 1)));
   for (const Runs& pass : own) x.passes.push_back(spread(pass));
   return x;
 }
@@ -84,14 +95,23 @@ XFragments XLoader::prepare_floats(const Runs& runs) const {
 XFragments XLoader::prepare_q8_1(const Runs& runs, const U32& d_pair) const {
   // The A operand is unsigned, so the sums are taken of codes plus 128.
   const tile::MmaAtom mma = tile::MmaAtom::of(Type::U8);
-  const S32 bias = -128 * kSegmentColumns;
-  std::vector<Value> sums;
+  const S32 bias = -128 * kSegmentColumns / summed_halves();
+  std::array<std::vector<Value>, 2> sums;
   for (const Words& run : runs) {
     const U32 first = run[0] ^ 0x8080'8080, second = run[1] ^ 0x8080'8080;
-    sums.push_back(mma({first, first, second, second}, {0x0101'0101, 0x0101'0101}, {bias, bias, bias, bias})[0]);
+    const tile::FragmentA a =
+        summed_halves() == 2 ? tile::FragmentA{first, second, 0, 0} : tile::FragmentA{first, first, second, second};
+    const FragmentC both = mma(a, {0x0101'0101, 0x0101'0101}, {bias, bias, bias, bias});
+    sums[0].push_back(both[0]);
+    sums[1].push_back(both[2]);
   }
-  const auto scaled_sum = [&](int side) { return pick_sum(sums, side) * half_to_float(d_pair, side, Type::F16); };
-  XFragments x{.passes = {spread(runs)}, .segment_sums = split_into_bf16(scaled_sum(0), scaled_sum(1))};
+  XFragments x{.passes = {spread(runs)}};
+  for (int half = 0; half < summed_halves(); ++half) {
+    const auto scaled_sum = [&](int side) {
+      return pick_sum(sums[half], side) * half_to_float(d_pair, side, Type::F16);
+    };
+    x.segment_sums.push_back(split_into_bf16(scaled_sum(0), scaled_sum(1)));
+  }
 
   const int packed = encoding_.packed_segments;
   for (int own = 0; own < own_runs(); ++own) {
@@ -107,8 +127,8 @@ XFragments XLoader::prepare_q8_1(const Runs& runs, const U32& d_pair) const {
 
 /// By how many powers of two the quad's values must fall short of the full raise to stay below 2^127.
 U32 XLoader::excess_exponent(const Runs& runs) const {
-  if (problem_.input != Element::F32 && encoding_.raise == 0) return 0;
-  const Type type = problem_.input == Element::F32 ? Type::F32 : Type::BF16x2;
+  if (!encoding_.in_parts && encoding_.raise == 0) return 0;
+  const Type type = encoding_.in_parts ? Type::F32 : Type::BF16x2;
   std::vector<Value> magnitudes;
   for (const Words& run : runs) {
     for (const U32& word : run) magnitudes.push_back(abs(word.reinterpret(type)));
@@ -124,7 +144,7 @@ std::vector<Words> XLoader::encode(const Words& run, const F32& raise) const {
   std::vector<Words> passes(encoding_.passes);
   for (int i = 0; i < kRunColumns; i += 2) {
     const int low = traits_.order[i], high = traits_.order[i + 1];
-    if (problem_.input == Element::F32) {
+    if (encoding_.in_parts) {
       const auto parts =
           split_into_bf16(run[low].reinterpret(Type::F32) * raise, run[high].reinterpret(Type::F32) * raise);
       const Pred has_high_part = lane_.quad % encoding_.columns_per_row < encoding_.packed_segments;

@@ -18,8 +18,8 @@ struct XFragments {
   /// By pass and segment, in the decoder's order.
   std::vector<std::array<dsl::Words, kStepSegments>> passes;
   /// For a format's minima, the sums of segments `column(0)` and `column(1)`, as three pairs of bf16s that add up to
-  /// them.
-  std::array<dsl::U32, 3> segment_sums;
+  /// them. There is one such for each half of a segment, if those have scales.
+  std::vector<std::array<dsl::U32, 3>> segment_sums;
   /// By side, the factor by which x fell short of being raised in full.
   std::array<dsl::F32, 2> shortfall{1.0F, 1.0F};
   /// For Q8_1, the d of each accumulator's columns, by accumulator and side.
@@ -45,6 +45,8 @@ class XLoader {
     return own * encoding_.packed_segments + lane_.quad % encoding_.packed_segments;
   }
 
+  int summed_halves() const { return traits_.scale_per_half() ? 2 : 1; }
+  dsl::Words widened(const dsl::Words& run) const;
   XFragments prepare_floats(const Runs& runs) const;
   XFragments prepare_q8_1(const Runs& runs, const dsl::U32& d_pair) const;
 

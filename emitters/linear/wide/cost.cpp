@@ -24,7 +24,7 @@ double multiply_cost(const WideRoute& route, const WideCosts& costs) {
 
 WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,
                            const Card& card)
-    : card_(card), schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
+    : card_(&card), schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
   const model::Element codes = info(problem.weight.kind).codes;
   effort_ =
       route.product == WideRoute::Product::StoredFloats ? 0 : decoder_for(problem, schedule)->traits().effort.whole;
@@ -65,7 +65,7 @@ double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const 
 double WideWorkload::step_time(const Costs& costs, double neighbours, double blocks) const {
   const WideGeometry& g = geometry_;
   const double teams = schedule_.teams, x_stages = x_stages_per_step();
-  const double w_bytes = g.branches * (g.w_tile.bytes() + g.scales.bytes());
+  const double w_bytes = g.w_bytes();
   const double x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;
 
@@ -81,7 +81,7 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
 }
 
 double WideWorkload::task_time(const Costs& costs, double blocks) const {
-  const double neighbours = blocks > card_.sms ? 2 : 1;
+  const double neighbours = blocks > card_->sms ? 2 : 1;
   const double stored = bytes_of(geometry_.stored, geometry_.y_rows * geometry_.w_tile.rows);
   const double store = schedule_.store_rows == 0
                            ? stored * costs.store_from_lanes
@@ -90,7 +90,7 @@ double WideWorkload::task_time(const Costs& costs, double blocks) const {
 }
 
 double WideWorkload::microseconds(const Costs& costs) const {
-  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? card_.sms_in_fours : card_.sms;
+  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? card_->sms_in_fours : card_->sms;
   const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave, rest = tasks_ % wave;
   const double work = static_cast<double>(waves) * task_time(costs, static_cast<double>(wave)) +
                       (rest != 0 ? task_time(costs, static_cast<double>(rest)) : 0);
@@ -103,7 +103,7 @@ double WideWorkload::microseconds(const Costs& costs) const {
                 slower(work, memory);
   if (schedule_.lead != 0) time += costs.lead;
   if (schedule_.cluster > 1) time += costs.cluster;
-  if (schedule_.residents > 1 && tasks_ <= card_.sms) time -= costs.overlap_saving;
+  if (schedule_.residents > 1 && tasks_ <= card_->sms) time -= costs.overlap_saving;
   if (geometry_.prepared) time += costs.extra_step + 2 * x_bytes_ / costs.extra_step_rate;
   if (geometry_.prepared && !routed_ && schedule_.residents > 1) time += costs.residents_after_step * work;
   if (routed_) time += 2 * costs.extra_step;

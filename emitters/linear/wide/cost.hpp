@@ -16,7 +16,7 @@ class WideWorkload {
   WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule, const Card& card);
 
   /// For one launch in a chain of them.
-  double microseconds() const { return microseconds(card_.wide); }
+  double microseconds() const { return microseconds(card_->wide); }
   double microseconds(const Costs& costs) const;
 
  private:
@@ -29,7 +29,7 @@ class WideWorkload {
   double step_time(const Costs& costs, double neighbours, double blocks) const;
   double task_time(const Costs& costs, double blocks) const;
 
-  const Card& card_;
+  const Card* card_;
   WideSchedule schedule_;
   WideGeometry geometry_;
   double effort_;  ///< Of decoding.

@@ -33,8 +33,10 @@ void WideEpilogue::set_up() {
 }
 
 void WideEpilogue::store(const WideTask& task, const U32& warp, TileSums sums) const {
-  for (Accumulator& row_tile : sums)
-    row_tile = row_tile.map([&](const Sum& sum) { return sum.value * operands_.alpha; });
+  for (int i = 0; i < geometry_.sum_tiles; ++i) {
+    const ProductScale scale = operands_.product_scale({task.matrix, i / plan_.schedule.row_tiles});
+    sums[i] = sums[i].map([&](const Sum& sum) { return scale(sum.value); });
+  }
   if (cluster_sum_) return add_and_store(task, warp, sums);
   sums = results(task, sums);
   plan_.schedule.store_rows != 0 ? store_in_boxes(task, warp, sums) : store_from_lanes(task, sums);

@@ -1,5 +1,6 @@
 #include "emitters/linear/wide/kernel.hpp"
 
+#include "emitters/linear/staged_codebook.hpp"
 #include "emitters/linear/wide/epilogue.hpp"
 #include "emitters/linear/wide/side_steps.hpp"
 
@@ -73,6 +74,8 @@ class WideKernel {
 
   void consume(const WideProduct::Rings& rings, const U32& consumer) {
     if (geometry_.registers) geometry_.registers->enter_consumer(k_);
+    stage_codebook(k_, make_decoder(plan_.problem.weight)->traits(), geometry_.codebook_region.in(k_.shared_memory()),
+                   geometry_.consumers * schedule_.teams);
     const U32 team = consumer / geometry_.consumers, warp = consumer % geometry_.consumers;
     rings.weights.join_team(team);
     rings.x.join_team(team);

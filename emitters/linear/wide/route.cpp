@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "emitters/formats/decoder.hpp"
+#include "emitters/linear/plane_stream.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/running_sums.hpp"
 #include "ir/tile/shared_tile.hpp"
@@ -39,10 +40,12 @@ bool has_far_tokens(const LinearProblem& problem) {
   return stride + kShuffledColumns > kMostPitch / kMostElementBytes / problem.slots();
 }
 
-/// A step has 128 bytes of a row; or of GGUF blocks 256 columns, if a box has room for them.
+/// A step has 128 bytes of a row, and no less than a box of x; or of GGUF blocks 256 columns, if a box has room for
+/// them.
 int step_columns_of(model::WeightKind kind) {
   const Element codes = info(kind).codes;
-  if (!has_blocks(kind)) return kSwizzleBytes / info(codes).block_bytes * info(codes).block_values;
+  if (!has_blocks(kind))
+    return std::max(kSwizzleBytes / info(codes).block_bytes * info(codes).block_values, kSwizzleBytes / 2);
   return bytes_of(codes, 256) < kMostBoxBytes ? 256 : 128;
 }
 
@@ -54,9 +57,12 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
       clusters(target.has(ptx::Feature::Clusters)),
       splits_registers(target.has(ptx::Feature::RegisterSplit)) {
   const model::WeightInfo& weight = info(problem.weight.kind);
-  const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, weight.k_multiple, problem.x_stride);
-  aligned_w = rows_are_aligned(align, weight.codes, problem.k, weight.k_multiple, {});
+  const auto k_multiple = static_cast<int>(problem.weight.k_multiple());
+  const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, k_multiple, problem.x_stride);
+  streamed_w = streams_codes(problem.weight);
+  aligned_w = !streamed_w && rows_are_aligned(align, weight.codes, problem.k, k_multiple, {});
   skewed_w = !aligned_w && align >= kPiece && has_blocks(problem.weight.kind);
+  pieces_w = aligned_w || skewed_w || (streamed_w && align >= kPiece);
   aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
               rows_are_aligned(align, problem.output, problem.n, 1, {});
 
@@ -68,10 +74,11 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   product = warpgroup_mma && !scales_sums ? Product::Warpgroups : Product::Warps;
   if (warpgroup_mma && both_fp8 && aligned_x && aligned_w) product = Product::StoredBytes;
 
-  const bool same_floats = is_linear_float(weight.codes) && problem.input == weight.codes;
-  const bool f16_in_parts = weight.codes == Element::F16 && !(same_floats && aligned_x);
-  if (warpgroup_mma && is_linear_float(weight.codes)) product = f16_in_parts ? Product::Warps : Product::StoredFloats;
-  type = weight.codes == Element::F16 && !f16_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
+  const bool same_floats =
+      is_linear_float(weight.codes) && weight.codes != Element::F32 && problem.input == weight.codes;
+  const bool w_in_parts = weight.codes == Element::F32 || (weight.codes == Element::F16 && !(same_floats && aligned_x));
+  if (warpgroup_mma && is_linear_float(weight.codes)) product = w_in_parts ? Product::Warps : Product::StoredFloats;
+  type = weight.codes == Element::F16 && !w_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
 
   const bool x_is_ready = aligned_x && (problem.input == Element::BF16 || same_floats);
   prepared = !bytes() && !x_is_ready;
@@ -81,15 +88,20 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   x_parts = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
 
   run_columns = product == Product::Warps ? tile::kMostWarpTerms : tile::kMostWarpgroupTerms;
-  if (f16_in_parts) run_columns /= 2;
+  if (w_in_parts) run_columns /= 2;
   if (problem.input == Element::E4M3 || problem.weight.is_rounded())
     run_columns *= 4;  // their bounds are ten times wider
 
   step_columns = step_columns_of(problem.weight.kind);
   step_bytes = bytes_of(weight.codes, step_columns);
-  tile_bytes = !has_blocks(problem.weight.kind)
-                   ? step_bytes
-                   : tile::conflict_free_pitch(tile::skewed_bytes(step_bytes, skewed_w ? 2 : step_bytes), kPiece);
+  tile_bytes = streamed_w ? 0 : step_bytes;
+  if (has_blocks(problem.weight.kind)) {
+    tile_bytes = tile::conflict_free_pitch(
+        tile::skewed_bytes(step_bytes, skewed_w ? weight.block.alignment : step_bytes), kPiece);
+  } else if (step_bytes > kSwizzleBytes) {
+    tile_bytes = tile::conflict_free_pitch(step_bytes, 2 * kPiece);
+  }
+  maps_w = tensor_copies && aligned_w && tile_bytes <= kMostBoxBytes;
   box_columns = bytes() ? kSwizzleBytes : kSwizzleBytes / 2;
 }
 

@@ -17,8 +17,11 @@ struct WideRoute {
 
   bool warpgroup_mma, tensor_copies, clusters, splits_registers;  ///< What the target has.
   bool aligned_w;                                                 ///< Every row begins on a piece.
-  bool skewed_w;   ///< If not, whether rows are still copied in aligned pieces.
-  bool aligned_y;  ///< Every row also ends on one, since a tensor store writes whole pieces.
+  bool skewed_w;    ///< If not, whether rows are still copied in aligned pieces.
+  bool streamed_w;  ///< The codes have no rows, and come as a `PlaneStream`.
+  bool pieces_w;    ///< One way or another, weights are copied in aligned pieces.
+  bool maps_w;      ///< Tensor copies bring the codes.
+  bool aligned_y;   ///< Every row also ends on one, since a tensor store writes whole pieces.
 
   enum class Product : std::uint8_t {
     StoredBytes,   ///< Warpgroups multiply E4M3 by E4M3 as it is stored.
@@ -39,7 +42,7 @@ struct WideRoute {
   int run_columns;  ///< The most that one running sum may take, and stay within the bound on accuracy.
   int step_columns;
   int step_bytes;   ///< Of a row of weights.
-  int tile_bytes;   ///< What that takes in a stage.
+  int tile_bytes;   ///< What that takes in a stage's tile.
   int box_columns;  ///< Of x.
 
   bool bytes() const { return product == Product::StoredBytes; }

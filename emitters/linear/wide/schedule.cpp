@@ -30,7 +30,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
 
 /// Lanes that copy keep addresses, which tensor copies do not need.
 int producer_registers(const WideRoute& route) {
-  if (!route.aligned_w) return 72;
+  if (!route.maps_w) return 72;
   return route.gathered ? 56 : 40;
 }
 
@@ -156,24 +156,22 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
 
   plan_weight_ring(problem, schedule);
   plan_x_ring(schedule);
-  plan_shared_memory(schedule);
+  plan_shared_memory(problem, schedule);
   plan_registers(problem, schedule);
 }
 
 void WideGeometry::plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule) {
-  const bool copies_w = aligned_w || skewed_w;
-  const bool has_scales = problem.weight.scales.has_value();
-  if (has_scales) scales = PlaneStream::staged(problem, w_tile.rows, step_columns);
   tile::Allocator w_stage;
   w_stage.allocate(branches * w_tile.bytes());
-  scales_in_stage = w_stage.allocate(branches * scales.bytes());
+  planes = streamed_planes(problem, w_tile.rows, step_columns, 2);
+  for (StreamedPlane& plane : planes) plane.region = w_stage.allocate(branches * plane.lines.bytes());
   w_ring = {.stages = schedule.w_stages,
             .stage_bytes = w_stage.bytes(kSwizzlePeriod),
-            .producers = tensor_copies && aligned_w ? 1 : tile::kWarpgroupWarps - x_producers(),
+            .producers = maps_w ? 1 : tile::kWarpgroupWarps - x_producers(),
             .consumers = consumers,
-            .bulk_copies = tensor_copies && aligned_w,
-            .lane_copies = copies_w && (!tensor_copies || has_scales || skewed_w),
-            .lane_stores = !copies_w,
+            .bulk_copies = maps_w,
+            .lane_copies = pieces_w && (!maps_w || !planes.empty()),
+            .lane_stores = !pieces_w,
             .teams = schedule.teams};
 }
 
@@ -192,7 +190,7 @@ void WideGeometry::plan_x_ring(const WideSchedule& schedule) {
             .teams = schedule.teams};
 }
 
-void WideGeometry::plan_shared_memory(const WideSchedule& schedule) {
+void WideGeometry::plan_shared_memory(const LinearProblem& problem, const WideSchedule& schedule) {
   tile::Allocator shared;
   y_region = shared.allocate(schedule.warpgroups * y_boxes * y_box.bytes(), kSwizzlePeriod);
   x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
@@ -201,6 +199,7 @@ void WideGeometry::plan_shared_memory(const WideSchedule& schedule) {
     cluster_sum = {schedule.teams, consumers, sum_tiles * schedule.width / 2};
     cluster_region = shared.allocate(cluster_sum.bytes());
   }
+  codebook_region = shared.allocate(make_decoder(problem.weight)->traits().codebook_bytes());
   shared_bytes = shared.bytes();
 }
 

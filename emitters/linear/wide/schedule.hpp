@@ -20,6 +20,7 @@
 
 #include "emitters/formats/decoder.hpp"
 #include "emitters/kit/settings.hpp"
+#include "emitters/linear/plane_stream.hpp"
 #include "emitters/linear/problem.hpp"
 #include "emitters/linear/wide/route.hpp"
 #include "ir/tile/cluster_sum.hpp"
@@ -77,12 +78,12 @@ struct WideGeometry : WideRoute {
 
   tile::TileShape w_tile;  ///< Of one branch.
   tile::TileShape x_box, y_box;
-  tile::StagedRows scales;
-  tile::Region scales_in_stage, x_scales_in_stage;  ///< Each stage begins with its tiles.
+  std::vector<StreamedPlane> planes;  ///< Each stage begins with its tiles.
+  tile::Region x_scales_in_stage;
   tile::RingShape w_ring, x_ring;
   int y_boxes;  ///< Of a warpgroup.
   tile::ClusterSum::Shape cluster_sum;
-  tile::Region w_region, x_region, y_region, cluster_region;
+  tile::Region w_region, x_region, y_region, cluster_region, codebook_region;
   int shared_bytes = 0;
 
   /// What producers and consumers get, if they cannot have the same.
@@ -90,11 +91,16 @@ struct WideGeometry : WideRoute {
   int consumer_registers = 0;
   bool fetches_ahead = false;  ///< A box's codes are loaded while the one before it is decoded.
 
+  /// Of weights, in a stage.
+  int w_bytes() const {
+    return planes.empty() ? branches * w_tile.bytes() : planes.back().region.offset + planes.back().region.bytes;
+  }
+
  private:
   // The constructor's steps, in its order.
   void plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule);
   void plan_x_ring(const WideSchedule& schedule);
-  void plan_shared_memory(const WideSchedule& schedule);
+  void plan_shared_memory(const LinearProblem& problem, const WideSchedule& schedule);
   void plan_registers(const LinearProblem& problem, const WideSchedule& schedule);
 
   bool maps_x() const { return tensor_copies && !gathered; }

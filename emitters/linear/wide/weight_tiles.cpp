@@ -33,7 +33,7 @@ void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const Wide
       }
     });
   }
-  for (int branch = 0; branch < geometry_.branches && maps_.empty(); ++branch) {
+  for (int branch = 0; branch < geometry_.branches && maps_.empty() && !geometry_.streamed_w; ++branch) {
     const U32 thread = producer * kWarpSize + k_.lane();
     if (geometry_.skewed_w) {
       copy_skewed_tile(stage, tile_of(branch), shape, codes(task, branch), first_row, first_byte, thread);
@@ -41,29 +41,29 @@ void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const Wide
       copy_tile(stage, tile_of(branch), shape, codes(task, branch), first_row, first_piece, thread);
     }
   }
-  if (!plan_.problem.weight.scales) return;
-  k_.when(producer == 0, [&] {
+  for (const StreamedPlane& plane : geometry_.planes) {
     for (int branch = 0; branch < geometry_.branches; ++branch)
-      scales(task, branch).copy(stage, staged_scales(stage.memory(), branch), task.w_tile, step);
-  });
+      stream(plane, stage.memory(), task, step, branch).copy(stage, producer);
+  }
 }
 
 WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& step, int branch, const U32& first_row,
                            const U32& row) const {
   const tile::TileShape& shape = geometry_.w_tile;
   const U32 first_byte = step * geometry_.step_bytes;
-  const tile::Matrix matrix = codes(task, branch);
-  const U32 skew =
-      geometry_.skewed_w
-          ? tile::skew_of(matrix.first.at(task.w_tile * shape.rows + first_row + row, matrix.pitch) + first_byte)
-          : U32{first_byte % kPiece};
+  U32 skew = first_byte % kPiece;
+  if (geometry_.skewed_w) {
+    const tile::Matrix matrix = codes(task, branch);
+    skew = tile::skew_of(matrix.first.at(task.w_tile * shape.rows + first_row + row, matrix.pitch) + first_byte);
+  }
   WeightRow staged{.codes = stage + (shape.offset_of(first_row + row, 0) + skew) + branch * shape.bytes(),
                    .first_column = step * geometry_.step_columns,
+                   .place = row % 8,
+                   .codebook = geometry_.codebook_region.in(k_.shared_memory()),
                    .swizzled = shape.swizzled()};
-  if (const auto& blocks = plan_.problem.weight.scales) {
-    const U32 scale_row = blocks->rows % tile::kMmaRows == 0 ? first_row : U32{first_row + row};
-    staged.scales =
-        scales(task, branch).row(staged_scales(stage, branch), task.w_tile, step, scale_row, staged.first_column);
+  for (const StreamedPlane& plane : geometry_.planes) {
+    const U32 own = plane.plane.rows % tile::kMmaRows == 0 ? first_row : U32{first_row + row};
+    staged.of(plane.plane.role) = stream(plane, stage, task, step, branch).row(own, 0);
   }
   return staged;
 }
@@ -73,13 +73,10 @@ tile::Matrix WeightTiles::codes(const WideTask& task, int branch) const {
           narrow(operands_.w_pitch())};
 }
 
-PlaneStream WeightTiles::scales(const WideTask& task, int branch) const {
-  return {plan_.problem,         operands_, {task.matrix, branch}, geometry_.scales, geometry_.w_tile.rows,
-          geometry_.step_columns};
-}
-
-Ptr WeightTiles::staged_scales(const Ptr& stage, int branch) const {
-  return geometry_.scales_in_stage.in(stage) + branch * geometry_.scales.bytes();
+PlaneStream WeightTiles::stream(const StreamedPlane& plane, const Ptr& stage, const WideTask& task, const U32& step,
+                                int branch) const {
+  return {plan_.problem,         operands_,   plane, plane.region.in(stage) + branch * plane.lines.bytes(),
+          {task.matrix, branch}, task.w_tile, step};
 }
 
 }  // namespace ptxgen::emitters

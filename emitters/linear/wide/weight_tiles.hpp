@@ -28,8 +28,8 @@ class WeightTiles {
 
  private:
   tile::Matrix codes(const WideTask& task, int branch) const;
-  PlaneStream scales(const WideTask& task, int branch) const;
-  dsl::Ptr staged_scales(const dsl::Ptr& stage, int branch) const;
+  PlaneStream stream(const StreamedPlane& plane, const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step,
+                     int branch) const;
 
   dsl::Kernel& k_;
   const WidePlan& plan_;

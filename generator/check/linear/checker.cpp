@@ -29,8 +29,10 @@ Bytes random_ids(const Matrix& ids, std::int64_t experts, Random& random) {
 Bytes random_plane(model::PlaneRole role, const Matrix& plane, Random& random) {
   switch (role) {
     case model::PlaneRole::Codes:
+    case model::PlaneRole::Zeros:
       return random_codes(plane, random);
     case model::PlaneRole::Scales:
+    case model::PlaneRole::TensorScale:
       return random_scales(plane, random);
   }
   throw std::logic_error("a plane cannot be seeded");

@@ -18,24 +18,45 @@ std::vector<double> decode_row(const Matrix& matrix, const Bytes& bytes, std::in
   return decode_run(matrix.element, bytes.data() + matrix.row_offset(row), matrix.columns);
 }
 
+/// What a plane of one matrix has for the weight at a row and a column.
+double plane_value(const model::WeightFormat& format, const model::Plane& plane, const Matrix& stack,
+                   const std::uint8_t* matrix, std::int64_t row, std::int64_t column) {
+  std::int64_t line = row / plane.rows, index = column / plane.columns;
+  if (plane.major == model::Major::K) std::swap(line, index);
+  const std::uint8_t* const values = matrix + stack.row_offset(line);
+  if (plane.element != Element::I32) return decode(plane.element, values, index);
+  // A word has eight columns or eight rows. Where the codes have eight rows, so have the zeros, and the even ones come
+  // first.
+  const std::int64_t of_row = info(format.kind).planes.front().rows == 8 ? row % 2 * 4 + row % 8 / 2 : row % 8;
+  return decode(Element::U4, values, 8 * index + (plane.rows == 8 ? of_row : column % 8));
+}
+
 /// Row `row` of one matrix of a branch.
 std::vector<double> weight_row(const LinearProblem& linear, const Layouts& layouts, const Operands& operands,
                                int branch, std::int64_t matrix, std::int64_t row) {
-  std::vector<double> weights;
-  for (const model::Plane& plane : linear.weight.planes()) {
+  using enum model::PlaneRole;
+  const model::WeightFormat& format = linear.weight;
+  const std::int64_t k = layouts.at("x").columns;
+  std::vector<double> weights(k), scales(k, 1), zeros(k, info(format.kind).codes == Element::U4 ? 8 : 0);
+  for (const model::Plane& plane : format.planes()) {
     const std::string name = emitters::operand_name(plane, branch);
     const Matrix& stack = layouts.at(name);
-    const std::vector<double> values =
-        decode_row(stack, operands.at(name), matrix * (stack.rows / linear.matrices()) + row / plane.rows);
-    switch (plane.role) {
-      case model::PlaneRole::Codes:
-        weights = values;
-        break;
-      case model::PlaneRole::Scales:
-        for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= values[i / plane.columns];
-        break;
+    const std::uint8_t* const first =
+        operands.at(name).data() + stack.row_offset(matrix * (stack.rows / linear.matrices()));
+    double value = 0;
+    for (std::int64_t i = 0; i < k; ++i) {
+      if (plane.role == Codes || i % plane.columns == 0) value = plane_value(format, plane, stack, first, row, i);
+      // clang-format off
+      switch (plane.role) {
+        case Codes:       weights[i] = value; break;
+        case Zeros:       zeros[i] = value + format.zero_offset; break;
+        case Scales:      scales[i] *= value; break;
+        case TensorScale: scales[i] *= format.tensor_scale_divides ? 1 / value : value; break;
+      }
+      // clang-format on
     }
   }
+  for (std::int64_t i = 0; i < k; ++i) weights[i] = (weights[i] - zeros[i]) * scales[i];
   if (const std::string_view scalar = info(linear.weight.kind).scalar; !scalar.empty()) {
     for (double& weight : weights) weight *= load<float>(operands.find(scalar)->second.data());
   }

@@ -41,7 +41,7 @@ class ErrorLog {
   std::size_t capacity_ = 0;
 };
 
-std::vector<Function> compile(const char* text, Context& context, ErrorLog& log) {
+Module compile(const char* text, Context& context, ErrorLog& log) {
   const int capability = state().card.compute_capability;
   try {
     ptx::Module module = ptx::parse(text);
@@ -53,12 +53,16 @@ std::vector<Function> compile(const char* text, Context& context, ErrorLog& log)
                  fmt::format("{} does not run on sm_{}", module.target->name, capability));
     }
     ptx::verify(module);
-    std::vector<Function> functions;
-    functions.reserve(module.entries.size());
-    for (ptx::Entry& entry : module.entries) {
-      functions.push_back({decode(std::move(entry), capability), &context, ++state().last_function_id});
+    Module loaded{&context};
+    for (const ptx::Table* table : tables_of(module)) {
+      const auto bytes = std::as_bytes(std::span{table->words});
+      state().memory.upload(loaded.tables[table->name] = state().memory.allocate(bytes.size()), bytes);
     }
-    return functions;
+    for (ptx::Entry& entry : module.entries) {
+      loaded.functions.push_back(
+          {decode(std::move(entry), capability, loaded.tables), &context, ++state().last_function_id});
+    }
+    return loaded;
   } catch (const ptx::InvalidPtx& error) {
     log.refuse(abi::ERROR_INVALID_PTX, error.what());
   }
@@ -130,7 +134,7 @@ void cuModuleLoadDataEx(Module** module, const char* text, unsigned count, const
   require(module != nullptr && text != nullptr);
   require_unsafe_calls_allowed();
   ErrorLog log{count, options, values};
-  *module = adopt(state().modules, Module{&context, compile(text, context, log)});
+  *module = adopt(state().modules, compile(text, context, log));
   for (const Function& function : (*module)->functions) state().functions.insert(&function);
 }
 

@@ -66,6 +66,7 @@ std::vector<Context*>& context_stack() {
 
 void unload(const Module& module) {
   for (const Function& function : module.functions) state().functions.erase(&function);
+  for (const auto& [name, address] : module.tables) state().memory.free(address);
   state().modules.erase(&module);
 }
 

@@ -98,6 +98,7 @@ struct Function {
 struct Module {
   Context* context = nullptr;
   std::vector<Function> functions;
+  TableAddresses tables;
 };
 
 struct State {

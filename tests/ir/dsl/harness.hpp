@@ -41,8 +41,8 @@ inline HostWords run(const Build& build, const HostWords& input, std::size_t out
   const std::uint64_t in = memory.allocate(4 * std::max<std::size_t>(input.size(), 1)),
                       out = memory.allocate(4 * output_words);
   memory.upload(in, std::as_bytes(std::span{input}));
-  launch(sim::decode(module.entries[0], module.target->sm), {.shared_bytes = block.shared_bytes}, std::array{in, out},
-         memory);
+  launch(sim::decode(module.entries[0], module.target->sm, {}), {.shared_bytes = block.shared_bytes},
+         std::array{in, out}, memory);
   HostWords output(output_words);
   memory.download(out, std::as_writable_bytes(std::span{output}));
   return output;

@@ -41,8 +41,9 @@ bool can_load(const Device& gpu, const Kernel& kernel) {
 
 /// Hides what PTX leaves open: which NaN a result is, and the sign of an MMA's zero.
 std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t value) {
-  if (type == Type::BF16x2) {
-    return specified_bits(form, Type::BF16, value >> 16) << 16 | specified_bits(form, Type::BF16, value & 0xFFFF);
+  if (type == Type::BF16x2 || type == Type::F16x2) {
+    const Type half = type == Type::F16x2 ? Type::F16 : Type::BF16;
+    return specified_bits(form, half, value >> 16) << 16 | specified_bits(form, half, value & 0xFFFF);
   }
   if (!is_float(type)) return value;
   const std::uint64_t magnitude = value & mask(type) >> 1;

@@ -1,0 +1,149 @@
+#include "emitters/formats/codebook_decoder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/mma.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+
+constexpr int kBlockSegments = 8;
+
+/// Codes of a codebook with negative levels are unsigned, and this one stands for 0.
+constexpr int kShiftedZero = 9;
+bool is_shifted(const Codebook& codebook) { return codebook.levels[0] < 0; }
+
+/// Scales are raised by this for whole weights, whose codes are subnormal. Under the largest d they stay finite.
+constexpr int kScaleRaise = 100;
+
+/// A byte for each value.
+const ptx::Table& table_of(const Codebook& codebook) {
+  static std::mutex mutex;
+  static std::map<const Codebook*, ptx::Table> tables;
+  const std::scoped_lock lock{mutex};
+  ptx::Table& table = tables[&codebook];
+  if (!table.words.empty()) return table;
+  const int values = codebook.size() * codebook.entry_values;
+  table = {fmt::format("$codebook_{}x{}", codebook.size(), codebook.entry_values),
+           std::vector<std::uint32_t>(values / 4)};
+  for (int i = 0; i < values; ++i) {
+    const int value = codebook.value(i / codebook.entry_values, i % codebook.entry_values);
+    table.words[i / 4] |= (is_shifted(codebook) ? 8 * value + kShiftedZero - 1 : value) << i % 4 * 8;
+  }
+  return table;
+}
+
+class CodebookDecoder final : public Decoder {
+ public:
+  CodebookDecoder(const CodebookFormat& layout, int block_bytes, bool is_shuffled)
+      : Decoder({.load_bytes = 4,
+                 .split_runs = layout.scale_columns == kHalfColumns,
+                 .scale_columns = layout.scale_columns,
+                 .zero = is_shifted(layout.codebook) ? kShiftedZero : 0,
+                 .byte_zero = is_shifted(layout.codebook) ? kShiftedZero : 128,
+                 .effort = {.codes = 2.6, .bytes = 2.8, .whole = is_shuffled ? 1.8 : 2.8},
+                 .whole_registers = 28,
+                 .codebook = &table_of(layout.codebook)}),
+        layout_(layout),
+        block_bytes_(block_bytes),
+        is_shuffled_(is_shuffled) {}
+
+  int exponent(Type type) const override { return integer_exponent(type); }
+  int registers(const CodeUse& use) const override {
+    return 16 + (traits().scale_per_half() ? 16 : 8) * use.column_tiles;
+  }
+
+  Words decode(const WeightRow& row, const Run& run, Type type) const override {
+    Words codes;
+    for (int which = 0; which < 2; ++which) {
+      const Quartet at = run.split ? quartet(row, run.segment, 2 * which + run.index / 2, run.index % 2)
+                                   : quartet(row, run.segment, run.index, which);
+      std::ranges::copy(with_signs(values(row, at), at, type), std::back_inserter(codes));
+    }
+    return codes;
+  }
+
+  Scaling scaling(const WeightRow& row, const U32& column) const override {
+    const U32 run = traits().scale_per_half() ? U32{column / kHalfColumns % 2 * 2} : U32{0};
+    const Quartet at = quartet(row, column / kSegmentColumns, run, 0);
+    return {.scale = small_integer(layout_.scale(at)) + 0.5F,
+            .block_scale = half_to_float(layout_.d(at), 0, Type::F16) * (2 * layout_.unit)};
+  }
+
+  // Each lane looks up whole runs. Unless x is shuffled to suit them, the quad then trades pairs.
+  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
+    if (type != Type::BF16) return Decoder::whole(row, member, type);
+    const auto run_of = [=, this](int segment) {
+      return is_shuffled_ ? Run{2 * member + segment / 4, segment % 4} : Run{segment, member};
+    };
+    const auto pairs = [=, this](int segment, const Words& codes) {
+      const Run run = run_of(segment);
+      const Scaling own =
+          scaling(row, run.segment * kSegmentColumns + (traits().scale_per_half() ? run.index / 2 * kHalfColumns : 0));
+      const F32 scale = own.scale * (own.block_scale * power_of_two(kScaleRaise));
+      const Value minus_zero = Value::from_bits(Type::BF16x2, in_both_halves(0x8000 | traits().zero));
+      Words weights;
+      for (const U32& code : codes) {
+        const Value pair = code.reinterpret(Type::BF16x2);
+        weights.emplace_back(
+            times_floats(traits().zero == 0 ? pair : fma(pair, bf16_power_pair(0), minus_zero), scale, scale)
+                .reinterpret(Type::U32));
+      }
+      return is_shuffled_ ? weights : tile::transpose_in_quad(weights, member);
+    };
+    return {[=, this](int segment) { return decode(row, run_of(segment), type); }, pairs};
+  }
+
+  float whole_unit(Type /*type*/) const override { return std::ldexp(1.0F, exponent(Type::BF16) - kScaleRaise); }
+
+  std::unique_ptr<Decoder> shuffled() const override {
+    return std::make_unique<CodebookDecoder>(layout_, block_bytes_, true);
+  }
+
+ private:
+  Quartet quartet(const WeightRow& row, const U32& segment, const U32& run, const U32& upper) const {
+    return {row.codes + segment / kBlockSegments * block_bytes_, segment % kBlockSegments, run, upper};
+  }
+
+  /// A lane that has both quartets of an entry loads them at once.
+  U32 values(const WeightRow& row, const Quartet& at) const {
+    const Ptr entry = row.codebook.at(layout_.entry(at), layout_.codebook.entry_values);
+    if (layout_.codebook.entry_values == 4) return load(entry, 4);
+    return at.upper.constant() ? load_words(entry, 8)[*at.upper.constant()] : load(entry + 4 * at.upper, 4);
+  }
+
+  Words with_signs(const U32& values, const Quartet& at, Type type) const {
+    if (is_shifted(layout_.codebook)) {
+      const U32 codes = values + ((layout_.signs(at) & 1) ^ 1) * in_all_bytes(2);
+      return type == Type::U8 ? Words{codes} : widen_bytes(codes);
+    }
+    // The product has four copies of the quartet's bits, each seven bits above the last.
+    const U32 copies = (layout_.signs(at) & (U32{0xF} << 4 * at.upper)) * (U32{0x1020'4080} >> 4 * at.upper);
+    if (type == Type::U8) {
+      const U32 negative = permute_bytes(copies, 0, 0xBA98);
+      return {(values ^ negative ^ in_all_bytes(0x80)) + (negative & in_all_bytes(1))};
+    }
+    const U32 signs = copies & in_all_bytes(0x80);
+    return {permute_bytes(values, signs, 0x5140), permute_bytes(values, signs, 0x7362)};
+  }
+
+  const CodebookFormat& layout_;
+  int block_bytes_;
+  bool is_shuffled_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_codebook_decoder(const CodebookFormat& layout, const model::WeightInfo& row) {
+  return std::make_unique<CodebookDecoder>(layout, row.block.block_bytes, false);
+}
+
+}  // namespace ptxgen::emitters
