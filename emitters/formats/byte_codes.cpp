@@ -23,7 +23,6 @@ U32 Share::bytes(const Ptr& field) const {
 }
 
 U32 Share::two_bytes(const Ptr& field, int which) const {
-  if (!in_pairs_ && field.address().alignment(4) != 2) return bytes(field) >> 16 * which;
   return load(field + member_ * (in_pairs_ ? 2 : 4) + which * (in_pairs_ ? 8 : 2), 2);
 }
 
@@ -99,7 +98,9 @@ U32 look_up_nibbles(const U32& nibbles, const std::array<int, 16>& table, const 
   for (int i = 0; i < 16; ++i) words[i / 4] |= std::abs(table[i]) << i % 4 * 8;
   const U32 lower = permute_bytes(opaque_zero(row) | words[0], words[1], nibbles);
   const U32 upper = permute_bytes(opaque_zero(row) | words[2], words[3], nibbles ^ 0x8888);
-  return (table[1] < 0 ? upper - lower : lower - upper) + in_all_bytes(0x80);
+  // As a product, the subtraction runs beside the logic, which is what decoding waits for.
+  const U32 minus_one = opaque_zero(row) ^ -1;
+  return (table[1] < 0 ? lower * minus_one + upper : upper * minus_one + lower) + in_all_bytes(0x80);
 }
 
 Words in_run_order(const U32& first, const U32& second, const RunOrder& order) {

@@ -14,7 +14,7 @@ using namespace dsl;
 
 class LevelDecoder : public ByteCodeDecoder {
  public:
-  LevelDecoder() : ByteCodeDecoder({.order = {0, 4, 1, 5, 2, 6, 3, 7}, .zero = 128, .effort = {1.9, 1.9, 2}}) {}
+  LevelDecoder() : ByteCodeDecoder({.order = {0, 4, 1, 5, 2, 6, 3, 7}, .zero = 128, .effort = {1.6, 1.9, 2}}) {}
 
  private:
   virtual Ptr nibbles(const WeightRow& row, const U32& segment) const = 0;

@@ -45,8 +45,10 @@ SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedul
   all_weight_bytes_ = row_bytes * static_cast<double>(problem.n.max * geometry_.branches) * matrices_in_use(problem);
   block_weight_bytes_ = row_bytes * bands_ * geometry_.band_rows / schedule.splits;
   // Memory is read in pairs of sectors, of which a narrow band of k-major codes may use only part.
-  if (streams_codes(problem.weight))
-    block_weight_bytes_ *= std::max(1.0, 64.0 / geometry_.planes.front().lines.row_bytes);
+  if (streams_codes(problem.weight)) {
+    const model::Plane& codes = geometry_.planes.front().plane;
+    block_weight_bytes_ *= std::max(1.0, 64.0 / bytes_of(codes.element, geometry_.band_rows / codes.rows));
+  }
   overlaps_ = fits_twice(problem, schedule, geometry_, card);
 }
 
