@@ -69,6 +69,7 @@ struct CodeUse {
   model::Element input;
   dsl::Type type;
   int column_tiles;
+  bool has_tail;  ///< The last step ends before its last segment.
 };
 
 /// Where a plane has a row's value for the weight that is `column` columns past the row's first.
@@ -140,6 +141,9 @@ class Decoder {
   /// As F16 or BF16. A weight is what these give, times `whole_unit`.
   virtual WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const;
   virtual float whole_unit(dsl::Type /*type*/) const { return 1; }
+
+  /// Null, or a decoder of its bare codes, where the caller can apply their scales to sums.
+  virtual std::unique_ptr<Decoder> unscaled() const { return nullptr; }
 
   /// Null, or a decoder whose whole weights are cheaper but need x *shuffled*. In each `kShuffledColumns` columns, lane
   /// `member` of a quad then has the 64 from 64 `member` on, and its pairs of segment s are run s of those, in the

@@ -27,8 +27,8 @@ class FloatDecoder final : public Decoder {
   }
 
   int registers(const CodeUse& use) const override {
-    if (use.type == stored_) return 0;
-    return use.column_tiles > 1 ? 16 : 64;  // each weight comes as two bf16s
+    if (use.type == stored_) return use.has_tail ? 32 : 0;  // guarded loads start from zeros
+    return use.column_tiles > 1 ? 16 : 64;                  // each weight comes as two bf16s
   }
 
   WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {

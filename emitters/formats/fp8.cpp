@@ -49,6 +49,8 @@ class Fp8Decoder final : public Decoder {
   /// Weights that are rounded come halved, or those near the largest f32 would become infinite.
   float whole_unit(Type /*type*/) const override { return is_rounded_ ? 2 : 1; }
 
+  std::unique_ptr<Decoder> unscaled() const override { return make_fp8({model::WeightKind::Fp8}); }
+
   int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     return scales_ ? planar_scaling(*scales_, row, column) : Scaling{1.0F};

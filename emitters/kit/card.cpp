@@ -90,6 +90,26 @@ constexpr WideCosts kHopperWide{
     .residents_after_step = 0.15,
 };
 
+constexpr EinsumCosts kHopperEinsum{
+    .step_bytes = 3e6,
+    .step_loads = 6e6,
+    .tiled_start = 2,
+    .least_tiled = 2.5,
+    .shared_bytes = 128,
+    .ring_turn = 90,
+    .missed_load = 1100,
+    .tile_barriers = 600,
+    .tensor_copy = 40,
+    .tensor_row = 1.3,
+    .lane_copy = 2.5,
+    .piece_request = 1.9,
+    .short_request = 5,
+    .end_bytes = 50,
+    .nest_products = 64,
+    .nest_load = 0.4,
+    .block_bytes = 800,
+};
+
 /// Only Hopper has been measured, so an H200 stands in for the cards of the other targets.
 Card h200(const ptx::Target& target) {
   return {.target = target,
@@ -98,7 +118,8 @@ Card h200(const ptx::Target& target) {
           .paired_shared_bytes = target.sm == 90 ? 113 << 10 : 0,
           .rates = kHopperRates,
           .skinny = kHopperSkinny,
-          .wide = kHopperWide};
+          .wide = kHopperWide,
+          .einsum = kHopperEinsum};
 }
 
 }  // namespace

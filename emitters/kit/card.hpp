@@ -26,6 +26,7 @@ struct Card {
   Rates rates;
   SkinnyCosts skinny;
   WideCosts wide;
+  EinsumCosts einsum;
 };
 
 const Card& card_for(const ptx::Target& target);

@@ -1,5 +1,5 @@
-// The constants of the linears' cost models: microseconds, and rates in bytes per microsecond. tests/bench/fit.cpp fits
-// them to rank schedules, so only their ratios are to be taken at face value.
+// The constants of the cost models: microseconds, and rates in bytes per microsecond. tests/bench/fit.cpp fits the
+// linears' to rank schedules, so only their ratios are to be taken at face value.
 #pragma once
 
 namespace ptxgen::emitters {
@@ -80,6 +80,24 @@ struct WideCosts {
   double lead_saving;           ///< Of the memory's time.
   double residents_after_step;  ///< What two blocks on a multiprocessor lose behind a preparing step, as a share of the
                                 ///< work.
+};
+
+struct EinsumCosts {
+  // Of a tree's step, whatever its layouts turn out to be
+  double step_bytes, step_loads;  ///< For each microsecond.
+  double tiled_start, least_tiled;
+
+  // Of a contraction, in cycles
+  double shared_bytes;  ///< For each cycle.
+  double ring_turn, missed_load, tile_barriers;
+  double tensor_copy, tensor_row;
+  double lane_copy, piece_request, short_request;
+  double end_bytes;  ///< For each cycle, of the first stage and the last tile.
+
+  // Of a loop nest and a transpose
+  double nest_products;  ///< For each cycle.
+  double nest_load;
+  double block_bytes;  ///< What could be moved while a block comes and goes.
 };
 
 }  // namespace ptxgen::emitters

@@ -51,7 +51,7 @@ void print_variant(const model::Variant& variant, bool is_first) {
 
 void print_text(const Explanation& explanation) {
   const auto& [kernel, layouts, work] = explanation;
-  const std::string_view sizes = kernel.op == "einsum" ? " at the typical sizes" : " at the largest sizes";
+  const std::string_view sizes = work.defaults_are_typical ? " at the typical sizes" : " at the largest sizes";
   fmt::print("{}: {}, {} bytes, {:.0f} flops{}\n", kernel.name, kernel.op, work.bytes, work.flops,
              kernel.variables.empty() ? "" : sizes);
   for (const model::Variable& variable : kernel.variables) {

@@ -72,13 +72,28 @@ struct Factor {
   void write(std::uint8_t* block, std::uint16_t bits) const;
 };
 
+/// What admission must do, besides refusing scales that are not finite.
+enum class ValueRule : std::uint8_t {
+  FiniteCodes,    ///< The codes are the weights.
+  ScaledFloats,   ///< E4M3 or E2M1 codes may be reserved, or overflow under their plane of scales.
+  ScaledCodes,    ///< Every code is valid, but may overflow.
+  FiniteFactors,  ///< A block's f16 factors keep any code far from overflow.
+  ScaledE2m1,     ///< A block's first bytes are scales, each over an equal share of the E2M1 codes after them.
+};
+
+/// How a plane of I32 holds 4-bit codes or zeros: for eight columns in order, or for eight rows.
+struct Nibbles {
+  std::array<int, 8> of_row{0, 1, 2, 3, 4, 5, 6, 7};
+  int usual_zero = 8;  ///< Where there is no plane of zeros.
+};
+
 struct WeightInfo {
   WeightKind kind;
   std::string_view name;  ///< As in specs and manifests: "block_fp8".
   /// With their usual elements and blocks, in the order of their operands. The first holds the codes.
   std::vector<Plane> planes;
   std::optional<PlaneRole> optional_plane;  ///< It is there only if the spec asks for it by its name.
-  std::vector<Element> scale_elements;  ///< What the key `scale` may name. With none, it is no key of this format.
+  std::vector<Element> scale_elements;      ///< What the key `scale` may name. With none, it is no key of this format.
   ScaleKey scale_key = ScaleKey::None;
   std::string_view scalar;  ///< An f32, given at launch, that multiplies all weights; or nothing.
   std::vector<Element> inputs;
@@ -89,11 +104,14 @@ struct WeightInfo {
   std::optional<int> zero_offset;  ///< What is added to a stored zero by default, if a spec may choose 0 or 1.
   bool may_divide = false;         ///< Whether a spec may say that the tensor scale divides.
 
+  ValueRule values = ValueRule::FiniteCodes;
+  std::optional<Nibbles> nibbles;
+
   // Where a row is a run of blocks that hold their own scales, as in GGUF:
   ElementInfo block;
   std::vector<Factor> factors;
 
-  Element codes = Element::F32;  ///< That of the first plane; or U4, where that holds words of eight codes.
+  Element codes = Element::F32;  ///< That of the first plane; or U4, if it has `nibbles`.
 };
 
 std::span<const WeightInfo> weight_formats();

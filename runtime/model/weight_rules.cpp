@@ -20,13 +20,17 @@ class MatrixCheck {
       if (planes_[i].role == PlaneRole::Scales) largest_scale_ = check_floats(i);
       if (planes_[i].role == PlaneRole::TensorScale) read_tensor_scale(i);
     }
-    if (has_blocks(format_.kind)) return check_blocks();
-    if (!geometry_.format.scales) {
-      check_floats(0);
-    } else if (format_.scale_key == ScaleKey::Group || planes_.back().role == PlaneRole::TensorScale) {
-      check_overflow();
-    } else {
-      check_scaled_floats(geometry_, matrix_);
+    switch (format_.values) {
+      case ValueRule::FiniteCodes:
+        check_floats(0);
+        return;
+      case ValueRule::ScaledFloats:
+        return check_scaled_floats(geometry_, matrix_);
+      case ValueRule::ScaledCodes:
+        return check_overflow();
+      case ValueRule::FiniteFactors:
+      case ValueRule::ScaledE2m1:
+        return check_blocks();
     }
   }
 
@@ -55,13 +59,12 @@ class MatrixCheck {
     tensor_scale_ = 1 / tensor_scale_;
   }
 
-  /// While a block's f16 factors are finite, no weight comes near f32's limit. Bytes scale E2M1 codes, which may.
   void check_blocks() const {
     const auto* const first = reinterpret_cast<const std::uint8_t*>(matrix_.codes().data());
     for (std::size_t start = 0; start < matrix_.codes().size(); start += format_.block.block_bytes) {
       for (const Factor& factor : format_.factors) {
         const std::uint16_t bits = factor.read(first + start);
-        if (factor.element != Element::F16) {
+        if (format_.values == ValueRule::ScaledE2m1) {
           check_scale_byte(factor, start, bits);
         } else if ((bits & 0x7C00) == 0x7C00) {
           refuse_factor(factor, start, "is infinite or NaN; it must be finite");
@@ -70,7 +73,6 @@ class MatrixCheck {
     }
   }
 
-  /// The block's scales come first, and each is over an equal share of the bytes after them.
   void check_scale_byte(const Factor& factor, std::size_t start, std::uint16_t bits) const {
     const double scale = largest_magnitude(factor.element, matrix_.codes().subspan(start + factor.offset, 1));
     if (std::isnan(scale) || (factor.element == Element::E4M3 && bits >= 0x80))
@@ -121,17 +123,12 @@ class MatrixCheck {
       return kE2M1[load<std::uint8_t>(matrix_.codes(), index / 2) >> index % 2 * 4 & 7];
     const auto nibble = [&](std::size_t plane) {
       const int place =
-          planes_[plane].rows == 8 ? nibble_of_row(format_, static_cast<int>(row % 8)) : static_cast<int>(column % 8);
+          planes_[plane].rows == 8 ? format_.nibbles.value().of_row[row % 8] : static_cast<int>(column % 8);
       return static_cast<int>(
           load<std::uint32_t>(matrix_.planes[plane], index_in(planes_[plane], row, column)) >> 4 * place & 15);
     };
-    return std::abs(nibble(0) -
-                    (planes_.back().role == PlaneRole::Zeros ? nibble(2) + geometry_.format.zero_offset : 8));
-  }
-
-  /// A format that packs its codes along n has the even rows of a word first, also in its zeros.
-  static int nibble_of_row(const WeightInfo& format, int row) {
-    return format.planes[0].rows == 8 ? row % 2 * 4 + row / 2 : row;
+    return std::abs(nibble(0) - (planes_.back().role == PlaneRole::Zeros ? nibble(2) + geometry_.format.zero_offset
+                                                                         : format_.nibbles.value().usual_zero));
   }
 
   const WeightGeometry& geometry_;

@@ -8,6 +8,7 @@ namespace ptxgen::model {
 namespace {
 
 using enum PlaneRole;
+using enum ValueRule;
 using Kind = WeightKind;
 
 WeightInfo floats(Kind kind, Element element, std::vector<Element> inputs) {
@@ -15,7 +16,7 @@ WeightInfo floats(Kind kind, Element element, std::vector<Element> inputs) {
 }
 
 /// Integers in groups.
-WeightInfo grouped(Kind kind, std::string_view name, std::vector<Plane> planes, int k_multiple, int n_multiple) {
+WeightInfo grouped(Kind kind, std::string_view name, std::vector<Plane> planes) {
   using enum Element;
   return {.kind = kind,
           .name = name,
@@ -24,8 +25,15 @@ WeightInfo grouped(Kind kind, std::string_view name, std::vector<Plane> planes, 
           .scale_key = ScaleKey::Group,
           .inputs = {F32, F16, BF16},
           .is_rounded = true,
-          .k_multiple = k_multiple,
-          .n_multiple = n_multiple};
+          .values = ScaledCodes};
+}
+
+WeightInfo nibbles(Kind kind, std::string_view name, std::vector<Plane> planes, int n_multiple, Nibbles words = {}) {
+  WeightInfo row = grouped(kind, name, std::move(planes));
+  row.k_multiple = 8;
+  row.n_multiple = n_multiple;
+  row.nibbles = words;
+  return row;
 }
 
 WeightInfo with_optional(Plane plane, WeightInfo row) {
@@ -39,7 +47,8 @@ WeightInfo with_zero_offset(int offset, WeightInfo row) {
   return row;
 }
 
-WeightInfo gguf(Kind kind, std::string_view name, int values, int bytes, std::vector<Factor> factors) {
+WeightInfo gguf(Kind kind, std::string_view name, int values, int bytes, std::vector<Factor> factors,
+                ValueRule rule = FiniteFactors) {
   using enum Element;
   const auto block = static_cast<Element>(static_cast<int>(FirstBlock) + static_cast<int>(kind));
   const int alignment = info(factors.front().element).alignment;
@@ -49,6 +58,7 @@ WeightInfo gguf(Kind kind, std::string_view name, int values, int bytes, std::ve
           .inputs = {F32, F16, BF16, Q8_1, Q8_1Tail},
           .is_rounded = true,
           .k_multiple = values,
+          .values = rule,
           .block = {name, values, bytes, alignment},
           .factors = std::move(factors)};
 }
@@ -61,20 +71,22 @@ std::vector<WeightInfo> rows() {
   // clang-format off
   return {
     {.kind = Kind::BlockFp8, .name = "block_fp8", .planes = {{Codes, E4M3}, {Scales, UE8M0, 128, 128}},
-     .scale_elements = {UE8M0, F32, BF16, F16}, .scale_key = ScaleKey::Block, .inputs = floats_and_e4m3},
+     .scale_elements = {UE8M0, F32, BF16, F16}, .scale_key = ScaleKey::Block, .inputs = floats_and_e4m3,
+     .values = ScaledFloats},
     {.kind = Kind::Fp4Planar, .name = "fp4_planar", .planes = {{Codes, E2M1}, {Scales, UE8M0, 1, 32}},
-     .inputs = floats_and_e4m3, .k_multiple = 32},
+     .inputs = floats_and_e4m3, .k_multiple = 32, .values = ScaledFloats},
     {.kind = Kind::Fp8, .name = "fp8", .planes = {{Codes, E4M3}}, .scalar = "alpha", .inputs = floats_and_e4m3},
     {.kind = Kind::Nvfp4Planar, .name = "nvfp4_planar", .planes = {{Codes, E2M1}, {Scales, E4M3, 1, 16}, kTensorScale},
-     .inputs = {F32, F16, BF16}, .is_rounded = true, .k_multiple = 16, .may_divide = true},
+     .inputs = {F32, F16, BF16}, .is_rounded = true, .k_multiple = 16, .may_divide = true, .values = ScaledCodes},
 
-    // Planes, and what k and n are multiples of. A word has eight nibbles.
+    // Planes, and what n is a multiple of.
     with_optional({Zeros, I32, 8, 128},
-                  grouped(Kind::Int4Planar, "int4_planar", {{Codes, I32, 1, 8}, {Scales, F16, 1, 128}}, 8, 1)),
-    grouped(Kind::Int8Planar, "int8_planar", {{Codes, I8}, {Scales, F16, 1, 128}}, 1, 1),
-    grouped(Kind::Awq, "awq", {{Codes, I32, 8, 1, kByK}, {Scales, F16, 1, 128, kByK}, {Zeros, I32, 8, 128, kByK}}, 8, 8),
-    with_zero_offset(1, grouped(Kind::Gptq, "gptq",
-                                {{Codes, I32, 1, 8, kByK}, {Scales, F16, 1, 128, kByK}, {Zeros, I32, 8, 128, kByK}}, 8, 8)),
+                  nibbles(Kind::Int4Planar, "int4_planar", {{Codes, I32, 1, 8}, {Scales, F16, 1, 128}}, 1)),
+    grouped(Kind::Int8Planar, "int8_planar", {{Codes, I8}, {Scales, F16, 1, 128}}),
+    nibbles(Kind::Awq, "awq", {{Codes, I32, 8, 1, kByK}, {Scales, F16, 1, 128, kByK}, {Zeros, I32, 8, 128, kByK}}, 8,
+            {.of_row = {0, 4, 1, 5, 2, 6, 3, 7}}),
+    with_zero_offset(1, nibbles(Kind::Gptq, "gptq",
+                     {{Codes, I32, 1, 8, kByK}, {Scales, F16, 1, 128, kByK}, {Zeros, I32, 8, 128, kByK}}, 8)),
 
     floats(Kind::BF16, BF16, {F32, BF16}),
     floats(Kind::F16, F16, {F32, F16}),
@@ -97,9 +109,10 @@ std::vector<WeightInfo> rows() {
     gguf(Kind::TQ2_0,   "tq2_0",   256,  66, {{"d", 64}}),
     gguf(Kind::IQ4_NL,  "iq4_nl",   32,  18, {{"d", 0}}),
     gguf(Kind::IQ4_XS,  "iq4_xs",  256, 136, {{"d", 0}}),
-    gguf(Kind::Mxfp4,   "mxfp4",    32,  17, {{"the scale", 0, UE8M0}}),
+    gguf(Kind::Mxfp4,   "mxfp4",    32,  17, {{"the scale", 0, UE8M0}}, ScaledE2m1),
     with_optional(kTensorScale, gguf(Kind::Nvfp4, "nvfp4", 64, 36,
-                  {{"scale 0", 0, E4M3}, {"scale 1", 1, E4M3}, {"scale 2", 2, E4M3}, {"scale 3", 3, E4M3}})),
+                  {{"scale 0", 0, E4M3}, {"scale 1", 1, E4M3}, {"scale 2", 2, E4M3}, {"scale 3", 3, E4M3}},
+                  ScaledE2m1)),
     gguf(Kind::IQ3_S,   "iq3_s",   256, 110, {{"d", 0}}),
     gguf(Kind::IQ3_XXS, "iq3_xxs", 256,  98, {{"d", 0}}),
     gguf(Kind::IQ2_S,   "iq2_s",   256,  82, {{"d", 0}}),
@@ -120,8 +133,7 @@ std::span<const WeightInfo> weight_formats() {
     for (WeightInfo& row : *all) {
       if (std::cmp_not_equal(static_cast<int>(row.kind), &row - all->data()))
         throw std::logic_error("the weight formats are not in the order of WeightKind");
-      const Element stored = row.planes.front().element;
-      row.codes = stored == Element::I32 ? Element::U4 : stored;
+      row.codes = row.nibbles ? Element::U4 : row.planes.front().element;
     }
     return all;
   }();

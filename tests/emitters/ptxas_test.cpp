@@ -77,6 +77,12 @@ TEST_CASE("experts, groups and gates assemble with no spill and no note") {
   }
 }
 
+TEST_CASE("every bucket of a model with tails, experts and biases assembles with no spill") {
+  const std::string path = PTXGEN_SPECS "/models/gpt_oss_120b.json";
+  for (const emitters::Problem& problem : generator::parse_spec(contents_of_file(path), path).problems)
+    check_assembles(emit(problem, target("sm_90a")));
+}
+
 TEST_CASE("every target assembles einsums of every width with no spill and no note") {
   const std::array types{"bf16", "f64", "u8", "f16", "i64", "f32"};
   std::size_t turn = 0;

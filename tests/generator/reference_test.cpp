@@ -244,28 +244,51 @@ TEST_CASE("a large output is sampled, corners included, and must still be writte
   CHECK_MENTIONS(sampled.judge(right_output(sampled, y)).failure, "was not written");
 }
 
+TEST_CASE("words of nibbles lie as each format has them, worked by hand") {
+  // Only weight [1, 2] differs from its zero: by 5 - 3, under a scale of 0.25.
+  const auto y_of = [](const std::string& keys, std::size_t word, int nibble, int stored_zero) {
+    Bytes w(32, 0x33), zeros(4, stored_zero * 0x11);
+    w[4 * word + nibble / 2] = nibble % 2 == 0 ? 0x35 : 0x53;
+    const auto problem = problem_with(R"("op": "linear", "m": 1, "n": 8, "k": 8, "group": 8, "input": "f32", )" + keys);
+    const Reference reference = reference_of(problem, {{"w", w},
+                                                       {"zeros", zeros},
+                                                       {"scales", encoded(Element::F16, {1, 0.25, 1, 1, 1, 1, 1, 1})},
+                                                       {"x", encoded(Element::F32, {1, 2, 4, 8, 16, 32, 64, 128})}});
+    std::vector<double> y(8);
+    for (const auto& expected : reference.expected()) y[expected.column] = expected.exact;
+    return y;
+  };
+  const std::vector<double> right{0, 2, 0, 0, 0, 0, 0, 0};
+  CHECK(y_of(R"("weight": "int4_planar", "zeros": true)", 1, 2, 3) == right);
+  CHECK(y_of(R"("weight": "gptq")", 1, 2, 2) == right);
+  CHECK(y_of(R"("weight": "gptq", "zero_offset": 0)", 1, 2, 3) == right);
+  CHECK(y_of(R"("weight": "awq")", 2, 4, 3) == right);
+}
+
 TEST_CASE("seeded operands repeat, pass admission, and give results that a zero output misses") {
-  for (const char* keys :
-       {R"("weight": "block_fp8", "input": "f32", "block": [5, 7])", R"("weight": "fp8", "input": "e4m3")",
-        R"("weight": "fp4_planar", "input": "e4m3", "x_stride": 515)",
-        R"("weight": "block_fp8", "input": "f16", "scale": "bf16")",
-        R"("weight": "fp4_planar", "input": "bf16", "x_stride": 600)", R"("weight": "q4_k", "input": "q8_1_tail")",
-        R"("weight": "q5_k", "input": "f32")", R"("weight": "q6_k", "input": "f16")",
-        R"("weight": "q4_0", "input": "q8_1")", R"("weight": "q5_0", "input": "f32")",
-        R"("weight": "q5_1", "input": "bf16")", R"("weight": "q8_0", "input": "f32")",
-        R"("weight": "bf16", "input": "bf16")", R"("weight": "f16", "input": "f16")"}) {
+  std::vector<std::string> all{R"("weight": "block_fp8", "input": "f32", "block": [5, 7])",
+                               R"("weight": "fp8", "input": "e4m3")",
+                               R"("weight": "fp4_planar", "input": "e4m3", "x_stride": 515)",
+                               R"("weight": "block_fp8", "input": "f16", "scale": "bf16")",
+                               R"("weight": "q4_k", "input": "q8_1_tail")",
+                               R"("weight": "int4_planar", "input": "f16", "zeros": true)"};
+  for (const model::WeightInfo& row : model::weight_formats())
+    all.push_back(fmt::format(R"("weight": "{}", "input": "f32")", row.name));
+  for (const std::string& keys : all) {
     CAPTURE(keys);
-    const auto problem = problem_with(std::string{R"("op": "linear", "m": 3, "n": 33, "k": 512, )"} + keys);
+    const auto problem = problem_with(R"("op": "linear", "m": 3, "n": 40, "k": 512, )" + keys);
     Operands operands = seeded_operands(problem, {}, 7);
     CHECK(operands == seeded_operands(problem, {}, 7));
     CHECK(operands != seeded_operands(problem, {}, 8));
 
     const Reference reference = reference_of(problem, operands);
     const auto telling = [](const auto& expected) { return std::abs(expected.exact) > expected.bound; };
-    CHECK(std::ranges::count_if(reference.expected(), telling) > 90);
-    const model::WeightGeometry geometry{std::get<emitters::LinearProblem>(problem.operation).weight, 33, 512};
-    CHECK_NOTHROW(model::check_weights(
-        geometry, {std::as_bytes(ByteView{operands["w"]}), std::as_bytes(ByteView{operands["scales"]})}));
+    CHECK(std::ranges::count_if(reference.expected(), telling) > 109);
+    const model::WeightGeometry geometry{std::get<emitters::LinearProblem>(problem.operation).weight, 40, 512};
+    model::WeightPlanes planes;
+    for (const model::Plane& plane : geometry.format.planes())
+      planes.push_back(std::as_bytes(ByteView{operands.at(std::string{plane.name()})}));
+    CHECK_NOTHROW(model::check_weights(geometry, planes));
   }
 }
 

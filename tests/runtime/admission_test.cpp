@@ -244,6 +244,36 @@ TEST_CASE("each matrix of a stack has ragged scales of its own, and a gate has p
   CHECK_REFUSED(BadWeights, "scales_gate has 3 bytes, but gated block_fp8 [2, 3, 4]", check());
 }
 
+TEST_CASE("a byte that scales E2M1 codes in a block may be neither reserved nor too large for them") {
+  Matrix mx{WeightKind::Mxfp4, std::nullopt, 2, 64};
+  mx.codes[51] = 254;
+  mx.codes[60] = 0x30;  // 1.5
+  mx.check();
+  mx.codes[60] = 0x40;  // 2
+  CHECK_REFUSED(BadWeights, "block 1 in row 1 of w (byte 51) overflows", mx.check());
+  mx.codes[17] = 255;
+  CHECK_REFUSED(BadWeights, "(byte 17) is 0xFF, a reserved code", mx.check());
+
+  Matrix nv{WeightKind::Nvfp4, std::nullopt, 1, 64};
+  nv.codes[2] = 0x80;
+  CHECK_REFUSED(BadWeights, "scale 2 of block 0", nv.check());
+}
+
+TEST_CASE("an integer overflows by its distance from its own zero") {
+  WeightGeometry geometry{default_format(WeightKind::Awq), 8, 32};
+  geometry.format.scales = {Element::F32, 1, 32};
+  std::vector<std::uint32_t> codes(32, 0x9999'9999), zeros{0x9999'9999};
+  const std::vector scales(8, 0x1p127F);
+  const auto check = [&] {
+    check_weights(geometry,
+                  {std::as_bytes(std::span{codes}), std::as_bytes(std::span{scales}), std::as_bytes(std::span{zeros})});
+  };
+  codes[5] = 0x9998'9999;
+  check();
+  codes[5] = 0x9997'9999;
+  CHECK_REFUSED(BadWeights, "weight [1, 5] of w overflows", check());
+}
+
 TEST_CASE("fp8 has no scales, and refuses only its reserved codes") {
   Matrix weights{WeightKind::Fp8, std::nullopt, 3, 101};
   for (int byte = 0; byte < 256; ++byte) {

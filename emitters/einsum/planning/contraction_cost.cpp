@@ -10,17 +10,13 @@
 namespace ptxgen::emitters {
 namespace {
 
-constexpr double kSharedBytesPerCycle = 128;
-/// In cycles: a turn of the ring, a load that misses L1, and the barriers around a tile's stores.
-constexpr double kStepCycles = 90, kLatencyCycles = 1100, kTileCycles = 600;
-
 /// For one step. Each atom is bound by its products, or by reading its operands from shared memory.
 double multiply_cycles(const Card& card, const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
   const double rows = volume(schedule.rows), columns = volume(schedule.columns), depth = volume(schedule.depth);
   const double products = rows * columns * depth;
   if (schedule.atom == Atom::Warpgroup) {
     const double bytes = geometry.a.panels.bytes() + geometry.b.panels.bytes() * rows / tile::kWarpgroupRows;
-    return std::max(products / card.rates.warpgroup_products, bytes / kSharedBytesPerCycle);
+    return std::max(products / card.rates.warpgroup_products, bytes / card.einsum.shared_bytes);
   }
   const double bytes =
       geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
@@ -29,14 +25,15 @@ double multiply_cycles(const Card& card, const ContractionSchedule& schedule, co
   if (schedule.atom == Atom::Lane) {
     const int size = geometry.a.view.element_bytes, unpacking = size < 4 ? 8 / size : 1;
     return waits * (products / lane_products(card.rates, sum_element(geometry.a.element)) +
-                    bytes * unpacking / kSharedBytesPerCycle);
+                    bytes * unpacking / card.einsum.shared_bytes);
   }
   const double rate = schedule.atom == Atom::Warp ? card.rates.warp_products : card.rates.double_products;
-  return waits * overlapped(products / rate, 1.5 * bytes / kSharedBytesPerCycle);
+  return waits * overlapped(products / rate, 1.5 * bytes / card.einsum.shared_bytes);
 }
 
-double copy_cycles(const IndexProgram& program, const PanelBox& box) {
-  if (box.by_tensor_map) return 40.0 * box.copies() + 1.3 * box.panels.rows * box.panels.count();
+double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox& box) {
+  if (box.by_tensor_map)
+    return card.einsum.tensor_copy * box.copies() + card.einsum.tensor_row * box.panels.rows * box.panels.count();
   const BoxView& view = box.view;
   const double instructions = static_cast<double>(view.vectors()) / dsl::kWarpSize;
   // Only whole pieces bypass L1, which is slow to take in short runs. Those make one request for each row of a panel.
@@ -44,11 +41,13 @@ double copy_cycles(const IndexProgram& program, const PanelBox& box) {
   const Size row_bytes = volume(clipped(program, {box.along.front()})) * view.element_bytes;
   const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : kLineBytes);
   const double requests = std::clamp(32.0 * view.vector_bytes() / request_bytes, 1.0, 32.0);
-  return instructions * (2.5 + requests * (bypasses ? 1.9 : 5)) + (view.vector_bytes() < 4 ? kLatencyCycles : 0);
+  return instructions *
+             (card.einsum.lane_copy + requests * (bypasses ? card.einsum.piece_request : card.einsum.short_request)) +
+         (view.vector_bytes() < 4 ? card.einsum.missed_load : 0);
 }
 
 double store_cycles(const Card& card, const ContractionSchedule& schedule, const PanelBox& out) {
-  const double staging = 2 * out.panels.bytes() / kSharedBytesPerCycle;
+  const double staging = 2 * out.panels.bytes() / card.einsum.shared_bytes;
   if (out.by_tensor_map) return staging;
   const BoxView& view = out.view;
   const bool is_gathered =
@@ -96,14 +95,17 @@ double microseconds(const Card& card, const IndexProgram& program, const Contrac
 
   // Producers fill the ring while consumers store a tile. Only the stages that no consumer holds are under way.
   const double transfer = cached_bytes / tasks / steps / card.rates.sm_bytes * card.rates.cycles;
-  const double fill = std::max({copy_cycles(program, geometry.a) + copy_cycles(program, geometry.b), transfer,
-                                (kLatencyCycles + transfer) / (geometry.ring.stages - 1) / geometry.residents});
-  const double waits = steps * kStepCycles + kTileCycles + (roles.factors.empty() ? 0 : kLatencyCycles);
+  const double fill =
+      std::max({copy_cycles(card, program, geometry.a) + copy_cycles(card, program, geometry.b), transfer,
+                (card.einsum.missed_load + transfer) / (geometry.ring.stages - 1) / geometry.residents});
+  const double waits =
+      steps * card.einsum.ring_turn + card.einsum.tile_barriers + (roles.factors.empty() ? 0 : card.einsum.missed_load);
   const double work = steps * multiply_cycles(card, schedule, geometry) + store_cycles(card, schedule, geometry.out) +
                       waits / geometry.residents;
   const double blocks = std::ceil(tasks / card.sms) * overlapped(work, steps * fill) / card.rates.cycles;
-  const double ends =
-      (kLatencyCycles + geometry.ring.stage_bytes / 50.0 + geometry.out.panels.bytes() / 50.0) / card.rates.cycles;
+  const double ends = (card.einsum.missed_load + geometry.ring.stage_bytes / card.einsum.end_bytes +
+                       geometry.out.panels.bytes() / card.einsum.end_bytes) /
+                      card.rates.cycles;
   return card.rates.launch_microseconds + ends +
          overlapped(blocks, std::max(memory, (cached_bytes + other_bytes) / card.rates.cache_bytes));
 }

@@ -135,11 +135,10 @@ Size choose_splits(const Card& card, const IndexProgram& program, const IndexSch
 }
 
 double microseconds(const Card& card, const IndexProgram& program, const IndexSchedule& schedule) {
-  constexpr double kProductsPerCycle = 64, kLoadMicroseconds = 0.4;
   const double outputs = points(program.kept).typical(), terms = points(program.summed).typical();
   const std::vector<IndexAxis>& lane_axes = schedule.along_sum ? program.summed : program.kept;
   const double per_instruction = dsl::kWarpSize * schedule.kept_vector * schedule.sum_vector;
-  double cycles = outputs * terms * program.inputs / kProductsPerCycle, bytes = 0;
+  double cycles = outputs * terms * program.inputs / card.einsum.nest_products, bytes = 0;
   for (int tensor = 0; tensor <= program.output() && !lane_axes.empty(); ++tensor) {
     // Neighbouring lanes take neighbouring points, and L1 serves one line in a cycle.
     const int size = program.element_bytes(tensor);
@@ -156,7 +155,7 @@ double microseconds(const Card& card, const IndexProgram& program, const IndexSc
       terms / (schedule.sum_vector * schedule.sum_lanes * schedule.sum_unroll * schedule.splits.typical());
   return card.rates.launch_microseconds + overlapped(cycles / card.sms / card.rates.cycles,
                                                      bytes / card.rates.memory_bytes,
-                                                     std::ceil(rounds) * kLoadMicroseconds);
+                                                     std::ceil(rounds) * card.einsum.nest_load);
 }
 
 }  // namespace ptxgen::emitters

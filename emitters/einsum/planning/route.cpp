@@ -12,9 +12,6 @@ namespace {
 
 using model::Expr;
 
-/// No tiled kernel is done sooner.
-constexpr double kLeastTiledMicroseconds = 2.5;
-
 constexpr double kLeastSplitTerms = 256;
 
 void require_at_most(Route& route, const Size& size, std::int64_t most) {
@@ -75,7 +72,7 @@ class Router {
     const bool is_empty = points(program.kept) == 0 || points(program.summed) == 0;
     std::optional<Route> best;
     if (request_.means != Means::Untiled && !is_empty && fits_parameters(program) &&
-        (forces_tiles || untiled.microseconds >= kLeastTiledMicroseconds)) {
+        (forces_tiles || untiled.microseconds >= request_.card.einsum.least_tiled)) {
       if (choice_.kind != Gemm) keep_faster(best, transposed(program, choice_.runs));
       if (choice_.kind != Transpose) try_contractions(program, best);
     }
@@ -207,7 +204,7 @@ class Router {
       Route before, after;
       for (const IndexProgram& copy : relayout.before) before.append(copied(copy));
       if (relayout.after) after = copied(*relayout.after);
-      if (best && before.microseconds + after.microseconds + kLeastTiledMicroseconds +
+      if (best && before.microseconds + after.microseconds + request_.card.einsum.least_tiled +
                           memory_microseconds(request_.card, program) >
                       best->microseconds)
         continue;

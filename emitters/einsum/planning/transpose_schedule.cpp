@@ -48,12 +48,11 @@ std::optional<double> microseconds(const Card& card, const IndexProgram& program
       written{program, kOutput, box, BoxView::Use::Registers};
   if (std::max(read.vectors(), written.vectors()) > kMostVectors * TransposeSchedule::kThreads) return std::nullopt;
 
-  // Blocks come and go, and a small one has few bytes in flight for what that costs.
-  constexpr double kBlockBytes = 800;
   const double tile_bytes = volume(box) * read.element_bytes, filled = tile_bytes * typical_fill(program, box);
   const double bytes = typical_bytes(program, kOutput);
-  const double memory = bytes * (read_penalty(read.run_bytes) + written.write_penalty()) * (1 + kBlockBytes / filled) *
-                        std::sqrt(std::sqrt(tile_bytes / filled)) / card.rates.memory_bytes;
+  const double memory = bytes * (read_penalty(read.run_bytes) + written.write_penalty()) *
+                        (1 + card.einsum.block_bytes / filled) * std::sqrt(std::sqrt(tile_bytes / filled)) /
+                        card.rates.memory_bytes;
   const double gathers = read.strands[0][0] == written.strands[0][0] ? written.vectors() : volume(box);
   const double accesses = (3.0 * read.vectors() + 2.0 * written.vectors() + 2 * gathers) / dsl::kWarpSize;
   const double issue = std::ceil(bytes / filled / card.sms) * accesses / card.rates.cycles;

@@ -13,13 +13,10 @@ namespace {
 
 constexpr int kMostExactOperands = 12;
 constexpr double kOverLimitPenalty = 64;
-/// What a step gets of memory, whatever its layouts turn out to be.
-constexpr double kBytesPerMicrosecond = 3e6;
 
 /// An index kernel runs at the pace of memory or, with no tiles to reuse what it loads, at that of its loads.
 double untiled_microseconds(const Card& card, double bytes, double loads) {
-  constexpr double kLoads = 6e6;
-  return card.rates.launch_microseconds + std::max(bytes / kBytesPerMicrosecond, loads / kLoads);
+  return card.rates.launch_microseconds + std::max(bytes / card.einsum.step_bytes, loads / card.einsum.step_loads);
 }
 
 bool is_matrix_product(AxisSet a, AxisSet b, AxisSet result) {
@@ -29,14 +26,15 @@ bool is_matrix_product(AxisSet a, AxisSet b, AxisSet result) {
 /// Tiles take longer to start, and round short sides up.
 double tiled_microseconds(const Card& card, AxisSet a, AxisSet b, AxisSet result, double bytes, double rate,
                           const std::vector<double>& extents) {
-  constexpr double kStart = 2, kLeastLongSide = 64, kLeastSide = 8;
+  constexpr double kLeastLongSide = 64, kLeastSide = 8;
   if (!is_matrix_product(a, b, result)) return std::numeric_limits<double>::infinity();
   const double rows = volume(a & ~b & result, extents), columns = volume(b & ~a & result, extents);
   const double products = std::max({rows, columns, kLeastLongSide}) * std::max(std::min(rows, columns), kLeastSide) *
                           std::max(volume((a | b) & ~result, extents), kLeastSide) * volume(a & b & result, extents);
   // A result that is too small to fill the card takes a split sum, or small tiles.
   const double crowding = volume(result, extents) < card.sms * 128 * 128 ? 1.2 : 1;
-  return card.rates.launch_microseconds + kStart + std::max(bytes / kBytesPerMicrosecond, crowding * products / rate);
+  return card.rates.launch_microseconds + card.einsum.tiled_start +
+         std::max(bytes / card.einsum.step_bytes, crowding * products / rate);
 }
 
 /// A binary tree: the first nodes are the operands, and the last is the root.

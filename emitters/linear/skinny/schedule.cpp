@@ -51,7 +51,8 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int working = own_runs < 4 ? 16 : 32;
   const int with_two_tiles = x.passes == 1 ? 24 : 40;
   const int fixed = (x.column_tiles == 1 ? 32 : with_two_tiles) +
-                    make_decoder(problem.weight)->registers({problem.input, x.type, x.column_tiles});
+                    make_decoder(problem.weight)
+                        ->registers({problem.input, x.type, x.column_tiles, problem.k.max % kStepColumns != 0});
   return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
@@ -105,7 +106,8 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
 
 void SkinnyGeometry::plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule,
                                     const ptx::Target& target) {
-  // With more warpgroups, what each would gain is too little to prefetch x.
+  // Producers give their spare registers to consumers. Shared among more than two warpgroups, those are too few to
+  // help.
   if (target.has(ptx::Feature::RegisterSplit) && consumers == 2 * tile::kWarpgroupWarps &&
       registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
     threads = (consumers + tile::kWarpgroupWarps) * dsl::kWarpSize;

@@ -60,8 +60,8 @@ struct XEncoding {
   int column_tiles;     ///< MMAs side by side.
   int columns_per_row;  ///< Above 1 for fewer than 8 rows of x. The low parts of f32 then take half of them.
   int passes;           ///< 2 if the low parts have no columns, and take MMAs of their own.
-  /// The columns that a row, or a part of it, has. Column j holds segment j of as many segments, and zeros in the
-  /// others, so one accumulator keeps their sums apart and a lane needs fewer scales.
+  /// How many of a row's columns keep segments apart. With 4, column 0 has x of segments 0 and 4 and zeros elsewhere,
+  /// column 1 that of 1 and 5, and so on. One accumulator then serves four segments, and a lane needs fewer scales.
   int packed_segments;
 };
 

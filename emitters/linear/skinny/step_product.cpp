@@ -59,7 +59,7 @@ StepProduct::Dots StepProduct::zero_dots(const XFragments& x, int first, int end
   return chains;
 }
 
-// The DSL shares equal values, so `multiply` finds these.
+// Building these values here takes them out of the loop over bands: the DSL reuses a value that it has already built.
 void StepProduct::prepare(const std::vector<XFragments>& x) const {
   if (encoding_.type == Type::U8 || encoding_.packed_segments < kStepSegments / 2) return;
   for (int first = 0; first < kStepSegments; first += encoding_.packed_segments)
@@ -93,9 +93,11 @@ StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x,
   return {chains[0]};
 }
 
-// A sum below 2^22 that is added to the bits of 1.5 * 2^23 is added to its value, which spares the conversion. That
-// offset times d is exact, so one FMA takes it off and applies d. Codes are unsigned, so their zero is multiplied by
-// the complement of x, which is -x - 1.
+// Sums start from the bits of the float 1.5 * 2^23. An integer below 2^22 that is added to those bits is added to that
+// float's value, so no conversion is needed, and one FMA takes the float off again and applies x's scale d.
+//
+// Codes are unsigned, so their zero times x must come off. One more MMA adds the zero times ~x, which is -x - 1, and
+// the sums' start makes up for the ones.
 StepProduct::Dots StepProduct::integer_dots(const Rows& rows, const XFragments& x, int first, int end) const {
   const F32 offset = 0x1.8p23F;
   const U32 zero = in_all_bytes(traits_.byte_zero);

@@ -4,8 +4,8 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-/// Scales of weights are lowered by this, and the totals raised again. Where their product with a scale of x still
-/// overflows, so does the result, since no sum of E4M3 products lies between 0 and 2^-18.
+/// The product of a weight's scale and x's may overflow though the result is finite, since a sum of E4M3 products can
+/// be as small as 2^-18. So scales of weights are multiplied by this, and the totals divided by it.
 constexpr float kScaleHeadroom = 0x1p-20F;
 
 WideProduct::WideProduct(Kernel& k, const WidePlan& plan, const LinearOperands& operands, const WeightTiles& weights,

@@ -79,7 +79,7 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
 }
 
 void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
-  const std::unique_ptr<Decoder> unscaled = make_decoder({model::WeightKind::Fp8});
+  const std::unique_ptr<Decoder> unscaled = decoder_->unscaled();
   const int row_tiles = geometry_.sum_tiles, span_segments = geometry_.span_columns / kSegmentColumns;
   const auto multiply = [&](const Rows& rows) {
     const std::vector<RowDecoder> weights =

@@ -25,7 +25,10 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   if (route.bytes()) return totals + sums + 40;
   if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
   if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
-  return totals + tiles * decoder_for(problem, schedule)->traits().whole_registers + (route.warpgroup_mma ? 60 : 76);
+  // Gathered rows have their places in y looked up, beside any operands of the stages.
+  const int epilogue = route.gathered && !problem.stages.empty() && tiles > 1 ? 8 : 0;
+  return totals + epilogue + tiles * decoder_for(problem, schedule)->traits().whole_registers +
+         (route.warpgroup_mma ? 60 : 76);
 }
 
 /// Lanes that copy keep addresses, which tensor copies do not need.
@@ -70,8 +73,8 @@ Refusal ring_refusal(const WideRoute& route, const WideSchedule& s) {
 /// How blocks share a multiprocessor, their loads and their sums.
 Refusal sharing_refusal(const WideRoute& route, const WideSchedule& s) {
   if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
-  if (s.cluster != 1 && (s.cluster != 2 || !route.tensor_copies || s.width % 16 != 0))
-    return "cluster must be 1, or 2 on sm_90a if columns is a multiple of 16";
+  if (s.cluster != 1 && (s.cluster != 2 || !route.tensor_copies || !route.clusters || s.width % 16 != 0))
+    return "cluster must be 1, or 2 with clusters and tensor copies if columns is a multiple of 16";
   if (s.cluster_sums && (!route.clusters || s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
     return "cluster_sums needs clusters, 2 or 4 splits, cluster=1 and store_rows=0";
   }
@@ -88,7 +91,8 @@ Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const
   const auto& plane = problem.weight.scales;
   if (s.swapped && (!route.bytes() || route.span_columns != route.step_columns || s.width % 64 != 0 ||
                     (plane && plane->rows % s.width != 0))) {
-    return "swapped needs E4M3 times E4M3 on sm_90a, columns that are a multiple of 64, and one scale for a step of "
+    return "swapped needs E4M3 times E4M3 in warpgroups, columns that are a multiple of 64, and one scale for a step "
+           "of "
            "them all";
   }
   return std::nullopt;
@@ -97,7 +101,7 @@ Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const
 Refusal store_refusal(const WideRoute& route, const WideSchedule& s) {
   if (s.store_rows == 0) return std::nullopt;
   if (!route.tensor_copies || route.x_parts != 1 || (s.splits == 1 && !route.aligned_y))
-    return "store_rows needs sm_90a, x in one part, and aligned rows of y";
+    return "store_rows needs tensor copies, x in one part, and aligned rows of y";
   const int warpgroup_rows = s.swapped ? s.row_tiles * tile::kWarpgroupRows : s.width;
   if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kWarpgroupRows : 16) != 0 ||
       warpgroup_rows % s.store_rows != 0)

@@ -35,7 +35,7 @@ class EinsumChecker final : public Checker {
   /// The flops are those of the tree that would be chosen for these sizes.
   Work work(const Sizes& sizes, std::optional<std::int64_t> /*named*/) const override {
     EinsumProblem problem = einsum_;
-    Work work;
+    Work work{.defaults_are_typical = true};
     const std::vector<Tensor> tensors = tensors_at(problem, sizes);
     for (const Tensor& tensor : tensors) work.bytes += std::min(tensor.count(), tensor.span()) * tensor.element_bytes();
     if (std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.count() == 0; })) return work;

@@ -25,9 +25,7 @@ double plane_value(const model::WeightFormat& format, const model::Plane& plane,
   if (plane.major == model::Major::K) std::swap(line, index);
   const std::uint8_t* const values = matrix + stack.row_offset(line);
   if (plane.element != Element::I32) return decode(plane.element, values, index);
-  // A word has eight columns or eight rows. Where the codes have eight rows, so have the zeros, and the even ones come
-  // first.
-  const std::int64_t of_row = info(format.kind).planes.front().rows == 8 ? row % 2 * 4 + row % 8 / 2 : row % 8;
+  const std::int64_t of_row = info(format.kind).nibbles.value().of_row[row % 8];
   return decode(Element::U4, values, 8 * index + (plane.rows == 8 ? of_row : column % 8));
 }
 
@@ -37,7 +35,8 @@ std::vector<double> weight_row(const LinearProblem& linear, const Layouts& layou
   using enum model::PlaneRole;
   const model::WeightFormat& format = linear.weight;
   const std::int64_t k = layouts.at("x").columns;
-  std::vector<double> weights(k), scales(k, 1), zeros(k, info(format.kind).codes == Element::U4 ? 8 : 0);
+  const std::optional<model::Nibbles>& nibbles = info(format.kind).nibbles;
+  std::vector<double> weights(k), scales(k, 1), zeros(k, nibbles ? nibbles->usual_zero : 0);
   for (const model::Plane& plane : format.planes()) {
     const std::string name = emitters::operand_name(plane, branch);
     const Matrix& stack = layouts.at(name);

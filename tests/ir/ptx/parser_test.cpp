@@ -150,6 +150,17 @@ TEST_CASE("every form survives a round trip and verifies") {
   }
 }
 
+TEST_CASE("a table survives a round trip, and its name must be its own") {
+  const std::string text =
+      ".version 7.8\n.target sm_80\n.address_size 64\n.global .align 16 .b32 levels[2] = {1, 0xFF};\n"
+      ".visible .entry k() .reqntid 32 { .reg .b64 %rd<1>; mov.b64 %rd0, levels; ret; }";
+  Module module = parse(print(parse(text)));
+  CHECK(module.entries.at(0).tables == std::vector<Table>{{"levels", {1, 255}}});
+  verify(module);
+  module.entries[0].name = "levels";
+  CHECK_THROWS_AS(verify(module), InvalidPtx);
+}
+
 TEST_CASE("spacing, block comments and other spellings of a number change nothing") {
   std::string text = replaced(kSample, "%r0, %r0, 0xFFFFFFFF;", "\t%r0 ,/* one\r\nless */%r0,-1 ;");
   text = replaced(text, "[%r1+8]", "[ %r1 + 010 ]");
