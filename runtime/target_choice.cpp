@@ -18,9 +18,13 @@ std::string list_targets(const model::Kernel& kernel) {
   return text;
 }
 
+std::string describe(const DeviceInfo& device) {
+  return fmt::format("{} (compute capability {}.{}, {} bytes of shared memory)", device.name, device.capability / 10,
+                     device.capability % 10, device.max_shared_bytes);
+}
+
 [[noreturn]] void refuse_device(const model::Kernel& kernel, const DeviceInfo& device, std::string_view forced) {
-  const std::string card = fmt::format("{} (compute capability {}.{}, {} bytes of shared memory)", device.name,
-                                       device.capability / 10, device.capability % 10, device.max_shared_bytes);
+  const std::string card = describe(device);
   if (!forced.empty()) fail(Status::NoTarget, "{} cannot run the {} code of kernel '{}'", card, forced, kernel.name);
   fail(Status::NoTarget, "{} cannot run kernel '{}', which was generated for {}; add a target up to sm_{} to the spec",
        card, kernel.name, list_targets(kernel), device.capability);
@@ -47,6 +51,16 @@ const model::Code& choose_code(const model::Kernel& kernel, const DeviceInfo& de
        "kernel '{}' needs a driver for CUDA {}, but the installed one supports {}; upgrade it, or add an older target "
        "to the spec",
        kernel.name, cuda_version_text(oldest_driver), cuda_version_text(device.driver_version));
+}
+
+const KnownTarget& best_target(const DeviceInfo& device) {
+  const auto best = std::find_if(kKnownTargets.rbegin(), kKnownTargets.rend(), [&](const KnownTarget& target) {
+    return model::parse_target(target.name).value().runs_on(device.capability) &&
+           target.shared_bytes <= device.max_shared_bytes &&
+           model::cuda_version_for_ptx(target.ptx_version) <= device.driver_version;
+  });
+  if (best != kKnownTargets.rend()) return *best;
+  fail(Status::NoTarget, "{} can run no target; the oldest is {}", describe(device), kKnownTargets.front().name);
 }
 
 }  // namespace ptxgen::runtime

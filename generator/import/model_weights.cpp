@@ -13,6 +13,7 @@
 #include "generator/import/storage.hpp"
 #include "runtime/model/admission.hpp"
 #include "runtime/model/error.hpp"
+#include "runtime/model/tensor_search.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -151,7 +152,7 @@ std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& pro
       fits = take(*(named = exact->second));
     } else {
       for (const Layer& layer : survey_.layers) {
-        if (matches(name, layer.name())) fits |= take(*(named = &layer));
+        if (model::matches(name, layer.name())) fits |= take(*(named = &layer));
       }
     }
     if (fits) continue;
@@ -175,7 +176,7 @@ std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& pro
 std::string ModelWeights::why_unfit(const std::string& name, const Layer* named, const LinearProblem& linear) const {
   if (named) return fmt::format("is {} here, and the kernel is a {}", named->text(), emitters::to_string(linear));
   for (const LeftOut& left : survey_.left_out) {
-    if (left.why.kind != Omission::Kind::NoLinear && matches(name, left.codes->name)) {
+    if (left.why.kind != Omission::Kind::NoLinear && model::matches(name, left.codes->name)) {
       return fmt::format("import leaves out ({})", left.why.reason);
     }
   }

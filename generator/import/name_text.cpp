@@ -51,20 +51,6 @@ bool natural_less(std::string_view a, std::string_view b) {
   return a < b;
 }
 
-bool matches(std::string_view pattern, std::string_view name) {
-  std::size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return pattern == name;
-  if (!name.starts_with(pattern.substr(0, star))) return false;
-  // The earliest place for each piece leaves the most for those after it.
-  for (std::size_t at = 0; at != std::string_view::npos; at = name.find(pattern.substr(0, star))) {
-    name.remove_prefix(at + star);
-    pattern.remove_prefix(star + 1);
-    star = pattern.find('*');
-    if (star == std::string_view::npos) return name.ends_with(pattern);
-  }
-  return false;
-}
-
 bool is_among(std::string_view word, Words words) { return std::ranges::count(words, word) != 0; }
 
 bool contains_any(std::string_view text, Words parts) {

@@ -20,9 +20,6 @@ std::string shown(std::string_view name);
 /// Orders runs of digits by their length first, so that layer 2 comes before layer 10.
 bool natural_less(std::string_view a, std::string_view b);
 
-/// `*` stands for any run of characters.
-bool matches(std::string_view pattern, std::string_view name);
-
 using Words = std::initializer_list<std::string_view>;
 
 bool is_among(std::string_view word, Words words);

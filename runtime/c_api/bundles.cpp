@@ -1,4 +1,4 @@
-// Opening bundles, and finding their kernels by name or by index.
+// Opening bundles, and finding their kernels by name, by tensor or by index.
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/handles.hpp"
 
@@ -51,6 +51,18 @@ ptxgen_status ptxgen_bundle_find(ptxgen_bundle* bundle, const char* name, ptxgen
     auto& result = cleared(kernel, "kernel");
     ptxgen_bundle& owner = required(bundle, "bundle");
     result = &owner.handle_of(owner.bundle.find(&required(name, "name")));
+  });
+}
+
+ptxgen_status ptxgen_bundle_find_tensor(ptxgen_bundle* bundle, const char* tensor, ptxgen_kernel** kernels,
+                                        size_t capacity, size_t* count) {
+  return guarded([&] {
+    required(count, "count") = 0;
+    if (capacity > 0) std::fill_n(&required(kernels, "kernels"), capacity, nullptr);
+    ptxgen_bundle& owner = required(bundle, "bundle");
+    const std::vector<const model::Kernel*> found = owner.tensors.kernels_of(&required(tensor, "tensor"));
+    for (std::size_t i = 0; i < std::min(capacity, found.size()); ++i) kernels[i] = &owner.handle_of(*found[i]);
+    *count = found.size();
   });
 }
 

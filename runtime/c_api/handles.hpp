@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ptxgen.h"
+#include "runtime/model/tensor_search.hpp"
 #include "runtime/prepared_kernel.hpp"
 
 struct ptxgen_kernel {
@@ -39,6 +40,7 @@ struct ptxgen_bundle {
   ptxgen::runtime::Bundle bundle;
   std::deque<ptxgen_kernel> kernels;  ///< In the manifest's order.
   std::vector<ptxgen_file> files;
+  ptxgen::model::TensorIndex tensors{bundle.manifest()};
 };
 
 struct ptxgen_bank {

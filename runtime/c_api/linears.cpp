@@ -1,6 +1,7 @@
 // Finding a linear by its shape.
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/handles.hpp"
@@ -18,6 +19,30 @@ model::Element read_element(const char* name, std::string_view field) {
   return *element;
 }
 
+void read_group(const ptxgen_linear_shape& shape, model::WeightFormat& format) {
+  if (info(format.kind).scale_key != model::ScaleKey::Group)
+    fail(Status::InvalidArgument, "{} takes no 'group'", shape.weight);
+  const bool is_regular = shape.group % model::kGroupMultiple == 0;
+  if (shape.group < 0 || (!is_regular && shape.group != shape.k)) {
+    fail(Status::InvalidArgument, "'group' is {}, which is neither k nor a positive multiple of {}", shape.group,
+         model::kGroupMultiple);
+  }
+  format.scales->columns = is_regular ? shape.group : model::kWholeAxis;
+}
+
+void read_flags(const ptxgen_linear_shape& shape, model::WeightFormat& format) {
+  const model::WeightInfo& row = info(format.kind);
+  const auto is_set = [&](std::int64_t flag, std::string_view field, bool is_taken) {
+    if (flag != 0 && !is_taken) fail(Status::InvalidArgument, "{} takes no '{}'", row.name, field);
+    return flag != 0;
+  };
+  format.has_optional_plane |= is_set(shape.zeros, "zeros", row.optional_plane == model::PlaneRole::Zeros);
+  format.has_optional_plane |=
+      is_set(shape.tensor_scale, "tensor_scale", row.optional_plane == model::PlaneRole::TensorScale);
+  format.tensor_scale_divides = is_set(shape.tensor_scale_divides, "tensor_scale_divides", row.may_divide);
+  if (is_set(shape.no_zero_offset, "no_zero_offset", row.zero_offset.has_value())) format.zero_offset = 0;
+}
+
 model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
   const auto kind = model::find_weight_kind(&required(shape.weight, "shape->weight"));
   if (!kind) {
@@ -32,8 +57,36 @@ model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
     if (shape.block[1] != 0) plane.columns = shape.block[1];
     format.scales = plane;
   }
-  if (!model::is_valid(format)) fail(Status::InvalidArgument, "{} takes no such 'block' or 'scale'", shape.weight);
+  const bool has_block = shape.block[0] != 0 || shape.block[1] != 0;
+  if (!model::is_valid(format) || (has_block && info(*kind).scale_key == model::ScaleKey::Group))
+    fail(Status::InvalidArgument, "{} takes no such 'block' or 'scale'", shape.weight);
+  if (shape.group != 0) read_group(shape, format);
+  read_flags(shape, format);
   return format;
+}
+
+std::string_view read_word(const char* word, std::string_view field) {
+  if (word && !model::is_identifier(word))
+    fail(Status::InvalidArgument, "'{}' is '{}'; spell it as a spec does", field, word);
+  return word ? word : "";
+}
+
+void read_stages(const ptxgen_linear_shape& given, model::LinearShape& shape) {
+  shape.bias = given.bias != 0;
+  shape.activation = read_word(given.activation, "shape->activation");
+  shape.gate = read_word(given.gate, "shape->gate");
+  shape.weights.gated = given.gate != nullptr;
+  if (given.gate && given.activation) fail(Status::InvalidArgument, "a 'gate' does not go with an 'activation'");
+  const model::WeightInfo& format = info(shape.weights.format.kind);
+  if (given.gate && !format.scalar.empty()) {
+    fail(Status::InvalidArgument, "{} has one {}, so it takes no 'gate'", format.name, format.scalar);
+  }
+  if (given.limit == 0) return;
+  using Limits = std::numeric_limits<float>;
+  const bool is_positive_float = given.limit >= Limits::denorm_min() && given.limit <= Limits::max();
+  if (!given.gate || !is_positive_float)
+    fail(Status::InvalidArgument, "'limit' needs a 'gate', and must be a positive, finite float");
+  shape.limit = static_cast<float>(given.limit);
 }
 
 void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& weights) {
@@ -57,7 +110,7 @@ void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& 
 
 model::LinearShape read_shape(const ptxgen_linear_shape& given) {
   const model::Element input = read_element(given.input, "shape->input");
-  const model::LinearShape shape{
+  model::LinearShape shape{
       .weights = {read_format(given), given.n, given.k, std::max<std::int64_t>({given.experts, given.groups, 1})},
       .m = given.m,
       .input = input,
@@ -67,8 +120,8 @@ model::LinearShape read_shape(const ptxgen_linear_shape& given) {
       .align = given.align != 0 ? given.align : model::kDefaultAlignment,
       .top_k = given.top_k,
       .input_per_expert = given.input_per_expert != 0,
-      .grouped = given.groups != 0,
-      .bias = given.bias != 0};
+      .grouped = given.groups != 0};
+  read_stages(given, shape);
   if (!takes_input(shape.weights.format.kind, input) || !is_linear_float(shape.output)) {
     fail(Status::InvalidArgument, "no linear takes {} times {} to {}", given.input, given.weight,
          info(shape.output).name);
@@ -82,6 +135,9 @@ model::LinearShape read_shape(const ptxgen_linear_shape& given) {
          "no linear has m = {}, n = {}, k = {}: n must be positive, k a positive multiple of {}, "
          "and m not negative",
          shape.m, given.n, given.k, block);
+  }
+  if (const int multiple = info(shape.weights.format.kind).n_multiple; given.n % multiple != 0) {
+    fail(Status::InvalidArgument, "n is {}, but {} needs a multiple of {}", given.n, given.weight, multiple);
   }
   if (shape.x_stride < given.k || shape.y_stride < given.n || shape.align < 0 ||
       !std::has_single_bit(static_cast<std::uint64_t>(shape.align))) {

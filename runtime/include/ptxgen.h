@@ -49,6 +49,25 @@ enum {
 /* The cause and the remedy of this thread's last failure. Never null; valid until the thread's next call. */
 const char* ptxgen_last_error(void);
 
+/* What this release and a device can do. The strings live as long as the process. */
+
+/* Of the library, as in "0.1.0". */
+const char* ptxgen_version(void);
+
+typedef struct ptxgen_format_info {
+  size_t struct_size;
+  const char* name;   /* as a spec's "weight": "q4_k" */
+  int64_t n_multiple; /* what n and k must be multiples of, whatever the other keys */
+  int64_t k_multiple;
+} ptxgen_format_info;
+
+/* The weight formats. These need no GPU. Another release may give a format another index. */
+ptxgen_status ptxgen_format_count(size_t* count);
+ptxgen_status ptxgen_format_describe(size_t index, ptxgen_format_info* info);
+
+/* The newest target that the stream's device and its driver can run, as a spec's "targets" names it: "sm_90a". */
+ptxgen_status ptxgen_best_target(ptxgen_stream stream, const char** target);
+
 /* Bundles. These need no GPU. */
 
 typedef struct ptxgen_file {
@@ -70,6 +89,11 @@ ptxgen_status ptxgen_bundle_files(const ptxgen_bundle* bundle, const ptxgen_file
 /* Finding a kernel. These need no GPU. */
 
 ptxgen_status ptxgen_bundle_find(ptxgen_bundle* bundle, const char* name, ptxgen_kernel** kernel);
+
+/* The kernels whose "tensors" name this tensor of the model, in the manifest's order. There is one, unless ranks have
+ * unequal shares of it or the spec gives it more. This writes at most `capacity`, and gives their number in `count`. */
+ptxgen_status ptxgen_bundle_find_tensor(ptxgen_bundle* bundle, const char* tensor, ptxgen_kernel** kernels,
+                                        size_t capacity, size_t* count);
 
 /* In the manifest's order. */
 ptxgen_status ptxgen_bundle_kernel_count(const ptxgen_bundle* bundle, size_t* count);
@@ -94,7 +118,15 @@ typedef struct ptxgen_linear_shape {
   int64_t top_k;
   int64_t input_per_expert; /* true unless 0 */
   int64_t groups;
-  int64_t bias; /* true unless 0 */
+  int64_t bias;           /* true unless 0 */
+  int64_t group;          /* k for "row" */
+  int64_t zeros;          /* true unless 0, as are the next three */
+  int64_t no_zero_offset; /* stands for "zero_offset": 0 */
+  int64_t tensor_scale;
+  int64_t tensor_scale_divides;
+  const char* activation;
+  const char* gate;
+  double limit; /* rounded to a float, as a spec's is */
 } ptxgen_linear_shape;
 
 typedef struct ptxgen_linear_match {
@@ -104,8 +136,7 @@ typedef struct ptxgen_linear_match {
   size_t value_count;
 } ptxgen_linear_match;
 
-/* Prefers an exact kernel to a ranged one. If there is neither, the message holds the spec entry to add. A kernel
- * with a gate is found only by its name. */
+/* Prefers an exact kernel to a ranged one. If there is neither, the message holds the spec entry to add. */
 ptxgen_status ptxgen_bundle_find_linear(ptxgen_bundle* bundle, const ptxgen_linear_shape* shape,
                                         ptxgen_linear_match* match);
 

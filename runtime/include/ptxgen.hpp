@@ -271,6 +271,20 @@ class Bundle {
     return {handle_, detail::result_of<ptxgen_kernel*>(ptxgen_bundle_find, get(), name.c_str())};
   }
 
+  std::vector<Kernel> find_tensor(const std::string& tensor) const {
+    std::vector<ptxgen_kernel*> handles;
+    const auto fill = [&] {
+      return detail::result_of<std::size_t>(ptxgen_bundle_find_tensor, get(), tensor.c_str(), handles.data(),
+                                            handles.size());
+    };
+    handles.resize(fill());
+    fill();
+    std::vector<Kernel> found;
+    found.reserve(handles.size());
+    for (ptxgen_kernel* const handle : handles) found.push_back({handle_, handle});
+    return found;
+  }
+
   std::vector<Kernel> kernels() const {
     const auto count = detail::result_of<std::size_t>(ptxgen_bundle_kernel_count, get());
     std::vector<Kernel> all;
@@ -295,6 +309,19 @@ class Bundle {
  private:
   std::shared_ptr<ptxgen_bundle> handle_;
 };
+
+inline const char* version() noexcept { return ptxgen_version(); }
+
+inline std::vector<ptxgen_format_info> formats() {
+  std::vector<ptxgen_format_info> all(detail::result_of<std::size_t>(ptxgen_format_count));
+  for (std::size_t i = 0; i < all.size(); ++i)
+    all[i] = detail::result_of<ptxgen_format_info>(ptxgen_format_describe, i);
+  return all;
+}
+
+inline const char* best_target(ptxgen_stream stream) {
+  return detail::result_of<const char*>(ptxgen_best_target, stream);
+}
 
 inline void collect() noexcept { ptxgen_collect(); }
 

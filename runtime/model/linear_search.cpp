@@ -20,6 +20,15 @@ std::optional<std::vector<std::int64_t>> bind(const Kernel& kernel, const Linear
   return values;
 }
 
+/// As a manifest has them. One from before version 4 lacks a gate's limit, so none of its gates is found.
+std::vector<std::string> stages_of(const LinearShape& shape) {
+  std::vector<std::string> stages(shape.bias ? 1 : 0, "bias");
+  if (!shape.gate.empty()) stages.emplace_back(shape.gate);
+  if (shape.limit) stages.back() += fmt::format(" limit={}", *shape.limit);
+  if (!shape.activation.empty()) stages.emplace_back(shape.activation);
+  return stages;
+}
+
 bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) {
   const auto find = [&](std::string_view name) {
     const auto operand = std::ranges::find(kernel.operands, name, &Operand::name);
@@ -38,8 +47,7 @@ bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) 
   const auto aligned = [&](const Operand& operand) {
     return operand.alignment <= std::max<std::int64_t>(shape.align, info(operand.element).alignment);
   };
-  const std::vector<std::string> stages(shape.bias ? 1 : 0, "bias");
-  return kernel.stages == stages && kernel.weights->matrices == shape.weights.matrices &&
+  return kernel.stages == stages_of(shape) && kernel.weights->matrices == shape.weights.matrices &&
          (find("ids") != nullptr) == (shape.top_k != 0) &&
          has("x", shape.input, shape.grouped || shape.input_per_expert, shape.weights.k, shape.x_stride) &&
          has("y", shape.output, slots != 0, shape.weights.n, shape.y_stride) &&
@@ -61,9 +69,9 @@ std::string spec_entry(const LinearShape& shape) {
   std::string name = fmt::format("{}_{}_m{}_n{}_k{}", weight, input, m, n, k);
   std::string keys = fmt::format(R"("weight": "{}", "m": {}, "n": {}, "k": {}, "input": "{}")", weight,
                                  shape.m == 0 ? R"({"max": 1})" : std::to_string(m), n, k, input);
-  const auto add_word = [&](std::string_view key, Element element) {
-    name += fmt::format("_{}_{}", key, info(element).name);
-    keys += fmt::format(R"(, "{}": "{}")", key, info(element).name);
+  const auto add_word = [&](std::string_view key, std::string_view word) {
+    name += fmt::format("_{}_{}", key, word);
+    keys += fmt::format(R"(, "{}": "{}")", key, word);
   };
   const auto add_number = [&](std::string_view key, std::int64_t value) {
     name += fmt::format("_{}{}", key, value);
@@ -73,21 +81,34 @@ std::string spec_entry(const LinearShape& shape) {
     name += fmt::format("_{}", key);
     keys += fmt::format(R"(, "{}": true)", key);
   };
-  if (shape.output != default_output(shape.input)) add_word("output", shape.output);
+  if (shape.output != default_output(shape.input)) add_word("output", info(shape.output).name);
   if (const auto usual = default_format(format.kind).scales; usual && format.scales) {
     const auto& [element, rows, columns] = *format.scales;
-    if (element != usual->element) add_word("scale", element);
-    if (rows != usual->rows || columns != usual->columns) {
+    if (element != usual->element) add_word("scale", info(element).name);
+    if (info(format.kind).scale_key == ScaleKey::Group) {
+      if (columns != usual->columns) add_number("group", std::min(columns, k));
+    } else if (rows != usual->rows || columns != usual->columns) {
       name += fmt::format("_block{}x{}", rows, columns);
       keys += fmt::format(R"(, "block": [{}, {}])", rows, columns);
     }
   }
+  if (format.has_optional_plane) add_flag(info(format.kind).planes.back().name());
+  if (format.zero_offset != default_format(format.kind).zero_offset) add_number("zero_offset", format.zero_offset);
+  if (format.tensor_scale_divides) add_flag("tensor_scale_divides");
   if (shape.x_stride != k) add_number("x_stride", shape.x_stride);
   if (shape.y_stride != n) add_number("y_stride", shape.y_stride);
   if (shape.grouped || shape.top_k != 0) add_number(shape.grouped ? "groups" : "experts", matrices);
   if (shape.top_k != 0) add_number("top_k", shape.top_k);
   if (shape.input_per_expert) add_flag("input_per_expert");
   if (shape.bias) add_flag("bias");
+  if (!shape.activation.empty()) add_word("activation", shape.activation);
+  if (gated) add_word("gate", shape.gate);
+  if (shape.limit) {
+    std::string digits = fmt::to_string(*shape.limit);
+    keys += R"(, "limit": )" + digits;
+    std::ranges::replace_if(digits, [](char c) { return c < '0'; }, '_');
+    name += "_limit" + digits;
+  }
   if (shape.align < kDefaultAlignment) add_number("align", shape.align);
   return fmt::format(R"({{"name": "{}", "op": "linear", {}}})", name, keys);
 }
@@ -96,10 +117,19 @@ std::string spec_entry(const LinearShape& shape) {
 
 Element default_output(Element input) { return input == Element::F16 || input == Element::BF16 ? input : Element::F32; }
 
+bool read_alike(WeightFormat a, WeightFormat b, std::int64_t k) {
+  for (WeightFormat* const format : {&a, &b}) {
+    if (info(format->kind).scale_key == ScaleKey::Group && format->scales->columns == k)
+      format->scales->columns = kWholeAxis;
+  }
+  return a == b;
+}
+
 LinearMatch find_linear(const Manifest& manifest, const LinearShape& shape) {
   LinearMatch best;
   for (const Kernel& kernel : manifest.kernels) {
-    if (kernel.op != "linear" || !kernel.weights || kernel.weights->format != shape.weights.format) continue;
+    if (kernel.op != "linear" || !kernel.weights) continue;
+    if (!read_alike(kernel.weights->format, shape.weights.format, shape.weights.k)) continue;
     auto values = bind(kernel, shape);
     if (!values || !serves(kernel, shape, {kernel.variables, *values})) continue;
     if (!best.kernel || rank(kernel) < rank(*best.kernel)) best = {&kernel, *std::move(values)};

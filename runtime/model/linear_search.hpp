@@ -3,13 +3,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "runtime/model/manifest.hpp"
 
 namespace ptxgen::model {
 
-/// A linear without a gate, whose limit no manifest records.
 struct LinearShape {
   WeightGeometry weights;
   std::int64_t m = 0;
@@ -22,6 +22,9 @@ struct LinearShape {
   bool input_per_expert = false;
   bool grouped = false;
   bool bias = false;
+  std::string_view activation;  ///< This and `gate` are a spec's words, or empty.
+  std::string_view gate;
+  std::optional<float> limit;
 };
 
 struct LinearMatch {
@@ -31,6 +34,9 @@ struct LinearMatch {
 
 /// What a linear writes unless its spec says otherwise.
 Element default_output(Element input);
+
+/// Whether the two read rows of k values in the same way. A group of k columns is a whole row under another name.
+bool read_alike(WeightFormat a, WeightFormat b, std::int64_t k);
 
 /// Of the kernels that serve the shape, the one that knew most of it when it was generated. Throws Status::NotFound
 /// with the spec entry that would.

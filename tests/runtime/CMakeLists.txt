@@ -25,18 +25,20 @@ target_link_libraries(runtime_sealed_bank_test PRIVATE ptxgen_runtime)
 
 ptxgen_test_shared_library(ptxgen_runtime_shared HEADERS runtime/include/ptxgen.h MAX_BYTES 500000)
 
-set(linears ${CMAKE_CURRENT_BINARY_DIR}/linears)
-add_custom_command(OUTPUT ${linears}/manifest.json DEPENDS ptxgen linears.json
-  COMMAND ptxgen generate ${CMAKE_CURRENT_SOURCE_DIR}/linears.json -o ${CMAKE_CURRENT_BINARY_DIR}
-  COMMAND ${CMAKE_COMMAND} -E touch ${linears}/manifest.json)
-add_custom_target(runtime_test_bundle DEPENDS ${linears}/manifest.json)
+foreach(spec linears formats)
+  set(${spec} ${CMAKE_CURRENT_BINARY_DIR}/${spec})
+  add_custom_command(OUTPUT ${${spec}}/manifest.json DEPENDS ptxgen ${spec}.json
+    COMMAND ptxgen generate ${CMAKE_CURRENT_SOURCE_DIR}/${spec}.json -o ${CMAKE_CURRENT_BINARY_DIR}
+    COMMAND ${CMAKE_COMMAND} -E touch ${${spec}}/manifest.json)
+endforeach()
+add_custom_target(runtime_test_bundle DEPENDS ${linears}/manifest.json ${formats}/manifest.json)
 
 ptxgen_test(runtime_gpu_graph_test SOURCES gpu_graph_test.cpp LINKS ptxgen_runtime)
 ptxgen_test(runtime_gpu_streams_test SOURCES gpu_streams_test.cpp LINKS ptxgen_runtime)
 
 ptxgen_test(runtime_simulated_test
-  SOURCES experts_test.cpp failure_test.cpp lookup_test.cpp ownership_test.cpp plan_cache_test.cpp released_test.cpp
-          scalar_test.cpp simulated.cpp spy_driver.cpp streams_test.cpp
+  SOURCES experts_test.cpp failure_test.cpp formats_test.cpp lookup_test.cpp ownership_test.cpp plan_cache_test.cpp
+          released_test.cpp scalar_test.cpp simulated.cpp spy_driver.cpp streams_test.cpp
   LINKS ptxgen_runtime ptxgen_sim_driver)
 target_link_options(runtime_simulated_test PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
 add_test(NAME runtime_first_contact_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -51,6 +53,9 @@ foreach(program runtime_gpu_graph_test runtime_simulated_test)
   add_dependencies(${program} runtime_test_bundle)
   target_compile_definitions(${program} PRIVATE PTXGEN_TEST_BUNDLE="${linears_from_root}")
 endforeach()
+file(RELATIVE_PATH formats_from_root ${PROJECT_SOURCE_DIR} ${formats})
+set_property(SOURCE formats_test.cpp PROPERTY COMPILE_DEFINITIONS
+  PTXGEN_FORMATS_BUNDLE="${formats_from_root}" PTXGEN_VERSION="${PROJECT_VERSION}")
 
 # It finds the simulator at run time, so a sanitized build of it need not compile one.
 ptxgen_test(runtime_hot_path_test SOURCES hot_path_test.cpp opaque_driver.cpp LINKS ptxgen_runtime)

@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(Search, "a shape that differs in any field is not found, and t
   check_missing(R"("align": 4)");
 }
 
-TEST_CASE_FIXTURE(Search, "experts, groups and a bias are part of a shape, and a gate is never found") {
+TEST_CASE_FIXTURE(Search, "experts, groups, a bias and a gate are part of a shape") {
   const Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
   shape = {.struct_size = sizeof shape,
            .weight = "block_fp8",
@@ -115,6 +115,9 @@ TEST_CASE_FIXTURE(Search, "experts, groups and a bias are part of a shape, and a
 
   shape = {sizeof shape, "q5_0", 1, 8, 32, "f32"};
   check_error(PTXGEN_NOT_FOUND, R"("input": "f32"})", find(linears));
+  shape.gate = "swiglu";
+  check_found(linears, "gate", {});
+  shape.gate = nullptr;
   shape.bias = 1;
   check_found(linears, "bias", {});
   shape.groups = 2;
