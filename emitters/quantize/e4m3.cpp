@@ -1,8 +1,10 @@
 // Floats to E4M3. The values that share a scale are a stretch, which goes to a team of neighbouring lanes. In one sweep
 // each lane takes two runs of 8 values, a team's width apart, so that every access of the team is contiguous.
+// Where all values share a given scale, a stretch is just one sweep of a warp.
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <optional>
 
 #include <fmt/format.h>
 
@@ -25,7 +27,8 @@ constexpr int kMostBlocks = 1 << 16;
 constexpr float kLargestCode = 448;
 constexpr std::uint32_t kExponentBits = 0x7F80'0000;
 constexpr std::uint32_t kSmallestNormal = 0x0080'0000;
-constexpr std::uint32_t kNanCodes = 0x7F7F'7F7F;
+constexpr std::uint32_t kNanCode = 0x7F;
+constexpr std::uint32_t kNanCodes = kNanCode * 0x0101'0101;
 
 U32 bits_of(const F32& value) { return value.reinterpret(Type::U32); }
 F32 float_of(const U32& bits) { return bits.reinterpret(Type::F32); }
@@ -37,6 +40,26 @@ U32 nearest_code(const F32& magnitude) {
   const U32 binade = max(bits_of(magnitude) & kExponentBits, kLowestBinade);
   return bits_of(fma(float_of(binade), 0x1p20F, magnitude)) + (binade >> 20) - (kLowestBinade >> 20);
 }
+
+/// One byte from the word of each of four values.
+U32 gather(const RunValues& values, int first, int byte, const auto& word_of) {
+  const auto two = [&](int i) { return permute_bytes(word_of(values[i]), word_of(values[i + 1]), 0x40 + 0x11 * byte); };
+  return pick_halves(two(first), two(first + 2), 0, 2);
+}
+
+/// It may be any float, and too small for the values, so this divides in full and saturates.
+struct GivenScale {
+  F32 scale;
+
+  U32 four_codes(const RunValues& values, int first) const {
+    return gather(values, first, 0, [&](const F32& value) {
+      const F32 quotient = value / scale;
+      const U32 magnitude = bits_of(abs(quotient));
+      const U32 code = nearest_code(float_of(min(magnitude, std::bit_cast<std::uint32_t>(kLargestCode))));
+      return select(magnitude > kExponentBits, kNanCode, select_bits(0x80, bits_of(quotient) >> 24, code));
+    });
+  }
+};
 
 /// A stretch's scale, from the bits of its largest magnitude. It is normal, so that its reciprocal is finite.
 class Scale {
@@ -51,14 +74,8 @@ class Scale {
   U32 bits() const { return bits_of(value_); }
 
   U32 four_codes(const RunValues& values, int first) const {
-    const auto gather = [&](int byte, const auto& word_of) {
-      const auto two = [&](int i) {
-        return permute_bytes(word_of(values[i]), word_of(values[i + 1]), 0x40 + 0x11 * byte);
-      };
-      return pick_halves(two(first), two(first + 2), 0, 2);
-    };
-    const U32 magnitudes = gather(0, [&](const F32& value) { return nearest_code(divide(abs(value))); });
-    return select(finite_, select_bits(0x8080'8080, gather(3, bits_of), magnitudes), kNanCodes);
+    const U32 magnitudes = gather(values, first, 0, [&](const F32& value) { return nearest_code(divide(abs(value))); });
+    return select(finite_, select_bits(0x8080'8080, gather(values, first, 3, bits_of), magnitudes), kNanCodes);
   }
 
  private:
@@ -98,7 +115,7 @@ struct Stretch {
     return sweep;
   }
 
-  void store_codes(const U32& start, const Sweep& sweep, const Scale& scale) const {
+  void store_codes(const U32& start, const Sweep& sweep, const auto& scale) const {
     for (int run = 0; run < kRunsPerSweep; ++run) {
       const U32 at = column(start, run);
       const Words codes{scale.four_codes(sweep[run], 0), scale.four_codes(sweep[run], 4)};
@@ -143,9 +160,20 @@ Scale quantize_stretch(Kernel& k, const Stretch& stretch, const U32& longest, bo
   return scale;
 }
 
+std::int64_t stretch_columns(const QuantizeProblem& quantize) {
+  return std::min<std::int64_t>(quantize.has_y_scales() ? quantize.block : kWarpSize * kRunsPerSweep * kRunColumns,
+                                quantize.k.max);
+}
+
+std::string scales_text(const QuantizeProblem& quantize) {
+  if (!quantize.has_y_scales()) return "one given scale";
+  return fmt::format("{} scales for {}", quantize.scale == E4m3Scale::PowerOfTwo ? "power-of-two" : "f32",
+                     quantize.block);
+}
+
 /// `unit` is as in Stretch, and divides k.
 void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const Job& job, int unit, const Expr& guard) {
-  const std::int64_t block = std::min(quantize.block, quantize.k.max);
+  const std::int64_t block = stretch_columns(quantize);
   const int team = static_cast<int>(
       std::bit_ceil(std::min<std::uint64_t>((block - 1) / (kRunsPerSweep * kRunColumns) + 1, kWarpSize)));
   const int teams = kThreads / team;
@@ -156,7 +184,8 @@ void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const J
   EntryBuilder k{job.interface, fmt::format("{}_by{}", job.entry_prefix(), unit), job.target(), kThreads};
   const Ptr x = k.operand("x");
   const Ptr y = k.operand("y");
-  const Ptr y_scales = k.operand("y_scales");
+  const auto y_scales = quantize.has_y_scales() ? std::optional{k.operand("y_scales")} : std::nullopt;
+  const auto given = y_scales ? std::nullopt : std::optional{GivenScale{k.scalar("scale")}};
   const U32 columns = k.extent("k", quantize.k);
   const U64 stretches_per_row = widen(k.size("stretches_per_row", per_row, most_per_row));
   const U64 stretches = widen(k.size("stretches", count, quantize.m.max * most_per_row));
@@ -177,8 +206,10 @@ void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const J
                           .x = x + start * info(quantize.input).block_bytes,
                           .y = y + start,
                           .length = select(exists, min(columns - column, block), 0)};
-    const Scale scale = quantize_stretch(k, stretch, min(columns, block).at_most(block), quantize.power_of_two_scales);
-    store(y_scales + index * 4, scale.bits(), 4, exists & (rank == 0));
+    if (given) return stretch.store_codes(0, stretch.load(0), *given);
+    const Scale scale =
+        quantize_stretch(k, stretch, min(columns, block).at_most(block), quantize.scale == E4m3Scale::PowerOfTwo);
+    store(*y_scales + index * 4, scale.bits(), 4, exists & (rank == 0));
   });
   module.add({guard, "plain", fmt::format("warps={} team={} unit={}", kThreads / kWarpSize, team, unit)},
              k.finish({min(ceil_div(count, teams), kMostBlocks), 1, 1}));
@@ -187,10 +218,9 @@ void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const J
 }  // namespace
 
 Emitted emit_e4m3(const QuantizeProblem& quantize, const Job& job) {
-  ModuleBuilder module{fmt::format("{}: {}, {} scales for {}", job.interface.name, to_string(quantize),
-                                   quantize.power_of_two_scales ? "power-of-two" : "f32", quantize.block),
+  ModuleBuilder module{fmt::format("{}: {}, {}", job.interface.name, to_string(quantize), scales_text(quantize)),
                        job.target()};
-  const auto unit = static_cast<int>(std::gcd(std::min(quantize.block, quantize.k.max), kRunColumns));
+  const auto unit = static_cast<int>(std::gcd(stretch_columns(quantize), kRunColumns));
   if (!quantize.k.ranged) {
     add_variant(module, quantize, job, static_cast<int>(std::gcd(unit, quantize.k.max)), 1);
     return module.finish();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "emitters/kit/extent.hpp"
@@ -8,7 +9,14 @@
 
 namespace ptxgen::emitters {
 
-/// Float x[m, k] to y[m, k], which is Q8_1, or E4M3 with the f32 `y_scales` [m, ceil(k / block)].
+/// What the values are divided by on their way to E4M3.
+enum class E4m3Scale : std::uint8_t {
+  Fitted,      ///< Each block has its own, in the f32 operand `y_scales` [m, ceil(k / block)].
+  PowerOfTwo,  ///< Likewise, and rounded up.
+  Given,       ///< All share the launch scalar `scale`.
+};
+
+/// Float x[m, k] to y[m, k], which is Q8_1 or E4M3.
 struct QuantizeProblem {
   static constexpr std::string_view kName = "quantize";
   static constexpr PartKind kParts = PartKind::Steps;
@@ -17,8 +25,10 @@ struct QuantizeProblem {
   Extent k;  ///< For Q8_1, `max` is a multiple of 32.
   model::Element input = model::Element::F32;
   model::Element output = model::Element::Q8_1;
-  std::int64_t block = 128;          ///< For E4M3.
-  bool power_of_two_scales = false;  ///< For E4M3.
+  std::int64_t block = 128;  ///< For `y_scales`.
+  E4m3Scale scale = E4m3Scale::Fitted;
+
+  bool has_y_scales() const { return output == model::Element::E4M3 && scale != E4m3Scale::Given; }
 };
 
 }  // namespace ptxgen::emitters

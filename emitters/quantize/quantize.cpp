@@ -15,7 +15,8 @@ void describe(const QuantizeProblem& problem, model::Kernel& kernel) {
   const model::Expr k = declare(kernel, "k", problem.k, k_multiple, k_multiple);
   kernel.operands = {matrix("x", OperandRole::Input, problem.input, m, k),
                      matrix("y", OperandRole::Output, problem.output, m, k)};
-  if (problem.output == Element::E4M3) {
+  if (problem.scale == E4m3Scale::Given) kernel.scalars = {"scale"};
+  if (problem.has_y_scales()) {
     kernel.operands.push_back(matrix("y_scales", OperandRole::Output, Element::F32, m, ceil_div(k, problem.block)));
   }
 }

@@ -10,7 +10,6 @@ using Type = Key::Type;
 
 constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
 constexpr std::array kQuantized{Element::Q8_1, Element::Q8_1Tail, Element::E4M3};
-constexpr std::array kRunScales{Element::F32, Element::UE8M0};
 
 emitters::Operation read_quantize(const Fields& fields) {
   emitters::QuantizeProblem quantize;
@@ -24,8 +23,14 @@ emitters::Operation read_quantize(const Fields& fields) {
       refuse_key(fields, key, {&info(Element::E4M3).name, 1}, info(quantize.output).name);
     return quantize;
   }
+  if (fields.choice("scale") == "given") {
+    if (fields.find("block"))
+      fields.fail("block", "a given scale is for all of x, so there are no blocks; remove this key");
+    quantize.scale = emitters::E4m3Scale::Given;
+    return quantize;
+  }
   quantize.block = fields.integer("block").value_or(quantize.block);
-  quantize.power_of_two_scales = read_element(fields, "scale") == Element::UE8M0;
+  if (fields.choice("scale") == "ue8m0") quantize.scale = emitters::E4m3Scale::PowerOfTwo;
   check_operand_bytes(fields, "m", "y_scales", Element::F32, quantize.m.max, (quantize.k.max - 1) / quantize.block + 1);
   return quantize;
 }
@@ -40,7 +45,10 @@ OperationReader reader_of(std::type_identity<emitters::QuantizeProblem> /*operat
               required_choice("input", "the type of x", names_of(kFloats)),
               required_choice("output", "the type of y", names_of(kQuantized)),
               {.name = "block", .type = Type::Integer, .meaning = "the values that share a scale", .max = kMaxSize},
-              {.name = "scale", .type = Type::Choice, .meaning = "how scales round", .choices = names_of(kRunScales)},
+              {.name = "scale",
+               .type = Type::Choice,
+               .meaning = "how scales round, or that one is given at launch",
+               .choices = {"f32", "ue8m0", "given"}},
           },
           read_quantize};
 }

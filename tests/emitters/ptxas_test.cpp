@@ -4,6 +4,7 @@
 
 #include "emitters/read_probe.hpp"
 #include "ir/ptx/printer.hpp"
+#include "runtime/target_choice.hpp"
 #include "tests/emitters/support.hpp"
 #include "tests/scratch.hpp"
 #include "tests/skip.hpp"
@@ -23,6 +24,9 @@ void check_assembles(const emitters::Emitted& emitted) {
           .c_str());
   INFO(emitted.module.comment.back(), " on ", emitted.module.target->name, ": ", emitted.variants.back().schedule);
   CHECK(status == 0);
+  const auto* const known =
+      std::ranges::find(runtime::kKnownTargets, emitted.module.target->name, &runtime::KnownTarget::name);
+  CHECK(emitted.module.ptx_version <= known->ptx_version);
   CHECK(contents_of_file(path + ".log") == "");
   // What a card lacks, ptxas turns into a call to the driver, which is slow and reserves gigabytes.
   if (status == 0) CHECK(contents_of_file(path + ".cubin").find("__cuda_syscall") == std::string::npos);
@@ -45,7 +49,9 @@ TEST_CASE("every target assembles every bucket with no spill and no note") {
         card));
     check_assembles(
         emit(emitters::Problem{.name = "k", .operation = emitters::QuantizeProblem{{64, true}, {4096}}}, card));
-    const emitters::QuantizeProblem to_e4m3{{64, true}, {4096, true}, model::Element::BF16, model::Element::E4M3};
+    emitters::QuantizeProblem to_e4m3{{64, true}, {4096, true}, model::Element::BF16, model::Element::E4M3};
+    check_assembles(emit(emitters::Problem{.name = "k", .operation = to_e4m3}, card));
+    to_e4m3.scale = emitters::E4m3Scale::Given;
     check_assembles(emit(emitters::Problem{.name = "k", .operation = to_e4m3}, card));
     check_assembles(emitters::emit_read_probe(1 << 20, card).emitted);
   }

@@ -16,12 +16,11 @@ void check_on(const char* card, const Problem& problem, const Trial& trial) {
   test::check(problem, emit(problem, test::target(card)), trial);
 }
 
-/// Each row is one block, and each kind of scale is tried.
+/// Each row is one block, and each kind of fitted scale is tried.
 void check_rows(const std::vector<float>& x, std::int64_t k) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(x.data());
-  for (const bool power_of_two : {false, true}) {
-    const Problem problem{.name = "k",
-                          .operation = QuantizeProblem{{std::ssize(x) / k}, {k}, F32, E4M3, k, power_of_two}};
+  for (const E4m3Scale scale : {E4m3Scale::Fitted, E4m3Scale::PowerOfTwo}) {
+    const Problem problem{.name = "k", .operation = QuantizeProblem{{std::ssize(x) / k}, {k}, F32, E4M3, k, scale}};
     check_on("sm_75", problem, Trial{problem, {}, {{"x", generator::Bytes(bytes, bytes + x.size() * sizeof(float))}}});
   }
 }
@@ -31,9 +30,11 @@ TEST_CASE("quantize to e4m3 is right for any block, row length, input and alignm
   for (const std::int64_t block : {1, 7, 12, 32, 128, 512, 600, 5000}) {
     for (const std::int64_t k : {5, 130, 1280}) {
       const model::Element input = std::array{F32, F16, BF16, BF16}[turn % 4];
-      const Problem problem{.name = "k",
-                            .align = turn % 5 == 4 ? 1 : 16,
-                            .operation = QuantizeProblem{{3}, {k}, input, E4M3, block, turn % 2 == 0}};
+      const Problem problem{
+          .name = "k",
+          .align = turn % 5 == 4 ? 1 : 16,
+          .operation =
+              QuantizeProblem{{3}, {k}, input, E4M3, block, turn % 2 == 0 ? E4m3Scale::PowerOfTwo : E4m3Scale::Fitted}};
       check_on(std::array{"sm_75", "sm_80", "sm_90a"}[turn / 2 % 3], problem, Trial{problem, {}, turn});
       ++turn;
     }
@@ -68,6 +69,41 @@ TEST_CASE("zeros, extremes, infinities and NaN keep to their own blocks") {
     x[x.size() - 38] = std::isfinite(value) ? value / 3 : 1;
   }
   check_rows(x, 40);
+}
+
+TEST_CASE("quantize to e4m3 with a given scale is right for any row length and input") {
+  for (const model::Element input : {F32, F16, BF16}) {
+    const Problem ranged{.name = "k",
+                         .operation = QuantizeProblem{{40, true}, {4096, true}, input, E4M3, 128, E4m3Scale::Given}};
+    for (const std::int64_t k : {1, 136, 1029}) check_on("sm_90a", ranged, Trial{ranged, {{"m", 19}, {"k", k}}});
+    const Problem fixed{.name = "k", .operation = QuantizeProblem{{3}, {130}, input, E4M3, 128, E4m3Scale::Given}};
+    check_on("sm_75", fixed, Trial{fixed, {}, 1});
+  }
+}
+
+TEST_CASE("with any given scale, large values saturate and a NaN stays one") {
+  using Limits = std::numeric_limits<float>;
+  const std::vector x{0.0F,
+                      -0.0F,
+                      Limits::denorm_min(),
+                      0.001F,
+                      -17.0F,
+                      447.0F,
+                      465.0F,
+                      -480.0F,
+                      Limits::max(),
+                      -Limits::infinity(),
+                      Limits::quiet_NaN(),
+                      -Limits::quiet_NaN()};
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(x.data());
+  const Problem problem{.name = "k",
+                        .operation = QuantizeProblem{{1}, {std::ssize(x)}, F32, E4M3, 128, E4m3Scale::Given}};
+  for (const float value : {1.0F, -0.3F, 0.0F, Limits::denorm_min(), Limits::max(), Limits::quiet_NaN()}) {
+    generator::Bytes scale(sizeof value);
+    test::put(scale, 0, value);
+    check_on("sm_80", problem,
+             Trial{problem, {}, {{"x", generator::Bytes(bytes, bytes + x.size() * sizeof(float))}, {"scale", scale}}});
+  }
 }
 
 TEST_CASE("Q8_1 blocks whose sum is beyond f16 are quantised and multiplied right") {

@@ -78,9 +78,13 @@ TEST_CASE("FP8 weights, inputs and outputs have keys of their own") {
   };
   const auto usual = quantize(R"("output": "e4m3")");
   const auto chosen = quantize(R"("output": "e4m3", "block": 5, "scale": "ue8m0")");
-  CHECK((usual.block == 128 && !usual.power_of_two_scales && chosen.block == 5 && chosen.power_of_two_scales));
+  CHECK((usual.block == 128 && usual.scale == emitters::E4m3Scale::Fitted));
+  CHECK((chosen.block == 5 && chosen.scale == emitters::E4m3Scale::PowerOfTwo));
   CHECK_MENTIONS(refusal(spec_with(keys + R"("output": "q8_1", "block": 32)")), "/block: only e4m3");
   CHECK_MENTIONS(refusal(spec_with(keys + R"("output": "e4m3", "scale": "bf16")")), "valid values are f32, ue8m0");
+  CHECK_FALSE(quantize(R"("output": "e4m3", "scale": "given")").has_y_scales());
+  CHECK_MENTIONS(refusal(spec_with(keys + R"("output": "e4m3", "scale": "given", "block": 32)")),
+                 "/block: a given scale");
 }
 
 TEST_CASE("experts, groups, a bias and a gate reach the problem") {
