@@ -48,9 +48,10 @@ ptxgen_library(ptxgen_generator
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/import_report.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp
     cli/verify.cpp
-    import/checkpoint.cpp import/config.cpp import/config_json.cpp import/gguf.cpp import/heads.cpp import/json_file.cpp
-    import/layers.cpp import/model_file.cpp import/model_spec.cpp import/model_weights.cpp import/name_text.cpp
-    import/naming.cpp import/orientation.cpp import/ranks.cpp import/safetensors.cpp import/scale_blocks.cpp
+    import/checkpoint.cpp import/config.cpp import/config_json.cpp import/format_reading.cpp import/gguf.cpp
+    import/heads.cpp import/json_file.cpp import/kernel_keys.cpp import/layers.cpp import/model_file.cpp
+    import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/orientation.cpp
+    import/planes.cpp import/quantisers.cpp import/ranks.cpp import/safetensors.cpp import/scale_blocks.cpp
     import/shard_names.cpp import/storage.cpp import/stored_weight.cpp import/weight_reader.cpp
     tune/compilers.cpp tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)

@@ -56,6 +56,10 @@ void ImportReport::print_left_out() const {
 
 void ImportReport::print_kernels(const ModelSpec& spec) const {
   for (const ImportedKernel& kernel : spec.kernels) {
+    if (kernel.tensors.empty()) {
+      fmt::print(stream_, "kernel {}: prepares x\n", kernel.name);
+      continue;
+    }
     const std::size_t others = kernel.tensors.size() - 1;
     fmt::print(stream_, "kernel {}: {}{}\n", kernel.name, shown(kernel.tensors[0]->name),
                others == 0 ? "" : fmt::format(" and {} more", others));
@@ -80,7 +84,7 @@ void ImportReport::print_note(std::string_view note) const { fmt::print(stream_,
 void ImportReport::print_totals(std::string_view output, const ModelSpec& spec) const {
   std::size_t used = 0;
   for (const Layer& layer : survey_.layers) {
-    for (const Layer::Part& part : layer.parts) used += 1 + (part.scales ? 1 : 0) + (part.bias ? 1 : 0);
+    for (const Layer::Part& part : layer.parts) used += part.tensors().size();
   }
   fmt::print(stream_, "{}: {} kernels for {} tensors, {} skipped\n", output, spec.kernels.size(), used,
              checkpoint_.tensors().size() - used);

@@ -170,6 +170,11 @@ bool Quantization::has(const std::string& key, const std::string& value) const {
   return values != traits.end() && values->second.contains(value);
 }
 
+bool Quantization::is_by(std::string_view method) const {
+  if (traits.contains("quant_method")) return has("quant_method", std::string{method});
+  return (method == "gptq" && traits.contains("desc_act")) || (method == "awq" && traits.contains("w_bit"));
+}
+
 std::string Quantization::text() const {
   std::vector<std::string> parts;
   for (const auto& [key, values] : traits) {

@@ -65,9 +65,13 @@ using ScaleBlock = std::array<std::int64_t, 2>;
 struct Quantization {
   std::map<std::string, std::set<std::string>> traits;  ///< Those that tell formats apart, such as quant_method.
   std::set<ScaleBlock> blocks;
-  std::string sign_of_tiles;  ///< The setting that shows that scales may not lie in rows, if any.
+  std::set<std::int64_t> groups;  ///< The columns that share a scale of integer weights, or kWholeAxis.
+  std::string sign_of_tiles;      ///< The setting that shows that scales may not lie in rows, if any.
 
   bool has(const std::string& key, const std::string& value) const;
+
+  /// Whether that is its quant_method. The first releases of two quantisers stated none, and are known by their keys.
+  bool is_by(std::string_view method) const;
 
   /// For people: bits "4", quant_method "awq".
   std::string text() const;

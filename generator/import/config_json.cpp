@@ -42,11 +42,14 @@ class QuantizationReader {
         read_block(key, value);
       } else if (contains_any(key, {"swizzl", "shuffl"}) && value == true) {
         quantization_.sign_of_tiles = shown(key);
-      } else if (is_trait(key) && value.is_primitive() && value != false) {
+      } else if (key == "group_size" || key == "q_group_size") {
+        if (value == -1 || is_size(value)) add_group(value == -1 ? model::kWholeAxis : value.get<std::int64_t>());
+      } else if (is_trait(key) && value.is_primitive()) {
         add_trait(key, value.is_string() ? lower_case(value.get<std::string>()) : value.dump());
       }
     }
-    // compressed-tensors' name for blocks of one row.
+    // compressed-tensors' names for blocks of one row.
+    if (object.value("strategy", json{}) == "channel") add_group(model::kWholeAxis);
     if (object.value("strategy", json{}) == "group" && is_size(object.value("group_size", json{}))) {
       add_block({1, object["group_size"].get<std::int64_t>()});
     }
@@ -63,7 +66,8 @@ class QuantizationReader {
  private:
   static bool is_trait(std::string_view key) {
     return is_among(key, {"quant_method", "quant_algo", "format", "checkpoint_format", "version", "mode", "bits",
-                          "w_bit", "num_bits", "strategy", "desc_act", "actorder"});
+                          "w_bit", "num_bits", "strategy", "symmetric", "zero_point", "desc_act", "static_groups",
+                          "actorder", "is_marlin_format"});
   }
 
   /// Older files have "128x128".
@@ -81,12 +85,20 @@ class QuantizationReader {
   }
 
   void add_block(ScaleBlock block) {
-    constexpr std::size_t kMaxBlocks = 32;
     quantization_.blocks.insert(block);
     if (quantization_.blocks.size() > kMaxBlocks) {
       fail_in(file_, fmt::format("more than the limit of {} sizes of block", kMaxBlocks));
     }
   }
+
+  void add_group(std::int64_t columns) {
+    quantization_.groups.insert(columns);
+    if (quantization_.groups.size() > kMaxBlocks) {
+      fail_in(file_, fmt::format("more than the limit of {} sizes of group", kMaxBlocks));
+    }
+  }
+
+  static constexpr std::size_t kMaxBlocks = 32;
 
   const std::filesystem::path& file_;
   Quantization& quantization_;

@@ -1,6 +1,7 @@
 #include "generator/import/layers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 #include <variant>
@@ -87,6 +88,21 @@ void stack_experts(const Checkpoint& checkpoint, Layers single, Survey& survey) 
 
 }  // namespace
 
+Layer::Part::Member Layer::Part::member_for(model::PlaneRole role) {
+  constexpr std::array kMembers{&Part::codes, &Part::scales, &Part::zeros, &Part::tensor_scale};
+  return kMembers.at(static_cast<std::size_t>(role));
+}
+
+std::vector<const StoredTensor*> Layer::Part::tensors() const {
+  std::vector all{codes, scales, zeros, tensor_scale, bias};
+  std::erase(all, nullptr);
+  return all;
+}
+
+bool Layer::fits_fp8() const {
+  return format.kind == model::WeightKind::BlockFp8 && stack == Stack::None && has_one_value(*parts[0].scales);
+}
+
 bool Layer::is_like(const Layer& other) const {
   return format == other.format && shape == other.shape && stack == other.stack;
 }
@@ -128,7 +144,7 @@ const Layer* find_gate(const Layers& layers, const Layer& up) {
   const auto gate = std::ranges::lower_bound(layers, *name, natural_less, &Layer::name);
   if (gate == layers.end() || gate->name() != *name) return nullptr;
   const bool is_twin = gate->is_like(up) && gate->parts.size() == up.parts.size();
-  return is_twin && !gate->has_bias() && !up.has_bias() ? &*gate : nullptr;
+  return is_twin && !gate->has_bias() && !up.has_bias() && info(up.format.kind).scalar.empty() ? &*gate : nullptr;
 }
 
 }  // namespace ptxgen::generator

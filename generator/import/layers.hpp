@@ -30,7 +30,15 @@ struct Layer {
   struct Part {
     const StoredTensor* codes = nullptr;
     const StoredTensor* scales = nullptr;
+    const StoredTensor* zeros = nullptr;
+    const StoredTensor* tensor_scale = nullptr;
     const StoredTensor* bias = nullptr;
+
+    using Member = const StoredTensor* Part::*;
+    static Member member_for(model::PlaneRole role);
+
+    /// Those that it has.
+    std::vector<const StoredTensor*> tensors() const;
   };
 
   std::vector<Part> parts;  ///< One for all the matrices, or one for each.
@@ -39,13 +47,17 @@ struct Layer {
   Stack stack = Stack::None;
   Role role = Role::Other;
   const Tower* tower = nullptr;
-  bool is_bare = false;  ///< No module's weight, so only its own model's code says which way round it lies.
+  bool is_bare = false;           ///< No module's weight, so only its own model's code says which way round it lies.
+  bool has_static_input = false;  ///< The checkpoint has one scale by which to quantise all of x.
 
   const std::string& name() const { return parts[0].codes->name; }
   bool has_bias() const { return parts[0].bias != nullptr; }
 
   /// Its place in the config's lists.
   std::optional<std::int64_t> number() const { return layer_number(name()); }
+
+  /// Whether it is one E4M3 matrix with one scale, which a kernel for `fp8` can take as part of its alpha.
+  bool fits_fp8() const;
 
   /// Whether their weights are stored alike.
   bool is_like(const Layer& other) const;

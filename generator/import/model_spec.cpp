@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/import/kernel_keys.hpp"
 #include "generator/import/name_text.hpp"
 #include "generator/import/ranks.hpp"
 #include "generator/spec/spec.hpp"
@@ -34,7 +35,10 @@ class KernelMerger {
       : checkpoint_(checkpoint), options_(options), spec_(spec) {}
 
   void add(const Layer& layer, const Layer* gate, const LayerShape& shape) {
-    ImportedKernel kernel = describe(layer, gate != nullptr, shape);
+    const model::WeightFormat format = format_for(layer, gate != nullptr);
+    const Element input = input_for(format.kind);
+    ImportedKernel kernel = describe(layer, gate != nullptr, shape, format, input);
+    quantizers_.add(format, input, options_.max_m * inputs_of_a_token(layer, shape), shape.k);
     const auto [place, is_new] = index_of_keys_.try_emplace(kernel.keys, spec_.kernels.size());
     if (is_new) {
       if (const int uses = ++uses_of_name_[kernel.name]; uses > 1) kernel.name += fmt::format("_{}", uses);
@@ -46,17 +50,31 @@ class KernelMerger {
     }
   }
 
+  std::vector<ImportedKernel> quantizers() const { return quantizers_.kernels(); }
+
  private:
+  /// A checkpoint with one scale for w and one for x was calibrated for their product, which is fp8's alpha.
+  model::WeightFormat format_for(const Layer& layer, bool gated) {
+    if (options_.input != Element::E4M3 || !layer.has_static_input || !layer.fits_fp8() || gated) return layer.format;
+    spec_.notes.emplace(
+        "where a weight has an input_scale, quantise x with that, and give fp8 its product with the weight's scale as "
+        "alpha");
+    return model::default_format(model::WeightKind::Fp8);
+  }
+
+  std::int64_t inputs_of_a_token(const Layer& layer, const LayerShape& shape) {
+    if (layer.stack == Stack::Experts) return layer.role == Role::Down ? top_k_for(layer) : 1;
+    return shape.matrices;
+  }
+
   /// The name has nothing of the tensors' names, so it is an identifier, and the same for any model with such a layer.
-  ImportedKernel describe(const Layer& layer, bool gated, const LayerShape& shape) {
-    const std::string_view weight = info(layer.format.kind).name;
+  ImportedKernel describe(const Layer& layer, bool gated, const LayerShape& shape, const model::WeightFormat& format,
+                          Element input) {
+    const std::string_view weight = info(format.kind).name;
     std::string name = fmt::format("{}_{}x{}", weight, shape.n, shape.k);
     std::string keys = fmt::format(R"("weight": "{}", "n": {}, "k": {}, "m": {{"max": {}}}, "input": "{}")", weight,
-                                   shape.n, shape.k, options_.max_m, info(input_for(layer.format.kind)).name);
-    if (layer.format.kind == model::WeightKind::BlockFp8) {
-      const auto& [element, rows, columns] = *layer.format.scales;
-      keys += fmt::format(R"(, "block": [{}, {}], "scale": "{}")", rows, columns, info(element).name);
-    }
+                                   shape.n, shape.k, options_.max_m, info(input).name);
+    keys += format_keys(format, shape.k);
     if (layer.stack == Stack::Experts) {
       name += layer.role == Role::Down ? "_experts_down" : "_experts";
       keys += fmt::format(R"(, "experts": {}, "top_k": {})", shape.matrices, top_k_for(layer));
@@ -77,7 +95,7 @@ class KernelMerger {
       // DeepSeek's code takes 0 for no limit.
       if (const float limit = *layer.tower->swiglu_limit; limit > 0) keys += fmt::format(R"(, "limit": {})", limit);
     }
-    return {name, keys};
+    return {name, "linear", keys};
   }
 
   Element input_for(model::WeightKind kind) {
@@ -112,6 +130,7 @@ class KernelMerger {
   ModelSpec& spec_;
   std::map<std::string, std::size_t> index_of_keys_;
   std::map<std::string, int> uses_of_name_;
+  Quantizers quantizers_;
 };
 
 /// A line for each kernel's keys, and its tensors on full lines below.
@@ -119,7 +138,9 @@ void print_spec(const std::vector<ImportedKernel>& kernels, const std::function<
   constexpr std::size_t kWidth = 120;
   print("  \"kernels\": [\n");
   for (const ImportedKernel& kernel : kernels) {
-    print(fmt::format("    {{{},\n", kernel.members()));
+    const std::string end = &kernel == &kernels.back() ? "}\n" : "},\n";
+    print(fmt::format("    {{{}{}", kernel.members(), kernel.tensors.empty() ? end : ",\n"));
+    if (kernel.tensors.empty()) continue;
     std::string line = "     \"tensors\": [";
     for (const StoredTensor* const& tensor : kernel.tensors) {
       const std::string item = json_string(tensor->name);
@@ -130,7 +151,7 @@ void print_spec(const std::vector<ImportedKernel>& kernels, const std::function<
       }
       line += item;
     }
-    print(line + (&kernel == &kernels.back() ? "]}\n" : "]},\n"));
+    print(line.append("]").append(end));
   }
   print("  ]\n}\n");
 }
@@ -146,7 +167,7 @@ std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedK
 
 }  // namespace
 
-std::string ImportedKernel::members() const { return fmt::format(R"("name": "{}", "op": "linear", {})", name, keys); }
+std::string ImportedKernel::members() const { return fmt::format(R"("name": "{}", "op": "{}", {})", name, op, keys); }
 
 ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const ImportOptions& options) {
   // Only a limit, with no sign of another formula, shows that a model's gate is ours.
@@ -175,6 +196,7 @@ ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const Im
       checkpoint.fail(fmt::format("more than the limit of {} kernels or shapes of layers", kMaxShapes));
     }
   }
+  for (ImportedKernel& kernel : merger.quantizers()) spec.kernels.push_back(std::move(kernel));
   spec.text = write_spec(checkpoint, spec.kernels);
   return spec;
 }

@@ -21,8 +21,9 @@ struct ImportOptions {
 
 struct ImportedKernel {
   std::string name;
-  std::string keys;  ///< The JSON members that say what it computes.
-  std::vector<const StoredTensor*> tensors;
+  std::string_view op;
+  std::string keys;                          ///< The JSON members that say what it computes.
+  std::vector<const StoredTensor*> tensors;  ///< None for a `quantize`.
 
   /// All its JSON members but `tensors`.
   std::string members() const;

@@ -1,18 +1,21 @@
 #include "generator/import/model_weights.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include "emitters/linear/linear.hpp"
 #include "generator/check/codec.hpp"
 #include "generator/error.hpp"
+#include "generator/import/format_reading.hpp"
 #include "generator/import/model_file.hpp"
 #include "generator/import/name_text.hpp"
-#include "generator/import/storage.hpp"
 #include "runtime/model/admission.hpp"
 #include "runtime/model/error.hpp"
+#include "runtime/model/linear_search.hpp"
 #include "runtime/model/tensor_search.hpp"
 
 namespace ptxgen::generator {
@@ -21,51 +24,46 @@ namespace {
 using emitters::LinearProblem;
 using Stack = Layer::Stack;
 
-/// How one of a layer's tensors stores each matrix.
-struct Plane {
-  const StoredTensor* Layer::Part::* tensor;
-  model::ScalePlane cell;  ///< One stored value for so many weights.
-
-  std::int64_t rows(const LayerShape& shape) const { return (shape.n - 1) / cell.rows + 1; }
-  std::int64_t row_bytes(const LayerShape& shape) const {
-    return model::bytes_of(cell.element, (shape.k - 1) / cell.columns + 1);
-  }
-};
-
 const Layer::Part& part_of(const Layer& layer, std::int64_t matrix) {
   return layer.parts[layer.parts.size() == 1 ? 0 : matrix];
 }
 
-/// Fills `bytes` with the top left corner of a matrix, of that shape.
-void read_matrix(const Checkpoint& checkpoint, const Layer& layer, const Plane& plane, std::int64_t matrix,
-                 const LayerShape& shape, std::span<std::uint8_t> bytes) {
-  const StoredTensor& tensor = *(part_of(layer, matrix).*plane.tensor);
-  const ModelFile file{checkpoint.files()[tensor.file]};
-  const std::int64_t stride = plane.row_bytes(layer.shape), width = plane.row_bytes(shape);
-  const std::uint64_t start = tensor.offset + (layer.parts.size() == 1 ? matrix * plane.rows(layer.shape) * stride : 0);
-  if (width == stride) return file.read_at(start, bytes);
-  for (std::int64_t row = 0; row < plane.rows(shape); ++row) {
-    file.read_at(start + row * stride, bytes.subspan(row * width, width));
-  }
+/// A plane's lines, and the bytes of each.
+std::array<std::int64_t, 2> byte_shape(const model::Plane& plane, const LayerShape& shape) {
+  const auto [lines, values] = plane.shape(shape.n, shape.k);
+  return {lines, model::bytes_of(plane.element, values)};
 }
 
-/// Adds the operands of codes and scales with this suffix.
-void read_weights(const Checkpoint& checkpoint, const Layer& layer, const LayerShape& shape, const std::string& suffix,
-                  Operands& operands) {
-  std::vector<std::pair<std::string, Plane>> planes{{"w", {&Layer::Part::codes, {info(layer.format.kind).codes}}}};
-  if (layer.format.scales) planes.push_back({"scales", {&Layer::Part::scales, *layer.format.scales}});
+/// Fills `bytes` with what `tensor` has of the top left corner of a matrix, of that shape.
+void read_matrix(const Checkpoint& checkpoint, const Layer& layer, const StoredTensor& tensor,
+                 const model::Plane& plane, std::int64_t matrix, const LayerShape& shape,
+                 std::span<std::uint8_t> bytes) {
+  const ModelFile file{checkpoint.files()[tensor.file]};
+  const auto [stored_lines, stride] = byte_shape(plane, layer.shape);
+  const auto [lines, width] = byte_shape(plane, shape);
+  const bool holds_stack = std::cmp_greater(tensor.bytes, stored_lines * stride);
+  const std::uint64_t start = tensor.offset + (holds_stack ? matrix * stored_lines * stride : 0);
+  if (width == stride) return file.read_at(start, bytes);
+  for (std::int64_t line = 0; line < lines; ++line)
+    file.read_at(start + line * stride, bytes.subspan(line * width, width));
+}
+
+/// Adds the operand of each plane that a kernel with this format has for one branch.
+void read_weights(const Checkpoint& checkpoint, const Layer& layer, const model::WeightFormat& format,
+                  const LayerShape& shape, int branch, Operands& operands) {
   for (std::int64_t matrix = 0; matrix < shape.matrices; ++matrix) {
     model::WeightPlanes read;
-    for (const auto& [name, plane] : planes) {
-      const std::int64_t size = plane.rows(shape) * plane.row_bytes(shape);
-      Bytes& operand = operands[name + suffix];
-      operand.resize(shape.matrices * size);
-      const auto bytes = std::span{operand}.subspan(matrix * size, size);
-      read_matrix(checkpoint, layer, plane, matrix, shape, bytes);
+    for (const model::Plane& plane : format.planes()) {
+      const auto [lines, width] = byte_shape(plane, shape);
+      Bytes& operand = operands[emitters::operand_name(plane, branch)];
+      operand.resize(shape.matrices * lines * width);
+      const auto bytes = std::span{operand}.subspan(matrix * lines * width, lines * width);
+      const StoredTensor& tensor = *(part_of(layer, matrix).*Layer::Part::member_for(plane.role));
+      read_matrix(checkpoint, layer, tensor, plane, matrix, shape, bytes);
       read.push_back(std::as_bytes(bytes));
     }
     try {
-      model::check_weights({layer.format, shape.n, shape.k}, read);
+      model::check_weights({format, shape.n, shape.k}, read);
     } catch (const model::Error& error) {
       const std::string place = shape.matrices > std::ssize(layer.parts) ? fmt::format(", matrix {}", matrix) : "";
       checkpoint.fail(fmt::format("{}{}: {}", shown(part_of(layer, matrix).codes->name), place, error.what()));
@@ -77,9 +75,10 @@ void read_weights(const Checkpoint& checkpoint, const Layer& layer, const LayerS
 Bytes read_bias(const Checkpoint& checkpoint, const Layer& layer, const LayerShape& shape, model::Element output) {
   Bytes bias(model::bytes_of(output, shape.matrices * shape.n));
   for (std::int64_t matrix = 0; matrix < shape.matrices; ++matrix) {
-    const model::Element stored = *float_element(*part_of(layer, matrix).bias);
+    const StoredTensor& tensor = *part_of(layer, matrix).bias;
+    const model::Element stored = *float_element(tensor);
     Bytes bytes(model::bytes_of(stored, shape.n));
-    read_matrix(checkpoint, layer, {&Layer::Part::bias, {stored, 1, layer.shape.k}}, matrix, shape, bytes);
+    read_matrix(checkpoint, layer, tensor, {.element = stored, .columns = model::kWholeAxis}, matrix, shape, bytes);
     for (std::int64_t i = 0; i < shape.n; ++i) {
       encode(output, bias.data(), matrix * shape.n + i, decode(stored, bytes.data(), i));
     }
@@ -122,9 +121,7 @@ ModelWeights::ModelWeights(const std::filesystem::path& model)
     : checkpoint_(model), survey_(find_layers(checkpoint_)), ranks_(checkpoint_, survey_.layers) {
   for (const Layer& layer : survey_.layers) {
     for (const Layer::Part& part : layer.parts) {
-      for (const StoredTensor* tensor : {part.codes, part.scales, part.bias}) {
-        if (tensor) layer_of_tensor_[tensor->name] = &layer;
-      }
+      for (const StoredTensor* tensor : part.tensors()) layer_of_tensor_[tensor->name] = &layer;
     }
     if (const Layer* gate = find_gate(survey_.layers, layer)) up_of_gate_[gate] = &layer;
   }
@@ -186,8 +183,11 @@ std::string ModelWeights::why_unfit(const std::string& name, const Layer* named,
 Operands ModelWeights::read(const WeightSource& source, const emitters::Problem& problem) const {
   const auto& linear = std::get<LinearProblem>(problem.operation);
   Operands operands;
-  read_weights(checkpoint_, *source.layer, source.shape, "", operands);
-  if (source.gate) read_weights(checkpoint_, *source.gate, source.shape, "_gate", operands);
+  // The kernel's groups and blocks may be those of a share, so the layer's own say where the bytes lie.
+  const model::WeightFormat& format =
+      linear.weight.kind == source.layer->format.kind ? source.layer->format : linear.weight;
+  read_weights(checkpoint_, *source.layer, format, source.shape, 0, operands);
+  if (source.gate) read_weights(checkpoint_, *source.gate, format, source.shape, 1, operands);
   if (linear.has<emitters::Bias>() && source.layer->has_bias()) {
     operands["bias"] = read_bias(checkpoint_, *source.layer, source.shape, linear.output);
   }
@@ -200,12 +200,14 @@ std::optional<WeightSource> ModelWeights::fit(const Layer& named, const LinearPr
   const Layer& layer = up == up_of_gate_.end() ? named : *up->second;
   const Layer* const gate = gated ? find_gate(survey_.layers, layer) : nullptr;
   const Stack stack = linear.routed() ? Stack::Experts : linear.stack ? Stack::Groups : Stack::None;
-  if (layer.format != linear.weight || layer.stack != stack || (gated && !gate)) return std::nullopt;
+  if (layer.stack != stack || (gated && !gate)) return std::nullopt;
 
   const auto size = [](emitters::Extent extent, std::int64_t own) {
     return extent.ranged ? std::min(own, extent.max) : extent.max;
   };
   const LayerShape shape{linear.matrices(), size(linear.n, layer.shape.n), size(linear.k, layer.shape.k)};
+  const bool is_fp8 = linear.weight.kind == model::WeightKind::Fp8 && layer.fits_fp8();
+  if (!is_fp8 && !model::read_alike(layer.format, linear.weight, shape.k)) return std::nullopt;
   if (shape != layer.shape && !is_share_of(layer, shape)) return std::nullopt;
   return WeightSource{&layer, gate, shape};
 }

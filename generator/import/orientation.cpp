@@ -45,8 +45,9 @@ Lie lie_of(const Checkpoint& checkpoint, const Layer& layer) {
     const auto values = static_cast<std::int64_t>(part.bias->bytes) / part.bias->type.block_bytes;
     return upright_if(values * std::ssize(layer.parts) == layer.shape.matrices * layer.shape.n);
   }
-  // ggml has one convention, and FP4's scales were found along k.
-  if (checkpoint.is_in_gguf() || layer.format.kind == model::WeightKind::Fp4Planar) return Lie::Upright;
+  // ggml has one convention, and scales that are each for a part of one row were found along k.
+  const bool has_row_scales = layer.format.scales && info(layer.format.kind).scale_key != model::ScaleKey::Block;
+  if (checkpoint.is_in_gguf() || has_row_scales) return Lie::Upright;
   return lie_by_sizes(checkpoint, layer);
 }
 

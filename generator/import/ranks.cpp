@@ -16,12 +16,16 @@ namespace {
 /// Along the axis of the cut.
 std::int64_t block_of(const Layer& layer) {
   const auto axis = cut_axis(layer);
-  const auto& scales = layer.format.scales;
-  const std::int64_t codes = axis == &LayerShape::k ? info(layer.format.kind).k_multiple : 1;
-  if (!scales || axis == &LayerShape::matrices) return codes;
-  const std::int64_t block = axis == &LayerShape::k ? scales->columns : scales->rows;
-  // Scales that span the whole axis are not cut: each rank has a copy.
-  return block >= layer.shape.*axis ? codes : block;
+  if (axis == &LayerShape::matrices) return 1;
+  const model::WeightInfo& format = info(layer.format.kind);
+  std::int64_t block = axis == &LayerShape::k ? format.k_multiple : format.n_multiple;
+  for (const model::Plane& plane : layer.format.planes()) {
+    const std::int64_t side = axis == &LayerShape::k ? plane.columns : plane.rows;
+    // Scales that span the whole axis are not cut: each rank has a copy. A word of zeros has one for each of its rows.
+    const bool is_packed = plane.role == model::PlaneRole::Zeros && axis == &LayerShape::n;
+    if (side < layer.shape.*axis || is_packed) block = std::lcm(block, side);
+  }
+  return block;
 }
 
 bool is_cut_by_heads(const Layer& layer) {

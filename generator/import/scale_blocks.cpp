@@ -49,9 +49,13 @@ std::vector<ScaleBlock> tiling_blocks(const StoredTensor& scales, const LayerSha
 
 }  // namespace
 
+bool has_shape_of(const StoredTensor& tensor, const LayerShape& shape, const model::Plane& plane) {
+  const auto [lines, values] = plane.shape(shape.n, shape.k);
+  return without_ones(tensor.shape) == without_ones({shape.matrices, lines, values});
+}
+
 bool has_blocks_of(const StoredTensor& scales, const LayerShape& shape, ScaleBlock block) {
-  return without_ones(scales.shape) ==
-         without_ones({shape.matrices, blocks_in(shape.n, block[0]), blocks_in(shape.k, block[1])});
+  return has_shape_of(scales, shape, {.rows = block[0], .columns = block[1]});
 }
 
 std::optional<ScaleBlock> find_block(const StoredTensor& scales, const LayerShape& shape,

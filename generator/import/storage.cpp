@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 
 #include "generator/import/name_text.hpp"
+#include "generator/import/planes.hpp"
+#include "generator/import/quantisers.hpp"
 #include "generator/import/scale_blocks.hpp"
 #include "generator/text.hpp"
 
@@ -15,61 +17,9 @@ namespace {
 using model::Element;
 using model::WeightKind;
 
-/// Why no kernel takes the weight, or nothing if one does.
-using Obstacle = std::optional<std::string>;
-
-struct FormatReading {
-  const Checkpoint& checkpoint;
-  const StoredWeight& weight;
-  Layer& layer;
-  std::set<std::string>& notes;
-
-  const StoredTensor& codes() const { return *weight.codes; }
-
-  std::string no_kernel_takes(std::string_view what) const {
-    const bool is_quantised = !is_plain_float(codes()) || weight.scales() || weight.stranger();
-    const std::string stated = is_quantised ? checkpoint.quantization().text() : "";
-    return fmt::format("no kernel takes {}{}{}", what, stated.empty() ? "" : "; the config has ", stated);
-  }
-
-  std::string no_kernel_takes_with(const StoredTensor& companion) const {
-    return no_kernel_takes(fmt::format("{} weights with {}", codes().type.name, companion.text()));
-  }
-
-  [[noreturn]] void fail_scales(std::string_view cause) const {
-    checkpoint.fail(
-        fmt::format("the scales {} do not fit the weight {}: {}", weight.scales()->text(), codes().text(), cause));
-  }
-};
-
-std::optional<Element> scale_element(const StoredTensor& scales) {
-  return is_among(scales.type.name, {"F8_E8M0", "U8"}) ? Element::UE8M0 : float_element(scales);
-}
-
-/// Finds the one plane of scales of a format that has no other.
-Obstacle take_scales(const FormatReading& reading) {
-  const StoredWeight& weight = reading.weight;
-  const StoredTensor* const scales = reading.layer.parts[0].scales = weight.scales();
-  const StoredWeight::Companion* const stranger = weight.stranger();
-  // ComfyUI keeps scales in tiles under the shape of plain rows, and marks its weights with this tensor.
-  const bool is_marked = stranger && stranger->part == "comfy_quant";
-  if (stranger && !is_marked) return reading.no_kernel_takes_with(*stranger->tensor);
-  if (!scales) {
-    const std::string stem{weight.stem};
-    reading.checkpoint.fail_missing(fmt::format(
-        "the scale tensor of {} is missing: expected {} or the like{}", reading.codes().text(),
-        weight.form == StoredWeight::Form::Module ? shown(stem + ".scale") + ", " + shown(stem + ".weight_scale")
-                                                  : shown(stem + "_scales"),
-        reading.codes().type.name == "I8" ? ", since I8 is read as packed FP4" : ""));
-  }
-  const std::string sign = is_marked ? shown(stranger->tensor->name) : reading.checkpoint.quantization().sign_of_tiles;
-  if (sign.empty() || std::ranges::count(scales->shape, 1) == std::ssize(scales->shape)) return std::nullopt;
-  return fmt::format("{} shows that its scales may lie in tiles, a layout that no kernel takes", sign);
-}
-
 Obstacle read_fp4(const FormatReading& reading) {
   constexpr std::int64_t kBlock = 32;
-  if (Obstacle obstacle = take_scales(reading)) return obstacle;
+  if (Obstacle obstacle = reading.take_scales()) return obstacle;
   const StoredTensor& scales = *reading.weight.scales();
   if (scale_element(scales) != Element::UE8M0) return reading.no_kernel_takes_with(scales);
   Layer& layer = reading.layer;
@@ -82,7 +32,7 @@ Obstacle read_fp4(const FormatReading& reading) {
 }
 
 Obstacle read_fp8(const FormatReading& reading) {
-  if (Obstacle obstacle = take_scales(reading)) return obstacle;
+  if (Obstacle obstacle = reading.take_scales()) return obstacle;
   const StoredTensor& scales = *reading.weight.scales();
   const Quantization& quantization = reading.checkpoint.quantization();
   const std::optional<Element> element = scale_element(scales);
@@ -110,6 +60,29 @@ Obstacle read_fp8(const FormatReading& reading) {
                     rows, columns));
   }
   reading.layer.format = {WeightKind::BlockFp8, model::ScalePlane{*element, rows, columns}};
+  const StoredTensor* const of_x = reading.weight.find("input_scale");
+  reading.layer.has_static_input = of_x && has_one_value(*of_x);
+  return std::nullopt;
+}
+
+/// GGUF's E4M3 may have no scales at all.
+Obstacle read_gguf_fp8(const FormatReading& reading) {
+  if (reading.weight.scales() || reading.weight.stranger()) return read_fp8(reading);
+  if (reading.layer.stack != Layer::Stack::None)
+    return reading.no_kernel_takes("a stack of F8_E4M3 weights with no scales");
+  reading.layer.format = model::default_format(WeightKind::Fp8);
+  reading.notes.emplace("F8_E4M3 weights with no scale are fp8; their own factor in its alpha is 1");
+  return std::nullopt;
+}
+
+/// llama.cpp multiplies a product by the tensor X.scale, whatever the weight's type.
+Obstacle take_gguf_scale(const FormatReading& reading, const StoredTensor& scale) {
+  model::WeightFormat& format = reading.layer.format;
+  if (info(format.kind).optional_plane == model::PlaneRole::TensorScale) {
+    format.has_optional_plane = true;
+    return take_plane(reading, format.planes().back(), scale);
+  }
+  reading.notes.insert(fmt::format("no kernel applies the scale {}; your engine must", scale.text()));
   return std::nullopt;
 }
 
@@ -122,16 +95,15 @@ Obstacle read_single_tensor(const FormatReading& reading) {
     if (!codes.type.is_known()) return fmt::format("{} is unknown to this release of ptxgen", codes.type.name);
     return scales ? reading.no_kernel_takes_with(*scales) : reading.no_kernel_takes(codes.type.name + " weights");
   }
-  if (reading.checkpoint.is_in_gguf()) {
-    if (scales) reading.notes.insert(fmt::format("no kernel applies the scale {}; your engine must", scales->text()));
-  } else if (const auto* const stranger = reading.weight.stranger(); scales || stranger) {
+  if (const auto* const stranger = reading.weight.stranger();
+      !reading.checkpoint.is_in_gguf() && (scales || stranger)) {
     return reading.no_kernel_takes_with(scales ? *scales : *stranger->tensor);
   }
   if (reading.layer.shape.k % codes.type.block_values != 0) {
     return "the metadata gives it this shape, whose rows fill no whole blocks";
   }
   reading.layer.format = model::default_format(*kind);
-  return std::nullopt;
+  return scales ? take_gguf_scale(reading, *scales) : std::nullopt;
 }
 
 /// One way to store a weight in safetensors. What is left empty may be anything.
@@ -143,35 +115,47 @@ struct Storage {
   std::string_view companion;
   std::string_view quant_method;
   Obstacle (*read)(const FormatReading&) = nullptr;  ///< Null while no kernel takes it.
+  std::string_view packed_as;  ///< The one name under which `read` knows codes that are in a packed form.
+  std::string_view why_not;    ///< If there is more to say than its name.
 
   bool fits(const StoredWeight& weight, const Quantization& quantization) const {
     const StoredTensor* const scales = weight.scales();
     return weight.codes->name.ends_with(codes_ending) && is_among(codes_type, {"", weight.codes->type.name}) &&
            (scale_types.empty() || (scales && std::ranges::count(scale_types, scales->type.name) != 0)) &&
-           (companion.empty() || weight.find(companion)) &&
-           (quant_method.empty() || quantization.has("quant_method", std::string{quant_method}));
+           (companion.empty() || weight.find(companion)) && (quant_method.empty() || quantization.is_by(quant_method));
   }
 };
 
+constexpr std::string_view kUnstated = " unless a config gives quant_method awq or gptq";
+
 /// The first row that fits holds.
+// clang-format off
 const std::vector<Storage> kStorages{
     {.name = "bitsandbytes' 4-bit", .companion = "weight.absmax"},
     {.name = "bitsandbytes' 8-bit", .codes_type = "I8", .companion = "SCB"},
     {.name = "MLX", .codes_ending = "weight", .codes_type = "U32", .companion = "scales"},
-    {.name = "AWQ", .codes_ending = "qweight", .quant_method = "awq"},
-    {.name = "GPTQ", .codes_ending = "qweight", .quant_method = "gptq"},
-    {.name = "GPTQ", .codes_ending = "qweight", .companion = "g_idx"},
-    {.name = "AWQ or GPTQ", .codes_ending = "qweight", .codes_type = "I32", .companion = "qzeros"},
-    {.name = "compressed-tensors' packed integer", .codes_ending = "weight_packed", .codes_type = "I32"},
-    {.name = "compressed-tensors' NVFP4", .codes_type = "U8", .companion = "weight_global_scale"},
-    {.name = "ModelOpt's NVFP4", .codes_type = "U8", .companion = "weight_scale_2"},
+    {.name = "AWQ", .codes_type = "I32", .quant_method = "awq", .read = read_awq, .packed_as = "qweight"},
+    {.name = "GPTQ", .codes_type = "I32", .quant_method = "gptq", .read = read_gptq, .packed_as = "qweight"},
+    {.name = "GPTQ", .codes_ending = "qweight", .codes_type = "I32", .companion = "g_idx", .why_not = kUnstated},
+    {.name = "AWQ or GPTQ", .codes_ending = "qweight", .codes_type = "I32", .companion = "qzeros",
+     .why_not = kUnstated},
+    {.name = "compressed-tensors' packed integer", .codes_ending = "weight_packed", .codes_type = "I32",
+     .read = read_packed_integers, .packed_as = "weight_packed"},
+    {.name = "compressed-tensors' NVFP4", .codes_type = "U8", .companion = "weight_global_scale",
+     .read = read_compressed_nvfp4, .packed_as = "weight_packed"},
+    {.name = "ModelOpt's NVFP4", .codes_type = "U8", .companion = "weight_scale_2", .read = read_modelopt_nvfp4},
     {.name = "MXFP4", .codes_ending = "blocks", .codes_type = "U8", .read = read_fp4},
     {.name = "MXFP4", .codes_type = "F4", .read = read_fp4},
-    {.name = "U8-packed MXFP4", .codes_type = "U8", .scale_types = {"U8", "F8_E8M0"}},
-    {.name = "int8", .codes_type = "I8", .scale_types = {"F32", "BF16", "F16"}},
+    {.name = "U8-packed MXFP4", .codes_type = "U8", .scale_types = {"U8", "F8_E8M0"}, .read = read_mxfp4_bytes,
+     .packed_as = "weight_packed"},
+    {.name = "int8", .codes_type = "I8", .scale_types = {"F32", "BF16", "F16"}, .quant_method = "compressed-tensors",
+     .read = read_int8},
+    {.name = "int8", .codes_type = "I8", .scale_types = {"F32", "BF16", "F16"},
+     .why_not = " other than those of compressed-tensors"},
     {.name = "MXFP4", .codes_ending = "weight", .codes_type = "I8", .scale_types = {"U8", "F8_E8M0"}, .read = read_fp4},
     {.name = "FP8", .codes_type = "F8_E4M3", .read = read_fp8},
 };
+// clang-format on
 
 /// With nothing beside them and no other method stated, I8 codes are FP4 whose scales were lost.
 bool lacks_fp4_scales(const StoredWeight& weight, const Quantization& quantization) {
@@ -183,22 +167,21 @@ bool lacks_fp4_scales(const StoredWeight& weight, const Quantization& quantizati
 
 Obstacle read_format(const Checkpoint& checkpoint, const StoredWeight& weight, Layer& layer,
                      std::set<std::string>& notes) {
-  const FormatReading reading{checkpoint, weight, layer, notes};
+  FormatReading reading{checkpoint, weight, layer, notes, weight.codes->type.name};
   const Quantization& quantization = checkpoint.quantization();
   const bool is_packed = weight.form == StoredWeight::Form::Packed;
-  if (checkpoint.is_in_gguf() && !is_packed) return read_single_tensor(reading);
+  if (checkpoint.is_in_gguf() && !is_packed)
+    return weight.codes->type.name == "F8_E4M3" ? read_gguf_fp8(reading) : read_single_tensor(reading);
   const auto storage = std::ranges::find_if(kStorages, [&](const auto& row) { return row.fits(weight, quantization); });
   if (storage != kStorages.end()) {
-    if (storage->read && !is_packed) return storage->read(reading);
-    return reading.no_kernel_takes(fmt::format("{} weights{}", storage->name, storage->read ? " stored so" : ""));
+    reading.storage = storage->name;
+    if (!storage->read) return reading.no_kernel_takes(fmt::format("{} weights{}", storage->name, storage->why_not));
+    const bool is_understood =
+        !is_packed || (!storage->packed_as.empty() && last_word(weight.codes->name) == storage->packed_as);
+    return is_understood && layer.shape.n > 0 ? storage->read(reading) : reading.no_kernel_takes_these("stored so");
   }
   if (is_packed) return reading.no_kernel_takes(fmt::format("weights packed in {}", weight.codes->type.name));
   return lacks_fp4_scales(weight, quantization) ? read_fp4(reading) : read_single_tensor(reading);
-}
-
-std::optional<Element> float_element(const StoredTensor& tensor) {
-  const auto element = model::find_element(lower_case(tensor.type.name));
-  return element && is_linear_float(*element) ? element : std::nullopt;
 }
 
 }  // namespace ptxgen::generator

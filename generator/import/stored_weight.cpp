@@ -163,14 +163,19 @@ const StoredTensor* StoredWeight::scales() const {
   return found == companions.end() ? nullptr : found->tensor;
 }
 
-const StoredWeight::Companion* StoredWeight::stranger() const {
-  const auto found = std::ranges::find_if(companions, [own = scales()](const Companion& companion) {
-    return companion.tensor != own && !leaves_codes_alone(companion.part);
+const StoredWeight::Companion* StoredWeight::stranger(std::span<const std::string_view> known) const {
+  const auto found = std::ranges::find_if(companions, [&, own = scales()](const Companion& companion) {
+    const bool is_known = !companion.part.empty() && std::ranges::count(known, companion.part) != 0;
+    return companion.tensor != own && !is_known && !leaves_codes_alone(companion.part);
   });
   return found == companions.end() ? nullptr : &*found;
 }
 
 bool is_plain_float(const StoredTensor& tensor) { return is_among(tensor.type.name, {"F16", "BF16", "F32", "F64"}); }
+
+bool has_one_value(const StoredTensor& tensor) {
+  return std::ranges::count(tensor.shape, 1) == std::ssize(tensor.shape);
+}
 
 std::vector<StoredWeight> gather_weights(const Checkpoint& checkpoint) { return Gatherer{checkpoint}.gather(); }
 

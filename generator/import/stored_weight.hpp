@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -33,12 +34,14 @@ struct StoredWeight {
   /// The companion that holds the scales of the weight, under any maker's name.
   const StoredTensor* scales() const;
 
-  /// A companion that is not those scales, the bias, or about x and y. It may change what the codes mean.
-  const Companion* stranger() const;
+  /// A companion that is not those scales, the bias, about x and y, or `known`. It may change what the codes mean.
+  const Companion* stranger(std::span<const std::string_view> known = {}) const;
 };
 
 /// F16, BF16, F32 or F64.
 bool is_plain_float(const StoredTensor& tensor);
+
+bool has_one_value(const StoredTensor& tensor);
 
 /// Each tensor is the codes or a companion of one. They are in the order of their codes' names.
 std::vector<StoredWeight> gather_weights(const Checkpoint& checkpoint);

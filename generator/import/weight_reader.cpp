@@ -101,15 +101,25 @@ std::optional<Omission> doubt_about(const StoredWeight& weight, const Axes& axes
                   "a bare parameter, which its model may use as [k, n], or not as a linear's weight"};
 }
 
-void split_into_groups(const Checkpoint& checkpoint, Layer& layer) {
+Obstacle split_into_groups(const Checkpoint& checkpoint, Layer& layer) {
   const std::int64_t groups = layer.tower->output_groups.settled(layer.number());
-  if (groups == 0) return;
-  if (layer.shape.n % (groups * (layer.format.scales ? layer.format.scales->rows : 1)) != 0) {
+  if (groups == 0) return std::nullopt;
+  const model::WeightInfo& format = info(layer.format.kind);
+  std::int64_t rows = 1;
+  bool is_divisible = format.scalar.empty();
+  for (const model::Plane& plane : layer.format.planes()) {
+    is_divisible &= plane.major == model::Major::N && plane.role != model::PlaneRole::TensorScale;
+    rows = std::lcm(rows, plane.rows);
+  }
+  if (!is_divisible)
+    return fmt::format("it is a linear with groups, which one matrix of {} does not keep apart", format.name);
+  if (layer.shape.n % (groups * rows) != 0) {
     checkpoint.fail(fmt::format("\"o_groups\" is {}, but {} does not fall into so many groups of whole blocks", groups,
                                 layer.parts[0].codes->text()));
   }
   layer.stack = Layer::Stack::Groups;
   layer.shape = {groups, layer.shape.n / groups, layer.shape.k};
+  return std::nullopt;
 }
 
 /// GGUF keeps the name of an up projection for one that has the gate's rows too, as in Phi-3 and GLM.
@@ -121,7 +131,7 @@ bool holds_its_gate(const Checkpoint& checkpoint, const Layer& up) {
 }
 
 /// One that fits the columns is kept, as a sign that the weight is transposed.
-std::optional<std::string> read_bias(const Checkpoint& checkpoint, const StoredWeight& weight, Layer& layer) {
+Obstacle read_bias(const Checkpoint& checkpoint, const StoredWeight& weight, Layer& layer) {
   const StoredTensor* const bias = adds_its_bias(layer.name()) ? weight.find("bias") : nullptr;
   if (!bias) return std::nullopt;
   if (!float_element(*bias)) return fmt::format("no kernel takes its bias, {}", bias->text());
@@ -171,13 +181,16 @@ std::variant<Layer, Omission> WeightReader::read(const StoredWeight& weight) con
     if (auto doubt = doubt_about(weight, axes, layer.role)) return *std::move(doubt);
   }
 
-  if (weight.form != Form::Packed) layer.shape = {axes.size() == 3 ? axes[0] : 1, axes.end()[-2], axes.back()};
+  if (axes.size() == (layer.stack == Layer::Stack::None ? 2 : 3))
+    layer.shape = {axes.size() == 3 ? axes[0] : 1, axes.end()[-2], axes.back()};
   if (auto obstacle = read_format(checkpoint_, weight, layer, notes_))
     return Omission{Omission::Kind::Unserved, *obstacle};
   if (std::max(layer.shape.matrices * layer.shape.n, layer.shape.k) > model::kMaxLinearSize) {
     checkpoint_.fail(fmt::format("the tensor {} has more than 2^31 - 1 rows or columns", codes.text()));
   }
-  if (layer.stack == Layer::Stack::None && hides_groups(codes.name)) split_into_groups(checkpoint_, layer);
+  if (layer.stack == Layer::Stack::None && hides_groups(codes.name)) {
+    if (auto obstacle = split_into_groups(checkpoint_, layer)) return Omission{Omission::Kind::Unserved, *obstacle};
+  }
   if (checkpoint_.is_in_gguf() && holds_its_gate(checkpoint_, layer)) layer.role = Role::GateAndUp;
   if (auto obstacle = read_bias(checkpoint_, weight, layer)) return Omission{Omission::Kind::Unserved, *obstacle};
   return layer;

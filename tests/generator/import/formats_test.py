@@ -3,7 +3,7 @@
 import struct
 import unittest
 
-from models import BF16, E4M3, ModelTest, blocks, floats, fp4, nibbles, np, powers, save_file
+from models import BF16, E4M3, ModelTest, blocks, floats, fp4, nibbles, np, save_file
 
 HEAD = {"lm_head.weight": floats(16, 64)}
 
@@ -26,13 +26,10 @@ class UnservedTest(ModelTest):
         u8, half = nibbles(32, 64, dtype=np.uint8), floats(32, 32, dtype=np.float16)
         packed = {"qweight": words(16, 32), "qzeros": words(2, 4), "scales": half}
         for name, parts, method in [
-            ("AWQ weights", packed, "awq"),
             ("GPTQ weights", packed | {"g_idx": words(128)}, None),
             ("AWQ or GPTQ", packed, None),
             ("packed integer", {"weight_packed": words(32, 16), "weight_scale": half}, "compressed-tensors"),
-            ("tensors' NVFP4", {"weight_packed": u8, "weight_scale": half, "weight_global_scale": f32(1)}, None),
             ("ModelOpt's NVFP4", {"weight": u8, "weight_scale": half, "weight_scale_2": f32()}, None),
-            ("U8-packed MXFP4", {"weight": u8, "weight_scale": powers(32, 4, dtype=np.uint8)}, None),
             ("int8", {"weight": nibbles(32, 64), "weight_scale": floats(32, 1)}, None),
             ("bitsandbytes' 8-bit", {"weight": nibbles(32, 64), "SCB": f32(32)}, None),
             ("bitsandbytes' 4-bit", {"weight": floats(1024, 1), "weight.absmax": f32(64)}, None),
@@ -56,7 +53,7 @@ class UnservedTest(ModelTest):
         model = self.write_checkpoint(tensors)
         (model / "quantize_config.json").write_text('{"quant_method": "gptq", "bits": 8}')
         self.assertEqual(self.imported(model, status=1), self.imported(model, "--partial"))
-        self.assert_left_out("a.qweight", 'GPTQ weights; the config has bits "8"')
+        self.assert_left_out("a.qweight", 'GPTQ weights of other than 4 bits; the config has bits "8"')
         self.assert_share(33.3)
         del tensors["lm_head.weight"]
         self.assert_refused("AWQ or GPTQ", self.write_checkpoint(tensors), "--partial")
@@ -72,12 +69,10 @@ class UnservedTest(ModelTest):
     def test_an_unknown_gguf_type_costs_only_its_tensor(self):
         [model] = self.write_gguf({"a.weight": blocks("Q4_0", 48, 32), "b.weight": blocks("Q4_0", 16, 32)})
         entry, data = struct.Struct("<QQI"), model.read_bytes()
-        for number, reason in [(77, "type 77 is unknown"), (43, "F8_E4M3")]:
-            shape = (32, 48) if number == 77 else (32, 27)
-            model.write_bytes(data.replace(entry.pack(32, 48, 2), entry.pack(*shape, number)))
-            self.assertEqual(list(self.served(model, status=1)), ["b.weight"])
-            self.assert_left_out("a.weight", reason)
-            self.assert_share(25)
+        model.write_bytes(data.replace(entry.pack(32, 48, 2), entry.pack(32, 48, 77)))
+        self.assertEqual(list(self.served(model, status=1)), ["b.weight"])
+        self.assert_left_out("a.weight", "type 77 is unknown")
+        self.assert_share(25)
 
     def test_a_gguf_scale_is_not_passed_over(self):
         self.imported(*self.write_gguf({"a.weight": blocks("Q4_0", 8, 32), "a.scale": blocks("F32", 1)}))

@@ -34,9 +34,9 @@ class GgufTest(ModelTest):
     def test_every_type_of_the_package_is_taken_or_listed(self):
         kinds = [kind.name for kind in gguf.GGMLQuantizationType if kind.name != "Q8_1"]  # No file holds that one.
         kernels = self.imported(*self.write_gguf({f"{kind}.weight": blocks(kind, 32, 256) for kind in kinds}), status=1)
-        taken = ["Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q5_1", "Q8_0", "BF16", "F16"]
+        taken = set(kinds) - {"Q8_K", "I8", "I16", "I32", "I64", "F64"}
         self.assertCountEqual(kernels, [f"{kind.lower()}_32x256" for kind in taken])
-        for kind in set(kinds) - set(taken):
+        for kind in set(kinds) - taken:
             self.assertIn(f"({kind} [32, 256]): no kernel takes {kind} weights", self.report)
 
     def test_an_embedding_gives_the_logits_if_nothing_else_does(self):
