@@ -1,8 +1,8 @@
 // An entry decoded for running: labels are resolved, and every operand is an index into the register file.
 #pragma once
 
-#include <vector>
 #include <map>
+#include <vector>
 
 #include "ir/ptx/module.hpp"
 #include "ir/sim/registers.hpp"

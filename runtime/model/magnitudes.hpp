@@ -1,5 +1,5 @@
-// The magnitudes of stored values, for admission. They order as their bits do, so the largest of a run is found in a loop
-// that compilers vectorise.
+// The magnitudes of stored values, for admission. They order as their bits do, so the largest of a run is found in a
+// loop that compilers vectorise.
 #pragma once
 
 #include <algorithm>

@@ -69,8 +69,9 @@ TEST_CASE("FP8 weights, inputs and outputs have keys of their own") {
   const LinearProblem fp8 = linear_with(R"("weight": "fp8", "m": 1, "n": 5, "k": 7, "input": "e4m3")");
   CHECK((!fp8.weight.scales && fp8.output == Element::F32 && fp8.x_scale_columns() == 0));
   CHECK_MENTIONS(refusal(edited(R"("fp4_planar")", R"("fp8", "block": [1, 1])")), "/block: only block_fp8");
-  CHECK_MENTIONS(refusal(spec_with(R"("op": "linear", "weight": "q4_k", "m": 1, "n": 1, "k": 256, "input": "e4m3")")),
-                 "FP8 and FP4 weights; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
+  CHECK_MENTIONS(
+      refusal(spec_with(R"("op": "linear", "weight": "q4_k", "m": 1, "n": 1, "k": 256, "input": "e4m3")")),
+      "block_fp8, fp8 and fp4_planar weights; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
 
   const std::string keys = R"("op": "quantize", "m": 1, "k": 32, "input": "f32", )";
   const auto quantize = [&](const char* more) {
@@ -151,8 +152,8 @@ TEST_CASE("a spec is read as editors save it and people spell it") {
 
 TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
   CHECK(refusal(edited("f16", "int8")) ==
-        "test.json: /kernels/0/input: unknown value \"int8\"; the valid values are f32, f16, bf16, q8_1, q8_1_tail, "
-        "e4m3");
+        "test.json: /kernels/0/input: unknown value \"int8\"; the valid values are f32, f16, bf16, e4m3, q8_1, "
+        "q8_1_tail");
 
   struct Case {
     std::string_view from, to, message;
