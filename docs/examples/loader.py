@@ -35,16 +35,20 @@ OPERATORS: dict[str, Callable[[int, int], int]] = {
 # Values and bytes in a block of each element.
 BLOCKS = {f"{kind}{bits}": (1, bits // 8) for kind in "iuf" for bits in (8, 16, 32, 64) if (kind, bits) != ("f", 8)}
 BLOCKS |= {"bf16": (1, 2), "e4m3": (1, 1), "ue8m0": (1, 1), "e2m1": (2, 1)}
-GGUF = {"q4_k": (256, 144), "q5_k": (256, 176), "q6_k": (256, 210)}
-GGUF |= {"q4_0": (32, 18), "q5_0": (32, 22), "q5_1": (32, 24), "q8_0": (32, 34)}
+GGUF = {"q2_k": (256, 84), "q3_k": (256, 110), "q4_k": (256, 144), "q5_k": (256, 176), "q6_k": (256, 210)}
+GGUF |= {"q4_0": (32, 18), "q4_1": (32, 20), "q5_0": (32, 22), "q5_1": (32, 24), "q8_0": (32, 34)}
+GGUF |= {"q1_0": (128, 18), "q2_0": (64, 18), "tq1_0": (256, 54), "tq2_0": (256, 66)}
+GGUF |= {"iq4_nl": (32, 18), "iq4_xs": (256, 136), "mxfp4": (32, 17), "nvfp4": (64, 36)}
+GGUF |= {"iq3_s": (256, 110), "iq3_xxs": (256, 98), "iq1_s": (256, 50), "iq1_m": (256, 56)}
+GGUF |= {"iq2_s": (256, 82), "iq2_xs": (256, 74), "iq2_xxs": (256, 66)}
 BLOCKS |= GGUF | {"q8_1": (32, 36), "q8_1_tail": (32, 36)}
 # The keys of each object, by the key that holds it; those of an argument, by its kind.
 KEYS = {
     "manifest": "version fnv1a64 kernels",
-    "kernels": "name op tensors variables scalars operands weights view code",
+    "kernels": "name op tensors variables scalars stages operands weights view code",
     "variables": "name min max multiple_of",
     "operands": "name role element shape strides alignment",
-    "weights": "format n k scales matrices gated",
+    "weights": "format n k scales zeros zero_offset tensor_scale tensor_scale_divides matrices gated",
     "scales": "element rows columns",
     "code": "target file bytes fnv1a64 ptx_version variants",
     "variants": "guard route schedule workspace_bytes loops steps",
@@ -54,7 +58,8 @@ KEYS = {
 KINDS = {"operand": "kind index offset", "workspace": "kind offset", "u32": "kind value", "u64": "kind value"}
 KINDS |= {"scalar": "kind index", "tensor_map": "kind address element_bytes shape strides box swizzle"}
 VALUES = {"role": ["input", "weight", "output"], "element": [*BLOCKS]}
-VALUES |= {"format": ["block_fp8", "fp4_planar", "fp8", "bf16", "f16", *GGUF]}
+PLANAR = ["block_fp8", "fp4_planar", "nvfp4_planar", "int4_planar", "int8_planar", "awq", "gptq"]
+VALUES |= {"format": [*PLANAR, "fp8", "bf16", "f16", "f32", *GGUF]}
 SM_COUNT, CAPABILITY_MAJOR, CAPABILITY_MINOR, MAX_DYNAMIC_SHARED, PTX_TOO_NEW = 16, 75, 76, 8, 222
 # The driver's numbers for a tensor map's element and swizzle, by their bytes.
 DATA_TYPES, SWIZZLES, PROMOTE_L2_BY_128 = {1: 0, 2: 1, 4: 2, 8: 4}, {0: 0, 32: 1, 64: 2, 128: 3}, 2

@@ -16,7 +16,8 @@ class FloatDecoder final : public Decoder {
       : Decoder({.load_bytes = 2 * kRunColumns,
                  .scale_columns = model::kWholeAxis,
                  .exact_type = stored,
-                 .effort = {.codes = 1.43, .whole = 1}}),
+                 .effort = {.codes = 1.43, .whole = 1},
+                 .whole_registers = stored == Type::F16 ? 32 : 20}),
         stored_(stored) {}
 
   int exponent(Type /*type*/) const override { return 0; }
@@ -64,7 +65,7 @@ class SingleDecoder final : public Decoder {
       : Decoder({.load_bytes = 4 * kRunColumns,
                  .scale_columns = model::kWholeAxis,
                  .effort = {.codes = 4, .whole = 2.5},
-                 .whole_registers = 32}) {}
+                 .whole_registers = 40}) {}
 
   int exponent(Type /*type*/) const override { return 0; }
   int registers(const CodeUse& use) const override { return use.column_tiles > 1 ? 16 : 64; }

@@ -143,20 +143,20 @@ void Ring::finish_filling() const {
 }
 
 Ring::Held Ring::take() const {
-  const U32 index = index_.get();
-  wait_for_phase(k_, "until_full", slot(index).full, lap_parity_.get());
+  const U32 index = index_.get(), parity = lap_parity_.get();
   advance(index, shape_.teams);
+  wait_for_phase(k_, "until_full", slot(index).full, parity);
   return {slot(index).memory, index};
 }
 
 // An arrival does not wait for loads in flight, and a bulk copy could overwrite what they have yet to read. But a
 // warp's loads of shared memory return in order, so the arrival takes its address from one more. A proxy fence would
 // also wait for stores and for global loads.
-void Ring::free(const Held& stage) const {
-  if (!shape_.bulk_copies) return free_after_mmas(stage);
+Ring::Loaded Ring::finish_loading(const Held& stage) const {
   k_.warp_barrier();
+  if (!shape_.bulk_copies) return {slot(stage.index).empty};
   const Ptr address = RingRegions{shape_}.empty_addresses.in(memory_).at(stage.index, kAddressBytes);
-  release({Space::Shared, load(address, kAddressBytes)}, true);
+  return {{Space::Shared, load(address, kAddressBytes)}};
 }
 
 void Ring::free_after_mmas(const Held& stage) const {

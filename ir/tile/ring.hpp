@@ -114,8 +114,14 @@ class Ring {
   /// A consumer warp waits until the next stage is full.
   Held take() const;
   /// It has issued its last load of the stage. What follows hides the wait for those loads.
-  void free(const Held& stage) const;
-  /// The same where only warpgroup MMAs, which it has waited for, read what bulk copies brought.
+  void free(const Held& stage) const { free(finish_loading(stage)); }
+  /// The same in two steps, so that work between them hides it too.
+  struct Loaded {
+    dsl::Ptr empty;
+  };
+  Loaded finish_loading(const Held& stage) const;
+  void free(const Loaded& stage) const { release(stage.empty, true); }
+  /// In place of those where only warpgroup MMAs, which it has waited for, read what bulk copies brought.
   void free_after_mmas(const Held& stage) const;
 
   /// Takes a stage, reads it and frees it.

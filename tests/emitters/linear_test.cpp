@@ -57,15 +57,17 @@ TEST_CASE("a cluster adds the sums of many panels, also if some of its warps hav
 TEST_CASE("two teams share any number of steps") {
   int turn = 0;
   for (const auto& [weight, input] : kPairings) {
-    const Problem problem = linear(weight, input, 11, 150, std::array{512, 768, 5376}[turn++ % 3]);
+    const Problem problem = linear(weight, input, 11, rows_for(weight, 150), std::array{512, 768, 5376}[turn++ % 3]);
     const emitters::WideRoute route{operation(problem), problem.align, target("sm_90a")};
-    const emitters::WideSchedule schedule{.width = 24,
-                                          .warpgroups = 1 + turn % 2,
-                                          .splits = 2,
-                                          .w_stages = 4,
-                                          .x_boxes = route.step_columns / route.box_columns,
-                                          .cluster_sums = true,
-                                          .teams = 2};
+    emitters::WideSchedule schedule{.width = 24,
+                                    .warpgroups = 1 + turn % 2,
+                                    .splits = 2,
+                                    .w_stages = 4,
+                                    .x_boxes = route.step_columns / route.box_columns,
+                                    .cluster_sums = true,
+                                    .teams = 2};
+    if (refusal(operation(problem), route, schedule, target("sm_90a")))
+      schedule.warpgroups = 1;  // for want of registers
     check(problem, emit(problem, target("sm_90a"), {{11, schedule}}), Trial{problem, {}});
   }
 }

@@ -35,12 +35,13 @@ void check_assembles(const emitters::Emitted& emitted) {
 }  // namespace
 
 TEST_CASE("every target assembles every bucket with no spill and no note") {
-  const std::array shapes{R"("n": 14336, "k": 4096)", R"("n": 4096, "k": 11008)", R"("n": 50257, "k": 768)"};
+  const std::array shapes{std::pair{14336, 4096}, std::pair{4096, 11008}, std::pair{50257, 768}};
   std::size_t turn = 0;
   for (const ptx::Target& card : ptx::targets()) {
     for (const auto& [weight, input] : kPairings) {
-      const std::string keys = fmt::format(R"("weight": "{}", "input": "{}", "m": {{"max": 16}}, {})", weight, input,
-                                           shapes[turn++ % shapes.size()]);
+      const auto [n, k] = shapes[turn++ % shapes.size()];
+      const std::string keys = fmt::format(R"("weight": "{}", "input": "{}", "m": {{"max": 16}}, "n": {}, "k": {})",
+                                           weight, input, rows_for(weight, n), k);
       check_assembles(emit(linear(keys), card));
     }
     check_assembles(emit(

@@ -134,9 +134,9 @@ TEST_CASE("a refused schedule says why") {
 TEST_CASE("the largest sizes have a schedule on every target") {
   for (const auto& [weight, input] : kPairings) {
     for (const ptx::Target& card : ptx::targets()) {
-      CHECK_NOTHROW(emit(linear(weight, input, 16, 0x7FFF'FFFF, 256), card));
+      CHECK_NOTHROW(emit(linear(weight, input, 16, rows_for(weight, 0x7FFF'FFFF), 256), card));
       CHECK_NOTHROW(emit(linear(weight, input, 1, 1000, 0x7FFF'FF00), card));
-      CHECK_NOTHROW(emit(linear(weight, input, 0x7FFF'FFFF, 1, 256), card));
+      CHECK_NOTHROW(emit(linear(weight, input, 0x7FFF'FFFF, rows_for(weight, 1), 256), card));
     }
   }
 }

@@ -39,7 +39,7 @@ TEST_CASE("there may be more experts, and more tokens, than a block has threads"
 TEST_CASE("a routed tile with one step of k waits for its products") {
   for (const auto& [weight, input] : kPairings) {
     if (std::string_view{weight} == "fp8") continue;
-    const int k = std::max(64, info(*model::find_weight_kind(weight)).k_multiple);
+    const int k = std::max(64, static_cast<int>(default_format(*model::find_weight_kind(weight)).k_multiple()));
     const Problem problem = linear(weight, input, 33, 64, k, R"(, "experts": 3, "top_k": 1)");
     const WideSchedule schedule{.width = 32, .warpgroups = 1, .w_stages = 2, .x_stages = 2};
     check(problem, emit(problem, target("sm_90a"), {{33, schedule}}), Trial{problem, {}});

@@ -43,6 +43,12 @@ inline emitters::Emitted emit(const emitters::Problem& problem, const ptx::Targe
   return emit(operation(problem), job_of(problem, card), buckets);
 }
 
+/// The most rows, up to `most`, that a matrix of the format can have; or else the fewest.
+inline int rows_for(std::string_view weight, int most) {
+  const int multiple = info(*model::find_weight_kind(weight)).n_multiple;
+  return std::max(most / multiple, 1) * multiple;
+}
+
 struct Pairing {
   const char* weight;
   const char* input;

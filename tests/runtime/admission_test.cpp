@@ -22,7 +22,11 @@ struct Matrix {
   void set_scale(std::size_t index, Scale value) {
     std::memcpy(&scales.at(index * sizeof value), &value, sizeof value);
   }
-  void check() const { check_weights(geometry, {std::as_bytes(std::span(codes)), std::as_bytes(std::span(scales))}); }
+  void check() const {
+    WeightPlanes planes{std::as_bytes(std::span(codes))};
+    if (geometry.format.scales) planes.push_back(std::as_bytes(std::span(scales)));
+    check_weights(geometry, planes);
+  }
   bool admitted() const {
     try {
       check();

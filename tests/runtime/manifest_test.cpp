@@ -20,7 +20,9 @@ TEST_CASE("an older manifest is written as the present version, and says the sam
     const std::string json = fixture_file("manifest.json", fixture);
     const std::string written = to_json(parse_manifest(json));
     CHECK(written.starts_with("{\n  \"version\": 4,"));
-    CHECK(kernels_of(written) == kernels_of(json));
+    // A gate was known only by its weights, and is now a stage too.
+    const bool gated = json.find("\"gated\"") != std::string::npos;
+    CHECK(kernels_of(gated ? replaced(written, "      \"stages\": [\"gate\"],\n", "") : written) == kernels_of(json));
     CHECK(to_json(parse_manifest(written)) == written);
   }
   CHECK(fixture_kernel().tensors.at(0) == "blk.0.gr\u00F6\u00DFe");

@@ -65,6 +65,8 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
                          weights[row_tile].fragments(segment + 1, codes[1])};
       if (unit + 1 < units && geometry_.fetches_ahead) codes = fetch(unit + 1);
 
+      std::optional<tile::Ring::Loaded> loaded;
+      if (unit + 1 == units) loaded = rings_.weights.finish_loading(codes_stage);
       if (unit % (schedule_.x_boxes * row_tiles) == 0) stage = product.take()[0];
       product.start([&] {
         for (int i = 0; i < 2 * kSegmentsInBox; ++i) {
@@ -72,7 +74,7 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
                       box % schedule_.x_boxes * geometry_.box_columns + i * tile::kMmaDepth);
         }
       });
-      if (unit + 1 == units) rings_.weights.free(codes_stage);
+      if (loaded) rings_.weights.free(*loaded);
       product.wait(1);
     }
   });

@@ -28,7 +28,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   // Gathered rows have their places in y looked up, beside any operands of the stages.
   const int epilogue = route.gathered && !problem.stages.empty() && tiles > 1 ? 8 : 0;
   return totals + epilogue + tiles * decoder_for(problem, schedule)->traits().whole_registers +
-         (route.warpgroup_mma ? 60 : 76);
+         (route.product == WideRoute::Product::Warpgroups ? 60 : 76);
 }
 
 /// Lanes that copy keep addresses, which tensor copies do not need.

@@ -138,6 +138,7 @@ TEST_CASE("bulk copies") {
                      {"[%rd10+512]", "[%rd10+1552]", "out of bounds"},
                      {"[%r13], 512;", "[%r13], 528;", "0 of 33 arrivals and 16 bytes"},
                      {"[%r13], 512;", "[%r13], 0x100000;", "tracks at most"}});
+  check_twins(ring, {{"fence.proxy.async.shared::cta ;", "", "may be in flight"}});
   // The fence may also follow the barrier.
   CHECK(fault_of(edited(edited(ring, fence, ""), "elect.sync", "fence.proxy.async.shared::cta; elect.sync")) == "");
   check_twins(small_kernel(1, 32, R"(mbarrier.init.shared.b64 [%r1], 1;

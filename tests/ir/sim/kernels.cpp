@@ -59,6 +59,7 @@ consume:
   shl.b32 %r15, %r0, 4;
   add.u32 %r15, %r15, %r14;
   ld.shared.v4.b32 {%r21, %r22, %r23, %r24}, [%r15+512];
+  AWAIT_LOADS
   bar.warp.sync 0xFFFFFFFF;
   setp.eq.u32 %p12, %r3, 0;
   @%p12 mbarrier.arrive.shared.b64 _, [%r13+16];
@@ -265,6 +266,8 @@ Kernel ring_kernel(RingCopies copies) {
   const bool bulk = copies != RingCopies::Async;
   std::string body = replaced(std::string{kRing}, "BULK", bulk ? kBulk : "");
   body = replaced(body, "FENCE", bulk ? "fence.proxy.async.shared::cta;" : "");
+  // The space tells this fence from the other.
+  body = replaced(body, "AWAIT_LOADS", bulk ? "fence.proxy.async.shared::cta ;" : "");
   for (int use = 0; use < 2; ++use) {
     body = replaced(body, "FULL_COUNT", bulk ? "33" : "32");
     body = replaced(body, "WAIT",
