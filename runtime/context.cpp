@@ -17,6 +17,13 @@ Context::Identity Context::identify(cu::Context handle) const {
 Context Context::of(const Driver& driver, cu::Stream stream) {
   cu::Context owner = nullptr;
   cu::GreenContext green = nullptr;
+  // Asking for the legacy stream's context would ruin the capture of a blocking stream. It is the current one.
+  if (int status = 0; reinterpret_cast<std::uintptr_t>(stream) <= 1 &&
+                      driver.cuStreamGetCaptureInfo_v2(stream, &status, nullptr, nullptr, nullptr, nullptr) ==
+                          cu::kStreamCaptureImplicit) {
+    driver.check(driver.cuCtxGetCurrent(&owner), "find the current context");
+    return {driver, owner, nullptr};
+  }
   // CUDA 12.5 brought both the later call and green contexts' streams, which the earlier call refuses until 13.0.
   driver.check(driver.cuStreamGetCtx_v2 ? driver.cuStreamGetCtx_v2(stream, &owner, &green)
                                         : driver.cuStreamGetCtx(stream, &owner),

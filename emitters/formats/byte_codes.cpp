@@ -50,7 +50,7 @@ int ByteCodeDecoder::registers(const CodeUse& use) const {
   const int gathering = 8 * use.column_tiles;
   if (!traits().scale_per_half()) return gathering;
   if (use.column_tiles > 1) return gathering + (use.type == Type::BF16 ? 0 : 32);
-  return gathering + (use.input == model::Element::F32 ? 8 : 0);
+  return gathering + (use.input == model::Element::F32 || use.type == Type::U8 ? 8 : 0);
 }
 
 Words ByteCodeDecoder::decode(const WeightRow& row, const Run& run, Type type) const {

@@ -65,7 +65,7 @@ class SingleDecoder final : public Decoder {
       : Decoder({.load_bytes = 4 * kRunColumns,
                  .scale_columns = model::kWholeAxis,
                  .effort = {.codes = 4, .whole = 2.5},
-                 .whole_registers = 40}) {}
+                 .whole_registers = 64}) {}
 
   int exponent(Type /*type*/) const override { return 0; }
   int registers(const CodeUse& use) const override { return use.column_tiles > 1 ? 16 : 64; }

@@ -35,7 +35,9 @@ class Q4KDecoder final : public Decoder {
  public:
   Q4KDecoder() : Decoder({.order = {0, 2, 1, 3, 4, 6, 5, 7}, .effort = {1, 1, 1}, .interleaves = true}) {}
 
-  int registers(const CodeUse& use) const override { return 8 * use.column_tiles; }
+  int registers(const CodeUse& use) const override {
+    return 8 * use.column_tiles + (use.type == Type::F16 && use.column_tiles > 1 ? 4 : 0);
+  }
 
   // A float's lowest 256 codes are evenly spaced, so a high nibble may stay where it is, 16 times too large.
   Words decode(const WeightRow& row, const Run& run, Type type) const override {

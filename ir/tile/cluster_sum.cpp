@@ -67,11 +67,12 @@ ClusterSum::Values ClusterSum::received_sums(const U32& inbox, const U32& warp) 
 void ClusterSum::add(const U32& team, const U32& warp, const Values& values,
                      const std::function<void(const Values&)>& use) const {
   const U32 round = round_ ? U32{round_->get()} : U32{0}, inbox = round % 2;
+  const Pred receives = (warp % k_.cluster() == k_.rank_in_cluster()) & (team == 0);
+  // One thread of the block says how much must come, some of which may be there already.
+  k_.emit({Op::MbarrierArriveExpect}, {arrived(inbox).address(), inbox_bytes(shape_)},
+          receives & (warp < k_.cluster()) & (k_.lane() == 0));
   send(inbox, team, warp, values);
-  k_.when((warp % k_.cluster() == k_.rank_in_cluster()) & (team == 0), [&] {
-    // One thread of the block says how much must come, some of which may be there already.
-    k_.emit({Op::MbarrierArriveExpect}, {arrived(inbox).address(), inbox_bytes(shape_)},
-            (warp < k_.cluster()) & (k_.lane() == 0));
+  k_.when(receives, [&] {
     wait_for_phase(k_, "until_sent", arrived(inbox), round / 2 % 2, Scope::Cluster);
     use(received_sums(inbox, warp));
   });

@@ -61,9 +61,7 @@ StepProduct::Dots StepProduct::zero_dots(const XFragments& x, int first, int end
 
 // Building these values here takes them out of the loop over bands: the DSL reuses a value that it has already built.
 void StepProduct::prepare(const std::vector<XFragments>& x) const {
-  if (encoding_.type == Type::U8 || encoding_.packed_segments < kStepSegments / 2) return;
-  for (int first = 0; first < kStepSegments; first += encoding_.packed_segments)
-    zero_dots(x.front(), first, first + encoding_.packed_segments);
+  if (encoding_.type != Type::U8 && encoding_.packed_segments == kStepSegments) zero_dots(x.front(), 0, kStepSegments);
 }
 
 StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x, int first, int end) const {
