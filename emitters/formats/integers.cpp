@@ -7,6 +7,7 @@
 //
 // A word of zeros is for eight rows.
 #include <algorithm>
+#include <cmath>
 
 #include "emitters/formats/decoders.hpp"
 #include "emitters/formats/planar_scales.hpp"
@@ -57,7 +58,7 @@ class IntegerDecoder : public Decoder {
     return {[=, this](int segment) { return fetch(row, segment, member); }, weights};
   }
 
-  float whole_unit(Type /*type*/) const final { return 1 << (integer_exponent(Type::BF16) - 127); }
+  float whole_unit(Type /*type*/) const final { return std::ldexp(1.0F, integer_exponent(Type::BF16) - 127); }
 
  private:
   virtual U32 zero(const WeightRow& row, const U32& column) const = 0;

@@ -36,7 +36,7 @@ struct Block {
   /// Seven bits, and an eighth that makes their number even.
   int sign_of_seven(int offset, int first, int i) const {
     const unsigned seven = bits(offset, first, 7);
-    return (i % 8 == 7 ? std::popcount(seven) : seven >> i % 8) % 2;
+    return i % 8 == 7 ? std::popcount(seven) % 2 : bits(offset, first + i % 8, 1);
   }
 };
 

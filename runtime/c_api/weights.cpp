@@ -120,7 +120,7 @@ ptxgen_status ptxgen_bank_describe(const ptxgen_bank* bank, ptxgen_bank_info* in
     const std::vector<std::int64_t> bytes = geometry.operand_bytes();
     write_struct(info, "info",
                  {.geometry = bank->geometry.c_str(),
-                  .bytes = std::accumulate(bytes.begin(), bytes.end(), std::uint64_t{0}),
+                  .bytes = static_cast<std::uint64_t>(std::accumulate(bytes.begin(), bytes.end(), std::int64_t{0})),
                   .fingerprint = bank->bank.fingerprint()});
   });
 }

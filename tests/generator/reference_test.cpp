@@ -6,6 +6,7 @@
 #include <set>
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "generator/check/codec.hpp"
 #include "runtime/model/admission.hpp"

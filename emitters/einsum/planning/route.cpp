@@ -1,6 +1,7 @@
 #include "emitters/einsum/planning/route.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "emitters/einsum/kernels/tile_space.hpp"
 #include "emitters/einsum/planning/relayout.hpp"
@@ -84,7 +85,7 @@ class Router {
   }
 
  private:
-  const IndexProgram& largest(const IndexProgram& program) const {
+  IndexProgram largest(const IndexProgram& program) const {
     return request_.first_slice ? *request_.first_slice : program;
   }
 

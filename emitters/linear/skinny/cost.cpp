@@ -47,7 +47,8 @@ SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedul
   // Memory is read in pairs of sectors, of which a narrow band of k-major codes may use only part.
   if (streams_codes(problem.weight)) {
     const model::Plane& codes = geometry_.planes.front().plane;
-    block_weight_bytes_ *= std::max(1.0, 64.0 / bytes_of(codes.element, geometry_.band_rows / codes.rows));
+    block_weight_bytes_ *=
+        std::max(1.0, 64.0 / bytes_of(codes.element, geometry_.band_rows / static_cast<int>(codes.rows)));
   }
   overlaps_ = fits_twice(problem, schedule, geometry_, card);
 }

@@ -42,7 +42,7 @@ void refuse_conflicts(abi::Result result, const auto& conflicts) {
 /// The capture that takes work given to the stream, if any.
 Capture* capture_for_work(const void* stream) {
   Capture* const capture = capture_of(stream);
-  refuse_conflicts(abi::ERROR_STREAM_CAPTURE_IMPLICIT, [&](const Capture& other) { return waits_for(stream, other); });
+  require_no_implicit_wait(stream);
   require(capture == nullptr || !capture->invalidated, abi::ERROR_STREAM_CAPTURE_INVALIDATED);
   return capture;
 }
@@ -61,6 +61,10 @@ void submit(const void* stream, Work work) {
 }
 
 void require_not_capturing(const void* stream) { refuse_if_capturing(stream, abi::ERROR_STREAM_CAPTURE_UNSUPPORTED); }
+
+void require_no_implicit_wait(const void* stream) {
+  refuse_conflicts(abi::ERROR_STREAM_CAPTURE_IMPLICIT, [&](const Capture& other) { return waits_for(stream, other); });
+}
 
 void require_no_capture_in(const Context& context) {
   refuse_conflicts(abi::ERROR_STREAM_CAPTURE_UNSUPPORTED,

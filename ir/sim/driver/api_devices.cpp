@@ -214,7 +214,10 @@ void cuStreamDestroy_v2(void* stream) {
   abandon_captures([&](const Capture& capture) { return capture.stream == stream; });
 }
 
-void cuStreamGetCtx(void* stream, Context** context) { out(context) = &context_of_stream(stream); }
+void cuStreamGetCtx(void* stream, Context** context) {
+  require_no_implicit_wait(stream);
+  out(context) = &context_of_stream(stream);
+}
 
 void cuStreamSynchronize(void* stream) {
   require_not_capturing(stream);

@@ -73,6 +73,7 @@ void cuGreenCtxStreamCreate(void** stream, Context* green, unsigned flags, int /
 }
 
 void cuStreamGetCtx_v2(void* stream, Context** context, Context** green) {
+  require_no_implicit_wait(stream);
   Context& own = context_of_stream(stream);
   out(context) = own.primary != nullptr ? own.primary : &own;
   out(green) = own.primary != nullptr ? &own : nullptr;

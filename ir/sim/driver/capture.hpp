@@ -28,6 +28,9 @@ void submit(const void* stream, Work work);
 void require_not_capturing(const void* stream);
 void require_no_capture_in(const Context& context);
 
+/// Any use of the legacy stream ruins the capture of a blocking one, even asking for its context.
+void require_no_implicit_wait(const void* stream);
+
 /// For what a GPU can capture and the simulator cannot: events, which fork a graph, and a graph's own allocations.
 void require_no_recording(const void* stream);
 
