@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,10 @@ import unittest
 from pathlib import Path
 
 COMMAND = Path(__file__).resolve().parent / "compare"
-PAGES = {"README.md": ["linear-headline", "einsum-headline"], "docs/speed.md": ["linear", "linear-times", "einsum"]}
+PAGES = {
+    "README.md": ["linear-headline", "einsum-headline"],
+    "docs/speed.md": ["linear", "linear-times", "serving", "serving-times", "einsum"],
+}
 
 # It times every kernel that it is asked for but one, whose result is wrong.
 FAKE_PTXGEN = """
@@ -19,6 +23,19 @@ print(f"FAIL {names[0]} sm_90a m=1: y[0] is off", file=sys.stderr)
 rows = [{"name": name, "m": 1, "us": 10, "floor_us": 9, "cublas_us": 30} for name in names[1:]]
 print(json.dumps({"device": DEVICE, "rows": rows}))
 sys.exit(1)
+"""
+
+
+# It times every kernel at every row count that it is asked for. As the real one, it has no cuBLAS for experts.
+FAKE_RANGED_PTXGEN = """#!/usr/bin/env python3
+import json, sys
+names = [name for flag, name in zip(sys.argv, sys.argv[1:]) if flag == "--kernel"]
+rows = [
+    {"name": name, "m": int(m), "us": 10, "floor_us": 9, "cublas_us": None if "experts" in name else 30}
+    for name in names
+    for m in sys.argv[sys.argv.index("--m") + 1].split(",")
+]
+print(json.dumps({"device": "Test card", "rows": rows}))
 """
 
 
@@ -79,6 +96,12 @@ class CompareTest(unittest.TestCase):
         program.write_text(f"#!/usr/bin/env python3\nDEVICE = {device!r}{FAKE_PTXGEN}")
         program.chmod(0o755)
         return self.compare(program, "--sets", "linear", "--m", "1", "--peers", "cublas", *arguments, status=1)
+
+    def measure_serving(self, *arguments: str, status: int = 0) -> str:
+        program = self.root / "ptxgen"
+        program.write_text(FAKE_RANGED_PTXGEN)
+        program.chmod(0o755)
+        return self.compare(program, "--sets", "serving", "--peers", "cublas", *arguments, status=status)
 
     def pages(self):
         return "".join((self.root / page).read_text() for page in PAGES)
@@ -150,11 +173,42 @@ class CompareTest(unittest.TestCase):
             self.assertIn("Other card", self.measure("Other card", "--update", "--peers", name))
             self.assertEqual(self.results.read_text(), before)
 
+    def test_serving_has_its_own_rows_and_tables(self) -> None:
+        self.measure_serving("--kernels", "e4m3_5120x5120,experts_*")
+        results = json.loads(self.results.read_text())
+        rows = [case["m"] for case in results["cases"].values() if case["name"] == "experts_fp4"]
+        self.assertEqual(rows, [1, 8, 16, 32, 64, 128, 256, 512, 2048])
+        self.assertEqual(len(results["timings"]["ptxgen"]["us"]), 5 * len(rows))
+        self.assertEqual(results["timings"]["cublas"]["errors"], {})
+        # The peers are cuBLAS, Humming and DeepGEMM. Only Humming takes experts, and none takes a gate.
+        self.assert_lines(
+            "| `block_fp8` | `e4m3` | 256 | 90% | 3.00x / 3.00x | no time | no time |",
+            "| `block_fp8` experts | `e4m3` | 256 | 90% |  | no time |  |",
+            "| `q4_k` x `bf16`, 768 x 2048, 8 of 128 experts, with a gate, m = 8 | 9.0 | 10.0 |  |  |  |",
+            "stale linear",
+            "stale linear-headline",
+        )
+
+    def test_a_pattern_that_matches_no_kernel_is_refused(self) -> None:
+        self.assertIn("matches 'exprets_*'", self.measure_serving("--kernels", "e4m3_*,exprets_*", status=1))
+
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
     def test_plots(self):
         self.report(with_plots=True)
         pictures = sorted(path.name for path in (self.root / "docs").glob("*.png"))
         self.assertEqual(pictures, ["einsum_peers.png", "linear_peers.png"])
+
+
+class RoutingTest(unittest.TestCase):
+    routing = runpy.run_path(str(COMMAND / "routing.py"))
+
+    def test_the_draw_is_that_of_ptxgen_bench(self) -> None:
+        # From `Routings` in generator/bench, for 3 rows that pick 2 of 16 experts.
+        expected = [[2, 12, 2, 14, 14, 7], [8, 13, 8, 11, 11, 6], [15, 5, 15, 9, 9, 0], [10, 3, 10, 4, 4, 1]]
+        self.assertEqual(self.routing["routings"](16, 2, 3), expected)
+
+    def test_a_tile_has_one_expert(self) -> None:
+        self.assertEqual(self.routing["tiles"]([7, 2, 7, 7, 2], 2), ([1, 4, 0, 2, 3, 5], [2, 7, 7]))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
     python3 tests/bench/compare build/ptxgen
     python3 tests/bench/compare build/ptxgen --sets linear --peers cublas,humming --m 1,8 --no-report
     python3 tests/bench/compare build/ptxgen --sets linear --peers ggml --update
+    python3 tests/bench/compare build/ptxgen --sets serving --kernels 'experts_*,e4m3_*' --no-report
     python3 tests/bench/compare --report-only
 
 Peers need PyTorch. The others are used if they are installed: JAX, humming-kernels, deep_gemm, and ggml's
@@ -13,6 +14,7 @@ import argparse
 import shlex
 import shutil
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import measure
@@ -40,12 +42,13 @@ def row_counts(text):
     return sorted(set(map(int, text.split(","))))
 
 
-def parse():
+def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("compare", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
     add("ptxgen", nargs="?", help="the program")
     add("--sets", **names_from(SETS))
     add("--peers", **names_from(["ptxgen", *PEERS]))
+    add("--kernels", default="*", metavar="PATTERN,...", help="only kernels whose names match, as files' do in a shell")
     add("--m", type=row_counts, metavar="M,...", help="only linears of these row counts")
     add("--bench-flags", type=shlex.split, default=[], metavar="FLAGS", help="passed on to `ptxgen bench`")
     add("--limit", type=float, default=600, metavar="SECONDS", help="for each peer, and for compiling; default: 600")
@@ -68,17 +71,22 @@ def load(path):
         sys.exit(f"{path}: not a results file: {error}")
 
 
-def run_measurement(arguments):
+def run_measurement(arguments: argparse.Namespace) -> Results:
     cases = [case for name in arguments.sets for case in read_set(name, arguments.m)]
     if not cases:
         sys.exit("no case of these sets has such an m")
+    patterns = arguments.kernels.split(",")
+    for pattern in patterns:
+        if not any(fnmatchcase(case["name"], pattern) for case in cases):
+            sys.exit(f"no kernel of these cases matches {pattern!r}")
+    cases = [case for case in cases if any(fnmatchcase(case["name"], pattern) for pattern in patterns)]
     results = load(arguments.results) if arguments.update else Results()
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
     command = [arguments.ptxgen, "bench", *arguments.bench_flags]
     names = arguments.peers if arguments.update else ["ptxgen", *arguments.peers]
     measure.measure(command, cases, names, results, arguments.results, arguments.limit)
     blocks = report.blocks(results)["docs/speed.md"]
-    print(*(blocks[name] for name in ("linear", "einsum") if name in blocks), sep="\n\n")
+    print(*(blocks[name] for name in ("linear", "serving", "einsum") if name in blocks), sep="\n\n")
     return results
 
 

@@ -3,6 +3,9 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
+
+Case = dict[str, Any]
 
 SPECS = Path(__file__).resolve().parents[1]
 EINSUM_SETS = {
@@ -11,7 +14,10 @@ EINSUM_SETS = {
     "transposes": ["transposes.json"],
     "streaming": ["streaming.json"],
 }
-SETS = {"linear": ["decode.json", "prefill.json", "fp8.json"], "rows": ["ranged.json"], **EINSUM_SETS}
+LINEAR_SETS = {"linear": ["decode.json", "prefill.json", "fp8.json"], "serving": ["serving.json"]}
+SETS = {**LINEAR_SETS, "rows": ["ranged.json"], **EINSUM_SETS}
+# The sets whose kernels take a range of m, and where that is timed. Without a list it is around the buckets' edges.
+RANGED_SETS = {"serving": [1, 8, 16, 32, 64, 128, 256, 512, 2048], "rows": None}
 
 
 def bucket_edges(most):
@@ -30,16 +36,20 @@ def case_id(name, m):
     return name if m is None else f"{name}/{m}"
 
 
-def read_set(name, rows=None):
+def read_set(name: str, rows: list[int] | None = None) -> list[Case]:
     """A case is a kernel of a spec with its `set`, an `id`, and for a linear one value of `m`."""
     cases = []
     for spec in SETS[name]:
         for kernel in json.loads(re.sub(r"//.*", "", (SPECS / spec).read_text()))["kernels"]:
-            for m in row_counts(kernel["m"], rows) if "m" in kernel else [None]:
+            for m in row_counts(kernel["m"], rows or RANGED_SETS.get(name)) if "m" in kernel else [None]:
                 cases.append(kernel | {"set": name, "id": case_id(kernel["name"], m), "m": m})
     # Neighbours then share their weights, which a peer makes only once.
-    return sorted(cases, key=lambda case: (*matrix_of(case), case["m"])) if name == "linear" else cases
+    return sorted(cases, key=lambda case: (*matrix_of(case), case["m"])) if name in LINEAR_SETS else cases
 
 
-def matrix_of(case):
-    return case["weight"], case["input"], case["n"], case["k"]
+def matrix_of(case: Case) -> tuple[str, str, int, int, int, bool]:
+    return case["weight"], case["input"], case["n"], case["k"], case.get("experts", 0), case.get("bias", False)
+
+
+def is_routed(case: Case) -> bool:
+    return "experts" in case

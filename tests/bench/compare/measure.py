@@ -7,11 +7,15 @@ import subprocess
 import sys
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
 
 import worker
-from cases import SETS, SPECS, case_id
+from cases import RANGED_SETS, SETS, SPECS, Case, case_id
 from peers import PEERS
+from results import Results
 
 MOST_CRASHES = 3
 INTERRUPTED = "the run ended before it"
@@ -94,23 +98,29 @@ def time_peer(name, cases, timings, limit, save):
     timings.fail(left, f"it had crashed {MOST_CRASHES} times")
 
 
-def bench(command, cases, limit):
+def bench(command: list[str], cases: list[Case], limit: float) -> tuple[dict[str, Any] | None, list[str]]:
     """The output of `ptxgen bench`, or None, and the lines of its standard error."""
     name = cases[0]["set"]
     command = [*command, "--json", *(str(SPECS / spec) for spec in SETS[name])]
     for kernel in dict.fromkeys(case["name"] for case in cases):
         command += ["--kernel", kernel]
-    if name == "rows":
+    if name in RANGED_SETS:
         command += ["--m", ",".join(map(str, sorted({case["m"] for case in cases})))]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=limit)
     except subprocess.TimeoutExpired:
         return None, ["it ran out of time"]
-    sys.stderr.write(done.stderr)
     # With status 1 it has left out the rows whose results were wrong.
     if done.returncode in (0, 1) and done.stdout:
         return json.loads(done.stdout), done.stderr.splitlines()
     return None, done.stderr.splitlines() or [f"its process ended with status {done.returncode}"]
+
+
+def warm_up_ptxgen(command: list[str], cases: list[Case], limit: float) -> None:
+    """The driver takes seconds to compile a ranged kernel, and keeps it on disk. These times and errors are dropped."""
+    cheapest = {case["name"]: case for case in sorted(cases, key=lambda case: -case["m"])}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        deque(pool.map(lambda case: bench(command, [case], limit), cheapest.values()), maxlen=0)
 
 
 def settle_device(results, output):
@@ -120,8 +130,12 @@ def settle_device(results, output):
         results.device = output["device"]
 
 
-def time_ptxgen(command, cases, results, with_cublas, limit):
+def time_ptxgen(
+    command: list[str], cases: list[Case], results: Results, cublas_cases: list[Case], limit: float
+) -> None:
+    with_cublas = any(case in cublas_cases for case in cases)
     output, complaints = bench([*command, "--cublas"] if with_cublas else command, cases, limit)
+    sys.stderr.writelines(f"{line}\n" for line in complaints)
     settle_device(results, output)
     rows = {case_id(row["name"], row["m"]): row for row in output["rows"]} if output else {}
     for case in cases:
@@ -131,7 +145,7 @@ def time_ptxgen(command, cases, results, with_cublas, limit):
         else:
             own = [line for line in complaints if case["name"] in line.replace(":", " ").split()]
             results.of("ptxgen").fail([case], (own or complaints or ["it gave no time"])[-1])
-        if with_cublas:
+        if case in cublas_cases:
             results.of("cublas").about = CUBLAS
             if row and row["cublas_us"]:
                 results.of("cublas").record(case, row["cublas_us"])
@@ -148,7 +162,9 @@ def step(title, save):
     print(f"{title}: {time.monotonic() - start:.1f} s", flush=True)
 
 
-def measure(command, cases, names, results, path, limit):
+def measure(
+    command: list[str], cases: list[Case], names: list[str], results: Results, path: Path, limit: float
+) -> None:
     """`names` may hold "ptxgen", and `command` starts its `bench`. The file at `path` is kept up to date."""
 
     def save():
@@ -164,10 +180,15 @@ def measure(command, cases, names, results, path, limit):
     if "ptxgen" in names or cublas_cases:
         for name in dict.fromkeys(case["set"] for case in cases):
             own = [case for case in cases if case["set"] == name]
+            if name in RANGED_SETS:
+                with step(f"compiling ptxgen's {name}", save):
+                    warm_up_ptxgen(command, own, limit)
             with step(f"ptxgen on {name}", save):
-                time_ptxgen(command, own, results, own[0] in cublas_cases, limit)
+                time_ptxgen(command, own, results, cublas_cases, limit)
     else:
-        settle_device(results, bench(command, cases[:1], limit)[0])
+        output, complaints = bench(command, cases[:1], limit)
+        sys.stderr.writelines(f"{line}\n" for line in complaints)
+        settle_device(results, output)
 
     for name, own in work.items():
         results.of(name).fail(own, INTERRUPTED)

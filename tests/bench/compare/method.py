@@ -36,6 +36,14 @@ def replicate(tensors):
     return [tensors, *([tensor.clone() for tensor in tensors] for _ in range(count - 1))]
 
 
+def replicate_routed(tensors: list[torch.Tensor], share: float, routings: int) -> list[tuple[list[torch.Tensor], int]]:
+    """Pairs of a copy and a routing's number. Each routing reads its own `share` of a copy, so few copies will do."""
+    wanted = copies_of(share * sum(tensor.nbytes for tensor in tensors))
+    routings = min(routings, wanted)
+    copies = [tensors, *([tensor.clone() for tensor in tensors] for _ in range(math.ceil(wanted / routings) - 1))]
+    return [(copy, number) for copy in copies for number in range(routings)]
+
+
 def turns(copies):
     """Whole rounds, so that the end of one replay leaves nothing in L2 for the start of the next."""
     return copies * max(2, math.ceil(FEWEST_LAUNCHES / len(copies)))

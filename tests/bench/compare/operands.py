@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+import routing
 import torch
+from cases import Case, is_routed
 
 DEVICE = "cuda"
 GROUP, BLOCK = 32, 128
@@ -20,6 +22,7 @@ class Matrix:
     values: torch.Tensor
     scales: torch.Tensor | None = None
     minimums: torch.Tensor | None = None
+    bias: torch.Tensor | None = None
 
 
 def random_bytes(low, high, *shape):
@@ -56,20 +59,40 @@ def weights(name, n, k):
     return Matrix(codes, dequantised(codes, scales, minimums), scales, minimums)
 
 
-def activations(case):
-    m, k = case["m"], case["k"]
+def random_bias(n: int) -> torch.Tensor:
+    """About as large as the products, so that neither hides the other from the check."""
+    return torch.empty(n, device=DEVICE, dtype=torch.bfloat16).uniform_(-0.25, 0.25)
+
+
+def output_rows(case: Case) -> int:
+    return case["m"] * case["top_k"] if is_routed(case) else case["m"]
+
+
+def activations(case: Case) -> Matrix:
+    m, k = output_rows(case) if case.get("input_per_expert") else case["m"], case["k"]
     x = torch.empty(m, k, device=DEVICE, dtype=torch.bfloat16).uniform_(-1, 1)
     if case["input"] == "e4m3":
         return e4m3_matrix((448 * x).to(torch.float8_e4m3fn), (1, 1) if case["weight"] == "fp8" else (m, k // BLOCK))
     return Matrix(x, x.float())
 
 
-def product(x, w):
-    return x.values @ w.values.T
+def product(x: Matrix, w: Matrix) -> torch.Tensor:
+    y = x.values @ w.values.T
+    return y if w.bias is None else y + w.bias
 
 
-def output(case):
-    return torch.empty(case["m"], case["n"], device=DEVICE, dtype=torch.bfloat16)
+def routed_product(x: Matrix, w: Matrix, n: int, ids: routing.Ids) -> torch.Tensor:
+    """`w` has the experts' matrices one under another. The result has a row for each id."""
+    y = torch.empty(len(ids), n, device=DEVICE)
+    ids_a_row = len(ids) // len(x.values)
+    for expert, own in routing.places_by_expert(ids).items():
+        places, rows = torch.tensor(own, device=DEVICE), slice(expert * n, (expert + 1) * n)
+        y[places] = x.values[places // ids_a_row] @ w.values[rows].T + (0 if w.bias is None else w.bias[rows])
+    return y
+
+
+def output(case: Case) -> torch.Tensor:
+    return torch.empty(output_rows(case), case["n"], device=DEVICE, dtype=torch.bfloat16)
 
 
 def nibbles(low, high):

@@ -5,8 +5,9 @@ import textwrap
 from collections import Counter
 from statistics import geometric_mean
 
-from cases import EINSUM_SETS
+from cases import EINSUM_SETS, LINEAR_SETS, Case, is_routed
 from peers import FP4, FP8, FP8_BY_FP8, PEERS, Q4_K
+from results import Results
 
 HEADLINE_FORMATS = {Q4_K: "Q4_K", FP4: "FP4", FP8: "FP8", FP8_BY_FP8: "FP8 x FP8"}
 SET_TITLES = {"models": "Real models", "tccg": "TCCG", "transposes": "Transposes", "streaming": "Streaming"}
@@ -38,16 +39,22 @@ def format_of(case):
     return case["weight"], case["input"]
 
 
-def linear_order(case):
+def weight_title(case: Case) -> str:
+    return f"`{case['weight']}`{' experts' * is_routed(case)}"
+
+
+def linear_order(case: Case) -> tuple[int | str, ...]:
     order = list(dict.fromkeys(weight for weight, _ in HEADLINE_FORMATS))
     rank = order.index(case["weight"]) if case["weight"] in order else len(order)
-    return rank, *format_of(case), case["m"], case["n"] * case["k"], case["k"]
+    return is_routed(case), rank, *format_of(case), case["m"], case["n"] * case["k"], case["k"]
 
 
-def label(case):
+def label(case: Case) -> str:
     if case["m"] is None:
         return f"`{case['name']}`"
-    return f"`{case['weight']}` x `{case['input']}`, {case['n']} x {case['k']}, m = {case['m']}"
+    routing = f", {case['top_k']} of {case['experts']} experts" if is_routed(case) else ""
+    gate = ", with a gate" if "gate" in case else ""
+    return f"`{case['weight']}` x `{case['input']}`, {case['n']} x {case['k']}{routing}{gate}, m = {case['m']}"
 
 
 def title(name):
@@ -207,14 +214,16 @@ def einsum_headline(results, cases):
     ]
 
 
-def blocks(results):
+def blocks(results: Results) -> dict[str, dict[str, str]]:
     """The text of each block by page and name. A family with no cases has none, so its blocks stay as they are."""
     speed, readme = {}, {}
-    if cases := sorted(results.in_sets("linear"), key=linear_order):
-        groups = grouped(cases, lambda case: (f"`{case['weight']}`", f"`{case['input']}`", case["m"]))
-        speed["linear"] = summary(results, cases, ["Weight", "Input", "m"], groups)
-        speed["linear-times"] = times(results, cases)
-        readme["linear-headline"] = linear_headline(results, cases)
+    for name in LINEAR_SETS:
+        if cases := sorted(results.in_sets(name), key=linear_order):
+            groups = grouped(cases, lambda case: (weight_title(case), f"`{case['input']}`", case["m"]))
+            speed[name] = summary(results, cases, ["Weight", "Input", "m"], groups)
+            speed[f"{name}-times"] = times(results, cases)
+            if name == "linear":
+                readme["linear-headline"] = linear_headline(results, cases)
     if cases := results.in_sets(*EINSUM_SETS):
         speed["einsum"] = summary(results, cases, ["Set", "Cases"], einsum_groups(cases))
         speed["einsum-times"] = times(results, cases)

@@ -8,7 +8,7 @@ warm_up(case)   if the peer `compiles`: fills its cache on disk, while other pro
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cases import EINSUM_SETS
+from cases import EINSUM_SETS, LINEAR_SETS, Case, is_routed
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,15 @@ class Peer:
     compiles: bool = False
 
 
-def linears(*formats):
-    return lambda case: case["set"] == "linear" and (case["weight"], case["input"]) in formats
+def linears(*formats: tuple[str, str], routed: bool = False) -> Callable[[Case], bool]:
+    """`routed` admits experts too. No peer is timed with a gate, which none of them fuses as it is driven here."""
+
+    def covers(case: Case) -> bool:
+        if case["set"] not in LINEAR_SETS or "gate" in case or (is_routed(case) and not routed):
+            return False
+        return (case["weight"], case["input"]) in formats
+
+    return covers
 
 
 def is_einsum(case):
@@ -31,8 +38,8 @@ FP8_BY_FP8 = "block_fp8", "e4m3"
 
 PEERS = {
     # It has no module, since `ptxgen bench` times it.
-    "cublas": Peer("cuBLAS", lambda case: not is_einsum(case)),
-    "humming": Peer("Humming", linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3")), compiles=True),
+    "cublas": Peer("cuBLAS", lambda case: not is_einsum(case) and not is_routed(case)),
+    "humming": Peer("Humming", linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3"), routed=True), compiles=True),
     "deepgemm": Peer("DeepGEMM", linears(FP8_BY_FP8), compiles=True),
     "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"))),
     # It is built for few rows, and many would take most of a run's time.
