@@ -10,8 +10,10 @@ from types import SimpleNamespace
 import method
 import operands
 import torch
+from cases import Case
 
 F32 = 0
+USAGE_WEIGHTS = 1
 TYPES = {"q4_k": 12, "fp4_planar": 39}
 # It runs a new graph plainly, and captures it as a CUDA graph once it has seen it unchanged.
 RUNS_TO_CAPTURE = 3
@@ -35,6 +37,7 @@ SIGNATURES = {
     "backend_buft_get_alloc_size": [c_size_t, c_void_p, c_void_p],
     "backend_buft_alloc_buffer": [c_void_p, c_void_p, c_size_t],
     "backend_buffer_get_base": [c_void_p, c_void_p],
+    "backend_buffer_set_usage": [None, c_void_p, c_int],
     "backend_buffer_free": [None, c_void_p],
     "backend_tensor_alloc": [c_int, c_void_p, c_void_p, c_void_p],
     "backend_graph_compute_async": [c_int, c_void_p, c_void_p],
@@ -99,19 +102,22 @@ def bytes_at(address, size):
     return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=operands.DEVICE)
 
 
-def place(tensors, contents, cleanup):
+def place(tensors: list[int], contents: torch.Tensor, cleanup: ExitStack, are_weights: bool = False) -> torch.Tensor:
     """Gives the tensors one buffer to share, fills it, and returns it as a tensor of PyTorch's."""
     kind = ggml.backend_get_default_buffer_type(backend())
     size = ggml.backend_buft_get_alloc_size(kind, tensors[0])
     buffer = succeeded(ggml.backend_buft_alloc_buffer(kind, size), "allocate")
     cleanup.callback(ggml.backend_buffer_free, buffer)
+    if are_weights:
+        # llama.cpp marks them so. Only then does the kernel for few rows fetch them while its predecessor runs.
+        ggml.backend_buffer_set_usage(buffer, USAGE_WEIGHTS)
     address = ggml.backend_buffer_get_base(buffer)
     for tensor in tensors:
         succeeded(ggml.backend_tensor_alloc(buffer, tensor, address) == 0, "place a tensor")
     return bytes_at(address, contents.nbytes).view(contents.dtype).view(contents.shape).copy_(contents)
 
 
-def measure(case):
+def measure(case: Case) -> float:
     m, n, k = case["m"], case["n"], case["k"]
     w, blocks = packed(case["weight"], n, k)
     x = operands.activations(case)
@@ -133,7 +139,7 @@ def measure(case):
 
         place([rows], x.values, cleanup)
         for matrix in matrices:
-            place([matrix], blocks, cleanup)
+            place([matrix], blocks, cleanup, are_weights=True)
         y = place(products, torch.zeros_like(expected), cleanup)
         torch.cuda.synchronize()
 
