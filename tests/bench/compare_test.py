@@ -12,7 +12,7 @@ from pathlib import Path
 COMMAND = Path(__file__).resolve().parent / "compare"
 PAGES = {
     "README.md": ["linear-headline", "einsum-headline"],
-    "docs/speed.md": ["linear", "linear-times", "serving", "serving-times", "einsum"],
+    "docs/speed.md": ["linear", "linear-times", "serving", "serving-times", "small-formats", "einsum"],
 }
 
 # It times every kernel that it is asked for but one, whose result is wrong.
@@ -35,6 +35,19 @@ rows = [
     for name in names
     for m in sys.argv[sys.argv.index("--m") + 1].split(",")
 ]
+print(json.dumps({"device": "Test card", "rows": rows}))
+"""
+
+# It takes each m from the kernel's name, notes what it was asked for, and ends with no output if that has a FAULTY one.
+FAKE_FIXED_PTXGEN = """
+import json, sys
+names = [name for flag, name in zip(sys.argv, sys.argv[1:]) if flag == "--kernel"]
+with open(sys.argv[0] + ".log", "a") as log:
+    print("timed" if "--cublas" in sys.argv else "compiled", len(names), file=log)
+if FAULTY in names:
+    print("ptxgen: an illegal address", file=sys.stderr)
+    sys.exit(3)
+rows = [{"name": name, "m": int(name.split("_m")[-1]), "us": 10, "floor_us": 9, "cublas_us": 30} for name in names]
 print(json.dumps({"device": "Test card", "rows": rows}))
 """
 
@@ -102,6 +115,12 @@ class CompareTest(unittest.TestCase):
         program.write_text(FAKE_RANGED_PTXGEN)
         program.chmod(0o755)
         return self.compare(program, "--sets", "serving", "--peers", "cublas", *arguments, status=status)
+
+    def measure_small_formats(self, *arguments: str, faulty: str = "") -> str:
+        program = self.root / "ptxgen"
+        program.write_text(f"#!{sys.executable} -S\nFAULTY = {faulty!r}{FAKE_FIXED_PTXGEN}")
+        program.chmod(0o755)
+        return self.compare(program, "--sets", "small-formats", "--peers", "cublas", *arguments, status=bool(faulty))
 
     def pages(self):
         return "".join((self.root / page).read_text() for page in PAGES)
@@ -191,6 +210,42 @@ class CompareTest(unittest.TestCase):
 
     def test_a_pattern_that_matches_no_kernel_is_refused(self) -> None:
         self.assertIn("matches 'exprets_*'", self.measure_serving("--kernels", "e4m3_*,exprets_*", status=1))
+
+    def test_small_formats_have_a_row_each(self) -> None:
+        self.measure_small_formats()
+        results = json.loads(self.results.read_text())
+        own = (case for case in results["cases"].values() if case["weight"] == "q2_k")
+        results["timings"]["ggml"] = timings({case["id"]: 5 if case["m"] == 8 else 20 for case in own})
+        self.report(results)
+        self.assert_lines(
+            "| Weight | Share of the floor: 1 row | 8 rows | Over cuBLAS: 64 rows | 2048 rows "
+            "| Over ggml: 1 row | 8 rows | 64 rows | 2048 rows |",
+            "| `q2_k` | 90% | 90% | 3.00x | 3.00x | 2.00x | **0.50x** | 2.00x | 2.00x |",
+            "| `q3_k` | 90% | 90% | 3.00x | 3.00x | no time | no time | no time | no time |",
+            "| `awq` | 90% | 90% | 3.00x | 3.00x |  |  |  |  |",
+            "stale linear",
+            "stale serving",
+        )
+
+    def test_small_formats_are_all_compiled_and_then_timed_in_one_process(self) -> None:
+        self.measure_small_formats("--no-report")
+        *compiled, timed = (self.root / "ptxgen.log").read_text().splitlines()
+        self.assertEqual(sum(int(line.removeprefix("compiled ")) for line in compiled), 11 * 5 * 4)
+        self.assertEqual(timed, f"timed {11 * 5 * 4}")
+
+    def test_small_formats_need_no_marker(self) -> None:
+        (self.root / "docs/speed.md").write_text("No markers.\n")
+        complaints = self.measure_small_formats("--kernels", "awq_*_m1,q2_k_*_m64")
+        self.assertIn("docs/speed.md has no <!-- compare:small-formats -->", complaints)
+
+    def test_a_fault_costs_only_its_format_at_its_row_count(self) -> None:
+        complaints = self.measure_small_formats(faulty="gptq_2048x8192_m64")
+        self.assertIn("ptxgen failed in 5 of the cases", complaints)
+        self.assertEqual(complaints.count("an illegal address"), 1)
+        self.assert_lines(
+            "| `gptq` | 90% | 90% | no time | 3.00x |  |  |  |  |",
+            "- ptxgen has no time for `gptq` x `bf16`, 2048 x 8192, m = 64 and 4 more: ptxgen: an illegal address",
+        )
 
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
     def test_plots(self):

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import measure
 import report
-from cases import SETS, read_set
+from cases import LINEAR_SETS, SETS, read_set
 from peers import PEERS
 from results import Results
 
@@ -86,7 +86,7 @@ def run_measurement(arguments: argparse.Namespace) -> Results:
     names = arguments.peers if arguments.update else ["ptxgen", *arguments.peers]
     measure.measure(command, cases, names, results, arguments.results, arguments.limit)
     blocks = report.blocks(results)["docs/speed.md"]
-    print(*(blocks[name] for name in ("linear", "serving", "einsum") if name in blocks), sep="\n\n")
+    print(*(blocks[name] for name in (*LINEAR_SETS, "einsum") if name in blocks), sep="\n\n")
     return results
 
 

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import worker
-from cases import RANGED_SETS, SETS, SPECS, Case, case_id
+from cases import PRECOMPILED_SETS, RANGED_SETS, SETS, SPECS, Case, case_id
 from peers import PEERS
+from report import grouped
 from results import Results
 
 MOST_CRASHES = 3
+LATE = "it ran out of time"
 INTERRUPTED = "the run ended before it"
 CUBLAS = (
     "cuBLASLt's first algorithm, with its result unchecked: on bf16 weights, or for an `e4m3` input "
@@ -57,7 +59,12 @@ def messages(process, pipe, deadline):
             process.join(max(0, deadline - time.monotonic()))
             yield "fatal", f"its process ended with status {process.exitcode}"
             return
-    yield "late", "it ran out of time"
+    yield "late", LATE
+
+
+def shards(cases: list[Case], count: int) -> list[list[Case]]:
+    count = min(count, len(cases))
+    return [cases[i * len(cases) // count : (i + 1) * len(cases) // count] for i in range(count)]
 
 
 def warm_up(work, limit):
@@ -67,9 +74,8 @@ def warm_up(work, limit):
     with ExitStack() as stack:
         workers = []
         for name, cases in work.items():
-            count = min(len(cases), max(1, cores // len(work), cores * len(cases) // total))
-            shards = [cases[i * len(cases) // count : (i + 1) * len(cases) // count] for i in range(count)]
-            workers += [stack.enter_context(working(name, "warm_up", shard)) for shard in shards]
+            count = max(1, cores // len(work), cores * len(cases) // total)
+            workers += [stack.enter_context(working(name, "warm_up", shard)) for shard in shards(cases, count)]
         for process, pipe in workers:
             deque(messages(process, pipe, deadline), maxlen=0)
 
@@ -109,7 +115,7 @@ def bench(command: list[str], cases: list[Case], limit: float) -> tuple[dict[str
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=limit)
     except subprocess.TimeoutExpired:
-        return None, ["it ran out of time"]
+        return None, [LATE]
     # With status 1 it has left out the rows whose results were wrong.
     if done.returncode in (0, 1) and done.stdout:
         return json.loads(done.stdout), done.stderr.splitlines()
@@ -117,10 +123,12 @@ def bench(command: list[str], cases: list[Case], limit: float) -> tuple[dict[str
 
 
 def warm_up_ptxgen(command: list[str], cases: list[Case], limit: float) -> None:
-    """The driver takes seconds to compile a ranged kernel, and keeps it on disk. These times and errors are dropped."""
-    cheapest = {case["name"]: case for case in sorted(cases, key=lambda case: -case["m"])}
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        deque(pool.map(lambda case: bench(command, [case], limit), cheapest.values()), maxlen=0)
+    """The driver takes up to seconds to compile a kernel, and keeps it on disk. These times and errors are dropped."""
+    cheapest = [min(own, key=lambda case: case["m"]) for own in grouped(cases, lambda case: case["name"]).values()]
+    cores = len(os.sched_getaffinity(0))
+    # Starting on the GPU takes longer than compiling a small kernel, so a process takes several if there are many.
+    with ThreadPoolExecutor(cores) as pool:
+        deque(pool.map(lambda shard: bench(command, shard, limit), shards(cheapest, 2 * cores)), maxlen=0)
 
 
 def settle_device(results, output):
@@ -130,12 +138,22 @@ def settle_device(results, output):
         results.device = output["device"]
 
 
+def parts_of(cases: list[Case]) -> list[list[Case]]:
+    """Linears that fail tend to share their format and their row count."""
+    formats = grouped(cases, lambda case: case.get("weight"))
+    return list((formats if len(formats) > 1 else grouped(cases, lambda case: case["m"])).values())
+
+
 def time_ptxgen(
     command: list[str], cases: list[Case], results: Results, cublas_cases: list[Case], limit: float
-) -> None:
+) -> list[str]:
+    """Returns its complaints. A process that fails gives no rows at all, so its cases are tried again in parts."""
     with_cublas = any(case in cublas_cases for case in cases)
     output, complaints = bench([*command, "--cublas"] if with_cublas else command, cases, limit)
-    sys.stderr.writelines(f"{line}\n" for line in complaints)
+    if not output and complaints != [LATE] and len(parts := parts_of(cases)) > 1:
+        for part in parts:
+            complaints += time_ptxgen(command, part, results, cublas_cases, limit)
+        return complaints
     settle_device(results, output)
     rows = {case_id(row["name"], row["m"]): row for row in output["rows"]} if output else {}
     for case in cases:
@@ -152,6 +170,7 @@ def time_ptxgen(
             else:
                 refusal = "it is missing, or refused the product" if row else "`ptxgen bench` gave no row"
                 results.of("cublas").fail([case], refusal)
+    return complaints
 
 
 @contextmanager
@@ -180,11 +199,12 @@ def measure(
     if "ptxgen" in names or cublas_cases:
         for name in dict.fromkeys(case["set"] for case in cases):
             own = [case for case in cases if case["set"] == name]
-            if name in RANGED_SETS:
+            if name in PRECOMPILED_SETS:
                 with step(f"compiling ptxgen's {name}", save):
                     warm_up_ptxgen(command, own, limit)
             with step(f"ptxgen on {name}", save):
-                time_ptxgen(command, own, results, cublas_cases, limit)
+                complaints = dict.fromkeys(time_ptxgen(command, own, results, cublas_cases, limit))
+                sys.stderr.writelines(f"{line}\n" for line in complaints)
     else:
         output, complaints = bench(command, cases[:1], limit)
         sys.stderr.writelines(f"{line}\n" for line in complaints)

@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter
 from statistics import geometric_mean
 
-from cases import EINSUM_SETS, LINEAR_SETS, Case, is_routed
+from cases import EINSUM_SETS, Case, is_routed
 from peers import FP4, FP8, FP8_BY_FP8, PEERS, Q4_K
 from results import Results
 
@@ -13,6 +13,8 @@ HEADLINE_FORMATS = {Q4_K: "Q4_K", FP4: "FP4", FP8: "FP8", FP8_BY_FP8: "FP8 x FP8
 SET_TITLES = {"models": "Real models", "tccg": "TCCG", "transposes": "Transposes", "streaming": "Streaming"}
 NOT_MEASURED = "not part of the run"
 MOST_REASONS = 3
+# Up to here a linear is bound by reading its weights, so the floor says more than cuBLAS on larger ones.
+FEW_ROWS = 16
 
 
 class BadMarkers(Exception):
@@ -176,6 +178,10 @@ def roll_call(results, cases):
     return f"Peers: {', '.join(timed) or 'none'}." + (f" Not run: {', '.join(absent)}." if absent else "")
 
 
+def rows_title(m: int) -> str:
+    return f"{m} row{'s' * (m > 1)}"
+
+
 def linear_headline(results, cases):
     cases = [case for case in cases if format_of(case) in HEADLINE_FORMATS]
     counts = sorted({case["m"] for case in cases})
@@ -189,11 +195,40 @@ def linear_headline(results, cases):
     ]
     shapes = len({(case["n"], case["k"]) for case in cases})
     return [
-        table(["Weights", *(f"{m} row{'s' * (m > 1)}" for m in counts)], rows),
+        table(["Weights", *map(rows_title, counts)], rows),
         paragraph(
             f"{provenance(results)} A cell has the share of the floor and the speed over each shape's fastest "
             f"peer, as geometric means over {shapes} shapes. Losses are bold. {roll_call(results, cases)}"
         ),
+    ]
+
+
+def small_formats(results: Results, cases: list[Case]) -> list[str]:
+    counts = sorted({case["m"] for case in cases})
+    # Each has its title, its peer or None for the floor, and its row counts.
+    sections = [
+        ("Share of the floor", None, [m for m in counts if m <= FEW_ROWS]),
+        ("Over cuBLAS", "cublas", [m for m in counts if m > FEW_ROWS]),
+        ("Over ggml", "ggml", counts),
+    ]
+
+    def cell(own, name, m):
+        if not (own := [case for case in own if case["m"] == m]):
+            return ""
+        return speed_cell(results, [name], own) if name else share_cell(results, "ptxgen", own)
+
+    heading = [f"{text}: " * (m == ms[0]) + rows_title(m) for text, _, ms in sections for m in ms]
+    weights = grouped(sorted(cases, key=lambda case: not PEERS["ggml"].covers(case)), weight_title)
+    rows = [[weight, *(cell(own, name, m) for _, name, ms in sections for m in ms)] for weight, own in weights.items()]
+    shapes = ", ".join(f"{n} x {k}" for n, k in sorted({(case["n"], case["k"]) for case in cases}))
+    return [
+        paragraph(
+            f"{provenance(results)} The input is `bf16`. Each figure is a geometric mean over n x k = {shapes}. "
+            "A factor is ptxgen's speed over the peer's. Losses are bold."
+        ),
+        table(["Weight", *heading], rows),
+        peer_table(results, cases),
+        gaps(results, cases),
     ]
 
 
@@ -217,13 +252,15 @@ def einsum_headline(results, cases):
 def blocks(results: Results) -> dict[str, dict[str, str]]:
     """The text of each block by page and name. A family with no cases has none, so its blocks stay as they are."""
     speed, readme = {}, {}
-    for name in LINEAR_SETS:
+    for name in ("linear", "serving"):
         if cases := sorted(results.in_sets(name), key=linear_order):
             groups = grouped(cases, lambda case: (weight_title(case), f"`{case['input']}`", case["m"]))
             speed[name] = summary(results, cases, ["Weight", "Input", "m"], groups)
             speed[f"{name}-times"] = times(results, cases)
             if name == "linear":
                 readme["linear-headline"] = linear_headline(results, cases)
+    if cases := sorted(results.in_sets("small-formats"), key=linear_order):
+        speed["small-formats"] = small_formats(results, cases)
     if cases := results.in_sets(*EINSUM_SETS):
         speed["einsum"] = summary(results, cases, ["Set", "Cases"], einsum_groups(cases))
         speed["einsum-times"] = times(results, cases)

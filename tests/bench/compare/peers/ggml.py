@@ -14,7 +14,20 @@ from cases import Case
 
 F32 = 0
 USAGE_WEIGHTS = 1
-TYPES = {"q4_k": 12, "fp4_planar": 39}
+TYPES = {
+    "q2_k": 10,
+    "q3_k": 11,
+    "q4_k": 12,
+    "iq4_nl": 20,
+    "iq3_s": 21,
+    "iq2_s": 22,
+    "iq4_xs": 23,
+    "mxfp4": 39,
+    "fp4_planar": 39,
+}
+# Where a block's f16 factors start, and their values, if that is not one at its start. Q2_K's centre it on zero.
+FACTORS = {"q2_k": (80, [operands.D, 1.5 * operands.D]), "q3_k": (108, [operands.D])}
+DISTINCT_BLOCKS = 4096
 # It runs a new graph plainly, and captures it as a CUDA graph once it has seen it unchanged.
 RUNS_TO_CAPTURE = 3
 
@@ -23,8 +36,20 @@ class InitParams(ctypes.Structure):
     _fields_ = [("mem_size", c_size_t), ("mem_buffer", c_void_p), ("no_alloc", c_bool)]
 
 
+class TypeTraits(ctypes.Structure):
+    _fields_ = [
+        ("type_name", c_char_p),
+        ("blck_size", c_int64),
+        ("blck_size_interleave", c_int64),
+        ("type_size", c_size_t),
+        ("is_quantized", c_bool),
+        ("to_float", ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_int64)),
+    ]
+
+
 SIGNATURES = {
     "version": [c_char_p],
+    "get_type_traits": [ctypes.POINTER(TypeTraits), c_int],
     "init": [c_void_p, InitParams],
     "free": [None, c_void_p],
     "tensor_overhead": [c_size_t],
@@ -91,9 +116,24 @@ def mxfp4_blocks(w):
     return torch.cat([operands.exponents(w.scales).view(-1, 1), operands.nibbles(halves[:, 0], halves[:, 1])], dim=1)
 
 
+def random_blocks(name: str, n: int, k: int) -> tuple[operands.Matrix, torch.Tensor]:
+    """Random bits under fixed factors. ggml's code for the CPU gives their values, so they are drawn from a few."""
+    traits = ggml.get_type_traits(TYPES[name]).contents
+    blocks = torch.randint(0, 256, (DISTINCT_BLOCKS, traits.type_size), dtype=torch.uint8)
+    offset, factors = FACTORS.get(name, (0, [operands.D]))
+    blocks[:, offset : offset + 2 * len(factors)] = torch.tensor(factors, dtype=torch.float16).view(torch.uint8)
+    values = torch.empty(DISTINCT_BLOCKS, traits.blck_size, dtype=torch.float32)
+    traits.to_float(blocks.data_ptr(), values.data_ptr(), values.numel())
+    draw = torch.randint(0, DISTINCT_BLOCKS, (n * k // traits.blck_size,), device=operands.DEVICE)
+    blocks, values = (each.to(operands.DEVICE)[draw] for each in (blocks, values))
+    return operands.Matrix(blocks, values.view(n, k)), blocks
+
+
 @lru_cache(maxsize=1)
 def packed(name, n, k):
-    w = operands.weights(name, n, k)
+    if name not in ("q4_k", "mxfp4", "fp4_planar"):
+        return random_blocks(name, n, k)
+    w = operands.weights("fp4_planar" if name == "mxfp4" else name, n, k)
     return w, q4_k_blocks(w) if name == "q4_k" else mxfp4_blocks(w)
 
 
