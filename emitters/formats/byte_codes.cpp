@@ -8,14 +8,6 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-namespace {
-
-int position_of(int place, const RunOrder& order) {
-  return static_cast<int>(std::ranges::find(order, place) - order.begin());
-}
-
-}  // namespace
-
 U32 Share::bytes(const Ptr& field) const {
   if (in_pairs_) return gather([&](const U32& column) { return load(field + column, 2); });
   const Ptr own = field + member_ * 4;
@@ -62,34 +54,22 @@ Words ByteCodeDecoder::decode(const WeightRow& row, const Run& run, Type type) c
   return pairs;
 }
 
-// One byte move makes the float base + code, and an FMA takes the base off. The base is the smaller of two that has
-// room for the code, so that its product with a scale stays exact.
-WholeWeights ByteCodeDecoder::whole(const WeightRow& row, const U32& member, Type type) const {
+CodePairs ByteCodeDecoder::pairs(const WeightRow& row, const U32& member, const PairUse& /*use*/) const {
   const auto fetch = [=, this](int segment) {
     const Share share = Share::of_pairs(member);
     return Words{codes(row, segment, 0, share), codes(row, segment, 1, share)};
   };
-  const int byte = traits().zero < 128 ? 2 : 1;
-  const F32 base = byte == 2 ? 128.0F : 32768.0F;
-  const auto pairs = [=, this](int segment, const Words& fetched) {
-    Words weights;
-    for (int half = 0; half < 2; ++half) {
-      const Scaling of_half = scaling(row, segment * kSegmentColumns + half * kHalfColumns);
-      const F32 scale = of_half.scale * of_half.block_scale;
-      F32 offset = scale * -F32{base + static_cast<float>(traits().zero)};
-      if (of_half.minimum) offset = fma(*of_half.minimum, -of_half.block_minimum, offset);
-      const auto weight = [&](int i) {
-        const int at = position_of(4 * half + i, traits().order);
-        const U32 biased =
-            permute_bytes(fetched[at / 4], base.reinterpret(Type::U32), 0x7444 ^ (4 ^ at % 4) << 4 * byte);
-        return fma(biased.reinterpret(Type::F32), scale, offset);
-      };
-      weights.insert(weights.end(),
-                     {floats_to_pair(weight(0), weight(1), type), floats_to_pair(weight(2), weight(3), type)});
+  const auto widen = [this](int /*segment*/, const Words& fetched) {
+    const Words bytes = in_run_order(fetched[0], fetched[1], traits().order);
+    Words all;
+    for (int place = 0; place < kRunColumns; place += 2) {
+      const int low = position_of(place, traits().order), high = position_of(place + 1, traits().order);
+      all.push_back(low / 4 == high / 4 ? U32{permute_bytes(fetched[low / 4], 0, 0x4040 | low % 4 | high % 4 << 8)}
+                                        : widen_bytes(bytes[place / 4])[place % 4 / 2]);
     }
-    return weights;
+    return all;
   };
-  return {fetch, pairs};
+  return {fetch, widen};
 }
 
 // A byte move looks up eight magnitudes. Where a selector's top bit is set it gives their sign instead, which is zero.

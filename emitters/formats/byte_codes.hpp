@@ -43,11 +43,10 @@ class ByteCodeDecoder : public Decoder {
   dsl::Words decode(const WeightRow& row, const Run& run, dsl::Type type) const final;
   int exponent(dsl::Type type) const final { return integer_exponent(type); }
   int registers(const CodeUse& use) const override;
-  WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const final;
+  CodePairs pairs(const WeightRow& row, const dsl::U32& member, const PairUse& use) const final;
 
  private:
-  /// Half of the lane's eight unsigned codes in a segment, in the format's order. They are below 128 unless that is the
-  /// format's zero.
+  /// Half of the lane's eight unsigned codes in a segment, in the format's order.
   virtual dsl::U32 codes(const WeightRow& row, const dsl::U32& segment, int half, const Share& share) const = 0;
 };
 

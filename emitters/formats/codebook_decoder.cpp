@@ -21,9 +21,6 @@ constexpr int kBlockSegments = 8;
 constexpr int kShiftedZero = 9;
 bool is_shifted(const Codebook& codebook) { return codebook.levels[0] < 0; }
 
-/// Scales are raised by this for whole weights, whose codes are subnormal. Under the largest d they stay finite.
-constexpr int kScaleRaise = 100;
-
 /// A byte for each value.
 const ptx::Table& table_of(const Codebook& codebook) {
   static std::mutex mutex;
@@ -43,18 +40,18 @@ const ptx::Table& table_of(const Codebook& codebook) {
 
 class CodebookDecoder final : public Decoder {
  public:
-  CodebookDecoder(const CodebookFormat& layout, int block_bytes, bool is_shuffled)
+  CodebookDecoder(const CodebookFormat& layout, int block_bytes)
       : Decoder({.load_bytes = 4,
                  .split_runs = layout.scale_columns == kHalfColumns,
                  .scale_columns = layout.scale_columns,
+                 .scales = Scales::ShortInBlock,
                  .zero = is_shifted(layout.codebook) ? kShiftedZero : 0,
                  .byte_zero = is_shifted(layout.codebook) ? kShiftedZero : 128,
-                 .effort = {.codes = 2.6, .bytes = 2.8, .whole = is_shuffled ? 1.8 : 2.8},
+                 .effort = {.codes = 2.6, .bytes = 2.8, .pairs = 13, .shuffled = 7},
                  .whole_registers = 28,
                  .codebook = &table_of(layout.codebook)}),
         layout_(layout),
-        block_bytes_(block_bytes),
-        is_shuffled_(is_shuffled) {}
+        block_bytes_(block_bytes) {}
 
   int exponent(Type type) const override { return integer_exponent(type); }
   int registers(const CodeUse& use) const override {
@@ -76,36 +73,6 @@ class CodebookDecoder final : public Decoder {
     const Quartet at = quartet(row, column / kSegmentColumns, run, 0);
     return {.scale = small_integer(layout_.scale(at)) + 0.5F,
             .block_scale = half_to_float(layout_.d(at), 0, Type::F16) * (2 * layout_.unit)};
-  }
-
-  // Each lane looks up whole runs. Unless x is shuffled to suit them, the quad then trades pairs.
-  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
-    if (type != Type::BF16) return Decoder::whole(row, member, type);
-    const auto run_of = [=, this](int segment) {
-      return is_shuffled_ ? Run{2 * member + segment / 4, segment % 4} : Run{segment, member};
-    };
-    const auto pairs = [=, this](int segment, const Words& codes) {
-      const Run run = run_of(segment);
-      const Scaling own =
-          scaling(row, run.segment * kSegmentColumns + (traits().scale_per_half() ? run.index / 2 * kHalfColumns : 0));
-      const F32 scale = own.scale * (own.block_scale * power_of_two(kScaleRaise));
-      const Value minus_zero = Value::from_bits(Type::BF16x2, in_both_halves(0x8000 | traits().zero));
-      Words weights;
-      for (const U32& code : codes) {
-        const Value pair = code.reinterpret(Type::BF16x2);
-        weights.emplace_back(
-            times_floats(traits().zero == 0 ? pair : fma(pair, bf16_power_pair(0), minus_zero), scale, scale)
-                .reinterpret(Type::U32));
-      }
-      return is_shuffled_ ? weights : tile::transpose_in_quad(weights, member);
-    };
-    return {[=, this](int segment) { return decode(row, run_of(segment), type); }, pairs};
-  }
-
-  float whole_unit(Type /*type*/) const override { return std::ldexp(1.0F, exponent(Type::BF16) - kScaleRaise); }
-
-  std::unique_ptr<Decoder> shuffled() const override {
-    return std::make_unique<CodebookDecoder>(layout_, block_bytes_, true);
   }
 
  private:
@@ -137,13 +104,12 @@ class CodebookDecoder final : public Decoder {
 
   const CodebookFormat& layout_;
   int block_bytes_;
-  bool is_shuffled_;
 };
 
 }  // namespace
 
 std::unique_ptr<Decoder> make_codebook_decoder(const CodebookFormat& layout, const model::WeightInfo& row) {
-  return std::make_unique<CodebookDecoder>(layout, row.block.block_bytes, false);
+  return std::make_unique<CodebookDecoder>(layout, row.block.block_bytes);
 }
 
 }  // namespace ptxgen::emitters

@@ -44,25 +44,26 @@ RunValues Decoder::weights(const WeightRow& row, const Run& run) const {
   return weights;
 }
 
-// Each lane decodes its run, and the quad then trades pairs.
-WholeWeights Decoder::whole(const WeightRow& row, const U32& member, Type type) const {
-  const auto pairs = [=, this](int segment, const Words& /*fetched*/) {
-    const RunValues values = weights(row, {.segment = segment, .index = member, .split = traits_.split_runs});
-    Words own(kRunColumns / 2);
-    for (int i = 0; i < std::ssize(own); ++i)
-      own[i] = floats_to_pair(values[2 * i] * (1 / whole_unit(type)), values[2 * i + 1] * (1 / whole_unit(type)), type);
-    if (!traits_.split_runs) return tile::transpose_in_quad(own, member);
-    // In each half, pair p is number p % 2 of lane p / 2.
-    Words traded;
-    for (const int first : {0, 2}) {
-      for (const int lanes : {0, 2}) {
-        const auto from = [&](int i) { return tile::shuffle_in_quad(own[first + i], lanes + member / 2); };
-        traded.emplace_back(select(member % 2 == 0, from(0), from(1)));
-      }
-    }
-    return traded;
+// Each lane decodes a whole run. Unless x is shuffled to suit that, the quad then trades pairs.
+CodePairs Decoder::pairs(const WeightRow& row, const U32& member, const PairUse& use) const {
+  const auto fetch = [=, this](int segment) {
+    return decode(row, use.shuffled ? Run{2 * member + segment / 4, segment % 4} : Run{segment, member}, use.type);
   };
-  return {[](int /*segment*/) { return Words{}; }, pairs};
+  const auto trade = [=, this](int /*segment*/, const Words& codes) {
+    if (use.shuffled) return codes;
+    Words neighbours;
+    for (int place = 0; place < kRunColumns; place += 2) {
+      const int low = position_of(place, traits_.order), high = position_of(place + 1, traits_.order);
+      neighbours.push_back(pick_halves(codes[low / 2], codes[high / 2], low % 2, 2 + high % 2));
+    }
+    return tile::transpose_in_quad(neighbours, member);
+  };
+  return {fetch, trade};
+}
+
+U32 fma_pairs(const U32& a, const U32& b, const U32& c, Type half) {
+  const Type type = pair_of(half);
+  return fma(a.reinterpret(type), b.reinterpret(type), c.reinterpret(type)).reinterpret(Type::U32);
 }
 
 U32 move_bits(const U32& word, const U32& from, const U32& to) {
@@ -82,12 +83,6 @@ F32 byte_as_float(const U32& word, const U32& byte, int offset) {
 
 Words widen_bytes(const U32& bytes) { return {permute_bytes(bytes, 0, 0x4140), permute_bytes(bytes, 0, 0x4342)}; }
 
-Value times_floats(const Value& pair, const F32& low, const F32& high) {
-  const U32 heads = pick_halves(low.reinterpret(Type::U32), high.reinterpret(Type::U32), 1, 3);
-  const U32 tails = to_bf16_pair(low - half_to_float(heads, 0, Type::BF16), high - half_to_float(heads, 1, Type::BF16));
-  return fma(pair, heads.reinterpret(Type::BF16x2), pair * tails.reinterpret(Type::BF16x2));
-}
-
 U32 opaque_zero(const WeightRow& row) {
   // The top bit of a shared address, repeated.
   return row.codes.space() == Space::Shared ? permute_bytes(row.codes.address().without_addend(), 0, 0xBBBB) : U32{0};
@@ -98,7 +93,7 @@ int integer_exponent(Type type) {
 }
 
 Words load_codes(const WeightRow& row, const Run& run, const U32& offset, int bytes) {
-  return load_words(row.codes + offset, bytes, run.valid_columns * bytes / kRunColumns);
+  return load_words(row.piece(offset), bytes, run.valid_columns * bytes / kRunColumns);
 }
 
 }  // namespace ptxgen::emitters

@@ -7,7 +7,9 @@
 //     split   0000 1111 2222 3333 0000 1111 2222 3333
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -37,12 +39,26 @@ using RunValues = std::array<dsl::F32, kRunColumns>;
 
 /// The place in its run of each of eight 16-bit floats.
 using RunOrder = std::array<int, kRunColumns>;
+inline int position_of(int place, const RunOrder& order) {
+  return static_cast<int>(std::ranges::find(order, place) - order.begin());
+}
 
-/// The time that decoding takes, as a multiple of Q4_K's.
+/// The work of decoding, for the cost models.
 struct Effort {
+  // The time of `Decoder::decode`, as a multiple of Q4_K's.
   double codes = 1.6;  ///< As 16-bit floats.
   double bytes = 1.6;
-  double whole = 1.6;
+  // The instructions for each of `Decoder::pairs`, with its share of those for scales.
+  double pairs = 5;
+  double shuffled = 0;  ///< 0 if the format gains nothing by shuffled x.
+};
+
+/// What can be said of every `Scaling` of a format.
+enum class Scales : std::uint8_t {
+  Any,
+  Short,         ///< A bf16 holds `scale` times `block_scale`.
+  ShortInBlock,  ///< A bf16 holds `scale`, and their product is below 2^24.
+  None,
 };
 
 struct DecoderTraits {
@@ -51,6 +67,8 @@ struct DecoderTraits {
   bool split_runs = false;
   /// How many columns share a scale. Half a segment needs split runs.
   std::int64_t scale_columns = kSegmentColumns;
+  Scales scales = Scales::Any;
+  bool offsets_vary = false;              ///< It has minima, or zeros that `Decoder::zero` looks up.
   int zero = 0;                           ///< The code that stands for 0.
   int byte_zero = zero;                   ///< The same among U8 codes.
   dsl::Type exact_type = dsl::Type::F16;  ///< One that holds any code in one part.
@@ -87,7 +105,7 @@ struct WeightRow {
   /// The member for a plane that is looked up by column.
   PlaneRow& of(model::PlaneRole role);
 
-  /// The piece of 16 bytes that is `offset` bytes into the codes.
+  /// `offset` bytes into the codes. What follows is there up to the end of that piece of 16 bytes.
   dsl::Ptr piece(const dsl::U32& offset) const {
     return swizzled ? dsl::Ptr{codes.space(), codes.address() ^ offset} : codes + offset;
   }
@@ -102,13 +120,23 @@ struct Scaling {
   int minimum_parts = 1;  ///< The bf16s that it takes to hold `minimum`.
 };
 
-/// A lane's whole weights of one row, for an MMA whose other operand fixes the order of columns. Each is rounded at
-/// most once.
-struct WholeWeights {
-  /// The codes of a segment, which can be loaded ahead.
+/// How the wide skeleton multiplies a decoder's codes.
+struct PairUse {
+  dsl::Type type = dsl::Type::BF16;  ///< Or F16.
+  /// A first step has put the columns of x in another order. In each `kShuffledColumns` columns, lane `member` of a
+  /// quad then has the 64 from 64 `member` on, and its pairs of segment s are run s of those, in the format's order.
+  bool shuffled = false;
+};
+inline constexpr int kShuffledColumns = 256;
+
+/// A lane's codes of one row, for an MMA whose other operand fixes the order of columns.
+struct CodePairs {
+  /// What a segment needs from memory, which can be loaded ahead.
   std::function<dsl::Words(int segment)> fetch;
-  /// From those, the four pairs that begin at columns 2 `member`, 8 + 2 `member` and so on, perhaps in two parts.
+  /// From that, the four pairs that begin at columns 2 `member`, 8 + 2 `member` and so on, for each part.
   std::function<dsl::Words(int segment, const dsl::Words& fetched)> pairs;
+  /// In each half, the bits by which its codes lie too high. Only a format with a zero may have any.
+  dsl::U32 raised;
 };
 
 /// A format must give its codes and their scaling. All else follows from those, unless it knows a faster way.
@@ -138,23 +166,18 @@ class Decoder {
   /// A run's weights, in the run's order.
   virtual RunValues weights(const WeightRow& row, const Run& run) const;
 
-  /// As F16 or BF16. A weight is what these give, times `whole_unit`.
-  virtual WholeWeights whole(const WeightRow& row, const dsl::U32& member, dsl::Type type) const;
-  virtual float whole_unit(dsl::Type /*type*/) const { return 1; }
-
-  /// Null, or a decoder of its bare codes, where the caller can apply their scales to sums.
-  virtual std::unique_ptr<Decoder> unscaled() const { return nullptr; }
-
-  /// Null, or a decoder whose whole weights are cheaper but need x *shuffled*. In each `kShuffledColumns` columns, lane
-  /// `member` of a quad then has the 64 from 64 `member` on, and its pairs of segment s are run s of those, in the
-  /// format's order.
-  virtual std::unique_ptr<Decoder> shuffled() const { return nullptr; }
+  /// A code's value is what these give, times `pair_unit`, less `zero`. By default they come from whole runs.
+  virtual CodePairs pairs(const WeightRow& row, const dsl::U32& member, const PairUse& use) const;
+  virtual double pair_unit(const PairUse& use) const { return std::ldexp(1.0, exponent(use.type)); }
+  virtual dsl::U32 zero(const WeightRow& /*row*/, const dsl::U32& /*column*/) const { return traits_.zero; }
+  /// How many values of `type` add up to a code.
+  virtual int parts(dsl::Type /*type*/) const { return 1; }
+  /// Whether they do so without a rest.
+  virtual bool has_exact_codes() const { return true; }
 
  private:
   DecoderTraits traits_;
 };
-
-inline constexpr int kShuffledColumns = 256;
 
 std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format);
 
@@ -169,10 +192,16 @@ struct HalfFormat {
 constexpr std::uint32_t in_both_halves(std::uint32_t bits) { return bits * 0x1'0001; }
 constexpr std::uint32_t in_all_bytes(std::uint32_t bits) { return bits * 0x0101'0101; }
 
-/// 2 to the power `exponent` in both halves. One factor for both this and a scale would overflow under large scales.
-inline dsl::Value bf16_power_pair(int exponent) {
-  return dsl::Value::from_bits(dsl::Type::BF16x2, in_both_halves((127 + exponent) << 7));
+/// 2 to the power `exponent` in both halves of a pair of F16 or BF16.
+inline dsl::U32 power_pair(int exponent, dsl::Type half) {
+  return in_both_halves((HalfFormat{half}.bias + exponent) << HalfFormat{half}.mantissa_bits);
 }
+/// The same over 2 to the power that each half of `raised` has.
+inline dsl::U32 power_pair(int exponent, dsl::Type half, const dsl::U32& raised) {
+  return power_pair(exponent, half) - (raised << HalfFormat{half}.mantissa_bits);
+}
+/// a * b + c, for pairs of F16 or BF16.
+dsl::U32 fma_pairs(const dsl::U32& a, const dsl::U32& b, const dsl::U32& c, dsl::Type half);
 
 /// `word`, shifted so that its bit `from` becomes bit `to`.
 dsl::U32 move_bits(const dsl::U32& word, const dsl::U32& from, const dsl::U32& to);
@@ -184,9 +213,6 @@ dsl::F32 byte_as_float(const dsl::U32& word, const dsl::U32& byte, int offset = 
 
 /// Each byte of a word as a 16-bit code.
 dsl::Words widen_bytes(const dsl::U32& bytes);
-
-/// A pair of bf16s times two floats, rounded once.
-dsl::Value times_floats(const dsl::Value& pair, const dsl::F32& low, const dsl::F32& high);
 
 /// Zero, though ptxas cannot tell. It would copy a constant table for `permute_bytes` into a register before every use.
 dsl::U32 opaque_zero(const WeightRow& row);

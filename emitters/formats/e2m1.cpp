@@ -24,11 +24,14 @@ Words eight_codes(const U32& word, Type half) {
 }
 
 // A byte move looks up four magnitudes. A selector's top bit, the code's sign, turns what it picks into zeros, so a
-// second move gives a bit for each code that is positive. Side by side and shifted, the two bytes are a bf16:
+// second move gives a bit for each code that is positive. Side by side and shifted, the two bytes are a float:
 //
-//     000000p0 eeeeeeem  ->  p0eeeeee em000000
-Words four_codes(const U32& nibbles, bool alternate, const WeightRow& row) {
-  const U32 magnitudes = permute_bytes(opaque_zero(row) | 0xFB'FA'F8'00, 0xFF'FE'FD'FC, nibbles & 0x7777);
+//     000000p0 eeeeeeem  ->  p0eeeeee em000000  (bf16)
+//     000000p0 eeeem000  ->  p0eeeem0 00000000  (f16)
+Words four_codes(const U32& nibbles, bool alternate, Type half, const WeightRow& row) {
+  const auto [low, high] =
+      half == Type::BF16 ? std::pair{0xFB'FA'F8'00, 0xFF'FE'FD'FC} : std::pair{0xD8'D0'C0'00, 0xF8'F0'E8'E0};
+  const U32 magnitudes = permute_bytes(opaque_zero(row) | low, high, nibbles & 0x7777);
   const U32 positive = opaque_zero(row) | 0x0202'0202, signs = permute_bytes(positive, positive, nibbles);
   return {permute_bytes(magnitudes, signs, alternate ? 0x6240 : 0x5140) << 6,
           permute_bytes(magnitudes, signs, alternate ? 0x7351 : 0x7362) << 6};

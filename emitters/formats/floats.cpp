@@ -15,12 +15,14 @@ class FloatDecoder final : public Decoder {
   explicit FloatDecoder(Type stored)
       : Decoder({.load_bytes = 2 * kRunColumns,
                  .scale_columns = model::kWholeAxis,
+                 .scales = Scales::None,
                  .exact_type = stored,
-                 .effort = {.codes = 1.43, .whole = 1},
+                 .effort = {.codes = 1.43, .pairs = 3},
                  .whole_registers = stored == Type::F16 ? 32 : 20}),
         stored_(stored) {}
 
   int exponent(Type /*type*/) const override { return 0; }
+  int parts(Type type) const override { return type == stored_ ? 1 : 2; }
   Scaling scaling(const WeightRow& /*row*/, const U32& /*column*/) const override { return {1.0F}; }
 
   Words decode(const WeightRow& row, const Run& run, Type type) const override {
@@ -32,14 +34,14 @@ class FloatDecoder final : public Decoder {
     return use.column_tiles > 1 ? 16 : 64;                  // each weight comes as two bf16s
   }
 
-  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
+  CodePairs pairs(const WeightRow& row, const U32& member, const PairUse& use) const override {
     const auto fetch = [=](int segment) {
       Words pairs(kSegmentColumns / kRunColumns);
       for (int run = 0; run < std::ssize(pairs); ++run)
         pairs[run] = load(row.piece(2 * (segment * kSegmentColumns + run * kRunColumns)) + member * 4, 4);
       return pairs;
     };
-    return {fetch, [this, type](int /*segment*/, const Words& fetched) { return as(type, fetched); }};
+    return {fetch, [this, use](int /*segment*/, const Words& fetched) { return as(use.type, fetched); }};
   }
 
  private:
@@ -64,10 +66,13 @@ class SingleDecoder final : public Decoder {
   SingleDecoder()
       : Decoder({.load_bytes = 4 * kRunColumns,
                  .scale_columns = model::kWholeAxis,
-                 .effort = {.codes = 4, .whole = 2.5},
+                 .scales = Scales::None,
+                 .effort = {.codes = 4, .pairs = 12},
                  .whole_registers = 64}) {}
 
   int exponent(Type /*type*/) const override { return 0; }
+  int parts(Type /*type*/) const override { return 2; }
+  bool has_exact_codes() const override { return false; }
   int registers(const CodeUse& use) const override { return use.column_tiles > 1 ? 16 : 64; }
   Scaling scaling(const WeightRow& /*row*/, const U32& /*column*/) const override { return {1.0F}; }
 
@@ -82,7 +87,7 @@ class SingleDecoder final : public Decoder {
     return in_parts(stored(row, run));
   }
 
-  WholeWeights whole(const WeightRow& row, const U32& member, Type /*type*/) const override {
+  CodePairs pairs(const WeightRow& row, const U32& member, const PairUse& /*use*/) const override {
     const auto fetch = [=](int segment) {
       Words all;
       for (int column = 0; column < kSegmentColumns; column += kRunColumns)

@@ -23,11 +23,12 @@ class Fp4BlockDecoder : public Decoder {
                  .load_bytes = 4,
                  .split_runs = true,
                  .scale_columns = scale_columns,
+                 .scales = Scales::Short,
                  .byte_zero = 128}) {}
 
   int exponent(Type type) const final { return type == Type::U8 ? -1 : e2m1_exponent(type); }
   int registers(const CodeUse& use) const final { return (traits().scale_per_half() ? 24 : 12) * use.column_tiles; }
-  float whole_unit(Type /*type*/) const final { return kFourCodesUnit; }
+  double pair_unit(const PairUse& /*use*/) const final { return kFourCodesUnit; }
 
   Words decode(const WeightRow& row, const Run& run, Type type) const final {
     const U32 word = nibbles(row, run.segment, Share::of_run(run));
@@ -38,19 +39,13 @@ class Fp4BlockDecoder : public Decoder {
     return {pairs[0], pairs[2], pairs[1], pairs[3]};
   }
 
-  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const final {
-    if (type != Type::BF16) return Decoder::whole(row, member, type);
-    const auto pairs = [=, this](int segment, const Words& fetched) {
-      const Words near = four_codes(fetched[0], true, row), far = four_codes(fetched[0] >> 16, true, row);
-      Words weights{near[0], far[0], near[1], far[1]};
-      for (int i = 0; i < std::ssize(weights); ++i) {
-        const U32 scale = scaling(row, segment * kSegmentColumns + i / 2 * kHalfColumns).scale.reinterpret(Type::U32);
-        weights[i] = (weights[i].reinterpret(Type::BF16x2) * pick_halves(scale, scale, 1, 1).reinterpret(Type::BF16x2))
-                         .reinterpret(Type::U32);
-      }
-      return weights;
+  CodePairs pairs(const WeightRow& row, const U32& member, const PairUse& use) const final {
+    const auto look_up = [=](int /*segment*/, const Words& fetched) {
+      const Words near = four_codes(fetched[0], true, use.type, row),
+                  far = four_codes(fetched[0] >> 16, true, use.type, row);
+      return Words{near[0], far[0], near[1], far[1]};
     };
-    return {[=, this](int segment) { return Words{nibbles(row, segment, Share::of_pairs(member))}; }, pairs};
+    return {[=, this](int segment) { return Words{nibbles(row, segment, Share::of_pairs(member))}; }, look_up};
   }
 
  private:

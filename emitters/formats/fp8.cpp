@@ -11,15 +11,15 @@ using namespace dsl;
 
 DecoderTraits traits_of(const std::optional<model::ScalePlane>& scales) {
   DecoderTraits traits{.scale_columns = scales ? scales->columns : model::kWholeAxis,
-                       .effort = {.codes = 1.43, .whole = 1.05}};
-  if (scales) traits.whole_registers = scales->columns % kSegmentColumns == 0 ? 8 : 32;
+                       .scales = scales ? scales_of(*scales) : Scales::None,
+                       .effort = {.codes = 1.43, .pairs = 4}};
+  if (scales) traits.whole_registers = scales->columns % kSegmentColumns == 0 ? 12 : 32;
   return traits;
 }
 
 class Fp8Decoder final : public Decoder {
  public:
-  explicit Fp8Decoder(const model::WeightFormat& format)
-      : Decoder(traits_of(format.scales)), scales_(format.scales), is_rounded_(format.is_rounded()) {}
+  explicit Fp8Decoder(const model::WeightFormat& format) : Decoder(traits_of(format.scales)), scales_(format.scales) {}
 
   Words decode(const WeightRow& row, const Run& run, Type half) const override {
     const Words bytes = load_codes(row, run, run.column(0), kRunColumns);
@@ -27,29 +27,19 @@ class Fp8Decoder final : public Decoder {
     return {pair(0, 0), pair(0, 1), pair(1, 0), pair(1, 1)};
   }
 
-  WholeWeights whole(const WeightRow& row, const U32& member, Type type) const override {
-    if (type != Type::BF16) return Decoder::whole(row, member, type);
+  CodePairs pairs(const WeightRow& row, const U32& member, const PairUse& use) const override {
     const auto fetch = [=](int segment) {
       Words bytes = load_words(row.piece(segment * kSegmentColumns), 16);
       std::ranges::copy(load_words(row.piece(segment * kSegmentColumns + 16), 16), std::back_inserter(bytes));
       return bytes;
     };
-    const auto pairs = [=, this](int segment, const Words& bytes) {
+    const auto pick = [=](int /*segment*/, const Words& bytes) {
       Words codes;
-      const Value raise = bf16_power_pair(exponent(Type::BF16) - (is_rounded_ ? 1 : 0));
-      for (const int word : {0, 2, 4, 6}) {
-        const Value pair = two_codes(bytes[word], bytes[word + 1], member, Type::BF16).reinterpret(Type::BF16x2);
-        codes.emplace_back((pair * raise).reinterpret(Type::U32));
-      }
-      return scales_ ? scale_pairs(codes, *scales_, row, segment, member) : codes;
+      for (const int word : {0, 2, 4, 6}) codes.push_back(two_codes(bytes[word], bytes[word + 1], member, use.type));
+      return codes;
     };
-    return {fetch, pairs};
+    return {fetch, pick};
   }
-
-  /// Weights that are rounded come halved, or those near the largest f32 would become infinite.
-  float whole_unit(Type /*type*/) const override { return is_rounded_ ? 2 : 1; }
-
-  std::unique_ptr<Decoder> unscaled() const override { return make_fp8({model::WeightKind::Fp8}); }
 
   int exponent(Type half) const override { return HalfFormat{half}.bias - kBias; }
   Scaling scaling(const WeightRow& row, const U32& column) const override {
@@ -70,7 +60,6 @@ class Fp8Decoder final : public Decoder {
   }
 
   std::optional<model::ScalePlane> scales_;
-  bool is_rounded_;
 };
 
 }  // namespace

@@ -14,7 +14,8 @@ using namespace dsl;
 
 class LevelDecoder : public ByteCodeDecoder {
  public:
-  LevelDecoder() : ByteCodeDecoder({.order = {0, 4, 1, 5, 2, 6, 3, 7}, .zero = 128, .effort = {1.6, 1.9, 2}}) {}
+  explicit LevelDecoder(Scales scales)
+      : ByteCodeDecoder({.order = {0, 4, 1, 5, 2, 6, 3, 7}, .scales = scales, .zero = 128, .effort = {1.6, 1.9, 6}}) {}
 
  private:
   virtual Ptr nibbles(const WeightRow& row, const U32& segment) const = 0;
@@ -26,6 +27,8 @@ class LevelDecoder : public ByteCodeDecoder {
 
 class Iq4NlDecoder final : public LevelDecoder {
  public:
+  Iq4NlDecoder() : LevelDecoder(Scales::Any) {}
+
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     return {load_half(row.codes + column / kSegmentColumns * kBlockBytes)};
   }
@@ -38,6 +41,8 @@ class Iq4NlDecoder final : public LevelDecoder {
 
 class Iq4XsDecoder final : public LevelDecoder {
  public:
+  Iq4XsDecoder() : LevelDecoder(Scales::ShortInBlock) {}
+
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 segment = column / kSegmentColumns, index = segment % kBlockSegments;
     const Words header = load_words(row.codes + segment / kBlockSegments * kBlockBytes, kHeaderBytes);

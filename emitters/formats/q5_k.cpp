@@ -18,7 +18,7 @@ constexpr int kNibbles = KHeader::kBytes + kSegmentColumns;
 
 class Q5KDecoder final : public ByteCodeDecoder {
  public:
-  Q5KDecoder() : ByteCodeDecoder({}) {}
+  Q5KDecoder() : ByteCodeDecoder({.scales = Scales::ShortInBlock, .offsets_vary = true, .effort = {.pairs = 6}}) {}
 
   int registers(const CodeUse& use) const override {
     return ByteCodeDecoder::registers(use) + (use.column_tiles > 1 && use.input != model::Element::F32 ? 8 : 0);

@@ -22,7 +22,9 @@ constexpr int kD = 208;
 
 class Q6KDecoder final : public ByteCodeDecoder {
  public:
-  Q6KDecoder() : ByteCodeDecoder({.scale_columns = kHalfColumns, .zero = 32}) {}
+  Q6KDecoder()
+      : ByteCodeDecoder(
+            {.scale_columns = kHalfColumns, .scales = Scales::ShortInBlock, .zero = 32, .effort = {.pairs = 6}}) {}
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 segment = column / kSegmentColumns;

@@ -33,7 +33,8 @@ struct NibbleBlock {
 
 class NibbleBlockDecoder final : public ByteCodeDecoder {
  public:
-  explicit NibbleBlockDecoder(const NibbleBlock& block) : ByteCodeDecoder({.zero = block.zero_code()}), block_(block) {}
+  explicit NibbleBlockDecoder(const NibbleBlock& block)
+      : ByteCodeDecoder({.offsets_vary = block.has_minimum, .zero = block.zero_code()}), block_(block) {}
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const Ptr block = row.codes + column / kSegmentColumns * block_.bytes;

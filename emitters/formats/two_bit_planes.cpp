@@ -24,7 +24,8 @@ U32 two_bit_codes(const Ptr& fields, const U32& segment, int half, const Share& 
 
 class Q2KDecoder final : public ByteCodeDecoder {
  public:
-  Q2KDecoder() : ByteCodeDecoder({.scale_columns = kHalfColumns}) {}
+  Q2KDecoder()
+      : ByteCodeDecoder({.scale_columns = kHalfColumns, .scales = Scales::ShortInBlock, .offsets_vary = true}) {}
 
   int registers(const CodeUse& use) const override { return ByteCodeDecoder::registers(use) + 8 * use.column_tiles; }
 
@@ -53,7 +54,9 @@ class Q2KDecoder final : public ByteCodeDecoder {
 
 class Q3KDecoder final : public ByteCodeDecoder {
  public:
-  Q3KDecoder() : ByteCodeDecoder({.scale_columns = kHalfColumns, .zero = 4}) {}
+  Q3KDecoder()
+      : ByteCodeDecoder(
+            {.scale_columns = kHalfColumns, .scales = Scales::ShortInBlock, .zero = 4, .effort = {.pairs = 6}}) {}
 
   // Scales are put together four at a time, from eight bytes of nibbles and four of high pairs of bits.
   Scaling scaling(const WeightRow& row, const U32& column) const override {

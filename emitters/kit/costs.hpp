@@ -52,28 +52,37 @@ struct WideCosts {
   double cache_rate;  ///< From L2 to all of them.
   double weight_latency;
   double x_latency;
-  double gather_latency;  ///< What lanes add to that.
-  double multiply;        ///< A unit times one row of x.
+  double gather_latency;      ///< What lanes add to that.
+  double queue;               ///< For a byte of weights in flight when a launch begins.
+  double queue_before_parts;  ///< The same where the parts of the launch before it wait too.
+  double reread;              ///< What a byte of weights costs when it is read again.
+  double multiply;            ///< A unit times one row of x.
   double multiply_bytes;
   double multiply_by_warps;
-  double unit;          ///< To start a unit's MMAs and wait for them.
-  double decode;        ///< Of Q4_K, which decoders state their effort beside.
-  double interference;  ///< How far instructions and MMAs fail to hide each other.
-  double load_power;    ///< For a byte from L2, whose power the tensor cores lose.
-  double gather;        ///< For a byte of x that lanes copy.
-  double stage;         ///< For a consumer to take and free one.
-  double own_multiply;  ///< How much of its own MMAs a warpgroup waits for.
-  double stalls;        ///< How much longer a warpgroup's own instructions take than their issue.
-  double promote;       ///< For a row of x, to scale a span's sums and add them.
+  double unit;                   ///< To start a unit's MMAs and wait for them.
+  double decode;                 ///< For each instruction that a pair of weights takes.
+  double interference;           ///< How far instructions and MMAs fail to hide each other.
+  double load_power;             ///< For a byte from L2, whose power the tensor cores lose.
+  double gather;                 ///< For a byte of x that lanes copy.
+  double stage;                  ///< For a consumer to take and free one.
+  double own_multiply;           ///< How much of its own MMAs a warpgroup waits for.
+  double own_multiply_by_warps;  ///< mma.sync waits for its operands, so a lone warp leaves the tensor core idle.
+  double stalls;                 ///< How much longer a warpgroup's own instructions take than their issue.
+  double promote;                ///< For a row of x, to scale a span's sums and add them.
   double promote_swapped;
   double span_latency;
   double task;
   double store_from_lanes;  ///< For a byte.
   double store_in_boxes;
   double store_pass;
+  double store_part;  ///< For a byte of the sums of a part of the last wave.
+  double part_sum;    ///< To add those up.
+  double part_sum_rate;
+  double routed_start;  ///< Nothing is copied until the ids have come.
+  double grouping;      ///< Of rows by expert.
   double cluster;
   double cluster_sum;
-  double extra_step;  ///< To prepare x, or to add splits.
+  double extra_step;  ///< To prepare x.
   double extra_step_rate;
   double overlap_saving;  ///< If the next launch fits beside this one.
   double lead;

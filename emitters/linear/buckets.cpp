@@ -48,7 +48,7 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
   const auto& wide = std::get<WideSchedule>(larger);
   // With so few rows, even the strips of a wider tile would mostly overhang x.
   if (bucket.m.max < 32 && (wide.swapped || wide.width > std::get<WideSchedule>(own).width)) return false;
-  if (wide.splits_in_workspace() && !std::get<WideSchedule>(own).splits_in_workspace()) return false;
+  if (wide.splits_last_wave() && !std::get<WideSchedule>(own).splits_last_wave()) return false;
   if (wide.shuffled && !std::get<WideSchedule>(own).shuffled && is_one_pass(bucket)) return false;
   const WideWorkload workload{bucket, {bucket, job.align, job.target()}, wide, job.card};
   return workload.microseconds() <= kTolerance * best->microseconds;
@@ -103,11 +103,11 @@ std::vector<Estimate> estimates(const LinearProblem& problem, const Job& job) {
   if (!wide_obstacle(problem, job.target())) {
     const WideRoute route{problem, job.align, job.target()};
     const bool awkward = (!route.aligned_w && !route.streamed_w) || problem.n.ranged || problem.k.ranged;
-    if (m > kFewRows || (!skinny && !awkward)) {
+    if (m > kFewRows || (!awkward && (!skinny || route.streamed_w))) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, job.card)) {
         // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.
         if (skinny && !problem.routed() && is_one_pass(problem) &&
-            (route.prepared || schedule.shuffled || schedule.splits_in_workspace()))
+            (route.prepared || schedule.shuffled || schedule.splits_last_wave()))
           continue;
         all.push_back({schedule, WideWorkload{problem, route, schedule, job.card}.microseconds()});
       }

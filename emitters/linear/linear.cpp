@@ -90,6 +90,8 @@ std::string to_string(const LinearProblem& problem) {
                           : fmt::format(", {} groups", stack->matrices);
     if (stack->routed && stack->x_per_slot) text += ", x for each";
   }
+  if (problem.precision != Precision::Default)
+    text += fmt::format(", {} precision", kPrecisionNames.at(static_cast<std::size_t>(problem.precision)));
   for (const OutputStage& stage : problem.stages) text += ", " + to_string(stage);
   return text;
 }

@@ -21,6 +21,10 @@ struct WeightStack {
   bool x_per_slot = true;  ///< x is [m, slots, k].
 };
 
+/// How far a float x may be rounded. docs/accuracy.md has the bounds.
+enum class Precision : std::uint8_t { Exact, Default, Half, Int8 };
+inline constexpr auto kPrecisionNames = std::to_array<std::string_view>({"exact", "default", "half", "int8"});
+
 /// y[m, n] = x[m, k] times the transpose of w[n, k].
 struct LinearProblem {
   static constexpr std::string_view kName = "linear";
@@ -36,12 +40,18 @@ struct LinearProblem {
   std::optional<std::int64_t> y_stride;  ///< At least n.max; absent for dense rows.
   /// The strides above then lead from one slot's row to the next.
   std::optional<WeightStack> stack;
-  std::vector<OutputStage> stages;  ///< In the order in which they run.
+  std::vector<OutputStage> stages;           ///< In the order in which they run.
+  Precision precision = Precision::Default;  ///< Only float input has another.
 
   std::int64_t matrices() const { return stack ? stack->matrices : 1; }
   std::int64_t slots() const { return stack ? stack->slots : 1; }
   std::int64_t x_slots() const { return stack && stack->x_per_slot ? stack->slots : 1; }
   bool routed() const { return stack && stack->routed; }
+
+  bool is_exact() const { return precision == Precision::Exact; }
+  bool may_round_x() const { return precision >= Precision::Half; }
+  /// Long sums are added in runs, which are this many times shorter than the default bound needs.
+  int run_shortening() const { return is_exact() ? 16 : 1; }
 
   /// Null if there is no such stage.
   template <class Stage>

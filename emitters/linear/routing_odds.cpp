@@ -38,14 +38,17 @@ double matrices_in_use(const LinearProblem& problem) {
 
 double expected_x_tiles(const LinearProblem& problem, int tile_rows) {
   if (!problem.routed()) return static_cast<double>(tile::ceil_div(problem.m.max, tile_rows) * problem.slots());
+  return matrices_in_use(problem) + tiles_with_row(problem, tile_rows, tile_rows);
+}
+
+double tiles_with_row(const LinearProblem& problem, int tile_rows, int row) {
   const double mean = rows_per_matrix(problem), deviation = std::sqrt(mean * (1 - chance(problem))) + 0.1;
-  // A list has a further tile if it is longer than those before it hold.
-  const auto certain = static_cast<std::int64_t>(std::max(mean - kTailDeviations * deviation, 0.0) / tile_rows);
-  auto further = static_cast<double>(certain);
-  for (std::int64_t held = (certain + 1) * tile_rows; static_cast<double>(held) < mean + kTailDeviations * deviation;
+  const auto certain = static_cast<std::int64_t>(std::max(mean - kTailDeviations * deviation - row, 0.0) / tile_rows);
+  auto tiles = static_cast<double>(certain);
+  for (std::int64_t held = certain * tile_rows + row; static_cast<double>(held) < mean + kTailDeviations * deviation;
        held += tile_rows)
-    further += share_below((mean - static_cast<double>(held) - 0.5) / deviation);
-  return matrices_in_use(problem) + static_cast<double>(problem.matrices()) * further;
+    tiles += share_below((mean - static_cast<double>(held) - 0.5) / deviation);
+  return static_cast<double>(problem.matrices()) * tiles;
 }
 
 }  // namespace ptxgen::emitters

@@ -13,5 +13,7 @@ double matrices_in_use(const LinearProblem& problem);
 
 /// How many tiles of `tile_rows` those rows make, over all matrices.
 double expected_x_tiles(const LinearProblem& problem, int tile_rows);
+/// With routing, how many of those have more than `row` rows, which is positive.
+double tiles_with_row(const LinearProblem& problem, int tile_rows, int row);
 
 }  // namespace ptxgen::emitters

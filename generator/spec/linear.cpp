@@ -17,6 +17,7 @@ namespace {
 
 using emitters::Activation;
 using emitters::Extent;
+using emitters::kPrecisionNames;
 using model::Element;
 using model::kMaxOperandBytes;
 using model::WeightInfo;
@@ -167,6 +168,12 @@ std::vector<emitters::OutputStage> read_stages(const Fields& fields) {
   return stages;
 }
 
+emitters::Precision read_precision(const Fields& fields, Element input) {
+  const auto name = fields.choice("precision");
+  if (!name || !model::is_linear_float(input)) return emitters::Precision::Default;
+  return static_cast<emitters::Precision>(std::ranges::find(kPrecisionNames, *name) - kPrecisionNames.begin());
+}
+
 void refuse_second_matrix(const Fields& fields, const WeightInfo& format) {
   for (const std::string_view key : {"gate", "experts", "groups"}) {
     if (!fields.find(key)) continue;
@@ -200,6 +207,7 @@ emitters::Operation read_linear(const Fields& fields) {
 
   linear.input = read_input(fields, weight);
   linear.output = read_element(fields, "output").value_or(model::default_output(linear.input));
+  linear.precision = read_precision(fields, linear.input);
   linear.x_stride = read_stride(fields, "x_stride", linear.k, linear.input);
   linear.y_stride = read_stride(fields, "y_stride", linear.n, linear.output);
 
@@ -222,6 +230,10 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
           size_key("k", "the values in a row of x or w"),
           required_choice("input", "the type of x", in_any_format(&WeightInfo::inputs)),
           {.name = "output", .type = Type::Choice, .meaning = "the type of y", .choices = names_of(kFloats)},
+          {.name = "precision",
+           .type = Type::Choice,
+           .meaning = "how far a float x may be rounded",
+           .choices = {kPrecisionNames.begin(), kPrecisionNames.end()}},
           {.name = "block", .type = Type::IntegerPair, .meaning = "a scale's rows and columns", .max = kMaxSize},
           {.name = "scale",
            .type = Type::Choice,

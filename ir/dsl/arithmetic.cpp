@@ -98,7 +98,8 @@ Value operator-(const Value& left, const Value& right) {
 Value operator*(const Value& left, const Value& right) {
   const Type type = common_type(left, right);
   const Value a = left.as(type), b = right.as(type);
-  if (type == Type::BF16x2) return fma(a, b, Value::from_bits(type, 0x8000'8000));  // sm_80 has no product of these
+  // sm_80 has no product of bf16s. ptxas makes one of this where there is.
+  if (type == Type::F16x2 || type == Type::BF16x2) return fma(a, b, Value::from_bits(type, 0x8000'8000));
   if (is_float(type)) {
     if (are_f32_constants(a, b)) return number(a) * number(b);
     if (a.same_as(1.0F) || b.same_as(1.0F)) return a.constant() ? b : a;

@@ -36,8 +36,9 @@ U32 float_to_half(const F32& value, Type type) {
 }
 
 U32 floats_to_pair(const F32& low, const F32& high, Type type) {
-  const int first_sm = ptx::find_form({Op::ConvertPair, Type::BF16x2, Type::F32})->sm;
-  if (type == Type::BF16 && !low.constant() && low.graph()->target().sm >= first_sm) return to_bf16_pair(low, high);
+  const ptx::Opcode round{Op::ConvertPair, pair_of(type), Type::F32};
+  if (!low.constant() && low.graph()->target().sm >= ptx::find_form(round)->sm)
+    return compute(round, {high, low}).reinterpret(Type::U32);
   return pick_halves(float_to_half(low, type), float_to_half(high, type), 0, 2);
 }
 
@@ -60,6 +61,12 @@ U32 pick_halves(const U32& first, const U32& second, int low, int high) {
   return permute_bytes(first, second, bytes_of_half(low) | bytes_of_half(high) << 8);
 }
 
+U32 repeat_half(const U32& pair, int half) {
+  if (pair.constant()) return pick_halves(pair, pair, half, half);
+  const Value bits = instruction(nullptr, {Op::Unpack, Type::B32}, {pair})[half];
+  return compute({Op::Pack, Type::B32}, {bits, bits}).reinterpret(Type::U32);
+}
+
 U64 sign_extend(const U32& value) {
   if (value.constant()) return std::int64_t{static_cast<std::int32_t>(value.addend())};
   const Value extended = compute({Op::Convert, Type::S64, Type::S32}, {value.reinterpret(Type::S32)});
@@ -74,6 +81,8 @@ std::array<U32, 2> split_words(const Value& value) {
 }
 
 F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<std::uint64_t>(127 + exponent) << 23); }
+
+F32 reciprocal(const F32& value) { return compute({Op::Reciprocal, Type::F32}, {value}); }
 
 // 2^t is a whole power of two times 2^f with f near 0, for which the Taylor series is short.
 F32 exponential(const F32& value) {

@@ -7,6 +7,9 @@
 
 namespace ptxgen::dsl {
 
+/// F16x2 or BF16x2.
+constexpr Type pair_of(Type half) { return half == Type::F16 ? Type::F16x2 : Type::BF16x2; }
+
 /// From U32 or S32.
 F32 to_float(const Value& integer);
 
@@ -29,6 +32,8 @@ std::array<U32, 3> split_into_bf16(F32 low, F32 high);
 
 /// Half `low` and half `high` of the four in two words, as a pair.
 U32 pick_halves(const U32& first, const U32& second, int low, int high);
+/// One half of a pair in both. Arithmetic on pairs takes such an operand at no cost.
+U32 repeat_half(const U32& pair, int half);
 
 /// A U32 read as signed, in 64 bits.
 U64 sign_extend(const U32& value);
@@ -41,6 +46,8 @@ std::array<U32, 2> split_words(const Value& value);
 /// 2 to the power `exponent`, which is from -126 to 127.
 F32 power_of_two(int exponent);
 
+/// 1 / `value` but for its last bit, which may differ between cards. Subnormal numbers count as zeros.
+F32 reciprocal(const F32& value);
 /// e to the power `value`, to about six digits, and the same bits on every card. A NaN gives no particular result.
 F32 exponential(const F32& value);
 

@@ -17,6 +17,10 @@ Value shuffle(ptx::Op op, const Value& value, const U32& lane, int lanes) {
 
 }  // namespace
 
+Pred any_lane(const Pred& condition) {
+  return condition.constant() ? condition : Pred{compute({ptx::Op::VoteAny, Type::Pred}, {condition, kAllLanes})};
+}
+
 Value shuffle_xor(const Value& value, int lane_bits) {
   return shuffle(ptx::Op::ShuffleXor, value, lane_bits, kWarpSize);
 }

@@ -8,6 +8,8 @@ namespace ptxgen::dsl {
 inline constexpr int kWarpSize = 32;
 inline constexpr std::uint32_t kAllLanes = 0xFFFF'FFFF;
 
+/// Whether `condition` holds in any lane.
+Pred any_lane(const Pred& condition);
 /// The `value` of the lane whose number differs from this one's in the bits of `lane_bits`.
 Value shuffle_xor(const Value& value, int lane_bits);
 

@@ -85,7 +85,7 @@ std::vector<Row> rows() {
     {Convert,     "cvt.$t.f16",     {F32},   {out(), reg(F16)}, kPure, {}, F16},
     {Convert,     "cvt.rn.$t.f32",  {F16},   {out(), reg(F32)}, kPure, {}, F32},
     {Convert,     "cvt.rn.$t.f32",  {BF16},  {out(), reg(F32)}, kPure, {80, 70}, F32},
-    {ConvertPair, "cvt.rn.$t.f32",  {BF16x2}, {out(), in(F32), in(F32)}, kPure, {80, 70}, F32},
+    {ConvertPair, "cvt.rn.$t.f32",  {F16x2, BF16x2}, {out(), in(F32), in(F32)}, kPure, {80, 70}, F32},
 
     {Add,       "add.$t",      integers, binary},
     {Add,       "add.rn.$t",   {F32, F64}, binary},
@@ -101,6 +101,7 @@ std::vector<Row> rows() {
     {Fma,       "fma.rn.$t",   {BF16x2}, {out(), reg(), reg(), reg()}, kPure, {80, 70}},
     {Div,       "div.$t",      {U32, U64}, binary},
     {Div,       "div.rn.$t",   {F32}, binary},
+    {Reciprocal, "rcp.approx.ftz.$t", {F32}, unary},
     {Min,       "min.$t",      numbers, binary},
     {Max,       "max.$t",      numbers, binary},
     {Max,       "max.$t",      {BF16x2}, {out(), reg(), reg()}, kPure, {80, 70}},
@@ -125,6 +126,7 @@ std::vector<Row> rows() {
 
     {ShuffleXor,   "shfl.sync.bfly.$t", {B32}, shuffle, kCollective},
     {ShuffleIndex, "shfl.sync.idx.$t",  {B32}, shuffle, kCollective},
+    {VoteAny,      "vote.sync.any.$t",  {Pred}, {out(), reg(), kImmediate}, kCollective},
     {Elect,        "elect.sync", untyped, {{Role::ElectResult, Pred}, kImmediate}, kCollective, {90, 80}},
     {MmaM16N8K4,   "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64",    {F64}, doubles, kCollective, {90, 78}, F64},
     {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",   {F32}, mma, kCollective, {80, 70}, F16},
@@ -132,6 +134,7 @@ std::vector<Row> rows() {
     {MmaM16N8K32,  "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32",     {S32}, mma, kCollective, {80, 70}, U8},
 
     {WarpgroupMma,       "wgmma.mma_async.sync.aligned.m64n$wk16.f32.bf16.bf16", {F32}, from_registers, kWrite, kHopper, BF16, columns},
+    {WarpgroupMma,       "wgmma.mma_async.sync.aligned.m64n$wk16.f32.f16.f16",   {F32}, from_registers, kWrite, kHopper, F16,  columns},
     {WarpgroupMmaShared, "wgmma.mma_async.sync.aligned.m64n$wk16.f32.bf16.bf16", {F32}, shared_halves,  kWrite, kHopper, BF16, columns},
     {WarpgroupMmaShared, "wgmma.mma_async.sync.aligned.m64n$wk16.f32.f16.f16",   {F32}, shared_halves,  kWrite, kHopper, F16,  columns},
     {WarpgroupMmaShared, "wgmma.mma_async.sync.aligned.m64n$wk32.f32.e4m3.e4m3", {F32}, shared_bytes,   kWrite, kHopper, E4M3, columns},

@@ -18,12 +18,12 @@ enum class Op : std::uint8_t {
   // Moves and conversions
   Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal, ParameterAddress, FromParameter, MapToBlock,
   // Arithmetic
-  Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
+  Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Reciprocal, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute, CountOnes,
   // Across a warp
-  ShuffleXor, ShuffleIndex, Elect, MmaM16N8K4, MmaM16N8K16, MmaM16N8K32,
+  ShuffleXor, ShuffleIndex, VoteAny, Elect, MmaM16N8K4, MmaM16N8K16, MmaM16N8K32,
   // Across a warpgroup
   WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory

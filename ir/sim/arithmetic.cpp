@@ -138,12 +138,19 @@ float negate_f32(float a) { return canonical(-a); }
 float min_f32(float a, float b) { return canonical(std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b); }
 float max_f32(float a, float b) { return canonical(std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a : b); }
 
+/// A card may differ from this in the last bit.
+float reciprocal_f32(float a) {
+  const auto flushed = [](float value) { return std::isnormal(value) || !std::isfinite(value) ? value : value * 0; };
+  return canonical(flushed(1 / flushed(a)));
+}
+
 S32 round_to_s32(float a) {
   return std::isnan(a) ? 0 : static_cast<S32>(std::clamp<double>(std::nearbyint(a), -0x1p31, 0x1p31 - 1));
 }
 
 U32 f32_to_f16(float a) { return to_f16(a); }
 U32 f32_to_bf16(float a) { return to_bf16(a); }
+U32 f32_pair_to_f16(float high, float low) { return pack(to_f16(low), to_f16(high)); }
 U32 f32_pair_to_bf16(float high, float low) { return pack(to_bf16(low), to_bf16(high)); }
 
 /// The product is exact in a double. The sum is rounded to odd, so that the second rounding gives what one would.
@@ -247,6 +254,7 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Mul, Type::F32}, lanewise<multiply_f32>},
     {{Op::MulTowardZero, Type::F32}, lanewise<multiply_toward_zero>},
     {{Op::Div, Type::F32}, lanewise<divide_f32>},
+    {{Op::Reciprocal, Type::F32}, lanewise<reciprocal_f32>},
     {{Op::Fma, Type::F32}, lanewise<fma_f32>},
     {{Op::Min, Type::F32}, lanewise<min_f32>},
     {{Op::Max, Type::F32}, lanewise<max_f32>},
@@ -271,6 +279,7 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Convert, Type::F32,  Type::F16}, lanewise<from_f16>},
     {{Op::Convert, Type::F16,  Type::F32}, lanewise<f32_to_f16>},
     {{Op::Convert, Type::BF16, Type::F32}, lanewise<f32_to_bf16>},
+    {{Op::ConvertPair, Type::F16x2,  Type::F32}, lanewise<f32_pair_to_f16>},
     {{Op::ConvertPair, Type::BF16x2, Type::F32}, lanewise<f32_pair_to_bf16>},
 });
 // clang-format on

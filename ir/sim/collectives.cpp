@@ -24,6 +24,10 @@ void shuffle(RegisterFile& registers, const Argument* arguments, LaneMask active
   registers.write(arguments[0], results, active);
 }
 
+void vote_any(RegisterFile& registers, const Argument* arguments, LaneMask active) {
+  registers.write(arguments[0], registers.predicates[arguments[1].index] != 0 ? kAllLanes : LaneMask{0}, active);
+}
+
 void elect(RegisterFile& registers, const Argument* arguments, LaneMask active) {
   registers.write(arguments[0], kLaneBit[first_lane(active)], active);
 }
@@ -109,6 +113,7 @@ Computation find_collective(const ptx::Form& form, int compute_capability) {
   const bool one_pass = compute_capability >= 90;
   if (form.op == Op::ShuffleXor) return shuffle<Op::ShuffleXor>;
   if (form.op == Op::ShuffleIndex) return shuffle<Op::ShuffleIndex>;
+  if (form.op == Op::VoteAny) return vote_any;
   if (form.op == Op::Elect) return elect;
   if (form.op == Op::MmaM16N8K4) return mma_f64;
   if (form.op == Op::MmaM16N8K32 && form.source == Type::U8) return mma_u8_s8;

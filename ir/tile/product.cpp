@@ -24,7 +24,8 @@ U64 descriptor(const SharedTile& tile, int row, int depth) {
   if (tile.transposed && !swizzled) std::swap(leading, stride);
   const std::uint32_t mode = swizzled ? std::bit_width<unsigned>(kSwizzleBytes / panels.width) : 0;
   const U32 start = tile.memory.address() >> 4 & 0x3FFF;
-  return join_words(start + ((leading >> 4 << 16) + (tile.bytes_to(row, depth) >> 4)), mode << 30 | stride >> 4);
+  // ptxas adds to a whole descriptor in fewer instructions than it puts one together.
+  return join_words(start | leading >> 4 << 16, mode << 30 | stride >> 4) + (tile.bytes_to(row, depth) >> 4);
 }
 
 }  // namespace

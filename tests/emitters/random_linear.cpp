@@ -61,6 +61,7 @@ class LinearDice {
     add("weight", weight);
     add("input", input);
     add("output", one_of({"f32", "f16", "bf16"}));
+    if (one_in(3)) add("precision", one_of({"exact", "half"}));
 
     const model::WeightInfo& row = info(*model::find_weight_kind(format));
     const int group = row.scale_key == model::ScaleKey::Group ? one_of({0, 32, 96, 128}) : 0;
@@ -160,17 +161,20 @@ class LinearDice {
             .cluster_sums = cluster_sums,
             .swapped = both_fp8 && !one_in(4),
             .teams = cluster_sums && one_in(2) ? 2 : 1,
-            .shuffled = emitters::make_decoder(problem.weight)->shuffled() && one_in(2),
-            .lead = below(4)};
+            .shuffled = emitters::make_decoder(problem.weight)->traits().effort.shuffled != 0 && one_in(2),
+            .lead = below(4),
+            .narrow_width = problem.routed() ? 8 * below(3) : 0,
+            .ungrouped = problem.routed() && problem.m.max < 64 && one_in(3)};
   }
 
   LinearSchedule wide(emitters::WideSchedule schedule) {
     schedule.width = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
     schedule.warpgroups = 1 + below(4);
     schedule.row_tiles = 1 + below(2);
-    schedule.splits = one_of({1, 1, 2, 3, 4});
+    schedule.splits = one_of({1, 1, 2, 3, 4, 16});
     schedule.w_stages = schedule.teams * (2 + below(2));
     schedule.x_stages = schedule.teams * (2 + below(3));
+    schedule.in_flight = below(3);
     schedule.x_boxes = 1 << below(3);
     schedule.store_rows = schedule.cluster_sums ? 0 : one_of({0, 16, 64, schedule.width / 2, schedule.width});
     return schedule;

@@ -26,6 +26,22 @@ TEST_CASE("any routing is right in every skeleton, and an id out of range gives 
   }
 }
 
+TEST_CASE("an expert's tiles may be narrow, have one row each, or be cut in parts") {
+  constexpr int kTokens = 45;
+  for (const char* input : {"bf16", "f32", "e4m3"}) {
+    const Problem problem =
+        linear("block_fp8", input, kTokens, 136, 384, R"(, "experts": 3, "top_k": 1, "bias": true, "output": "bf16")");
+    Operands operands = generator::seeded_operands(problem, {});
+    // Lists of 35, 8 and 1 rows, and an id out of range.
+    for (int row = 0; row < kTokens; ++row) put(operands.at("ids"), row, row < 35 ? 0 : std::max(1, row - 41));
+    const Trial trial{problem, {}, operands};
+    for (const WideSchedule& schedule :
+         {WideSchedule{.width = 32, .narrow_width = 8}, WideSchedule{.width = 32, .splits = 3, .narrow_width = 16},
+          WideSchedule{.width = 8, .ungrouped = true}, WideSchedule{.width = 8, .splits = 2, .ungrouped = true}})
+      check(problem, emit(problem, target("sm_90a"), {{kTokens, schedule}}), trial);
+  }
+}
+
 TEST_CASE("there may be more experts, and more tokens, than a block has threads") {
   const WideSchedule schedule{.width = 16, .warpgroups = 1};
   for (const auto& [experts, m] : {std::pair{2500, 30}, {3, 1100}}) {
@@ -70,6 +86,16 @@ TEST_CASE("a gate saturates far from zero, with a limit and without") {
         put(operands.at("x"), i, magnitudes[i / kColumns % 5] * static_cast<float>(i * 37 % 101 - 50) / 49);
       check_everywhere(problem, Trial{problem, {}, operands});
     }
+  }
+}
+
+TEST_CASE("a gate's branches share a fragment, in tiles of any height") {
+  for (const char* more : {R"(, "output": "bf16")", R"(, "output": "f32")", R"(, "experts": 2, "top_k": 1)"}) {
+    const Problem problem = linear("q4_k", "bf16", 150, 168, 512, std::string{R"(, "gate": "swiglu")"} + more);
+    const Trial trial{problem, {}};
+    for (const WideSchedule& schedule : {WideSchedule{.width = 96, .warpgroups = 3, .store_rows = 48},
+                                         WideSchedule{.width = 64, .row_tiles = 2, .store_rows = 64}})
+      check(problem, emit(problem, target("sm_90a"), {{150, schedule}}), trial);
   }
 }
 

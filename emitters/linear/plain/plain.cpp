@@ -69,6 +69,7 @@ Launches emit(const Job& job, const std::string& name, const LinearProblem& prob
   EntryBuilder k{job.interface, name, job.target(), schedule.warps * kWarpSize};
   k.set_blocks_per_sm(2);  // left to itself, ptxas spills to fit more
   const LinearOperands operands{k, problem};
+  const int run_steps = tile::kMostRoundedTerms / problem.run_shortening();
   const int block_rows = schedule.warps * schedule.weight_rows;
   const U32 first_weight_row =
       k.block(0).at_most((problem.n.max - 1) / block_rows) * block_rows + k.warp() * schedule.weight_rows;
@@ -85,8 +86,8 @@ Launches emit(const Job& job, const std::string& name, const LinearProblem& prob
       k.phase("Multiply");
       const std::vector<F32> sums = tile::sum_in_runs<F32>(
           k, {k.lane() * kRunColumns, operands.k, kWarpColumns},
-          problem.k.max > kWarpColumns * tile::kMostRoundedTerms ? tile::kMostRoundedTerms : 0,
-          schedule.x_rows * schedule.weight_rows, 0.0F, [&](const Range& columns) {
+          problem.k.max > kWarpColumns * run_steps ? run_steps : 0, schedule.x_rows * schedule.weight_rows, 0.0F,
+          [&](const Range& columns) {
             return multiply(k, operands, problem, schedule, first_weight_row, batch, branch, columns);
           });
       k.phase("Sum across the warp; lane i keeps sum i");

@@ -83,7 +83,7 @@ double SkinnyWorkload::tile_time(const Costs& costs) const {
 double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
   double per_run = 0;
   if (input_ == Element::BF16) per_run = costs.prepare_bf16_run;
-  if (input_ == Element::F32) per_run = 2 * costs.prepare_f32_run;
+  if (input_ == Element::F32) per_run = std::max(x_.parts, 2) * costs.prepare_f32_run;
   if (is_q8_1(input_)) per_run = costs.prepare_q8_run;
   const double prepare = crowding(costs) * x_.column_tiles * (costs.prepare + own_runs_ * per_run);
   const double work = prepare + bands_ / panels_ * tile_time(costs);

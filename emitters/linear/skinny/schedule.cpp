@@ -56,9 +56,14 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
-dsl::Type operand_type(Element input, bool in_parts) {
+dsl::Type operand_type(Element input, bool from_singles) {
   if (is_q8_1(input)) return dsl::Type::U8;
-  return input == Element::F16 && !in_parts ? dsl::Type::F16 : dsl::Type::BF16;
+  return input == Element::F16 && !from_singles ? dsl::Type::F16 : dsl::Type::BF16;
+}
+
+int parts_kept(const LinearProblem& problem) {
+  if (problem.is_exact()) return 3;
+  return problem.may_round_x() ? 1 : 2;
 }
 
 bool is_power_of_two_up_to(int value, int most) {
@@ -74,14 +79,15 @@ Settings settings_of(SkinnySchedule& s) {
 }
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
-    : in_parts(problem.input == Element::F32 ||
-               (problem.input == Element::F16 && info(problem.weight.kind).codes == Element::F32)),
-      type(operand_type(problem.input, in_parts)),
+    : from_singles(problem.input == Element::F32 ||
+                   (problem.input == Element::F16 && make_decoder(problem.weight)->parts(dsl::Type::F16) > 1)),
+      parts(from_singles ? parts_kept(problem) : 1),
+      type(operand_type(problem.input, from_singles)),
       raise(type == dsl::Type::BF16 && make_decoder(problem.weight)->exponent(type) != 0 ? kFullRaise : 0),
       column_tiles(ceil_div(x_rows, kMmaColumns)),
       columns_per_row(ceil_div(kMmaColumns, x_rows)),
-      passes(in_parts && columns_per_row == 1 ? 2 : 1),
-      packed_segments(in_parts ? ceil_div(columns_per_row, 2) : columns_per_row) {}
+      passes(parts == 2 && columns_per_row > 1 ? 1 : parts),
+      packed_segments(columns_per_row * passes / parts) {}
 
 SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedule& schedule, const ptx::Target& target)
     : consumers(schedule.k_warps * schedule.row_warps),
@@ -171,7 +177,9 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (!target.has(ptx::Feature::AsyncCopies)) return "the target has no asynchronous copies";
   if (problem.input == Element::E4M3) return "x is e4m3";
   if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
-  if (problem.k.max > kStepColumns * tile::kMostRoundedTerms) return "k is too long for one running sum";
+  if (problem.k.max > kStepColumns * tile::kMostRoundedTerms / problem.run_shortening())
+    return "k is too long for one running sum";
+  if (problem.is_exact() && !make_decoder(problem.weight)->has_exact_codes()) return "two bf16s do not hold a weight";
   if (align < kPiece) return "pointers are not 16-byte aligned";
   if (!has_blocks(problem.weight.kind) && !streams_codes(problem.weight) &&
       bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)

@@ -49,17 +49,18 @@ struct SkinnySchedule {
 
 Settings settings_of(SkinnySchedule& s);
 
-/// How x enters the MMA. f32 does so as a high and a low bf16.
+/// How x enters the MMA.
 struct XEncoding {
   XEncoding(const LinearProblem& problem, int x_rows);
 
-  /// x is f32, or f16 that meets f32 weights, for which f16 has too little range.
-  bool in_parts;
+  /// x is f32, or f16 that meets weights which need bf16's range. It is then split into bf16s.
+  bool from_singles;
+  int parts;            ///< How many of those it keeps.
   dsl::Type type;       ///< F16, BF16, or U8 for Q8_1.
   int raise;            ///< The power of two by which x is multiplied, if it has the room.
   int column_tiles;     ///< MMAs side by side.
-  int columns_per_row;  ///< Above 1 for fewer than 8 rows of x. The low parts of f32 then take half of them.
-  int passes;           ///< 2 if the low parts have no columns, and take MMAs of their own.
+  int columns_per_row;  ///< Above 1 for fewer than 8 rows of x. A second of two parts then takes half of them.
+  int passes;           ///< Parts that have no columns of their own take further MMAs.
   /// How many of a row's columns keep segments apart. With 4, column 0 has x of segments 0 and 4 and zeros elsewhere,
   /// column 1 that of 1 and 5, and so on. One accumulator then serves four segments, and a lane needs fewer scales.
   int packed_segments;

@@ -39,9 +39,9 @@ Scaling StepProduct::scaling(const WeightRow& row, const U32& segment, int half)
 
 // A format's zero must come off its codes. One more MMA, of minus the zero times x, does that in one instruction, where
 // subtracting it from a segment's codes takes four. But ptxas may keep its result in registers, and with two columns of
-// MMAs there are too few for that.
+// MMAs there are too few for that. It also costs the sums bits, which an x in three parts needs.
 bool StepProduct::subtracts_zero() const {
-  return traits_.zero != 0 && encoding_.column_tiles > 1 && encoding_.type == Type::BF16;
+  return traits_.zero != 0 && (encoding_.column_tiles > 1 || encoding_.parts == 3) && encoding_.type == Type::BF16;
 }
 
 StepProduct::Dots StepProduct::zero_dots(const XFragments& x, int first, int end) const {
@@ -69,9 +69,7 @@ StepProduct::Dots StepProduct::float_dots(const Rows& rows, const XFragments& x,
   const auto pairs_of = [&](const WeightRow& row, int segment) {
     Words pairs = codes(row, segment);
     for (U32& pair : pairs) {
-      if (subtracts_zero())
-        pair = fma(pair.reinterpret(Type::BF16x2), bf16_power_pair(0), minus_zero.reinterpret(Type::BF16x2))
-                   .reinterpret(Type::U32);
+      if (subtracts_zero()) pair = fma_pairs(pair, power_pair(0, Type::BF16), minus_zero, Type::BF16);
     }
     return pairs;
   };

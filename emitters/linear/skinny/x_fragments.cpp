@@ -59,7 +59,7 @@ std::vector<XFragments> XLoader::prepare(const Words& stored) const {
 }
 
 Words XLoader::widened(const Words& run) const {
-  if (!encoding_.in_parts || problem_.input == Element::F32) return run;
+  if (!encoding_.from_singles || problem_.input == Element::F32) return run;
   Words floats(kRunColumns);
   for (int i = 0; i < kRunColumns; ++i) floats[i] = half_to_float(run[i / 2], i % 2, Type::F16).reinterpret(Type::U32);
   return floats;
@@ -127,8 +127,8 @@ XFragments XLoader::prepare_q8_1(const Runs& runs, const U32& d_pair) const {
 
 /// By how many powers of two the quad's values must fall short of the full raise to stay below 2^127.
 U32 XLoader::excess_exponent(const Runs& runs) const {
-  if (!encoding_.in_parts && encoding_.raise == 0) return 0;
-  const Type type = encoding_.in_parts ? Type::F32 : Type::BF16x2;
+  if (!encoding_.from_singles && encoding_.raise == 0) return 0;
+  const Type type = encoding_.from_singles ? Type::F32 : Type::BF16x2;
   std::vector<Value> magnitudes;
   for (const Words& run : runs) {
     for (const U32& word : run) magnitudes.push_back(abs(word.reinterpret(type)));
@@ -144,12 +144,12 @@ std::vector<Words> XLoader::encode(const Words& run, const F32& raise) const {
   std::vector<Words> passes(encoding_.passes);
   for (int i = 0; i < kRunColumns; i += 2) {
     const int low = traits_.order[i], high = traits_.order[i + 1];
-    if (encoding_.in_parts) {
+    if (encoding_.from_singles) {
       const auto parts =
           split_into_bf16(run[low].reinterpret(Type::F32) * raise, run[high].reinterpret(Type::F32) * raise);
       const Pred has_high_part = lane_.quad % encoding_.columns_per_row < encoding_.packed_segments;
       passes[0].emplace_back(select(has_high_part, parts[0], parts[1]));
-      if (encoding_.passes == 2) passes[1].push_back(parts[1]);
+      for (int pass = 1; pass < encoding_.passes; ++pass) passes[pass].push_back(parts[pass]);
       continue;
     }
     Value pair = pick_halves(run[low / 2], run[high / 2], low % 2, 2 + high % 2);

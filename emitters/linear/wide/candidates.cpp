@@ -14,8 +14,14 @@ using tile::ceil_div;
 
 constexpr int kMostXStageBytes = 32 << 10;
 
+constexpr int kMostParts = 16;
+/// Behind more, the last wave matters little.
+constexpr int kMostCutWaves = 12;
 /// Deeper rings hide no more latency.
 constexpr int kMostRingColumns = 1536;
+
+/// Of weights, on a multiprocessor. More only wait in memory's queues, ahead of x and of the sums of parts.
+constexpr int kBytesInFlight = 36 << 10;
 
 /// Any later, and some blocks end before the next launch is placed, which then doubles up on their multiprocessors.
 constexpr int kLeadSteps = 6;
@@ -32,7 +38,7 @@ class Candidates {
         WideSchedule schedule{.warpgroups = warpgroups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents};
         for (const int columns : tile_widths()) {
           schedule.width = columns;
-          add_orders(schedule);
+          add_groupings(schedule);
         }
         schedule.swapped = true;
         for (schedule.width = 64; route_.bytes() && x_rows() >= 32 && schedule.width <= 128; schedule.width *= 2)
@@ -50,7 +56,7 @@ class Candidates {
   std::set<int> tile_widths() const {
     std::set<int> widths;
     if (problem_.routed()) return widths_for_lists();
-    for (const int limit : {32, 64, 96, 128, 160, 192, 224, 256}) {
+    for (const int limit : {32, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256}) {
       const auto width = static_cast<int>(ceil_div(x_rows(), ceil_div(x_rows(), limit)));
       if (limit >= 64 || x_rows() <= 128) widths.insert(tile::round_up(width, width > 64 ? 16 : 8));
     }
@@ -61,15 +67,28 @@ class Candidates {
   std::set<int> widths_for_lists() const {
     const double mean = rows_per_matrix(problem_) * route_.x_parts;
     std::set<int> widths;
-    for (const int width : {8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256}) {
+    for (const int width : {8, 16, 24, 32, 48, 64, 80, 96, 128, 144, 160, 192, 224, 256}) {
       if (width >= std::min(mean, 64.0) && width <= 2 * mean + 16) widths.insert(width);
     }
     return widths;
   }
 
+  void add_groupings(WideSchedule schedule) {
+    add_orders(schedule);
+    if (!problem_.routed()) return;
+    const int width = schedule.width;
+    for (const int narrow : std::set{width / 32 * 8, width / 16 * 8, width - 32, width - 16}) {
+      schedule.narrow_width = narrow;
+      if (width >= 64 && narrow >= 16) add_orders(schedule);
+    }
+    schedule.narrow_width = 0;
+    schedule.ungrouped = true;
+    if (width == 8 && rows_per_matrix(problem_) <= 1) add_orders(schedule);
+  }
+
   /// Shuffling x is free if it is prepared anyway.
   void add_orders(WideSchedule schedule) {
-    const bool gains = make_decoder(problem_.weight)->shuffled() != nullptr;
+    const bool gains = make_decoder(problem_.weight)->traits().effort.shuffled != 0;
     if (!gains || !route_.prepared) add_splits(schedule);
     schedule.shuffled = true;
     if (gains) add_splits(schedule);
@@ -77,20 +96,24 @@ class Candidates {
 
   std::int64_t count_tiles(const WideSchedule& schedule) const {
     const WideGeometry geometry{problem_, route_, schedule};
-    return most_x_tiles(problem_, problem_.m.max, geometry.y_rows) * ceil_div(problem_.n.max, geometry.w_tile.rows);
+    return most_x_tiles(problem_, schedule, problem_.m.max, geometry.y_rows) *
+           ceil_div(problem_.n.max, geometry.w_tile.rows);
   }
 
   void add_splits(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
     const std::int64_t tiles = count_tiles(schedule);
-    for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
-      if (splits > 1 && tiles * (splits - 1) >= 3 * card_.sms) return;
+    const std::int64_t wave = card_.sms * schedule.residents;
+    for (const int splits : {1, 2, 4, kMostParts}) {
       // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.
       if (geometry.prepared && schedule.residents > 1 && tiles * splits <= card_.sms) continue;
-      schedule.splits = splits;
-      if (route_.warpgroup_mma) add_cluster_sums(schedule);
+      schedule.splits = static_cast<int>(std::min(std::int64_t{splits}, ceil_div(problem_.k.max, route_.step_columns)));
+      if (schedule.splits <= splits / 2) return;
+      if (route_.warpgroup_mma && tiles * (splits - 1) < 3 * card_.sms) add_cluster_sums(schedule);
+      // Fewer parts than the last wave has room for pay only where they are few anyway.
+      if (splits > 1 && (tiles > kMostCutWaves * wave || (splits == 2 && tiles > wave))) continue;
       for (WideSchedule shared = schedule; shared.cluster <= (geometry.x_box.rows >= 64 ? 2 : 1); ++shared.cluster)
-        add_stores(shared);
+        add_stores(shared, splits > 1 && tiles < wave);
     }
   }
 
@@ -104,7 +127,8 @@ class Candidates {
   }
 
   /// Lanes store narrow tiles themselves. Others go through shared memory, whole or in parts, if they can.
-  void add_stores(WideSchedule schedule) {
+  void add_stores(WideSchedule schedule, bool all_in_parts) {
+    if (all_in_parts && !problem_.routed()) return add_rings(schedule);
     const std::size_t before = found_.size();
     const int rows = schedule.swapped ? schedule.row_tiles * tile::kWarpgroupRows : schedule.width;
     for (const int parts : {1, 2, 4}) {
@@ -121,8 +145,21 @@ class Candidates {
       const int stage_bytes = schedule.x_boxes * schedule.width * tile::kSwizzleBytes;
       const bool too_small = 4 * stage_bytes <= kMostXStageBytes && schedule.x_boxes < step_boxes;
       const bool too_large = stage_bytes > kMostXStageBytes && !route_.scales_sums;
-      if (!too_small && !too_large && legal(schedule)) add_leads(deepened(schedule));
+      if (!too_small && !too_large && legal(schedule)) add_flights(deepened(schedule));
     }
+  }
+
+  /// Narrow tiles have short tasks, which may do best with half as many bytes in flight.
+  void add_flights(WideSchedule schedule) {
+    const WideGeometry geometry{problem_, route_, schedule};
+    if (geometry.x_box.rows > 128) return add_leads(schedule);
+    const int stages =
+        std::max(kBytesInFlight / (geometry.w_tile.rows * geometry.branches * route_.step_bytes * schedule.residents),
+                 2 * schedule.teams);
+    schedule.in_flight = stages < schedule.w_stages ? stages : 0;
+    add_leads(schedule);
+    schedule.in_flight = stages / 2;
+    if (geometry.x_box.rows <= 64 && schedule.in_flight < schedule.w_stages) add_leads(schedule);
   }
 
   /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
@@ -130,7 +167,9 @@ class Candidates {
     found_.push_back(schedule);
     if (!card_.target.has(ptx::Feature::DependentLaunch)) return;
     const std::int64_t idle = card_.sms - count_tiles(schedule) * schedule.splits;
-    if (schedule.residents == 1 || problem_.routed() || idle < 0 || idle > card_.sms / 16) return;
+    if (schedule.residents == 1 || problem_.routed() || schedule.splits_last_wave() || idle < 0 ||
+        idle > card_.sms / 16)
+      return;
     schedule.lead = kLeadSteps;
     found_.push_back(schedule);
   }

@@ -1,10 +1,12 @@
 #include "emitters/linear/wide/cost.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "emitters/formats/decoder.hpp"
 #include "emitters/kit/overlap.hpp"
 #include "emitters/linear/routing_odds.hpp"
+#include "emitters/linear/wide/last_wave.hpp"
 
 namespace ptxgen::emitters {
 
@@ -12,8 +14,7 @@ using tile::ceil_div;
 
 namespace {
 
-/// mma.sync waits for its operands, so a warp that has its scheduler to itself leaves the tensor core idle.
-constexpr double kLoneWarpMultiply = 1.5;
+constexpr double kCachedBytes = 20e6;
 
 double multiply_cost(const WideRoute& route, const WideCosts& costs) {
   if (route.bytes()) return costs.multiply_bytes;
@@ -26,16 +27,39 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
                            const Card& card)
     : card_(&card), schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
   const model::Element codes = info(problem.weight.kind).codes;
-  effort_ =
-      route.product == WideRoute::Product::StoredFloats ? 0 : decoder_for(problem, schedule)->traits().effort.whole;
-  const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max;
-  tasks_ = std::llround(expected_x_tiles(problem, geometry_.y_rows)) *
-           tile::round_up(ceil_div(n, geometry_.w_tile.rows), schedule.cluster) * schedule.splits;
-  steps_ = static_cast<double>(ceil_div(ceil_div(k, route.step_columns), schedule.splits * schedule.teams));
-  weight_bytes_ = static_cast<double>(n * bytes_of(codes, k) * geometry_.branches) * matrices_in_use(problem);
+  effort_ = route.product == WideRoute::Product::StoredFloats ? 0 : geometry_.recipe.instructions;
+  const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max, steps = ceil_div(k, route.step_columns);
+  const double x_tiles =
+      schedule.ungrouped ? static_cast<double>(m * problem.slots()) : expected_x_tiles(problem, geometry_.y_rows);
+  mean_width_ = schedule.width;
+  if (const int narrow = schedule.narrow_width; narrow != 0)
+    mean_width_ =
+        narrow + (schedule.width - narrow) *
+                     std::min(tiles_with_row(problem, geometry_.y_rows, narrow / route.x_parts) / x_tiles, 1.0);
+
+  const int cluster = schedule.cluster, in_cluster = schedule.cluster_sums ? schedule.splits : 1;
+  std::int64_t tiles = std::llround(x_tiles) * ceil_div(n, geometry_.w_tile.rows * cluster);
+  tile_bytes_ = bytes_of(problem.output, geometry_.y_rows * geometry_.w_tile.rows);
+  if (schedule.splits_last_wave()) {
+    const LastWave<std::int64_t> last{tiles, steps, card.sms * schedule.residents / cluster, schedule.splits};
+    const std::int64_t shares = ceil_div(last.tiles * last.span, last.share);
+    const std::int64_t parts = last.tiles + shares - last.tiles * last.span / std::lcm(last.span, last.share);
+    tiles -= last.tiles;
+    shares_ = static_cast<double>(shares * cluster);
+    share_steps_ = static_cast<double>(last.share);
+    share_parts_ = last.span % last.share == 0 ? 1 : 2;
+    part_bytes_ = static_cast<double>(parts * cluster * geometry_.part_bytes);
+    // Tiles with the same weights are then at different steps, and find them in L2 only if it holds them all.
+    const auto read = static_cast<double>(last.tiles * cluster * steps * geometry_.w_bytes());
+    if (share_parts_ > 1 && !routed_ && read / x_tiles > kCachedBytes) reread_bytes_ = read - read / x_tiles;
+  }
+  tasks_ = tiles * cluster * in_cluster;
+  steps_ = static_cast<double>(ceil_div(steps, in_cluster * schedule.teams));
+
+  const double matrices = schedule.ungrouped ? x_tiles : matrices_in_use(problem);
+  weight_bytes_ = static_cast<double>(n * bytes_of(codes, k) * geometry_.branches) * matrices;
   x_bytes_ = static_cast<double>(m * problem.x_slots() * bytes_of(problem.input, k));
-  y_values_ = static_cast<double>(m * problem.slots() * n);
-  output_bytes_ = y_values_ * info(problem.output).block_bytes;
+  output_bytes_ = static_cast<double>(m * problem.slots() * bytes_of(problem.output, n));
 }
 
 double WideWorkload::x_stages_per_step() const {
@@ -44,7 +68,7 @@ double WideWorkload::x_stages_per_step() const {
 
 double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const {
   const WideGeometry& g = geometry_;
-  const double x_rows = schedule_.width;
+  const double x_rows = mean_width_;
   const double units = g.sum_tiles * g.step_columns / 64.0;
   const double spans = 1.0 * g.sum_tiles * g.step_columns / g.span_columns;
 
@@ -54,7 +78,7 @@ double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const 
   const double decode = units * (effort_ * costs.decode + costs.unit);
   const double issue =
       (1 + x_stages_per_step()) * costs.stage + (g.bytes() || g.scales_sums ? promote : 0) + (g.bytes() ? 0 : decode);
-  const double own_multiply = g.product == WideRoute::Product::Warps ? kLoneWarpMultiply : costs.own_multiply;
+  const double own_multiply = g.product == WideRoute::Product::Warps ? costs.own_multiply_by_warps : costs.own_multiply;
   const double alone =
       g.bytes() ? tensor + issue + spans * costs.span_latency : own_multiply * tensor + costs.stalls * issue;
   const double among_others =
@@ -66,7 +90,7 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
   const WideGeometry& g = geometry_;
   const double teams = schedule_.teams, x_stages = x_stages_per_step();
   const double w_bytes = g.w_bytes();
-  const double x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes();
+  const double x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes() * mean_width_ / schedule_.width;
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;
 
   const double compute =
@@ -75,41 +99,49 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
   const double transfer =
       slower(neighbours * (w_bytes + x_bytes) / costs.link_rate, blocks * from_cache / costs.cache_rate);
   const double x_latency = costs.x_latency + (g.gathered ? costs.gather_latency : 0);
-  const double latency = slower(costs.weight_latency / (schedule_.w_stages / teams - 1),
-                                x_stages * x_latency / (schedule_.x_stages / teams - 1));
+  const double ahead = std::min(schedule_.w_stages / teams - 1, g.w_ring.in_flight / teams);
+  const double latency = slower(costs.weight_latency / ahead, x_stages * x_latency / (schedule_.x_stages / teams - 1));
   return slower(compute, slower(teams * transfer, latency));
 }
 
-double WideWorkload::task_time(const Costs& costs, double blocks) const {
-  const double neighbours = blocks > card_->sms ? 2 : 1;
-  const double stored = bytes_of(geometry_.stored, geometry_.y_rows * geometry_.w_tile.rows);
-  const double store = schedule_.store_rows == 0
-                           ? stored * costs.store_from_lanes
-                           : stored * costs.store_in_boxes + costs.store_pass * geometry_.y_rows / schedule_.store_rows;
-  return costs.task + steps_ * step_time(costs, neighbours, blocks) + store;
+double WideWorkload::store_time(const Costs& costs) const {
+  if (schedule_.store_rows == 0) return tile_bytes_ * costs.store_from_lanes;
+  return tile_bytes_ * costs.store_in_boxes + costs.store_pass * geometry_.y_rows / schedule_.store_rows;
+}
+
+double WideWorkload::work_time(const Costs& costs) const {
+  const auto step_among = [&](double blocks) { return step_time(costs, blocks > card_->sms ? 2 : 1, blocks); };
+  const auto task_among = [&](std::int64_t blocks) {
+    return blocks == 0 ? 0 : costs.task + steps_ * step_among(static_cast<double>(blocks)) + store_time(costs);
+  };
+  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? card_->sms_in_fours : card_->sms;
+  const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave;
+  const double whole = static_cast<double>(waves) * task_among(wave) + task_among(tasks_ % wave);
+  if (shares_ == 0) return whole;
+  return whole + share_steps_ * step_among(shares_) +
+         share_parts_ * (costs.task + geometry_.part_bytes * costs.store_part);
 }
 
 double WideWorkload::microseconds(const Costs& costs) const {
-  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? card_->sms_in_fours : card_->sms;
-  const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave, rest = tasks_ % wave;
-  const double work = static_cast<double>(waves) * task_time(costs, static_cast<double>(wave)) +
-                      (rest != 0 ? task_time(costs, static_cast<double>(rest)) : 0);
-  double memory = (weight_bytes_ + output_bytes_) / costs.memory_rate;
+  const double work = work_time(costs);
+  double memory = (weight_bytes_ + output_bytes_ + costs.reread * reread_bytes_) / costs.memory_rate;
   // With a lead, the next launch fills its ring while memory idles at the end of this one. That gains nothing in a task
   // so short that the ring holds most of it.
   if (schedule_.lead != 0 && steps_ * schedule_.teams > 2 * std::max(schedule_.w_stages, schedule_.lead))
     memory -= std::min(memory / 2, costs.lead_saving);
   double time = costs.launch + (geometry_.w_tile.bytes() + geometry_.x_ring.stage_bytes) / costs.first_bytes_rate +
                 slower(work, memory);
+  const double queued = std::min<double>(geometry_.w_ring.in_flight, std::max(steps_ * schedule_.teams, share_steps_)) *
+                        geometry_.w_bytes() * schedule_.residents;
+  time += queued * (schedule_.splits_last_wave() ? costs.queue_before_parts : costs.queue);
   if (schedule_.lead != 0) time += costs.lead;
   if (schedule_.cluster > 1) time += costs.cluster;
-  if (schedule_.residents > 1 && tasks_ <= card_->sms) time -= costs.overlap_saving;
+  if (schedule_.residents > 1 && static_cast<double>(tasks_) + shares_ <= card_->sms) time -= costs.overlap_saving;
   if (geometry_.prepared) time += costs.extra_step + 2 * x_bytes_ / costs.extra_step_rate;
   if (geometry_.prepared && !routed_ && schedule_.residents > 1) time += costs.residents_after_step * work;
-  if (routed_) time += 2 * costs.extra_step;
+  if (routed_) time += schedule_.ungrouped ? costs.routed_start : costs.routed_start + costs.grouping;
   if (schedule_.cluster_sums) time += costs.cluster_sum;
-  if (schedule_.splits_in_workspace())
-    time += costs.extra_step + (4 * y_values_ * schedule_.splits + output_bytes_) / costs.extra_step_rate;
+  if (schedule_.splits_last_wave()) time += costs.part_sum + part_bytes_ / costs.part_sum_rate;
   return time;
 }
 

@@ -27,16 +27,23 @@ class WideWorkload {
 
   /// With this many blocks on the multiprocessor, and on the card.
   double step_time(const Costs& costs, double neighbours, double blocks) const;
-  double task_time(const Costs& costs, double blocks) const;
+  double store_time(const Costs& costs) const;
+  /// Of the busiest multiprocessor.
+  double work_time(const Costs& costs) const;
 
   const Card* card_;
   WideSchedule schedule_;
   WideGeometry geometry_;
-  double effort_;  ///< Of decoding.
+  double effort_;      ///< Of decoding: instructions for a pair of weights.
+  double mean_width_;  ///< Of the MMAs.
   bool routed_;
-  std::int64_t tasks_;
-  double steps_;  ///< Of a team in a task.
-  double weight_bytes_, x_bytes_, y_values_, output_bytes_;
+  std::int64_t tasks_;  ///< That are not parts of the last wave.
+  double steps_;        ///< Of a team in such a task.
+  /// The shares of the last wave: how many there are, and for each its steps and parts.
+  double shares_ = 0, share_steps_ = 0, share_parts_ = 0;
+  double part_bytes_ = 0;  ///< Of all their sums.
+  double reread_bytes_ = 0;
+  double weight_bytes_, x_bytes_, output_bytes_, tile_bytes_;
 };
 
 }  // namespace ptxgen::emitters

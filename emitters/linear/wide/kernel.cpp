@@ -30,7 +30,7 @@ class WideKernel {
     const Ptr shared = k_.shared_memory(tile::kSwizzlePeriod);
     const tile::Ring w_ring{k_, geometry_.w_ring, geometry_.w_region.in(shared)};
     const tile::Ring x_ring{k_, geometry_.x_ring, geometry_.x_region.in(shared)};
-    epilogue_.set_up();
+    epilogue_.set_up(k_);
     k_.cluster_barrier();
 
     k_.warp_roles({{geometry_.consumers * schedule_.teams, [&](const U32& warp) { consume({w_ring, x_ring}, warp); }},
@@ -46,7 +46,7 @@ class WideKernel {
     k_.when(warp < w_warps, [&] {
       k_.phase("Producers of weights, which no earlier kernel writes");
       weights_.warm_up();
-      if (plan_.lists) k_.wait_for_previous_kernel();
+      if (plan_.problem.routed()) k_.wait_for_previous_kernel();
       tasks_.for_each([&](const WideTask& task) {
         k_.loop("steps", task.steps, [&](const U32& step) {
           w_ring.fill([&](const tile::Stage& stage) { weights_.copy(stage, warp.at_most(w_warps - 1), task, step); });
@@ -79,18 +79,39 @@ class WideKernel {
     const U32 team = consumer / geometry_.consumers, warp = consumer % geometry_.consumers;
     rings.weights.join_team(team);
     rings.x.join_team(team);
-    const WideProduct product{k_, plan_, operands_, weights_, x_, rings, warp};
     k_.wait_for_previous_kernel();
     if (schedule_.lead == 0) k_.let_next_kernel_start();
     tasks_.for_each([&](WideTask task) {
       task.team = team;
       task.steps = {task.steps.begin + team, task.steps.end, schedule_.teams};
       k_.phase("Consumers: multiply");
-      const TileSums sums = product.multiply(task);
+      const TileSums sums = multiply(rings, warp, task);
       k_.phase("Store the sums");
       epilogue_.store(task, warp, sums);
     });
     epilogue_.finish(warp);
+  }
+
+  TileSums multiply(const WideProduct::Rings& rings, const U32& warp, const WideTask& task) {
+    const auto at_width = [&](int width) {
+      return WideProduct{k_, plan_, operands_, weights_, x_, rings, warp, width}.multiply(task);
+    };
+    if (schedule_.narrow_width == 0) return at_width(schedule_.width);
+
+    const tile::RunningSums<Value> sums(k_, geometry_.sum_tiles * schedule_.width / 2);
+    const auto set_at = [&](int width) {
+      TileSums tiles = at_width(width);
+      for (tile::Accumulator& row_tile : tiles) {
+        std::vector<Value> values = row_tile.values();
+        values.resize(schedule_.width / 2, 0.0F);
+        row_tile = row_tile.with(values);
+      }
+      sums.set(values_of(tiles));
+    };
+    k_.either(
+        tasks_.has_row(task, schedule_.narrow_width / geometry_.x_parts), [&] { set_at(schedule_.width); },
+        [&] { set_at(schedule_.narrow_width); });
+    return with_values(plan_.places(k_.lane(), warp, 0, schedule_.width), sums.get());
   }
 
   const WidePlan& plan_;
@@ -111,7 +132,7 @@ Launches emit(const Job& job, const std::string& name, const LinearProblem& prob
   Launches launches{.product = WideKernel{plan, name}.emit(), .workspace_bytes = plan.workspace_bytes};
   if (plan.lists) launches.before = plan.lists->emit(plan.interface, name, plan.target);
   if (plan.geometry.prepared) launches.before.push_back(emit_preparation(plan, name + "_prepare_x"));
-  if (schedule.splits_in_workspace()) launches.after.push_back(emit_split_sum(plan, name + "_add_splits"));
+  if (schedule.splits_last_wave()) launches.after.push_back(emit_part_sum(plan, name + "_add_parts"));
   return launches;
 }
 

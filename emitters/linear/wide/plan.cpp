@@ -24,13 +24,12 @@ MatrixPlace operand_place(const model::Kernel& interface, const std::string& nam
 
 }  // namespace
 
-model::TensorMap MatrixPlace::map(const tile::TileShape& box) const {
-  const int swizzle = box.swizzled() ? tile::kSwizzleBytes : 0;
+model::TensorMap MatrixPlace::map(int box_rows, int box_bytes, int swizzle) const {
   if (slots == 1)
-    return {.shape = {row_bytes, rows}, .strides = {pitch}, .box = {box.row_bytes, box.rows}, .swizzle = swizzle};
+    return {.shape = {row_bytes, rows}, .strides = {pitch}, .box = {box_bytes, box_rows}, .swizzle = swizzle};
   return {.shape = {row_bytes, slot_rows, slots, rows / (slots * slot_rows)},
           .strides = {pitch, pitch * slot_rows, pitch * (slots * slot_rows)},
-          .box = {box.row_bytes, slot_rows, 1, box.rows / slot_rows},
+          .box = {box_bytes, slot_rows, 1, box_rows / slot_rows},
           .swizzle = swizzle};
 }
 
@@ -39,13 +38,29 @@ std::vector<U32> MatrixPlace::corner(const U32& byte, const U32& slot, const U32
   return {byte, 0, slot, row / slot_rows};
 }
 
+std::vector<Value> values_of(const TileSums& sums) {
+  std::vector<Value> all;
+  for (const tile::Accumulator& row_tile : sums) std::ranges::copy(row_tile.values(), std::back_inserter(all));
+  return all;
+}
+
+TileSums with_values(const TileSums& places, const std::vector<Value>& values) {
+  TileSums sums;
+  const auto count = std::ssize(places[0].values());
+  for (auto next = values.begin(); next != values.end(); next += count)
+    sums.push_back(places[sums.size()].with({next, next + count}));
+  return sums;
+}
+
 WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSchedule& schedule)
     : interface(job.interface),
       problem(problem),
       schedule(schedule),
       target(job.target()),
       geometry(problem, {problem, job.align, target}, schedule),
-      x_tiles(most_x_tiles(problem, expression("m", problem.m), geometry.y_rows)),
+      x_tiles(most_x_tiles(problem, schedule, expression("m", problem.m), geometry.y_rows)),
+      tiles(ceil_div(expression("n", problem.n), geometry.w_tile.rows * schedule.cluster) * x_tiles),
+      wave(job.card.sms * schedule.residents / schedule.cluster),
       x(operand_place(interface, "x")),
       w(operand_place(interface, "w")),
       y(operand_place(interface, "y")) {
@@ -61,11 +76,15 @@ WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSched
   if (geometry.prepared)
     x = allocate(expression("m", problem.m) * (problem.x_slots() * geometry.x_parts), Element::BF16,
                  round_up(expression("k", problem.k), prepared_multiple()));
-  if (schedule.splits_in_workspace())
-    y = allocate(x_tiles * (geometry.y_rows * schedule.splits), Element::F32, round_up(expression("n", problem.n), 4));
+  if (schedule.splits_last_wave()) {
+    part_sums = {.kind = Argument::Kind::Workspace, .value = workspace_bytes};
+    workspace_bytes = workspace_bytes + min(min(tiles, wave) * (schedule.splits + 1), min(tiles, wave) + wave) *
+                                            (schedule.cluster * geometry.part_bytes);
+  }
   x.slots = y.slots = problem.slots();
   x.slot_rows = geometry.x_parts;
-  if (problem.routed()) workspace_bytes = lists.emplace(problem, geometry.y_rows, x_tiles, workspace_bytes).end();
+  if (problem.routed() && !schedule.ungrouped)
+    workspace_bytes = lists.emplace(problem, geometry.y_rows, x_tiles, workspace_bytes).end();
 }
 
 tile::Matrix WidePlan::prepared_x(EntryBuilder& k, const LinearOperands& operands) const {
@@ -78,11 +97,14 @@ U32 WidePlan::prepared_columns(const LinearOperands& operands) const {
   return round_up(operands.k, prepared_multiple());
 }
 
-U32 WidePlan::rows_per_split(const LinearOperands& operands) const { return round_up(operands.m, geometry.y_rows); }
-
-tile::Matrix WidePlan::split_sums(EntryBuilder& k, const LinearOperands& operands) const {
-  return {k.pointer("split_sums", y.place, kWorkspaceAlignment), round_up(operands.n, kPitchColumns) * 4,
-          rows_per_split(operands) * schedule.splits, operands.n * 4};
+TileSums WidePlan::places(const U32& lane, const U32& warp, const U32& first_column, int width) const {
+  const U32 first_row = warp / tile::kWarpgroupWarps * (schedule.row_tiles * tile::kWarpgroupRows) +
+                        warp % tile::kWarpgroupWarps * tile::kMmaRows;
+  TileSums all;
+  for (int i = 0; i < geometry.sum_tiles; ++i)
+    all.emplace_back(lane, std::vector<U32>{first_row + i % schedule.row_tiles * tile::kWarpgroupRows}, first_column,
+                     width);
+  return all;
 }
 
 }  // namespace ptxgen::emitters

@@ -4,6 +4,7 @@
 #include "emitters/kit/job.hpp"
 #include "emitters/linear/wide/expert_lists.hpp"
 #include "emitters/linear/wide/schedule.hpp"
+#include "ir/tile/accumulator.hpp"
 
 namespace ptxgen::emitters {
 
@@ -17,11 +18,21 @@ struct MatrixPlace {
   std::int64_t slots = 1;
   int slot_rows = 1;
 
-  model::TensorMap map(const tile::TileShape& box) const;
+  model::TensorMap map(const tile::TileShape& box) const {
+    return map(box.rows, box.row_bytes, box.swizzled() ? tile::kSwizzleBytes : 0);
+  }
+  model::TensorMap map(int box_rows, int box_bytes, int swizzle) const;
 
   /// The coordinates of a box of that map. `row` counts within the slot.
   std::vector<dsl::U32> corner(const dsl::U32& byte, const dsl::U32& slot, const dsl::U32& row) const;
 };
+
+/// A consumer warp's sums, by row tile, or by branch if those are not paired. Rows and columns count within the block's
+/// tile.
+using TileSums = std::vector<tile::Accumulator>;
+/// The values of all its tiles, one after another, and the reverse.
+std::vector<dsl::Value> values_of(const TileSums& sums);
+TileSums with_values(const TileSums& places, const std::vector<dsl::Value>& values);
 
 /// One problem under one schedule.
 struct WidePlan {
@@ -34,17 +45,20 @@ struct WidePlan {
   WideGeometry geometry;
 
   model::Expr x_tiles;  ///< At most.
-  /// The operands themselves; or in the workspace, prepared x, and the f32 sums of each split below one another, in
-  /// whole tiles of rows.
+  model::Expr tiles;    ///< At most, counting those of a cluster as one.
+  int wave;             ///< How many of those the card that is planned for runs at once.
+
+  /// The operands themselves, or prepared x in the workspace.
   MatrixPlace x, w, y;
   MatrixPlace w_gate;
+  model::Argument part_sums;  ///< The slots of last_wave.hpp.
   std::optional<ExpertLists> lists;
   model::Expr workspace_bytes;
 
-  /// The kernel's view of the workspace's two matrices.
+  /// The kernel's view of the workspace.
   tile::Matrix prepared_x(EntryBuilder& k, const LinearOperands& operands) const;
-  tile::Matrix split_sums(EntryBuilder& k, const LinearOperands& operands) const;
-  dsl::U32 rows_per_split(const LinearOperands& operands) const;
+  /// The places in a block's tile of a consumer warp's sums, in `width` columns from `first_column` on.
+  TileSums places(const dsl::U32& lane, const dsl::U32& warp, const dsl::U32& first_column, int width) const;
 
   /// Prepared x is padded with zeros to a multiple of this many columns.
   int prepared_multiple() const { return schedule.shuffled ? kShuffledColumns : 1; }

@@ -9,7 +9,7 @@ using namespace dsl;
 constexpr float kScaleHeadroom = 0x1p-20F;
 
 WideProduct::WideProduct(Kernel& k, const WidePlan& plan, const LinearOperands& operands, const WeightTiles& weights,
-                         const XTiles& x, const Rings& rings, const U32& warp)
+                         const XTiles& x, const Rings& rings, const U32& warp, int width)
     : k_(k),
       schedule_(plan.schedule),
       geometry_(plan.geometry),
@@ -17,19 +17,15 @@ WideProduct::WideProduct(Kernel& k, const WidePlan& plan, const LinearOperands& 
       weights_(weights),
       x_(x),
       rings_(rings),
-      decoder_(decoder_for(plan.problem, schedule_)),
+      decoder_(make_decoder(plan.problem.weight)),
       warp_(warp),
-      lane_(k.lane()) {
-  const U32 first_row = warp / tile::kWarpgroupWarps * (schedule_.row_tiles * tile::kWarpgroupRows) +
-                        warp % tile::kWarpgroupWarps * tile::kMmaRows;
-  for (int i = 0; i < geometry_.sum_tiles; ++i)
-    places_.emplace_back(k.lane(), std::vector<U32>{first_row + i % schedule_.row_tiles * tile::kWarpgroupRows}, 0,
-                         schedule_.width);
-}
+      width_(width),
+      lane_(k.lane()),
+      places_(plan.places(k.lane(), warp, 0, width)) {}
 
 std::vector<Value> WideProduct::multiply_run(const WideTask& task) const {
   Totals totals;
-  while (std::ssize(totals) < geometry_.sum_tiles) totals.emplace_back(k_, schedule_.width / 2);
+  while (std::ssize(totals) < geometry_.sum_tiles) totals.emplace_back(k_, width_ / 2);
   switch (geometry_.product) {
     case WideRoute::Product::StoredBytes:
       schedule_.swapped ? as_swapped_bytes(task, totals) : as_bytes(task, totals);
@@ -38,31 +34,25 @@ std::vector<Value> WideProduct::multiply_run(const WideTask& task) const {
       as_stored_floats(task, totals);
       break;
     case WideRoute::Product::Warpgroups:
-      by_warpgroups(task, totals);
-      break;
     case WideRoute::Product::Warps:
-      by_warps(task, totals);
-      break;
+      return of_decoded(task, totals);
   }
-  std::vector<Value> sums;
-  for (const RunningSums& row_tile : totals) std::ranges::copy(row_tile.get(), std::back_inserter(sums));
-  return sums;
+  return values_of(sums_in(totals));
 }
 
 TileSums WideProduct::multiply(WideTask task) const {
-  const int count = schedule_.width / 2;
   std::vector<Value> all = tile::sum_in_runs<Value>(k_, Range{task.steps}, geometry_.run_steps,
-                                                    geometry_.sum_tiles * count, 0.0F, [&](const Range& run) {
+                                                    geometry_.sum_tiles * width_ / 2, 0.0F, [&](const Range& run) {
                                                       task.steps = run;
                                                       return multiply_run(task);
                                                     });
-  const float unit =
-      geometry_.scales_sums ? 1 / kScaleHeadroom : (geometry_.bytes() ? 1 : decoder_->whole_unit(geometry_.type));
-  // Adding zero keeps a negative unit from making zeros negative.
-  for (Value& sum : all) sum = unit == 1 ? sum : fma(sum, unit, 0.0F);
+  for (Value& sum : all) sum = sum * (geometry_.scales_sums ? 1 / kScaleHeadroom : 1.0F);
+  return with_values(places_, all);
+}
+
+TileSums WideProduct::sums_in(const Totals& totals) const {
   TileSums sums;
-  for (auto first = all.begin(); first != all.end(); first += count)
-    sums.push_back(places_[sums.size()].with({first, first + count}));
+  for (const RunningSums& row_tile : totals) sums.push_back(places_[sums.size()].with(row_tile.get()));
   return sums;
 }
 
@@ -70,9 +60,11 @@ WideProduct::Rows WideProduct::rows_in(const Ptr& stage, const WideTask& task, c
   Rows rows;
   for (int i = 0; i < geometry_.sum_tiles; ++i) {
     const U32 first = places_[i].first_rows()[0];
-    const int branch = i / schedule_.row_tiles;
-    rows.push_back({weights_.row(stage, task, step, branch, first, lane_.quad),
-                    weights_.row(stage, task, step, branch, first, lane_.quad + 8)});
+    const auto row = [&](int half) {
+      if (geometry_.pairs_branches) return weights_.row(stage, task, step, half, first / 2, lane_.quad);
+      return weights_.row(stage, task, step, i / schedule_.row_tiles, first, lane_.quad + 8 * half);
+    };
+    rows.push_back({row(0), row(1)});
   }
   return rows;
 }

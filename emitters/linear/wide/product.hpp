@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "emitters/formats/whole_weights.hpp"
 #include "emitters/linear/wide/weight_tiles.hpp"
 #include "emitters/linear/wide/x_tiles.hpp"
 #include "ir/tile/product.hpp"
@@ -11,9 +12,6 @@
 
 namespace ptxgen::emitters {
 
-/// A consumer warp's sums, by row tile, or with a gate by branch. Rows and columns count within the block's tile.
-using TileSums = std::vector<tile::Accumulator>;
-
 class WideProduct {
  public:
   struct Rings {
@@ -21,8 +19,9 @@ class WideProduct {
     const tile::Ring& x;
   };
 
+  /// For the first `width` columns of the tile's sums.
   WideProduct(dsl::Kernel& k, const WidePlan& plan, const LinearOperands& operands, const WeightTiles& weights,
-              const XTiles& x, const Rings& rings, const dsl::U32& warp);
+              const XTiles& x, const Rings& rings, const dsl::U32& warp, int width);
 
   /// Drains the task's steps from both rings.
   TileSums multiply(WideTask task) const;
@@ -38,8 +37,11 @@ class WideProduct {
   std::vector<dsl::Value> multiply_run(const WideTask& task) const;
 
   // In product_decoded.cpp
-  void by_warpgroups(const WideTask& task, const Totals& totals) const;
-  void by_warps(const WideTask& task, const Totals& totals) const;
+  std::vector<dsl::Value> of_decoded(const WideTask& task, const Totals& totals) const;
+  void by_warpgroups(const WideTask& task, const WholeWeights& whole, const Totals& totals) const;
+  void by_warps(const WideTask& task, const WholeWeights& whole, const Totals& totals) const;
+  /// Multiplies each of a lane's rows of sums by its factor.
+  void rescale(const Totals& totals, const std::vector<dsl::F32>& factors) const;
 
   // In product_stored.cpp
   void as_stored_floats(const WideTask& task, const Totals& totals) const;
@@ -50,6 +52,7 @@ class WideProduct {
   /// From one of its row tiles, or branches, to the next.
   int row_tile_pitch() const { return geometry_.branches > 1 ? geometry_.w_tile.rows : tile::kWarpgroupRows; }
 
+  TileSums sums_in(const Totals& totals) const;
   Rows rows_in(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step) const;
 
   dsl::F32 weight_scale(const WeightRow& row, int column) const;
@@ -72,6 +75,7 @@ class WideProduct {
   Rings rings_;
   std::unique_ptr<Decoder> decoder_;
   dsl::U32 warp_;
+  int width_;
   tile::MmaLane lane_;
   TileSums places_;
 };

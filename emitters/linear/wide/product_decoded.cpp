@@ -8,6 +8,7 @@ namespace {
 
 using namespace dsl;
 using tile::FragmentA;
+using Sum = tile::Accumulator::Sum;
 
 constexpr int kSegmentsInBox = 2;
 
@@ -17,8 +18,7 @@ class RowDecoder {
   /// The codes of a segment in each row.
   using Codes = std::array<Words, 2>;
 
-  RowDecoder(const Decoder& decoder, const std::array<WeightRow, 2>& rows, const U32& member, Type type)
-      : rows_{decoder.whole(rows[0], member, type), decoder.whole(rows[1], member, type)} {}
+  RowDecoder(WholeRow upper, WholeRow lower) : rows_{std::move(upper), std::move(lower)} {}
 
   Codes fetch(int segment) const { return {rows_[0].fetch(segment), rows_[1].fetch(segment)}; }
 
@@ -31,27 +31,47 @@ class RowDecoder {
   }
 
  private:
-  std::array<WholeWeights, 2> rows_;
+  std::array<WholeRow, 2> rows_;
 };
 
-std::vector<RowDecoder> decode_rows(const Decoder& decoder, const std::vector<std::array<WeightRow, 2>>& rows,
-                                    const U32& member, Type type) {
+std::vector<RowDecoder> begin_step(const WholeWeights& whole, const std::vector<std::array<WeightRow, 2>>& row_tiles,
+                                   const WholeWeights::Rescale& rescale) {
+  std::vector<WeightRow> rows;
+  for (const auto& row_tile : row_tiles) rows.insert(rows.end(), row_tile.begin(), row_tile.end());
+  const std::vector<WholeRow> decoded = whole.begin_step(rows, rescale);
   std::vector<RowDecoder> all;
-  all.reserve(rows.size());
-  for (const auto& row_tile : rows) all.emplace_back(decoder, row_tile, member, type);
+  for (std::size_t i = 0; i < decoded.size(); i += 2) all.emplace_back(decoded[i], decoded[i + 1]);
   return all;
 }
 
 }  // namespace
 
+std::vector<Value> WideProduct::of_decoded(const WideTask& task, const Totals& totals) const {
+  const WholeWeights whole{k_, *decoder_, geometry_.recipe, 2 * geometry_.sum_tiles, operands_.k};
+  geometry_.product == WideRoute::Product::Warps ? by_warps(task, whole, totals) : by_warpgroups(task, whole, totals);
+  TileSums sums = sums_in(totals);
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    sums[i] = sums[i].map([&](const Sum& sum) { return whole.value_of(sum.value, 2 * i + sum.own_row); });
+  return values_of(sums);
+}
+
+void WideProduct::rescale(const Totals& totals, const std::vector<F32>& factors) const {
+  const TileSums sums = sums_in(totals);
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    totals[i].set(sums[i].map([&](const Sum& sum) { return sum.value * factors[2 * i + sum.own_row]; }).values());
+}
+
 // A *unit* is one row tile times one box of x. The tensor cores work on one while the next is decoded.
-void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) const {
+void WideProduct::by_warpgroups(const WideTask& task, const WholeWeights& whole, const Totals& totals) const {
   const int row_tiles = geometry_.sum_tiles, units = geometry_.step_columns / geometry_.box_columns * row_tiles;
   tile::WarpgroupProduct product{k_, {&rings_.x}};
   product.loop(task.steps, [&](const U32& step) {
     const tile::Ring::Held codes_stage = rings_.weights.take();
     const Rows rows = rows_in(codes_stage.memory, task, step);
-    const std::vector<RowDecoder> weights = decode_rows(*decoder_, rows, lane_.member, geometry_.type);
+    const std::vector<RowDecoder> weights = begin_step(whole, rows, [&](const std::vector<F32>& factors) {
+      product.wait(0);
+      rescale(totals, factors);
+    });
     const auto fetch = [&](int unit) {
       const int segment = unit / row_tiles * kSegmentsInBox;
       return std::array{weights[unit % row_tiles].fetch(segment), weights[unit % row_tiles].fetch(segment + 1)};
@@ -80,14 +100,12 @@ void WideProduct::by_warpgroups(const WideTask& task, const Totals& totals) cons
   });
 }
 
-void WideProduct::by_warps(const WideTask& task, const Totals& totals) const {
-  const std::unique_ptr<Decoder> unscaled = decoder_->unscaled();
+void WideProduct::by_warps(const WideTask& task, const WholeWeights& whole, const Totals& totals) const {
   const int row_tiles = geometry_.sum_tiles, span_segments = geometry_.span_columns / kSegmentColumns;
   const auto multiply = [&](const Rows& rows) {
     const std::vector<RowDecoder> weights =
-        decode_rows(geometry_.scales_sums ? *unscaled : *decoder_, rows, lane_.member, geometry_.type);
-    TileSums sums, span_sums = places_;
-    for (int i = 0; i < row_tiles; ++i) sums.push_back(places_[i].with(totals[i].get()));
+        begin_step(whole, rows, [&](const std::vector<F32>& factors) { rescale(totals, factors); });
+    TileSums sums = sums_in(totals), span_sums = places_;
 
     const auto multiply_segment = [&](int segment, const tile::SharedTile& x, int first_depth) {
       std::vector<std::vector<FragmentA>> a(row_tiles);

@@ -27,23 +27,33 @@ void WideProduct::as_stored_floats(const WideTask& task, const Totals& totals) c
   });
 }
 
+// A *unit* is one span of one row tile. With two sets of sums, the next unit starts before this one's are added.
 void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
-  const RunningSums sums(k_, schedule_.width / 2);
+  const int row_tiles = geometry_.sum_tiles, units = geometry_.step_columns / geometry_.span_columns * row_tiles;
+  const int ahead = geometry_.alternates_sums ? 1 : 0;
+  Totals sums;
+  while (std::ssize(sums) <= ahead) sums.emplace_back(k_, width_ / 2);
   tile::WarpgroupProduct product{k_, {}};
   k_.loop("steps", task.steps, [&](const U32& step) {
     const tile::Ring::Held weights = rings_.weights.take();
     const Rows rows = rows_in(weights.memory, task, step);
     const tile::Ring::Held x = rings_.x.take();
     product.fence(rings_.x);
-    for (int span = 0; span < geometry_.step_columns / geometry_.span_columns; ++span) {
-      const tile::WarpgroupProduct::Depths depths{span * geometry_.span_columns, (span + 1) * geometry_.span_columns};
-      for (int row_tile = 0; row_tile < geometry_.sum_tiles; ++row_tile) {
-        const tile::SharedTile a = own_rows(weights_.staged(weights.memory)).below(row_tile, row_tile_pitch());
-        product.start([&] { product.add(sums.variables(), Type::E4M3, a, 0, x_.staged(x.memory), depths); });
-        const ScalePair of_rows = row_scales(rows[row_tile], span);
-        product.wait(0);
-        add_scaled(totals[row_tile], sums, of_rows, x_.scales(x.memory, span, lane_.member));
-      }
+    const auto start = [&](int unit) {
+      const int first = unit / row_tiles * geometry_.span_columns;
+      const tile::SharedTile a = own_rows(weights_.staged(weights.memory)).below(unit % row_tiles, row_tile_pitch());
+      product.start([&] {
+        product.add(sums[unit % sums.size()].variables(), Type::E4M3, a, 0, x_.staged(x.memory),
+                    {first, first + geometry_.span_columns});
+      });
+    };
+    if (ahead != 0) start(0);
+    for (int unit = 0; unit < units; ++unit) {
+      const int row_tile = unit % row_tiles, span = unit / row_tiles;
+      if (unit + ahead < units) start(unit + ahead);
+      const ScalePair of_rows = row_scales(rows[row_tile], span);
+      product.wait(unit + 1 < units ? ahead : 0);
+      add_scaled(totals[row_tile], sums[unit % sums.size()], of_rows, x_.scales(x.memory, span, lane_.member));
     }
     rings_.x.free_after_mmas(x);
     rings_.weights.free_after_mmas(weights);
@@ -58,7 +68,7 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
   }
   const RowScales x_scales{k_, operands_, geometry_, rows, task.steps.begin};
   tile::WarpgroupProduct product{k_, {&rings_.weights, &rings_.x}};
-  const RunningSums sums(k_, schedule_.width / 2), scales(k_, 2);
+  const RunningSums sums(k_, width_ / 2), scales(k_, 2);
   const auto add_to = [&](const RunningSums& row_tile) {
     add_scaled(row_tile, sums, {scales.get()[0], scales.get()[1]});
   };

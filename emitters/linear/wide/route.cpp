@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "emitters/formats/decoder.hpp"
+#include "emitters/formats/weight_recipe.hpp"
 #include "emitters/linear/plane_stream.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/running_sums.hpp"
@@ -74,22 +75,26 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   product = warpgroup_mma && !scales_sums ? Product::Warpgroups : Product::Warps;
   if (warpgroup_mma && both_fp8 && aligned_x && aligned_w) product = Product::StoredBytes;
 
-  const bool same_floats =
-      is_linear_float(weight.codes) && weight.codes != Element::F32 && problem.input == weight.codes;
-  const bool w_in_parts = weight.codes == Element::F32 || (weight.codes == Element::F16 && !(same_floats && aligned_x));
+  const std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
+  const bool has_f16_weights = decoder->parts(dsl::Type::F16) == 1 && WeightRecipe::takes_f16(decoder->traits());
+  const bool loses_range = problem.is_exact() && decoder->traits().scales != Scales::None;
+  type = problem.input == Element::F16 && has_f16_weights && !loses_range ? dsl::Type::F16 : dsl::Type::BF16;
+  const bool w_in_parts = decoder->parts(type) > 1;
   if (warpgroup_mma && is_linear_float(weight.codes)) product = w_in_parts ? Product::Warps : Product::StoredFloats;
-  type = weight.codes == Element::F16 && !w_in_parts ? dsl::Type::F16 : dsl::Type::BF16;
 
-  const bool x_is_ready = aligned_x && (problem.input == Element::BF16 || same_floats);
-  prepared = !bytes() && !x_is_ready;
+  pairs_branches = problem.branches() > 1 && (product == Product::Warpgroups || product == Product::Warps);
+
+  const bool x_has_type = problem.input == Element::BF16 || type == dsl::Type::F16;
+  prepared = !bytes() && !(x_has_type && aligned_x);
   gathered = problem.routed() || (problem.stack && (!tensor_copies || has_far_tokens(problem)));
   // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
-  const bool long_values = problem.input == Element::F32 || (problem.input == Element::F16 && prepared);
+  const bool long_values = is_linear_float(problem.input) && !x_has_type && !problem.may_round_x();
   x_parts = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
 
   run_columns = product == Product::Warps ? tile::kMostWarpTerms : tile::kMostWarpgroupTerms;
   if (w_in_parts) run_columns /= 2;
-  if (problem.input == Element::E4M3 || problem.weight.is_rounded())
+  run_columns /= problem.run_shortening();
+  if (problem.input == Element::E4M3 || problem.weight.is_rounded() || problem.may_round_x())
     run_columns *= 4;  // their bounds are ten times wider
 
   step_columns = step_columns_of(problem.weight.kind);
@@ -110,6 +115,9 @@ std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx
   if (std::max({problem.m.max * problem.slots(), problem.n.max, problem.k.max}) > kMostWideSize)
     return "m, n or k is above 2^28";
   if (problem.routed() && problem.matrices() > kMostExperts) return "there are more than 4096 experts";
+  if (problem.is_exact() && (problem.weight.is_rounded() || problem.input == Element::F32 ||
+                             !make_decoder(problem.weight)->has_exact_codes()))
+    return "the precision is exact, and x or the weights would lose bits";
   if (problem.x_scale_columns() % kSegmentColumns != 0 && problem.weight.is_rounded()) {
     return "e4m3 input leaves no room to round weights, and a scale block is not a multiple of 32 columns";
   }

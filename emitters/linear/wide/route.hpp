@@ -36,7 +36,11 @@ struct WideRoute {
   bool scales_sums;
   int span_columns;
 
-  bool prepared;    ///< A first step writes x to the workspace, as bf16. A schedule may ask for it too.
+  /// A gate's two branches share each fragment of decoded weights: a lane's upper row is the up branch's, and its lower
+  /// one the same row of the gate's. So a tile can be as wide as without a gate.
+  bool pairs_branches;
+
+  bool prepared;    ///< A first step writes x to the workspace, as `type`. A schedule may ask for it too.
   bool gathered;    ///< Lanes copy x, row by row.
   int x_parts;      ///< 2 if each prepared row is a high and a low one, which then follow each other.
   int run_columns;  ///< The most that one running sum may take, and stay within the bound on accuracy.

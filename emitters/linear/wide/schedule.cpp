@@ -15,19 +15,26 @@ using tile::kSwizzlePeriod;
 /// The steps of a run, or 0 if a task needs only one.
 int run_steps_of(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
   const int steps = route.run_columns / route.step_columns;
-  return ceil_div(ceil_div(problem.k.max, route.step_columns), schedule.splits * schedule.teams) > steps ? steps : 0;
+  return ceil_div(ceil_div(problem.k.max, route.step_columns),
+                  schedule.cluster_sums ? schedule.splits * schedule.teams : 1) > steps
+             ? steps
+             : 0;
+}
+
+int sum_tiles_of(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
+  return schedule.row_tiles * (route.pairs_branches ? 1 : problem.branches());
 }
 
 /// An upper estimate for a consumer, checked against ptxas by the tests.
 int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule) {
-  const int sums = schedule.width / 2, tiles = schedule.row_tiles * problem.branches();
+  const int sums = schedule.width / 2, tiles = sum_tiles_of(problem, route, schedule);
   const int totals = tiles * sums * (run_steps_of(problem, route, schedule) != 0 ? 2 : 1);
   if (route.bytes()) return totals + sums + 40;
   if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
   if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
   // Gathered rows have their places in y looked up, beside any operands of the stages.
   const int epilogue = route.gathered && !problem.stages.empty() && tiles > 1 ? 8 : 0;
-  return totals + epilogue + tiles * decoder_for(problem, schedule)->traits().whole_registers +
+  return totals + epilogue + tiles * make_decoder(problem.weight)->traits().whole_registers +
          (route.product == WideRoute::Product::Warpgroups ? 60 : 76);
 }
 
@@ -51,12 +58,14 @@ Refusal tile_refusal(const LinearProblem& problem, const WideRoute& route, const
   if (!is_from(s.width, 8, 256) || s.width % 8 != 0) return "columns must be a multiple of 8, up to 256";
   if (!is_from(s.warpgroups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.warpgroups * s.row_tiles > 4)
     return "row_tiles must be 1 or 2, and at most 4 in all groups together";
-  if (problem.branches() > 1 && (s.row_tiles != 1 || s.warpgroups > 2 || s.swapped || s.splits_in_workspace()))
-    return "a gate needs row_tiles=1, at most 2 groups, no swap, and cluster_sums for any splits";
-  if (route.gathered && (s.splits != 1 || s.cluster != 1 || s.swapped))
-    return "gathering x needs splits=1, cluster=1 and no swap";
-  if (problem.stack && s.splits_in_workspace()) return "groups need cluster_sums for any splits";
-  if (s.shuffled && !make_decoder(problem.weight)->shuffled()) return "the format gains nothing by shuffled x";
+  if (problem.branches() > 1 && !route.pairs_branches && (s.row_tiles != 1 || s.warpgroups > 2 || s.swapped))
+    return "a gate on weights that are multiplied as stored needs row_tiles=1, at most 2 groups and no swap";
+  if (route.gathered && (s.cluster_sums || s.cluster != 1 || s.swapped))
+    return "gathering x needs cluster=1, and no cluster_sums or swap";
+  if ((s.narrow_width != 0 || s.ungrouped) && !problem.routed()) return "narrow_width and ungrouped need experts";
+  if (s.narrow_width >= s.width || s.narrow_width % 8 != 0) return "narrow_width must be a multiple of 8 below columns";
+  if (s.shuffled && make_decoder(problem.weight)->traits().effort.shuffled == 0)
+    return "the format gains nothing by shuffled x";
   if (!is_from(s.splits, 1, 64) || s.splits > ceil_div(problem.k.max, route.step_columns))
     return "splits must be from 1 to 64, and each needs a step of k";
   return std::nullopt;
@@ -64,6 +73,7 @@ Refusal tile_refusal(const LinearProblem& problem, const WideRoute& route, const
 
 Refusal ring_refusal(const WideRoute& route, const WideSchedule& s) {
   if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
+  if (s.in_flight > s.w_stages) return "in_flight must be at most w_stages";
   if (s.x_boxes < 1 || route.step_columns / route.box_columns % s.x_boxes != 0) return "x_boxes must divide a step";
   if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
     return "x_boxes must make a whole step if x has scales";
@@ -100,7 +110,7 @@ Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const
 
 Refusal store_refusal(const WideRoute& route, const WideSchedule& s) {
   if (s.store_rows == 0) return std::nullopt;
-  if (!route.tensor_copies || route.x_parts != 1 || (s.splits == 1 && !route.aligned_y))
+  if (!route.tensor_copies || route.x_parts != 1 || !route.aligned_y)
     return "store_rows needs tensor copies, x in one part, and aligned rows of y";
   const int warpgroup_rows = s.swapped ? s.row_tiles * tile::kWarpgroupRows : s.width;
   if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kWarpgroupRows : 16) != 0 ||
@@ -112,9 +122,8 @@ Refusal store_refusal(const WideRoute& route, const WideSchedule& s) {
 Refusal size_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
                      const ptx::Target& target) {
   const WideGeometry geometry{problem, route, s};
-  const std::int64_t x_tiles = most_x_tiles(problem, problem.m.max, geometry.y_rows);
-  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits ||
-      tile::round_up(problem.m.max, geometry.y_rows) * s.splits > kMostWideSize * 4)
+  const std::int64_t x_tiles = most_x_tiles(problem, s, problem.m.max, geometry.y_rows);
+  if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits)
     return "there are too many tiles";
   const int room = tile::shared_bytes_available(target, s.residents);
   if (geometry.shared_bytes > room)
@@ -135,12 +144,8 @@ Settings settings_of(WideSchedule& s) {
           {"splits", &s.splits},       {"w_stages", &s.w_stages},         {"x_stages", &s.x_stages},
           {"x_boxes", &s.x_boxes},     {"store_rows", &s.store_rows},     {"cluster", &s.cluster},
           {"residents", &s.residents}, {"cluster_sums", &s.cluster_sums}, {"swapped", &s.swapped},
-          {"teams", &s.teams},         {"shuffled", &s.shuffled},         {"lead", &s.lead}};
-}
-
-std::unique_ptr<Decoder> decoder_for(const LinearProblem& problem, const WideSchedule& schedule) {
-  std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
-  return schedule.shuffled ? decoder->shuffled() : std::move(decoder);
+          {"teams", &s.teams},         {"shuffled", &s.shuffled},         {"lead", &s.lead},
+          {"in_flight", &s.in_flight}, {"narrow_width", &s.narrow_width}, {"ungrouped", &s.ungrouped}};
 }
 
 WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
@@ -148,15 +153,20 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
       consumers(schedule.warpgroups * tile::kWarpgroupWarps),
       threads((consumers * schedule.teams + tile::kWarpgroupWarps) * dsl::kWarpSize),
       branches(problem.branches()),
-      sum_tiles(schedule.row_tiles * branches),
+      sum_tiles(sum_tiles_of(problem, route, schedule)),
+      part_bytes(consumers * sum_tiles * tile::kMmaRows * schedule.width * 4),
       run_steps(run_steps_of(problem, route, schedule)),
-      stored(schedule.splits_in_workspace() ? Element::F32 : problem.output),
-      w_tile{schedule.swapped ? schedule.width : schedule.mma_rows(), tile_bytes},
-      x_box{schedule.swapped ? schedule.mma_rows() : schedule.width, kSwizzleBytes},
-      y_box{schedule.store_rows, kSwizzleBytes} {
+      recipe(*make_decoder(problem.weight), {.use = {type, schedule.shuffled},
+                                             .step_columns = step_columns,
+                                             .row_sums = schedule.width,
+                                             .bare = scales_sums,
+                                             .any_range = problem.is_exact()}),
+      w_tile{schedule.swapped ? schedule.width : schedule.mma_rows() / (pairs_branches ? 2 : 1), tile_bytes},
+      x_box{schedule.swapped ? schedule.mma_rows() : schedule.width, kSwizzleBytes} {
   prepared = prepared || schedule.shuffled;
   y_rows = x_box.rows / x_parts;
-  y_boxes = bytes_of(stored, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.warpgroups) / kSwizzleBytes;
+  const int y_bytes = bytes_of(problem.output, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.warpgroups);
+  y_boxes = {schedule.store_rows, y_bytes, tile::Panels::width_for(y_bytes)};
 
   plan_weight_ring(problem, schedule);
   plan_x_ring(schedule);
@@ -175,6 +185,7 @@ void WideGeometry::plan_weight_ring(const LinearProblem& problem, const WideSche
             .consumers = consumers,
             .bulk_copies = maps_w,
             .lane_copies = pieces_w && (!maps_w || !planes.empty()),
+            .in_flight = schedule.in_flight != 0 ? schedule.in_flight : schedule.w_stages,
             .lane_stores = !pieces_w,
             .teams = schedule.teams};
 }
@@ -196,7 +207,7 @@ void WideGeometry::plan_x_ring(const WideSchedule& schedule) {
 
 void WideGeometry::plan_shared_memory(const LinearProblem& problem, const WideSchedule& schedule) {
   tile::Allocator shared;
-  y_region = shared.allocate(schedule.warpgroups * y_boxes * y_box.bytes(), kSwizzlePeriod);
+  y_region = shared.allocate(schedule.warpgroups * y_boxes.bytes(), kSwizzlePeriod);
   x_region = shared.allocate(x_ring.bytes(), kSwizzlePeriod);
   w_region = shared.allocate(w_ring.bytes(), kSwizzlePeriod);
   if (schedule.cluster_sums) {
@@ -211,13 +222,16 @@ void WideGeometry::plan_registers(const LinearProblem& problem, const WideSchedu
   // Wider MMAs hide the loads anyway.
   const bool gains_by_fetching = product == Product::Warpgroups && schedule.width <= 64 && !schedule.shuffled;
   const int needed = registers_needed(problem, *this, schedule);
-  const int wanted = needed + (gains_by_fetching ? step_bytes * kSegmentColumns / step_columns : 0);
+  const bool gains_by_alternating = bytes() && !schedule.swapped && sum_tiles * step_columns > span_columns;
+  const int wanted = needed + (gains_by_fetching ? step_bytes * kSegmentColumns / step_columns : 0) +
+                     (gains_by_alternating ? schedule.width / 2 : 0);
   consumer_registers = registers_at_launch(schedule);
   if (splits_registers && wanted > consumer_registers) {
     registers.emplace(consumer_registers, schedule.warpgroups * schedule.teams, producer_registers(*this));
     consumer_registers = registers->consumer;
   }
-  fetches_ahead = wanted > needed && wanted <= consumer_registers;
+  fetches_ahead = gains_by_fetching && wanted <= consumer_registers;
+  alternates_sums = gains_by_alternating && wanted <= consumer_registers;
 }
 
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,

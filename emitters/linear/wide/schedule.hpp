@@ -11,14 +11,15 @@
 //  warpgroup 1   |          |          |             |   sums   |
 //                +----------+----------+---          +----------+
 //
-// With a gate, a stage has the same rows of both branches, and a warpgroup has a tile of sums for each. With experts or
-// groups, a tile of x holds rows that meet one matrix.
+// With a gate, a stage has the same rows of both branches. With experts or groups, a tile of x holds rows that meet one
+// matrix.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "emitters/formats/decoder.hpp"
+#include "emitters/formats/weight_recipe.hpp"
 #include "emitters/kit/settings.hpp"
 #include "emitters/linear/plane_stream.hpp"
 #include "emitters/linear/problem.hpp"
@@ -33,10 +34,13 @@ namespace ptxgen::emitters {
 struct WideSchedule {
   int width = 128;     ///< Of the MMA, in rows of x, or of weights if swapped: a multiple of 8, up to 256.
   int warpgroups = 2;  ///< Of consumers, up to 4.
-  int row_tiles = 1;   ///< Of 64 weight rows, in each warpgroup: 1 or 2. With a gate, 1.
-  int splits = 1;      ///< Parts of k, whose sums a last step adds in order.
+  int row_tiles = 1;   ///< Of 64 rows of the MMA, in each warpgroup: 1 or 2.
+  /// The most parts that a tile's k is cut into. Without `cluster_sums` only the tiles of the last wave are, as
+  /// last_wave.hpp says.
+  int splits = 1;
   int w_stages = 2;
   int x_stages = 4;
+  int in_flight = 0;   ///< Of the stages of weights, how many are filled at once; with 0, all.
   int x_boxes = 1;     ///< In a stage of x, side by side; each has 128 bytes of a row.
   int store_rows = 0;  ///< Rows of y that pass through shared memory together; with 0, lanes store their own sums.
   int cluster = 1;     ///< With 2, neighbouring blocks share their loads of x.
@@ -54,16 +58,18 @@ struct WideSchedule {
   bool shuffled = false;
   /// The next launch may start this many steps before the last of a block's first tile, or with 0 at once.
   int lead = 0;
+  /// With experts: a tile whose rows fit this smaller width is multiplied at that.
+  int narrow_width = 0;
+  /// With experts: no first steps group the rows, and each is a tile of its own.
+  bool ungrouped = false;
 
   int mma_rows() const { return warpgroups * row_tiles * tile::kWarpgroupRows; }
-  bool splits_in_workspace() const { return splits > 1 && !cluster_sums; }
+  bool splits_last_wave() const { return splits > 1 && !cluster_sums; }
 
   bool operator==(const WideSchedule&) const = default;
 };
 
 Settings settings_of(WideSchedule& s);
-
-std::unique_ptr<Decoder> decoder_for(const LinearProblem& problem, const WideSchedule& schedule);
 
 struct WideGeometry : WideRoute {
   WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
@@ -71,17 +77,18 @@ struct WideGeometry : WideRoute {
   int consumers;  ///< Warps of one team.
   int threads;
   int branches;
-  int sum_tiles;          ///< Of a warpgroup: its row tiles, for each branch.
-  int run_steps;          ///< After so many, sums are set aside and start afresh; 0 if they never are.
-  int y_rows;             ///< In a tile.
-  model::Element stored;  ///< What the sums are stored as.
+  int sum_tiles;   ///< Of a warpgroup: its row tiles, for each branch unless those are paired.
+  int part_bytes;  ///< Of a block's sums.
+  int run_steps;   ///< After so many, sums are set aside and start afresh; 0 if they never are.
+  int y_rows;      ///< In a tile.
+  WeightRecipe recipe;
 
   tile::TileShape w_tile;  ///< Of one branch.
-  tile::TileShape x_box, y_box;
+  tile::TileShape x_box;
+  tile::Panels y_boxes;               ///< Of a warpgroup.
   std::vector<StreamedPlane> planes;  ///< Each stage begins with its tiles.
   tile::Region x_scales_in_stage;
   tile::RingShape w_ring, x_ring;
-  int y_boxes;  ///< Of a warpgroup.
   tile::ClusterSum::Shape cluster_sum;
   tile::Region w_region, x_region, y_region, cluster_region, codebook_region;
   int shared_bytes = 0;
@@ -89,6 +96,8 @@ struct WideGeometry : WideRoute {
   /// What producers and consumers get, if they cannot have the same.
   std::optional<tile::RegisterSplit> registers;
   int consumer_registers = 0;
+  bool alternates_sums =
+      false;                   ///< For E4M3: two sets of short sums take turns, so one is added while the other grows.
   bool fetches_ahead = false;  ///< A box's codes are loaded while the one before it is decoded.
 
   /// Of weights, in a stage.
@@ -109,11 +118,11 @@ struct WideGeometry : WideRoute {
 
 /// The most tiles of x that `tokens` tokens can make. `Count` is an integer or an Expr.
 template <class Count>
-Count most_x_tiles(const LinearProblem& problem, const Count& tokens, int y_rows) {
+Count most_x_tiles(const LinearProblem& problem, const WideSchedule& schedule, const Count& tokens, int y_rows) {
   using std::min;
   if (!problem.routed()) return (tokens + (y_rows - 1)) / y_rows * problem.slots();
   const Count rows = tokens * problem.slots();
-  return min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
+  return schedule.ungrouped ? rows : min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
 }
 
 /// Why the schedule is not legal for a problem that has no obstacle, if so.

@@ -1,6 +1,9 @@
 #include "emitters/linear/wide/side_steps.hpp"
 
+#include <numeric>
+
 #include "emitters/kit/scalars.hpp"
+#include "emitters/linear/wide/epilogue.hpp"
 #include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -16,15 +19,16 @@ constexpr int kThreads = 128;
 Launchable for_each_run(EntryBuilder& k, const Expr& rows, const U32& m, const Expr& columns, const U32& end, int width,
                         const std::function<void(const U32& row, const U32& column)>& body) {
   const U32 column = (k.block().at_most(end.facts().max / (kThreads * width)) * kThreads + k.thread()) * width;
-  k.wait_for_previous_kernel();
   k.let_next_kernel_start();
+  k.wait_for_previous_kernel();
   k.when(column < end,
          [&] { k.loop("rows", {k.block(1), m, kMostBlocksY}, [&](const U32& row) { body(row, column); }); });
   return k.finish({ceil_div(columns, kThreads * width), min(rows, kMostBlocksY), 1});
 }
 
 /// The largest finite values would round to infinity, so those are cut instead.
-U32 leading_pair(const F32& low, const F32& high) {
+U32 leading_pair(const F32& low, const F32& high, Type type) {
+  if (type == Type::F16) return floats_to_pair(low, high, type);
   const auto cut = [](const F32& value) {
     return select(abs(value) >= 0x1.FEp127F, (value.reinterpret(Type::U32) & 0xFFFF'0000).reinterpret(Type::F32),
                   value);
@@ -54,7 +58,7 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
     for (int part = 0; part < plan.geometry.x_parts; ++part) {
       Words pairs;
       for (int i = 0; i < kRunColumns; i += 2)
-        pairs.emplace_back(select(exists, leading_pair(rest[order[i]], rest[order[i + 1]]), 0));
+        pairs.emplace_back(select(exists, leading_pair(rest[order[i]], rest[order[i + 1]], plan.geometry.type), 0));
       for (int i = 0; i < kRunColumns; ++i)
         rest[order[i]] = rest[order[i]] - half_to_float(pairs[i / 2], i % 2, Type::BF16);
       store_words(prepared.first.at(row * plan.geometry.x_parts + part, prepared.pitch).at(place, 2),
@@ -66,30 +70,25 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
                       kRunColumns, prepare);
 }
 
-Launchable emit_split_sum(const WidePlan& plan, const std::string& name) {
-  EntryBuilder k{plan.interface, name, plan.target, kThreads};
+// A block has the threads of the product's consumers, and some columns of one tile's sums.
+Launchable emit_part_sum(const WidePlan& plan, const std::string& name) {
+  const int width = plan.schedule.width, columns = width > 64 ? std::gcd(width, 16) : tile::kMmaColumns;
+  EntryBuilder k{plan.interface, name, plan.target, plan.geometry.consumers * kWarpSize};
   const LinearOperands operands{k, plan.problem};
-  const tile::Matrix sums = plan.split_sums(k, operands);
-  const int width = operands.n.alignment(4);
-  const auto places = [&](Element element, const Ptr& row, const U32& column) {
-    std::vector<Ptr> run(width, row.at(column, info(element).block_bytes));
-    for (int i = 0; i < width; ++i) run[i] = run[i] + bytes_of(element, i);
-    return run;
-  };
-  const auto add = [&](const U32& row, const U32& column) {
-    std::vector<Value> totals;
-    for (int split = 0; split < plan.schedule.splits; ++split) {
-      const Ptr part = sums.first.at(split * plan.rows_per_split(operands) + row, sums.pitch);
-      const std::vector<Value> values = load_scalars(Element::F32, places(Element::F32, part, column), true);
-      if (split == 0) totals = values;
-      for (int i = 0; i < width && split > 0; ++i) totals[i] = totals[i] + values[i];
-    }
-    for (int i = 0; i < width; ++i)
-      totals[i] = operands.result({totals[i]}, {.row = [&] { return row; }, .column = column + i});
-    store_scalars(plan.problem.output, places(plan.problem.output, operands.y_row(row), column), totals, true);
-  };
-  return for_each_run(k, expression("m", plan.problem.m), operands.m, expression("n", plan.problem.n), operands.n,
-                      width, add);
+  const WideTasks tasks{k, plan, operands};
+  const WideEpilogue epilogue{k, plan, operands, tasks};
+  const PartSums parts{k, plan};
+  const U32 warp = k.warp(), first_column = k.block().at_most(width / columns - 1) * columns;
+
+  k.let_next_kernel_start();
+  k.wait_for_previous_kernel();
+  tasks.if_cut(
+      k.block(1).at_most(plan.wave * plan.schedule.cluster - 1), [&](const WideTask& task, const Range& slots) {
+        epilogue.store_totals(task, parts.add(slots, warp, plan.places(k.lane(), warp, first_column, columns)));
+      });
+  const Expr cut =
+      plan.problem.routed() ? min(plan.tiles, plan.wave - 1) : max(plan.tiles % plan.wave, min(plan.tiles, 1));
+  return k.finish({width / columns, cut * plan.schedule.cluster, 1});
 }
 
 }  // namespace ptxgen::emitters

@@ -9,6 +9,6 @@ namespace ptxgen::emitters {
 Launchable emit_preparation(const WidePlan& plan, const std::string& name);
 
 /// Adds the splits' sums in order, and stores y.
-Launchable emit_split_sum(const WidePlan& plan, const std::string& name);
+Launchable emit_part_sum(const WidePlan& plan, const std::string& name);
 
 }  // namespace ptxgen::emitters

@@ -1,5 +1,7 @@
 #include "emitters/linear/wide/tasks.hpp"
 
+#include "emitters/linear/wide/last_wave.hpp"
+#include "ir/dsl/warp.hpp"
 #include "ir/tile/tasks.hpp"
 
 namespace ptxgen::emitters {
@@ -20,36 +22,89 @@ WideTasks::WideTasks(EntryBuilder& k, const WidePlan& plan, const LinearOperands
 
 Expr WideTasks::blocks() const {
   const WideSchedule& schedule = plan_.schedule;
-  const Expr tasks = ceil_div(expression("n", plan_.problem.n), cluster_rows()) * plan_.x_tiles * schedule.splits;
   const Expr clusters = max(Expr::sm_count() * schedule.residents / schedule.cluster, 1);
-  return (schedule.cluster_sums ? tasks : min(clusters, tasks)) * schedule.cluster;
+  if (schedule.cluster_sums) return plan_.tiles * schedule.splits;
+  return (schedule.splits > 1 ? clusters * min(plan_.tiles, 1) : min(clusters, plan_.tiles)) * schedule.cluster;
 }
+
+U32 WideTasks::count_tiles() const {
+  U32 x_tiles = ceil_div(operands_.m, plan_.geometry.y_rows) * plan_.problem.slots();
+  if (plan_.problem.routed()) x_tiles = lists_ ? lists_->tiles() : operands_.y_rows();
+  return (x_tiles * ceil_div(operands_.n, cluster_rows())).at_most(1 << 30);
+}
+
+U32 WideTasks::steps() const { return ceil_div(operands_.k, plan_.geometry.step_columns); }
 
 void WideTasks::for_each(const std::function<void(const WideTask&)>& body) const {
   const WideSchedule& schedule = plan_.schedule;
-  const U32 x_tiles =
-      lists_ ? lists_->tiles() : U32{ceil_div(operands_.m, plan_.geometry.y_rows) * plan_.problem.slots()};
-  const U32 tasks = (x_tiles * ceil_div(operands_.n, cluster_rows()) * schedule.splits).at_most(1 << 30);
+  if (schedule.splits_last_wave()) return for_each_with_parts(body);
   // A cluster adds up only once.
-  if (schedule.cluster_sums) return body(task(k_.block().at_most(tasks.facts().max - 1)));
-  k_.loop("tasks", {k_.block() / schedule.cluster, tasks, k_.blocks() / schedule.cluster},
-          [&](const U32& index) { body(task(index)); });
+  if (schedule.cluster_sums) {
+    WideTask own = task((k_.block() / schedule.splits).at_most(count_tiles().facts().max - 1), 0);
+    own.steps = tile::share_of(steps(), k_.block() % schedule.splits, schedule.splits);
+    return body(own);
+  }
+  k_.loop("tasks", {k_.block() / schedule.cluster, count_tiles(), k_.blocks() / schedule.cluster},
+          [&](const U32& index) { body(task(index, k_.block() % schedule.cluster)); });
+}
+
+// The first wave of tasks has the shares' first parts, and the second their second ones. Whole tiles follow, and hide
+// the storing of those.
+void WideTasks::for_each_with_parts(const std::function<void(const WideTask&)>& body) const {
+  const int cluster = plan_.schedule.cluster, wave = plan_.wave;
+  const U32 tiles = count_tiles(), rank = k_.block() % cluster;
+  const LastWave<U32> last{tiles, steps(), wave, plan_.schedule.splits};
+  const U32 whole_tiles = (tiles - last.tiles).at_most(tiles.facts().max);
+  k_.loop("tasks", {k_.block() / cluster, whole_tiles + 2 * wave, k_.blocks() / cluster}, [&](const U32& index) {
+    const Pred is_part = index < 2 * wave;
+    const U32 share = index % wave, begin = share * last.share, cut = begin / last.span + index / wave;
+    const U32 first = saturating_sub(begin, cut * last.span);
+    const U32 end = min(saturating_sub(begin + last.share, cut * last.span), steps());
+    k_.when((!is_part) | ((cut < last.tiles) & (first < end)), [&] {
+      WideTask own = task(select(is_part, whole_tiles + cut, index - 2 * wave).at_most(tiles.facts().max - 1), rank);
+      own.steps = {select(is_part, first, 0).at_most(steps().facts().max),
+                   min(select(is_part, end, steps()), own.steps.end)};
+      own.is_part = is_part;
+      own.slot = (share + cut) * cluster + rank;
+      body(own);
+    });
+  });
+}
+
+void WideTasks::if_cut(const U32& index, const std::function<void(const WideTask&, const Range&)>& body) const {
+  const int cluster = plan_.schedule.cluster;
+  const U32 tiles = count_tiles(), cut = index / cluster, rank = index % cluster;
+  const LastWave<U32> last{tiles, steps(), plan_.wave, plan_.schedule.splits};
+  const auto slot_of = [&](const U32& step) {
+    return U32{((cut * last.span + step) / last.share + cut) * cluster + rank};
+  };
+  k_.when(cut < last.tiles, [&] {
+    body(task((tiles - last.tiles + cut).at_most(tiles.facts().max - 1), rank),
+         {slot_of(0), slot_of(steps() - 1) + 1, cluster});
+  });
 }
 
 // The tasks of one matrix follow each other, so that its weights come from memory once.
-WideTask WideTasks::task(const U32& index) const {
+WideTask WideTasks::task(U32 tile, const U32& rank) const {
   const LinearProblem& problem = plan_.problem;
-  const int y_rows = plan_.geometry.y_rows, splits = plan_.schedule.splits, cluster = plan_.schedule.cluster;
+  const int y_rows = plan_.geometry.y_rows;
   const U32 w_tiles = ceil_div(operands_.n, cluster_rows());
-  WideTask task{.rows = operands_.m, .split = index % splits};
-  U32 tile = index / splits;
+  WideTask task{.rows = operands_.m};
+  const auto choose_expert = [&](const U32& expert) {
+    task.matrix = min(expert, problem.matrices() - 1);
+    task.has_matrix = expert < problem.matrices();
+  };
   if (lists_) {
     const ExpertList list = lists_->list_of(tile / w_tiles);
-    task.matrix = min(list.expert, problem.matrices() - 1);
-    task.has_matrix = list.expert < problem.matrices();
+    choose_expert(list.expert);
     task.rows = list.rows.at_most(operands_.y_rows().facts().max);
     task.first_in_order = list.first;
     tile = (tile - list.first_tile * w_tiles).at_most(tile.facts().max);
+  } else if (problem.routed()) {
+    task.first_in_order = (tile / w_tiles).at_most(operands_.y_rows().facts().max - 1);
+    choose_expert(shuffle_from(operands_.id(task.first_in_order), 0));  // tells ptxas that the warp agrees
+    task.rows = 1;
+    tile = tile % w_tiles;
   } else if (problem.stack) {
     const U32 tiles = ceil_div(operands_.m, y_rows) * w_tiles;
     task.matrix = (tile / tiles).at_most(problem.matrices() - 1);
@@ -57,9 +112,8 @@ WideTask WideTasks::task(const U32& index) const {
   }
   const auto [x_tile, w_tile] = tile::in_bands(tile, ceil_div(task.rows, y_rows), w_tiles, kBandRows / y_rows);
   task.x_tile = x_tile;
-  task.w_tile = w_tile * cluster + k_.block() % cluster;
-  const U32 steps = select(task.has_matrix, ceil_div(operands_.k, plan_.geometry.step_columns), 0);
-  task.steps = tile::share_of(steps, task.split, splits);
+  task.w_tile = w_tile * plan_.schedule.cluster + rank;
+  task.steps = {0, select(task.has_matrix, steps(), 0)};
   return task;
 }
 
@@ -69,7 +123,8 @@ Pred WideTasks::has_row(const WideTask& task, const U32& row) const {
 
 U32 WideTasks::y_row(const WideTask& task, const U32& row) const {
   const U32 place = min(task.x_tile * plan_.geometry.y_rows + row, task.rows - 1);
-  if (!lists_) return place * plan_.problem.slots() + task.matrix;
+  if (!plan_.problem.routed()) return place * plan_.problem.slots() + task.matrix;
+  if (!lists_) return task.first_in_order;
   return lists_->y_row(task.first_in_order + place).at_most(operands_.y_rows().facts().max - 1);
 }
 

@@ -16,6 +16,9 @@ constexpr std::uint32_t kMissing = 1U << 31;
 /// The rows of x that one block loads; with a cluster, for both.
 int own_rows(const WidePlan& plan) { return plan.geometry.x_box.rows / plan.schedule.cluster; }
 
+/// So many rows of zeros cost less than a copy for each strip.
+int tolerated_overhang(const WidePlan& plan) { return own_rows(plan) / 4; }
+
 int strip_rows(const WidePlan& plan) {
   const int rows = plan.geometry.x_box.rows;
   if (rows <= 32) return std::gcd(own_rows(plan), 8);
@@ -28,7 +31,8 @@ XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& oper
     : k_(k), plan_(plan), operands_(operands), tasks_(tasks) {
   if (plan.geometry.x_ring.bulk_copies) {
     map_ = k.tensor_map("x_map", plan.x.place, plan.x.map({own_rows(plan), kSwizzleBytes}));
-    const bool overhangs = plan.problem.m.ranged || plan.problem.m.max % plan.geometry.y_rows != 0;
+    const std::int64_t rows = plan.problem.m.max * plan.geometry.x_parts, box_rows = plan.geometry.x_box.rows;
+    const bool overhangs = plan.problem.m.ranged || tile::round_up(rows, box_rows) - rows > tolerated_overhang(plan);
     if (overhangs && strip_rows(plan) < own_rows(plan)) {
       strip_map_ = k.tensor_map("x_strip_map", plan.x.place, plan.x.map({strip_rows(plan), kSwizzleBytes}));
     }
@@ -68,7 +72,7 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
   if (map_) {
     stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, task.matrix, first_row, first_byte); });
   } else if (plan_.geometry.gathered) {
-    gather(stage, thread, sources, first_byte);
+    gather(stage, thread, task, sources, first_byte);
   } else {
     for (int i = 0; i < boxes; ++i)
       copy_tile(stage, stage.memory() + i * box.bytes(), box, matrix_, first_row, first_byte + i * kSwizzleBytes,
@@ -79,7 +83,8 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
 }
 
 // Eight lanes copy a row of a box. Rows that the tile lacks become zeros, which cost no traffic.
-void XTiles::gather(const tile::Stage& stage, const U32& thread, const Words& sources, const U32& first_byte) const {
+void XTiles::gather(const tile::Stage& stage, const U32& thread, const WideTask& task, const Words& sources,
+                    const U32& first_byte) const {
   constexpr int kPiece = tile::Stage::kPieceBytes, kRowLanes = kSwizzleBytes / kPiece;
   const tile::TileShape& box = plan_.geometry.x_box;
   const U32 own_row = thread / kRowLanes, offset = thread % kRowLanes * kPiece;
@@ -92,8 +97,11 @@ void XTiles::gather(const tile::Stage& stage, const U32& thread, const Words& so
       stage.copy_piece(to + i * box.bytes(), from, select(source < kMissing, below_k, 0), in_box);
     }
   };
+  const int narrow = plan_.schedule.narrow_width;
+  const U32 width =
+      narrow == 0 ? box.rows : select(tasks_.has_row(task, narrow / plan_.geometry.x_parts), box.rows, narrow);
   // Unrolled, ptxas works out every address first, and spills.
-  k_.loop("rows", {0, box.rows, kWarpSize}, [&](const U32& first) {
+  k_.loop("rows", {0, width, kWarpSize}, [&](const U32& first) {
     U32 held = sources[0];
     for (int i = 1; i < std::ssize(sources); ++i) held = select(first == i * kWarpSize, sources[i], held);
     for (int row = 0; row < std::min(box.rows, kWarpSize); row += stage.shape().producers * kWarpSize / kRowLanes) {
@@ -103,8 +111,8 @@ void XTiles::gather(const tile::Stage& stage, const U32& thread, const Words& so
   });
 }
 
-// A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs is loaded in
-// strips, and those past the end repeat the first; their sums are never used.
+// A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs far is
+// loaded in strips, and those past the end repeat the first; their sums are never used.
 void XTiles::copy_tensors(const tile::Stage& stage, const U32& slot, const U32& first_row,
                           const U32& first_byte) const {
   const int rows = own_rows(plan_);
@@ -116,7 +124,8 @@ void XTiles::copy_tensors(const tile::Stage& stage, const U32& slot, const U32& 
     }
   };
   k_.either(
-      strip_map_ ? first_row + own + rows <= end : Pred{true}, [&] { copy_rows(*map_, own, first_row + own); },
+      strip_map_ ? first_row + own + rows <= end + tolerated_overhang(plan_) : Pred{true},
+      [&] { copy_rows(*map_, own, first_row + own); },
       [&] {
         k_.loop("strips", {own, own + rows, strip_rows(plan_)}, [&](const U32& strip) {
           copy_rows(*strip_map_, strip, select(first_row + strip < end, first_row + strip, 0));

@@ -37,7 +37,7 @@ class XTiles {
  private:
   void copy_tensors(const tile::Stage& stage, const dsl::U32& slot, const dsl::U32& first_row,
                     const dsl::U32& first_byte) const;
-  void gather(const tile::Stage& stage, const dsl::U32& thread, const dsl::Words& sources,
+  void gather(const tile::Stage& stage, const dsl::U32& thread, const WideTask& task, const dsl::Words& sources,
               const dsl::U32& first_byte) const;
   void copy_scales(const tile::Stage& stage, const WideTask& task, const dsl::Words& sources,
                    const dsl::U32& step) const;

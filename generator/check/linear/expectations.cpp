@@ -75,6 +75,8 @@ std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, c
 /// A weight that is not a short code times a power of two may be rounded once, to 16 bits. FP8 tensor cores keep
 /// few bits of their sums.
 double relative_error(const LinearProblem& linear) {
+  if (linear.is_exact()) return 1e-5;
+  if (linear.may_round_x()) return 3e-3;
   if (linear.input == Element::E4M3) return 1e-3;
   return linear.weight.is_rounded() ? 2e-3 : 1e-4;
 }

@@ -21,6 +21,7 @@ std::vector<std::vector<std::uint64_t>> immediate_choices(const ptx::Form& form)
     case Op::ShuffleXor:
     case Op::ShuffleIndex:
       return {{31, kWholeWarp}, {0x181F, kWholeWarp}, {11, kWholeWarp}};
+    case Op::VoteAny:
     case Op::Elect:
     case Op::WarpBarrier:
       return {{kWholeWarp}};

@@ -55,6 +55,13 @@ std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t val
   return magnitude == 0 && form.op == Op::MmaM16N8K16 ? 0 : value;
 }
 
+/// An approximation may differ in its last bit, and so be flushed to zero where the other is the least normal number.
+bool are_near(const ptx::Form& form, std::uint64_t a, std::uint64_t b) {
+  constexpr std::uint64_t kLeastNormal = 0x0080'0000;
+  const std::uint64_t distance = std::max(a, b) - std::min(a, b);
+  return form.op == Op::Reciprocal && (distance == 1 || (distance == kLeastNormal && (a & b & 0x7FFF'FFFF) == 0));
+}
+
 struct Records {
   Words words;
   std::size_t operands;
@@ -94,6 +101,7 @@ std::string describe_mismatches(const ptx::Form& form, const Records& input, con
     for (unsigned result = 0; result < slots.size() && is_result(slots[result].role); ++result) {
       const std::uint64_t want = real.at(thread, result), got = simulated.at(thread, result);
       if (specified_bits(form, slots[result].type, want) == specified_bits(form, slots[result].type, got)) continue;
+      if (are_near(form, want, got)) continue;
       const char* const kind = form.op == Op::MmaM16N8K16 ? mma_input_kind(thread / 32) : "any input";
       if (++counts[kind] > kMismatchesShown) continue;
       text += fmt::format("\n  {}, thread {}, result {}: GPU {:#x}, simulator {:#x}, from{}", kind, thread, result,

@@ -87,6 +87,10 @@ TEST_CASE("integer edges") {
 }
 
 TEST_CASE("float edges") {
+  CHECK(evaluate({Op::Reciprocal, Type::F32}, {f32(-4)}) == f32(-0.25));
+  CHECK(evaluate({Op::Reciprocal, Type::F32}, {1}) == 0x7F800000);
+  CHECK(evaluate({Op::Reciprocal, Type::F32}, {f32(0x1p127)}) == 0);
+  CHECK(evaluate({Op::ConvertPair, Type::F16x2, Type::F32}, {f32(1e5), f32(-2)}) == 0x7C00C000);
   CHECK(evaluate({Op::Sub, Type::F32}, {0x7F800000, 0x7F800000}) == 0x7FFFFFFF);
   CHECK(evaluate({Op::Max, Type::F32}, {0x7FC00000, f32(-2)}) == f32(-2));
   CHECK(evaluate({Op::Min, Type::F32}, {0, 0x80000000}) == 0x80000000);
