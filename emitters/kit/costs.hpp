@@ -23,9 +23,10 @@ struct SkinnyCosts {
   double q8_scatter;            ///< How much dearer Q8_1's bytes are for being loaded in small pieces.
   double decode;                ///< Of Q4_K, which decoders state their effort beside.
   double decode_integers;
-  double multiply;  ///< For each column of MMAs and pass.
-  double scale;     ///< For each accumulator that has scales of its own.
-  double prepare;   ///< For each column of MMAs, besides its runs.
+  double multiply;      ///< For each column of MMAs and pass.
+  double scale;         ///< For each accumulator that has scales of its own.
+  double scale_halves;  ///< The same where each half of a segment has its own.
+  double prepare;       ///< For each column of MMAs, besides its runs.
   double prepare_bf16_run;
   double prepare_f32_run;
   double prepare_q8_run;
@@ -91,17 +92,32 @@ struct WideCosts {
                                 ///< work.
 };
 
+/// What moving a run of neighbouring bytes costs beside a dense stream, in bytes. A sector has 32, and writing part of
+/// one costs much more than reading it.
+struct RunCosts {
+  double read_under_line, read_of_lines;     ///< Added to a run.
+  double write_of_sector, write_of_sectors;  ///< Likewise.
+  double write_across_sectors;               ///< Likewise, if it does not cover whole ones.
+  double least_read, least_write;            ///< What the shortest costs.
+};
+
 struct EinsumCosts {
+  RunCosts runs;
+
   // Of a tree's step, whatever its layouts turn out to be
   double step_bytes, step_loads;  ///< For each microsecond.
   double tiled_start, least_tiled;
+  double tiled_share;  ///< Of the card's best rate.
+  double crowding;  ///< A factor for a result that is too small to fill the card, and takes a split sum or small tiles.
 
   // Of a contraction, in cycles
   double shared_bytes;  ///< For each cycle.
   double ring_turn, missed_load, tile_barriers;
   double tensor_copy, tensor_row;
   double lane_copy, piece_request, short_request;
-  double end_bytes;  ///< For each cycle, of the first stage and the last tile.
+  double waits, lone_waits;  ///< Factors. Four warps alone have nobody to cover their waits.
+  double fragment_loads;     ///< A factor on the bytes that feed `mma.sync`.
+  double end_bytes;          ///< For each cycle, of the first stage and the last tile.
 
   // Of a loop nest and a transpose
   double nest_products;  ///< For each cycle.

@@ -14,13 +14,7 @@ using namespace dsl;
 using Values = std::vector<F32>;
 using Names = std::vector<std::string>;
 
-/// 1 / (1 + e^-g) by Newton's method, since a division branches, and is slow at large g.
-F32 sigmoid(const F32& g) {
-  const F32 tail = exponential(-F32{abs(g)}), sum = 1.0F + tail;
-  F32 inverse = fma(fma(sum, 32.0F / 99, -16.0F / 11), sum, 70.0F / 33);  // within 1 in 99, from 1 to 2
-  for (int i = 0; i < 2; ++i) inverse = fma(inverse, fma(-sum, inverse, 1.0F), inverse);
-  return select(g < 0.0F, tail * inverse, inverse);
-}
+F32 sigmoid(const F32& g) { return reciprocal(1.0F + exponential(-g)); }
 
 std::string text(const Bias& /*bias*/) { return "bias"; }
 Names operands(const Bias& /*bias*/) { return {"bias"}; }

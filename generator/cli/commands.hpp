@@ -27,6 +27,7 @@ struct Options {
   std::optional<int> jobs;
   std::optional<std::string> model;
   std::string input = "bf16";  ///< The type of x.
+  std::optional<std::string> precision;
   std::int64_t max_m = 4096;
   std::int64_t ranks = 1;
   std::optional<std::int64_t> top_k;

@@ -16,11 +16,12 @@
 namespace ptxgen::generator {
 namespace {
 
-model::Element parse_input(const std::string& text) {
+/// For an option that sets the key of its name in every linear.
+std::string_view parse_choice(std::string_view key, const std::string& text) {
   const std::vector<Key>& keys = std::ranges::find(operations(), "linear", &OperationReader::name)->keys;
-  const std::vector<std::string_view>& choices = std::ranges::find(keys, "input", &Key::name)->choices;
-  if (const auto choice = match_choice(text, choices)) return *model::find_element(*choice);
-  throw InputError(fmt::format("unknown --input {}; the valid values are {}", quote(text), fmt::join(choices, ", ")));
+  const std::vector<std::string_view>& choices = std::ranges::find(keys, key, &Key::name)->choices;
+  if (const auto choice = match_choice(text, choices)) return *choice;
+  throw InputError(fmt::format("unknown --{} {}; the valid values are {}", key, quote(text), fmt::join(choices, ", ")));
 }
 
 void check_is_not_in_model(const std::string& output, const Checkpoint& checkpoint) {
@@ -69,7 +70,8 @@ void write_if_changed(const std::filesystem::path& output, std::string_view text
 }  // namespace
 
 Exit import_model(const Options& options) {
-  const ImportOptions wanted{parse_input(options.input), options.max_m, options.ranks, options.top_k};
+  const ImportOptions wanted{*model::find_element(parse_choice("input", options.input)), options.max_m, options.ranks,
+                             options.top_k, options.precision ? parse_choice("precision", *options.precision) : ""};
   const std::string& output = options.specs.front();
   const Checkpoint checkpoint{*options.model};
   check_is_not_in_model(output, checkpoint);

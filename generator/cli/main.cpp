@@ -171,6 +171,7 @@ Command declare_import(CLI::App& app, Options& options) {
       ->type_name("");
   command.once("-o,--output", options.specs, "SPEC", "The spec to write")->required();
   command->add_option("--input", options.input, "The type of x; the default is bf16")->type_name("TYPE");
+  command->add_option("--precision", options.precision, "How far the linears may round a float x")->type_name("P");
   command->add_option("--max-m", options.max_m, "The most rows of x in a launch; the default is 4096")
       ->check(CLI::Range(std::int64_t{1}, model::kMaxLinearSize).description(""))
       ->type_name("M");

@@ -74,6 +74,7 @@ class KernelMerger {
     std::string name = fmt::format("{}_{}x{}", weight, shape.n, shape.k);
     std::string keys = fmt::format(R"("weight": "{}", "n": {}, "k": {}, "m": {{"max": {}}}, "input": "{}")", weight,
                                    shape.n, shape.k, options_.max_m, info(input).name);
+    if (!options_.precision.empty()) keys += fmt::format(R"(, "precision": "{}")", options_.precision);
     keys += format_keys(format, shape.k);
     if (layer.stack == Stack::Experts) {
       name += layer.role == Role::Down ? "_experts_down" : "_experts";

@@ -17,6 +17,7 @@ struct ImportOptions {
   std::int64_t max_m = 0;
   std::int64_t ranks = 1;
   std::optional<std::int64_t> top_k;
+  std::string_view precision;  ///< If empty, the key is left out.
 };
 
 struct ImportedKernel {

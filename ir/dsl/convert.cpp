@@ -84,14 +84,8 @@ F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<
 
 F32 reciprocal(const F32& value) { return compute({Op::Reciprocal, Type::F32}, {value}); }
 
-// 2^t is a whole power of two times 2^f with f near 0, for which the Taylor series is short.
-F32 exponential(const F32& value) {
-  const F32 t = min(max(value * std::numbers::log2e_v<float>, -127.0F), 128.0F);
-  const F32 rounding = 0x1.8p23F + 127, biased = t + rounding;  // its low bits are the exponent's field
-  const F32 rest = (t - (biased - rounding)) * std::numbers::ln2_v<float>;
-  F32 series = 1.0F / 720;
-  for (const float factorial : {120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F}) series = fma(series, rest, 1 / factorial);
-  return series * (biased.reinterpret(Type::U32) << 23).reinterpret(Type::F32);
-}
+F32 inverse_root(const F32& value) { return compute({Op::InverseRoot, Type::F32}, {value}); }
+
+F32 exponential(const F32& value) { return compute({Op::Exp2, Type::F32}, {value * std::numbers::log2e_v<float>}); }
 
 }  // namespace ptxgen::dsl

@@ -46,9 +46,10 @@ std::array<U32, 2> split_words(const Value& value);
 /// 2 to the power `exponent`, which is from -126 to 127.
 F32 power_of_two(int exponent);
 
-/// 1 / `value` but for its last bit, which may differ between cards. Subnormal numbers count as zeros.
+// The last two bits of these may differ between cards, and subnormal numbers count as zeros.
 F32 reciprocal(const F32& value);
-/// e to the power `value`, to about six digits, and the same bits on every card. A NaN gives no particular result.
+F32 inverse_root(const F32& value);
+/// e to the power `value`.
 F32 exponential(const F32& value);
 
 }  // namespace ptxgen::dsl

@@ -101,7 +101,6 @@ std::vector<Row> rows() {
     {Fma,       "fma.rn.$t",   {BF16x2}, {out(), reg(), reg(), reg()}, kPure, {80, 70}},
     {Div,       "div.$t",      {U32, U64}, binary},
     {Div,       "div.rn.$t",   {F32}, binary},
-    {Reciprocal, "rcp.approx.ftz.$t", {F32}, unary},
     {Min,       "min.$t",      numbers, binary},
     {Max,       "max.$t",      numbers, binary},
     {Max,       "max.$t",      {BF16x2}, {out(), reg(), reg()}, kPure, {80, 70}},
@@ -113,6 +112,10 @@ std::vector<Row> rows() {
     {NotEqual,  "setp.neu.$t", {F32}, compare},
     {Less,      "setp.lt.$t",  numbers, compare},
     {LessEqual, "setp.le.$t",  numbers, compare},
+
+    {Reciprocal,  "rcp.approx.ftz.$t",   {F32}, unary},
+    {InverseRoot, "rsqrt.approx.ftz.$t", {F32}, unary},
+    {Exp2,        "ex2.approx.ftz.$t",   {F32}, unary},
 
     {And,        "and.$t",  logical, binary},
     {Or,         "or.$t",   logical, binary},

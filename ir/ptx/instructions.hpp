@@ -18,8 +18,10 @@ enum class Op : std::uint8_t {
   // Moves and conversions
   Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal, ParameterAddress, FromParameter, MapToBlock,
   // Arithmetic
-  Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Reciprocal, Min, Max, Abs, Neg,
+  Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
+  // Approximations
+  Reciprocal, InverseRoot, Exp2,
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute, CountOnes,
   // Across a warp

@@ -138,11 +138,12 @@ float negate_f32(float a) { return canonical(-a); }
 float min_f32(float a, float b) { return canonical(std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b); }
 float max_f32(float a, float b) { return canonical(std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a : b); }
 
-/// A card may differ from this in the last bit.
-float reciprocal_f32(float a) {
-  const auto flushed = [](float value) { return std::isnormal(value) || !std::isfinite(value) ? value : value * 0; };
-  return canonical(flushed(1 / flushed(a)));
-}
+float flushed(float a) { return std::isnormal(a) || !std::isfinite(a) ? a : a * 0; }
+
+// A card may differ from these in the last two bits.
+float reciprocal_f32(float a) { return canonical(flushed(1 / flushed(a))); }
+float inverse_root_f32(float a) { return canonical(static_cast<float>(1 / std::sqrt(double{flushed(a)}))); }
+float exp2_f32(float a) { return canonical(flushed(static_cast<float>(std::exp2(double{a})))); }
 
 S32 round_to_s32(float a) {
   return std::isnan(a) ? 0 : static_cast<S32>(std::clamp<double>(std::nearbyint(a), -0x1p31, 0x1p31 - 1));
@@ -255,6 +256,8 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::MulTowardZero, Type::F32}, lanewise<multiply_toward_zero>},
     {{Op::Div, Type::F32}, lanewise<divide_f32>},
     {{Op::Reciprocal, Type::F32}, lanewise<reciprocal_f32>},
+    {{Op::InverseRoot, Type::F32}, lanewise<inverse_root_f32>},
+    {{Op::Exp2, Type::F32}, lanewise<exp2_f32>},
     {{Op::Fma, Type::F32}, lanewise<fma_f32>},
     {{Op::Min, Type::F32}, lanewise<min_f32>},
     {{Op::Max, Type::F32}, lanewise<max_f32>},

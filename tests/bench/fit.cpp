@@ -1,6 +1,8 @@
 // Fits a cost model to the tables that `sweep` wrote, and prints the costs for emitters/kit/card.cpp.
 //
-//     fit skinny|wide SPEC TARGET TABLE [SPEC TARGET TABLE]...
+//     fit skinny|wide SPEC TARGET TABLE BANDWIDTH [SPEC TARGET TABLE BANDWIDTH]...
+//
+// BANDWIDTH is that of the card which was swept, over an H200's.
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -43,6 +45,7 @@ auto named(const SkinnyCosts& /*costs*/) {
                     COST(decode_integers),
                     COST(multiply),
                     COST(scale),
+                    COST(scale_halves),
                     COST(prepare),
                     COST(prepare_bf16_run),
                     COST(prepare_f32_run),
@@ -120,10 +123,17 @@ template <class Workload>
 struct Sample {
   std::variant<SkinnyWorkload, WideWorkload> workload;
   double log_us;
+  double bandwidth;
 
-  double estimate(const typename Workload::Costs& costs) const {
-    if (const auto* own = std::get_if<Workload>(&workload)) return own->microseconds(costs);
-    return std::visit([](const auto& rival) { return rival.microseconds(); }, workload);
+  double estimate(const typename Workload::Costs& tried) const {
+    return std::visit(
+        [&]<class Own>(const Own& own) {
+          auto costs = fitted<typename Own::Costs>(emitters::common_card());
+          if constexpr (std::is_same_v<Own, Workload>) costs = tried;
+          costs.memory_rate *= bandwidth;
+          return own.microseconds(costs);
+        },
+        workload);
   }
 };
 
@@ -145,7 +155,7 @@ std::optional<std::variant<SkinnyWorkload, WideWorkload>> workload_of(const emit
 }
 
 template <class Workload>
-void read_table(const char* spec_file, const std::string& target_name, const char* table_file,
+void read_table(const char* spec_file, const std::string& target_name, const char* table_file, double bandwidth,
                 std::vector<Contest<Workload>>& contests) {
   const generator::Spec spec = generator::read_spec(spec_file);
   const ptx::Target& target = *generator::parse_targets({&target_name, 1}).front();
@@ -159,7 +169,7 @@ void read_table(const char* spec_file, const std::string& target_name, const cha
     const auto problem = std::ranges::find(spec.problems, name, &emitters::Problem::name);
     if (problem == spec.problems.end()) throw std::runtime_error(fmt::format("{} has no kernel {}", spec_file, name));
     if (const auto workload = workload_of(*problem, emitters::read_schedule({route, schedule}), target)) {
-      by_name[name].push_back({*workload, std::log(std::stod(us))});
+      by_name[name].push_back({*workload, std::log(std::stod(us)), bandwidth});
     }
   }
   for (auto& [kernel, contest] : by_name) {
@@ -231,7 +241,8 @@ auto fit(const std::vector<Contest<Workload>>& contests) {
 template <class Workload>
 void report(std::span<char*> files) {
   std::vector<Contest<Workload>> contests;
-  for (std::size_t i = 0; i < files.size(); i += 3) read_table(files[i], files[i + 1], files[i + 2], contests);
+  for (std::size_t i = 0; i < files.size(); i += 4)
+    read_table(files[i], files[i + 1], files[i + 2], std::stod(files[i + 3]), contests);
   const auto costs = fit(contests);
   const auto chosen_over_best = [&](const auto& with) { return std::exp(loss(contests, with, 1e-9, 0)); };
   fmt::print("chosen over best: {:.3f} before, {:.3f} after\n",
@@ -242,9 +253,9 @@ void report(std::span<char*> files) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string_view skeleton = argc >= 5 && argc % 3 == 2 ? argv[1] : "";
+  const std::string_view skeleton = argc >= 6 && argc % 4 == 2 ? argv[1] : "";
   if (skeleton != "skinny" && skeleton != "wide") {
-    throw std::runtime_error("usage: fit skinny|wide SPEC TARGET TABLE [SPEC TARGET TABLE]...");
+    throw std::runtime_error("usage: fit skinny|wide SPEC TARGET TABLE BANDWIDTH [SPEC TARGET TABLE BANDWIDTH]...");
   }
   (skeleton == "wide" ? report<WideWorkload> : report<SkinnyWorkload>)({argv + 2, argv + argc});
   return 0;

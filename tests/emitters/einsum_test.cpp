@@ -56,7 +56,7 @@ double brute_force(const Network& network, const std::vector<std::pair<int, Axis
 TEST_CASE("the exact search finds the best of all orders") {
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random{seed};
-    Network network{.inputs = std::vector<AxisSet>(5), .output = 1};
+    Network network{.inputs = std::vector<AxisSet>(5), .output = 1, .input_products = 2e7, .temporary_products = 2e7};
     for (int axis = 0; axis < 8; ++axis) {
       network.extents.push_back(2 << random() % 8);
       const std::size_t first = random() % 5;

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "emitters/einsum/planning/memory_units.hpp"
-#include "emitters/einsum/planning/penalties.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -122,8 +121,6 @@ BoxView::BoxView(const IndexProgram& program, int viewed, const Box& box, Use us
     if (std::ranges::count(chain, side) == 0) strands.push_back({side});
   }
 }
-
-double BoxView::write_penalty() const { return emitters::write_penalty(run_bytes, whole_sectors); }
 
 int BoxView::vectors() const {
   int elements = 1;

@@ -51,8 +51,6 @@ struct BoxView {
 
   int vector_bytes() const { return vector * element_bytes; }
   int vectors() const;
-  /// How much longer than a dense stream it takes to write the runs.
-  double write_penalty() const;
 
   int tensor = 0;
   int element_bytes = 1;

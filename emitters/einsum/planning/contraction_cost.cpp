@@ -20,15 +20,15 @@ double multiply_cycles(const Card& card, const ContractionSchedule& schedule, co
   }
   const double bytes =
       geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
-  // Four warps have nobody to cover their waits.
-  const double waits = geometry.consumers() * geometry.residents > tile::kWarpgroupWarps ? 1.1 : 1.4;
+  const double waits =
+      geometry.consumers() * geometry.residents > tile::kWarpgroupWarps ? card.einsum.waits : card.einsum.lone_waits;
   if (schedule.atom == Atom::Lane) {
     const int size = geometry.a.view.element_bytes, unpacking = size < 4 ? 8 / size : 1;
     return waits * (products / lane_products(card.rates, sum_element(geometry.a.element)) +
                     bytes * unpacking / card.einsum.shared_bytes);
   }
   const double rate = schedule.atom == Atom::Warp ? card.rates.warp_products : card.rates.double_products;
-  return waits * overlapped(products / rate, 1.5 * bytes / card.einsum.shared_bytes);
+  return waits * overlapped(products / rate, card.einsum.fragment_loads * bytes / card.einsum.shared_bytes);
 }
 
 double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox& box) {
@@ -57,7 +57,7 @@ double store_cycles(const Card& card, const ContractionSchedule& schedule, const
   const double bytes =
       view.vectors() * view.vector_bytes() * (1.0 + static_cast<double>(schedule.contraction.factors.size()));
   return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
-         bytes * view.write_penalty() / card.rates.sm_bytes * card.rates.cycles;
+         bytes * write_penalty(card, view.run_bytes, view.whole_sectors) / card.rates.sm_bytes * card.rates.cycles;
 }
 
 /// Of the boxes that cover these axes.
@@ -82,9 +82,10 @@ double microseconds(const Card& card, const IndexProgram& program, const Contrac
   const double tasks = row_tiles * column_tiles * box_count(program, roles.batch, {}) * schedule.splits;
   const double steps = std::ceil(box_count(program, roles.depth, schedule.depth) / schedule.splits);
 
-  const double a_bytes = typical_bytes(program, roles.a) * read_penalty(geometry.a.view.run_bytes);
-  const double b_bytes = typical_bytes(program, roles.b) * read_penalty(geometry.b.view.run_bytes);
-  double other_bytes = typical_bytes(program, program.output()) * schedule.splits * geometry.out.view.write_penalty();
+  const double a_bytes = typical_bytes(program, roles.a) * read_penalty(card, geometry.a.view.run_bytes);
+  const double b_bytes = typical_bytes(program, roles.b) * read_penalty(card, geometry.b.view.run_bytes);
+  double other_bytes = typical_bytes(program, program.output()) * schedule.splits *
+                       write_penalty(card, geometry.out.view.run_bytes, geometry.out.view.whole_sectors);
   for (const int factor : roles.factors) other_bytes += typical_bytes(program, factor);
   // All splits of a tile run at once, so a later wave finds nothing of the operand that it shares with them in L2.
   const double waves = std::ceil(tasks / card.sms / geometry.residents);

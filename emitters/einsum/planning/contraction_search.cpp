@@ -16,8 +16,8 @@ constexpr int kMostSums = 128 * 256;
 /// run along the first one's rows if they can.
 class Shapes {
  public:
-  Shapes(const IndexProgram& program, const std::vector<int>& role, std::array<int, 2> tensors)
-      : program_(program), tensors_(tensors) {
+  Shapes(const Card& card, const IndexProgram& program, const std::vector<int>& role, std::array<int, 2> tensors)
+      : card_(card), program_(program), tensors_(tensors) {
     const auto consider = [&](int axis) {
       if (std::ranges::count(role, axis) != 0 && std::ranges::count(axes_, axis) == 0) axes_.push_back(axis);
     };
@@ -85,12 +85,14 @@ class Shapes {
       if (std::ranges::count(axes_, first_axes_[i]) == 0) sides.insert(sides.begin(), {first_axes_[i], length});
       const bool is_output = tensors_[i] == program_.output();
       const BoxView view{program_, tensors_[i], sides, is_output ? BoxView::Use::Registers : BoxView::Use::Staging};
-      time +=
-          bytes_[i] * ((is_output ? view.write_penalty() : read_penalty(view.run_bytes)) + 2.0 / view.vector_bytes());
+      time += bytes_[i] * ((is_output ? write_penalty(card_, view.run_bytes, view.whole_sectors)
+                                      : read_penalty(card_, view.run_bytes)) +
+                           2.0 / view.vector_bytes());
     }
     return time / (bytes_[0] + bytes_[1]) + 1 / typical_fill(program_, box);
   }
 
+  const Card& card_;
   const IndexProgram& program_;
   std::array<int, 2> tensors_, first_axes_{};
   std::array<double, 2> bytes_{};
@@ -106,9 +108,9 @@ void search(const IndexProgram& program, ContractionSchedule schedule, const Til
             std::optional<ContractionSchedule>& best) {
   const Contraction& roles = schedule.contraction;
   const bool a_is_larger = typical_bytes(program, roles.a) >= typical_bytes(program, roles.b);
-  Shapes rows{program, roles.rows, {roles.a, program.output()}},
-      columns{program, roles.columns, {roles.b, program.output()}};
-  Shapes depths{program, roles.depth, {a_is_larger ? roles.a : roles.b, a_is_larger ? roles.b : roles.a}};
+  Shapes rows{card, program, roles.rows, {roles.a, program.output()}},
+      columns{card, program, roles.columns, {roles.b, program.output()}};
+  Shapes depths{card, program, roles.depth, {a_is_larger ? roles.a : roles.b, a_is_larger ? roles.b : roles.a}};
   std::vector<Box> all_depths;
   for (const int depth : kTileDepths) {
     if (depths.is_too_large(depth)) break;

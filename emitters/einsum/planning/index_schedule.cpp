@@ -148,7 +148,7 @@ double microseconds(const Card& card, const IndexProgram& program, const IndexSc
     const double step = lane_axes.front().strides[tensor].typical() * size;
     const bool is_output = tensor == program.output();
     cycles += outputs * (is_output ? 1 : terms) * std::clamp(step / kLineBytes, 1 / per_instruction, 1.0);
-    const double penalty = is_output ? write_penalty(run * size) : read_penalty(run * size);
+    const double penalty = is_output ? write_penalty(card, run * size) : read_penalty(card, run * size);
     bytes += typical_bytes(program, tensor) * (step == 0 ? 1 : penalty);
   }
   const double rounds =

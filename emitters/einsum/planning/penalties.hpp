@@ -1,17 +1,26 @@
 // How much longer than a dense stream it takes to read, or to write, runs of some length while other blocks move their
-// neighbours. A sector has 32 bytes, and writing part of one costs much more than reading it.
+// neighbours.
 #pragma once
 
 #include <algorithm>
 
+#include "emitters/kit/card.hpp"
+
 namespace ptxgen::emitters {
 
-inline double read_penalty(double run_bytes) {
-  return std::max(1 + (run_bytes < 128 ? 12 : 4) / run_bytes, 29 / run_bytes);
+inline double read_penalty(const Card& card, double run_bytes) {
+  const RunCosts& costs = card.einsum.runs;
+  return std::max(1 + (run_bytes < 128 ? costs.read_under_line : costs.read_of_lines) / run_bytes,
+                  costs.least_read / run_bytes);
 }
-inline double write_penalty(double run_bytes, bool whole_sectors = true) {
-  if (!whole_sectors) return run_bytes < 32 ? std::max(80 / run_bytes, 5.0) : 1 + 128 / run_bytes;
-  return run_bytes < 32 ? 80 / run_bytes : 1 + (run_bytes < 64 ? 14 : 3) / run_bytes;
+
+inline double write_penalty(const Card& card, double run_bytes, bool whole_sectors = true) {
+  constexpr double kSectorBytes = 32;
+  const RunCosts& costs = card.einsum.runs;
+  const double shortest = costs.least_write / run_bytes;
+  if (!whole_sectors) return std::max(shortest, 1 + costs.write_across_sectors / std::max(run_bytes, kSectorBytes));
+  if (run_bytes < kSectorBytes) return shortest;
+  return 1 + (run_bytes < 2 * kSectorBytes ? costs.write_of_sector : costs.write_of_sectors) / run_bytes;
 }
 
 }  // namespace ptxgen::emitters

@@ -38,8 +38,7 @@ double products_per_cycle(const Card& card, model::Element element) {
 }
 
 double tiled_products(const Card& card, model::Element element) {
-  constexpr double kEfficiency = 0.7;
-  return kEfficiency * products_per_cycle(card, element) * card.rates.cycles * card.sms;
+  return card.einsum.tiled_share * products_per_cycle(card, element) * card.rates.cycles * card.sms;
 }
 
 Network network_of(const EinsumProblem& problem) {

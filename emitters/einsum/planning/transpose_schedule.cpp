@@ -50,9 +50,9 @@ std::optional<double> microseconds(const Card& card, const IndexProgram& program
 
   const double tile_bytes = volume(box) * read.element_bytes, filled = tile_bytes * typical_fill(program, box);
   const double bytes = typical_bytes(program, kOutput);
-  const double memory = bytes * (read_penalty(read.run_bytes) + written.write_penalty()) *
-                        (1 + card.einsum.block_bytes / filled) * std::sqrt(std::sqrt(tile_bytes / filled)) /
-                        card.rates.memory_bytes;
+  const double memory =
+      bytes * (read_penalty(card, read.run_bytes) + write_penalty(card, written.run_bytes, written.whole_sectors)) *
+      (1 + card.einsum.block_bytes / filled) * std::sqrt(std::sqrt(tile_bytes / filled)) / card.rates.memory_bytes;
   const double gathers = read.strands[0][0] == written.strands[0][0] ? written.vectors() : volume(box);
   const double accesses = (3.0 * read.vectors() + 2.0 * written.vectors() + 2 * gathers) / dsl::kWarpSize;
   const double issue = std::ceil(bytes / filled / card.sms) * accesses / card.rates.cycles;

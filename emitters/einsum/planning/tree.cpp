@@ -31,8 +31,7 @@ double tiled_microseconds(const Card& card, AxisSet a, AxisSet b, AxisSet result
   const double rows = volume(a & ~b & result, extents), columns = volume(b & ~a & result, extents);
   const double products = std::max({rows, columns, kLeastLongSide}) * std::max(std::min(rows, columns), kLeastSide) *
                           std::max(volume((a | b) & ~result, extents), kLeastSide) * volume(a & b & result, extents);
-  // A result that is too small to fill the card takes a split sum, or small tiles.
-  const double crowding = volume(result, extents) < card.sms * 128 * 128 ? 1.2 : 1;
+  const double crowding = volume(result, extents) < card.sms * 128 * 128 ? card.einsum.crowding : 1;
   return card.rates.launch_microseconds + card.einsum.tiled_start +
          std::max(bytes / card.einsum.step_bytes, crowding * products / rate);
 }

@@ -25,7 +25,7 @@ struct Network {
   AxisSet output = 0;
   int element_bytes = 4, temporary_bytes = 4;
   /// What a tiled contraction adds in a microsecond: of two inputs, and with a temporary.
-  double input_products = 2e7, temporary_products = 2e7;
+  double input_products = 1, temporary_products = 1;
 };
 
 /// One index program. Tensors are numbered: first the inputs, then each step's result.

@@ -34,6 +34,7 @@ SkinnyWorkload::SkinnyWorkload(const LinearProblem& problem, const SkinnySchedul
   const int own_runs = kStepSegments / x_.packed_segments;
   const std::int64_t bands = ceil_div(geometry_.batches * geometry_.bands, clusters);
   own_runs_ = own_runs;
+  scale_per_half_ = traits.scale_per_half();
   scaled_runs_ = traits.scale_columns > kSegmentColumns ? 0 : own_runs;
   bands_ = static_cast<double>(bands * geometry_.branches);
   // A panel also ends where a batch does.
@@ -77,7 +78,8 @@ double SkinnyWorkload::crowding(const Costs& costs) const {
 
 double SkinnyWorkload::tile_time(const Costs& costs) const {
   return crowding(costs) * (effort_ * (is_q8_1(input_) ? costs.decode_integers : costs.decode) +
-                            x_.column_tiles * (x_.passes * costs.multiply + scaled_runs_ * costs.scale));
+                            x_.column_tiles * (x_.passes * costs.multiply +
+                                               scaled_runs_ * (scale_per_half_ ? costs.scale_halves : costs.scale)));
 }
 
 double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {

@@ -33,7 +33,7 @@ class SkinnyWorkload {
   XEncoding x_;
   model::Element input_;
   double effort_;  ///< Of decoding.
-  bool routed_;
+  bool routed_, scale_per_half_;
   double own_runs_, scaled_runs_;
   double bands_, panels_, x_loads_;  ///< Each branch's bands count.
   double all_weight_bytes_, block_weight_bytes_;

@@ -152,7 +152,8 @@ class Candidates {
   /// Narrow tiles have short tasks, which may do best with half as many bytes in flight.
   void add_flights(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
-    if (geometry.x_box.rows > 128) return add_leads(schedule);
+    // With many rows, most weights come from L2.
+    if (geometry.x_box.rows > 128 || (!problem_.routed() && x_rows() > 128)) return add_leads(schedule);
     const int stages =
         std::max(kBytesInFlight / (geometry.w_tile.rows * geometry.branches * route_.step_bytes * schedule.residents),
                  2 * schedule.teams);

@@ -63,9 +63,9 @@ class WideKernel {
         const Words sources = x_.sources(task);
         k_.loop("steps", task.steps, [&](const U32& step) {
           if (schedule_.lead != 0) k_.let_next_kernel_start(step + schedule_.lead >= task.steps.end);
-          for (int part = 0; part < x_.stages_per_step(); ++part) {
+          k_.loop("boxes", {0, x_.stages_per_step()}, [&](const U32& part) {
             x_ring.fill([&](const tile::Stage& stage) { x_.copy(stage, producer, task, sources, step, part); });
-          }
+          });
         });
       });
       x_ring.finish_filling();

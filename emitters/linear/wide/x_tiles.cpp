@@ -10,9 +10,6 @@ namespace {
 using namespace dsl;
 using tile::kSwizzleBytes;
 
-/// Marks the source of a row that a tile lacks.
-constexpr std::uint32_t kMissing = 1U << 31;
-
 /// The rows of x that one block loads; with a cluster, for both.
 int own_rows(const WidePlan& plan) { return plan.geometry.x_box.rows / plan.schedule.cluster; }
 
@@ -56,14 +53,14 @@ Words XTiles::sources(const WideTask& task) const {
   const int x_parts = plan_.geometry.x_parts;
   Words rows;
   for (int first = 0; plan_.geometry.gathered && first < plan_.geometry.x_box.rows; first += kWarpSize) {
-    const U32 own = first + k_.lane(), source = row(task, own / x_parts) * x_parts + own % x_parts;
-    rows.emplace_back(source | select(tasks_.has_row(task, own / x_parts), 0, kMissing));
+    const U32 own = first + k_.lane();
+    rows.emplace_back(row(task, own / x_parts) * x_parts + own % x_parts);
   }
   return rows;
 }
 
 void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const Words& sources,
-                  const U32& step, int part) const {
+                  const U32& step, const U32& part) const {
   const tile::TileShape& box = plan_.geometry.x_box;
   const int boxes = plan_.schedule.x_boxes;
   const U32 first_row = task.x_tile * box.rows,
@@ -87,28 +84,26 @@ void XTiles::gather(const tile::Stage& stage, const U32& thread, const WideTask&
                     const U32& first_byte) const {
   constexpr int kPiece = tile::Stage::kPieceBytes, kRowLanes = kSwizzleBytes / kPiece;
   const tile::TileShape& box = plan_.geometry.x_box;
+  const int parts = plan_.geometry.x_parts, pass_rows = stage.shape().producers * kWarpSize / kRowLanes;
   const U32 own_row = thread / kRowLanes, offset = thread % kRowLanes * kPiece;
+  const U32 rows_left = saturating_sub((task.rows - task.x_tile * plan_.geometry.y_rows) * parts, own_row);
   const bool whole_steps = (operands_.k % plan_.geometry.step_columns).is(0);
-  const auto copy_row = [&](const Ptr& to, const U32& source, const Pred& in_box) {
-    for (int i = 0; i < plan_.schedule.x_boxes; ++i) {
-      const U32 column = first_byte + offset + i * kSwizzleBytes;
-      const U32 below_k = whole_steps ? U32{kPiece} : U32{min(saturating_sub(matrix_.row_bytes, column), kPiece)};
-      const Ptr from = matrix_.first.at(source % kMissing, matrix_.pitch) + select(below_k != 0, column, 0);
-      stage.copy_piece(to + i * box.bytes(), from, select(source < kMissing, below_k, 0), in_box);
+  const auto copy_rows = [&](int first, int end) {
+    for (int row = first; row < end; row += pass_rows) {
+      if (row % kWarpSize == 0) k_.warp_barrier();  // or ptxas works out every address first, and spills
+      const U32 source = shuffle_from(sources[row / kWarpSize], own_row + row % kWarpSize);
+      for (int i = 0; i < plan_.schedule.x_boxes; ++i) {
+        const U32 column = first_byte + offset + i * kSwizzleBytes;
+        const U32 below_k = whole_steps ? U32{kPiece} : U32{min(saturating_sub(matrix_.row_bytes, column), kPiece)};
+        stage.copy_piece(stage.memory() + box.offset_of(own_row + row, offset) + i * box.bytes(),
+                         (matrix_.first + select(below_k != 0, column, 0)).at(source, matrix_.pitch),
+                         select(rows_left > row, below_k, 0), true);
+      }
     }
   };
   const int narrow = plan_.schedule.narrow_width;
-  const U32 width =
-      narrow == 0 ? box.rows : select(tasks_.has_row(task, narrow / plan_.geometry.x_parts), box.rows, narrow);
-  // Unrolled, ptxas works out every address first, and spills.
-  k_.loop("rows", {0, width, kWarpSize}, [&](const U32& first) {
-    U32 held = sources[0];
-    for (int i = 1; i < std::ssize(sources); ++i) held = select(first == i * kWarpSize, sources[i], held);
-    for (int row = 0; row < std::min(box.rows, kWarpSize); row += stage.shape().producers * kWarpSize / kRowLanes) {
-      copy_row(stage.memory().at(first, kSwizzleBytes) + box.offset_of(own_row + row, offset),
-               shuffle_from(held, own_row + row), first + row < box.rows);
-    }
-  });
+  copy_rows(0, narrow);
+  k_.when(narrow == 0 ? Pred{true} : tasks_.has_row(task, narrow / parts), [&] { copy_rows(narrow, box.rows); });
 }
 
 // A row of zeros past the tensor's end takes several times as long as a real one. So a tile that overhangs far is
@@ -146,7 +141,7 @@ void XTiles::copy_scales(const tile::Stage& stage, const WideTask& task, const W
     const U32 column = step * geometry.step_columns + span * geometry.span_columns;
     const Ptr mine = geometry.x_scales_in_stage.in(stage.memory()).at(span * rows + scale_places()(k_.lane()), 4);
     for (int first = 0; first < rows; first += kWarpSize) {
-      const U32 source = geometry.gathered ? U32{sources[first / kWarpSize] % kMissing} : row(task, first + k_.lane());
+      const U32 source = geometry.gathered ? sources[first / kWarpSize] : row(task, first + k_.lane());
       stage.copy_async(mine + first * 4, operands_.x_scale(source, min(column, operands_.k - 1)), 4, 4,
                        first + k_.lane() < rows);
     }

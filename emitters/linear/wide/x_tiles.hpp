@@ -23,7 +23,7 @@ class XTiles {
   dsl::Words sources(const WideTask& task) const;
 
   void copy(const tile::Stage& stage, const dsl::U32& producer, const WideTask& task, const dsl::Words& sources,
-            const dsl::U32& step, int part) const;
+            const dsl::U32& step, const dsl::U32& part) const;
 
   /// A stage's boxes, side by side.
   tile::SharedTile staged(const dsl::Ptr& stage) const {

@@ -41,6 +41,12 @@ class TopKTest(ModelTest):
         self.assert_has(self.served(self.write_checkpoint(experts(), {"moe_k": 2}), "--top-k", 1)[UP], top_k=1)
         self.assertIn("overrides the model's own top_k of 2", self.report)
 
+    def test_precision_is_set_on_request(self):
+        model = self.write_checkpoint(experts(), {"moe_k": 2})
+        self.assertNotIn("precision", self.served(model)[UP])
+        self.assert_has(self.served(model, "--precision", "Half")[UP], precision="half")
+        self.assert_refused("exact, default, half, int8", model, "--precision", "double")
+
     def test_configs_as_python_and_editors_write_them(self):
         model = self.write_checkpoint(experts())
         text = json.dumps({"a": [float("inf"), -float("inf"), float("nan")], "b": 'I "NaN\\', "moe_k": 2})

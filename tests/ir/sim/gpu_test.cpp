@@ -55,11 +55,12 @@ std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t val
   return magnitude == 0 && form.op == Op::MmaM16N8K16 ? 0 : value;
 }
 
-/// An approximation may differ in its last bit, and so be flushed to zero where the other is the least normal number.
+/// An approximation may differ in its last bits, and so be flushed to zero where the other is the least normal number.
 bool are_near(const ptx::Form& form, std::uint64_t a, std::uint64_t b) {
   constexpr std::uint64_t kLeastNormal = 0x0080'0000;
   const std::uint64_t distance = std::max(a, b) - std::min(a, b);
-  return form.op == Op::Reciprocal && (distance == 1 || (distance == kLeastNormal && (a & b & 0x7FFF'FFFF) == 0));
+  return form.spelling.find(".approx") != std::string::npos &&
+         (distance <= 2 || (distance == kLeastNormal && (a & b & 0x7FFF'FFFF) == 0));
 }
 
 struct Records {
