@@ -45,7 +45,8 @@ find_package(Threads REQUIRED)
 
 # Contraction is off because the cost model, the simulator and the reference must round alike on every host.
 # g++ 12 gives false -Wrestrict warnings for std::string.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+# A switch that lacks an enumerator is always an error, so that no new format or stage falls through.
+add_compile_options(-Wall -Wextra -Werror=switch -Wno-missing-field-initializers -ffp-contract=off
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${PTXGEN_WERROR}>:-Werror>)
 # -O3 takes half as long again to compile, and runs no faster. Sections let the linker drop what the C API does not reach.
 add_compile_options($<$<CONFIG:Release>:-O2> -ffunction-sections -fdata-sections)

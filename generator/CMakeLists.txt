@@ -43,7 +43,7 @@ ptxgen_library(ptxgen_generator
     check/matrix_checker.cpp check/operands.cpp
     check/quantize.cpp check/random_values.cpp check/reference.cpp check/relay.cpp check/trial.cpp check/verdict.cpp
     check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/operands.cpp
-    check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp
+    check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp check/linear/stage_bounds.cpp
     bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/import_report.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp

@@ -72,11 +72,16 @@ struct Binding::Slot {
     const Slot target = slot(i);
     if (!target.written || target.bytes == 0) continue;
     for (std::size_t j = 0; j < slots; ++j) {
-      if (j == i || !target.overlaps(slot(j))) continue;
+      if (j == i || !target.overlaps(slot(j)) || is_output_itself(j, i)) continue;
       fail(Status::InvalidArgument, "kernel '{}': {} overlaps {}; give it a buffer of its own", kernel.name,
            target.name, slot(j).name);
     }
   }
+}
+
+bool Binding::is_output_itself(std::size_t input, std::size_t output) const {
+  return output + 1 == kernel_.operands.size() && input < output && kernel_.operands[input].may_be_output &&
+         operand(input).address == operand(output).address;
 }
 
 [[gnu::noinline]] void Binding::check_bank(const Context& context) const {

@@ -43,6 +43,7 @@ class Binding {
   struct Slot;
   Slot slot(std::size_t index) const;
   Buffer operand(std::size_t index) const;
+  bool is_output_itself(std::size_t input, std::size_t output) const;
   void check_bank(const Context& context) const;
 
   const model::Kernel& kernel_;

@@ -15,7 +15,10 @@ std::unique_ptr<Decoder> make_decoder(const model::WeightFormat& format) {
     case Awq:                                    return make_awq(format);
     case BF16: case F16:                         return make_floats(format);
     case F32:                                    return make_f32(format);
-    case Q4_0: case Q4_1: case Q5_0: case Q5_1:  return make_nibble_blocks(format);
+    case Q4_0:                                   return make_nibble_blocks(format, {});
+    case Q4_1:                                   return make_nibble_blocks(format, {.minimum = true});
+    case Q5_0:                                   return make_nibble_blocks(format, {.fifth_bits = true});
+    case Q5_1:                                   return make_nibble_blocks(format, {.minimum = true, .fifth_bits = true});
     case Q2_K:                                   return make_q2_k(format);
     case Q3_K:                                   return make_q3_k(format);
     case Q4_K:                                   return make_q4_k(format);

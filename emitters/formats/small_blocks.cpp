@@ -17,10 +17,8 @@ using namespace dsl;
 
 /// What a block has besides d and its nibbles.
 struct NibbleBlock {
-  explicit NibbleBlock(const model::WeightInfo& format)
-      : bytes(format.block.block_bytes),
-        has_minimum(format.factors.size() > 1),
-        has_fifth_bits(bytes > kHalfColumns + 2 * std::ssize(format.factors)) {}
+  NibbleBlock(const model::WeightInfo& format, const NibbleFields& fields)
+      : bytes(format.block.block_bytes), has_minimum(fields.minimum), has_fifth_bits(fields.fifth_bits) {}
 
   int zero_code() const {
     if (has_minimum) return 0;
@@ -71,8 +69,8 @@ class SignedByteDecoder final : public ByteCodeDecoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_nibble_blocks(const model::WeightFormat& format) {
-  return std::make_unique<NibbleBlockDecoder>(NibbleBlock{info(format.kind)});
+std::unique_ptr<Decoder> make_nibble_blocks(const model::WeightFormat& format, const NibbleFields& fields) {
+  return std::make_unique<NibbleBlockDecoder>(NibbleBlock{info(format.kind), fields});
 }
 
 std::unique_ptr<Decoder> make_q8_0(const model::WeightFormat& /*format*/) {

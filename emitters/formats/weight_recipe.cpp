@@ -23,7 +23,7 @@ WeightRecipe::WeightRecipe(const Decoder& decoder, const Needs& needs)
   const bool bf16 = use.type == dsl::Type::BF16, tiny = std::abs(unit) > kLargestPlainUnit;
   const bool in_block = traits.scales == Scales::ShortInBlock, has_offset = traits.offsets_vary || traits.zero != 0;
 
-  // Such a zero times a short scale is exact.
+  // A fixed zero that is a power of two, times a short scale, is exact, and so can be the rest.
   const bool zero_can_rest = !traits.offsets_vary && std::has_single_bit(static_cast<unsigned>(traits.zero));
   const double rescaling = 2.0 * needs.row_sums / step_columns;
   mantissas_apart = bf16 && in_block && rescaling < (zero_can_rest ? 2 : 1);

@@ -46,10 +46,11 @@ WholeWeights::WholeWeights(Kernel& k, const Decoder& decoder, const WeightRecipe
 }
 
 WholeWeights::Group WholeWeights::group_at(const WeightRow& row, const U32& column) const {
-  Group group{decoder_.scaling(row, column), decoder_.zero(row, column)};
   // Past the end lie the scales of another row, which must not move this one's guard.
   const bool may_be_past = recipe_.guarded && !(end_ % recipe_.step_columns).is(0);
   const Pred exists = Pred{!may_be_past} | (row.first_column + column < end_);
+  if (exists.is(0)) return group_at(row, 0);
+  Group group{decoder_.scaling(row, column), decoder_.zero(row, column)};
   group.scale = select(exists, group.scale, 0.0F);
   if (group.minimum) group.minimum = select(exists, *group.minimum, 0.0F);
   if (!decoder_.traits().offsets_vary && (group.minimum || !group.zero.constant()))

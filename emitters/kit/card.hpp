@@ -23,6 +23,12 @@ struct Card {
   int sms_in_fours;  ///< What clusters of four can use, since none spans two sets of multiprocessors.
   /// The most shared memory with which a block leaves room for one of the next launch; 0 if that gains nothing.
   int paired_shared_bytes;
+  double cached_bytes;  ///< What L2 keeps of data that all multiprocessors read.
+  /// Of weights, on a multiprocessor. More only wait in memory's queues, ahead of x.
+  int bytes_in_flight;
+  /// Of a wide task. Any later, and some blocks end before the next launch is placed, which then doubles up on their
+  /// multiprocessors.
+  int lead_steps;
   Rates rates;
   SkinnyCosts skinny;
   WideCosts wide;

@@ -80,7 +80,7 @@ struct WideCosts {
   double part_sum;    ///< To add those up.
   double part_sum_rate;
   double routed_start;  ///< Nothing is copied until the ids have come.
-  double grouping;      ///< Of rows by expert.
+  double listing;       ///< Of each expert's rows.
   double cluster;
   double cluster_sum;
   double extra_step;  ///< To prepare x.

@@ -10,7 +10,7 @@ namespace ptxgen::emitters {
 using model::Argument;
 
 model::Expr expression(const std::string& name, const Extent& extent) {
-  return extent.ranged ? model::Expr::variable(name) : model::Expr{extent.max};
+  return extent.ranged ? model::Expr::variable(name) * extent.times : model::Expr{extent.max};
 }
 
 Argument place_of(const model::Kernel& interface, const std::string& operand) {

@@ -8,6 +8,7 @@ namespace ptxgen::emitters {
 struct Extent {
   std::int64_t max = 0;
   bool ranged = false;
+  int times = 1;  ///< A ranged size is so many times its launch variable.
 };
 
 }  // namespace ptxgen::emitters

@@ -1,6 +1,6 @@
 ptxgen_library(ptxgen_linear
   SOURCES
-    batch.cpp bucket_pins.cpp buckets.cpp linear.cpp operands.cpp plane_stream.cpp routing_odds.cpp
+    around.cpp batch.cpp bucket_pins.cpp buckets.cpp linear.cpp operands.cpp plane_stream.cpp routing_odds.cpp
     staged_codebook.cpp stages.cpp
     plain/plain.cpp
     skinny/candidates.cpp skinny/cost.cpp skinny/kernel.cpp skinny/partial_sums.cpp skinny/schedule.cpp

@@ -38,11 +38,11 @@ U32 Batch::x_row(const U32& token) const {
 }
 
 void Batch::store(const U32& token, const U32& column, std::vector<F32> products, const Pred& guard) const {
-  for (std::size_t branch = 0; branch < products.size(); ++branch) products[branch] = scales_[branch](products[branch]);
-  const auto row = [&] { return U32{(first_token_ + token) * problem_.slots() + slot_}; };
-  const F32 result =
-      operands_.result(products, {.matrix = matrix_, .row = row, .column = min(column, operands_.n - 1)});
-  store_float(problem_.output, operands_.y_row(row()), column, select(has_matrix_, result, 0.0F),
+  for (std::size_t branch = 0; branch < products.size(); ++branch)
+    products[branch] = select(has_matrix_, scales_[branch](products[branch]), 0.0F);
+  const auto row = [&] { return U32{min(first_token_ + token, operands_.m - 1) * problem_.slots() + slot_}; };
+  const F32 result = operands_.result(products, {matrix_, has_matrix_, row, min(column, operands_.n - 1)});
+  store_float(problem_.output, operands_.y_row((first_token_ + token) * problem_.slots() + slot_), column, result,
               guard & (first_token_ + token < operands_.m));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "emitters/linear/around.hpp"
 #include "emitters/linear/routing_odds.hpp"
 #include "emitters/linear/skinny/candidates.hpp"
 #include "emitters/linear/skinny/cost.hpp"
@@ -87,10 +88,11 @@ std::vector<std::int64_t> bucket_edges(const Extent& m) {
 }
 
 LinearProblem narrowed(LinearProblem problem, std::int64_t most_rows) {
+  problem = core_of(std::move(problem));
   problem.m.max = most_rows;
   // A block of scales that covers a whole axis grows to a size that every index is known to be below.
   if (auto& plane = problem.weight.scales) {
-    if (plane->rows >= problem.n.max) plane->rows = model::kWholeAxis;
+    if (plane->rows >= problem.n.max * problem.branches_in_matrix()) plane->rows = model::kWholeAxis;
     if (plane->columns >= problem.k.max) plane->columns = model::kWholeAxis;
   }
   return problem;

@@ -16,6 +16,9 @@ struct Launches {
   model::Expr workspace_bytes;
 };
 
+/// Whether the skeleton applies the problem's norm itself. One that can has its own.
+bool applies_norm(const Job& /*job*/, const LinearProblem& /*problem*/, const auto& /*schedule*/) { return false; }
+
 /// A skeleton with steps around it has its own.
 model::Expr workspace_bytes(const Job& /*job*/, const LinearProblem& /*problem*/, const auto& /*schedule*/) {
   return 0;

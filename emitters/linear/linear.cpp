@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "emitters/kit/module_builder.hpp"
+#include "emitters/linear/around.hpp"
 #include "emitters/linear/skinny/kernel.hpp"
 #include "emitters/linear/wide/kernel.hpp"
 
@@ -29,6 +30,16 @@ model::Operand repeated(model::Operand operand, int axis, std::int64_t count) {
   return operand;
 }
 
+/// All that sets it apart from a bare product, in order.
+std::vector<std::string> stage_names(const LinearProblem& problem) {
+  std::vector<std::string> names;
+  if (problem.norm) names.push_back(fmt::format("rms epsilon={}", problem.norm->epsilon));
+  if (problem.precision != Precision::Default)
+    names.push_back(fmt::format("precision={}", name_of(problem.precision, kPrecisionNames)));
+  for (const OutputStage& stage : problem.stages) names.push_back(to_string(stage));
+  return names;
+}
+
 void add_in_order(ModuleBuilder& module, const model::Variant& variant, Launches launches) {
   if (launches.before.empty() && launches.after.empty()) return module.add(variant, std::move(launches.product));
   label(launches.product.entry, variant);
@@ -45,7 +56,9 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   const Expr m = declare(kernel, "m", problem.m, 0);
   const Expr n = declare(kernel, "n", problem.n, weight.n_multiple, weight.n_multiple);
   const Expr k = declare(kernel, "k", problem.k, problem.weight.k_multiple(), problem.weight.k_multiple());
-  kernel.weights = {problem.weight, n, k, problem.matrices(), problem.branches() > 1};
+  const Expr w_rows = n * problem.branches_in_matrix();
+  kernel.weights = {problem.weight, w_rows, k, problem.matrices(), problem.weight_sets() > 1};
+  kernel.stages = stage_names(problem);
   const auto add_rows = [&](model::Operand operand, bool per_slot) {
     if (per_slot) operand = repeated(std::move(operand), 1, problem.slots());
     kernel.operands.push_back(std::move(operand));
@@ -60,19 +73,34 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   if (const std::int64_t columns = problem.x_scale_columns())
     add_rows(matrix("x_scales", OperandRole::Input, model::Element::F32, m, ceil_div(k, columns)), x_per_slot);
   if (problem.routed()) add_rows(matrix("ids", OperandRole::Input, model::Element::I32, m, problem.slots()), false);
+  if (problem.norm)
+    kernel.operands.push_back(
+        {"norm_weight", OperandRole::Input, problem.input, {k}, {1}, info(problem.input).alignment});
   if (!weight.scalar.empty()) kernel.scalars.emplace_back(weight.scalar);
-  for (int branch = 0; branch < problem.branches(); ++branch) {
+  for (int set = 0; set < problem.weight_sets(); ++set) {
     for (const model::Plane& plane : problem.weight.planes()) {
-      const auto [lines, values] = plane.shape(n, k);
-      add_weights(matrix(operand_name(plane, branch), OperandRole::Weight, plane.element, lines, values));
+      const auto [lines, values] = plane.shape(w_rows, k);
+      add_weights(matrix(operand_name(plane, set), OperandRole::Weight, plane.element, lines, values));
     }
   }
-  for (const OutputStage& stage : problem.stages) {
-    kernel.stages.push_back(to_string(stage));
-    for (const std::string& name : operands_of(stage))
-      add_weights({name, OperandRole::Input, problem.output, {n}, {1}, info(problem.output).alignment});
+  const auto add_like_y = [&](const std::string& name, OperandRole role) {
+    add_rows(matrix(name, role, problem.output, m, n, problem.y_stride), problem.stack && !problem.has<Combine>());
+  };
+  for (const auto& [name, shape] : stage_operands(problem)) {
+    switch (shape) {
+      case StageOperand::Shape::WeightRows:
+        add_weights({name, OperandRole::Input, problem.output, {w_rows}, {1}, info(problem.output).alignment});
+        break;
+      case StageOperand::Shape::Slots:
+        add_rows(matrix(name, OperandRole::Input, model::Element::F32, m, problem.slots()), false);
+        break;
+      case StageOperand::Shape::Output:
+        add_like_y(name, OperandRole::Input);
+        kernel.operands.back().may_be_output = true;
+        break;
+    }
   }
-  add_rows(matrix("y", OperandRole::Output, problem.output, m, n, problem.y_stride), problem.stack.has_value());
+  add_like_y("y", OperandRole::Output);
 }
 
 std::string to_string(const LinearProblem& problem) {
@@ -90,9 +118,7 @@ std::string to_string(const LinearProblem& problem) {
                           : fmt::format(", {} groups", stack->matrices);
     if (stack->routed && stack->x_per_slot) text += ", x for each";
   }
-  if (problem.precision != Precision::Default)
-    text += fmt::format(", {} precision", kPrecisionNames.at(static_cast<std::size_t>(problem.precision)));
-  for (const OutputStage& stage : problem.stages) text += ", " + to_string(stage);
+  for (const std::string& stage : stage_names(problem)) text += ", " + stage;
   return text;
 }
 
@@ -108,7 +134,7 @@ Emitted emit(const LinearProblem& problem, const Job& job, const std::vector<Buc
   // A variant asks for as much as any smaller m does, so that a workspace for the largest m serves them all.
   Expr earlier_workspace = 0;
   for (const Bucket& bucket : buckets) {
-    LinearProblem part = narrowed(problem, bucket.most_rows);
+    const LinearProblem part = narrowed(problem, bucket.most_rows);
     const Expr guard = &bucket == &buckets.back() ? 1 : at_most(expression("m", problem.m), bucket.most_rows);
     model::Variant variant{guard, route_of(bucket.schedule), to_string(bucket.schedule)};
     if (const auto reason = refusal(part, job, bucket.schedule)) {
@@ -117,11 +143,17 @@ Emitted emit(const LinearProblem& problem, const Job& job, const std::vector<Buc
     }
     std::visit(
         [&](const auto& schedule) {
-          Launches launches = emit(job, fmt::format("{}_m{}", job.entry_prefix(), bucket.most_rows), part, schedule);
+          const StepsAround around{job, problem, part, applies_norm(job, part, schedule)};
+          const std::string name = fmt::format("{}_m{}", job.entry_prefix(), bucket.most_rows);
+          Launches launches = around.surround(name, emit(around.job(), name, around.core(), schedule));
           variant.workspace_bytes = larger(earlier_workspace, launches.workspace_bytes);
           add_in_order(module, variant, std::move(launches));
-          part.m.ranged = false;
-          earlier_workspace = larger(earlier_workspace, workspace_bytes(job, part, schedule));
+
+          LinearProblem at_end = around.core();
+          at_end.m.ranged = false;
+          earlier_workspace =
+              larger(earlier_workspace,
+                     around.workspace_bytes(bucket.most_rows, workspace_bytes(around.job(), at_end, schedule)));
         },
         bucket.schedule);
   }

@@ -21,10 +21,11 @@ LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& probl
   x_ = builder.operand("x");
   if (problem.x_scale_columns() != 0) x_scales_ = builder.operand("x_scales");
   if (problem.routed()) ids_ = builder.operand("ids");
-  for (int branch = 0; branch < problem.branches(); ++branch) {
-    for (const model::Plane& plane : planes) add(operand_name(plane, branch));
+  if (problem.norm) add("norm_weight");
+  for (int set = 0; set < problem.weight_sets(); ++set) {
+    for (const model::Plane& plane : planes) add(operand_name(plane, set));
   }
-  for (const OutputStage& stage : problem.stages) std::ranges::for_each(operands_of(stage), add);
+  for (const StageOperand& operand : stage_operands(problem)) add(operand.name);
   y_ = builder.operand("y");
   m = builder.extent("m", problem.m);
   n = builder.extent("n", problem.n);
@@ -32,30 +33,45 @@ LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& probl
   if (const std::string_view scalar = info(problem.weight.kind).scalar; !scalar.empty())
     scalar_ = builder.scalar(std::string{scalar});
 
-  x_pitch_ = pitch(problem.input, problem.x_stride, k);
+  x_pitch_ =
+      problem.norm ? pitch(problem.norm->input, problem.norm->x_stride, k) : pitch(problem.input, problem.x_stride, k);
   for (const model::Plane& plane : planes) plane_pitches_[plane.role] = pitch(plane.element, {}, plane.shape(n, k)[1]);
   y_pitch_ = pitch(problem.output, problem.y_stride, n);
 }
 
-LinearOperands::PlaneLines LinearOperands::lines(const model::Plane& plane, const U32& branch) const {
-  const auto of = [&](int which) { return by_name_.at(operand_name(plane, which)).address(); };
-  return {{Space::ReadOnly, select(branch == 0, of(0), of(problem_.branches() - 1))},
-          plane.shape(n, k)[0],
-          plane_pitches_.at(plane.role)};
+Ptr LinearOperands::of_branch(std::string_view name, const U32& branch) const {
+  const Ptr &first = by_name_.at(operand_name(name, 0)),
+            &last = by_name_.at(operand_name(name, problem_.weight_sets() - 1));
+  return {first.space(), select(branch == 0, first.address(), last.address())};
+}
+
+U32 LinearOperands::first_line(const WeightChoice& weights, const U32& lines) const {
+  if (problem_.branches_in_matrix() == 1) return weights.matrix * lines;
+  const U32 after_gate = select(weights.branch == 0, problem_.row_step() == 1 ? lines : U32{1}, 0);
+  return weights.matrix * lines * 2 + after_gate;
+}
+
+LinearOperands::PlaneLines LinearOperands::lines(const model::Plane& plane, const WeightChoice& weights) const {
+  const U32 each = plane.shape(n, k)[0];
+  return {.first = of_branch(plane.name(), weights.branch),
+          .pitch = plane_pitches_.at(plane.role),
+          .count = each * (problem_.matrices() * problem_.branches_in_matrix()),
+          .first_own = first_line(weights, each),
+          .step = problem_.row_step()};
 }
 
 WeightRow LinearOperands::weight_row(const WeightChoice& weights, const U32& row) const {
   WeightRow found{.place = row % 8};
   for (const model::Plane& plane : problem_.weight.planes()) {
     if (plane.role == model::PlaneRole::TensorScale) continue;
-    const PlaneLines all = lines(plane, weights.branch);
-    const U32 first_line = weights.matrix * all.per_matrix, down = row / plane.rows;
+    const PlaneLines all = lines(plane, weights);
+    const U32 down = row / plane.rows;
     const int size = info(plane.element).block_bytes;
     if (plane.major == model::Major::K) {
       found.of(plane.role) = [=](const U32& column) {
-        return all.first.at(first_line + column / plane.columns, all.pitch).at(down, size);
+        return all.first.at(all.own(column / plane.columns), all.pitch).at(down, size);
       };
-    } else if (const Ptr line = all.first.at(first_line + down, all.pitch); plane.role == model::PlaneRole::Codes) {
+    } else if (const Ptr line = all.first.at(all.own(down), all.pitch); plane.role == model::PlaneRole::Codes) {
       found.codes = line;
     } else {
       found.of(plane.role) = [=](const U32& column) { return line.at(column / plane.columns, size); };
@@ -68,8 +84,8 @@ WeightRow LinearOperands::weight_row(const WeightChoice& weights, const U32& row
 ProductScale LinearOperands::product_scale(const WeightChoice& weights) const {
   const auto plane = problem_.weight.plane(model::PlaneRole::TensorScale);
   if (!plane) return {scalar_};
-  const F32 scale =
-      load(lines(*plane, weights.branch).first.at(weights.matrix, sizeof(float)), sizeof(float)).reinterpret(Type::F32);
+  const F32 scale = load(of_branch(plane->name(), weights.branch).at(weights.matrix, sizeof(float)), sizeof(float))
+                        .reinterpret(Type::F32);
   if (!problem_.weight.tensor_scale_divides) return {scale};
   const F32 raise = select(abs(scale) < 0x1p-64F, 0x1p64F, 1.0F);
   return {1.0F / (scale * raise), raise};
@@ -92,12 +108,24 @@ RunValues LinearOperands::x_values(const U32& row, const Run& run) const {
   return values;
 }
 
-F32 LinearOperands::result(std::vector<F32> products, const OutputPlace& place) const {
-  const StageOperand operand = [&](const std::string& name) {
-    return load_float(problem_.output, by_name_.at(name), place.matrix * n + place.column);
-  };
-  for (const OutputStage& stage : problem_.stages) products = run_stage(stage, products, place, operand);
-  return products.front();
+F32 LinearOperands::value_of(const StageOperand& operand, const OutputPlace& place, int branch) const {
+  switch (operand.shape) {
+    case StageOperand::Shape::WeightRows:
+      return load_float(problem_.output, of_branch(operand.name, branch),
+                        first_line({place.matrix, branch}, n) + place.column * problem_.row_step());
+    case StageOperand::Shape::Slots:
+      return load_float(model::Element::F32, by_name_.at(operand.name), place.row());
+    case StageOperand::Shape::Output:
+      return load_float(problem_.output, by_name_.at(operand.name).at(place.row(), y_pitch_), place.column);
+  }
+  throw std::logic_error("a stage's operand has no shape");
+}
+
+F32 LinearOperands::run(std::span<const OutputStage> stages, std::vector<F32> values, const OutputPlace& place) const {
+  for (const OutputStage& stage : stages)
+    values =
+        run_stage(stage, values, place, [&](int branch) { return value_of(operand_of(stage).value(), place, branch); });
+  return values.front();
 }
 
 U32 LinearOperands::columns_below_k(const U32& first, int columns) const {

@@ -30,8 +30,13 @@ class LinearOperands {
   LinearOperands(EntryBuilder& builder, const LinearProblem& problem);
 
   dsl::Ptr x_row(const dsl::U32& row) const { return x_.at(row, x_pitch_); }
+  dsl::Ptr norm_weight() const { return by_name_.at("norm_weight"); }
   dsl::Ptr y_row(const dsl::U32& row) const { return y_.at(row, y_pitch_); }
   WeightRow weight_row(const WeightChoice& weights, const dsl::U32& row) const;
+  /// Which row of its matrix a branch's row is.
+  dsl::U32 row_in_matrix(int branch, const dsl::U32& row) const {
+    return first_line({0, branch}, n) + row * problem_.row_step();
+  }
   ProductScale product_scale(const WeightChoice& weights) const;
 
   dsl::U32 x_rows() const { return m * problem_.x_slots(); }
@@ -44,8 +49,12 @@ class LinearOperands {
   /// The values of a run of x, scales included. It has at least one valid column.
   RunValues x_values(const dsl::U32& row, const Run& run) const;
 
-  /// What y holds, given the product with each branch: the problem's stages, one after another.
-  dsl::F32 result(std::vector<dsl::F32> products, const OutputPlace& place) const;
+  /// Some of the problem's stages, one after another, from a value for each branch.
+  dsl::F32 run(std::span<const OutputStage> stages, std::vector<dsl::F32> values, const OutputPlace& place) const;
+  /// What y holds, given the product with each branch.
+  dsl::F32 result(const std::vector<dsl::F32>& products, const OutputPlace& place) const {
+    return run(problem_.stages, products, place);
+  }
 
   /// Where the scale of x[row, column] is, if x has scales.
   dsl::Ptr x_scale(const dsl::U32& row, const dsl::U32& column) const;
@@ -55,13 +64,17 @@ class LinearOperands {
   const dsl::Value& w_pitch() const { return plane_pitches_.at(model::PlaneRole::Codes); }
   const dsl::Value& y_pitch() const { return y_pitch_; }
 
-  /// A plane of all matrices of a branch, as lines of values: its rows or, if k is its major axis, its columns.
+  /// The operand of a plane, as lines of values: its rows or, if k is its major axis, its columns.
   struct PlaneLines {
     dsl::Ptr first;
-    dsl::U32 per_matrix;
     dsl::Value pitch;
+    dsl::U32 count;
+    dsl::U32 first_own;  ///< Of those of one matrix and branch.
+    int step;
+
+    dsl::U32 own(const dsl::U32& line) const { return first_own + line * step; }
   };
-  PlaneLines lines(const model::Plane& plane, const dsl::U32& branch) const;
+  PlaneLines lines(const model::Plane& plane, const WeightChoice& weights) const;
 
   /// How many of the `columns` from `first` on are below k. `first` is a multiple of `columns`.
   dsl::U32 columns_below_k(const dsl::U32& first, int columns) const;
@@ -72,10 +85,16 @@ class LinearOperands {
   dsl::U32 m, n, k;
 
  private:
+  /// The operand `name` or its twin.
+  dsl::Ptr of_branch(std::string_view name, const dsl::U32& branch) const;
+  /// The first line of those weights in an operand where a matrix has `lines` for each branch.
+  dsl::U32 first_line(const WeightChoice& weights, const dsl::U32& lines) const;
+  dsl::F32 value_of(const StageOperand& operand, const OutputPlace& place, int branch) const;
+
   const LinearProblem& problem_;
   dsl::F32 scalar_ = 1.0F;
   dsl::Ptr x_, x_scales_, ids_, y_;
-  std::map<std::string, dsl::Ptr> by_name_;  ///< The planes of weights, and the stages' operands.
+  std::map<std::string, dsl::Ptr> by_name_;  ///< The planes of weights, and the operands of the norm and the stages.
   std::map<model::PlaneRole, dsl::Value> plane_pitches_;
   dsl::Value x_pitch_, y_pitch_;
 };

@@ -60,15 +60,9 @@ std::vector<StreamedPlane> streamed_planes(const LinearProblem& problem, int ban
   return all;
 }
 
-PlaneStream::PlaneStream(const LinearProblem& problem, const LinearOperands& operands, const StreamedPlane& staged,
-                         const Ptr& memory, const WeightChoice& weights, const U32& band, const U32& chunk)
-    : staged_(staged),
-      memory_(memory),
-      lines_(operands.lines(staged.plane, weights.branch)),
-      matrices_(problem.matrices()),
-      matrix_(weights.matrix),
-      band_(band),
-      chunk_(chunk) {}
+PlaneStream::PlaneStream(const LinearOperands& operands, const StreamedPlane& staged, const Ptr& memory,
+                         const WeightChoice& weights, const U32& band, const U32& chunk)
+    : staged_(staged), memory_(memory), lines_(operands.lines(staged.plane, weights)), band_(band), chunk_(chunk) {}
 
 // Scales and zeros are few. Codes are shared out among the producers, a few copies' worth at a time.
 void PlaneStream::copy(const tile::Stage& stage, const U32& producer) const {
@@ -85,7 +79,7 @@ void PlaneStream::copy(const tile::Stage& stage, const U32& producer) const {
 
 void PlaneStream::copy_lines(const tile::Stage& stage, const U32& first_strip, const tile::StagedRows& lines) const {
   const Ptr plane = lines_.first;
-  const U64 plane_bytes = mul_wide(lines_.per_matrix * matrices_, lines_.pitch);
+  const U64 plane_bytes = mul_wide(lines_.count, lines_.pitch);
   gather_pieces(stage, memory_.at(first_strip, lines.strip_pitch), lines, [&](const U32& line, const U32& offset) {
     const U64 piece = offset_in_plane(first_strip * lines.strip_rows + line) / kPiece * kPiece + widen(offset);
     if ((piece + kPiece <= plane_bytes).is(1)) return tile::Piece{plane + piece};
@@ -115,8 +109,7 @@ U64 PlaneStream::offset_in_plane(const U32& line) const {
   U32 first_line = blocks_before(band_, staged_.band_rows, plane.rows);
   U32 along = blocks_before(chunk_, staged_.chunk_columns, plane.columns);
   if (plane.major == model::Major::K) std::swap(first_line, along);
-  return mul_wide(matrix_ * lines_.per_matrix + first_line + line, lines_.pitch) +
-         mul_wide(along, U32{info(plane.element).block_bytes});
+  return mul_wide(lines_.own(first_line + line), lines_.pitch) + mul_wide(along, U32{info(plane.element).block_bytes});
 }
 
 }  // namespace ptxgen::emitters

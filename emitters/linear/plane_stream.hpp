@@ -34,8 +34,8 @@ std::vector<StreamedPlane> streamed_planes(const LinearProblem& problem, int ban
 class PlaneStream {
  public:
   /// `memory` is where the plane's lines lie in the stage.
-  PlaneStream(const LinearProblem& problem, const LinearOperands& operands, const StreamedPlane& staged,
-              const dsl::Ptr& memory, const WeightChoice& weights, const dsl::U32& band, const dsl::U32& chunk);
+  PlaneStream(const LinearOperands& operands, const StreamedPlane& staged, const dsl::Ptr& memory,
+              const WeightChoice& weights, const dsl::U32& band, const dsl::U32& chunk);
 
   /// By all of the ring's producers.
   void copy(const tile::Stage& stage, const dsl::U32& producer) const;
@@ -52,8 +52,7 @@ class PlaneStream {
   StreamedPlane staged_;
   dsl::Ptr memory_;
   LinearOperands::PlaneLines lines_;
-  std::int64_t matrices_;
-  dsl::U32 matrix_, band_, chunk_;
+  dsl::U32 band_, chunk_;
 };
 
 }  // namespace ptxgen::emitters

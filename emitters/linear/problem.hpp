@@ -25,6 +25,14 @@ struct WeightStack {
 enum class Precision : std::uint8_t { Exact, Default, Half, Int8 };
 inline constexpr auto kPrecisionNames = std::to_array<std::string_view>({"exact", "default", "half", "int8"});
 
+/// x becomes x / sqrt(mean(x^2) + epsilon) * norm_weight. It keeps how x is stored, since a skeleton's problem
+/// describes the result instead.
+struct Norm {
+  float epsilon;
+  model::Element input;
+  std::optional<std::int64_t> x_stride;
+};
+
 /// y[m, n] = x[m, k] times the transpose of w[n, k].
 struct LinearProblem {
   static constexpr std::string_view kName = "linear";
@@ -40,12 +48,14 @@ struct LinearProblem {
   std::optional<std::int64_t> y_stride;  ///< At least n.max; absent for dense rows.
   /// The strides above then lead from one slot's row to the next.
   std::optional<WeightStack> stack;
+  std::optional<Norm> norm;
   std::vector<OutputStage> stages;           ///< In the order in which they run.
   Precision precision = Precision::Default;  ///< Only float input has another.
 
   std::int64_t matrices() const { return stack ? stack->matrices : 1; }
   std::int64_t slots() const { return stack ? stack->slots : 1; }
   std::int64_t x_slots() const { return stack && stack->x_per_slot ? stack->slots : 1; }
+  std::int64_t y_slots() const { return has<Combine>() ? 1 : slots(); }
   bool routed() const { return stack && stack->routed; }
 
   bool is_exact() const { return precision == Precision::Exact; }
@@ -69,13 +79,34 @@ struct LinearProblem {
   /// The sets of weights that meet the same x: one, or with a gate the up *branch* and then the gate's.
   int branches() const { return has<Gate>() ? 2 : 1; }
 
+  Gate::Layout gate_layout() const { return has<Gate>() ? find<Gate>()->layout : Gate::Layout::Apart; }
+  /// How many branches lie in one matrix of an operand, which then has that many times n rows.
+  int branches_in_matrix() const { return gate_layout() == Gate::Layout::Apart ? 1 : 2; }
+  /// 2 if the operands of weights have `_gate` twins.
+  int weight_sets() const { return branches() / branches_in_matrix(); }
+  /// From one of a branch's rows in its operand to the next.
+  int row_step() const { return gate_layout() == Gate::Layout::Interleaved ? 2 : 1; }
+
   /// The columns that share a scale of `x_scales`, f32 [m, ceil(k / columns)]; 0 if there is no such operand.
   std::int64_t x_scale_columns() const { return weight.x_scale_columns(input); }
 };
 
-/// The operand that holds a plane of a branch.
-inline std::string operand_name(const model::Plane& plane, int branch) {
-  return std::string{plane.name()}.append(branch == 0 ? "" : model::kGateSuffix);
+/// An operand of the first set of weights, or its twin.
+inline std::string operand_name(std::string_view name, int set) {
+  return std::string{name}.append(set == 0 ? "" : model::kGateSuffix);
+}
+inline std::string operand_name(const model::Plane& plane, int set) { return operand_name(plane.name(), set); }
+
+/// Those of all its stages, twins included.
+inline std::vector<StageOperand> stage_operands(const LinearProblem& problem) {
+  std::vector<StageOperand> all;
+  for (const OutputStage& stage : problem.stages) {
+    const std::optional<StageOperand> own = operand_of(stage);
+    if (!own) continue;
+    const int sets = own->shape == StageOperand::Shape::WeightRows ? problem.weight_sets() : 1;
+    for (int set = 0; set < sets; ++set) all.push_back({operand_name(own->name, set), own->shape});
+  }
+  return all;
 }
 
 }  // namespace ptxgen::emitters

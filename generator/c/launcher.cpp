@@ -187,9 +187,10 @@ void print_variants(Function& c, const model::Code& code, const std::function<vo
 void print_buffers(Function& c, const model::Kernel& kernel) {
   c.line("buffer_info buffers[] = {{");
   for (const model::Operand& operand : kernel.operands) {
-    c.line("    {{\"{0}\", {0}, {1}, {2:d}, 0, 0}},", operand.name, operand.alignment, is_written(operand.role));
+    c.line("    {{\"{0}\", {0}, {1}, {2:d}, {3:d}, 0, 0}},", operand.name, operand.alignment, is_written(operand.role),
+           operand.may_be_output);
   }
-  c.line("    {{\"the workspace\", workspace, {}, 1, 0, 0}}}};", model::kWorkspaceAlignment);
+  c.line("    {{\"the workspace\", workspace, {}, 1, 0, 0, 0}}}};", model::kWorkspaceAlignment);
   for (std::size_t i = 0; i < kernel.operands.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
     Expr least_extent = 1;

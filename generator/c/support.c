@@ -180,8 +180,9 @@ typedef struct buffer_info {
   CUdeviceptr address;
   uint64_t alignment;
   int written;
-  int64_t bytes; /* 0 for an empty operand, which may be null */
-  int64_t below; /* how many of them lie below the address */
+  int may_be_output; /* the last operand */
+  int64_t bytes;     /* 0 for an empty operand, which may be null */
+  int64_t below;     /* how many of them lie below the address */
 } buffer_info;
 
 static void refuse_buffer(call_state* call, const char* name, const char* fault, const char* detail) {
@@ -206,6 +207,7 @@ static void check_buffers(call_state* call, const buffer_info* buffers, int coun
     for (const buffer_info* b = buffers; a->written && b < buffers + count; ++b) {
       const uint64_t other = b->address - (uint64_t)b->below;
       if (b == a || b->bytes == 0) continue;
+      if (b->may_be_output && a == buffers + count - 2 && b->address == a->address) continue;
       if (other - first < bytes || first - other < (uint64_t)b->bytes)
         refuse_buffer(call, a->name, "overlaps ", b->name);
     }

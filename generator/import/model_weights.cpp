@@ -100,7 +100,8 @@ std::optional<std::string> contradiction(const Layer& layer, const LinearProblem
   }
   const auto* const gate = linear.find<emitters::Gate>();
   if (!gate) return std::nullopt;
-  if (!tower.other_gate.empty()) return fmt::format("its gate is swiglu, and the model's {}", tower.other_gate);
+  if (gate->formula == emitters::Gate::Formula::Swiglu && !tower.other_gate.empty())
+    return fmt::format("its gate is swiglu, and the model's {}", tower.other_gate);
   const float limit = gate->limit.value_or(0);
   if (!tower.swiglu_limit || *tower.swiglu_limit == limit) return std::nullopt;
   return fmt::format("its limit is {}, and the model's \"swiglu_limit\" is {}",
@@ -195,17 +196,20 @@ Operands ModelWeights::read(const WeightSource& source, const emitters::Problem&
 }
 
 std::optional<WeightSource> ModelWeights::fit(const Layer& named, const LinearProblem& linear) const {
-  const bool gated = linear.has<emitters::Gate>();
+  const bool gated = linear.weight_sets() > 1;
   const auto up = gated ? up_of_gate_.find(&named) : up_of_gate_.end();
   const Layer& layer = up == up_of_gate_.end() ? named : *up->second;
   const Layer* const gate = gated ? find_gate(survey_.layers, layer) : nullptr;
   const Stack stack = linear.routed() ? Stack::Experts : linear.stack ? Stack::Groups : Stack::None;
   if (layer.stack != stack || (gated && !gate)) return std::nullopt;
+  const int joined = linear.branches_in_matrix();
+  if (joined > 1 && layer.role != Role::GateAndUp) return std::nullopt;
 
   const auto size = [](emitters::Extent extent, std::int64_t own) {
     return extent.ranged ? std::min(own, extent.max) : extent.max;
   };
-  const LayerShape shape{linear.matrices(), size(linear.n, layer.shape.n), size(linear.k, layer.shape.k)};
+  const LayerShape shape{linear.matrices(), joined * size(linear.n, layer.shape.n / joined),
+                         size(linear.k, layer.shape.k)};
   const bool is_fp8 = linear.weight.kind == model::WeightKind::Fp8 && layer.fits_fp8();
   if (!is_fp8 && !model::read_alike(layer.format, linear.weight, shape.k)) return std::nullopt;
   if (shape != layer.shape && !is_share_of(layer, shape)) return std::nullopt;

@@ -127,8 +127,9 @@ std::optional<std::string_view> long_name_of(std::string_view choice) {
 
 std::optional<std::string_view> match_choice(std::string_view text, std::span<const std::string_view> choices) {
   const std::string name = lower_case(text);
+  if (const auto same = std::ranges::find(choices, name); same != choices.end()) return *same;
   const auto type = std::ranges::find_if(kLongTypeNames, [&](const auto& names) { return names.first == name; });
-  const auto found = std::ranges::find(choices, type == kLongTypeNames.end() ? std::string_view{name} : type->second);
+  const auto found = type == kLongTypeNames.end() ? choices.end() : std::ranges::find(choices, type->second);
   return found == choices.end() ? std::nullopt : std::optional{*found};
 }
 

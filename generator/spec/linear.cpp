@@ -17,6 +17,7 @@ namespace {
 
 using emitters::Activation;
 using emitters::Extent;
+using emitters::Gate;
 using emitters::kPrecisionNames;
 using model::Element;
 using model::kMaxOperandBytes;
@@ -67,10 +68,10 @@ std::optional<std::int64_t> read_stride(const Fields& fields, std::string_view k
 Element read_input(const Fields& fields, const WeightInfo& format) {
   const Element input = *read_element(fields, "input");
   if (takes_input(format.kind, input)) return input;
-  const std::string cause = model::is_linear_float(input)
-                                ? "a float weight takes only its own type or f32"
-                                : fmt::format("{} goes only with {} weights", info(input).name,
-                                              input == Element::E4M3 ? "block_fp8, fp8 and fp4_planar" : "GGUF");
+  const auto takers = formats_where([&](const WeightInfo& any) { return takes_input(any.kind, input); });
+  const std::string cause = model::is_linear_float(input) ? "a float weight takes only its own type or f32"
+                                                          : fmt::format("{} goes only with the weights {}",
+                                                                        info(input).name, fmt::join(takers, ", "));
   fields.fail("input", fmt::format("{}; for {} the valid values are {}", cause, format.name,
                                    fmt::join(names_of(format.inputs), ", ")));
 }
@@ -152,26 +153,56 @@ std::optional<emitters::WeightStack> read_stack(const Fields& fields, Extent m, 
   return stack;
 }
 
+/// The enumerator whose name the key has.
+template <class Choice>
+std::optional<Choice> read_choice(const Fields& fields, std::string_view key, std::span<const std::string_view> names) {
+  const auto name = fields.choice(key);
+  return name ? std::optional{static_cast<Choice>(std::ranges::find(names, *name) - names.begin())} : std::nullopt;
+}
+
+std::optional<Gate> read_gate(const Fields& fields) {
+  for (const std::string_view key : {"limit", "gate_layout", "gate_alpha"}) refuse_without(fields, key, "gate");
+  const auto formula = read_choice<Gate::Formula>(fields, "gate", Gate::kNames);
+  if (!formula) return std::nullopt;
+  Gate gate{*formula,
+            read_choice<Gate::Layout>(fields, "gate_layout", Gate::kLayoutNames).value_or(Gate::Layout::Apart),
+            fields.positive_float("limit")};
+  if (formula == Gate::Formula::SwigluOai) {
+    gate.alpha = fields.positive_float("gate_alpha").value_or(model::kDefaultGateAlpha);
+  } else if (fields.find("gate_alpha")) {
+    fields.fail("gate_alpha", "only the gate swiglu_oai has an alpha; remove this key");
+  }
+  return gate;
+}
+
 std::vector<emitters::OutputStage> read_stages(const Fields& fields) {
   std::vector<emitters::OutputStage> stages;
   if (fields.flag("bias")) stages.emplace_back(emitters::Bias{});
-  refuse_without(fields, "limit", "gate");
-  if (fields.find("gate")) {
-    if (fields.flag("bias")) fields.fail("bias", "a linear has either a gate or a bias; remove one of them");
-    stages.emplace_back(emitters::Gate{fields.positive_float("limit")});
-  }
-  if (const auto name = fields.choice("activation")) {
+  if (const auto gate = read_gate(fields)) stages.emplace_back(*gate);
+  if (const auto function = read_choice<Activation::Function>(fields, "activation", Activation::kNames)) {
     if (fields.find("gate")) fields.fail("activation", "a gate has its own activation; remove one of them");
-    const auto index = std::ranges::find(Activation::kNames, *name) - Activation::kNames.begin();
-    stages.emplace_back(Activation{static_cast<Activation::Function>(index)});
+    stages.emplace_back(Activation{*function});
   }
+  if (fields.flag("combine")) {
+    refuse_without(fields, "combine", "experts");
+    stages.emplace_back(emitters::Combine{});
+  }
+  if (fields.flag("residual")) stages.emplace_back(emitters::Residual{});
   return stages;
 }
 
+std::optional<emitters::Norm> read_norm(const Fields& fields, const emitters::LinearProblem& linear) {
+  refuse_without(fields, "epsilon", "norm");
+  if (!fields.choice("norm")) return std::nullopt;
+  if (!model::is_linear_float(linear.input))
+    fields.fail("norm", fmt::format("a norm needs a float input, not {}; norm x before it is quantised",
+                                    info(linear.input).name));
+  return {{fields.positive_float("epsilon").value_or(model::kDefaultEpsilon), linear.input, linear.x_stride}};
+}
+
 emitters::Precision read_precision(const Fields& fields, Element input) {
-  const auto name = fields.choice("precision");
-  if (!name || !model::is_linear_float(input)) return emitters::Precision::Default;
-  return static_cast<emitters::Precision>(std::ranges::find(kPrecisionNames, *name) - kPrecisionNames.begin());
+  const auto precision = read_choice<emitters::Precision>(fields, "precision", kPrecisionNames);
+  return precision && model::is_linear_float(input) ? *precision : emitters::Precision::Default;
 }
 
 void refuse_second_matrix(const Fields& fields, const WeightInfo& format) {
@@ -184,8 +215,9 @@ void refuse_second_matrix(const Fields& fields, const WeightInfo& format) {
 
 void check_linear_bytes(const Fields& fields, const emitters::LinearProblem& linear) {
   const std::int64_t n = linear.n.max, k = linear.k.max;
+  if (linear.branches_in_matrix() > 1) check_rows(fields, "gate_layout", 2 * linear.matrices(), "n", linear.n);
   for (const model::Plane& plane : linear.weight.planes()) {
-    const auto [lines, values] = plane.shape(n, k);
+    const auto [lines, values] = plane.shape(n * linear.branches_in_matrix(), k);
     check_operand_bytes(fields, "n", plane.name(), plane.element, linear.matrices() * lines, values);
   }
   const std::int64_t y_rows = linear.m.max * linear.slots();
@@ -213,6 +245,7 @@ emitters::Operation read_linear(const Fields& fields) {
 
   if (!weight.scalar.empty()) refuse_second_matrix(fields, weight);
   linear.stack = read_stack(fields, linear.m, linear.n);
+  linear.norm = read_norm(fields, linear);
   linear.stages = read_stages(fields);
   check_linear_bytes(fields, linear);
   return linear;
@@ -254,8 +287,20 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
            .type = Type::Choice,
            .meaning = "the function that y passes through",
            .choices = {Activation::kNames.begin(), Activation::kNames.end()}},
-          {.name = "gate", .type = Type::Choice, .meaning = "how a second weight gates y", .choices = {"swiglu"}},
+          {.name = "gate",
+           .type = Type::Choice,
+           .meaning = "how a second weight gates y",
+           .choices = {Gate::kNames.begin(), Gate::kNames.end()}},
+          {.name = "gate_layout",
+           .type = Type::Choice,
+           .meaning = "where the gate's weights lie",
+           .choices = {Gate::kLayoutNames.begin(), Gate::kLayoutNames.end()}},
+          {.name = "gate_alpha", .type = Type::PositiveFloat, .meaning = "the slope in swiglu_oai's sigmoid"},
           {.name = "limit", .type = Type::PositiveFloat, .meaning = "where the gate clamps both products"},
+          {.name = "norm", .type = Type::Choice, .meaning = "the norm that x passes through", .choices = {"rms"}},
+          {.name = "epsilon", .type = Type::PositiveFloat, .meaning = "what the norm adds to the mean square"},
+          {.name = "combine", .type = Type::Boolean, .meaning = "whether y is the weighted sum over a token's experts"},
+          {.name = "residual", .type = Type::Boolean, .meaning = "whether the operand residual is added to y"},
           {.name = "experts", .type = Type::Integer, .meaning = "the matrices that ids choose from", .max = kMaxSize},
           {.name = "top_k", .type = Type::Integer, .meaning = "the experts for each row", .max = kMaxSize},
           {.name = "input_per_expert", .type = Type::Boolean, .meaning = "whether x has a row for each of them"},

@@ -114,6 +114,7 @@ Value operator/(const Value& left, const Value& right) {
   const Type type = common_type(left, right);
   const Value a = left.as(type), b = right.as(type);
   if (b.is(0) && !is_float(type)) throw std::logic_error("division by zero");
+  if (are_f32_constants(a, b)) return number(a) / number(b);
   if (!is_unsigned(type) || !b.constant()) return bounded(compute({Op::Div, type}, {a, b}), {a.facts().max});
 
   const std::uint64_t divisor = b.addend(), most = a.facts().max / divisor;

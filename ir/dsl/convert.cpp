@@ -17,7 +17,10 @@ U32 float_to_bf16_without_instruction(const F32& value) {
 
 }  // namespace
 
-F32 to_float(const Value& integer) { return compute({Op::Convert, Type::F32, integer.type()}, {integer}); }
+F32 to_float(const Value& integer) {
+  if (integer.constant() && integer.type() == Type::U32) return static_cast<float>(integer.addend());
+  return compute({Op::Convert, Type::F32, integer.type()}, {integer});
+}
 
 S32 round_to_integer(const F32& value) { return compute({Op::Convert, Type::S32, Type::F32}, {value}); }
 

@@ -65,28 +65,42 @@ model::WeightFormat read_format(const ptxgen_linear_shape& shape) {
   return format;
 }
 
-std::string_view read_word(const char* word, std::string_view field) {
+/// Empty for the word that a spec means by default.
+std::string_view read_word(const char* word, std::string_view field, std::string_view usual = "") {
   if (word && !model::is_identifier(word))
     fail(Status::InvalidArgument, "'{}' is '{}'; spell it as a spec does", field, word);
-  return word ? word : "";
+  return word && word != usual ? word : "";
+}
+
+std::optional<float> read_parameter(double value, std::string_view field, bool applies, std::string_view needed) {
+  if (value == 0) return std::nullopt;
+  using Limits = std::numeric_limits<float>;
+  const bool is_positive_float = value >= Limits::denorm_min() && value <= Limits::max();
+  if (!applies || !is_positive_float)
+    fail(Status::InvalidArgument, "'{}' needs {}, and must be a positive, finite float", field, needed);
+  return static_cast<float>(value);
 }
 
 void read_stages(const ptxgen_linear_shape& given, model::LinearShape& shape) {
   shape.bias = given.bias != 0;
+  shape.combine = given.combine != 0;
+  shape.residual = given.residual != 0;
   shape.activation = read_word(given.activation, "shape->activation");
   shape.gate = read_word(given.gate, "shape->gate");
-  shape.weights.gated = given.gate != nullptr;
+  shape.gate_layout = read_word(given.gate_layout, "shape->gate_layout", "apart");
+  shape.norm = read_word(given.norm, "shape->norm");
+  if (is_linear_float(shape.input)) shape.precision = read_word(given.precision, "shape->precision", "default");
+  shape.limit = read_parameter(given.limit, "limit", given.gate != nullptr, "a 'gate'");
+  shape.gate_alpha = read_parameter(given.gate_alpha, "gate_alpha", shape.gate == "swiglu_oai", "the gate swiglu_oai");
+  shape.epsilon = read_parameter(given.epsilon, "epsilon", given.norm != nullptr, "a 'norm'");
   if (given.gate && given.activation) fail(Status::InvalidArgument, "a 'gate' does not go with an 'activation'");
+  if (!given.gate && !shape.gate_layout.empty()) fail(Status::InvalidArgument, "'gate_layout' needs a 'gate'");
+  if (shape.combine && given.experts == 0) fail(Status::InvalidArgument, "'combine' needs 'experts'");
+  if (given.norm && !is_linear_float(shape.input)) fail(Status::InvalidArgument, "a 'norm' needs a float 'input'");
   const model::WeightInfo& format = info(shape.weights.format.kind);
   if (given.gate && !format.scalar.empty()) {
     fail(Status::InvalidArgument, "{} has one {}, so it takes no 'gate'", format.name, format.scalar);
   }
-  if (given.limit == 0) return;
-  using Limits = std::numeric_limits<float>;
-  const bool is_positive_float = given.limit >= Limits::denorm_min() && given.limit <= Limits::max();
-  if (!given.gate || !is_positive_float)
-    fail(Status::InvalidArgument, "'limit' needs a 'gate', and must be a positive, finite float");
-  shape.limit = static_cast<float>(given.limit);
 }
 
 void check_stack(const ptxgen_linear_shape& given, const model::WeightGeometry& weights) {

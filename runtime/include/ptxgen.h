@@ -126,7 +126,14 @@ typedef struct ptxgen_linear_shape {
   int64_t tensor_scale_divides;
   const char* activation;
   const char* gate;
-  double limit; /* rounded to a float, as a spec's is */
+  double limit; /* rounded to a float, as a spec's is; so are gate_alpha and epsilon */
+  double gate_alpha;
+  const char* gate_layout;
+  const char* norm;
+  double epsilon;
+  const char* precision;
+  int64_t combine; /* true unless 0, as is the next */
+  int64_t residual;
 } ptxgen_linear_shape;
 
 typedef struct ptxgen_linear_match {

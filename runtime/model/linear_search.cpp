@@ -22,10 +22,19 @@ std::optional<std::vector<std::int64_t>> bind(const Kernel& kernel, const Linear
 
 /// As a manifest has them. One from before version 4 lacks a gate's limit, so none of its gates is found.
 std::vector<std::string> stages_of(const LinearShape& shape) {
-  std::vector<std::string> stages(shape.bias ? 1 : 0, "bias");
+  std::vector<std::string> stages;
+  if (!shape.norm.empty())
+    stages.push_back(fmt::format("{} epsilon={}", shape.norm, shape.epsilon.value_or(kDefaultEpsilon)));
+  if (!shape.precision.empty()) stages.push_back(fmt::format("precision={}", shape.precision));
+  if (shape.bias) stages.emplace_back("bias");
   if (!shape.gate.empty()) stages.emplace_back(shape.gate);
   if (shape.limit) stages.back() += fmt::format(" limit={}", *shape.limit);
+  if (shape.gate == "swiglu_oai")
+    stages.back() += fmt::format(" alpha={}", shape.gate_alpha.value_or(kDefaultGateAlpha));
+  if (!shape.gate_layout.empty()) stages.back() += fmt::format(" layout={}", shape.gate_layout);
   if (!shape.activation.empty()) stages.emplace_back(shape.activation);
+  if (shape.combine) stages.emplace_back("combine");
+  if (shape.residual) stages.emplace_back("residual");
   return stages;
 }
 
@@ -50,7 +59,7 @@ bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) 
   return kernel.stages == stages_of(shape) && kernel.weights->matrices == shape.weights.matrices &&
          (find("ids") != nullptr) == (shape.top_k != 0) &&
          has("x", shape.input, shape.grouped || shape.input_per_expert, shape.weights.k, shape.x_stride) &&
-         has("y", shape.output, slots != 0, shape.weights.n, shape.y_stride) &&
+         has("y", shape.output, slots != 0 && !shape.combine, shape.weights.n, shape.y_stride) &&
          std::ranges::all_of(kernel.operands, aligned);
 }
 
@@ -101,14 +110,23 @@ std::string spec_entry(const LinearShape& shape) {
   if (shape.top_k != 0) add_number("top_k", shape.top_k);
   if (shape.input_per_expert) add_flag("input_per_expert");
   if (shape.bias) add_flag("bias");
-  if (!shape.activation.empty()) add_word("activation", shape.activation);
-  if (gated) add_word("gate", shape.gate);
-  if (shape.limit) {
-    std::string digits = fmt::to_string(*shape.limit);
-    keys += R"(, "limit": )" + digits;
-    std::ranges::replace_if(digits, [](char c) { return c < '0'; }, '_');
-    name += "_limit" + digits;
+  for (const auto& [key, word] : {std::pair{"activation", shape.activation},
+                                  {"gate", shape.gate},
+                                  {"gate_layout", shape.gate_layout},
+                                  {"norm", shape.norm},
+                                  {"precision", shape.precision}}) {
+    if (!word.empty()) add_word(key, word);
   }
+  for (const auto& [key, value] :
+       {std::pair{"limit", shape.limit}, {"gate_alpha", shape.gate_alpha}, {"epsilon", shape.epsilon}}) {
+    if (!value) continue;
+    std::string digits = fmt::format("{}", *value);
+    keys += fmt::format(R"(, "{}": {})", key, digits);
+    std::ranges::replace_if(digits, [](char c) { return c < '0'; }, '_');
+    name += fmt::format("_{}{}", key, digits);
+  }
+  if (shape.combine) add_flag("combine");
+  if (shape.residual) add_flag("residual");
   if (shape.align < kDefaultAlignment) add_number("align", shape.align);
   return fmt::format(R"({{"name": "{}", "op": "linear", {}}})", name, keys);
 }

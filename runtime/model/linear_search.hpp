@@ -10,6 +10,9 @@
 
 namespace ptxgen::model {
 
+inline constexpr float kDefaultEpsilon = 1e-6F;
+inline constexpr float kDefaultGateAlpha = 1.702F;
+
 struct LinearShape {
   WeightGeometry weights;
   std::int64_t m = 0;
@@ -22,9 +25,11 @@ struct LinearShape {
   bool input_per_expert = false;
   bool grouped = false;
   bool bias = false;
-  std::string_view activation;  ///< This and `gate` are a spec's words, or empty.
-  std::string_view gate;
-  std::optional<float> limit;
+  /// These are a spec's words, or empty for its default.
+  std::string_view activation, gate, gate_layout, norm, precision;
+  std::optional<float> limit, gate_alpha, epsilon;
+  bool combine = false;
+  bool residual = false;
 };
 
 struct LinearMatch {

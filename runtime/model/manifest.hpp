@@ -31,6 +31,7 @@ struct Operand {
   std::vector<Expr> shape;    ///< In values.
   std::vector<Expr> strides;  ///< In values, one per axis.
   std::int64_t alignment = kDefaultAlignment;
+  bool may_be_output = false;  ///< This input may have the very address of the last operand, which has its layout.
 };
 
 /// What cuTensorMapEncodeTiled needs besides an address. Axes are listed innermost first.
@@ -116,7 +117,7 @@ struct Kernel {
   std::optional<std::vector<Expr>> view;
   /// Names of f32 numbers that are given at launch and are no part of a plan.
   std::vector<std::string> scalars;
-  /// What a linear does to its products, in order, each with its parameters: "bias", "swiglu limit=7".
+  /// What a linear does besides multiplying, in order, each with its parameters: "bias", "swiglu limit=7".
   std::vector<std::string> stages;
 };
 

@@ -142,13 +142,14 @@ Variable read_variable(const Value& value) {
 }
 
 Operand read_operand(const Value& value) {
-  value.allow_only({"name", "role", "element", "shape", "strides", "alignment"});
+  value.allow_only({"name", "role", "element", "shape", "strides", "alignment", "may_be_output"});
   return {.name = read_string(value["name"]),
           .role = read_name(value["role"], find_up_to<OperandRole::InOut>),
           .element = read_name(value["element"], find_element),
           .shape = value["shape"].list(read_expr),
           .strides = value["strides"].list(read_expr),
-          .alignment = read_int64(value["alignment"])};
+          .alignment = read_int64(value["alignment"]),
+          .may_be_output = value.has("may_be_output") && read_bool(value["may_be_output"])};
 }
 
 ScalePlane read_scales(const Value& value) {

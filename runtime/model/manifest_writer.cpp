@@ -80,9 +80,14 @@ std::string write(const Variable& variable) {
 }
 
 std::string write(const Operand& operand) {
-  return short_object({member("name", quote(operand.name)), member("role", quote(name_of(operand.role))),
-                       member("element", quote(info(operand.element).name)), member("shape", short_list(operand.shape)),
-                       member("strides", short_list(operand.strides)), member("alignment", write(operand.alignment))});
+  Items members = {member("name", quote(operand.name)),
+                   member("role", quote(name_of(operand.role))),
+                   member("element", quote(info(operand.element).name)),
+                   member("shape", short_list(operand.shape)),
+                   member("strides", short_list(operand.strides)),
+                   member("alignment", write(operand.alignment))};
+  if (operand.may_be_output) members.push_back(member("may_be_output", "true"));
+  return short_object(members);
 }
 
 std::string write(const Weights& weights) {

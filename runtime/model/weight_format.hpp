@@ -118,7 +118,8 @@ std::span<const WeightInfo> weight_formats();
 inline const WeightInfo& info(WeightKind kind) { return weight_formats()[static_cast<std::size_t>(kind)]; }
 std::optional<WeightKind> find_weight_kind(std::string_view name);
 
-inline bool has_blocks(WeightKind kind) { return !info(kind).factors.empty(); }
+/// Whether a row is a run of blocks that hold their own scales. Such rows need not start on 16 bytes.
+inline bool has_blocks(WeightKind kind) { return !info(kind).block.name.empty(); }
 
 /// The format whose block the element is, if it is one.
 inline std::optional<WeightKind> format_of_block(Element element) {

@@ -124,6 +124,18 @@ std::vector<WeightInfo> rows() {
   // clang-format on
 }
 
+/// Admission and seeding know only these elements under each rule.
+bool fits_its_rule(const WeightInfo& row) {
+  const auto is_among = [](Element one, std::initializer_list<Element> all) {
+    return std::ranges::count(all, one) != 0;
+  };
+  return (row.values != ValueRule::ScaledFloats || is_among(row.codes, {Element::E4M3, Element::E2M1})) &&
+         std::ranges::all_of(row.factors, [&](const Factor& factor) {
+           return row.values == ValueRule::ScaledE2m1 ? is_among(factor.element, {Element::UE8M0, Element::E4M3})
+                                                      : factor.element == Element::F16;
+         });
+}
+
 }  // namespace
 
 std::span<const WeightInfo> weight_formats() {
@@ -134,6 +146,7 @@ std::span<const WeightInfo> weight_formats() {
       if (std::cmp_not_equal(static_cast<int>(row.kind), &row - all->data()))
         throw std::logic_error("the weight formats are not in the order of WeightKind");
       row.codes = row.nibbles ? Element::U4 : row.planes.front().element;
+      if (!fits_its_rule(row)) throw std::logic_error("a weight format has elements that its rule cannot check");
     }
     return all;
   }();

@@ -99,7 +99,7 @@ auto named(const WideCosts& /*costs*/) {
                     COST(part_sum),
                     COST(part_sum_rate),
                     COST(routed_start),
-                    COST(grouping),
+                    COST(listing),
                     COST(cluster),
                     COST(cluster_sum),
                     COST(extra_step),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <map>
 
 #include "generator/check/trial.hpp"
 #include "tests/devices.hpp"
@@ -22,6 +23,28 @@ inline void check(const emitters::Problem& problem, const emitters::Emitted& emi
 
 inline void check_everywhere(const emitters::Problem& problem, const generator::Trial& trial) {
   for (const char* name : {"sm_75", "sm_80", "sm_90a"}) check(problem, emit(problem, target(name)), trial);
+}
+
+/// What one launch leaves in y. An operand that `operands` lacks is given y's buffer, which starts as `operands` has
+/// it.
+inline generator::Bytes y_of(const emitters::Problem& problem, const ptx::Target& card,
+                             const generator::Operands& operands) {
+  const generator::Device device = device_for(card, kFewSms);
+  const generator::LoadedKernel kernel = device.load(describe(problem), emit(problem, card));
+  const model::Plan plan = kernel.plan({});
+  std::map<std::string, runtime::DeviceMemory> memory;
+  std::vector<runtime::Buffer> buffers;
+  for (const model::Operand& operand : kernel.kernel().operands) {
+    const std::string name = operands.contains(operand.name) ? operand.name : "y";
+    auto& own = memory.try_emplace(name, device.context(), plan.operands[buffers.size()].bytes).first->second;
+    if (operands.contains(name)) own.upload(std::as_bytes(std::span{operands.at(name)}));
+    buffers.push_back(own.buffer());
+  }
+  const runtime::DeviceMemory workspace{device.context(), static_cast<std::uint64_t>(plan.workspace_bytes)};
+  kernel.launch(plan, {.operands = buffers, .workspace = workspace.buffer()});
+  generator::Bytes y(buffers.back().bytes);
+  memory.at("y").download(std::as_writable_bytes(std::span{y}));
+  return y;
 }
 
 template <class Word>

@@ -1,6 +1,4 @@
 // What each `precision` keeps of x, and what f16 products keep of the weights' range.
-#include <deque>
-
 #include "generator/check/codec.hpp"
 #include "tests/emitters/linear_checks.hpp"
 
@@ -17,24 +15,6 @@ emitters::WideRoute route_on_hopper(const Problem& problem) {
   return {operation(problem), problem.align, target("sm_90a")};
 }
 
-generator::Bytes y_of(const Problem& problem, const ptx::Target& card, const Operands& operands) {
-  const generator::Device device = device_for(card, kFewSms);
-  const generator::LoadedKernel kernel = device.load(describe(problem), emit(problem, card));
-  const model::Plan plan = kernel.plan({});
-  std::deque<runtime::DeviceMemory> memory;
-  std::vector<runtime::Buffer> buffers;
-  for (const model::Operand& operand : kernel.kernel().operands) {
-    buffers.push_back(memory.emplace_back(device.context(), plan.operands[buffers.size()].bytes, 1).buffer());
-    if (operand.name != "y") memory.back().upload(std::as_bytes(std::span{operands.at(operand.name)}), 0);
-  }
-  const runtime::DeviceMemory workspace{device.context(), static_cast<std::uint64_t>(plan.workspace_bytes) + 1};
-  kernel.launch(plan, {.operands = buffers, .workspace = workspace.buffer()});
-  device.context().synchronize();
-  generator::Bytes y(buffers.back().bytes);
-  memory.back().download(std::as_writable_bytes(std::span{y}), 0);
-  return y;
-}
-
 }  // namespace
 
 TEST_CASE("with exact precision, identity weights give an f32 x back unchanged") {
@@ -47,6 +27,24 @@ TEST_CASE("with exact precision, identity weights give an f32 x back unchanged")
     std::ranges::fill(operands.at("scales"), 127);
     for (const char* card : {"sm_75", "sm_80", "sm_90a"})
       CHECK_MESSAGE(y_of(problem, target(card), operands) == operands.at("x"), m, " rows on ", std::string{card});
+  }
+}
+
+TEST_CASE("exact precision holds where an outlier of x meets a weight of zero") {
+  constexpr int kColumns = 512;
+  for (const char* weight : {"tq2_0", "q5_k", "gptq"}) {
+    const Problem problem = linear(weight, "f16", 8, 40, kColumns, R"(, "precision": "exact", "output": "f32")");
+    Operands operands = generator::seeded_operands(problem, {});
+    for (int row = 0; row < 8; ++row)
+      generator::encode(Element::F16, operands.at("x").data(), row * (kColumns + 9), 3e4);
+    check_everywhere(problem, Trial{problem, {}, operands});
+  }
+}
+
+TEST_CASE("f16 products take a k of one block") {
+  for (const auto& [weight, k] : {std::pair{"q4_1", 32}, {"nvfp4_planar", 32}, {"q1_0", 128}}) {
+    const Problem problem = linear(weight, "f16", 32, 64, k, R"(, "precision": "int8")");
+    check_everywhere(problem, Trial{problem, {}});
   }
 }
 

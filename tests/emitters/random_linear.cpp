@@ -61,7 +61,7 @@ class LinearDice {
     add("weight", weight);
     add("input", input);
     add("output", one_of({"f32", "f16", "bf16"}));
-    if (one_in(3)) add("precision", one_of({"exact", "half"}));
+    if (one_in(3)) add("precision", one_of({"exact", "exact", "half", "int8"}));
 
     const model::WeightInfo& row = info(*model::find_weight_kind(format));
     const int group = row.scale_key == model::ScaleKey::Group ? one_of({0, 32, 96, 128}) : 0;
@@ -85,6 +85,7 @@ class LinearDice {
     }
     draw_choices(row, group);
     draw_epilogue(format != "fp8");
+    if (is_linear_float(*model::find_element(input)) && one_in(5)) add("norm", one_of({"rms"}));
     if (format != "fp8") draw_stack();
     if (one_in(4)) {
       add("x_stride", k + (input[0] == 'q' ? 32 : one_of({3, 16})));
@@ -105,9 +106,11 @@ class LinearDice {
   }
 
   void draw_epilogue(bool may_have_gate) {
-    if (one_in(4)) return add("bias", true);
+    if (one_in(4)) add("bias", true);
+    if (one_in(5)) add("residual", true);
     if (!may_have_gate || !one_in(3)) return;
-    add("gate", one_of({"swiglu"}));
+    add("gate", one_of({"swiglu", "geglu", "swiglu_oai"}));
+    add("gate_layout", one_of({"apart", "halves", "interleaved"}));
     if (one_in(2)) add("limit", 0.5);
   }
 
@@ -118,6 +121,7 @@ class LinearDice {
     add("top_k", top_k);
     add("experts", top_k + below(4));
     add("input_per_expert", one_in(2));
+    add("combine", one_in(3));
   }
 
   /// False if many tries find none that is legal.
@@ -164,7 +168,7 @@ class LinearDice {
             .shuffled = emitters::make_decoder(problem.weight)->traits().effort.shuffled != 0 && one_in(2),
             .lead = below(4),
             .narrow_width = problem.routed() ? 8 * below(3) : 0,
-            .ungrouped = problem.routed() && problem.m.max < 64 && one_in(3)};
+            .unlisted = problem.routed() && problem.m.max < 64 && one_in(3)};
   }
 
   LinearSchedule wide(emitters::WideSchedule schedule) {

@@ -37,7 +37,7 @@ TEST_CASE("an expert's tiles may be narrow, have one row each, or be cut in part
     const Trial trial{problem, {}, operands};
     for (const WideSchedule& schedule :
          {WideSchedule{.width = 32, .narrow_width = 8}, WideSchedule{.width = 32, .splits = 3, .narrow_width = 16},
-          WideSchedule{.width = 8, .ungrouped = true}, WideSchedule{.width = 8, .splits = 2, .ungrouped = true}})
+          WideSchedule{.width = 8, .unlisted = true}, WideSchedule{.width = 8, .splits = 2, .unlisted = true}})
       check(problem, emit(problem, target("sm_90a"), {{kTokens, schedule}}), trial);
   }
 }

@@ -75,6 +75,26 @@ TEST_CASE_FIXTURE(Formats, "a choice that a format does not leave is refused") {
   check_refused({.weight = "int4_planar", .tensor_scale = 1}, "int4_planar takes no 'tensor_scale'");
 }
 
+TEST_CASE_FIXTURE(Formats, "a precision and every stage are part of a shape") {
+  ptxgen_linear_shape shape{.weight = "f32",
+                            .experts = 2,
+                            .top_k = 2,
+                            .gate = "swiglu_oai",
+                            .gate_layout = "halves",
+                            .norm = "rms",
+                            .precision = "half",
+                            .combine = 1,
+                            .residual = 1};
+  CHECK(found(shape) == "around");
+  shape.precision = "default";
+  check_refused(shape, R"("gate_layout": "halves", "norm": "rms", "combine": true, "residual": true})");
+  shape.precision = "half";
+  shape.epsilon = 0.5;
+  check_refused(shape, R"("precision": "half", "epsilon": 0.5)");
+  check_refused({.weight = "f32", .gate = "geglu", .gate_alpha = 2}, "'gate_alpha' needs the gate swiglu_oai");
+  check_refused({.weight = "f32", .combine = 1}, "'combine' needs 'experts'");
+}
+
 TEST_CASE_FIXTURE(Formats, "an activation, a gate and its limit are part of a shape") {
   CHECK(found({.weight = "f32", .bias = 1, .activation = "gelu"}) == "gelu");
   CHECK(found({.weight = "f32", .gate = "swiglu", .limit = 0.1}) == "limit");

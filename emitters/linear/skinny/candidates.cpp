@@ -29,7 +29,7 @@ void add_rings(const LinearProblem& problem, SkinnySchedule schedule, const Card
       {fills, kMostStages, 1 + (card.target.shared_bytes - one.shared_bytes) / one.ring.bytes()}));
   if (schedule.stages < std::min<std::int64_t>(fills, 2)) return;
   std::set<int> depths;
-  for (const int bytes : {28'000, 40'000, 60'000})
+  for (const int bytes : {card.bytes_in_flight * 7 / 10, card.bytes_in_flight, card.bytes_in_flight * 3 / 2})
     depths.insert(std::clamp((bytes + one.ring.stage_bytes / 2) / one.ring.stage_bytes, 1, schedule.stages));
   for (const int depth : depths) {
     schedule.in_flight = depth;

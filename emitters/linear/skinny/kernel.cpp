@@ -1,5 +1,6 @@
 #include "emitters/linear/skinny/kernel.hpp"
 
+#include "emitters/kit/row_norm.hpp"
 #include "emitters/linear/skinny/partial_sums.hpp"
 #include "emitters/linear/skinny/weight_stream.hpp"
 #include "emitters/linear/staged_codebook.hpp"
@@ -141,8 +142,9 @@ class SkinnyKernel {
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     for_each_stretch([&](const Stretch& stretch) {
+      const XLoader::Rows x_rows = rows_of_x(stretch.batch);
       const tile::Prefetcher x_steps{k_, schedule_.prefetch_x, geometry_.chunks, [&](const U32& chunk) {
-                                       return x_loader.load(stretch.batch, step_in(chunk_in_row(chunk)));
+                                       return x_loader.load(x_rows, step_in(chunk_in_row(chunk)));
                                      }};
       for_each_panel(stretch, [&](const Range& bands) {
         const Pred more_panels = bands.end < stretch.bands.end;
@@ -157,6 +159,23 @@ class SkinnyKernel {
         k_.when(more_panels | stretch.more_follow, [&] { partials.wait_for_consumers(); });
       });
     });
+  }
+
+  XLoader::Rows rows_of_x(const Batch& batch) {
+    if (geometry_.normed_region.bytes == 0)
+      return [this, &batch](const U32& token) { return operands_.x_row(batch.x_row(token)); };
+    k_.phase("Norm x");
+    const Ptr normed = geometry_.normed_region.in(k_.shared_memory());
+    const RowNorm norm{.input = problem_.norm.value().input,
+                       .output = problem_.input,
+                       .epsilon = problem_.norm.value().epsilon,
+                       .columns = operands_.k,
+                       .weights = operands_.norm_weight(),
+                       .threads = geometry_.consumers * kWarpSize,
+                       .barrier = kConsumersBarrier,
+                       .scratch = geometry_.norm_scratch.in(k_.shared_memory())};
+    norm.write(k_, operands_.x_row(batch.x_row(0)), normed);
+    return [normed](const U32& /*token*/) { return normed; };
   }
 
   void store_panel(const PartialSums& partials, const U32& warp, const Batch& batch, const Range& bands,
@@ -181,6 +200,10 @@ class SkinnyKernel {
 };
 
 }  // namespace
+
+bool applies_norm(const Job& job, const LinearProblem& problem, const SkinnySchedule& schedule) {
+  return SkinnyGeometry{problem, schedule, job.target()}.normed_region.bytes != 0;
+}
 
 Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule) {
   return {.product = SkinnyKernel{job, name, problem, schedule}.emit()};

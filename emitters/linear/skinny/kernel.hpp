@@ -12,4 +12,6 @@ namespace ptxgen::emitters {
 /// The schedule must be legal.
 Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule);
 
+bool applies_norm(const Job& job, const LinearProblem& problem, const SkinnySchedule& schedule);
+
 }  // namespace ptxgen::emitters

@@ -9,8 +9,6 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-constexpr int kConsumersBarrier = 1;
-
 PartialSums::PartialSums(Kernel& k, const SkinnySchedule& schedule, const SkinnyGeometry& geometry)
     : k_(k), schedule_(schedule), geometry_(geometry), panel_rows_(schedule.panel_bands * geometry.band_rows) {
   if (schedule.splits > 1) cluster_sum_.emplace(k, geometry.cluster_sum, geometry.cluster_region.in(k.shared_memory()));

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/kit/row_norm.hpp"
 #include "emitters/linear/batch.hpp"
 #include "emitters/linear/plane_stream.hpp"
 #include "ir/tile/running_sums.hpp"
@@ -21,12 +22,15 @@ using tile::registers_available;
 
 constexpr int kPiece = tile::Stage::kPieceBytes;
 
-/// No decoder's bf16 exponent is smaller but that of floats, so a scaled sum is never larger than the true one, and
-/// cannot overflow first.
+/// Decoded bf16 codes are at least 2^120 times too small. With x raised by that much, a sum is never larger than the
+/// true one, and so cannot overflow before it does.
 constexpr int kFullRaise = 120;
 
 /// Of one lane, which holds them in registers.
 constexpr int kMostClusterSums = 32;
+
+/// More would cost the ring too many stages.
+constexpr int kMostNormedBytes = 40 << 10;
 
 /// Over all batches, so that they can be counted in 32 bits.
 constexpr std::int64_t kMostBands = 1 << 30;
@@ -80,7 +84,8 @@ Settings settings_of(SkinnySchedule& s) {
 
 XEncoding::XEncoding(const LinearProblem& problem, int x_rows)
     : from_singles(problem.input == Element::F32 ||
-                   (problem.input == Element::F16 && make_decoder(problem.weight)->parts(dsl::Type::F16) > 1)),
+                   (problem.input == Element::F16 &&
+                    (problem.is_exact() || make_decoder(problem.weight)->parts(dsl::Type::F16) > 1))),
       parts(from_singles ? parts_kept(problem) : 1),
       type(operand_type(problem.input, from_singles)),
       raise(type == dsl::Type::BF16 && make_decoder(problem.weight)->exponent(type) != 0 ? kFullRaise : 0),
@@ -162,6 +167,11 @@ void SkinnyGeometry::plan_shared_memory(const LinearProblem& problem, const Skin
     cluster_region = shared.allocate(cluster_sum.bytes());
   }
   codebook_region = shared.allocate(make_decoder(problem.weight)->traits().codebook_bytes());
+  const std::int64_t x_bytes = bytes_of(problem.input, problem.k.max);
+  if (problem.norm && schedule.x_rows == 1 && x_bytes <= kMostNormedBytes) {
+    normed_region = shared.allocate(static_cast<int>(x_bytes));
+    norm_scratch = shared.allocate(RowNorm::kScratchBytes);
+  }
   shared_bytes = shared.bytes();
 }
 
@@ -180,6 +190,8 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (problem.k.max > kStepColumns * tile::kMostRoundedTerms / problem.run_shortening())
     return "k is too long for one running sum";
   if (problem.is_exact() && !make_decoder(problem.weight)->has_exact_codes()) return "two bf16s do not hold a weight";
+  if (problem.is_exact() && make_decoder(problem.weight)->traits().offsets_vary)
+    return "the precision is exact, and sums of codes would cancel against those of offsets";
   if (align < kPiece) return "pointers are not 16-byte aligned";
   if (!has_blocks(problem.weight.kind) && !streams_codes(problem.weight) &&
       bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)

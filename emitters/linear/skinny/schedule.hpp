@@ -32,6 +32,7 @@ inline constexpr int kStepColumns = 256;
 inline constexpr int kStepSegments = 8;
 inline constexpr int kMostSkinnyRows = 16;
 inline constexpr int kMostSkinnyConsumers = 16;
+inline constexpr int kConsumersBarrier = 1;
 
 struct SkinnySchedule {
   int x_rows = 1;     ///< 1, 2, 4, 8 or 16. A larger m takes several batches. With routing, 1.
@@ -53,7 +54,8 @@ Settings settings_of(SkinnySchedule& s);
 struct XEncoding {
   XEncoding(const LinearProblem& problem, int x_rows);
 
-  /// x is f32, or f16 that meets weights which need bf16's range. It is then split into bf16s.
+  /// x is f32, or f16 that meets weights which need bf16's range or must be exact: products with f16's subnormal codes
+  /// are summed with fewer bits. It is then split into bf16s.
   bool from_singles;
   int parts;            ///< How many of those it keeps.
   dsl::Type type;       ///< F16, BF16, or U8 for Q8_1.
@@ -86,6 +88,8 @@ struct SkinnyGeometry {
   int partial_pitch;  ///< Floats from one row of x to the next.
   tile::ClusterSum::Shape cluster_sum;
   tile::Region ring_region, partial_region, cluster_region, codebook_region;
+  /// With these, the consumers apply the problem's norm to a batch's one row, and keep the result in shared memory.
+  tile::Region normed_region, norm_scratch;
   int shared_bytes = 0;
 
  private:

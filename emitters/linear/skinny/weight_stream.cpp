@@ -23,7 +23,7 @@ void WeightStream::copy_code_rows(const tile::Stage& stage, const U32& producer,
   const std::int64_t pitch = bytes_of(info(problem_.weight.kind).codes, problem_.k.max), bytes = geometry_.chunk_bytes;
   const tile::RowWindow window{
       .first = source(at, producer * mine.rows()),
-      .pitch = pitch,
+      .pitch = pitch * problem_.row_step(),
       .rows = rows_below_n(at.band * geometry_.band_rows + producer * mine.rows(), mine.rows()),
       .row_bytes = select(at.chunk < pitch / bytes, bytes, pitch % bytes)};
   copy_rows(stage, stage.memory().at(producer, mine.bytes()), mine, window);

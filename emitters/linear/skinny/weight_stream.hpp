@@ -34,7 +34,7 @@ class WeightStream {
   void copy_code_rows(const tile::Stage& stage, const dsl::U32& producer, const Tile& at) const;
 
   PlaneStream stream(const StreamedPlane& plane, const dsl::Ptr& stage, const Tile& at) const {
-    return {problem_, operands_, plane, plane.region.in(stage), at.weights, at.band, at.chunk};
+    return {operands_, plane, plane.region.in(stage), at.weights, at.band, at.chunk};
   }
 
   const LinearProblem& problem_;

@@ -24,14 +24,14 @@ XLoader::XLoader(const LinearProblem& problem, const LinearOperands& operands, i
 
 // Each column of MMAs has, for Q8_1, the d of segments `lane_.column(0)` and `lane_.column(1)`, and then its runs. The
 // loads of d come first because they touch nearly every sector, and so fetch for the others in few requests.
-Words XLoader::load(const Batch& batch, const U32& step) const {
+Words XLoader::load(const Rows& rows, const U32& step) const {
   const auto valid = [&](const U32& segment) {
     return operands_.columns_below_k(segment * kSegmentColumns + lane_.member * kRunColumns, kRunColumns);
   };
   Words stored;
   for (int tile = 0; tile < encoding_.column_tiles; ++tile) {
     const U32 token = tile * tile::kMmaColumns + lane_.quad / encoding_.columns_per_row;
-    const Ptr row = operands_.x_row(batch.x_row(token));
+    const Ptr row = rows(token);
     for (int side = 0; side < 2 && is_q8_1(problem_.input); ++side) {
       const U32 segment = step * kStepSegments + lane_.column(side);
       stored.push_back(load_q8_1_d(problem_.input, row, segment, valid(segment) != 0));

@@ -30,8 +30,10 @@ class XLoader {
  public:
   XLoader(const LinearProblem& problem, const LinearOperands& operands, int x_rows, const dsl::U32& lane);
 
+  /// Where each token of a batch has its row.
+  using Rows = std::function<dsl::Ptr(const dsl::U32& token)>;
   /// This lane's share of a step, as it is stored. Columns past k are zeros.
-  dsl::Words load(const Batch& batch, const dsl::U32& step) const;
+  dsl::Words load(const Rows& rows, const dsl::U32& step) const;
 
   /// One for each column of MMAs.
   std::vector<XFragments> prepare(const dsl::Words& stored) const;

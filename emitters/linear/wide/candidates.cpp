@@ -20,12 +20,6 @@ constexpr int kMostCutWaves = 12;
 /// Deeper rings hide no more latency.
 constexpr int kMostRingColumns = 1536;
 
-/// Of weights, on a multiprocessor. More only wait in memory's queues, ahead of x and of the sums of parts.
-constexpr int kBytesInFlight = 36 << 10;
-
-/// Any later, and some blocks end before the next launch is placed, which then doubles up on their multiprocessors.
-constexpr int kLeadSteps = 6;
-
 class Candidates {
  public:
   Candidates(const LinearProblem& problem, const WideRoute& route, const Card& card)
@@ -38,7 +32,7 @@ class Candidates {
         WideSchedule schedule{.warpgroups = warpgroups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents};
         for (const int columns : tile_widths()) {
           schedule.width = columns;
-          add_groupings(schedule);
+          add_expert_choices(schedule);
         }
         schedule.swapped = true;
         for (schedule.width = 64; route_.bytes() && x_rows() >= 32 && schedule.width <= 128; schedule.width *= 2)
@@ -73,7 +67,7 @@ class Candidates {
     return widths;
   }
 
-  void add_groupings(WideSchedule schedule) {
+  void add_expert_choices(WideSchedule schedule) {
     add_orders(schedule);
     if (!problem_.routed()) return;
     const int width = schedule.width;
@@ -82,7 +76,7 @@ class Candidates {
       if (width >= 64 && narrow >= 16) add_orders(schedule);
     }
     schedule.narrow_width = 0;
-    schedule.ungrouped = true;
+    schedule.unlisted = true;
     if (width == 8 && rows_per_matrix(problem_) <= 1) add_orders(schedule);
   }
 
@@ -154,9 +148,9 @@ class Candidates {
     const WideGeometry geometry{problem_, route_, schedule};
     // With many rows, most weights come from L2.
     if (geometry.x_box.rows > 128 || (!problem_.routed() && x_rows() > 128)) return add_leads(schedule);
-    const int stages =
-        std::max(kBytesInFlight / (geometry.w_tile.rows * geometry.branches * route_.step_bytes * schedule.residents),
-                 2 * schedule.teams);
+    const int stages = std::max(
+        card_.bytes_in_flight / (geometry.w_tile.rows * geometry.branches * route_.step_bytes * schedule.residents),
+        2 * schedule.teams);
     schedule.in_flight = stages < schedule.w_stages ? stages : 0;
     add_leads(schedule);
     schedule.in_flight = stages / 2;
@@ -171,7 +165,7 @@ class Candidates {
     if (schedule.residents == 1 || problem_.routed() || schedule.splits_last_wave() || idle < 0 ||
         idle > card_.sms / 16)
       return;
-    schedule.lead = kLeadSteps;
+    schedule.lead = card_.lead_steps;
     found_.push_back(schedule);
   }
 

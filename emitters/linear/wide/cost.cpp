@@ -14,8 +14,6 @@ using tile::ceil_div;
 
 namespace {
 
-constexpr double kCachedBytes = 20e6;
-
 double multiply_cost(const WideRoute& route, const WideCosts& costs) {
   if (route.bytes()) return costs.multiply_bytes;
   return route.product == WideRoute::Product::Warps ? costs.multiply_by_warps : costs.multiply;
@@ -30,7 +28,7 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
   effort_ = route.product == WideRoute::Product::StoredFloats ? 0 : geometry_.recipe.instructions;
   const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max, steps = ceil_div(k, route.step_columns);
   const double x_tiles =
-      schedule.ungrouped ? static_cast<double>(m * problem.slots()) : expected_x_tiles(problem, geometry_.y_rows);
+      schedule.unlisted ? static_cast<double>(m * problem.slots()) : expected_x_tiles(problem, geometry_.y_rows);
   mean_width_ = schedule.width;
   if (const int narrow = schedule.narrow_width; narrow != 0)
     mean_width_ =
@@ -51,12 +49,12 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
     part_bytes_ = static_cast<double>(parts * cluster * geometry_.part_bytes);
     // Tiles with the same weights are then at different steps, and find them in L2 only if it holds them all.
     const auto read = static_cast<double>(last.tiles * cluster * steps * geometry_.w_bytes());
-    if (share_parts_ > 1 && !routed_ && read / x_tiles > kCachedBytes) reread_bytes_ = read - read / x_tiles;
+    if (share_parts_ > 1 && !routed_ && read / x_tiles > card.cached_bytes) reread_bytes_ = read - read / x_tiles;
   }
   tasks_ = tiles * cluster * in_cluster;
   steps_ = static_cast<double>(ceil_div(steps, in_cluster * schedule.teams));
 
-  const double matrices = schedule.ungrouped ? x_tiles : matrices_in_use(problem);
+  const double matrices = schedule.unlisted ? x_tiles : matrices_in_use(problem);
   weight_bytes_ = static_cast<double>(n * bytes_of(codes, k) * geometry_.branches) * matrices;
   x_bytes_ = static_cast<double>(m * problem.x_slots() * bytes_of(problem.input, k));
   output_bytes_ = static_cast<double>(m * problem.slots() * bytes_of(problem.output, n));
@@ -139,7 +137,7 @@ double WideWorkload::microseconds(const Costs& costs) const {
   if (schedule_.residents > 1 && static_cast<double>(tasks_) + shares_ <= card_->sms) time -= costs.overlap_saving;
   if (geometry_.prepared) time += costs.extra_step + 2 * x_bytes_ / costs.extra_step_rate;
   if (geometry_.prepared && !routed_ && schedule_.residents > 1) time += costs.residents_after_step * work;
-  if (routed_) time += schedule_.ungrouped ? costs.routed_start : costs.routed_start + costs.grouping;
+  if (routed_) time += schedule_.unlisted ? costs.routed_start : costs.routed_start + costs.listing;
   if (schedule_.cluster_sums) time += costs.cluster_sum;
   if (schedule_.splits_last_wave()) time += costs.part_sum + part_bytes_ / costs.part_sum_rate;
   return time;

@@ -62,7 +62,7 @@ WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSched
       tiles(ceil_div(expression("n", problem.n), geometry.w_tile.rows * schedule.cluster) * x_tiles),
       wave(job.card.sms * schedule.residents / schedule.cluster),
       x(operand_place(interface, "x")),
-      w(operand_place(interface, "w")),
+
       y(operand_place(interface, "y")) {
   const auto allocate = [&](const Expr& rows, Element element, const Expr& columns) {
     const MatrixPlace matrix{{.kind = Argument::Kind::Workspace, .value = workspace_bytes},
@@ -72,7 +72,7 @@ WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSched
     workspace_bytes = workspace_bytes + rows * matrix.pitch;
     return matrix;
   };
-  if (problem.branches() > 1) w_gate = operand_place(interface, "w_gate");
+
   if (geometry.prepared)
     x = allocate(expression("m", problem.m) * (problem.x_slots() * geometry.x_parts), Element::BF16,
                  round_up(expression("k", problem.k), prepared_multiple()));
@@ -83,8 +83,15 @@ WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSched
   }
   x.slots = y.slots = problem.slots();
   x.slot_rows = geometry.x_parts;
-  if (problem.routed() && !schedule.ungrouped)
+  if (problem.routed() && !schedule.unlisted)
     workspace_bytes = lists.emplace(problem, geometry.y_rows, x_tiles, workspace_bytes).end();
+}
+
+MatrixPlace WidePlan::weights(int branch) const {
+  MatrixPlace w = operand_place(interface, operand_name("w", branch % problem.weight_sets()));
+  if (problem.row_step() == 1) return w;
+  if (branch == 0) w.place.value = w.pitch;
+  return {w.place, w.rows / 2, w.row_bytes, w.pitch * 2};
 }
 
 tile::Matrix WidePlan::prepared_x(EntryBuilder& k, const LinearOperands& operands) const {

@@ -49,12 +49,13 @@ struct WidePlan {
   int wave;             ///< How many of those the card that is planned for runs at once.
 
   /// The operands themselves, or prepared x in the workspace.
-  MatrixPlace x, w, y;
-  MatrixPlace w_gate;
+  MatrixPlace x, y;
   model::Argument part_sums;  ///< The slots of last_wave.hpp.
   std::optional<ExpertLists> lists;
   model::Expr workspace_bytes;
 
+  /// The rows of codes that a branch's tensor map has.
+  MatrixPlace weights(int branch) const;
   /// The kernel's view of the workspace.
   tile::Matrix prepared_x(EntryBuilder& k, const LinearOperands& operands) const;
   /// The places in a block's tile of a consumer warp's sums, in `width` columns from `first_column` on.

@@ -41,8 +41,8 @@ bool has_far_tokens(const LinearProblem& problem) {
   return stride + kShuffledColumns > kMostPitch / kMostElementBytes / problem.slots();
 }
 
-/// A step has 128 bytes of a row, and no less than a box of x; or of GGUF blocks 256 columns, if a box has room for
-/// them.
+/// Planar codes go 128 bytes of a row at a time, but at least the 64 columns of a box of x. GGUF's go 256 columns at a
+/// time, or 128 where those would not fit one tensor copy.
 int step_columns_of(model::WeightKind kind) {
   const Element codes = info(kind).codes;
   if (!has_blocks(kind))

@@ -33,7 +33,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
   if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
   // Gathered rows have their places in y looked up, beside any operands of the stages.
-  int epilogue = route.gathered && !problem.stages.empty() ? 8 : 0;
+  int epilogue = route.gathered && !stage_operands(problem).empty() ? 8 : 0;
   if (schedule.cluster_sums && route.pairs_branches) epilogue += sums / 2;
   const int second_loop = schedule.narrow_width != 0 ? 20 : 0, guard = route.type == dsl::Type::F16 ? 4 * tiles : 0;
   return totals + epilogue + second_loop + guard + tiles * make_decoder(problem.weight)->traits().whole_registers +
@@ -64,7 +64,7 @@ Refusal tile_refusal(const LinearProblem& problem, const WideRoute& route, const
     return "a gate on weights that are multiplied as stored needs row_tiles=1, at most 2 groups and no swap";
   if (route.gathered && (s.cluster_sums || s.cluster != 1 || s.swapped))
     return "gathering x needs cluster=1, and no cluster_sums or swap";
-  if ((s.narrow_width != 0 || s.ungrouped) && !problem.routed()) return "narrow_width and ungrouped need experts";
+  if ((s.narrow_width != 0 || s.unlisted) && !problem.routed()) return "narrow_width and unlisted need experts";
   if (s.narrow_width >= s.width || s.narrow_width % 8 != 0) return "narrow_width must be a multiple of 8 below columns";
   if (s.shuffled && make_decoder(problem.weight)->traits().effort.shuffled == 0)
     return "the format gains nothing by shuffled x";
@@ -147,7 +147,7 @@ Settings settings_of(WideSchedule& s) {
           {"x_boxes", &s.x_boxes},     {"store_rows", &s.store_rows},     {"cluster", &s.cluster},
           {"residents", &s.residents}, {"cluster_sums", &s.cluster_sums}, {"swapped", &s.swapped},
           {"teams", &s.teams},         {"shuffled", &s.shuffled},         {"lead", &s.lead},
-          {"in_flight", &s.in_flight}, {"narrow_width", &s.narrow_width}, {"ungrouped", &s.ungrouped}};
+          {"in_flight", &s.in_flight}, {"narrow_width", &s.narrow_width}, {"unlisted", &s.unlisted}};
 }
 
 WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)

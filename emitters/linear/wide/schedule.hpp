@@ -60,8 +60,8 @@ struct WideSchedule {
   int lead = 0;
   /// With experts: a tile whose rows fit this smaller width is multiplied at that.
   int narrow_width = 0;
-  /// With experts: no first steps group the rows, and each is a tile of its own.
-  bool ungrouped = false;
+  /// With experts: no first steps list the rows, and each is a tile of its own.
+  bool unlisted = false;
 
   int mma_rows() const { return warpgroups * row_tiles * tile::kWarpgroupRows; }
   bool splits_last_wave() const { return splits > 1 && !cluster_sums; }
@@ -122,7 +122,7 @@ Count most_x_tiles(const LinearProblem& problem, const WideSchedule& schedule, c
   using std::min;
   if (!problem.routed()) return (tokens + (y_rows - 1)) / y_rows * problem.slots();
   const Count rows = tokens * problem.slots();
-  return schedule.ungrouped ? rows : min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
+  return schedule.unlisted ? rows : min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
 }
 
 /// Why the schedule is not legal for a problem that has no obstacle, if so.

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "emitters/linear/wide/epilogue.hpp"
 #include "ir/dsl/convert.hpp"
@@ -12,19 +13,6 @@ namespace {
 using namespace dsl;
 using model::Element;
 using model::Expr;
-
-constexpr int kThreads = 128;
-
-/// Gives each thread `width` neighbouring columns of a row.
-Launchable for_each_run(EntryBuilder& k, const Expr& rows, const U32& m, const Expr& columns, const U32& end, int width,
-                        const std::function<void(const U32& row, const U32& column)>& body) {
-  const U32 column = (k.block().at_most(end.facts().max / (kThreads * width)) * kThreads + k.thread()) * width;
-  k.let_next_kernel_start();
-  k.wait_for_previous_kernel();
-  k.when(column < end,
-         [&] { k.loop("rows", {k.block(1), m, kMostBlocksY}, [&](const U32& row) { body(row, column); }); });
-  return k.finish({ceil_div(columns, kThreads * width), min(rows, kMostBlocksY), 1});
-}
 
 /// The largest finite values would round to infinity, so those are cut instead.
 U32 leading_pair(const F32& low, const F32& high, Type type) {
@@ -39,7 +27,7 @@ U32 leading_pair(const F32& low, const F32& high, Type type) {
 }  // namespace
 
 Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
-  EntryBuilder k{plan.interface, name, plan.target, kThreads};
+  EntryBuilder k{plan.interface, name, plan.target, kRunThreads};
   const LinearOperands operands{k, plan.problem};
   const tile::Matrix prepared = plan.prepared_x(k, operands);
   const bool shuffled = plan.schedule.shuffled;

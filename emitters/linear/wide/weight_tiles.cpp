@@ -9,9 +9,8 @@ constexpr int kPiece = tile::Stage::kPieceBytes;
 WeightTiles::WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
     : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands) {
   for (int branch = 0; branch < geometry_.branches && geometry_.w_ring.bulk_copies; ++branch) {
-    const MatrixPlace& w = branch == 0 ? plan.w : plan.w_gate;
-    maps_.push_back(k.tensor_map(operand_name(plan.problem.weight.planes().front(), branch) + "_map", w.place,
-                                 w.map(geometry_.w_tile)));
+    const MatrixPlace w = plan.weights(branch);
+    maps_.push_back(k.tensor_map(operand_name("w", branch) + "_map", w.place, w.map(geometry_.w_tile)));
   }
 }
 
@@ -28,7 +27,8 @@ void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const Wide
     const bool one_tile = plan_.problem.m.max * plan_.problem.slots() <= geometry_.y_rows * plan_.problem.matrices();
     stage.expect_tensors(geometry_.branches * shape.bytes(), [&] {
       for (int branch = 0; branch < geometry_.branches; ++branch) {
-        stage.copy_tensor(tile_of(branch), maps_[branch], {first_piece, task.matrix * operands_.n + first_row},
+        const auto lines = operands_.lines(plan_.problem.weight.planes().front(), {task.matrix, branch});
+        stage.copy_tensor(tile_of(branch), maps_[branch], {first_piece, lines.first_own / lines.step + first_row},
                           one_tile ? tile::Reuse::None : tile::Reuse::Likely);
       }
     });
@@ -69,14 +69,14 @@ WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& st
 }
 
 tile::Matrix WeightTiles::codes(const WideTask& task, int branch) const {
-  return {operands_.weight_row({task.matrix, branch}, 0).codes, operands_.w_pitch(), operands_.n,
-          narrow(operands_.w_pitch())};
+  return {operands_.weight_row({task.matrix, branch}, 0).codes, operands_.w_pitch() * plan_.problem.row_step(),
+          operands_.n, narrow(operands_.w_pitch())};
 }
 
 PlaneStream WeightTiles::stream(const StreamedPlane& plane, const Ptr& stage, const WideTask& task, const U32& step,
                                 int branch) const {
-  return {plan_.problem,         operands_,   plane, plane.region.in(stage) + branch * plane.lines.bytes(),
-          {task.matrix, branch}, task.w_tile, step};
+  return {operands_,   plane, plane.region.in(stage) + branch * plane.lines.bytes(), {task.matrix, branch},
+          task.w_tile, step};
 }
 
 }  // namespace ptxgen::emitters

@@ -9,6 +9,7 @@ namespace {
 
 using emitters::LinearProblem;
 using model::Element;
+using OperandShape = emitters::StageOperand::Shape;
 
 /// One expert gets a quarter of the slots, even several of one row, and an eighth name none. So that a few slots try
 /// both cases, the first always names an expert, and the third never.
@@ -41,28 +42,37 @@ Bytes random_plane(model::PlaneRole role, const Matrix& plane, Random& random) {
 class LinearChecker final : public MatrixChecker {
  public:
   LinearChecker(const LinearProblem& linear, std::vector<model::Variable> variables)
-      : MatrixChecker(std::move(variables), linear.m, linear.n, linear.k), linear_(linear) {
-    for (int branch = 0; branch < linear.branches(); ++branch) {
+      : MatrixChecker(std::move(variables), linear.m, linear.n, linear.k),
+        linear_(linear),
+        stage_operands_(emitters::stage_operands(linear)) {
+    for (int set = 0; set < linear.weight_sets(); ++set) {
       for (const model::Plane& plane : linear.weight.planes())
-        planes_.emplace_back(emitters::operand_name(plane, branch), plane);
+        planes_.emplace_back(emitters::operand_name(plane, set), plane);
     }
-    for (const emitters::OutputStage& stage : linear.stages)
-      std::ranges::copy(operands_of(stage), std::back_inserter(stage_operands_));
   }
 
   Layouts layouts(const Sizes& sizes) const override {
     const auto [m, n, k] = shape_at(sizes);
-    const std::int64_t x_rows = m * linear_.x_slots();
+    const std::int64_t x_rows = m * linear_.x_slots(), w_rows = n * linear_.branches_in_matrix();
     Layouts all{{"x", {linear_.input, x_rows, k, linear_.x_stride.value_or(k)}},
-                {"y", {linear_.output, m * linear_.slots(), n, linear_.y_stride.value_or(n)}}};
+                {"y", {linear_.output, m * linear_.y_slots(), n, linear_.y_stride.value_or(n)}}};
     for (const auto& [name, plane] : planes_) {
-      const auto [lines, values] = plane.shape(n, k);
+      const auto [lines, values] = plane.shape(w_rows, k);
       all[name] = dense(plane.element, linear_.matrices() * lines, values);
     }
     if (const std::int64_t columns = linear_.x_scale_columns())
       all["x_scales"] = dense(Element::F32, x_rows, (k - 1) / columns + 1);
     if (linear_.routed()) all["ids"] = dense(Element::I32, m, linear_.slots());
-    for (const std::string& name : stage_operands_) all[name] = dense(linear_.output, linear_.matrices(), n);
+    if (linear_.norm) all["norm_weight"] = dense(linear_.input, 1, k);
+    for (const auto& [name, shape] : stage_operands_) {
+      // clang-format off
+      switch (shape) {
+        case OperandShape::WeightRows: all[name] = dense(linear_.output, linear_.matrices(), w_rows); break;
+        case OperandShape::Slots:      all[name] = dense(Element::F32, m, linear_.slots()); break;
+        case OperandShape::Output:     all[name] = all.at("y"); break;
+      }
+      // clang-format on
+    }
     return all;
   }
 
@@ -74,9 +84,10 @@ class LinearChecker final : public MatrixChecker {
     for (const auto& [name, plane] : planes_) {
       if (!operands.contains(name)) operands[name] = random_plane(plane.role, all.at(name), random);
     }
-    for (const std::string& name : stage_operands_) {
+    for (const auto& [name, shape] : stage_operands_) {
       if (!operands.contains(name)) operands[name] = random_bias(all.at(name), random);
     }
+    if (linear_.norm) operands["norm_weight"] = random_bias(all.at("norm_weight"), random);
     operands["x"] = random_activations(all.at("x"), beyond_f16, random);
     if (all.contains("x_scales")) operands["x_scales"] = random_x_scales(all.at("x_scales"), beyond_f16, random);
     if (linear_.routed()) operands["ids"] = random_ids(all.at("ids"), linear_.matrices(), random);
@@ -93,7 +104,9 @@ class LinearChecker final : public MatrixChecker {
     for (const auto& [name, matrix] : layouts(sizes)) {
       const bool is_weight = std::ranges::count(planes_, name, &NamedPlane::first) != 0;
       std::int64_t bytes = matrix.rows * matrix.row_bytes();
-      if (is_weight || std::ranges::count(stage_operands_, name) != 0) bytes = bytes / matrices * in_use;
+      const auto of_stage = std::ranges::find(stage_operands_, name, &emitters::StageOperand::name);
+      if (is_weight || (of_stage != stage_operands_.end() && of_stage->shape == OperandShape::WeightRows))
+        bytes = bytes / matrices * in_use;
       work.bytes += bytes;
       if (is_weight) work.weight_bytes += bytes;
     }
@@ -120,8 +133,8 @@ class LinearChecker final : public MatrixChecker {
   }
 
   LinearProblem linear_;
+  std::vector<emitters::StageOperand> stage_operands_;
   std::vector<NamedPlane> planes_;
-  std::vector<std::string> stage_operands_;
 };
 
 }  // namespace

@@ -2,10 +2,11 @@
 
 #include <limits>
 #include <map>
-#include <numbers>
+#include <numeric>
 #include <optional>
 
 #include "generator/check/codec.hpp"
+#include "generator/check/linear/stage_bounds.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -29,16 +30,16 @@ double plane_value(const model::WeightFormat& format, const model::Plane& plane,
   return decode(Element::U4, values, 8 * index + (plane.rows == 8 ? of_row : column % 8));
 }
 
-/// Row `row` of one matrix of a branch.
-std::vector<double> weight_row(const LinearProblem& linear, const Layouts& layouts, const Operands& operands,
-                               int branch, std::int64_t matrix, std::int64_t row) {
+/// Row `row` of one matrix in a set of operands.
+std::vector<double> weight_row(const LinearProblem& linear, const Layouts& layouts, const Operands& operands, int set,
+                               std::int64_t matrix, std::int64_t row) {
   using enum model::PlaneRole;
   const model::WeightFormat& format = linear.weight;
   const std::int64_t k = layouts.at("x").columns;
   const std::optional<model::Nibbles>& nibbles = info(format.kind).nibbles;
   std::vector<double> weights(k), scales(k, 1), zeros(k, nibbles ? nibbles->usual_zero : 0);
   for (const model::Plane& plane : format.planes()) {
-    const std::string name = emitters::operand_name(plane, branch);
+    const std::string name = emitters::operand_name(plane, set);
     const Matrix& stack = layouts.at(name);
     const std::uint8_t* const first =
         operands.at(name).data() + stack.row_offset(matrix * (stack.rows / linear.matrices()));
@@ -69,6 +70,12 @@ std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, c
     const std::vector<double> scales = decode_row(layouts.at("x_scales"), operands.at("x_scales"), row);
     for (std::size_t i = 0; i < values.size(); ++i) values[i] *= scales[i / columns];
   }
+  if (linear.norm) {
+    const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+    const double size = std::sqrt(squares / static_cast<double>(values.size()) + linear.norm->epsilon);
+    const std::vector<double> weights = decode_row(layouts.at("norm_weight"), operands.at("norm_weight"), 0);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= weights[i] / size;
+  }
   return values;
 }
 
@@ -76,16 +83,10 @@ std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, c
 /// few bits of their sums.
 double relative_error(const LinearProblem& linear) {
   if (linear.is_exact()) return 1e-5;
-  if (linear.may_round_x()) return 3e-3;
+  if (linear.may_round_x() || linear.norm) return 3e-3;
   if (linear.input == Element::E4M3) return 1e-3;
   return linear.weight.is_rounded() ? 2e-3 : 1e-4;
 }
-
-/// A result before it is rounded to the output's type.
-struct Bounded {
-  double exact;
-  double bound;
-};
 
 Bounded dot(std::span<const double> x, std::span<const double> weights, double error) {
   double sum = 0;
@@ -98,79 +99,101 @@ Bounded dot(std::span<const double> x, std::span<const double> weights, double e
   return {sum, 8 * error * (std::sqrt(squares) + std::abs(sum))};
 }
 
-/// Carries a value for each branch, with its bound, through a stage.
-struct StageReference {
-  std::vector<Bounded> values;
-  std::function<double(const std::string& name)> operand;
-
-  void operator()(const emitters::Bias& /*stage*/) {
-    const double bias = operand("bias");
-    values = {{values[0].exact + bias, values[0].bound + 1e-6 * std::abs(bias)}};
-  }
-
-  /// Each has its value and its steepest slope.
-  void operator()(const emitters::Activation& stage) {
-    using enum emitters::Activation::Function;
-    const auto [v, bound] = values[0];
-    const double positive = v < 0 ? 0 : v, inner = std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v);
-    // clang-format off
-    switch (stage.function) {
-      case Silu:     values = {{v / (1 + std::exp(-v)), 1.1 * bound}}; break;
-      case Gelu:     values = {{v * std::erfc(-v / std::numbers::sqrt2) / 2, 1.13 * bound}}; break;
-      case GeluTanh: values = {{v * (1 + std::tanh(inner)) / 2, 1.13 * bound}}; break;
-      case Relu:     values = {{positive, bound}}; break;
-      case Relu2:    values = {{positive * positive, (2 * positive + bound) * bound}}; break;
-    }
-    // clang-format on
-  }
-
-  /// No slope of silu is steeper than 1.1, and a clamp only narrows an error.
-  void operator()(const emitters::Gate& stage) {
-    const Bounded up = values[0], gate = values[1];
-    const double limit = stage.limit.value_or(std::numeric_limits<float>::infinity());
-    const double g = std::min(gate.exact, limit), u = std::clamp(up.exact, -limit, limit);
-    const double silu = g / (1 + std::exp(-g));
-    values = {{silu * u, std::abs(silu) * up.bound + 1.1 * (std::abs(u) + up.bound) * gate.bound}};
-  }
-};
-
-/// Of a row of y; nothing if its id is out of range.
-std::optional<std::int64_t> matrix_of(const LinearProblem& linear, const Operands& operands, std::int64_t row) {
-  if (!linear.routed()) return row % linear.slots();
-  const auto id = load<std::int32_t>(&operands.at("ids")[4 * row]);
+/// Of a slot, counted over all tokens; nothing if its id is out of range.
+std::optional<std::int64_t> matrix_of(const LinearProblem& linear, const Operands& operands, std::int64_t slot) {
+  if (!linear.routed()) return slot % linear.slots();
+  const auto id = load<std::int32_t>(&operands.at("ids")[4 * slot]);
   return id >= 0 && id < linear.matrices() ? std::optional{id} : std::nullopt;
 }
 
-/// Adds the `columns` of those `rows` of y that come from one matrix.
-void expect_rows(const LinearProblem& linear, const Layouts& layouts, const Operands& operands, std::int64_t matrix,
-                 std::span<const std::int64_t> rows, std::span<const std::int64_t> columns,
-                 std::vector<Expected>& expected) {
-  const FloatFormat output = float_format(linear.output);
-  const std::int64_t slots_per_x_row = layouts.at("y").rows / layouts.at("x").rows;
-  std::vector<std::vector<double>> x_rows;
-  std::vector<double> steps;
-  for (const std::int64_t row : rows) {
-    const auto& values = x_rows.emplace_back(x_row(linear, layouts, operands, row / slots_per_x_row));
-    steps.push_back(std::max(output.smallest_step(), 0x1p-100 * std::max(1.0, largest_magnitude(values))));
+/// Where a branch has its row: in which set of operands, and in which row of their matrices.
+std::pair<int, std::int64_t> place_of_row(const LinearProblem& linear, std::int64_t n, int branch, std::int64_t row) {
+  const bool is_gate = branch == 1;
+  switch (linear.gate_layout()) {
+    case emitters::Gate::Layout::Apart:
+      return {branch, row};
+    case emitters::Gate::Layout::Halves:
+      return {0, is_gate ? row : n + row};
+    case emitters::Gate::Layout::Interleaved:
+      return {0, 2 * row + (is_gate ? 0 : 1)};
   }
+  throw std::logic_error("a gate has no layout");
+}
 
-  const double error = relative_error(linear);
-  for (const std::int64_t column : columns) {
-    std::vector<std::vector<double>> branches(linear.branches());
-    for (int branch = 0; branch < linear.branches(); ++branch)
-      branches[branch] = weight_row(linear, layouts, operands, branch, matrix, column);
-    StageReference stages{.operand = [&](const std::string& name) {
-      return decode(linear.output, operands.at(name).data(), matrix * layouts.at("y").columns + column);
-    }};
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      stages.values.clear();
-      for (const std::vector<double>& weights : branches) stages.values.push_back(dot(x_rows[i], weights, error));
-      for (const emitters::OutputStage& stage : linear.stages) std::visit(stages, stage);
-      const Bounded y = stages.values.front();
-      expected.push_back({rows[i], column, y.exact, y.bound + output.unit_roundoff() * std::abs(y.exact) + steps[i]});
+/// Some columns of some rows of y, as sums over their slots. Without `combine`, a row has one.
+class Sample {
+ public:
+  Sample(const LinearProblem& linear, const Layouts& layouts, const Operands& operands,
+         std::vector<std::int64_t> columns)
+      : linear_(linear), layouts_(layouts), operands_(operands), columns_(std::move(columns)) {}
+
+  /// `slots` all meet that matrix.
+  void add(std::int64_t matrix, std::span<const std::int64_t> slots) {
+    const std::int64_t n = layouts_.at("y").columns, slots_per_x_row = linear_.slots() / linear_.x_slots();
+    std::vector<std::vector<double>> x_rows;
+    std::vector<double> steps;
+    for (const std::int64_t slot : slots) {
+      const auto& values = x_rows.emplace_back(x_row(linear_, layouts_, operands_, slot / slots_per_x_row));
+      steps.push_back(std::max(output_.smallest_step(), 0x1p-100 * std::max(1.0, largest_magnitude(values))));
+    }
+    for (const std::int64_t column : columns_) {
+      std::vector<std::vector<double>> weights;
+      std::vector<double> biases;
+      for (int branch = 0; branch < linear_.branches(); ++branch) {
+        const auto [set, row] = place_of_row(linear_, n, branch, column);
+        weights.push_back(weight_row(linear_, layouts_, operands_, set, matrix, row));
+        if (linear_.has<emitters::Bias>()) biases.push_back(value_of(emitters::operand_name("bias", set), matrix, row));
+      }
+      for (std::size_t i = 0; i < slots.size(); ++i) {
+        std::vector<Bounded> products;
+        for (const std::vector<double>& row : weights) products.push_back(dot(x_rows[i], row, relative_error(linear_)));
+        for (std::size_t branch = 0; branch < biases.size(); ++branch)
+          products[branch] = plus(products[branch], biases[branch]);
+        add_slot(slots[i], column, activated(products), steps[i]);
+      }
     }
   }
-}
+
+  void expect(std::int64_t row, std::vector<Expected>& expected) {
+    for (const std::int64_t column : columns_) {
+      Bounded y = sums_[{row, column}];
+      if (linear_.has<emitters::Residual>()) y = plus(y, value_of("residual", row, column));
+      // A row with no expert must be zeros exactly.
+      constexpr double kOnlyZero = std::numeric_limits<double>::denorm_min();
+      expected.push_back({row, column, y.exact, y.bound + output_.unit_roundoff() * std::abs(y.exact) + kOnlyZero});
+    }
+  }
+
+ private:
+  double value_of(const std::string& operand, std::int64_t row, std::int64_t column) const {
+    const Matrix& matrix = layouts_.at(operand);
+    return decode(matrix.element, operands_.at(operand).data() + matrix.row_offset(row), column);
+  }
+
+  Bounded activated(const std::vector<Bounded>& products) const {
+    if (const auto* gate = linear_.find<emitters::Gate>()) return gated(*gate, products[0], products[1]);
+    if (const auto* stage = linear_.find<emitters::Activation>()) return activate(stage->function, products[0]);
+    return products[0];
+  }
+
+  /// A slot's value may be rounded to the output's type before it is combined.
+  void add_slot(std::int64_t slot, std::int64_t column, Bounded value, double step) {
+    if (linear_.has<emitters::Combine>()) {
+      const double weight = value_of("route_weights", slot / linear_.slots(), slot % linear_.slots());
+      const double rounding = (output_.unit_roundoff() + 1e-6) * std::abs(value.exact) + step;
+      value = {weight * value.exact, std::abs(weight) * (value.bound + rounding)};
+    }
+    Bounded& sum = sums_[{slot / (linear_.slots() / linear_.y_slots()), column}];
+    sum = {sum.exact + value.exact, sum.bound + value.bound + step};
+  }
+
+  const LinearProblem& linear_;
+  const Layouts& layouts_;
+  const Operands& operands_;
+  std::vector<std::int64_t> columns_;
+  FloatFormat output_ = float_format(linear_.output);
+  std::map<std::pair<std::int64_t, std::int64_t>, Bounded> sums_;
+};
 
 }  // namespace
 
@@ -178,25 +201,23 @@ std::vector<Expected> expect_linear(const LinearProblem& linear, const Layouts& 
                                     std::int64_t budget) {
   const Matrix& y = layouts.at("y");
   if (y.rows == 0) return {};
-  const std::int64_t outputs = budget / std::max(layouts.at("x").columns * linear.branches(), kProductsPerOutput);
+  const std::int64_t slots = linear.slots() / linear.y_slots();
+  const std::int64_t outputs =
+      budget / std::max(layouts.at("x").columns * linear.branches() * slots, kProductsPerOutput);
   const auto square_side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(outputs)));
   // Routing goes wrong row by row.
   const auto rows = sample_axis(y.rows, std::max(outputs / y.columns, linear.routed() ? 2 * square_side : square_side));
-  const auto columns = sample_axis(y.columns, outputs / std::ssize(rows));
+  Sample sample{linear, layouts, operands, sample_axis(y.columns, outputs / std::ssize(rows))};
 
-  constexpr double kOnlyZero = std::numeric_limits<double>::denorm_min();
-  std::vector<Expected> expected;
-  std::map<std::int64_t, std::vector<std::int64_t>> rows_by_matrix;
+  std::map<std::int64_t, std::vector<std::int64_t>> slots_by_matrix;
   for (const std::int64_t row : rows) {
-    if (const auto matrix = matrix_of(linear, operands, row)) {
-      rows_by_matrix[*matrix].push_back(row);
-    } else {
-      for (const std::int64_t column : columns) expected.push_back({row, column, 0, kOnlyZero});
+    for (std::int64_t slot = row * slots; slot < (row + 1) * slots; ++slot) {
+      if (const auto matrix = matrix_of(linear, operands, slot)) slots_by_matrix[*matrix].push_back(slot);
     }
   }
-  for (const auto& [matrix, own] : rows_by_matrix) {
-    expect_rows(linear, layouts, operands, matrix, own, columns, expected);
-  }
+  for (const auto& [matrix, own] : slots_by_matrix) sample.add(matrix, own);
+  std::vector<Expected> expected;
+  for (const std::int64_t row : rows) sample.expect(row, expected);
   return expected;
 }
 
