@@ -33,7 +33,10 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
   if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
   // Gathered rows have their places in y looked up, beside any operands of the stages.
-  int epilogue = route.gathered && !stage_operands(problem).empty() ? 8 : 0;
+  int epilogue = route.gathered ? 8 : 0;
+  for (const StageOperand& operand : stage_operands(problem)) {
+    if (route.gathered && operand.shape == StageOperand::Shape::Output) epilogue += sums / 4;
+  }
   if (schedule.cluster_sums && route.pairs_branches) epilogue += sums / 2;
   const int second_loop = schedule.narrow_width != 0 ? 20 : 0, guard = route.type == dsl::Type::F16 ? 4 * tiles : 0;
   return totals + epilogue + second_loop + guard + tiles * make_decoder(problem.weight)->traits().whole_registers +
