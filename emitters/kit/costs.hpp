@@ -52,6 +52,7 @@ struct WideCosts {
   double link_rate;   ///< From L2 to one multiprocessor.
   double cache_rate;  ///< From L2 to all of them.
   double weight_latency;
+  double stage_rate;  ///< At which one stage of weights lands, after that.
   double x_latency;
   double gather_latency;      ///< What lanes add to that.
   double queue;               ///< For a byte of weights in flight when a launch begins.

@@ -23,7 +23,7 @@ constexpr int kFewRows = 4;
 constexpr std::int64_t kLastEdge = 8192;
 
 /// A schedule also serves a smaller m, and saves a variant, if it takes at most this many times the best one's time.
-constexpr double kTolerance = 1.08;
+constexpr double kTolerance = 1.04;
 
 /// The tokens of a batch.
 int batch_rows(const LinearProblem& problem, int most) {
@@ -105,7 +105,7 @@ std::vector<Estimate> estimates(const LinearProblem& problem, const Job& job) {
   if (!wide_obstacle(problem, job.target())) {
     const WideRoute route{problem, job.align, job.target()};
     const bool awkward = (!route.aligned_w && !route.streamed_w) || problem.n.ranged || problem.k.ranged;
-    if (m > kFewRows || (!awkward && (!skinny || route.streamed_w))) {
+    if (m > kFewRows || (!awkward && !skinny)) {
       for (const WideSchedule& schedule : wide_candidates(problem, route, job.card)) {
         // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.
         if (skinny && !problem.routed() && is_one_pass(problem) &&

@@ -70,7 +70,7 @@ auto named(const WideCosts& /*costs*/) {
                     COST(memory_rate),
                     COST(link_rate),
                     COST(cache_rate),
-                    COST(weight_latency),
+                    COST(weight_latency), COST(stage_rate),
                     COST(x_latency),
                     COST(gather_latency),
                     COST(queue),

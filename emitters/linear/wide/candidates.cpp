@@ -19,6 +19,8 @@ constexpr int kMostParts = 16;
 constexpr int kMostCutWaves = 12;
 /// Deeper rings hide no more latency.
 constexpr int kMostRingColumns = 1536;
+/// A launch is short if its weights are at most so many times what is in flight.
+constexpr int kShortFlights = 4;
 
 class Candidates {
  public:
@@ -143,18 +145,24 @@ class Candidates {
     }
   }
 
-  /// Narrow tiles have short tasks, which may do best with half as many bytes in flight.
+  /// Fewer copies in flight let a launch start sooner, which counts where it is short.
   void add_flights(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
+    const double bytes = matrices_in_use(problem_) * geometry.branches *
+                         static_cast<double>(problem_.n.max * ceil_div(problem_.k.max, route_.step_columns) * route_.step_bytes);
+    const bool is_short = bytes <= kShortFlights * card_.bytes_in_flight * card_.sms;
     // With many rows, most weights come from L2.
-    if (geometry.x_box.rows > 128 || (!problem_.routed() && x_rows() > 128)) return add_leads(schedule);
-    const int stages = std::max(
-        card_.bytes_in_flight / (geometry.w_tile.rows * geometry.branches * route_.step_bytes * schedule.residents),
-        2 * schedule.teams);
-    schedule.in_flight = stages < schedule.w_stages ? stages : 0;
-    add_leads(schedule);
-    schedule.in_flight = stages / 2;
-    if (geometry.x_box.rows <= 64 && schedule.in_flight < schedule.w_stages) add_leads(schedule);
+    const bool from_memory = geometry.x_box.rows <= 128 && (problem_.routed() || x_rows() <= 128);
+    const int stage_bytes = geometry.w_tile.rows * geometry.branches * route_.step_bytes;
+    const int stages = std::max(card_.bytes_in_flight / (stage_bytes * schedule.residents), 2 * schedule.teams);
+
+    std::set<int> depths{from_memory ? stages : schedule.w_stages};
+    if (from_memory) depths.insert(is_short && geometry.x_box.rows <= 64 ? stages / 2 : stages * 2);
+    for (const int depth : depths) {
+      schedule.in_flight = depth < schedule.w_stages ? depth : 0;
+      add_leads(schedule);
+      if (schedule.in_flight == 0) return;
+    }
   }
 
   /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
