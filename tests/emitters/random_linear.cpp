@@ -147,7 +147,7 @@ class LinearDice {
 
   LinearSchedule skinny() {
     return emitters::SkinnySchedule{.x_rows = 1 << below(5),
-                                    .k_warps = 1 + below(9),
+                                    .k_warps = 1 + below(10),
                                     .row_warps = 1 << below(3),
                                     .producers = 1 << below(3),
                                     .stages = 1 + below(4),

@@ -125,7 +125,7 @@ TEST_CASE("a refused schedule says why") {
     return refusal(operation(problem), schedule, target("sm_90a")).value_or("");
   };
   CHECK(reason({.x_rows = 3}).find("x_rows") != std::string::npos);
-  CHECK(reason({.k_warps = 17}).find("k_warps") != std::string::npos);
+  CHECK(reason({.k_warps = 21}).find("k_warps") != std::string::npos);
   CHECK(reason({.stages = 9}).find("shared memory") != std::string::npos);
   CHECK(reason({.x_rows = 16, .k_warps = 16, .stages = 2, .panel_bands = 1}).find("registers") != std::string::npos);
   CHECK_THROWS_AS(emit(problem, target("sm_90a"), {{16, SkinnySchedule{.stages = 9}}}), std::invalid_argument);

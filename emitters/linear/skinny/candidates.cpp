@@ -63,7 +63,7 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
   std::vector<SkinnySchedule> candidates;
   // A split pays where the next launch fits beside it.
   for (int splits = 1; splits <= (card.paired_shared_bytes != 0 ? 2 : 1); ++splits) {
-    for (const int k_warps : even_splits(ceil_div(steps, splits), {2, 4, 8, 12, 16})) {
+    for (const int k_warps : even_splits(ceil_div(steps, splits), {2, 4, 8, 12, 16, kMostSkinnyConsumers})) {
       for (int row_warps = 1; k_warps * row_warps <= kMostSkinnyConsumers; row_warps *= 2)
         add_panels(problem, {.x_rows = x_rows, .k_warps = k_warps, .row_warps = row_warps, .splits = splits}, card,
                    candidates);

@@ -117,9 +117,10 @@ SkinnyGeometry::SkinnyGeometry(const LinearProblem& problem, const SkinnySchedul
 
 void SkinnyGeometry::plan_registers(const LinearProblem& problem, const SkinnySchedule& schedule,
                                     const ptx::Target& target) {
-  // Producers give their spare registers to consumers. Shared among more than two warpgroups, those are too few to
+  // Producers give their spare registers to consumers. Shared among three or four warpgroups, those are too few to
   // help.
-  if (target.has(ptx::Feature::RegisterSplit) && consumers == 2 * tile::kWarpgroupWarps &&
+  const bool may_gain = consumers == 2 * tile::kWarpgroupWarps || consumers == 5 * tile::kWarpgroupWarps;
+  if (target.has(ptx::Feature::RegisterSplit) && may_gain &&
       registers_needed(problem, schedule) > registers_available(threads / dsl::kWarpSize)) {
     threads = (consumers + tile::kWarpgroupWarps) * dsl::kWarpSize;
     registers.emplace(registers_available(threads / dsl::kWarpSize), consumers / tile::kWarpgroupWarps,
@@ -210,7 +211,7 @@ std::optional<std::string> refusal(const LinearProblem& problem, const SkinnySch
 
   if (schedule.k_warps < 1 || schedule.k_warps > ceil_div(problem.k.max, kStepColumns))
     return "every one of k_warps needs a step of k";
-  if (schedule.k_warps > kMostSkinnyConsumers / schedule.row_warps) return "there are more than 16 consumers";
+  if (schedule.k_warps > kMostSkinnyConsumers / schedule.row_warps) return "there are more than 20 consumers";
   if (schedule.stages < 1 || schedule.stages > 64) return "stages must be from 1 to 64";
   if (schedule.in_flight < 1 || schedule.in_flight > schedule.stages) return "in_flight must be from 1 to stages";
   if (schedule.panel_bands < 1 || schedule.panel_bands > 64) return "panel_bands must be from 1 to 64";

@@ -31,7 +31,7 @@ namespace ptxgen::emitters {
 inline constexpr int kStepColumns = 256;
 inline constexpr int kStepSegments = 8;
 inline constexpr int kMostSkinnyRows = 16;
-inline constexpr int kMostSkinnyConsumers = 16;
+inline constexpr int kMostSkinnyConsumers = 20;
 inline constexpr int kConsumersBarrier = 1;
 
 struct SkinnySchedule {
