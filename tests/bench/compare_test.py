@@ -205,7 +205,7 @@ class CompareTest(unittest.TestCase):
             "| `block_fp8` experts | `e4m3` | 256 | 90% |  | no time |  |",
             "| `q4_k` x `bf16`, 768 x 2048, 8 of 128 experts, with a gate, m = 8 | 9.0 | 10.0 |  |  |  |",
             "stale linear",
-            "stale linear-headline",
+            "| FP8 x FP8 |" + " 90%, 3.00x |" * 7,
         )
 
     def test_a_pattern_that_matches_no_kernel_is_refused(self) -> None:

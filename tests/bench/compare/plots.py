@@ -6,7 +6,7 @@ from cases import EINSUM_SETS
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 from peers import PEERS
-from report import HEADLINE_FORMATS, SET_TITLES, format_of, grouped, title
+from report import HEADLINE_FORMATS, SET_TITLES, format_of, grouped, headline_cases, title
 
 NAMES = ["ptxgen", *PEERS]
 STYLES = {name: {"color": f"C{i}", "marker": "os^vDP<>"[i % 8], "label": title(name)} for i, name in enumerate(NAMES)}
@@ -47,7 +47,7 @@ def linear_peers(results, cases, path):
             if shares:
                 panel.plot(list(shares), list(map(geometric_mean, shares.values())), markersize=4, **STYLES[name])
         panel.set(title=heading, xlabel="m", xscale="log")
-        panel.set_xticks(list(by_rows))
+        panel.set_xticks([m for m in by_rows if m in (1, 8, 32, 128, 512, 2048)])
         plain_numbers(panel.xaxis)
     label_shares(panels[0], results)
     save(figure, path)
@@ -84,9 +84,8 @@ def time_against_rows(results, cases, path):
 
 
 def write(results, folder):
-    linears = [case for case in results.in_sets("linear") if format_of(case) in HEADLINE_FORMATS]
     for plot, cases in [
-        (linear_peers, linears),
+        (linear_peers, headline_cases(results)),
         (einsum_peers, results.in_sets(*EINSUM_SETS)),
         (time_against_rows, results.in_sets("rows")),
     ]:

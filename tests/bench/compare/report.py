@@ -10,6 +10,7 @@ from peers import FP4, FP8, FP8_BY_FP8, PEERS, Q4_K
 from results import Results
 
 HEADLINE_FORMATS = {Q4_K: "Q4_K", FP4: "FP4", FP8: "FP8", FP8_BY_FP8: "FP8 x FP8"}
+HEADLINE_ROWS = (1, 8, 16, 64, 128, 512, 2048)
 SET_TITLES = {"models": "Real models", "tccg": "TCCG", "transposes": "Transposes", "streaming": "Streaming"}
 NOT_MEASURED = "not part of the run"
 MOST_REASONS = 3
@@ -182,8 +183,13 @@ def rows_title(m: int) -> str:
     return f"{m} row{'s' * (m > 1)}"
 
 
+def headline_cases(results: Results) -> list[Case]:
+    """The serving set's dense linears, which no cost model is fitted to, if the results have them."""
+    cases = sorted(results.in_sets("serving") or results.in_sets("linear"), key=linear_order)
+    return [case for case in cases if format_of(case) in HEADLINE_FORMATS and not is_routed(case)]
+
+
 def linear_headline(results, cases):
-    cases = [case for case in cases if format_of(case) in HEADLINE_FORMATS]
     counts = sorted({case["m"] for case in cases})
 
     def cell(own):
@@ -257,8 +263,8 @@ def blocks(results: Results) -> dict[str, dict[str, str]]:
             groups = grouped(cases, lambda case: (weight_title(case), f"`{case['input']}`", case["m"]))
             speed[name] = summary(results, cases, ["Weight", "Input", "m"], groups)
             speed[f"{name}-times"] = times(results, cases)
-            if name == "linear":
-                readme["linear-headline"] = linear_headline(results, cases)
+    if cases := [case for case in headline_cases(results) if case["m"] in HEADLINE_ROWS]:
+        readme["linear-headline"] = linear_headline(results, cases)
     if cases := sorted(results.in_sets("small-formats"), key=linear_order):
         speed["small-formats"] = small_formats(results, cases)
     if cases := results.in_sets(*EINSUM_SETS):
