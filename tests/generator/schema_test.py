@@ -59,7 +59,7 @@ KERNEL_VALUES = [
     (LINEAR, "block", [[1, 32]], [32, [32], [1, 2, 3], [0, 32]]),
     (LINEAR, "bias", [True, False], [1, "true"]),
     (LINEAR, "groups", [2], [0, True]),
-    (LINEAR, "gate", ["SwiGLU"], ["geglu", True]),
+    (LINEAR, "gate", ["SwiGLU", "geglu"], ["glu", True]),
     ({**LINEAR, "gate": "swiglu"}, "limit", [10, 0.5], [0, -1, 1e39, "10"]),
     ({**LINEAR, "experts": 4}, "top_k", [1, 4.0], [0, 1.5]),
     (LINEAR, "align", [1, 2**30], [0, 2**31]),

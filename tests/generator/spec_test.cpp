@@ -71,7 +71,7 @@ TEST_CASE("FP8 weights, inputs and outputs have keys of their own") {
   CHECK_MENTIONS(refusal(edited(R"("fp4_planar")", R"("fp8", "block": [1, 1])")), "/block: only block_fp8");
   CHECK_MENTIONS(
       refusal(spec_with(R"("op": "linear", "weight": "q4_k", "m": 1, "n": 1, "k": 256, "input": "e4m3")")),
-      "block_fp8, fp8 and fp4_planar weights; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
+      "weights block_fp8, fp4_planar, fp8; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
 
   const std::string keys = R"("op": "quantize", "m": 1, "k": 32, "input": "f32", )";
   const auto quantize = [&](const char* more) {
@@ -181,7 +181,7 @@ TEST_CASE("a refusal names the file, the place, the cause and the remedy") {
            {"8", R"({"min": 1, "max": 8})", "/n/min: unknown key"},
            {"96", "100", "/k: 100 is not a multiple of 32, the block of fp4_planar; pad the rows to 128"},
            {"96", R"({"max": 31})", "/k: 31 is not a multiple of 32"},
-           {"f16", "q8_1", "/input: q8_1 goes only with the weights q4_k"},
+           {"f16", "q8_1", "/input: q8_1 goes only with the weights q2_k, q3_k, q4_k"},
            {"8", R"(8, "block": [1, 32])", "/block: only block_fp8"},
            {"8", R"(8, "scale": "ue8m0")", "/scale: only block_fp8"},
            {R"("fp4_planar")", R"("block_fp8", "block": [128])", "/block: found a list of 1"},
