@@ -1,8 +1,7 @@
 #include "tests/emitters/random_linear.hpp"
 
-#include <random>
-
 #include "emitters/formats/decoder.hpp"
+#include "tests/emitters/spec_dice.hpp"
 #include "tests/emitters/support.hpp"
 
 namespace ptxgen::test {
@@ -12,16 +11,17 @@ using emitters::LinearSchedule;
 
 enum class Skeleton : std::uint8_t { Plain, Skinny, Wide, Modelled };
 
-/// Every draw is a statement or an element of a braced list, since compilers differ in the order of arguments.
-class LinearDice {
+class LinearDice : SpecDice {
  public:
-  explicit LinearDice(unsigned seed) : random_(seed) {}
+  using SpecDice::SpecDice;
 
   RandomLinear draw(int newest_sm) {
     using enum Skeleton;
     const Skeleton skeleton = one_of({Plain, Skinny, Skinny, Skinny, Skinny, Wide, Wide, Wide, Modelled, Modelled});
     while (true) {
       drawn_ = {};
+      keys.clear();
+      sizes.clear();
       drawn_.target = skeleton == Skinny || skeleton == Wide
                           ? &target(one_of({"sm_80", "sm_90", "sm_90a", "sm_90a", "sm_90a", "sm_100", "sm_120"}))
                           : &ptx::targets()[below(ptx::targets().size())];
@@ -32,27 +32,6 @@ class LinearDice {
   }
 
  private:
-  int below(std::size_t count) { return static_cast<int>(random_() % count); }
-  bool one_in(int count) { return below(count) == 0; }
-
-  template <class T>
-  T one_of(std::initializer_list<T> options) {
-    return options.begin()[below(options.size())];
-  }
-
-  template <class Value>
-  void add(const char* key, const Value& value) {
-    const bool quoted = std::is_same_v<Value, const char*>;
-    drawn_.keys +=
-        fmt::format(R"({0}"{1}": {2}{3}{2})", drawn_.keys.empty() ? "" : ", ", key, quoted ? "\"" : "", value);
-  }
-
-  void add_size(const char* key, int most, int multiple, bool ranged) {
-    if (!ranged) return add(key, most);
-    add(key, fmt::format(R"({{"max": {}}})", most));
-    drawn_.sizes[key] = multiple * (1 + below(most / multiple));
-  }
-
   void draw_problem(Skeleton skeleton) {
     const bool wide = skeleton == Skeleton::Wide, skinny = skeleton == Skeleton::Skinny;
     const bool aligned = skinny || (wide && !one_in(4));
@@ -83,7 +62,7 @@ class LinearDice {
       add("block", fmt::format("[{}, {}]", rows, columns));
       add("scale", one_of({"ue8m0", "f32", "bf16", "f16"}));
     }
-    draw_choices(row, group);
+    add_format_choices(row, group);
     draw_epilogue(format != "fp8");
     if (is_linear_float(*model::find_element(input)) && one_in(5)) add("norm", one_of({"rms"}));
     if (format != "fp8") draw_stack();
@@ -92,17 +71,7 @@ class LinearDice {
       add("y_stride", n + one_of({1, 8}));
     }
     if (!aligned) add("align", one_of({1, 2, 4, 8, 16}));
-    drawn_.problem = linear(drawn_.keys);
-  }
-
-  void draw_choices(const model::WeightInfo& row, int group) {
-    if (row.scale_key == model::ScaleKey::Group) {
-      group == 0 ? add("group", one_of({"row"})) : add("group", group);
-      add("scale", one_of({"f16", "bf16", "f32"}));
-    }
-    if (row.optional_plane) add(std::string{row.planes.back().name()}.c_str(), one_in(2));
-    if (row.zero_offset) add("zero_offset", below(2));
-    if (row.may_divide) add("tensor_scale_divides", one_in(2));
+    drawn_ = {keys, linear(keys), sizes, drawn_.target};
   }
 
   void draw_epilogue(bool may_have_gate) {
@@ -184,7 +153,6 @@ class LinearDice {
     return schedule;
   }
 
-  std::mt19937 random_;
   RandomLinear drawn_;
 };
 
