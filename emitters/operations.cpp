@@ -3,11 +3,37 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <fmt/format.h>
+
+#include "emitters/attention/attention.hpp"
 #include "emitters/einsum/einsum.hpp"
+#include "emitters/einsum/elementwise.hpp"
 #include "emitters/linear/linear.hpp"
 #include "emitters/quantize/quantize.hpp"
+#include "emitters/rows/rows.hpp"
 
 namespace ptxgen::emitters {
+namespace {
+
+std::string tuning_key(const Untuned auto& problem) { return std::string{problem.kName}; }
+std::vector<Part> tunable_parts(const Untuned auto& /*problem*/) { return {}; }
+std::vector<Candidate> candidates(const Untuned auto& /*problem*/, const Job& /*job*/, const Part& /*part*/) {
+  return {};
+}
+std::optional<std::string> refusal(const Untuned auto& problem, const Job& /*job*/, const Pin& /*pin*/) {
+  return fmt::format("{} has no schedule", problem.kName);
+}
+
+template <class Own>
+constexpr PartKind parts_of() {
+  if constexpr (Untuned<Own>) {
+    return PartKind::Steps;
+  } else {
+    return Own::kParts;
+  }
+}
+
+}  // namespace
 
 model::Kernel describe(const Problem& problem) {
   model::Kernel kernel{.name = problem.name, .tensors = problem.tensors};
@@ -35,7 +61,7 @@ std::string tuning_key(const Problem& problem) {
 }
 
 PartKind part_kind(const Problem& problem) {
-  return std::visit([](const auto& own) { return own.kParts; }, problem.operation);
+  return std::visit([]<class Own>(const Own& /*own*/) { return parts_of<Own>(); }, problem.operation);
 }
 
 std::vector<Part> tunable_parts(const Problem& problem) {
@@ -45,7 +71,7 @@ std::vector<Part> tunable_parts(const Problem& problem) {
 Problem cut_after(Problem problem, const Part& part) {
   std::visit(
       [&]<class Own>(Own& own) {
-        if constexpr (Own::kParts == PartKind::Rows) own.m.max = part.last;
+        if constexpr (parts_of<Own>() == PartKind::Rows) own.m.max = part.last;
       },
       problem.operation);
   return problem;

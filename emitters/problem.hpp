@@ -6,14 +6,17 @@
 #include <variant>
 #include <vector>
 
+#include "emitters/attention/problem.hpp"
 #include "emitters/einsum/problem.hpp"
 #include "emitters/linear/problem.hpp"
 #include "emitters/quantize/problem.hpp"
+#include "emitters/rows/problem.hpp"
 
 namespace ptxgen::emitters {
 
 /// Every use visits all of them, so a new one does not compile until it has its emitter, spec reader and checker.
-using Operation = std::variant<LinearProblem, QuantizeProblem, EinsumProblem>;
+using Operation = std::variant<LinearProblem, QuantizeProblem, EinsumProblem, ElementwiseProblem, AttentionProblem,
+                               RopeProblem, RmsNormProblem, SoftmaxProblem, TopKProblem, GatherProblem, ScatterProblem>;
 
 struct Problem {
   std::string name;

@@ -8,9 +8,9 @@ ptxgen_library(ptxgen_compiler
     bundle.cpp files.cpp parallel.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
-    spec/einsum.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
-    spec/linear.cpp spec/matrix_keys.cpp spec/operations.cpp spec/quantize.cpp
-    spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp
+    spec/attention.cpp spec/einsum.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
+    spec/layout_keys.cpp spec/linear.cpp spec/matrix_keys.cpp spec/operations.cpp spec/quantize.cpp
+    spec/rows.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp spec/weight_keys.cpp
   LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
 
 # c/support.cpp includes the text of c/support.c as a string.
@@ -20,7 +20,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS c/support.c)
 target_include_directories(ptxgen_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
-set(parts ptxgen_compiler ptxgen_emitters ptxgen_linear ptxgen_quantize ptxgen_einsum ptxgen_formats ptxgen_kit
+set(parts ptxgen_compiler ptxgen_emitters ptxgen_linear ptxgen_quantize ptxgen_einsum ptxgen_attention ptxgen_rows
+          ptxgen_formats ptxgen_kit
           ptxgen_tile ptxgen_dsl ptxgen_ptx ptxgen_runtime ptxgen_model)
 add_library(libptxgen STATIC c_api.cpp)
 foreach(part ${parts})
@@ -39,10 +40,12 @@ target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_
 ptxgen_library(ptxgen_generator
   SOURCES
     npy.cpp
+    check/array_checker.cpp check/attention.cpp check/rope.cpp check/rows.cpp check/weights.cpp
     check/checker.cpp check/codec.cpp check/coverage.cpp check/device.cpp check/gguf_blocks.cpp
     check/matrix_checker.cpp check/operands.cpp
     check/quantize.cpp check/random_values.cpp check/reference.cpp check/relay.cpp check/trial.cpp check/verdict.cpp
-    check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/operands.cpp
+    check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/elementwise.cpp
+    check/einsum/operands.cpp
     check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp check/linear/stage_bounds.cpp
     bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp

@@ -1,6 +1,6 @@
 ptxgen_library(ptxgen_einsum
   SOURCES
-    describe.cpp einsum.cpp
+    describe.cpp einsum.cpp elementwise.cpp
     kernels/box_copies.cpp kernels/box_store.cpp kernels/box_walk.cpp kernels/contraction_kernel.cpp
     kernels/index_kernel.cpp kernels/index_space.cpp kernels/tile_product.cpp kernels/tile_space.cpp
     kernels/transpose_kernel.cpp

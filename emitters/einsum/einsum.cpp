@@ -54,23 +54,6 @@ Expr both(const Expr& a, const Expr& b) {
   return b.constant() ? a : min(a, b);
 }
 
-bool may_need_wide_indices(const IndexProgram& program) {
-  return std::ranges::any_of(index_bounds(program), [](const Size& bound) { return bound.max() > kMostNarrowIndex; });
-}
-
-/// Holds at the sizes where 32 bits are enough for all the programs.
-Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
-  std::vector<Expr> bounds;
-  for (const IndexProgram& program : programs) {
-    for (const Size& bound : index_bounds(program)) {
-      if (bound.max() <= kMostNarrowIndex) continue;
-      if (bound.constant()) return 0;
-      bounds.push_back(bound.expr());
-    }
-  }
-  return at_most(combine_all(model::Operator::Max, bounds, 0), kMostNarrowIndex);
-}
-
 /// Sizes that are given at launch get several variants, each for what those before it cannot serve: with and without
 /// whole vectors; with fewer and fewer means; and untiled, with and without 32-bit indices.
 class EinsumEmitter {

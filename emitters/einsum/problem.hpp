@@ -1,10 +1,13 @@
 // An einsum, with its equation resolved: labels and ellipses have become numbered axes.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "emitters/kit/activation.hpp"
 #include "emitters/kit/pins.hpp"
 #include "runtime/model/element.hpp"
 #include "runtime/model/expression.hpp"
@@ -58,5 +61,25 @@ struct EinsumProblem {
 };
 
 inline constexpr int kMostEinsumAxes = 64;
+
+/// out = activation(in0), joined with in1 by the operator if there is one.
+struct ElementwiseProblem {
+  static constexpr std::string_view kName = "elementwise";
+  static constexpr bool kIsUntuned = true;
+
+  enum class Operator : std::uint8_t { Add, Subtract, Multiply, Divide };
+  static constexpr auto kOperatorNames = std::to_array<std::string_view>({"add", "subtract", "multiply", "divide"});
+
+  EinsumProblem layout;                  ///< The shapes and strides, as those of a product with no sum.
+  std::vector<model::Element> elements;  ///< Floats: those of the inputs, then of the output.
+  std::optional<Activation::Function> activation;
+  std::optional<Operator> joined_by;
+
+  EinsumProblem layout_of(model::Element element) const {
+    EinsumProblem typed = layout;
+    typed.dtype = element;
+    return typed;
+  }
+};
 
 }  // namespace ptxgen::emitters

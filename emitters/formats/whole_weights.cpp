@@ -19,7 +19,6 @@ F32 float_of(const U32& bits) { return bits.reinterpret(Type::F32); }
 
 F32 mantissa_of(const F32& value) { return float_of(select_bits(kMantissa, bits_of(value), kOne)); }
 F32 without_mantissa(const F32& value) { return float_of(bits_of(value) & ~kMantissa); }
-F32 inverse_of_power(const F32& power) { return float_of(2 * kOne - bits_of(power)); }
 F32 clamp(const F32& value, float least, float most) { return min(max(value, least), most); }
 
 /// A constant that the type holds exactly, in both halves.
@@ -100,6 +99,7 @@ void WholeWeights::guard(const std::vector<WeightRow>& rows, const std::vector<G
   };
   k_.when(too_large(), [&] {
     std::vector<F32> factors;
+    factors.reserve(units_.size());
     for (const Var& unit : units_) factors.push_back(inverse_of_power(unit.get()));
     const Var segment{k_, 0};
     k_.repeat_until("guard_range", [&] {

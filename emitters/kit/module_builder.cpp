@@ -11,6 +11,10 @@ model::Expr declare(model::Kernel& kernel, const std::string& name, const Extent
   return expression(name, extent);
 }
 
+model::Operand list(std::string name, model::Element element, const model::Expr& count) {
+  return {std::move(name), model::OperandRole::Input, element, {count}, {1}, info(element).alignment};
+}
+
 model::Operand matrix(std::string name, model::OperandRole role, model::Element element, const model::Expr& rows,
                       const model::Expr& columns, std::optional<std::int64_t> stride) {
   return {std::move(name),        role, element, {rows, columns}, {stride ? model::Expr{*stride} : columns, 1},
@@ -55,6 +59,12 @@ Emitted ModuleBuilder::finish() {
   emitted_.module.ptx_version = lowest_ptx_version(emitted_.module);
   ptx::verify(emitted_.module);
   return std::move(emitted_);
+}
+
+Emitted single_launch(const Job& job, const std::string& what, Launchable launchable) {
+  ModuleBuilder module{job.interface.name + ": " + job.interface.op + ", " + what, job.target()};
+  module.add({.guard = 1, .route = job.interface.op}, std::move(launchable));
+  return module.finish();
 }
 
 }  // namespace ptxgen::emitters

@@ -16,6 +16,9 @@ model::Expr declare(model::Kernel& kernel, const std::string& name, const Extent
 model::Operand matrix(std::string name, model::OperandRole role, model::Element element, const model::Expr& rows,
                       const model::Expr& columns, std::optional<std::int64_t> stride = {});
 
+/// A dense input of one axis.
+model::Operand list(std::string name, model::Element element, const model::Expr& count);
+
 /// "k = 4096" or "k <= 4096".
 std::string to_string(const std::string& name, const Extent& extent);
 
@@ -38,5 +41,8 @@ class ModuleBuilder {
   Emitted emitted_;
   std::unordered_map<std::string, std::string> entry_by_code_;
 };
+
+/// The module of a kernel that is always one launch. `what` is its operation's account of the problem.
+Emitted single_launch(const Job& job, const std::string& what, Launchable launchable);
 
 }  // namespace ptxgen::emitters

@@ -10,6 +10,10 @@ namespace ptxgen::emitters {
 /// What an operation's parts count.
 enum class PartKind : std::uint8_t { Rows, Steps };
 
+/// An operation that has nothing to tune says so with this member.
+template <class Problem>
+concept Untuned = Problem::kIsUntuned;
+
 /// What one schedule serves: a range of m, or the step of an einsum's tree that both ends number.
 struct Part {
   std::int64_t first = 0, last = 0;

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "emitters/kit/entry.hpp"
+#include "ir/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 
 /// to = from / sqrt(mean(from^2) + epsilon) * weights, for any finite row.
 struct RowNorm {
   static constexpr int kScratchBytes = 8 * dsl::kWarpSize;
-  static constexpr int kRunColumns = 8;
+
+  /// For a block that has nothing else to do.
+  static int threads_for(std::int64_t columns);
 
   model::Element input;  ///< Of `from` and of the weights.
   model::Element output;
@@ -16,8 +19,7 @@ struct RowNorm {
   dsl::U32 columns;
   dsl::Ptr weights;
 
-  int threads;  ///< The block's first, which all call `write`.
-  int barrier;  ///< One that is free for them.
+  tile::Warps warps;  ///< They all call `write`.
   dsl::Ptr scratch;
 
   /// When it returns, each of those threads sees the whole result.

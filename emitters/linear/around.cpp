@@ -1,14 +1,11 @@
 #include "emitters/linear/around.hpp"
 
-#include <bit>
-
 #include "emitters/kit/module_builder.hpp"
 #include "emitters/kit/row_norm.hpp"
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "emitters/linear/operands.hpp"
 #include "ir/tile/running_sums.hpp"
-#include "ir/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -18,7 +15,6 @@ using model::Argument;
 using model::Element;
 using model::Expr;
 
-constexpr int kMostNormThreads = 512;
 /// The slots whose values a thread loads at once.
 constexpr int kMostSlotsTogether = 10;
 
@@ -126,9 +122,7 @@ Launches StepsAround::surround(const std::string& name, Launches launches) const
 
 // A block has one row.
 Launchable StepsAround::emit_norm(const std::string& name, const Expr& offset) const {
-  const auto runs = static_cast<std::uint64_t>(tile::ceil_div(problem_.k.max, RowNorm::kRunColumns));
-  const auto threads =
-      static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(runs) / 2, kWarpSize, kMostNormThreads));
+  const int threads = RowNorm::threads_for(problem_.k.max);
   EntryBuilder k{job_.interface, name, job_.target(), threads};
   const LinearOperands operands{k, problem_};
   const Ptr normed = k.pointer("normed_x", in_workspace(offset), kWorkspaceAlignment);
@@ -138,8 +132,7 @@ Launchable StepsAround::emit_norm(const std::string& name, const Expr& offset) c
                      .epsilon = problem_.norm.value().epsilon,
                      .columns = operands.k,
                      .weights = operands.norm_weight(),
-                     .threads = threads,
-                     .barrier = 0,
+                     .warps = {threads},
                      .scratch = k.shared_memory()};
   k.let_next_kernel_start();
   k.wait_for_previous_kernel();

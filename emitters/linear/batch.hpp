@@ -31,7 +31,7 @@ class Batch {
   const LinearOperands& operands_;
   dsl::U32 first_token_, slot_, matrix_;
   dsl::Pred has_matrix_ = true;
-  std::vector<ProductScale> scales_;  ///< By branch. They are loaded early, so that a store need not wait.
+  std::vector<MatrixScale> scales_;  ///< By branch. They are loaded early, so that a store need not wait.
 };
 
 }  // namespace ptxgen::emitters

@@ -73,9 +73,7 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   if (const std::int64_t columns = problem.x_scale_columns())
     add_rows(matrix("x_scales", OperandRole::Input, model::Element::F32, m, ceil_div(k, columns)), x_per_slot);
   if (problem.routed()) add_rows(matrix("ids", OperandRole::Input, model::Element::I32, m, problem.slots()), false);
-  if (problem.norm)
-    kernel.operands.push_back(
-        {"norm_weight", OperandRole::Input, problem.input, {k}, {1}, info(problem.input).alignment});
+  if (problem.norm) kernel.operands.push_back(list("norm_weight", problem.input, k));
   if (!weight.scalar.empty()) kernel.scalars.emplace_back(weight.scalar);
   for (int set = 0; set < problem.weight_sets(); ++set) {
     for (const model::Plane& plane : problem.weight.planes()) {
@@ -89,7 +87,7 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   for (const auto& [name, shape] : stage_operands(problem)) {
     switch (shape) {
       case StageOperand::Shape::WeightRows:
-        add_weights({name, OperandRole::Input, problem.output, {w_rows}, {1}, info(problem.output).alignment});
+        add_weights(list(name, problem.output, w_rows));
         break;
       case StageOperand::Shape::Slots:
         add_rows(matrix(name, OperandRole::Input, model::Element::F32, m, problem.slots()), false);

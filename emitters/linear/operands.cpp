@@ -9,8 +9,7 @@ using namespace dsl;
 
 /// The bytes from one row to the next.
 Value pitch(model::Element element, std::optional<std::int64_t> stride, const U32& columns) {
-  if (stride) return U64{bytes_of(element, *stride)};
-  return mul_wide(columns / info(element).block_values, U32{info(element).block_bytes});
+  return stride ? Value{U64{bytes_of(element, *stride)}} : dense_pitch(element, columns);
 }
 
 }  // namespace
@@ -51,7 +50,7 @@ U32 LinearOperands::first_line(const WeightChoice& weights, const U32& lines) co
   return weights.matrix * lines * 2 + after_gate;
 }
 
-LinearOperands::PlaneLines LinearOperands::lines(const model::Plane& plane, const WeightChoice& weights) const {
+PlaneLines LinearOperands::lines(const model::Plane& plane, const WeightChoice& weights) const {
   const U32 each = plane.shape(n, k)[0];
   return {.first = of_branch(plane.name(), weights.branch),
           .pitch = plane_pitches_.at(plane.role),
@@ -61,34 +60,13 @@ LinearOperands::PlaneLines LinearOperands::lines(const model::Plane& plane, cons
 }
 
 WeightRow LinearOperands::weight_row(const WeightChoice& weights, const U32& row) const {
-  WeightRow found{.place = row % 8};
-  for (const model::Plane& plane : problem_.weight.planes()) {
-    if (plane.role == model::PlaneRole::TensorScale) continue;
-    const PlaneLines all = lines(plane, weights);
-    const U32 down = row / plane.rows;
-    const int size = info(plane.element).block_bytes;
-    if (plane.major == model::Major::K) {
-      found.of(plane.role) = [=](const U32& column) {
-        return all.first.at(all.own(column / plane.columns), all.pitch).at(down, size);
-      };
-    } else if (const Ptr line = all.first.at(all.own(down), all.pitch); plane.role == model::PlaneRole::Codes) {
-      found.codes = line;
-    } else {
-      found.of(plane.role) = [=](const U32& column) { return line.at(column / plane.columns, size); };
-    }
-  }
-  return found;
+  return stored_row(problem_.weight, [&](const model::Plane& plane) { return lines(plane, weights); }, row);
 }
 
-// The reciprocal of a tiny scale would overflow, so it comes as two factors.
-ProductScale LinearOperands::product_scale(const WeightChoice& weights) const {
+MatrixScale LinearOperands::product_scale(const WeightChoice& weights) const {
   const auto plane = problem_.weight.plane(model::PlaneRole::TensorScale);
   if (!plane) return {scalar_};
-  const F32 scale = load(of_branch(plane->name(), weights.branch).at(weights.matrix, sizeof(float)), sizeof(float))
-                        .reinterpret(Type::F32);
-  if (!problem_.weight.tensor_scale_divides) return {scale};
-  const F32 raise = select(abs(scale) < 0x1p-64F, 0x1p64F, 1.0F);
-  return {1.0F / (scale * raise), raise};
+  return load_matrix_scale(problem_.weight, of_branch(plane->name(), weights.branch).at(weights.matrix, sizeof(float)));
 }
 
 U32 LinearOperands::id(const U32& y_row, const Pred& guard) const { return load(ids_.at(y_row, 4), 4, guard); }

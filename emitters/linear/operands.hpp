@@ -4,6 +4,7 @@
 #include <span>
 
 #include "emitters/formats/activations.hpp"
+#include "emitters/formats/stored_weights.hpp"
 #include "emitters/kit/entry.hpp"
 #include "emitters/linear/problem.hpp"
 #include "emitters/linear/stage_kernels.hpp"
@@ -14,13 +15,6 @@ namespace ptxgen::emitters {
 struct WeightChoice {
   dsl::U32 matrix;
   dsl::U32 branch;
-};
-
-/// What all the products with one matrix are multiplied by.
-struct ProductScale {
-  dsl::F32 first = 1.0F, second = 1.0F;
-
-  dsl::F32 operator()(const dsl::F32& product) const { return product * first * second; }
 };
 
 /// A linear's parameters inside a kernel, and the rows of its operands. y has a row for each slot of each of the m
@@ -37,7 +31,7 @@ class LinearOperands {
   dsl::U32 row_in_matrix(int branch, const dsl::U32& row) const {
     return first_line({0, branch}, n) + row * problem_.row_step();
   }
-  ProductScale product_scale(const WeightChoice& weights) const;
+  MatrixScale product_scale(const WeightChoice& weights) const;
 
   dsl::U32 x_rows() const { return m * problem_.x_slots(); }
   dsl::U32 y_rows() const { return m * problem_.slots(); }
@@ -64,16 +58,6 @@ class LinearOperands {
   const dsl::Value& w_pitch() const { return plane_pitches_.at(model::PlaneRole::Codes); }
   const dsl::Value& y_pitch() const { return y_pitch_; }
 
-  /// The operand of a plane, as lines of values: its rows or, if k is its major axis, its columns.
-  struct PlaneLines {
-    dsl::Ptr first;
-    dsl::Value pitch;
-    dsl::U32 count;
-    dsl::U32 first_own;  ///< Of those of one matrix and branch.
-    int step;
-
-    dsl::U32 own(const dsl::U32& line) const { return first_own + line * step; }
-  };
   PlaneLines lines(const model::Plane& plane, const WeightChoice& weights) const;
 
   /// How many of the `columns` from `first` on are below k. `first` is a multiple of `columns`.

@@ -51,7 +51,7 @@ class PlaneStream {
 
   StreamedPlane staged_;
   dsl::Ptr memory_;
-  LinearOperands::PlaneLines lines_;
+  PlaneLines lines_;
   dsl::U32 band_, chunk_;
 };
 

@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "emitters/kit/activation.hpp"
+
 namespace ptxgen::emitters {
 
 /// A choice's word in a spec. `names` are in the order of its enumeration.
@@ -33,13 +35,6 @@ struct Gate {
   Layout layout = Layout::Apart;
   std::optional<float> limit;  ///< Positive and finite. It clamps g from above, and u on both sides.
   float alpha = 1;             ///< Only `SwigluOai` has another.
-};
-
-struct Activation {
-  enum class Function : std::uint8_t { Silu, Gelu, GeluTanh, Relu, Relu2 };
-  static constexpr auto kNames = std::to_array<std::string_view>({"silu", "gelu", "gelu_tanh", "relu", "relu2"});
-
-  Function function;
 };
 
 /// Multiplies a slot's value by its entry of `route_weights`. The stages after it get the sum over a token's slots.

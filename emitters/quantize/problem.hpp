@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "emitters/kit/extent.hpp"
-#include "emitters/kit/pins.hpp"
 #include "runtime/model/element.hpp"
 
 namespace ptxgen::emitters {
@@ -19,7 +18,7 @@ enum class E4m3Scale : std::uint8_t {
 /// Float x[m, k] to y[m, k], which is Q8_1 or E4M3.
 struct QuantizeProblem {
   static constexpr std::string_view kName = "quantize";
-  static constexpr PartKind kParts = PartKind::Steps;
+  static constexpr bool kIsUntuned = true;
 
   Extent m;
   Extent k;  ///< For Q8_1, `max` is a multiple of 32.

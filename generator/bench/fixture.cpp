@@ -36,7 +36,7 @@ BenchFixture::BenchFixture(Bench& bench, const emitters::Problem& problem, const
 
   const model::Kernel kernel = emitters::describe(problem);
   scalars_ = scalars_of(kernel, operands);
-  output_count_ = std::ranges::count(kernel.operands, OperandRole::Output, &model::Operand::role);
+  output_count_ = std::ranges::count_if(kernel.operands, model::is_written, &model::Operand::role);
 
   const std::int64_t turns_each = yardstick_.experts ? std::ssize(routings) : 1;
   add_group(kernel, operands, /*rotates=*/true, turns_each);
@@ -61,7 +61,9 @@ void BenchFixture::add_group(const model::Kernel& kernel, Operands& operands, bo
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
-    if ((yardstick_.is_copy || operand.role == rotated_role) != rotates || operand.name == "ids") continue;
+    if ((yardstick_.is_copy || operand.role == rotated_role) != rotates ||
+        (yardstick_.experts && operand.name == "ids"))
+      continue;
     if (operand.role == OperandRole::Output) operands[operand.name] = Bytes(layouts[i].bytes, kPoison);
     names.push_back(operand.name);
     arrays.emplace_back(operands.at(operand.name));
@@ -87,7 +89,8 @@ model::Plan BenchFixture::prepare(const LoadedKernel& kernel) {
   }
   auto& [names, replicas, turns_each] = groups_.back();
   for (std::size_t i = names.size() - output_count_; i < names.size(); ++i) {
-    replicas.upload(replicas.count() - 1, i, Bytes(replicas.array(0, i).bytes, kPoison));
+    if (std::ranges::find(kernel.kernel().operands, names[i], &model::Operand::name)->role == OperandRole::Output)
+      replicas.upload(replicas.count() - 1, i, Bytes(replicas.array(0, i).bytes, kPoison));
   }
   return plan;
 }
@@ -149,7 +152,7 @@ Floor BenchFixture::floor() {
   const bool flops_matter =
       yardstick_.rate_inputs && work_.flops > least_flops_per_byte(*yardstick_.rate_inputs) * bytes;
   const std::optional<double> rate = flops_matter ? bench_.dense_rate(*yardstick_.rate_inputs) : std::nullopt;
-  return rate ? Floor{std::max(memory_us, work_.flops / *rate), true} : Floor{memory_us, false};
+  return {std::max(memory_us, rate ? work_.flops / *rate : 0.0), rate.has_value(), yardstick_.is_copy};
 }
 
 std::optional<double> BenchFixture::peer_us() {

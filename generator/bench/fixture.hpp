@@ -25,6 +25,7 @@ struct Measurement {
 struct Floor {
   double us = 0;
   bool counts_flops = false;  ///< If not, it is the read, or the copy, alone.
+  bool is_copy = false;
 };
 
 /// One problem's seeded operands on the device, for any number of kernels. The weights are constant and rotate over

@@ -71,6 +71,16 @@ std::unique_ptr<Checker> make_checker(const emitters::QuantizeProblem& quantize,
                                       std::vector<model::Variable> variables);
 std::unique_ptr<Checker> make_checker(const emitters::EinsumProblem& einsum,
                                       const std::vector<model::Variable>& variables);
+std::unique_ptr<Checker> make_checker(const emitters::ElementwiseProblem& problem,
+                                      const std::vector<model::Variable>& variables);
+std::unique_ptr<Checker> make_checker(const emitters::AttentionProblem& problem,
+                                      std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::RopeProblem& problem, std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::RmsNormProblem& problem, std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::SoftmaxProblem& problem, std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::TopKProblem& problem, std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::GatherProblem& problem, std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::ScatterProblem& problem, std::vector<model::Variable> variables);
 
 // For one question to a problem's checker. Here `sizes` may leave variables out.
 Sizes with_defaults(const emitters::Problem& problem, Sizes sizes);

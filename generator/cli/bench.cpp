@@ -65,7 +65,7 @@ std::string cublas_columns(const Row& row) {
 std::string table_line(const Row& row, bool cublas) {
   return fmt::format("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%{}  {} {}\n", row.name, row.target,
                      row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(),
-                     cublas ? cublas_columns(row) : "", row.shape ? "read" : "copy",
+                     cublas ? cublas_columns(row) : "", row.floor.is_copy ? "copy" : "read",
                      row.floor.counts_flops ? "or flops" : "alone");
 }
 

@@ -39,8 +39,8 @@ std::string list_text(std::span<const Expr> list) {
 
 void print_variant(const model::Variant& variant, bool is_first) {
   const std::string when = !variant.guard.constant() ? "if " + variant.guard.text() : is_first ? "always" : "otherwise";
-  fmt::print("    {}: route {}, workspace {} bytes\n      schedule: {}\n", when, variant.route,
-             variant.workspace_bytes.text(), variant.schedule);
+  fmt::print("    {}: route {}, workspace {} bytes\n", when, variant.route, variant.workspace_bytes.text());
+  if (!variant.schedule.empty()) fmt::print("      schedule: {}\n", variant.schedule);
   for (const model::Loop& loop : variant.loops)
     fmt::print("      for each {} below {}:\n", loop.name, loop.count.text());
   for (const model::Step& step : variant.steps) {

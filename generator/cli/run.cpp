@@ -84,15 +84,16 @@ void launch(const LoadedKernel& kernel, const LaunchSettings& settings, const ru
                 {.operands = buffers, .bank = bank, .workspace = workspace.buffer(), .scalars = settings.scalars});
   kernel.context().synchronize();
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (files[i].operand.role != OperandRole::Output) continue;
+    if (!is_written(files[i].operand.role)) continue;
     memories[i].download(std::as_writable_bytes(std::span{files[i].contents}));
   }
 }
 
-void write_outputs(std::vector<OperandFile>& files) {
+void write_outputs(std::vector<OperandFile>& files, const Assignments& paths) {
   FileTransaction transaction;
   for (OperandFile& file : files) {
-    if (file.operand.role != OperandRole::Output) continue;
+    if (!is_written(file.operand.role)) continue;
+    file.path = paths.at(file.operand.name);
     if (file.is_npy()) file.contents.insert(0, npy_header(file.array_type()));
     transaction.write(file.path, file.contents);
   }
@@ -111,8 +112,10 @@ Exit run(const Options& options) {
 
   std::vector<OperandFile> files;
   for (std::size_t i = 0; i < layouts.size(); ++i) {
-    files.push_back({kernel.operands[i], layouts[i], paths.at(kernel.operands[i].name)});
-    if (kernel.operands[i].role != OperandRole::Output) files.back().read();
+    OperandFile& file = files.emplace_back(OperandFile{kernel.operands[i], layouts[i]});
+    if (file.operand.role == OperandRole::Output) continue;
+    file.path = paths.inputs.at(file.operand.name);
+    file.read();
   }
   for (OperandFile& file : files) {
     if (file.operand.role == OperandRole::Output) file.contents.assign(file.layout.bytes, static_cast<char>(kPoison));
@@ -123,7 +126,7 @@ Exit run(const Options& options) {
   const std::optional<runtime::Bank> bank = admit_weights(device, kernel, settings.values, files);
   launch(device.load(kernel, emit(problem, target, spec.pins_of(problem, target))), settings, bank ? &*bank : nullptr,
          files);
-  write_outputs(files);
+  write_outputs(files, paths.outputs);
   fmt::print(stderr, "ran {} for {} on {}\n", kernel.name, target.name, device.name());
   return Exit::Done;
 }

@@ -16,8 +16,6 @@
 namespace ptxgen::generator {
 namespace {
 
-using Assignments = std::map<std::string, std::string>;
-
 /// Takes a flag's NAME=VALUE arguments, which must give each of `names` exactly once.
 Assignments assign(const model::Kernel& kernel, std::string_view flag, const std::vector<std::string>& arguments,
                    const std::vector<std::string>& names, std::string_view what) {
@@ -123,11 +121,12 @@ LaunchSettings read_settings(const model::Kernel& kernel, const Options& options
   return result;
 }
 
-Assignments operand_files(const model::Kernel& kernel, const Options& options) {
+OperandPaths operand_files(const model::Kernel& kernel, const Options& options) {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   for (const model::Operand& operand : kernel.operands) {
-    (operand.role == model::OperandRole::Output ? outputs : inputs).push_back(operand.name);
+    if (operand.role != model::OperandRole::Output) inputs.push_back(operand.name);
+    if (is_written(operand.role)) outputs.push_back(operand.name);
   }
   Assignments files = assign(kernel, "--in", options.inputs, inputs, "FILE");
   Assignments results = assign(kernel, "--out", options.outputs, outputs, "FILE");
@@ -135,8 +134,7 @@ Assignments operand_files(const model::Kernel& kernel, const Options& options) {
   check_not_tuning_file(options.specs.front(), results);
   for (const auto& [name, path] : files) check_not_replaced(path, results);
   check_distinct(results);
-  files.merge(results);
-  return files;
+  return {std::move(files), std::move(results)};
 }
 
 }  // namespace ptxgen::generator

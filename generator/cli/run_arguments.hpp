@@ -19,7 +19,15 @@ struct LaunchSettings {
 
 LaunchSettings read_settings(const model::Kernel& kernel, const Options& options);
 
-/// A path for each operand's name. No output would replace the spec, its tuning file, an input or another output.
-std::map<std::string, std::string> operand_files(const model::Kernel& kernel, const Options& options);
+using Assignments = std::map<std::string, std::string>;
+
+/// By operand's name. One that is read and written has a path in both.
+struct OperandPaths {
+  Assignments inputs;
+  Assignments outputs;
+};
+
+/// No output would replace the spec, its tuning file, an input or another output.
+OperandPaths operand_files(const model::Kernel& kernel, const Options& options);
 
 }  // namespace ptxgen::generator

@@ -1,13 +1,12 @@
 // The keys of a linear, and the rules that join them.
 #include <algorithm>
-#include <functional>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "generator/spec/matrix_keys.hpp"
 #include "generator/spec/operations.hpp"
-#include "generator/text.hpp"
+#include "generator/spec/weight_keys.hpp"
 #include "runtime/model/linear_search.hpp"
 #include "runtime/model/plan.hpp"
 #include "runtime/model/requirements.hpp"
@@ -26,45 +25,6 @@ using Type = Key::Type;
 
 constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
 
-/// The names of the formats of which `holds` is true.
-std::vector<std::string_view> formats_where(const std::function<bool(const WeightInfo&)>& holds) {
-  std::vector<std::string_view> names;
-  for (const WeightInfo& format : model::weight_formats()) {
-    if (holds(format)) names.push_back(format.name);
-  }
-  return names;
-}
-
-/// The names of the elements that any format has in one of its lists.
-std::vector<std::string_view> in_any_format(std::vector<Element> WeightInfo::* list) {
-  std::vector<Element> all;
-  for (const WeightInfo& format : model::weight_formats()) {
-    std::ranges::copy_if(format.*list, std::back_inserter(all),
-                         [&](Element one) { return std::ranges::count(all, one) == 0; });
-  }
-  return names_of(all);
-}
-
-/// Gives whether the format takes the key, and refuses the key otherwise.
-bool takes(const Fields& fields, std::string_view key, const WeightInfo& format,
-           const std::function<bool(const WeightInfo&)>& taker) {
-  if (!taker(format) && fields.find(key)) refuse_key(fields, key, formats_where(taker), format.name);
-  return taker(format);
-}
-
-std::optional<std::int64_t> read_stride(const Fields& fields, std::string_view key, Extent row, Element element) {
-  const auto stride = fields.integer(key);
-  if (!stride) return std::nullopt;
-  if (*stride < row.max) {
-    fields.fail(key,
-                fmt::format("{} would make rows overlap; it counts values and must be {} or more", *stride, row.max));
-  }
-  if (const int block = info(element).block_values; *stride % block != 0) {
-    fields.fail(key, fmt::format("{} is not a multiple of {}, the block of {}", *stride, block, info(element).name));
-  }
-  return !row.ranged && *stride == row.max ? std::nullopt : stride;
-}
-
 Element read_input(const Fields& fields, const WeightInfo& format) {
   const Element input = *read_element(fields, "input");
   if (takes_input(format.kind, input)) return input;
@@ -74,63 +34,6 @@ Element read_input(const Fields& fields, const WeightInfo& format) {
                                                                         info(input).name, fmt::join(takers, ", "));
   fields.fail("input", fmt::format("{}; for {} the valid values are {}", cause, format.name,
                                    fmt::join(names_of(format.inputs), ", ")));
-}
-
-/// The columns that share a scale.
-std::int64_t read_group(const Fields& fields, std::int64_t usual) {
-  const std::optional<JsonNode> given = fields.find("group");
-  const Extent k = *fields.extent("k");
-  if (given && given->is_string()) {
-    if (lower_case(given->string()) != "row") fields.fail("group", R"(give a number of columns, or "row")");
-    return model::kWholeAxis;
-  }
-  const std::int64_t group = given ? given->integer(1, kMaxSize) : usual;
-  if (group % model::kGroupMultiple != 0 && (k.ranged || group != k.max))
-    fields.fail("group", fmt::format(R"({} is neither a multiple of {} nor k; give one of those, or "row")", group,
-                                     model::kGroupMultiple));
-  if (!k.ranged && k.max % group != 0)
-    fields.fail("group",
-                fmt::format("a group of {} does not divide k, which is {}; give the checkpoint's group", group, k.max));
-  return group % model::kGroupMultiple == 0 ? group : model::kWholeAxis;
-}
-
-model::WeightFormat read_weight_format(const Fields& fields) {
-  const WeightInfo& row = info(*model::find_weight_kind(*fields.choice("weight")));
-  model::WeightFormat format = model::default_format(row.kind);
-  if (takes(fields, "block", row, [](const WeightInfo& any) { return any.scale_key == model::ScaleKey::Block; })) {
-    if (const auto block = fields.integers("block"); !block.empty())
-      format.scales = {format.scales->element, block[0], block[1]};
-  }
-  if (takes(fields, "scale", row, [](const WeightInfo& any) { return !any.scale_elements.empty(); })) {
-    format.scales->element = read_element(fields, "scale").value_or(format.scales->element);
-    if (std::ranges::count(row.scale_elements, format.scales->element) == 0)
-      fields.fail("scale", fmt::format("for {} the valid values are {}", row.name,
-                                       fmt::join(names_of(row.scale_elements), ", ")));
-  }
-  if (takes(fields, "group", row, [](const WeightInfo& any) { return any.scale_key == model::ScaleKey::Group; }))
-    format.scales->columns = read_group(fields, format.scales->columns);
-  for (const std::string_view plane : {"zeros", "tensor_scale"}) {
-    if (takes(fields, plane, row,
-              [&](const WeightInfo& any) { return any.optional_plane && any.planes.back().name() == plane; }))
-      format.has_optional_plane = fields.flag(plane);
-  }
-  if (takes(fields, "zero_offset", row, [](const WeightInfo& any) { return any.zero_offset.has_value(); }))
-    format.zero_offset = static_cast<int>(fields.integer("zero_offset").value_or(format.zero_offset));
-  if (takes(fields, "tensor_scale_divides", row, [](const WeightInfo& any) { return any.may_divide; }))
-    format.tensor_scale_divides = fields.flag("tensor_scale_divides");
-  return format;
-}
-
-void refuse_without(const Fields& fields, std::string_view key, std::string_view needed) {
-  if (!fields.find(key) || fields.find(needed)) return;
-  fields.fail(key, fmt::format("{} needs the key \"{}\"; add that, or remove this", key, needed));
-}
-
-/// Kernels count the rows of a stack, and those of y, in 32 bits.
-void check_rows(const Fields& fields, std::string_view key, std::int64_t count, std::string_view size, Extent extent) {
-  if (count * extent.max <= kMaxSize) return;
-  fields.fail(key, fmt::format("{} times {} is {}, above the limit of 2^31 - 1; lower one of them", key, size,
-                               count * extent.max));
 }
 
 std::optional<emitters::WeightStack> read_stack(const Fields& fields, Extent m, Extent n) {
@@ -151,13 +54,6 @@ std::optional<emitters::WeightStack> read_stack(const Fields& fields, Extent m, 
   check_rows(fields, groups ? "groups" : "experts", stack.matrices, "n", n);
   check_rows(fields, groups ? "groups" : "top_k", stack.slots, "m", m);
   return stack;
-}
-
-/// The enumerator whose name the key has.
-template <class Choice>
-std::optional<Choice> read_choice(const Fields& fields, std::string_view key, std::span<const std::string_view> names) {
-  const auto name = fields.choice(key);
-  return name ? std::optional{static_cast<Choice>(std::ranges::find(names, *name) - names.begin())} : std::nullopt;
 }
 
 std::optional<Gate> read_gate(const Fields& fields) {
@@ -256,8 +152,7 @@ emitters::Operation read_linear(const Fields& fields) {
 OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operation*/) {
   return {
       emitters::LinearProblem::kName,
-      {
-          required_choice("weight", "the format of w", formats_where([](const WeightInfo&) { return true; })),
+      with_weight_keys({
           size_key("m", "the rows of x"),
           size_key("n", "the rows of w"),
           size_key("k", "the values in a row of x or w"),
@@ -267,19 +162,6 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
            .type = Type::Choice,
            .meaning = "how far a float x may be rounded",
            .choices = {kPrecisionNames.begin(), kPrecisionNames.end()}},
-          {.name = "block", .type = Type::IntegerPair, .meaning = "a scale's rows and columns", .max = kMaxSize},
-          {.name = "scale",
-           .type = Type::Choice,
-           .meaning = "the type of the scales",
-           .choices = in_any_format(&WeightInfo::scale_elements)},
-          {.name = "group",
-           .type = Type::Nested,
-           .meaning = "the columns that share a scale",
-           .parts = {{.type = Type::Integer, .max = kMaxSize}, {.type = Type::Choice, .choices = {"row"}}}},
-          {.name = "zeros", .type = Type::Boolean, .meaning = "whether each group has a zero"},
-          {.name = "zero_offset", .meaning = "what is added to a stored zero", .min = 0, .max = 1},
-          {.name = "tensor_scale", .type = Type::Boolean, .meaning = "whether one more scale multiplies all of w"},
-          {.name = "tensor_scale_divides", .type = Type::Boolean, .meaning = "whether w is divided by tensor_scale"},
           {.name = "x_stride", .type = Type::Integer, .meaning = "the row stride of x", .max = kMaxOperandBytes},
           {.name = "y_stride", .type = Type::Integer, .meaning = "the row stride of y", .max = kMaxOperandBytes},
           {.name = "bias", .type = Type::Boolean, .meaning = "whether the operand bias is added to y"},
@@ -305,7 +187,7 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
           {.name = "top_k", .type = Type::Integer, .meaning = "the experts for each row", .max = kMaxSize},
           {.name = "input_per_expert", .type = Type::Boolean, .meaning = "whether x has a row for each of them"},
           {.name = "groups", .type = Type::Integer, .meaning = "the matrices, each with its own x", .max = kMaxSize},
-      },
+      }),
       read_linear};
 }
 

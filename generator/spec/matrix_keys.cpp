@@ -59,4 +59,32 @@ void refuse_key(const Fields& fields, std::string_view key, std::span<const std:
                                takers.size() == 1 ? "s" : "", format));
 }
 
+std::optional<std::int64_t> read_stride(const Fields& fields, std::string_view key, Extent row, Element element) {
+  const auto stride = fields.integer(key);
+  if (!stride) return std::nullopt;
+  if (*stride < row.max) {
+    fields.fail(key,
+                fmt::format("{} would make rows overlap; it counts values and must be {} or more", *stride, row.max));
+  }
+  if (const int block = info(element).block_values; *stride % block != 0) {
+    fields.fail(key, fmt::format("{} is not a multiple of {}, the block of {}", *stride, block, info(element).name));
+  }
+  return !row.ranged && *stride == row.max ? std::nullopt : stride;
+}
+
+void refuse_without(const Fields& fields, std::string_view key, std::string_view needed) {
+  if (!fields.find(key) || fields.find(needed)) return;
+  fields.fail(key, fmt::format("{} needs the key \"{}\"; add that, or remove this", key, needed));
+}
+
+void check_rows(const Fields& fields, std::string_view key, std::int64_t count, std::string_view size, Extent extent) {
+  if (count * extent.max <= model::kMaxLinearSize) return;
+  fields.fail(key, fmt::format("{} times {} is {}, above the limit of 2^31 - 1; lower one of them", key, size,
+                               count * extent.max));
+}
+
+Key choice_key(std::string_view name, std::string_view meaning, std::span<const std::string_view> choices) {
+  return {.name = name, .type = Type::Choice, .meaning = meaning, .choices = {choices.begin(), choices.end()}};
+}
+
 }  // namespace ptxgen::generator

@@ -1,6 +1,7 @@
-// What the readers of a linear and of a quantize share.
+// What the readers of operations on matrices share.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -30,5 +31,26 @@ void check_operand_bytes(const Fields& fields, std::string_view key, std::string
 /// Refuses the key if it is there. Only `takers` have it.
 void refuse_key(const Fields& fields, std::string_view key, std::span<const std::string_view> takers,
                 std::string_view format);
+
+/// Nothing for dense rows.
+std::optional<std::int64_t> read_stride(const Fields& fields, std::string_view key, emitters::Extent row,
+                                        model::Element element);
+
+void refuse_without(const Fields& fields, std::string_view key, std::string_view needed);
+
+/// Kernels count rows in 32 bits.
+void check_rows(const Fields& fields, std::string_view key, std::int64_t count, std::string_view size,
+                emitters::Extent extent);
+
+/// The enumerator whose name the key has.
+template <class Choice>
+std::optional<Choice> read_choice(const Fields& fields, std::string_view key, std::span<const std::string_view> names) {
+  const auto name = fields.choice(key);
+  return name ? std::optional{static_cast<Choice>(std::ranges::find(names, *name) - names.begin())} : std::nullopt;
+}
+
+/// A key whose choices are an enumeration's names, or elements.
+Key choice_key(std::string_view name, std::string_view meaning, std::span<const std::string_view> choices);
+inline constexpr std::array kIndexTypes{model::Element::I32, model::Element::I64};
 
 }  // namespace ptxgen::generator

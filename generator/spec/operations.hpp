@@ -25,5 +25,13 @@ std::span<const OperationReader> operations();
 OperationReader reader_of(std::type_identity<emitters::LinearProblem> operation);
 OperationReader reader_of(std::type_identity<emitters::QuantizeProblem> operation);
 OperationReader reader_of(std::type_identity<emitters::EinsumProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::ElementwiseProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::AttentionProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::RopeProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::RmsNormProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::SoftmaxProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::TopKProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::GatherProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::ScatterProblem> operation);
 
 }  // namespace ptxgen::generator

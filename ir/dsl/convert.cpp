@@ -85,10 +85,24 @@ std::array<U32, 2> split_words(const Value& value) {
 
 F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<std::uint64_t>(127 + exponent) << 23); }
 
+F32 inverse_of_power(const F32& power) {
+  constexpr std::uint32_t kOne = 0x3F80'0000;
+  return (2 * kOne - U32{power.reinterpret(Type::U32)}).reinterpret(Type::F32);
+}
+
+// Near zero the quotient would cancel, and Taylor's series is short.
+F32 hyperbolic_tangent(const F32& value) {
+  const F32 square = value * value;
+  return select(square < 0.015F, value * fma(fma(square, 2.0F / 15, -1.0F / 3), square, 1.0F),
+                fma(reciprocal(exponential(value * 2.0F) + 1.0F), -2.0F, 1.0F));
+}
+
 F32 reciprocal(const F32& value) { return compute({Op::Reciprocal, Type::F32}, {value}); }
 
 F32 inverse_root(const F32& value) { return compute({Op::InverseRoot, Type::F32}, {value}); }
 
-F32 exponential(const F32& value) { return compute({Op::Exp2, Type::F32}, {value * std::numbers::log2e_v<float>}); }
+F32 two_to_the(const F32& value) { return compute({Op::Exp2, Type::F32}, {value}); }
+
+F32 exponential(const F32& value) { return two_to_the(value * std::numbers::log2e_v<float>); }
 
 }  // namespace ptxgen::dsl

@@ -45,11 +45,16 @@ std::array<U32, 2> split_words(const Value& value);
 
 /// 2 to the power `exponent`, which is from -126 to 127.
 F32 power_of_two(int exponent);
+/// Exactly, for a power of two from 2^-126 to 2^126.
+F32 inverse_of_power(const F32& power);
 
 // The last two bits of these may differ between cards, and subnormal numbers count as zeros.
 F32 reciprocal(const F32& value);
 F32 inverse_root(const F32& value);
+F32 two_to_the(const F32& value);
 /// e to the power `value`.
 F32 exponential(const F32& value);
+/// To within a few millionths of itself.
+F32 hyperbolic_tangent(const F32& value);
 
 }  // namespace ptxgen::dsl

@@ -19,6 +19,28 @@ dsl::Value reduce_lanes(dsl::Value value, int lanes, Combine combine) {
   return value;
 }
 
+std::vector<dsl::Value> reduce_warps(dsl::Kernel& k, std::vector<dsl::Value> values, const Warps& warps,
+                                     const dsl::Ptr& scratch, Combine combine) {
+  using namespace dsl;
+  Words own;
+  for (Value& value : values) {
+    value = reduce_lanes(value, kWarpSize, combine);
+    own.emplace_back(value.reinterpret(Type::U32));
+  }
+  if (warps.threads == kWarpSize) return values;
+
+  const int bytes = 4 * static_cast<int>(values.size());
+  store_words(scratch.at(k.thread().at_most(warps.threads - 1) / kWarpSize, bytes), own, k.lane() == 0);
+  k.barrier(warps.barrier, warps.threads);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    std::vector<Value> of_warps(warps.threads / kWarpSize);
+    for (int warp = 0; warp < std::ssize(of_warps); ++warp)
+      of_warps[warp] = load_words(scratch + warp * bytes, bytes)[i].reinterpret(values[i].type());
+    values[i] = reduce(of_warps, combine);
+  }
+  return values;
+}
+
 int reduction_bytes(const dsl::Kernel& k, const ThreadGroup& group, int values, dsl::Type type) {
   const bool spans_warps = group.size > 1 && group.size * group.stride > dsl::kWarpSize;
   return spans_warps ? k.threads() * values * bits(type) / 8 : 0;

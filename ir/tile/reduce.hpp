@@ -11,12 +11,24 @@ using Combine = dsl::Value (*)(const dsl::Value&, const dsl::Value&);
 
 inline dsl::Value sum(const dsl::Value& a, const dsl::Value& b) { return a + b; }
 inline dsl::Value largest(const dsl::Value& a, const dsl::Value& b) { return max(a, b); }
+inline dsl::Value least(const dsl::Value& a, const dsl::Value& b) { return min(a, b); }
 
 /// Combines a thread's values, one or more, as a balanced tree.
 dsl::Value reduce(std::vector<dsl::Value> values, Combine combine);
 
 /// Combines `value` over each run of `lanes` neighbouring lanes, a power of two. All of them get the result.
 dsl::Value reduce_lanes(dsl::Value value, int lanes, Combine combine);
+
+/// The first warps of a block, which meet at a barrier of their own.
+struct Warps {
+  int threads;
+  int barrier = 0;
+};
+
+/// Combines 32-bit `values` over those warps, all of whose threads get the results. `scratch` has room for the values
+/// of each warp, and may be used again after their next barrier.
+std::vector<dsl::Value> reduce_warps(dsl::Kernel& k, std::vector<dsl::Value> values, const Warps& warps,
+                                     const dsl::Ptr& scratch, Combine combine);
 
 /// Splits a block into groups of `size` threads that lie `stride` apart. Both are powers of two.
 struct ThreadGroup {

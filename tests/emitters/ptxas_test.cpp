@@ -90,6 +90,26 @@ TEST_CASE("every bucket of a model with tails, experts and biases assembles with
     check_assembles(emit(problem, target("sm_90a")));
 }
 
+TEST_CASE("what lies between a decoder's linears assembles with no spill and no note") {
+  const std::string rows = R"("m": {"max": 2048}, "input": "bf16")",
+                    heads = rows + R"(, "heads": 32, "kv_heads": 8, "n": 8192)";
+  for (const char* card : {"sm_75", "sm_80", "sm_90a", "sm_120"}) {
+    for (const auto& [op, keys] : std::initializer_list<std::pair<const char*, std::string>>{
+             {"rms_norm", rows + R"(, "k": 8192)"},
+             {"softmax", rows + R"(, "k": {"max": 200000})"},
+             {"top_k", rows + R"(, "k": 256, "top_k": 8, "softmax": "all")"},
+             {"elementwise",
+              R"("shapes": [["m", 4096], [4096]], "input": "bf16", "activation": "gelu", "operator": "divide")"},
+             {"scatter", rows + R"(, "k": 1024, "n": 8192)"},
+             {"gather", R"("weight": "iq2_s", "m": {"max": 2048}, "n": 128256, "k": 4096)"},
+             {"rope", heads + R"(, "head_dim": 128, "pairing": "halves", "norm": "rms", "yarn_length": 4096)"},
+             {"attention", heads + R"(, "head_dim": 64, "window": 128, "sinks": true)"},
+             {"attention", heads + R"(, "head_dim": 128, "mask": "additive")"},
+             {"attention", heads + R"(, "head_dim": 256, "soft_cap": 50, "cache": "bf16")"}})
+      check_assembles(emit(problem_of(op, keys), target(card)));
+  }
+}
+
 TEST_CASE("every target assembles einsums of every width with no spill and no note") {
   const std::array types{"bf16", "f64", "u8", "f16", "i64", "f32"};
   std::size_t turn = 0;

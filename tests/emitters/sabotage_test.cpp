@@ -101,6 +101,31 @@ TEST_CASE("a ring that frees a stage while loads of it are in flight is caught")
   check_caught(many, emit(many, target("sm_90a"), {{16, wide}}), {{release_early, "may be in flight"}});
 }
 
+TEST_CASE("the kernel of a slightly different operation is caught") {
+  struct Case {
+    const char* op;
+    std::string keys;
+    std::vector<const char*> differences;
+  };
+  const std::string rows = R"("m": 3, "k": 70, "input": "f32")";
+  const std::string heads = R"("m": 5, "heads": 4, "kv_heads": 2, "head_dim": 64, "n": 150, "input": "f16")";
+  const generator::Device device{generator::DeviceKind::Sim, 2};
+  for (const auto& [op, keys, differences] :
+       std::vector<Case>{{"attention", heads, {R"("scale": 0.13)", R"("soft_cap": 20)", R"("window": 60)"}},
+                         {"rope", heads + R"(, "pairing": "halves")", {R"("theta": 10010)", R"("rotary_dim": 62)"}},
+                         {"rms_norm", rows, {R"("epsilon": 1e-3)"}},
+                         {"top_k", rows + R"(, "top_k": 4)", {R"("softmax": "chosen")"}},
+                         {"elementwise", R"("shapes": [[9]], "input": "f32")", {R"("activation": "relu")"}}}) {
+    const Problem problem = problem_of(op, keys);
+    for (const std::string difference : differences) {
+      const emitters::Emitted other = emit(problem_of(op, fmt::format("{}, {}", keys, difference)), target("sm_80"));
+      const generator::Verdict verdict =
+          generator::Trial{problem, {}}.check(device, device.load(describe(problem), other));
+      CHECK_MESSAGE(verdict.failure.find(" wrong") != std::string::npos, difference);
+    }
+  }
+}
+
 TEST_CASE("a transpose is caught without its barrier or guards") {
   const Problem problem = einsum("ij->ji", "f32", "[[70, 45]]");
   check_caught(problem,

@@ -11,11 +11,13 @@
 
 namespace ptxgen::test {
 
-/// A linear from the keys of its spec entry.
-inline emitters::Problem linear(const std::string& keys) {
-  return generator::parse_spec(R"({"kernels": [{"name": "k", "op": "linear", )" + keys + "}]}", "test.json")
-      .problems.at(0);
+/// From the keys of its spec entry.
+inline emitters::Problem problem_of(std::string_view op, const std::string& keys) {
+  const std::string text = fmt::format(R"({{"kernels": [{{"name": "k", "op": "{}", {}}}]}})", op, keys);
+  return generator::parse_spec(text, "test.json").problems.at(0);
 }
+
+inline emitters::Problem linear(const std::string& keys) { return problem_of("linear", keys); }
 
 inline emitters::Problem linear(const std::string& weight, const std::string& input, int m, int n, int k,
                                 const std::string& more = "") {
@@ -25,10 +27,8 @@ inline emitters::Problem linear(const std::string& weight, const std::string& in
 
 inline emitters::Problem einsum(const std::string& equation, const std::string& dtype, const std::string& shapes,
                                 const std::string& more = "") {
-  const std::string text = fmt::format(
-      R"({{"kernels": [{{"name": "k", "op": "einsum", "equation": "{}", "dtype": "{}", "shapes": {}{}}}]}})", equation,
-      dtype, shapes, more);
-  return generator::parse_spec(text, "test.json").problems.at(0);
+  return problem_of("einsum",
+                    fmt::format(R"("equation": "{}", "dtype": "{}", "shapes": {}{})", equation, dtype, shapes, more));
 }
 
 inline const emitters::LinearProblem& operation(const emitters::Problem& problem) {

@@ -1,6 +1,6 @@
 ptxgen_test(generator_test
   SOURCES bundle_test.cpp cli_test.cpp coverage_test.cpp einsum_cli_test.cpp einsum_reference_test.cpp
-          einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
+          decoder_spec_test.cpp einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
           trial_test.cpp tuning_test.cpp
   LINKS ptxgen_generator)
 # Alone, since it forks.

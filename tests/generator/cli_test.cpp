@@ -161,6 +161,17 @@ TEST_CASE_FIXTURE(Workplace, "run writes two outputs, each to a file of its own"
   CHECK(read("scales.bin") == floats({3}));
 }
 
+TEST_CASE_FIXTURE(Workplace, "run takes an operand that is read and written from one file to another") {
+  write("s.json", test::spec_with(R"("op": "scatter", "m": 1, "n": 3, "k": 2, "input": "f32")"));
+  write("x.bin", floats({7, 8}));
+  write("ids.bin", std::string{"\1\0\0\0", 4});
+  write("old.bin", floats({1, 2, 3, 4, 5, 6}));
+  const std::string run = "run s.json --kernel k --device sim --in x=x.bin --in ids=ids.bin --in y=old.bin --out y=";
+  CHECK_MENTIONS(refusal(run + "old.bin"), "--out y would replace");
+  CHECK(ptxgen(run + "new.bin").status == 0);
+  CHECK(read("new.bin") == floats({1, 2, 7, 8, 5, 6}));
+}
+
 TEST_CASE_FIXTURE(Workplace, "run never replaces a file that it reads") {
   for (const char* file : {"./w.bin", "x.bin", "s.json"}) {
     CHECK_MENTIONS(refusal(fmt::format("{} --set m=2 --in x=x.bin --out y={}", kRun, file)), "--out y would replace");

@@ -69,9 +69,8 @@ TEST_CASE("FP8 weights, inputs and outputs have keys of their own") {
   const LinearProblem fp8 = linear_with(R"("weight": "fp8", "m": 1, "n": 5, "k": 7, "input": "e4m3")");
   CHECK((!fp8.weight.scales && fp8.output == Element::F32 && fp8.x_scale_columns() == 0));
   CHECK_MENTIONS(refusal(edited(R"("fp4_planar")", R"("fp8", "block": [1, 1])")), "/block: only block_fp8");
-  CHECK_MENTIONS(
-      refusal(spec_with(R"("op": "linear", "weight": "q4_k", "m": 1, "n": 1, "k": 256, "input": "e4m3")")),
-      "weights block_fp8, fp4_planar, fp8; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
+  CHECK_MENTIONS(refusal(spec_with(R"("op": "linear", "weight": "q4_k", "m": 1, "n": 1, "k": 256, "input": "e4m3")")),
+                 "weights block_fp8, fp4_planar, fp8; for q4_k the valid values are f32, f16, bf16, q8_1, q8_1_tail");
 
   const std::string keys = R"("op": "quantize", "m": 1, "k": 32, "input": "f32", )";
   const auto quantize = [&](const char* more) {

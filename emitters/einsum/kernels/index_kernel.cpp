@@ -22,9 +22,10 @@ constexpr int kMostPlainAdditions = 256;
 class IndexKernel {
  public:
   IndexKernel(const model::Kernel& interface, const std::string& name, const IndexProgram& program,
-              const IndexSchedule& schedule, const ptx::Target& target)
+              const IndexSchedule& schedule, const ptx::Target& target, const IndexFormula& formula)
       : program_(program),
         schedule_(schedule),
+        formula_(formula),
         k_(interface, name, target, IndexSchedule::kThreads),
         bases_(declare_tensors(k_, program)),
         sizes_(k_, schedule.wide),
@@ -107,7 +108,12 @@ class IndexKernel {
     return sums;
   }
 
-  static Value add_product(const std::vector<Values>& factors, int element, const std::optional<Value>& total) {
+  Value add_product(const std::vector<Values>& factors, int element, const std::optional<Value>& total) const {
+    if (formula_) {
+      Values inputs;
+      for (const Values& input : factors) inputs.push_back(input[element]);
+      return formula_(inputs);
+    }
     Value product = factors[0][element];
     for (std::size_t i = 1; i < factors.size(); ++i) {
       if (total && i + 1 == factors.size() && is_float(product.type()))
@@ -157,6 +163,7 @@ class IndexKernel {
 
   const IndexProgram& program_;
   const IndexSchedule& schedule_;
+  const IndexFormula& formula_;
   EntryBuilder k_;
   std::vector<Ptr> bases_;
   IndexSizes sizes_;
@@ -170,8 +177,9 @@ class IndexKernel {
 }  // namespace
 
 Launchable emit_index_program(const model::Kernel& interface, const std::string& name, const IndexProgram& program,
-                              const IndexSchedule& schedule, const Expr& enabled, const ptx::Target& target) {
-  return IndexKernel{interface, name, program, schedule, target}.emit(enabled);
+                              const IndexSchedule& schedule, const Expr& enabled, const ptx::Target& target,
+                              const IndexFormula& formula) {
+  return IndexKernel{interface, name, program, schedule, target, formula}.emit(enabled);
 }
 
 }  // namespace ptxgen::emitters

@@ -103,4 +103,20 @@ std::vector<Size> index_bounds(const IndexProgram& program) {
   return bounds;
 }
 
+bool may_need_wide_indices(const IndexProgram& program) {
+  return std::ranges::any_of(index_bounds(program), [](const Size& bound) { return bound.max() > kMostNarrowIndex; });
+}
+
+model::Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
+  std::vector<model::Expr> bounds;
+  for (const IndexProgram& program : programs) {
+    for (const Size& bound : index_bounds(program)) {
+      if (bound.max() <= kMostNarrowIndex) continue;
+      if (bound.constant()) return 0;
+      bounds.push_back(bound.expr());
+    }
+  }
+  return at_most(combine_all(model::Operator::Max, bounds, 0), kMostNarrowIndex);
+}
+
 }  // namespace ptxgen::emitters

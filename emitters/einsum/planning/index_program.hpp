@@ -82,4 +82,9 @@ std::vector<Size> index_bounds(const IndexProgram& program);
 inline constexpr std::int64_t kMostNarrowIndex = (std::int64_t{1} << 31) - (1 << 25);
 inline constexpr std::int64_t kMostWideIndex = std::int64_t{1} << 61;
 
+bool may_need_wide_indices(const IndexProgram& program);
+
+/// Holds at the sizes where 32 bits are enough for all the programs.
+model::Expr fits_narrow_indices(const std::vector<IndexProgram>& programs);
+
 }  // namespace ptxgen::emitters

@@ -171,8 +171,7 @@ class SkinnyKernel {
                        .epsilon = problem_.norm.value().epsilon,
                        .columns = operands_.k,
                        .weights = operands_.norm_weight(),
-                       .threads = geometry_.consumers * kWarpSize,
-                       .barrier = kConsumersBarrier,
+                       .warps = {geometry_.consumers * kWarpSize, kConsumersBarrier},
                        .scratch = geometry_.norm_scratch.in(k_.shared_memory())};
     norm.write(k_, operands_.x_row(batch.x_row(0)), normed);
     return [normed](const U32& /*token*/) { return normed; };

@@ -148,8 +148,9 @@ class Candidates {
   /// Fewer copies in flight let a launch start sooner, which counts where it is short.
   void add_flights(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
-    const double bytes = matrices_in_use(problem_) * geometry.branches *
-                         static_cast<double>(problem_.n.max * ceil_div(problem_.k.max, route_.step_columns) * route_.step_bytes);
+    const double bytes =
+        matrices_in_use(problem_) * geometry.branches *
+        static_cast<double>(problem_.n.max * ceil_div(problem_.k.max, route_.step_columns) * route_.step_bytes);
     const bool is_short = bytes <= kShortFlights * card_.bytes_in_flight * card_.sms;
     // With many rows, most weights come from L2.
     const bool from_memory = geometry.x_box.rows <= 128 && (problem_.routed() || x_rows() <= 128);

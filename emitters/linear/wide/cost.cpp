@@ -98,7 +98,8 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
       slower(neighbours * (w_bytes + x_bytes) / costs.link_rate, blocks * from_cache / costs.cache_rate);
   const double x_latency = costs.x_latency + (g.gathered ? costs.gather_latency : 0);
   const double ahead = std::min(schedule_.w_stages / teams - 1, g.w_ring.in_flight / teams);
-  const double latency = slower((costs.weight_latency + w_bytes / costs.stage_rate) / ahead, x_stages * x_latency / (schedule_.x_stages / teams - 1));
+  const double latency = slower((costs.weight_latency + w_bytes / costs.stage_rate) / ahead,
+                                x_stages * x_latency / (schedule_.x_stages / teams - 1));
   return slower(compute, slower(teams * transfer, latency));
 }
 

@@ -7,7 +7,6 @@
 namespace ptxgen::emitters {
 namespace {
 
-using model::Element;
 using tile::ceil_div;
 using tile::kSwizzleBytes;
 using tile::kSwizzlePeriod;
@@ -35,7 +34,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   // Gathered rows have their places in y looked up, beside any operands of the stages.
   int epilogue = route.gathered ? 8 : 0;
   for (const StageOperand& operand : stage_operands(problem)) {
-    if (route.gathered) epilogue += tiles * (operand.shape == StageOperand::Shape::Output ? sums / 4 : 4);
+    if (route.gathered) epilogue += tiles * (operand.shape == StageOperand::Shape::Output ? sums / 4 : 12);
   }
   if (schedule.cluster_sums && route.pairs_branches) epilogue += sums / 2;
   const int second_loop = schedule.narrow_width != 0 ? 20 : 0, guard = route.type == dsl::Type::F16 ? 4 * tiles : 0;

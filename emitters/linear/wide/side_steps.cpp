@@ -11,7 +11,6 @@ namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
-using model::Element;
 using model::Expr;
 
 /// The largest finite values would round to infinity, so those are cut instead.

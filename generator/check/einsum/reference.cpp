@@ -18,6 +18,7 @@ using model::Element;
 /// What keeping and judging one output costs, in products. It bounds the memory when sums are short.
 constexpr double kCostPerOutput = 32;
 constexpr double kFewestSamples = 16;
+constexpr double kFormulaError = 1e-6;
 
 /// Thins the output's longest axis until the rest is affordable.
 OutputGrid choose_grid(const EinsumProblem& problem, const Sizes& sizes, std::int64_t budget) {
@@ -80,6 +81,16 @@ EinsumReference::EinsumReference(const EinsumProblem& problem, const Sizes& size
   } else {
     integers_ = contract_integers(problem, sizes, operands, grid_);
   }
+}
+
+EinsumReference::EinsumReference(const EinsumProblem& problem, const Sizes& sizes, std::int64_t budget,
+                                 const std::function<Exact(const std::vector<std::int64_t>& place)>& result)
+    : out_(tensors_at(problem, sizes).back()), relative_error_(kFormulaError) {
+  if (out_.count() == 0) return;
+  grid_ = choose_grid(problem, sizes, budget);
+  std::int64_t samples = 1;
+  for (const std::vector<std::int64_t>& indices : grid_) samples *= std::ssize(indices);
+  for (std::int64_t sample = 0; sample < samples; ++sample) floats_.push_back(result(place_of(sample)));
 }
 
 std::vector<std::int64_t> EinsumReference::place_of(std::int64_t sample) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,10 @@ class EinsumReference {
   /// `sizes` names every variable.
   EinsumReference(const emitters::EinsumProblem& problem, const Sizes& sizes, const Operands& operands,
                   std::int64_t budget = kDefaultBudget);
+
+  /// For floats that `result` gives at each place of the output, in the place of the problem's own.
+  EinsumReference(const emitters::EinsumProblem& problem, const Sizes& sizes, std::int64_t budget,
+                  const std::function<Exact(const std::vector<std::int64_t>& place)>& result);
 
   /// Judges an output that was poisoned before the launch. Outside the sample, every float must still have been
   /// written, and no byte between the elements.

@@ -3,6 +3,7 @@
 
 #include "generator/check/linear/expectations.hpp"
 #include "generator/check/random_values.hpp"
+#include "generator/check/weights.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -25,18 +26,6 @@ Bytes random_ids(const Matrix& ids, std::int64_t experts, Random& random) {
     store(&bytes[4 * i], static_cast<std::int32_t>(id));
   }
   return bytes;
-}
-
-Bytes random_plane(model::PlaneRole role, const Matrix& plane, Random& random) {
-  switch (role) {
-    case model::PlaneRole::Codes:
-    case model::PlaneRole::Zeros:
-      return random_codes(plane, random);
-    case model::PlaneRole::Scales:
-    case model::PlaneRole::TensorScale:
-      return random_scales(plane, random);
-  }
-  throw std::logic_error("a plane cannot be seeded");
 }
 
 class LinearChecker final : public MatrixChecker {

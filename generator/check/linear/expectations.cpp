@@ -2,11 +2,12 @@
 
 #include <limits>
 #include <map>
-#include <numeric>
 #include <optional>
 
 #include "generator/check/codec.hpp"
 #include "generator/check/linear/stage_bounds.hpp"
+#include "generator/check/row_formulas.hpp"
+#include "generator/check/weights.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -19,50 +20,6 @@ std::vector<double> decode_row(const Matrix& matrix, const Bytes& bytes, std::in
   return decode_run(matrix.element, bytes.data() + matrix.row_offset(row), matrix.columns);
 }
 
-/// What a plane of one matrix has for the weight at a row and a column.
-double plane_value(const model::WeightFormat& format, const model::Plane& plane, const Matrix& stack,
-                   const std::uint8_t* matrix, std::int64_t row, std::int64_t column) {
-  std::int64_t line = row / plane.rows, index = column / plane.columns;
-  if (plane.major == model::Major::K) std::swap(line, index);
-  const std::uint8_t* const values = matrix + stack.row_offset(line);
-  if (plane.element != Element::I32) return decode(plane.element, values, index);
-  const std::int64_t of_row = info(format.kind).nibbles.value().of_row[row % 8];
-  return decode(Element::U4, values, 8 * index + (plane.rows == 8 ? of_row : column % 8));
-}
-
-/// Row `row` of one matrix in a set of operands.
-std::vector<double> weight_row(const LinearProblem& linear, const Layouts& layouts, const Operands& operands, int set,
-                               std::int64_t matrix, std::int64_t row) {
-  using enum model::PlaneRole;
-  const model::WeightFormat& format = linear.weight;
-  const std::int64_t k = layouts.at("x").columns;
-  const std::optional<model::Nibbles>& nibbles = info(format.kind).nibbles;
-  std::vector<double> weights(k), scales(k, 1), zeros(k, nibbles ? nibbles->usual_zero : 0);
-  for (const model::Plane& plane : format.planes()) {
-    const std::string name = emitters::operand_name(plane, set);
-    const Matrix& stack = layouts.at(name);
-    const std::uint8_t* const first =
-        operands.at(name).data() + stack.row_offset(matrix * (stack.rows / linear.matrices()));
-    double value = 0;
-    for (std::int64_t i = 0; i < k; ++i) {
-      if (plane.role == Codes || i % plane.columns == 0) value = plane_value(format, plane, stack, first, row, i);
-      // clang-format off
-      switch (plane.role) {
-        case Codes:       weights[i] = value; break;
-        case Zeros:       zeros[i] = value + format.zero_offset; break;
-        case Scales:      scales[i] *= value; break;
-        case TensorScale: scales[i] *= format.tensor_scale_divides ? 1 / value : value; break;
-      }
-      // clang-format on
-    }
-  }
-  for (std::int64_t i = 0; i < k; ++i) weights[i] = (weights[i] - zeros[i]) * scales[i];
-  if (const std::string_view scalar = info(linear.weight.kind).scalar; !scalar.empty()) {
-    for (double& weight : weights) weight *= load<float>(operands.find(scalar)->second.data());
-  }
-  return weights;
-}
-
 std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, const Operands& operands,
                           std::int64_t row) {
   std::vector<double> values = decode_row(layouts.at("x"), operands.at("x"), row);
@@ -70,12 +27,8 @@ std::vector<double> x_row(const LinearProblem& linear, const Layouts& layouts, c
     const std::vector<double> scales = decode_row(layouts.at("x_scales"), operands.at("x_scales"), row);
     for (std::size_t i = 0; i < values.size(); ++i) values[i] *= scales[i / columns];
   }
-  if (linear.norm) {
-    const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
-    const double size = std::sqrt(squares / static_cast<double>(values.size()) + linear.norm->epsilon);
-    const std::vector<double> weights = decode_row(layouts.at("norm_weight"), operands.at("norm_weight"), 0);
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= weights[i] / size;
-  }
+  if (linear.norm)
+    return rms_norm(values, decode_row(layouts.at("norm_weight"), operands.at("norm_weight"), 0), linear.norm->epsilon);
   return values;
 }
 
@@ -141,11 +94,13 @@ class Sample {
       std::vector<double> biases;
       for (int branch = 0; branch < linear_.branches(); ++branch) {
         const auto [set, row] = place_of_row(linear_, n, branch, column);
-        weights.push_back(weight_row(linear_, layouts_, operands_, set, matrix, row));
+        weights.push_back(weight_row({linear_.weight, layouts_.at("x").columns, linear_.matrices(), set}, layouts_,
+                                     operands_, matrix, row));
         if (linear_.has<emitters::Bias>()) biases.push_back(value_of(emitters::operand_name("bias", set), matrix, row));
       }
       for (std::size_t i = 0; i < slots.size(); ++i) {
         std::vector<Bounded> products;
+        products.reserve(weights.size());
         for (const std::vector<double>& row : weights) products.push_back(dot(x_rows[i], row, relative_error(linear_)));
         for (std::size_t branch = 0; branch < biases.size(); ++branch)
           products[branch] = plus(products[branch], biases[branch]);

@@ -1,0 +1,108 @@
+#include "emitters/attention/attention.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "emitters/attention/kernels.hpp"
+#include "emitters/kit/module_builder.hpp"
+#include "ir/tile/ring.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using model::Element;
+using model::Expr;
+using model::OperandRole;
+using tile::ceil_div;
+using tile::kMmaRows;
+using Mask = AttentionProblem::Mask;
+
+/// The last step's threads hold them all in registers.
+constexpr std::int64_t kMostSplits = 24;
+/// From one variant's most tokens to the next one's.
+constexpr int kVariantRatio = 4;
+
+/// Tiles of keys are copied in aligned pieces.
+bool can_tile(const AttentionProblem& problem, const Job& job) {
+  constexpr int kPiece = tile::Stage::kPieceBytes;
+  const Cache& cache = problem.cache;
+  return job.target().has(ptx::Feature::AsyncCopies) && job.align >= kPiece &&
+         bytes_of(cache.element, cache.row_stride) % kPiece == 0 &&
+         bytes_of(cache.element, cache.head_stride) % kPiece == 0;
+}
+
+/// Whether tiles of 16 rows are too few to be worth larger ones.
+bool are_few(const AttentionProblem& problem, std::int64_t tokens, const Card& card) {
+  const std::int64_t row_tiles = ceil_div<std::int64_t>(tokens * problem.group(), kMmaRows);
+  return row_tiles <= 2 || row_tiles * problem.cache.heads <= 2 * card.sms;
+}
+
+// With heads of 256, registers and shared memory hold half as many rows and keys. With heads of 128, the entries of an
+// additive mask take the registers of half the keys.
+AttentionTiles tiles_for(const AttentionProblem& problem, std::int64_t tokens, const Card& card) {
+  const int shrink = problem.q.head_dim > 128 ? 2 : 1, keys = 64 / shrink;
+  if (!are_few(problem, tokens, card)) {
+    const bool additive = problem.mask == Mask::Additive;
+    return {
+        .row_warps = 8 / shrink, .keys = additive && problem.q.head_dim == 128 ? keys / 2 : keys, .skips = additive};
+  }
+  const std::int64_t blocks = ceil_div<std::int64_t>(tokens * problem.group(), kMmaRows) * problem.cache.heads;
+  const std::int64_t seen = std::min(problem.cache.n.max, problem.window.value_or(problem.cache.n.max));
+  const std::int64_t splits = std::min({card.sms / blocks, seen / (2 * keys), kMostSplits});
+  return {.key_warps = keys / kMmaRows, .keys = keys, .splits = static_cast<int>(std::max<std::int64_t>(splits, 1))};
+}
+
+/// The most tokens of each variant.
+std::vector<std::int64_t> variant_edges(const AttentionProblem& problem, const Card& card) {
+  std::vector<std::int64_t> edges;
+  for (std::int64_t tokens = std::max(kMmaRows / problem.group(), 1);
+       problem.q.m.ranged && tokens < problem.q.m.max && are_few(problem, tokens, card); tokens *= kVariantRatio) {
+    if (!edges.empty() && tiles_for(problem, edges.back(), card).splits == tiles_for(problem, tokens, card).splits)
+      edges.pop_back();
+    edges.push_back(tokens);
+  }
+  edges.push_back(problem.q.m.max);
+  return edges;
+}
+
+}  // namespace
+
+void describe(const AttentionProblem& problem, model::Kernel& kernel) {
+  const Expr m = declare(kernel, "m", problem.q.m, 0);
+  const Expr n = declare(kernel, "n", problem.cache.n, 1);
+  const HeadLayout cache = HeadLayout::of(problem.cache, problem.q.head_dim);
+  kernel.operands = {HeadLayout::of_input(problem.q).operand("q", OperandRole::Input, m),
+                     cache.operand("k_cache", OperandRole::Input, n), cache.operand("v_cache", OperandRole::Input, n)};
+  if (problem.mask == Mask::Causal) kernel.operands.push_back(list("positions", Element::I32, m));
+  if (problem.mask == Mask::Additive) kernel.operands.push_back(matrix("mask", OperandRole::Input, Element::F16, m, n));
+  if (problem.sinks) kernel.operands.push_back(list("sinks", Element::F32, problem.q.heads));
+  kernel.operands.push_back(HeadLayout::of_output(problem.q).operand("y", OperandRole::Output, m));
+}
+
+Emitted emit(const AttentionProblem& problem, const Job& job) {
+  ModuleBuilder module{
+      fmt::format("{}: attention, {}; {} heads in the cache, {}, {}", job.interface.name, to_string(problem.q),
+                  problem.cache.heads, info(problem.cache.element).name, to_string("n", problem.cache.n)),
+      job.target()};
+  if (!can_tile(problem, job)) {
+    module.add({.guard = 1, .route = "plain"}, emit_plain_attention(job, job.entry_prefix(), problem));
+    return module.finish();
+  }
+  // A variant asks for as much as any smaller m does, so that a workspace for the largest m serves them all.
+  const Expr m = expression("m", problem.q.m);
+  Expr earlier_workspace = 0;
+  for (const std::int64_t tokens : variant_edges(problem, job.card)) {
+    AttentionProblem part = problem;
+    part.q.m.max = tokens;
+    const AttentionTiles tiles = tiles_for(problem, tokens, job.card);
+    model::Variant variant{tokens == problem.q.m.max ? 1 : at_most(m, tokens), "tiled",
+                           fmt::format("rows={} keys={} splits={}", tiles.rows(), tiles.keys, tiles.splits)};
+    variant.workspace_bytes = max(earlier_workspace, workspace_bytes(part, tiles, m));
+    earlier_workspace = max(earlier_workspace, workspace_bytes(part, tiles, tokens));
+    module.add(variant, emit_tiled_attention(job, fmt::format("{}_m{}", job.entry_prefix(), tokens), part, tiles));
+  }
+  return module.finish();
+}
+
+}  // namespace ptxgen::emitters

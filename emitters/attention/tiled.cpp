@@ -1,0 +1,339 @@
+#include <algorithm>
+
+#include "emitters/attention/kernels.hpp"
+#include "emitters/attention/parts.hpp"
+#include "emitters/kit/row_runs.hpp"
+#include "emitters/kit/scalars.hpp"
+#include "ir/dsl/convert.hpp"
+#include "ir/tile/product.hpp"
+#include "ir/tile/reduce.hpp"
+#include "ir/tile/running_sums.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using namespace dsl;
+using model::Expr;
+using tile::Accumulator;
+using tile::kMmaDepth;
+using tile::kMmaRows;
+
+constexpr int kProducers = 4, kMostStages = 4, kConsumersBarrier = 1;
+constexpr int kPiece = tile::Stage::kPieceBytes;
+
+Ptr workspace_of(EntryBuilder& k) {
+  return k.pointer("workspace", {.kind = model::Argument::Kind::Workspace}, kWorkspaceAlignment);
+}
+
+/// Of a query's parts in the workspace.
+U32 first_part(const AttentionProblem& problem, const AttentionTiles& tiles, const Query& at) {
+  return (at.token * problem.q.heads + at.head) * tiles.splits;
+}
+
+class TiledAttention {
+ public:
+  TiledAttention(const Job& job, const std::string& name, const AttentionProblem& problem, const AttentionTiles& tiles)
+      : problem_(problem),
+        tiles_(tiles),
+        head_dim_(problem.q.head_dim),
+        consumers_(tiles.row_warps * tiles.key_warps),
+        type_(half_type(problem.cache.element)),
+        queries_{tiles.rows(), 2 * head_dim_, tile::kSwizzleBytes},
+        keys_{tiles.keys, 2 * head_dim_, tile::kSwizzleBytes},
+        k_(job.interface, name, job.target(), (consumers_ + kProducers) * kWarpSize),
+        operands_(k_, problem) {
+    if (tiles.splits > 1 || tiles.skips) workspace_ = workspace_of(k_);
+    head_ = k_.block() % problem.cache.heads;
+    // Later tokens see more keys, so they go first.
+    row_tile_ = ceil_div(rows_in_all(), tiles.rows()) - 1 - k_.block() / problem.cache.heads;
+  }
+
+  Launchable emit() {
+    tile::RingShape shape{.stages = kMostStages,
+                          .stage_bytes = 2 * keys_.bytes(),
+                          .producers = kProducers,
+                          .consumers = consumers_,
+                          .lane_copies = true};
+    while (ring_offset() + shape.bytes() > k_.target().shared_bytes) --shape.stages;
+    k_.set_blocks_per_sm(1);
+    const tile::Ring ring{k_, shape, stages()};
+    k_.block_barrier();
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    k_.warp_roles({{consumers_, [&](const U32& warp) { consume(ring, warp); }},
+                   {kProducers, [&](const U32& warp) { produce(ring, warp); }}});
+    const Expr blocks = tiles_.row_tiles(problem_, expression("m", problem_.q.m)) * problem_.cache.heads;
+    return k_.finish({blocks, tiles_.splits, 1}, ring_offset() + shape.bytes());
+  }
+
+ private:
+  /// A lane's two rows of the MMAs, over its warp's keys so far. Its sums are those of its own columns of scores.
+  struct Running {
+    tile::RunningSums<Value> largest, sums, values;
+  };
+
+  tile::SharedTile query_tile() { return {k_.shared_memory(tile::kSwizzlePeriod), queries_}; }
+  /// An f16 lacks the range of other queries, so each is kept in a unit of its own.
+  bool has_units() const { return type_ == Type::F16 && problem_.q.input != problem_.cache.element; }
+  Ptr unit_of(const U32& row) { return (k_.shared_memory() + queries_.bytes()).at(row, 4); }
+  int ring_offset() const { return queries_.bytes() + (has_units() ? tile::kSwizzlePeriod : 0); }
+  Ptr stages() { return k_.shared_memory(tile::kSwizzlePeriod) + ring_offset(); }
+  U32 rows_in_all() const { return operands_.m * problem_.group(); }
+  Pred has_row(const U32& row) const { return row_tile_ * tiles_.rows() + row < rows_in_all(); }
+
+  /// Of a row of the tile. Those past the end repeat the last.
+  Query query_of(const U32& row) const {
+    const U32 index = min(row_tile_ * tiles_.rows() + row, rows_in_all() - 1);
+    return {index / problem_.group(), head_ * problem_.group() + index % problem_.group()};
+  }
+
+  /// From the first key that any of the tile's rows sees to the last. The whole warp must be here.
+  KeyRange keys_of_tile() {
+    if (problem_.mask != AttentionProblem::Mask::Causal) return operands_.keys_of(0);
+    std::vector<Value> begins, ends;
+    for (int first = 0; first < tiles_.rows(); first += kWarpSize) {
+      const KeyRange own = operands_.keys_of(query_of(first + k_.lane() % tiles_.rows()).token);
+      begins.push_back(own.begin);
+      ends.push_back(own.end);
+    }
+    const auto over_warp = [&](const std::vector<Value>& own, tile::Combine combine) {
+      return U32{shuffle_from(tile::reduce_lanes(tile::reduce(own, combine), kWarpSize, combine), 0)
+                     .at_most(problem_.cache.n.max)};
+    };
+    return {problem_.window ? over_warp(begins, tile::least) : U32{0}, over_warp(ends, tile::largest)};
+  }
+
+  /// `body` gets the first key of each of the block's tiles.
+  void for_each_tile(const KeyRange& range, const std::function<void(const U32&)>& body) {
+    const U32 end = ceil_div(range.end, tiles_.keys);
+    if (!tiles_.skips) {
+      const U32 split = k_.block(1).at_most(tiles_.splits - 1);
+      return k_.loop("keys", {range.begin / tiles_.keys + split, end, tiles_.splits},
+                     [&](const U32& index) { body(index * tiles_.keys); });
+    }
+    k_.loop("mask_words", {0, ceil_div(end, kWarpSize)}, [&](const U32& word) {
+      const U32 seen =
+          shuffle_from(load(MaskTiles{problem_, tiles_}.word(workspace_, operands_.n, row_tile_, word), 4), 0);
+      k_.loop("keys", {0, kWarpSize}, [&](const U32& bit) {
+        k_.when((seen >> bit & 1) != 0, [&] { body((word * kWarpSize + bit) * tiles_.keys); });
+      });
+    });
+  }
+
+  // What lies outside the range becomes zeros, since the cache may hold anything there.
+  void produce(const tile::Ring& ring, const U32& warp) {
+    k_.phase("Producers: stream keys and values");
+    const int row_pieces = keys_.row_bytes / kPiece, pass_rows = kProducers * kWarpSize / row_pieces;
+    const U32 thread = warp * kWarpSize + k_.lane(), offset = thread % row_pieces * kPiece;
+    const KeyRange range = keys_of_tile();
+    for_each_tile(range, [&](const U32& first_key) {
+      ring.fill([&](const tile::Stage& stage) {
+        for (int first = 0; first < keys_.rows; first += pass_rows) {
+          const U32 row = first + thread / row_pieces, key = min(first_key + row, operands_.n - 1);
+          const U32 bytes = select(range.has(first_key + row), kPiece, 0);
+          const Ptr to = stage.memory() + keys_.offset_of(row, offset);
+          stage.copy_piece(to, operands_.key(key, head_) + offset, bytes, true);
+          stage.copy_piece(to + keys_.bytes(), operands_.value(key, head_) + offset, bytes, true);
+        }
+      });
+    });
+    ring.finish_filling();
+  }
+
+  /// Gives each consumer thread `width` neighbouring columns of a row of the tile, until all have had their turn.
+  void for_each_run_of_tile(int width, const std::function<void(const U32& row, const U32& column)>& body) {
+    const int threads = consumers_ * kWarpSize, runs = head_dim_ / width;
+    k_.loop("runs", {k_.thread().at_most(threads - 1), tiles_.rows() * runs, threads},
+            [&](const U32& index) { body(index / runs, index % runs * width); });
+  }
+
+  void meet() { k_.barrier(kConsumersBarrier, consumers_ * kWarpSize); }
+
+  /// The power of two in which a row's largest value is about 2^13. Neighbouring lanes have the rest of the row.
+  F32 unit_for(std::vector<Value> values) const {
+    constexpr std::uint32_t kExponent = 0x7F80'0000;
+    for (Value& value : values) value = abs(value);
+    const F32 largest =
+        tile::reduce_lanes(tile::reduce(values, tile::largest), head_dim_ / ColumnRun::kColumns, tile::largest);
+    const F32 power = (U32{largest.reinterpret(Type::U32)} & kExponent).reinterpret(Type::F32);
+    return max(power, 0x1p-80F) * 0x1p-13F;
+  }
+
+  void stage_queries() {
+    k_.phase("Consumers: round the queries to the cache's type");
+    for_each_run_of_tile(ColumnRun::kColumns, [&](const U32& row, const U32& column) {
+      std::vector<Value> values = ColumnRun{column, head_dim_}.load(problem_.q.input, operands_.query(query_of(row)));
+      if (has_units()) {
+        const F32 unit = unit_for(values);
+        store(unit_of(row), unit.reinterpret(Type::U32), 4, column == 0);
+        for (Value& value : values) value = value * inverse_of_power(unit);
+      }
+      Words pairs;
+      for (std::size_t i = 0; i < values.size(); i += 2)
+        pairs.push_back(floats_to_pair(values[i], values[i + 1], type_));
+      store_words(query_tile().at(row, column), pairs);
+    });
+    meet();
+  }
+
+  void consume(const tile::Ring& ring, const U32& warp) {
+    const KeyRange range = keys_of_tile();
+    stage_queries();
+
+    k_.phase("Go through the keys");
+    const int own_keys = tiles_.keys / tiles_.key_warps;
+    const U32 first_row = warp % tiles_.row_warps * kMmaRows, key_warp = warp / tiles_.row_warps;
+    const Accumulator results{k_.lane(), {first_row}, 0, head_dim_};
+    const std::array tokens{query_of(results.rows()[0]).token, query_of(results.rows()[1]).token};
+    const std::array seen{operands_.keys_of(tokens[0]), operands_.keys_of(tokens[1])};
+    std::array<F32, 2> units{1.0F, 1.0F};
+    for (const int row : {0, 1}) {
+      if (has_units()) units[row] = load(unit_of(results.rows()[row]), 4).reinterpret(Type::F32);
+    }
+    const Running running{{k_, 2, SoftmaxPart::kNoScore}, {k_, 2}, {k_, results.values().size()}};
+    for_each_tile(range, [&](const U32& first_of_tile) {
+      const U32 first_key = first_of_tile + key_warp * own_keys;
+      Accumulator masks{k_.lane(), {first_row}, 0, own_keys};
+      for (std::size_t column = 0; column < masks.columns().size(); column += 2) {
+        for (const int row : {0, 1}) {
+          const std::vector<Value> pair = operands_.mask(tokens[row], first_key + masks.columns()[column], 2);
+          masks(row, column) = pair[0];
+          masks(row, column + 1) = pair[1];
+        }
+      }
+      ring.drain([&](const Ptr& stage) {
+        const Ptr keys = stage.at(key_warp, own_keys * keys_.width);
+        const Accumulator scores = products(first_row, {keys, keys_}, own_keys).map([&](const Accumulator::Sum& sum) {
+          return operands_.score(sum.value, units[sum.own_row], masks(sum.own_row, sum.own_column),
+                                 seen[sum.own_row].has(first_key + sum.column));
+        });
+        add_values(running, results, scores, {keys + keys_.bytes(), keys_, 2, true});
+      });
+    });
+    finish(running, results, key_warp);
+  }
+
+  Accumulator products(const U32& first_row, const tile::SharedTile& keys, int count) {
+    Accumulator sums{k_.lane(), {first_row}, 0, count};
+    for (int depth = 0; depth < head_dim_; depth += kMmaDepth) {
+      if (depth % (2 * kMmaDepth) == 0) k_.warp_barrier();  // or ptxas loads so far ahead that it spills
+      const Words a = tile::load_matrices(query_tile().square(first_row, depth, k_.lane()));
+      add_warp_product(
+          sums, type_, [&](std::size_t /*fragment*/) { return std::vector<tile::FragmentA>{{a[0], a[1], a[2], a[3]}}; },
+          keys, depth);
+    }
+    return sums;
+  }
+
+  /// The weights leave one MMA in the very layout in which they enter the next.
+  void add_values(const Running& running, const Accumulator& places, const Accumulator& scores,
+                  const tile::SharedTile& values) {
+    const std::vector<Value> before = running.largest.get();
+    std::vector<Value> largest = before, sums = running.sums.get(), factors(2);
+    scores.for_each(
+        [&](const Accumulator::Sum& score) { largest[score.own_row] = max(largest[score.own_row], score.value); });
+    for (const int row : {0, 1}) {
+      largest[row] = tile::reduce_lanes(largest[row], tile::kQuadSize, tile::largest);
+      factors[row] = two_to_the(before[row] - largest[row]);
+      sums[row] = sums[row] * factors[row];
+    }
+    const Accumulator weights =
+        scores.map([&](const Accumulator::Sum& score) { return two_to_the(score.value - largest[score.own_row]); });
+    weights.for_each(
+        [&](const Accumulator::Sum& weight) { sums[weight.own_row] = sums[weight.own_row] + weight.value; });
+
+    Accumulator totals = places.with(running.values.get()).map([&](const Accumulator::Sum& total) {
+      return total.value * factors[total.own_row];
+    });
+    for (int column = 0; column < std::ssize(weights.columns()); column += 4) {
+      const auto pair = [&](int row, int first) {
+        return floats_to_pair(weights(row, first), weights(row, first + 1), type_);
+      };
+      const tile::FragmentA a{pair(0, column), pair(1, column), pair(0, column + 2), pair(1, column + 2)};
+      k_.warp_barrier();
+      add_warp_product(
+          totals, type_, [&](std::size_t /*fragment*/) { return std::vector{a}; }, values, column / 4 * kMmaDepth);
+    }
+    running.largest.set(largest);
+    running.sums.set(sums);
+    running.values.set(totals.values());
+  }
+
+  void finish(const Running& running, const Accumulator& places, const U32& key_warp) {
+    k_.phase("Store the means, or their parts");
+    const Accumulator totals = places.with(running.values.get());
+    std::array<SoftmaxPart, 2> own;
+    for (const int row : {0, 1})
+      own[row] = {running.largest.get()[row], tile::reduce_lanes(running.sums.get()[row], tile::kQuadSize, tile::sum)};
+    totals.for_each([&](const Accumulator::Sum& total) { own[total.own_row].values.push_back(total.value); });
+    if (tiles_.key_warps == 1) {
+      for (const int row : {0, 1})
+        operands_.store(query_of(totals.rows()[row]), own[row], totals.columns(), has_row(totals.rows()[row]));
+      return;
+    }
+
+    // The ring's stages are free once every consumer is here.
+    meet();
+    const StoredParts of_warps{stages(), head_dim_};
+    std::vector<U32> pairs;
+    for (std::size_t i = 0; i < totals.columns().size(); i += 2) pairs.push_back(totals.columns()[i]);
+    for (const int row : {0, 1})
+      of_warps.store(totals.rows()[row] * tiles_.key_warps + key_warp, own[row], pairs,
+                     k_.lane() % tile::kQuadSize == 0);
+    meet();
+    for_each_run_of_tile(StoredParts::kColumns, [&](const U32& row, const U32& column) {
+      k_.when(has_row(row), [&] {
+        const SoftmaxPart part = of_warps.merged(row * tiles_.key_warps, tiles_.key_warps, column);
+        if (tiles_.splits == 1) return operands_.store(query_of(row), part, StoredParts::columns_from(column), true);
+        StoredParts{workspace_, head_dim_}.store(first_part(problem_, tiles_, query_of(row)) + k_.block(1), part,
+                                                 {column}, column == 0);
+      });
+    });
+  }
+
+  const AttentionProblem& problem_;
+  const AttentionTiles& tiles_;
+  int head_dim_, consumers_;
+  Type type_;
+  tile::Panels queries_, keys_;  ///< A stage has a tile of keys, and then one of values.
+  EntryBuilder k_;
+  const AttentionOperands operands_;
+  Ptr workspace_;
+  U32 head_, row_tile_;  ///< The head is one of the cache.
+};
+
+/// A block has one query.
+Launchable emit_merge(const Job& job, const std::string& name, const AttentionProblem& problem,
+                      const AttentionTiles& tiles) {
+  const int runs = problem.q.head_dim / StoredParts::kColumns;
+  EntryBuilder k{job.interface, name, job.target(), std::max(runs, kWarpSize)};
+  const AttentionOperands operands{k, problem};
+  const StoredParts parts{workspace_of(k), problem.q.head_dim};
+  const Query at{k.block() / problem.q.heads, k.block() % problem.q.heads};
+  const U32 column = k.thread() % runs * StoredParts::kColumns;
+  k.let_next_kernel_start();
+  k.wait_for_previous_kernel();
+  operands.store(at, parts.merged(first_part(problem, tiles, at), tiles.splits, column),
+                 StoredParts::columns_from(column), k.thread() < runs);
+  return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, 1});
+}
+
+}  // namespace
+
+std::vector<Launchable> emit_tiled_attention(const Job& job, const std::string& name, const AttentionProblem& problem,
+                                             const AttentionTiles& tiles) {
+  std::vector<Launchable> steps;
+  if (tiles.skips) steps.push_back(MaskTiles{problem, tiles}.emit(job, name + "_mask_tiles"));
+  steps.push_back(TiledAttention{job, name, problem, tiles}.emit());
+  if (tiles.splits > 1) steps.push_back(emit_merge(job, name + "_merge", problem, tiles));
+  return steps;
+}
+
+Expr workspace_bytes(const AttentionProblem& problem, const AttentionTiles& tiles, const Expr& m) {
+  if (tiles.skips) return MaskTiles{problem, tiles}.bytes(m);
+  return tiles.splits == 1
+             ? 0
+             : m * (problem.q.heads * std::int64_t{tiles.splits} * StoredParts::bytes_each(problem.q.head_dim));
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,87 @@
+#include "emitters/einsum/elementwise.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "emitters/einsum/einsum.hpp"
+#include "emitters/einsum/kernels/index_kernel.hpp"
+#include "emitters/einsum/planning/problem_sizes.hpp"
+#include "emitters/kit/activate.hpp"
+#include "emitters/kit/module_builder.hpp"
+
+namespace ptxgen::emitters {
+namespace {
+
+using dsl::Value;
+using model::Expr;
+
+Value result_of(const ElementwiseProblem& problem, const std::vector<Value>& inputs) {
+  using enum ElementwiseProblem::Operator;
+  Value first = problem.activation ? Value{activate(*problem.activation, inputs[0])} : inputs[0];
+  if (!problem.joined_by) return first;
+  switch (*problem.joined_by) {
+    case Add:
+      return first + inputs[1];
+    case Subtract:
+      return first - inputs[1];
+    case Multiply:
+      return first * inputs[1];
+    case Divide:
+      return first / inputs[1];
+  }
+  throw std::logic_error("an operator has no arithmetic");
+}
+
+IndexProgram program_of(const EinsumProblem& layout, const ProblemSizes& sizes, const model::Kernel& interface) {
+  IndexProgram program{.inputs = static_cast<int>(layout.inputs.size())};
+  for (int axis = 0; axis < std::ssize(layout.axes); ++axis) program.kept.push_back({sizes.extent(axis)});
+  for (int tensor = 0; tensor <= program.output(); ++tensor) {
+    const model::Operand& operand = interface.operands[tensor];
+    program.tensors.push_back(
+        {operand.element, tensor, 0, static_cast<int>(std::min<std::int64_t>(operand.alignment, 16))});
+    const std::vector<Size> strides =
+        sizes.axis_strides(tensor < program.inputs ? layout.inputs[tensor] : layout.output);
+    for (std::size_t axis = 0; axis < strides.size(); ++axis) program.kept[axis].strides.push_back(strides[axis]);
+  }
+  return simplified(std::move(program));
+}
+
+}  // namespace
+
+void describe(const ElementwiseProblem& problem, model::Kernel& kernel) {
+  describe(problem.layout, kernel);
+  kernel.view.reset();
+  for (std::size_t i = 0; i < problem.elements.size(); ++i) {
+    kernel.operands[i].element = problem.elements[i];
+    kernel.operands[i].alignment = info(problem.elements[i]).alignment;
+  }
+}
+
+// Sizes that are given at launch get variants with and without whole vectors, and with and without 32-bit indices.
+Emitted emit(const ElementwiseProblem& problem, const Job& job) {
+  ModuleBuilder module{job.interface.name + ": elementwise", job.target()};
+  const EinsumProblem layout = problem.layout_of(
+      std::ranges::min(problem.elements, {}, [](model::Element any) { return info(any).block_bytes; }));
+  int entries = 0;
+  for (const bool aligned : {true, false}) {
+    const ProblemSizes sizes{layout, aligned};
+    if (aligned && sizes.assumptions().empty()) continue;
+    const IndexProgram program = program_of(layout, sizes, job.interface);
+    const auto add_variant = [&](const Expr& guard, bool wide) {
+      IndexSchedule schedule = choose_schedule(job.card, program);
+      schedule.wide = wide;
+      module.add({guard, "generic", to_string(schedule)},
+                 emit_index_program(job.interface, fmt::format("{}_{}", job.entry_prefix(), entries++), program,
+                                    schedule, 1, job.target(), std::bind_front(result_of, std::cref(problem))));
+    };
+    const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
+    if (const Expr narrow = fits_narrow_indices({program}); !narrow.constant())
+      add_variant(aligned ? min(assumed, narrow) : narrow, false);
+    add_variant(assumed, may_need_wide_indices(program));
+  }
+  return module.finish();
+}
+
+}  // namespace ptxgen::emitters

@@ -1,0 +1,40 @@
+#include "emitters/formats/stored_weights.hpp"
+
+namespace ptxgen::emitters {
+
+using namespace dsl;
+
+Value dense_pitch(model::Element element, const U32& columns) {
+  return mul_wide(columns / info(element).block_values, U32{info(element).block_bytes});
+}
+
+WeightRow stored_row(const model::WeightFormat& format, const std::function<PlaneLines(const model::Plane&)>& lines_of,
+                     const U32& row) {
+  WeightRow found{.place = row % 8};
+  for (const model::Plane& plane : format.planes()) {
+    if (plane.role == model::PlaneRole::TensorScale) continue;
+    const PlaneLines all = lines_of(plane);
+    const U32 down = row / plane.rows;
+    const int size = info(plane.element).block_bytes;
+    if (plane.major == model::Major::K) {
+      found.of(plane.role) = [=](const U32& column) {
+        return all.first.at(all.own(column / plane.columns), all.pitch).at(down, size);
+      };
+    } else if (const Ptr line = all.first.at(all.own(down), all.pitch); plane.role == model::PlaneRole::Codes) {
+      found.codes = line;
+    } else {
+      found.of(plane.role) = [=](const U32& column) { return line.at(column / plane.columns, size); };
+    }
+  }
+  return found;
+}
+
+// The reciprocal of a tiny scale would overflow, so it comes as two factors.
+MatrixScale load_matrix_scale(const model::WeightFormat& format, const Ptr& place) {
+  const F32 scale = load(place, sizeof(float)).reinterpret(Type::F32);
+  if (!format.tensor_scale_divides) return {scale};
+  const F32 raise = select(abs(scale) < 0x1p-64F, 0x1p64F, 1.0F);
+  return {1.0F / (scale * raise), raise};
+}
+
+}  // namespace ptxgen::emitters
