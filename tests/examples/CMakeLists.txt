@@ -14,8 +14,22 @@ endfunction()
 
 example_test(loader_test $<TARGET_FILE:ptxgen> --simulator ${simulator})
 example_test(pytorch_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime_shared>)
-example_test(llm_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime_shared> $<TARGET_FILE:ptxgen_sim_libcuda>)
 example_test(rust_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime> ${simulator})
+
+if(PTXGEN_CUDA_INCLUDE_DIR)
+  add_executable(decode ${PROJECT_SOURCE_DIR}/docs/examples/llm/decode.cpp)
+  target_include_directories(decode SYSTEM PRIVATE ${PTXGEN_CUDA_INCLUDE_DIR})
+  target_link_libraries(decode PRIVATE ptxgen_runtime ptxgen_sim_libcuda)
+  # So that it finds a card's driver where there is one.
+  set_target_properties(decode PROPERTIES SKIP_BUILD_RPATH ON)
+endif()
+if(TARGET decode AND EXISTS ${PTXGEN_MODEL_PYTHON})
+  add_test(NAME llm_test COMMAND ${PTXGEN_MODEL_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/llm_test.py $<TARGET_FILE:ptxgen>
+                                 $<TARGET_FILE:decode> ${simulator})
+else()
+  add_test(NAME llm_test COMMAND sh -c "echo 'skipped: needs cuda.h, and a Python with gguf'; exit 77")
+endif()
+set_tests_properties(llm_test PROPERTIES SKIP_RETURN_CODE 77)
 
 # The tutorial's second launch goes through libcuda.so.1, here the simulated one.
 set_target_properties(min_p PROPERTIES EXCLUDE_FROM_ALL OFF)
