@@ -1,4 +1,5 @@
 // The rows of weight_format.hpp. docs/formats.md has the layouts.
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
