@@ -31,14 +31,19 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   if (route.bytes()) return totals + sums + 40;
   if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
   if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
+  const DecoderTraits traits = make_decoder(problem.weight)->traits();
   // Gathered rows have their places in y looked up, beside any operands of the stages.
-  int epilogue = route.gathered ? 8 : 0;
+  int epilogue = route.gathered ? 8 * route.x_parts : 0;
   for (const StageOperand& operand : stage_operands(problem)) {
-    if (route.gathered) epilogue += tiles * (operand.shape == StageOperand::Shape::Output ? sums / 4 : 12);
+    const bool like_y = operand.shape == StageOperand::Shape::Output;
+    if (route.gathered) epilogue += tiles * (like_y ? sums / 2 : 12);
+    if (!route.gathered && !route.maps_w && like_y) epilogue += tiles * sums / 8;
   }
   if (schedule.cluster_sums && route.pairs_branches) epilogue += sums / 2;
   const int second_loop = schedule.narrow_width != 0 ? 20 : 0, guard = route.type == dsl::Type::F16 ? 4 * tiles : 0;
-  return totals + epilogue + second_loop + guard + tiles * make_decoder(problem.weight)->traits().whole_registers +
+  // There ptxas works out the scales and offsets of both tiles ahead of their MMAs.
+  const int offsets = route.gathered && schedule.shuffled && tiles > 1 && traits.offsets_vary ? 32 : 0;
+  return totals + epilogue + second_loop + guard + offsets + tiles * traits.whole_registers +
          (route.product == WideRoute::Product::Warpgroups ? 60 : 76);
 }
 
