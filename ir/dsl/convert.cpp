@@ -97,6 +97,10 @@ F32 hyperbolic_tangent(const F32& value) {
                 fma(reciprocal(exponential(value * 2.0F) + 1.0F), -2.0F, 1.0F));
 }
 
+F32 rough_hyperbolic_tangent(const F32& value) { return compute({Op::Tanh, Type::F32}, {value}); }
+
+F32 binary_logarithm(const F32& value) { return compute({Op::Log2, Type::F32}, {value}); }
+
 F32 reciprocal(const F32& value) { return compute({Op::Reciprocal, Type::F32}, {value}); }
 
 F32 inverse_root(const F32& value) { return compute({Op::InverseRoot, Type::F32}, {value}); }

@@ -52,9 +52,13 @@ F32 inverse_of_power(const F32& power);
 F32 reciprocal(const F32& value);
 F32 inverse_root(const F32& value);
 F32 two_to_the(const F32& value);
+/// To within 2^-22, or that share of itself if that is more.
+F32 binary_logarithm(const F32& value);
 /// e to the power `value`.
 F32 exponential(const F32& value);
 /// To within a few millionths of itself.
 F32 hyperbolic_tangent(const F32& value);
+/// In one instruction, to within 2^-11 of itself.
+F32 rough_hyperbolic_tangent(const F32& value);
 
 }  // namespace ptxgen::dsl

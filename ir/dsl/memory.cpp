@@ -81,6 +81,10 @@ Words load_words_if(const Pred& guard, const Ptr& from, int bytes) {
   return load_pieces(from, bytes, access_bytes(from, bytes), [&](int) { return guard; });
 }
 
+U32 peek(const Ptr& at) { return instruction(nullptr, access(Op::PeekGlobal, 4), {at.address()})[0]; }
+
+void prefetch(const Ptr& at, const Pred& guard) { instruction(nullptr, {Op::PrefetchGlobal}, {at.address()}, guard); }
+
 void store(const Ptr& to, const U32& value, int bytes, const Pred& guard) { store_pieces(to, {value}, bytes, guard); }
 
 void store_words(const Ptr& to, const Words& words, const Pred& guard) {

@@ -50,6 +50,13 @@ Words load_words_if(const Pred& guard, const Ptr& from, int bytes);
 /// there whole.
 U32 load_unaligned(const Ptr& from, const Pred& guard = true);
 
+// These two may come before `wait_for_previous_kernel`.
+/// A word of global memory that an earlier kernel may still be writing. It is good only for choosing what to prefetch.
+U32 peek(const Ptr& at);
+/// Starts to bring `kPrefetchBytes` aligned bytes of global memory into L2.
+void prefetch(const Ptr& at, const Pred& guard = true);
+inline constexpr int kPrefetchBytes = 128;
+
 /// The low 1, 2 or 4 bytes of `value`.
 void store(const Ptr& to, const U32& value, int bytes, const Pred& guard = true);
 void store_words(const Ptr& to, const Words& words, const Pred& guard = true);

@@ -116,6 +116,8 @@ std::vector<Row> rows() {
     {Reciprocal,  "rcp.approx.ftz.$t",   {F32}, unary},
     {InverseRoot, "rsqrt.approx.ftz.$t", {F32}, unary},
     {Exp2,        "ex2.approx.ftz.$t",   {F32}, unary},
+    {Log2,        "lg2.approx.ftz.$t",   {F32}, unary},
+    {Tanh,        "tanh.approx.$t",      {F32}, unary, kPure, {75, 70}},
 
     {And,        "and.$t",  logical, binary},
     {Or,         "or.$t",   logical, binary},
@@ -159,6 +161,9 @@ std::vector<Row> rows() {
     {StoreGlobal,  "st.global$v.$t",    {B32}, {kGlobal, reg(kOwnType, kOwnWidth)}, kWrite, {}, None, vectors},
     {StoreShared,  "st.shared.$t",      narrow, {kShared, reg(U32)}, kWrite},
     {StoreShared,  "st.shared$v.$t",    {B32}, {kShared, reg(kOwnType, kOwnWidth)}, kWrite, {}, None, vectors},
+
+    {PeekGlobal,     "ld.relaxed.gpu.global.$t", {B32}, {out(), kGlobal}, kRead},
+    {PrefetchGlobal, "prefetch.global.L2", untyped, {kGlobal}, kWrite},
 
     {StoreToBlock, "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32", untyped, {kShared, reg(B32, 4), kShared}, kWrite, {90, 81}},
     {LoadMatrices,            "ldmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {out(B32, 4), kShared}, kRead, {75, 65}},

@@ -21,7 +21,7 @@ enum class Op : std::uint8_t {
   Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
   // Approximations
-  Reciprocal, InverseRoot, Exp2,
+  Reciprocal, InverseRoot, Exp2, Log2, Tanh,
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute, CountOnes,
   // Across a warp
@@ -29,7 +29,7 @@ enum class Op : std::uint8_t {
   // Across a warpgroup
   WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory
-  LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared,
+  LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared, PeekGlobal, PrefetchGlobal,
   StoreToBlock, LoadMatrices, LoadMatricesTransposed, StoreMatrices, StoreMatricesTransposed,
   // Asynchronous copies
   CopyAsync, CopyAsyncWord, CopyAsyncArrive, CopyAsyncWaitAll, CopyBulk, CopyBulkToBlock, EvictFirstPolicy,

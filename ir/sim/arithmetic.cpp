@@ -144,6 +144,9 @@ float flushed(float a) { return std::isnormal(a) || !std::isfinite(a) ? a : a * 
 float reciprocal_f32(float a) { return canonical(flushed(1 / flushed(a))); }
 float inverse_root_f32(float a) { return canonical(static_cast<float>(1 / std::sqrt(double{flushed(a)}))); }
 float exp2_f32(float a) { return canonical(flushed(static_cast<float>(std::exp2(double{a})))); }
+// A card's logarithm errs by up to 2^-22, also where it is near zero, and its tangent by 2^-11 of itself.
+float log2_f32(float a) { return canonical(static_cast<float>(std::log2(double{flushed(a)}))); }
+float tanh_f32(float a) { return canonical(static_cast<float>(std::tanh(double{a}))); }
 
 S32 round_to_s32(float a) {
   return std::isnan(a) ? 0 : static_cast<S32>(std::clamp<double>(std::nearbyint(a), -0x1p31, 0x1p31 - 1));
@@ -258,6 +261,8 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Reciprocal, Type::F32}, lanewise<reciprocal_f32>},
     {{Op::InverseRoot, Type::F32}, lanewise<inverse_root_f32>},
     {{Op::Exp2, Type::F32}, lanewise<exp2_f32>},
+    {{Op::Log2, Type::F32}, lanewise<log2_f32>},
+    {{Op::Tanh, Type::F32}, lanewise<tanh_f32>},
     {{Op::Fma, Type::F32}, lanewise<fma_f32>},
     {{Op::Min, Type::F32}, lanewise<min_f32>},
     {{Op::Max, Type::F32}, lanewise<max_f32>},

@@ -131,9 +131,11 @@ Block::Turn Block::execute(const Issue& issue) {
   switch (issue.form.op) {
     case Op::LoadGlobal:
     case Op::LoadReadOnly:
+    case Op::PeekGlobal:
     case Op::LoadShared:              load(issue); break;
     case Op::StoreGlobal:
     case Op::StoreShared:             store(issue); break;
+    case Op::PrefetchGlobal:          break;  // It changes only times, and takes any address.
     case Op::StoreToBlock:            store_to_block(issue); break;
     case Op::LoadMatrices:
     case Op::LoadMatricesTransposed:  load_matrices(issue); break;

@@ -132,7 +132,7 @@ class Block {
   void load_matrices(const Issue& issue);
   void store_matrices(const Issue& issue);
   void copy_async(const Issue& issue);
-  const std::byte* read_global(std::uint64_t address, std::uint32_t bytes, bool non_coherent);
+  const std::byte* read_global(std::uint64_t address, std::uint32_t bytes, ptx::Op op = ptx::Op::LoadGlobal);
   std::byte* write_global(std::uint64_t address, std::uint32_t bytes);
 
   void copy_bulk(const Issue& issue);

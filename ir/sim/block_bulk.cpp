@@ -22,7 +22,7 @@ void Block::copy_bulk(const Issue& issue) {
     const std::uint32_t target = issue.shared_address(0, lane, kChunkBytes);
     const std::uint64_t source = issue.global_address(1, lane, kChunkBytes);
     std::byte* landing = deliver(issue.form.op == Op::CopyBulk ? block_at(target) : *this, target, bytes, mbarrier);
-    if (bytes != 0) std::memcpy(landing, read_global(source, bytes, false), bytes);
+    if (bytes != 0) std::memcpy(landing, read_global(source, bytes), bytes);
   });
 }
 
@@ -36,7 +36,7 @@ void Block::load_tensor(const Issue& issue) {
       std::byte* landing = deliver(block_at(to), to, box.bytes, signalled);
       std::memset(landing, 0, box.bytes);
       box.map.for_each_chunk(box.corner, to, [&](std::uint64_t global, std::uint32_t shared, std::uint32_t bytes) {
-        std::memcpy(landing + (shared - to), read_global(global, bytes, false), bytes);
+        std::memcpy(landing + (shared - to), read_global(global, bytes), bytes);
       });
     };
     if (issue.form.op != Op::LoadTensorToCluster) return load(target, mbarrier);

@@ -50,9 +50,9 @@ std::uint64_t Block::Issue::global_address(int argument, int lane, std::uint32_t
   return address;
 }
 
-const std::byte* Block::read_global(std::uint64_t address, std::uint32_t bytes, bool non_coherent) {
-  if (non_coherent) return cluster_.global.read(address, bytes, Reader::NonCoherent);
-  const bool early = cluster_.shape.programmatic && !ordering_.is_after_grid_wait(site_.thread);
+const std::byte* Block::read_global(std::uint64_t address, std::uint32_t bytes, Op op) {
+  if (op == Op::LoadReadOnly) return cluster_.global.read(address, bytes, Reader::NonCoherent);
+  const bool early = op != Op::PeekGlobal && cluster_.shape.programmatic && !ordering_.is_after_grid_wait(site_.thread);
   return cluster_.global.read(address, bytes, early ? Reader::BeforeGridWait : Reader::Ordinary);
 }
 
@@ -71,10 +71,9 @@ void Block::load(const Issue& issue) {
     issue.warp.met_before_load = ordering_.last_met(issue.warp.index);
   }
   for_each_thread(issue.warp, issue.active, [&](int lane) {
-    const std::byte* source =
-        issue.form.op == Op::LoadShared
-            ? shared_.read(site_, issue.shared_address(width, lane, bytes), bytes)
-            : read_global(issue.global_address(width, lane, bytes), bytes, issue.form.op == Op::LoadReadOnly);
+    const std::byte* source = issue.form.op == Op::LoadShared
+                                  ? shared_.read(site_, issue.shared_address(width, lane, bytes), bytes)
+                                  : read_global(issue.global_address(width, lane, bytes), bytes, issue.form.op);
     for (int i = 0; i < width; ++i) {
       std::uint32_t value = 0;
       copy_element(&value, source + i * element, element);
@@ -143,7 +142,7 @@ void Block::copy_async(const Issue& issue) {
                                       ordering_.copy_landing(site_.thread));
     std::memset(target, 0, bytes);
     if (source_bytes == 0) return;
-    std::memcpy(target, read_global(issue.global_address(1, lane, bytes), source_bytes, false), source_bytes);
+    std::memcpy(target, read_global(issue.global_address(1, lane, bytes), source_bytes), source_bytes);
   });
 }
 

@@ -180,6 +180,8 @@ TEST_CASE("dependent launches") {
   const Kernel unordered = edited(second, "bar.sync 0, 64;", "");
   Kernel non_coherent = edited(second, "ld.global.b32", "ld.global.nc.b32");
   CHECK(fault_after_first(second) == "");
+  CHECK(fault_after_first(edited(second, "ld.global.nc.b32 %r10, [%rd2]", "ld.relaxed.gpu.global.b32 %r10, [%rd3]")) ==
+        "");
   CHECK(fault_after_first(unordered) == doctest::Contains("thread 1: reads global"));
   CHECK(fault_after_first(unordered, true) == doctest::Contains("thread 1: writes global"));
   CHECK(fault_after_first(edited(second, "@%p0 griddepcontrol.wait;", "")) ==

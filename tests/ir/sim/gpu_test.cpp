@@ -57,6 +57,11 @@ std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t val
 
 /// An approximation may differ in its last bits, and so be flushed to zero where the other is the least normal number.
 bool are_near(const ptx::Form& form, std::uint64_t a, std::uint64_t b) {
+  if (form.op == Op::Log2 || form.op == Op::Tanh) {
+    const auto number = [](std::uint64_t bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); };
+    const float size = std::abs(number(a)), error = std::abs(number(a) - number(b));
+    return error <= (form.op == Op::Tanh ? 0x1p-11F * size : 0x1p-22F * std::max(size, 1.0F));
+  }
   constexpr std::uint64_t kLeastNormal = 0x0080'0000;
   const std::uint64_t distance = std::max(a, b) - std::min(a, b);
   return form.spelling.find(".approx") != std::string::npos &&

@@ -91,6 +91,8 @@ TEST_CASE("float edges") {
   CHECK(evaluate({Op::InverseRoot, Type::F32}, {f32(0.25)}) == f32(2));
   CHECK(evaluate({Op::Exp2, Type::F32}, {f32(-3)}) == f32(0.125));
   CHECK(evaluate({Op::Exp2, Type::F32}, {f32(-127)}) == 0);
+  CHECK(evaluate({Op::Log2, Type::F32}, {f32(0.125)}) == f32(-3));
+  CHECK(evaluate({Op::Tanh, Type::F32}, {f32(-20)}) == f32(-1));
   CHECK(evaluate({Op::Reciprocal, Type::F32}, {1}) == 0x7F800000);
   CHECK(evaluate({Op::Reciprocal, Type::F32}, {f32(0x1p127)}) == 0);
   CHECK(evaluate({Op::ConvertPair, Type::F16x2, Type::F32}, {f32(1e5), f32(-2)}) == 0x7C00C000);

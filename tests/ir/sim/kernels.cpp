@@ -112,6 +112,7 @@ Sample access_sample(const ptx::Form& form) {
       "ld.global.v4.b32 {%r10, %r11, %r12, %r13}, [%rd2];\n"
       "st.shared.v4.b32 [%r2], {%r10, %r11, %r12, %r13};\n";
   if (form.op == Op::StoreGlobal) body += "st.global.v4.b32 [%rd3], {%r10, %r11, %r12, %r13};\n";
+  if (form.op == Op::PeekGlobal) body += "prefetch.global.L2 [%rd2];\n";
   body += loads ? fmt::format("{} {}, [{}+{}];\n", form.spelling, values, base, offset)
                 : fmt::format("{} [{}+{}], {};\n", form.spelling, base, offset, values);
   if (form.op == Op::StoreShared) body += "ld.shared.v4.b32 {%r10, %r11, %r12, %r13}, [%r2];\n";
