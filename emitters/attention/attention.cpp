@@ -7,7 +7,6 @@
 #include "emitters/attention/kernels.hpp"
 #include "emitters/kit/module_builder.hpp"
 #include "ir/tile/ring.hpp"
-
 namespace ptxgen::emitters {
 namespace {
 
@@ -38,15 +37,19 @@ bool are_few(const AttentionProblem& problem, std::int64_t tokens, const Card& c
   return row_tiles <= 2 || row_tiles * problem.cache.heads <= 2 * card.sms;
 }
 
-// With heads of 256, registers and shared memory hold half as many rows and keys. With heads of 128, the entries of an
-// additive mask take the registers of half the keys.
+// With heads of 256, registers and shared memory hold half as many keys. The entries of an additive mask take the
+// registers of half the keys.
+AttentionTiles tiles_for_many(const AttentionProblem& problem, const ptx::Target& target) {
+  const int shrink = problem.q.head_dim > 128 ? 2 : 1;
+  const bool additive = problem.mask == Mask::Additive;
+  if (target.has(ptx::Feature::WarpgroupMma))
+    return {.row_warps = 8, .keys = (additive ? 64 : 128) / shrink, .skips = additive, .warpgroups = true};
+  return {.row_warps = 8 / shrink, .keys = additive && problem.q.head_dim == 128 ? 32 : 64 / shrink, .skips = additive};
+}
+
 AttentionTiles tiles_for(const AttentionProblem& problem, std::int64_t tokens, const Card& card) {
-  const int shrink = problem.q.head_dim > 128 ? 2 : 1, keys = 64 / shrink;
-  if (!are_few(problem, tokens, card)) {
-    const bool additive = problem.mask == Mask::Additive;
-    return {
-        .row_warps = 8 / shrink, .keys = additive && problem.q.head_dim == 128 ? keys / 2 : keys, .skips = additive};
-  }
+  if (!are_few(problem, tokens, card)) return tiles_for_many(problem, card.target);
+  const int keys = problem.q.head_dim > 128 ? 32 : 64;
   const std::int64_t blocks = ceil_div<std::int64_t>(tokens * problem.group(), kMmaRows) * problem.cache.heads;
   const std::int64_t seen = std::min(problem.cache.n.max, problem.window.value_or(problem.cache.n.max));
   const std::int64_t splits = std::min({card.sms / blocks, seen / (2 * keys), kMostSplits});

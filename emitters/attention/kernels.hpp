@@ -23,6 +23,7 @@ struct AttentionTiles {
   int keys = 64;                     ///< In a tile.
   int splits = 1;                    ///< Blocks that share out a tile of rows' keys. Above 1, `row_warps` is.
   bool skips = false;                ///< A first step finds the tiles that an additive mask hides wholly.
+  bool warpgroups = false;           ///< Four of the `row_warps` at a time multiply as one.
 
   int rows() const { return row_warps * tile::kMmaRows; }
 

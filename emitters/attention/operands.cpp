@@ -26,8 +26,15 @@ AttentionOperands::AttentionOperands(EntryBuilder& builder, const AttentionProbl
 }
 
 KeyRange AttentionOperands::keys_of(const U32& token) const {
-  if (problem_.mask != Mask::Causal) return {0, n};
-  const U32 position = load(positions_.at(token, 4), 4), after = select(position < 1U << 31, position + 1, 0);
+  return problem_.mask == Mask::Causal ? keys_up_to(load(positions_.at(token, 4), 4)) : KeyRange{0, n};
+}
+
+KeyRange AttentionOperands::likely_keys_of(const U32& token) const {
+  return problem_.mask == Mask::Causal ? keys_up_to(peek(positions_.at(token, 4))) : KeyRange{0, n};
+}
+
+KeyRange AttentionOperands::keys_up_to(const U32& position) const {
+  const U32 after = select(position < 1U << 31, position + 1, 0);
   const U32 end = min(after, n);
   return {problem_.window ? min(saturating_sub(after, *problem_.window), end) : U32{0}, end};
 }
@@ -43,12 +50,12 @@ std::vector<Value> AttentionOperands::mask(const U32& token, const U32& first_ke
   return load_scalars(model::Element::F16, places, true);
 }
 
-F32 AttentionOperands::score(const F32& product, const F32& unit, const F32& mask, const Pred& in_range) const {
+F32 AttentionOperands::score(const F32& product, const F32& unit, const F32& mask) const {
   const auto cap = problem_.soft_cap;
   const F32 scaled = cap ? hyperbolic_tangent(product * (unit * (problem_.scale / *cap))) * (*cap * kLog2E)
                          : product * (unit * (problem_.scale * kLog2E));
-  if (problem_.mask != Mask::Additive) return select(in_range, scaled, kUnseen);
-  return select(in_range & (mask != kUnseen), fma(mask, kLog2E, scaled), kUnseen);
+  if (problem_.mask != Mask::Additive) return scaled;
+  return select(mask != kUnseen, fma(mask, kLog2E, scaled), kUnseen);
 }
 
 void AttentionOperands::store(const Query& at, const SoftmaxPart& part, const std::vector<U32>& columns,

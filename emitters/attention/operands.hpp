@@ -27,14 +27,15 @@ class AttentionOperands {
 
   /// What a causal mask lets the token see; without one, all keys.
   KeyRange keys_of(const dsl::U32& token) const;
+  /// The same by a position that may be out of date, so it can be asked before the previous kernel has finished.
+  KeyRange likely_keys_of(const dsl::U32& token) const;
 
   /// An additive mask's entries for some keys of a token, or else zeros. Where the keys are past n, they may be
   /// anything.
   std::vector<dsl::Value> mask(const dsl::U32& token, const dsl::U32& first_key, int keys) const;
 
-  /// From the product of a query and a key in that `unit`, which may be anything unless the key is `in_range` and the
-  /// mask leaves it.
-  dsl::F32 score(const dsl::F32& product, const dsl::F32& unit, const dsl::F32& mask, const dsl::Pred& in_range) const;
+  /// From the product of a query and a key in that `unit`, which may be anything if the mask hides the key.
+  dsl::F32 score(const dsl::F32& product, const dsl::F32& unit, const dsl::F32& mask) const;
 
   /// The part must have all keys. `columns` has one for each of its values.
   void store(const Query& at, const SoftmaxPart& part, const std::vector<dsl::U32>& columns,
@@ -43,6 +44,8 @@ class AttentionOperands {
   dsl::U32 m, n;
 
  private:
+  KeyRange keys_up_to(const dsl::U32& position) const;
+
   const AttentionProblem& problem_;
   HeadLayout cache_;
   dsl::Ptr q_, k_, v_, positions_, mask_, sinks_, y_;

@@ -30,8 +30,8 @@ Launchable emit_plain_attention(const Job& job, const std::string& name, const A
     const std::vector<Value> own = load_own(problem.cache.element, operands.key(key, head));
     Value product = query[0] * own[0];
     for (std::size_t i = 1; i < own.size(); ++i) product = fma(query[i], own[i], product);
-    const F32 score = operands.score(tile::reduce_lanes(product, kWarpSize, tile::sum), 1.0F,
-                                     operands.mask(at.token, key, 1)[0], true);
+    const F32 score =
+        operands.score(tile::reduce_lanes(product, kWarpSize, tile::sum), 1.0F, operands.mask(at.token, key, 1)[0]);
     const SoftmaxPart both = merge({{largest.get(), sum.get(), values.get()},
                                     {score, 1.0F, load_own(problem.cache.element, operands.value(key, head))}});
     largest.set(both.largest);

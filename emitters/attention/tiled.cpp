@@ -1,24 +1,19 @@
 #include <algorithm>
 
-#include "emitters/attention/kernels.hpp"
 #include "emitters/attention/parts.hpp"
+#include "emitters/attention/products.hpp"
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
-#include "ir/tile/product.hpp"
 #include "ir/tile/reduce.hpp"
-#include "ir/tile/running_sums.hpp"
-
 namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
 using model::Expr;
 using tile::Accumulator;
-using tile::kMmaDepth;
-using tile::kMmaRows;
 
-constexpr int kProducers = 4, kMostStages = 4, kConsumersBarrier = 1;
+constexpr int kProducers = 4, kMostStages = 4, kConsumersBarrier = 1, kProducerRegisters = 56;
 constexpr int kPiece = tile::Stage::kPieceBytes;
 
 Ptr workspace_of(EntryBuilder& k) {
@@ -58,6 +53,7 @@ class TiledAttention {
     k_.set_blocks_per_sm(1);
     const tile::Ring ring{k_, shape, stages()};
     k_.block_barrier();
+    if (tiles_.key_warps > 1 && k_.target().has(ptx::Feature::DependentLaunch)) prefetch_tiles(shape.stages);
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     k_.warp_roles({{consumers_, [&](const U32& warp) { consume(ring, warp); }},
@@ -103,12 +99,30 @@ class TiledAttention {
     return {problem_.window ? over_warp(begins, tile::least) : U32{0}, over_warp(ends, tile::largest)};
   }
 
+  U32 first_tile(const KeyRange& range) { return range.begin / tiles_.keys + k_.block(1).at_most(tiles_.splits - 1); }
+
+  /// Memory would idle while the short kernel before this one ends, and until the positions have come.
+  void prefetch_tiles(int count) {
+    k_.phase("Bring the first tiles into L2");
+    const KeyRange range = operands_.likely_keys_of(query_of(0).token);
+    const int lines = keys_.row_bytes / kPrefetchBytes;
+    k_.loop("lines", {k_.thread(), count * tiles_.keys * lines, k_.threads()}, [&](const U32& index) {
+      const U32 row = index / lines, offset = index % lines * kPrefetchBytes;
+      const U32 key = (first_tile(range) + row / tiles_.keys * tiles_.splits) * tiles_.keys + row % tiles_.keys;
+      prefetch(operands_.key(key, head_) + offset, range.has(key));
+      prefetch(operands_.value(key, head_) + offset, range.has(key));
+    });
+  }
+
+  tile::RegisterSplit registers() const {
+    return {tile::registers_available(consumers_ + kProducers), consumers_ / tile::kWarpgroupWarps, kProducerRegisters};
+  }
+
   /// `body` gets the first key of each of the block's tiles.
   void for_each_tile(const KeyRange& range, const std::function<void(const U32&)>& body) {
     const U32 end = ceil_div(range.end, tiles_.keys);
     if (!tiles_.skips) {
-      const U32 split = k_.block(1).at_most(tiles_.splits - 1);
-      return k_.loop("keys", {range.begin / tiles_.keys + split, end, tiles_.splits},
+      return k_.loop("keys", {first_tile(range), end, tiles_.splits},
                      [&](const U32& index) { body(index * tiles_.keys); });
     }
     k_.loop("mask_words", {0, ceil_div(end, kWarpSize)}, [&](const U32& word) {
@@ -123,6 +137,7 @@ class TiledAttention {
   // What lies outside the range becomes zeros, since the cache may hold anything there.
   void produce(const tile::Ring& ring, const U32& warp) {
     k_.phase("Producers: stream keys and values");
+    if (tiles_.warpgroups) registers().enter_producer(k_);
     const int row_pieces = keys_.row_bytes / kPiece, pass_rows = kProducers * kWarpSize / row_pieces;
     const U32 thread = warp * kWarpSize + k_.lane(), offset = thread % row_pieces * kPiece;
     const KeyRange range = keys_of_tile();
@@ -159,10 +174,26 @@ class TiledAttention {
     return max(power, 0x1p-80F) * 0x1p-13F;
   }
 
-  void stage_queries() {
-    k_.phase("Consumers: round the queries to the cache's type");
-    for_each_run_of_tile(ColumnRun::kColumns, [&](const U32& row, const U32& column) {
-      std::vector<Value> values = ColumnRun{column, head_dim_}.load(problem_.q.input, operands_.query(query_of(row)));
+  /// A thread's run of a query.
+  struct QueryRun {
+    U32 row, column;
+    std::vector<Value> values;
+  };
+
+  /// All its runs, so that their loads overlap.
+  std::vector<QueryRun> load_queries() {
+    const int threads = consumers_ * kWarpSize, runs = head_dim_ / ColumnRun::kColumns;
+    std::vector<QueryRun> all(tiles_.rows() * runs / threads);
+    for (int i = 0; i < std::ssize(all); ++i) {
+      const U32 index = k_.thread().at_most(threads - 1) + i * threads;
+      const U32 row = index / runs, column = index % runs * ColumnRun::kColumns;
+      all[i] = {row, column, ColumnRun{column, head_dim_}.load(problem_.q.input, operands_.query(query_of(row)))};
+    }
+    return all;
+  }
+
+  void stage_queries(std::vector<QueryRun> runs) {
+    for (auto& [row, column, values] : runs) {
       if (has_units()) {
         const F32 unit = unit_for(values);
         store(unit_of(row), unit.reinterpret(Type::U32), 4, column == 0);
@@ -172,20 +203,25 @@ class TiledAttention {
       for (std::size_t i = 0; i < values.size(); i += 2)
         pairs.push_back(floats_to_pair(values[i], values[i + 1], type_));
       store_words(query_tile().at(row, column), pairs);
-    });
+    }
+    if (tiles_.warpgroups) k_.emit({ptx::Op::FenceProxyAsync});
     meet();
   }
 
   void consume(const tile::Ring& ring, const U32& warp) {
+    k_.phase("Consumers: round the queries to the cache's type");
+    if (tiles_.warpgroups) registers().enter_consumer(k_);
+    const AttentionProducts products{k_, tiles_, type_, ring, query_tile(), warp % tiles_.row_warps};
+    const Accumulator results = products.places(head_dim_);
+    const std::array tokens{query_of(results.rows()[0]).token, query_of(results.rows()[1]).token};
+    const std::array seen{operands_.keys_of(tokens[0]), operands_.keys_of(tokens[1])};
+    const std::vector<QueryRun> queries = load_queries();
     const KeyRange range = keys_of_tile();
-    stage_queries();
+    stage_queries(queries);
 
     k_.phase("Go through the keys");
     const int own_keys = tiles_.keys / tiles_.key_warps;
-    const U32 first_row = warp % tiles_.row_warps * kMmaRows, key_warp = warp / tiles_.row_warps;
-    const Accumulator results{k_.lane(), {first_row}, 0, head_dim_};
-    const std::array tokens{query_of(results.rows()[0]).token, query_of(results.rows()[1]).token};
-    const std::array seen{operands_.keys_of(tokens[0]), operands_.keys_of(tokens[1])};
+    const U32 key_warp = warp / tiles_.row_warps;
     std::array<F32, 2> units{1.0F, 1.0F};
     for (const int row : {0, 1}) {
       if (has_units()) units[row] = load(unit_of(results.rows()[row]), 4).reinterpret(Type::F32);
@@ -193,41 +229,47 @@ class TiledAttention {
     const Running running{{k_, 2, SoftmaxPart::kNoScore}, {k_, 2}, {k_, results.values().size()}};
     for_each_tile(range, [&](const U32& first_of_tile) {
       const U32 first_key = first_of_tile + key_warp * own_keys;
-      Accumulator masks{k_.lane(), {first_row}, 0, own_keys};
-      for (std::size_t column = 0; column < masks.columns().size(); column += 2) {
-        for (const int row : {0, 1}) {
-          const std::vector<Value> pair = operands_.mask(tokens[row], first_key + masks.columns()[column], 2);
-          masks(row, column) = pair[0];
-          masks(row, column + 1) = pair[1];
-        }
-      }
+      const Accumulator masks = load_masks(products.places(own_keys), tokens, first_key);
       ring.drain([&](const Ptr& stage) {
         const Ptr keys = stage.at(key_warp, own_keys * keys_.width);
-        const Accumulator scores = products(first_row, {keys, keys_}, own_keys).map([&](const Accumulator::Sum& sum) {
-          return operands_.score(sum.value, units[sum.own_row], masks(sum.own_row, sum.own_column),
-                                 seen[sum.own_row].has(first_key + sum.column));
+        const Accumulator scores = products.with_keys({keys, keys_}, own_keys).map([&](const Accumulator::Sum& sum) {
+          return operands_.score(sum.value, units[sum.own_row], masks(sum.own_row, sum.own_column));
         });
-        add_values(running, results, scores, {keys + keys_.bytes(), keys_, 2, true});
+        products.add_values(running.values, weigh(running, results, within(seen, first_key, scores)),
+                            {keys + keys_.bytes(), keys_, 2, true});
       });
     });
     finish(running, results, key_warp);
   }
 
-  Accumulator products(const U32& first_row, const tile::SharedTile& keys, int count) {
-    Accumulator sums{k_.lane(), {first_row}, 0, count};
-    for (int depth = 0; depth < head_dim_; depth += kMmaDepth) {
-      if (depth % (2 * kMmaDepth) == 0) k_.warp_barrier();  // or ptxas loads so far ahead that it spills
-      const Words a = tile::load_matrices(query_tile().square(first_row, depth, k_.lane()));
-      add_warp_product(
-          sums, type_, [&](std::size_t /*fragment*/) { return std::vector<tile::FragmentA>{{a[0], a[1], a[2], a[3]}}; },
-          keys, depth);
+  Accumulator load_masks(Accumulator masks, const std::array<U32, 2>& tokens, const U32& first_key) const {
+    for (std::size_t column = 0; column < masks.columns().size(); column += 2) {
+      for (const int row : {0, 1}) {
+        const std::vector<Value> pair = operands_.mask(tokens[row], first_key + masks.columns()[column], 2);
+        masks(row, column) = pair[0];
+        masks(row, column + 1) = pair[1];
+      }
     }
-    return sums;
+    return masks;
   }
 
-  /// The weights leave one MMA in the very layout in which they enter the next.
-  void add_values(const Running& running, const Accumulator& places, const Accumulator& scores,
-                  const tile::SharedTile& values) {
+  /// Hides the keys outside each row's range. Most tiles have none.
+  Accumulator within(const std::array<KeyRange, 2>& seen, const U32& first_key, const Accumulator& scores) {
+    const U32 last_key = first_key + (tiles_.keys / tiles_.key_warps - 1);
+    const auto has_all = [&](const KeyRange& range) { return range.has(first_key) & range.has(last_key); };
+    const tile::RunningSums<Value> kept(k_, scores.values().size());
+    kept.set(scores.values());
+    k_.when(any_lane(!(has_all(seen[0]) & has_all(seen[1]))), [&] {
+      const auto hide = [&](const Accumulator::Sum& score) {
+        return select(seen[score.own_row].has(first_key + score.column), score.value, kUnseen);
+      };
+      kept.set(scores.map(hide).values());
+    });
+    return scores.with(kept.get());
+  }
+
+  /// Gives the keys' weights beside the largest score so far, to which it also brings the running sums.
+  static Accumulator weigh(const Running& running, const Accumulator& places, const Accumulator& scores) {
     const std::vector<Value> before = running.largest.get();
     std::vector<Value> largest = before, sums = running.sums.get(), factors(2);
     scores.for_each(
@@ -237,26 +279,15 @@ class TiledAttention {
       factors[row] = two_to_the(before[row] - largest[row]);
       sums[row] = sums[row] * factors[row];
     }
-    const Accumulator weights =
+    Accumulator weights =
         scores.map([&](const Accumulator::Sum& score) { return two_to_the(score.value - largest[score.own_row]); });
     weights.for_each(
         [&](const Accumulator::Sum& weight) { sums[weight.own_row] = sums[weight.own_row] + weight.value; });
-
-    Accumulator totals = places.with(running.values.get()).map([&](const Accumulator::Sum& total) {
-      return total.value * factors[total.own_row];
-    });
-    for (int column = 0; column < std::ssize(weights.columns()); column += 4) {
-      const auto pair = [&](int row, int first) {
-        return floats_to_pair(weights(row, first), weights(row, first + 1), type_);
-      };
-      const tile::FragmentA a{pair(0, column), pair(1, column), pair(0, column + 2), pair(1, column + 2)};
-      k_.warp_barrier();
-      add_warp_product(
-          totals, type_, [&](std::size_t /*fragment*/) { return std::vector{a}; }, values, column / 4 * kMmaDepth);
-    }
+    const auto shrink = [&](const Accumulator::Sum& total) { return total.value * factors[total.own_row]; };
     running.largest.set(largest);
     running.sums.set(sums);
-    running.values.set(totals.values());
+    running.values.set(places.with(running.values.get()).map(shrink).values());
+    return weights;
   }
 
   void finish(const Running& running, const Accumulator& places, const U32& key_warp) {

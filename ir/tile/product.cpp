@@ -106,7 +106,7 @@ void WarpgroupProduct::add(std::span<const Sums> fragments, Type type, const Sha
                            const SharedTile& b, Depths depths) const {
   for (int depth = depths.begin; depth < depths.end; depth += kDepthBytes / a.element_bytes) {
     for (int i = 0; i < std::ssize(fragments); ++i) {
-      const bool continues = type != Type::E4M3 || depth != depths.begin;
+      const bool continues = (type != Type::E4M3 && !depths.from_zero) || depth != depths.begin;
       std::vector<Value> operands{descriptor(a, i * pitch, depth), descriptor(b, 0, depth), continues ? 1 : 0, 1, 1};
       if (type != Type::E4M3) operands.insert(operands.end(), {a.transposed ? 1 : 0, b.transposed ? 1 : 0});
       multiply(Op::WarpgroupMmaShared, type, fragments[i], operands);

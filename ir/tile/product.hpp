@@ -35,6 +35,7 @@ class WarpgroupProduct {
 
   struct Depths {
     int begin, end;
+    bool from_zero = false;  ///< The sums' earlier values are dropped.
   };
 
   WarpgroupProduct(dsl::Kernel& k, const std::vector<const Ring*>& rings);
