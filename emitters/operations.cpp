@@ -9,6 +9,7 @@
 #include "emitters/einsum/einsum.hpp"
 #include "emitters/einsum/elementwise.hpp"
 #include "emitters/linear/linear.hpp"
+#include "emitters/linear/linear_set.hpp"
 #include "emitters/quantize/quantize.hpp"
 #include "emitters/rows/rows.hpp"
 

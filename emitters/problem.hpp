@@ -15,8 +15,9 @@
 namespace ptxgen::emitters {
 
 /// Every use visits all of them, so a new one does not compile until it has its emitter, spec reader and checker.
-using Operation = std::variant<LinearProblem, QuantizeProblem, EinsumProblem, ElementwiseProblem, AttentionProblem,
-                               RopeProblem, RmsNormProblem, SoftmaxProblem, TopKProblem, GatherProblem, ScatterProblem>;
+using Operation =
+    std::variant<LinearProblem, QuantizeProblem, EinsumProblem, ElementwiseProblem, AttentionProblem, RopeProblem,
+                 RmsNormProblem, SoftmaxProblem, TopKProblem, GatherProblem, ScatterProblem, LinearSetProblem>;
 
 struct Problem {
   std::string name;

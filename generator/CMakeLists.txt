@@ -5,13 +5,13 @@ endif()
 # From spec text to a bundle's files.
 ptxgen_library(ptxgen_compiler
   SOURCES
-    bundle.cpp files.cpp parallel.cpp text.cpp
+    bundle.cpp files.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
     spec/attention.cpp spec/einsum.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
     spec/layout_keys.cpp spec/linear.cpp spec/matrix_keys.cpp spec/operations.cpp spec/quantize.cpp
     spec/rows.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp spec/weight_keys.cpp
-  LINKS ptxgen_emitters nlohmann_json::nlohmann_json Threads::Threads)
+  LINKS ptxgen_emitters ptxgen_runtime nlohmann_json::nlohmann_json)
 
 # c/support.cpp includes the text of c/support.c as a string.
 file(READ c/support.c support)
@@ -39,14 +39,15 @@ target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_
 
 ptxgen_library(ptxgen_generator
   SOURCES
-    npy.cpp
+    npy.cpp ptxas.cpp
     check/array_checker.cpp check/attention.cpp check/rope.cpp check/rows.cpp check/weights.cpp
     check/checker.cpp check/codec.cpp check/coverage.cpp check/device.cpp check/gguf_blocks.cpp
     check/matrix_checker.cpp check/operands.cpp
     check/quantize.cpp check/random_values.cpp check/reference.cpp check/relay.cpp check/trial.cpp check/verdict.cpp
     check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/elementwise.cpp
     check/einsum/operands.cpp
-    check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp check/linear/stage_bounds.cpp
+    check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp check/linear/set_checker.cpp
+    check/linear/stage_bounds.cpp
     bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/import_report.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp
@@ -56,7 +57,7 @@ ptxgen_library(ptxgen_generator
     import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/orientation.cpp
     import/planes.cpp import/quantisers.cpp import/ranks.cpp import/safetensors.cpp import/scale_blocks.cpp
     import/shard_names.cpp import/storage.cpp import/stored_weight.cpp import/weight_reader.cpp
-    tune/compilers.cpp tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
+    tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
 add_executable(ptxgen cli/main.cpp)

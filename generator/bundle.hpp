@@ -25,12 +25,15 @@ using BundleFiles = std::vector<BundleFile>;
 
 std::string module_path(std::string_view kernel, const ptx::Target& target);
 
+/// Beside that module.
+std::string cubin_path(const std::string& module_path);
+
 /// Adds `emitted` to the kernel's code, and gives the file that this code names.
 BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted);
 
 struct BuiltBundle {
   model::Manifest manifest;
-  BundleFiles files;
+  BundleFiles files;  ///< They begin with the modules, in the manifest's order.
 };
 
 /// Neither the bytes nor the error depend on `jobs`. Each thread calls `on_module` whenever it has made one.
@@ -59,7 +62,7 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const std::file
 [[noreturn]] void refuse_to_replace(const std::filesystem::path& path);
 
 /// Adds to `transaction` what makes `folder` hold `files`, and gives the differences that it found.
-/// Throws InputError if that would replace a manifest.json or a .ptx file that is no bundle's.
+/// Throws InputError if that would replace a manifest.json, a .ptx or a .cubin file that is no bundle's.
 std::vector<Difference> stage_bundle(const BundleFiles& files, const std::filesystem::path& folder,
                                      FileTransaction& transaction);
 

@@ -21,7 +21,7 @@ Bank Bank::admit(const Context& context, const model::Kernel& kernel, model::Val
   Bank bank = begin(context, kernel, values, allocator);
   Memory& memory = *bank.memory_;
   for (std::size_t i = 0; i < memory.planes.size(); ++i) memory.planes[i].upload(planes[i], 0, stream);
-  memory.fingerprint = model::fingerprint(bank.geometry_, planes);
+  memory.fingerprint = model::fingerprint(bank.geometry_.matrices(), planes);
   memory.sealed = true;
   return bank;
 }
@@ -29,7 +29,7 @@ Bank Bank::admit(const Context& context, const model::Kernel& kernel, model::Val
 Bank Bank::begin(const Context& context, const model::Kernel& kernel, model::Values values,
                  const Allocator& allocator) {
   Bank bank(context, model::weight_geometry(kernel, values));
-  const model::WeightGeometry& geometry = bank.geometry_;
+  const model::BankGeometry& geometry = bank.geometry_;
   collect_graph_resources();
   Memory& memory = *bank.memory_;
   const std::vector<std::int64_t> bytes = geometry.operand_bytes();
@@ -37,8 +37,8 @@ Bank Bank::begin(const Context& context, const model::Kernel& kernel, model::Val
     if (operand.role == model::OperandRole::Weight)
       memory.planes.emplace_back(context, bytes.at(memory.planes.size()), operand.alignment, allocator);
   }
-  memory.admitted.resize(geometry.matrices);
-  memory.fingerprints.resize(geometry.matrices);
+  memory.admitted.resize(geometry.matrices());
+  memory.fingerprints.resize(geometry.matrices());
   return bank;
 }
 

@@ -36,7 +36,7 @@ class Bank {
   ~Bank() = default;
 
   const Context& context() const { return context_; }
-  const model::WeightGeometry& geometry() const { return geometry_; }
+  const model::BankGeometry& geometry() const { return geometry_; }
   /// 0 until it is sealed.
   std::uint64_t fingerprint() const { return memory_->sealed ? memory_->fingerprint : 0; }
 
@@ -53,10 +53,10 @@ class Bank {
     std::vector<std::uint64_t> fingerprints;
   };
 
-  Bank(Context context, const model::WeightGeometry& geometry) : context_(std::move(context)), geometry_(geometry) {}
+  Bank(Context context, model::BankGeometry geometry) : context_(std::move(context)), geometry_(std::move(geometry)) {}
 
   Context context_;
-  model::WeightGeometry geometry_;
+  model::BankGeometry geometry_;
   std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
 };
 

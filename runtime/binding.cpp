@@ -86,9 +86,9 @@ bool Binding::is_output_itself(std::size_t input, std::size_t output) const {
 
 [[gnu::noinline]] void Binding::check_bank(const Context& context) const {
   const Bank& bank = *launch_.bank;
-  if (!plan_.weights) fail(Status::InvalidArgument, "kernel '{}' takes no bank of weights", kernel_.name);
-  if (bank.geometry_ != *plan_.weights) {
-    fail(Status::InvalidArgument, "kernel '{}' needs {}, but the bank holds {}", kernel_.name, plan_.weights->text(),
+  if (plan_.weights.parts.empty()) fail(Status::InvalidArgument, "kernel '{}' takes no bank of weights", kernel_.name);
+  if (bank.geometry_ != plan_.weights) {
+    fail(Status::InvalidArgument, "kernel '{}' needs {}, but the bank holds {}", kernel_.name, plan_.weights.text(),
          bank.geometry_.text());
   }
   if (!bank.memory_->sealed) {

@@ -1,14 +1,14 @@
 #include "runtime/bundle.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <optional>
 #include <system_error>
 #include <unordered_map>
 #include <utility>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/ptx_entries.hpp"
+#include "runtime/read_file.hpp"
 
 namespace ptxgen::runtime {
 
@@ -26,27 +26,12 @@ using model::Status;
 
 constexpr std::size_t kKernelsToList = 12;
 
-struct FileCloser {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
 /// Nothing if there is no regular file at `path`.
-std::optional<std::string> read_file(const std::filesystem::path& path) {
+std::optional<std::string> read_or_fail(const std::filesystem::path& path) {
   std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory ||
-      error == std::errc::is_a_directory || error == std::errc::not_supported) {
-    return std::nullopt;
-  }
-  if (!error) {
-    std::string text(size, '\0');
-    if (const std::unique_ptr<std::FILE, FileCloser> file{std::fopen(path.c_str(), "rbe")}) {
-      text.resize(std::fread(text.data(), 1, text.size(), file.get()));
-      if (std::ferror(file.get()) == 0) return text;
-    }
-    error.assign(errno, std::generic_category());
-  }
-  fail(Status::System, "cannot read {}: {}", path.string(), error.message());
+  std::optional<std::string> text = read_file(path, error);
+  if (error) fail(Status::System, "cannot read {}: {}", path.string(), error.message());
+  return text;
 }
 
 /// Runs `work`, and puts `place` in front of any error's message.
@@ -59,27 +44,15 @@ auto within(std::string_view place, Work work) {
   }
 }
 
-/// The text from an entry's name to the next entry, or nothing.
-std::optional<std::string_view> find_entry(std::string_view ptx, std::string_view name) {
-  constexpr std::string_view kDirective = ".entry";
-  constexpr std::string_view kSpace = " \t\r\n";
-  for (std::size_t at = ptx.find(kDirective); at != std::string_view::npos;) {
-    const std::size_t begin = at + kDirective.size();
-    at = ptx.find(kDirective, begin);
-    std::string_view text = ptx.substr(begin, at - begin);
-    text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-    if (text.substr(0, text.find_first_of(" \t\r\n({")) == name) return text;
-  }
-  return std::nullopt;
-}
-
 void check_entries(const model::Code& code, std::string_view ptx) {
+  const std::vector<PtxEntry> entries = entries_of(ptx);
   for (const model::Variant& variant : code.variants) {
     for (const model::Step& step : variant.steps) {
-      const auto entry = find_entry(ptx, step.entry);
-      if (!entry) fail(Status::BadBundle, "{} has no entry '{}'; regenerate the bundle", code.file, step.entry);
+      const auto entry = std::ranges::find(entries, step.entry, &PtxEntry::name);
+      if (entry == entries.end())
+        fail(Status::BadBundle, "{} has no entry '{}'; regenerate the bundle", code.file, step.entry);
       // Launched as a dependent, an entry that does not wait would race with the kernel before it.
-      if (step.dependent_launch && entry->find("griddepcontrol.wait") == std::string_view::npos) {
+      if (step.dependent_launch && entry->text.find("griddepcontrol.wait") == std::string_view::npos) {
         fail(Status::BadBundle,
              "entry '{}' of {} is marked for dependent launch but never waits; regenerate the bundle", step.entry,
              code.file);
@@ -108,7 +81,7 @@ void check_file(const model::Code& code, const Bundle::Files& files) {
 
 Bundle Bundle::open(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / model::kManifestFile;
-  const auto json = read_file(path);
+  const auto json = read_or_fail(path);
   if (!json) fail(Status::NotFound, "{} does not exist; give the folder that holds a spec's manifest", path.string());
   model::Manifest manifest = within(path.string(), [&] { return model::parse_manifest(*json); });
 
@@ -116,7 +89,10 @@ Bundle Bundle::open(const std::filesystem::path& folder) {
   for (const model::Kernel& kernel : manifest.kernels) {
     for (const model::Code& code : kernel.code) {
       if (files.contains(code.file)) continue;
-      if (auto ptx = read_file(folder / code.file)) files.emplace(code.file, *std::move(ptx));
+      if (auto ptx = read_or_fail(folder / code.file)) files.emplace(code.file, *std::move(ptx));
+      std::error_code unreadable;
+      if (auto cubin = code.cubin ? read_file(folder / code.cubin->file, unreadable) : std::nullopt)
+        files.emplace(code.cubin->file, *std::move(cubin));
     }
   }
   return within(folder.string(), [&] { return Bundle(std::move(manifest), std::move(files)); });
@@ -137,6 +113,9 @@ Bundle::Bundle(model::Manifest manifest, Files files) {
     for (const model::Code& code : kernel.code) {
       contents->files.insert(files.extract(code.file));
       check_file(code, contents->files);
+      const auto cubin = code.cubin ? files.find(code.cubin->file) : files.end();
+      if (cubin != files.end() && model::content_hash(cubin->second) == code.cubin->hash)
+        contents->files.insert(files.extract(cubin));
     }
     contents->kernels.emplace(kernel.name, &kernel);
   }
@@ -157,5 +136,10 @@ const model::Kernel& Bundle::find(std::string_view name) const {
 }
 
 const std::string& Bundle::ptx(const model::Code& code) const { return contents_->files.at(code.file); }
+
+const std::string* Bundle::cubin(const model::Code& code) const {
+  const auto found = code.cubin ? files().find(code.cubin->file) : files().end();
+  return found == files().end() ? nullptr : &found->second;
+}
 
 }  // namespace ptxgen::runtime

@@ -35,6 +35,8 @@ class Bundle {
   const model::Kernel& find(std::string_view name) const;
 
   const std::string& ptx(const model::Code& code) const;
+  /// Null unless the code has one that matches the manifest.
+  const std::string* cubin(const model::Code& code) const;
 
  private:
   struct Contents;

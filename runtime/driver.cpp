@@ -11,7 +11,13 @@ using model::fail;
 
 constexpr int kOldestDriver = 11080;  // The first to document cuLaunchKernelEx.
 
+void* compiler_symbol(const char* name) {
+  static void* const library = dlopen("libnvidia-ptxjitcompiler.so.1", RTLD_NOW | RTLD_LOCAL);
+  return library ? dlsym(library, name) : nullptr;
+}
+
 void* system_symbol(const char* name) {
+  if (std::string_view{name}.starts_with("nvPTXCompiler")) return compiler_symbol(name);
   // An exception leaves the static unset, so the next call tries again.
   static void* const library = [] {
     void* const handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);

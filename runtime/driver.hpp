@@ -29,6 +29,9 @@ class Driver {
     return reinterpret_cast<cu::Result (*)(Parameters...)>(require(name));
   }
 
+  /// An entry point of the driver or of its compiler, or null.
+  void* find(const char* name) const { return resolver_(name); }
+
   /// Throws unless `result` is success. `action` completes "could not ...".
   void check(cu::Result result, std::string_view action) const {
     if (result != cu::kSuccess) raise(result, action);

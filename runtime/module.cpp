@@ -36,7 +36,7 @@ void check_load(const Driver& driver, cu::Result result, const model::Code& code
 
 }  // namespace
 
-Module::Module(Context context, const model::Code& code, const std::string& ptx)
+Module::Module(Context context, const model::Code& code, const std::string& image)
     : context_(std::move(context)), file_(code.file) {
   const Driver& driver = context_.driver();
   std::string log(kLogBytes, '\0');
@@ -46,7 +46,7 @@ Module::Module(Context context, const model::Code& code, const std::string& ptx)
   const ContextScope current(context_);
   const RelaxedCaptureScope relaxed(driver);
   const cu::Result result =
-      driver.cuModuleLoadDataEx(&handle_, ptx.c_str(), options.size(), options.data(), values.data());
+      driver.cuModuleLoadDataEx(&handle_, image.c_str(), options.size(), options.data(), values.data());
   check_load(driver, result, code, log.c_str());
 }
 

@@ -8,11 +8,11 @@
 
 namespace ptxgen::runtime {
 
-/// A PTX file, compiled by the driver and loaded into a context.
+/// A cubin, or PTX that the driver then compiles, loaded into a context.
 class Module : public GraphResource {
  public:
   /// Throws Jit, with the compiler's log, or DriverTooOld.
-  Module(Context context, const model::Code& code, const std::string& ptx);
+  Module(Context context, const model::Code& code, const std::string& image);
   ~Module();
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;

@@ -14,7 +14,8 @@ std::uint64_t heap_bytes(const std::vector<Item>& items) {
 }
 
 std::uint64_t footprint(const model::Plan& plan) {
-  std::uint64_t bytes = sizeof plan + heap_bytes(plan.operands) + heap_bytes(plan.steps);
+  std::uint64_t bytes =
+      sizeof plan + heap_bytes(plan.operands) + heap_bytes(plan.weights.parts) + heap_bytes(plan.steps);
   for (const model::Layout& layout : plan.operands) bytes += heap_bytes(layout.shape) + heap_bytes(layout.strides);
   for (const model::PlannedStep& step : plan.steps) bytes += heap_bytes(step.arguments) + heap_bytes(step.tensors);
   return bytes;

@@ -31,22 +31,24 @@ void check_can_launch(const Capture& capture, std::string_view kernel) {
 
 }  // namespace
 
-PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view name, std::string_view target)
+void refuse_to_load_in_capture(std::string_view kernel) {
+  model::fail(Status::Capturing,
+              "kernel '{}' cannot be loaded during a capture; call ptxgen_kernel_prepare before it begins", kernel);
+}
+
+PreparedKernel::PreparedKernel(Context context, Bundle bundle, std::string_view name, std::string_view target,
+                               Rows rows, CodeCache cache)
     : context_(std::move(context)),
       bundle_(std::move(bundle)),
       kernel_(bundle_.find(name)),
       device_(context_.device()),
       code_(choose_code(kernel_, device_, target)),
       reach_(context_.driver(), device_),
-      module_(std::make_shared<Module>(context_, code_, bundle_.ptx(code_))) {
+      loaded_(std::make_unique<LoadedCode>(context_, bundle_, kernel_, code_, std::move(cache))) {
   check_can_encode(context_.driver(), code_);
-  const auto shared_bytes = model::shared_bytes_by_entry(code_);
-  for (const model::Variant& variant : code_.variants) {
-    LoadedVariant& loaded = variants_.emplace_back(LoadedVariant{{}, &LaunchCounters::global().route(variant.route)});
-    for (const model::Step& step : variant.steps) {
-      loaded.functions.push_back(module_->function(step.entry, shared_bytes.at(step.entry)));
-    }
-  }
+  for (const model::Variant& variant : code_.variants)
+    counters_.push_back(&LaunchCounters::global().route(variant.route));
+  LoadedCode::load(std::array{loaded_.get()}, rows);
 }
 
 PreparedKernel::~PreparedKernel() { PlanCache::global().forget(context_, code_); }
@@ -61,6 +63,12 @@ void PreparedKernel::launch_at(model::Values values, const Launch& launch) const
 }
 
 void PreparedKernel::launch(const model::Plan& plan, const Launch& launch) const {
+  if (!loaded_->steps_of(plan.variant)) {
+    if (context_.is_capturing(launch.stream)) refuse_to_load_in_capture(kernel_.name);
+    collect_graph_resources();
+    LoadedCode::load(std::array{loaded_.get()}, {});
+  }
+  const std::vector<LoadedCode::Step>& steps = *loaded_->steps_of(plan.variant);
   const Binding binding(context_, kernel_, plan, launch);
   const ContextScope current(context_);
   const Capture capture = context_.capture(launch.stream);
@@ -69,15 +77,16 @@ void PreparedKernel::launch(const model::Plan& plan, const Launch& launch) const
 
   const bool recording = capture.state == Capture::State::Recording;
   if (recording) {
-    module_->hold_in(context_.driver(), capture);
+    for (const LoadedCode::Step& step : steps) step.module->hold_in(context_.driver(), capture);
     binding.hold_bank(context_.driver(), capture);
   }
-  enqueue(plan, binding, launch.stream,
+  enqueue(plan, steps, binding, launch.stream,
           binding.weights_are_constant() && (!recording || device_.driver_version >= model::kProgrammaticEdgesDriver));
-  variants_.at(plan.variant).counter->count(recording);
+  counters_[plan.variant]->count(recording);
 }
 
-void PreparedKernel::enqueue(const model::Plan& plan, const Binding& binding, cu::Stream stream, bool overlap) const {
+void PreparedKernel::enqueue(const model::Plan& plan, std::span<const LoadedCode::Step> steps, const Binding& binding,
+                             cu::Stream stream, bool overlap) const {
   const Driver& driver = context_.driver();
   std::array<std::uint64_t, model::kMaxArguments> slots;
   std::array<void*, model::kMaxArguments> parameters;
@@ -100,7 +109,7 @@ void PreparedKernel::enqueue(const model::Plan& plan, const Binding& binding, cu
                                   .attributes = &dependent,
                                   .attribute_count = step.dependent_launch && overlap ? 1U : 0U};
     const cu::Result result =
-        driver.cuLaunchKernelEx(&config, variants_[plan.variant].functions[planned.index], parameters.data(), nullptr);
+        driver.cuLaunchKernelEx(&config, steps[planned.index].function, parameters.data(), nullptr);
     if (result != cu::kSuccess) driver.check(result, fmt::format("launch '{}'", step.entry));
   }
 }

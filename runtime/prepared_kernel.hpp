@@ -15,16 +15,17 @@
 #include "runtime/bundle.hpp"
 #include "runtime/context.hpp"
 #include "runtime/launch_counters.hpp"
+#include "runtime/loaded_code.hpp"
 #include "runtime/model/plan.hpp"
-#include "runtime/module.hpp"
 
 namespace ptxgen::runtime {
 
-/// A kernel with every variant loaded into one context. Any thread may launch it.
+/// A kernel in one context. Any thread may launch it.
 class PreparedKernel {
  public:
-  /// An empty `target` picks the best that the device can run.
-  PreparedKernel(Context context, Bundle bundle, std::string_view name, std::string_view target = {});
+  /// An empty `target` picks the best that the device can run. It loads the variants that `rows` need.
+  PreparedKernel(Context context, Bundle bundle, std::string_view name, std::string_view target = {}, Rows rows = {},
+                 CodeCache cache = CodeCache{});
   ~PreparedKernel();
   PreparedKernel(const PreparedKernel&) = delete;
   PreparedKernel& operator=(const PreparedKernel&) = delete;
@@ -34,22 +35,20 @@ class PreparedKernel {
   const model::Kernel& kernel() const { return kernel_; }
   const model::Code& code() const { return code_; }
 
+  LoadedCode& loaded_code() const { return *loaded_; }
+
   model::Plan plan(model::Values values) const;
 
-  /// Checks everything, then enqueues the steps of a plan of this kernel's. It allocates nothing, loads nothing and
-  /// never waits, so it can be captured.
+  /// Checks everything, then enqueues the steps of a plan of this kernel's. If its variant is loaded, it allocates
+  /// nothing and never waits, so it can be captured. If not, it first loads all variants.
   void launch(const model::Plan& plan, const Launch& launch) const;
 
   /// The same, with the plan from the process's cache.
   void launch_at(model::Values values, const Launch& launch) const;
 
  private:
-  struct LoadedVariant {
-    std::vector<cu::Function> functions;  ///< By step.
-    RouteCounter* counter;
-  };
-
-  void enqueue(const model::Plan& plan, const Binding& binding, cu::Stream stream, bool overlap) const;
+  void enqueue(const model::Plan& plan, std::span<const LoadedCode::Step> steps, const Binding& binding,
+               cu::Stream stream, bool overlap) const;
 
   Context context_;
   Bundle bundle_;
@@ -57,8 +56,11 @@ class PreparedKernel {
   DeviceInfo device_;
   const model::Code& code_;
   Reach reach_;
-  std::shared_ptr<Module> module_;
-  std::vector<LoadedVariant> variants_;
+  std::unique_ptr<LoadedCode> loaded_;
+  std::vector<RouteCounter*> counters_;  ///< By variant.
 };
+
+/// Throws Capturing.
+[[noreturn]] void refuse_to_load_in_capture(std::string_view kernel);
 
 }  // namespace ptxgen::runtime

@@ -21,39 +21,44 @@ Argument place_of(const model::Kernel& interface, const std::string& operand) {
 
 EntryBuilder::EntryBuilder(const model::Kernel& interface, const std::string& name, const ptx::Target& target,
                            int threads)
-    : Kernel(name, target, threads), interface_(interface), step_{.entry = name, .block = {threads, 1, 1}} {}
+    : Kernel(name, target, threads), interface_(&interface), step_{.entry = name, .block = {threads, 1, 1}} {}
+
+void EntryBuilder::turn_to(const model::Kernel& interface, std::string suffix) {
+  interface_ = &interface;
+  suffix_ = std::move(suffix);
+}
 
 dsl::Ptr EntryBuilder::operand(const std::string& name) {
   const model::Operand& declared =
-      interface_.operands[step_.arguments.emplace_back(place_of(interface_, name)).operand];
+      interface_->operands[step_.arguments.emplace_back(place_of(*interface_, name)).operand];
   const bool constant = declared.role == model::OperandRole::Weight;
-  return pointer_parameter(name, constant ? dsl::Space::ReadOnly : dsl::Space::Global, declared.alignment);
+  return pointer_parameter(name + suffix_, constant ? dsl::Space::ReadOnly : dsl::Space::Global, declared.alignment);
 }
 
 dsl::U64 EntryBuilder::tensor_map(const std::string& name, Argument place, model::TensorMap map) {
   place.tensor_map = std::move(map);
   step_.arguments.push_back(std::move(place));
-  return tensor_map_parameter(name);
+  return tensor_map_parameter(name + suffix_);
 }
 
 dsl::F32 EntryBuilder::scalar(const std::string& name) {
-  const auto index = std::ranges::find(interface_.scalars, name) - interface_.scalars.begin();
+  const auto index = std::ranges::find(interface_->scalars, name) - interface_->scalars.begin();
   step_.arguments.push_back({Argument::Kind::Scalar, static_cast<int>(index)});
-  return parameter(name, dsl::Type::F32);
+  return parameter(name + suffix_, dsl::Type::F32);
 }
 
 dsl::Ptr EntryBuilder::pointer(const std::string& name, const Argument& place, int offset_alignment) {
   const std::int64_t alignment =
-      place.kind == Argument::Kind::Workspace ? kWorkspaceAlignment : interface_.operands.at(place.operand).alignment;
+      place.kind == Argument::Kind::Workspace ? kWorkspaceAlignment : interface_->operands.at(place.operand).alignment;
   step_.arguments.push_back(place);
-  return pointer_parameter(name, dsl::Space::Global, std::min<std::int64_t>(alignment, offset_alignment));
+  return pointer_parameter(name + suffix_, dsl::Space::Global, std::min<std::int64_t>(alignment, offset_alignment));
 }
 
 dsl::Value EntryBuilder::integer(const std::string& name, const model::Expr& value, dsl::Type type) {
   if (const auto constant = value.constant()) return dsl::Value::from_bits(type, *constant);
   step_.arguments.push_back(
       {.kind = type == dsl::Type::U64 ? Argument::Kind::U64 : Argument::Kind::U32, .value = value});
-  return parameter(name, type);
+  return parameter(name + suffix_, type);
 }
 
 dsl::Value EntryBuilder::size(const std::string& name, const model::Expr& value, std::int64_t max) {
@@ -62,8 +67,8 @@ dsl::Value EntryBuilder::size(const std::string& name, const model::Expr& value,
 
 dsl::U32 EntryBuilder::extent(const std::string& name, const Extent& extent) {
   const dsl::U32 value = size(name, expression(name, extent), extent.max);
-  const auto variable = std::ranges::find(interface_.variables, name, &model::Variable::name);
-  return variable == interface_.variables.end() ? value : dsl::U32{value.multiple_of(variable->multiple_of)};
+  const auto variable = std::ranges::find(interface_->variables, name, &model::Variable::name);
+  return variable == interface_->variables.end() ? value : dsl::U32{value.multiple_of(variable->multiple_of)};
 }
 
 Launchable EntryBuilder::finish(std::array<model::Expr, 3> grid, int shared_bytes) {

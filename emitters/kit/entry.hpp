@@ -31,6 +31,10 @@ class EntryBuilder : public dsl::Kernel {
   /// `interface` is the kernel as `describe` gives it.
   EntryBuilder(const model::Kernel& interface, const std::string& name, const ptx::Target& target, int threads);
 
+  /// For an entry whose blocks have different jobs. From here on names are those of `interface`, which has its operands
+  /// and scalars in the kernel's order, and parameters end in `suffix`.
+  void turn_to(const model::Kernel& interface, std::string suffix);
+
   /// Weights come back as read-only memory.
   dsl::Ptr operand(const std::string& name);
 
@@ -53,7 +57,8 @@ class EntryBuilder : public dsl::Kernel {
   Launchable finish(std::array<model::Expr, 3> grid, int shared_bytes = 0);
 
  private:
-  const model::Kernel& interface_;
+  const model::Kernel* interface_;
+  std::string suffix_;
   model::Step step_;
 };
 

@@ -7,7 +7,6 @@
 #include "emitters/kit/row_runs.hpp"
 #include "ir/dsl/convert.hpp"
 #include "ir/tile/running_sums.hpp"
-
 namespace ptxgen::emitters {
 namespace {
 
@@ -35,6 +34,13 @@ Values with_squares(Values sums, const Values& values) {
 int RowNorm::threads_for(std::int64_t columns) {
   const auto runs = static_cast<std::uint64_t>((columns - 1) / ColumnRun::kColumns + 1);
   return static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(runs) / 2, kWarpSize, kMostThreads));
+}
+
+void RowNorm::prefetch_weights(Kernel& k) const {
+  if (!k.target().has(ptx::Feature::DependentLaunch)) return;
+  const int size = info(input).block_bytes;
+  const U32 column = k.thread() * (kPrefetchBytes / size);
+  prefetch(weights.at(column, size), column < columns);
 }
 
 void RowNorm::write(Kernel& k, const Ptr& from, const Ptr& to) const {

@@ -22,6 +22,9 @@ struct RowNorm {
   tile::Warps warps;  ///< They all call `write`.
   dsl::Ptr scratch;
 
+  /// Before the wait for the previous kernel. A model uses them once for each token, so L2 has long lost them.
+  void prefetch_weights(dsl::Kernel& k) const;
+
   /// When it returns, each of those threads sees the whole result.
   void write(dsl::Kernel& k, const dsl::Ptr& from, const dsl::Ptr& to) const;
 };

@@ -57,7 +57,7 @@ void describe(const LinearProblem& problem, model::Kernel& kernel) {
   const Expr n = declare(kernel, "n", problem.n, weight.n_multiple, weight.n_multiple);
   const Expr k = declare(kernel, "k", problem.k, problem.weight.k_multiple(), problem.weight.k_multiple());
   const Expr w_rows = n * problem.branches_in_matrix();
-  kernel.weights = {problem.weight, w_rows, k, problem.matrices(), problem.weight_sets() > 1};
+  kernel.weights = {{problem.weight, w_rows, k, problem.matrices(), problem.weight_sets() > 1}};
   kernel.stages = stage_names(problem);
   const auto add_rows = [&](model::Operand operand, bool per_slot) {
     if (per_slot) operand = repeated(std::move(operand), 1, problem.slots());

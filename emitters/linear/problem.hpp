@@ -91,6 +91,20 @@ struct LinearProblem {
   std::int64_t x_scale_columns() const { return weight.x_scale_columns(input); }
 };
 
+/// Linears on one x, such as a layer's queries, keys and values.
+struct LinearSetProblem {
+  static constexpr std::string_view kName = "linears";
+  static constexpr bool kIsUntuned = true;
+
+  /// They differ only in `weight`, `n`, `y_stride` and a bias, and have no stack and no other stage. Only m is ranged.
+  std::vector<LinearProblem> parts;
+
+  /// The set's name for a part's operand or scalar.
+  static std::string name_in_set(const std::string& name, std::size_t part) {
+    return name == "x" || name == "norm_weight" ? name : name + std::to_string(part);
+  }
+};
+
 /// An operand of the first set of weights, or its twin.
 inline std::string operand_name(std::string_view name, int set) {
   return std::string{name}.append(set == 0 ? "" : model::kGateSuffix);

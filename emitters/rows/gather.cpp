@@ -17,7 +17,7 @@ void describe(const GatherProblem& problem, model::Kernel& kernel) {
   const model::Expr m = declare(kernel, "m", problem.m, 0);
   const model::Expr n = declare(kernel, "n", problem.n, weight.n_multiple, weight.n_multiple);
   const model::Expr k = declare(kernel, "k", problem.k, problem.weight.k_multiple(), problem.weight.k_multiple());
-  kernel.weights = {problem.weight, n, k};
+  kernel.weights = {{problem.weight, n, k}};
   if (!weight.scalar.empty()) kernel.scalars.emplace_back(weight.scalar);
   kernel.operands.push_back(list("ids", problem.index, m));
   for (const model::Plane& plane : problem.weight.planes()) {

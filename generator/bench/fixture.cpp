@@ -54,7 +54,7 @@ std::vector<Bytes> BenchFixture::choose_routings(const emitters::Problem& proble
 
 void BenchFixture::add_group(const model::Kernel& kernel, Operands& operands, bool rotates, std::int64_t turns_each) {
   const std::vector<model::Layout> layouts = model::operand_layouts(kernel, values_of(kernel.variables, sizes_));
-  const OperandRole rotated_role = kernel.weights ? OperandRole::Weight : OperandRole::Input;
+  const OperandRole rotated_role = kernel.weights.empty() ? OperandRole::Input : OperandRole::Weight;
   std::vector<std::string> names;
   std::vector<ByteView> arrays;
   std::vector<std::uint64_t> origins;

@@ -92,7 +92,7 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
   source += c::support_for(functions);
   c::TextByPath texts;
   for (const BundleFile& file : modules) texts.emplace(file.path, file.contents);
-  for (const model::Kernel& kernel : manifest.kernels) source += c::print_embedded_ptx({prefix, kernel}, texts);
+  for (const model::Kernel& kernel : manifest.kernels) source += c::print_embedded_code({prefix, kernel}, texts);
   source += functions;
   return {BundleFile{header_path, std::move(header)}, BundleFile{source_path, std::move(source)}};
 }

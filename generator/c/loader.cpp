@@ -39,6 +39,22 @@ void append_pieces(std::string& text, std::string_view ptx) {
   }
 }
 
+/// Words align it, and take half the text of bytes. Zeros follow it.
+void append_words(std::string& text, std::string_view cubin) {
+  constexpr std::size_t kWordBytes = 8, kWordsInLine = 6;
+  for (std::size_t i = 0; i <= cubin.size() / kWordBytes; ++i) {
+    std::uint64_t word = 0;
+    cubin.copy(reinterpret_cast<char*>(&word), kWordBytes, i * kWordBytes);
+    fmt::format_to(std::back_inserter(text), "{}{:#x}u,", i % kWordsInLine == 0 ? "\n" : "", word);
+  }
+}
+
+/// The fields of a `code_info` that are about it.
+std::string cubin_fields(const Interface& interface, const model::Code& code) {
+  if (!code.cubin) return "NULL, 0, 0";
+  return fmt::format("{0}, {0}_bytes, {1:#x}u", interface.symbol(code.target + "_cubin"), code.cubin->hash);
+}
+
 }  // namespace
 
 std::vector<const model::Code*> best_first(const model::Kernel& kernel) {
@@ -48,12 +64,18 @@ std::vector<const model::Code*> best_first(const model::Kernel& kernel) {
   return codes;
 }
 
-std::string print_embedded_ptx(const Interface& interface, const TextByPath& modules) {
+std::string print_embedded_code(const Interface& interface, const TextByPath& modules) {
   std::string text;
   for (const model::Code& code : interface.kernel().code) {
     text += fmt::format("\nstatic const char* const {}[] = {{", interface.symbol(code.target + "_ptx"));
     append_pieces(text, modules.at(code.file));
     text += ",\nNULL};\n";
+    if (!code.cubin) continue;
+    const std::string_view cubin = modules.at(code.cubin->file);
+    text += fmt::format("\nenum {{ {0}_bytes = {1} }};\nstatic const uint64_t {0}[] = {{",
+                        interface.symbol(code.target + "_cubin"), cubin.size());
+    append_words(text, cubin);
+    text += "\n};\n";
   }
   return text;
 }
@@ -69,9 +91,9 @@ std::string print_loader(const Interface& interface) {
     }
     entries += "    {NULL, 0}};\n";
     const auto [capability, exact] = architecture(code);
-    codes += fmt::format("\n      {{{}, {:d}, {}, {}, {}, {}}},", capability, exact,
+    codes += fmt::format("\n      {{{}, {:d}, {}, {}, {}, {}, {}}},", capability, exact,
                          model::cuda_version_for_ptx(code->ptx_version), most_shared_bytes(*code),
-                         interface.symbol(code->target + "_ptx"), list);
+                         interface.symbol(code->target + "_ptx"), list, cubin_fields(interface, *code));
   }
   return fmt::format(R"c({entries}
 {load} {{

@@ -1,4 +1,4 @@
-// A kernel's embedded PTX, and the C that loads it.
+// A kernel's embedded PTX and cubins, and the C that loads them.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@ using TextByPath = std::map<std::string_view, std::string_view>;
 std::vector<const model::Code*> best_first(const model::Kernel& kernel);
 
 /// The data that `print_loader` refers to.
-std::string print_embedded_ptx(const Interface& interface, const TextByPath& modules);
+std::string print_embedded_code(const Interface& interface, const TextByPath& modules);
 
 /// The load and unload functions. A loaded kernel's `functions` are its code's entries, sorted by name.
 std::string print_loader(const Interface& interface);

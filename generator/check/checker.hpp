@@ -67,6 +67,8 @@ std::unique_ptr<Checker> checker_of(const emitters::Problem& problem);
 
 // Each in its operation's own file.
 std::unique_ptr<Checker> make_checker(const emitters::LinearProblem& linear, std::vector<model::Variable> variables);
+std::unique_ptr<Checker> make_checker(const emitters::LinearSetProblem& set,
+                                      const std::vector<model::Variable>& variables);
 std::unique_ptr<Checker> make_checker(const emitters::QuantizeProblem& quantize,
                                       std::vector<model::Variable> variables);
 std::unique_ptr<Checker> make_checker(const emitters::EinsumProblem& einsum,

@@ -8,7 +8,7 @@
 
 #include "generator/check/codec.hpp"
 #include "generator/check/matrix_checker.hpp"
-#include "generator/parallel.hpp"
+#include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -23,7 +23,7 @@ template <class Adjust>
 void fill_words(std::span<std::uint8_t> bytes, Random& random, Adjust adjust) {
   constexpr std::size_t kChunk = 4 << 20;
   const Random first{random.bits()};
-  for_each_index(bytes.size() / kChunk + 1, usable_cores(), [&](std::size_t index) {
+  runtime::for_each_index(bytes.size() / kChunk + 1, runtime::usable_cores(), [&](std::size_t index) {
     const auto chunk = bytes.subspan(index * kChunk, std::min(kChunk, bytes.size() - index * kChunk));
     Random own = first.skipped(index * kChunk / 8);
     std::size_t at = 0;
@@ -93,7 +93,7 @@ Bytes random_rows(const Matrix& matrix, Random& random, FillRow fill_row) {
   Bytes bytes(matrix.bytes(), kPoison);
   const std::uint64_t seed = random.bits();
   const std::int64_t tasks = matrix.bytes() / kBytesPerTask + 1;
-  for_each_index(tasks, usable_cores(), [&](std::size_t task) {
+  runtime::for_each_index(tasks, runtime::usable_cores(), [&](std::size_t task) {
     for (auto row = static_cast<std::int64_t>(task); row < matrix.rows; row += tasks) {
       Random own{Random{seed + row}.bits()};
       fill_row(bytes.data() + matrix.row_offset(row), own);

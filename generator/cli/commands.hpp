@@ -34,12 +34,14 @@ struct Options {
   double budget = 300;  ///< Seconds.
   DeviceKind device = DeviceKind::Auto;
   bool emit_c = false;
+  bool emit_cubin = false;
   bool check = false;
   bool list_outputs = false;
   bool json = false;
   bool cublas = false;
   bool partial = false;
   bool force = false;
+  bool fuse = false;
 };
 
 /// Tests give `verify` one that makes mistakes.

@@ -70,8 +70,12 @@ void write_if_changed(const std::filesystem::path& output, std::string_view text
 }  // namespace
 
 Exit import_model(const Options& options) {
-  const ImportOptions wanted{*model::find_element(parse_choice("input", options.input)), options.max_m, options.ranks,
-                             options.top_k, options.precision ? parse_choice("precision", *options.precision) : ""};
+  const ImportOptions wanted{*model::find_element(parse_choice("input", options.input)),
+                             options.max_m,
+                             options.ranks,
+                             options.top_k,
+                             options.precision ? parse_choice("precision", *options.precision) : "",
+                             options.fuse};
   const std::string& output = options.specs.front();
   const Checkpoint checkpoint{*options.model};
   check_is_not_in_model(output, checkpoint);

@@ -84,11 +84,16 @@ Command declare_generate(CLI::App& app, Options& options) {
   command->add_option("-o,--output", options.folder, "The folder to write to")->required()->type_name("DIR");
   command.targets();
   command
-      ->add_option_function<std::string>(
-          "--emit", [&](const std::string&) { options.emit_c = true; },
-          "Also write <spec>.h and <spec>.c, which embed the PTX and need only the driver")
-      ->transform(CLI::IsMember({"c"}, CLI::ignore_case).description(""))
-      ->type_name("c");
+      ->add_option_function<std::vector<std::string>>(
+          "--emit",
+          [&](const std::vector<std::string>& kinds) {
+            for (const std::string& kind : kinds) (kind == "c" ? options.emit_c : options.emit_cubin) = true;
+          },
+          "Also write <spec>.h and <spec>.c, which embed the code and need only the driver; or machine code from ptxas")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->transform(CLI::IsMember({"c", "cubin"}, CLI::ignore_case).description(""))
+      ->type_name("c|cubin");
   CLI::Option* const check =
       command->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
   command->add_flag("--list-outputs", options.list_outputs, "Write nothing; print the paths that would be written")
@@ -181,6 +186,8 @@ Command declare_import(CLI::App& app, Options& options) {
   command->add_option("--top-k", options.top_k, "The experts that a token takes, if the model does not say")
       ->check(CLI::Range(std::int64_t{1}, model::kMaxLinearSize).description(""))
       ->type_name("K");
+  command->add_flag("--fuse", options.fuse,
+                    "Give one kernel to a layer's queries, keys and values, and one to its gate and up");
   command->add_flag("--partial", options.partial, "End with status 0, not 1, if no kernel takes some of the weights");
   command->add_flag("--force", options.force, "Replace SPEC even if import did not write it, or it was edited since");
   command.examples({"import model.gguf -o model.json", "import checkpoint/ -o model.json --max-m 64 --tp 8"});

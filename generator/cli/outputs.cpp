@@ -5,7 +5,8 @@
 
 #include "generator/c/c_pair.hpp"
 #include "generator/error.hpp"
-#include "generator/parallel.hpp"
+#include "generator/ptxas.hpp"
+#include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -47,7 +48,10 @@ std::vector<fs::path> output_paths(const Options& options, const Spec& spec) {
     for (const std::string& path : c_pair_paths(stem_of(spec))) paths.push_back(folder / path);
   }
   for (const emitters::Problem& problem : spec.problems) {
-    for (const ptx::Target* target : spec.targets) paths.push_back(folder / module_path(problem.name, *target));
+    for (const ptx::Target* target : spec.targets) {
+      paths.push_back(folder / module_path(problem.name, *target));
+      if (options.emit_cubin) paths.push_back(folder / cubin_path(module_path(problem.name, *target)));
+    }
   }
   return paths;
 }
@@ -61,7 +65,9 @@ void check_c_pair_is_ours(const Options& options, const Spec& spec) {
 }
 
 Outputs build_outputs(const Options& options, const Spec& spec, Progress& progress) {
-  BuiltBundle bundle = build_bundle(spec, options.jobs.value_or(usable_cores()), [&] { progress.advance(); });
+  const int jobs = options.jobs.value_or(runtime::usable_cores());
+  BuiltBundle bundle = build_bundle(spec, jobs, [&] { progress.advance(); });
+  if (options.emit_cubin) add_cubins(bundle, jobs);
   if (!options.emit_c) {
     std::vector<std::string> stale = stale_c_pair(spec, bundle, bundle_folder(options, spec));
     return {std::move(bundle.files), std::move(stale)};

@@ -49,7 +49,7 @@ struct OperandFile {
 
 std::optional<runtime::Bank> admit_weights(const Device& device, const model::Kernel& kernel, model::Values values,
                                            const std::vector<OperandFile>& files) {
-  if (!kernel.weights) return std::nullopt;
+  if (kernel.weights.empty()) return std::nullopt;
   model::WeightPlanes planes;
   std::vector<std::string_view> paths;
   for (const OperandFile& file : files) {

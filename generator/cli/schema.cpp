@@ -103,6 +103,8 @@ Json schema_of(const Key& key) {
       return list_of({{"type", "string"}}, 0);
     case Type::KernelList:
       return list_of(kernel_schema(), key.min, key.max);
+    case Type::ObjectList:
+      return list_of(object_of(key.parts), key.min, key.max);
     case Type::Nested:
       return any_of(key.parts);
     case Type::Null:

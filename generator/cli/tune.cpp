@@ -11,17 +11,14 @@
 #include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
-#include "generator/parallel.hpp"
 #include "generator/tune/tasks.hpp"
 #include "generator/tune/tuning_writer.hpp"
+#include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-/// Each takes a context's worth of the card's memory.
-constexpr int kMostDefaultJobs = 8;
 
 volatile std::sig_atomic_t caught_signal = 0;
 
@@ -76,7 +73,8 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
   const auto budget = std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>{options.budget});
   const Clock::time_point deadline = Clock::now() + budget;
   const TuningWriter writer{spec.file};
-  const Compilers compilers{rig.device, options.jobs.value_or(std::min(usable_cores(), kMostDefaultJobs))};
+  const int jobs = options.jobs.value_or(runtime::usable_cores());
+  turn_off_driver_cache();
   const Interruption interruption;
   Bench bench{Device{rig.device}, rig.rotated_bytes, Contest::kSamplingUs};
   const ptx::Target& target = *runnable_targets(spec, options, bench.device()).back();
@@ -94,7 +92,7 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
     const auto goes_on = [&](std::size_t) { return caught_signal == 0 && Clock::now() < share_ends; };
     Outcome outcome;
     try {
-      outcome = Contest{*task.problem, target, task.part, task.earlier}.hold(bench, compilers, goes_on, rig.measure);
+      outcome = Contest{*task.problem, target, task.part, task.earlier}.hold(bench, jobs, goes_on, rig.measure);
     } catch (const std::runtime_error& error) {
       // Such as too little memory for this part, which says nothing of the others.
       progress.print(stderr, fmt::format("skip {}: {}\n", task.name(), error.what()));

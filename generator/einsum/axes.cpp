@@ -111,7 +111,7 @@ class AxisTable {
 
     const auto clash = [&] {
       const std::string axis = is_letter(label) ? fmt::format("the label '{}'", label_text(label))
-                                                : fmt::format("ellipsis axis {}", label - kFirstOfEllipsis);
+                                                : fmt::format("broadcast axis {}", label - kFirstOfEllipsis);
       return fmt::format("{} has extent {} in in{} but {} in in{}", axis, text(extent), input, text(known),
                          sources_[index]);
     };

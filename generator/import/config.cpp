@@ -58,7 +58,14 @@ bool is_activation(std::string_view key) {
                                    "activation_type", "mlp_hidden_act", "moe_act", "moe_activation"});
 }
 
-bool is_gate_option(std::string_view key) { return contains_any(key, {"glu_", "act_alpha", "activation_alpha"}); }
+bool is_gate_option(std::string_view key) {
+  return contains_any(key, {"glu_", "act_alpha", "activation_alpha", "activation_sparsity", "mlp_multiplier"});
+}
+
+std::string_view gate_of(const std::string& activation) {
+  if (is_among(activation, {"silu", "swish", "swiglu"})) return "swiglu";
+  return is_among(activation, {"gelu_pytorch_tanh", "gelu_new", "gelu_tanh"}) ? "geglu" : "";
+}
 
 bool is_count(double number) { return number >= 0 && number <= model::kMaxLinearSize && number == std::floor(number); }
 
@@ -71,7 +78,9 @@ class TowerReader {
       read_counts(key, setting, counts);
     } else if (is_gate_option(key)) {
       read_gate_option(key, setting);
+      tower_.gates.insert("");
     } else if (is_activation(key)) {
+      tower_.gates.insert(gate_of(lower_case(setting.text)));
       if (is_among(lower_case(setting.text), {"silu", "swish", "swiglu", ""})) return;
       tower_.other_gate = fmt::format("{} is {}", shown(key), shown(setting.text));
     } else if (key == "tie_word_embeddings") {

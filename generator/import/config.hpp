@@ -58,6 +58,11 @@ struct Tower {
   bool may_tie_embedding = true;
   std::optional<float> swiglu_limit;  ///< If all gates have the same. 0 stands for none.
   std::string other_gate;             ///< The setting that shows its gates not to be SwiGLU, if any.
+  /// What its settings make of a gate: a spec's word for each activation, or "" for anything that those do not cover.
+  std::set<std::string_view> gates;
+
+  /// Empty unless the settings name one formula, and change nothing in it.
+  std::string_view plain_gate() const { return gates.size() == 1 ? *gates.begin() : ""; }
 };
 
 using ScaleBlock = std::array<std::int64_t, 2>;

@@ -99,6 +99,14 @@ std::vector<std::uint64_t> read_integers(ModelFile& file, ValueType type) {
   return integers;
 }
 
+/// A file names no activation. Its architecture stands for one, as llama.cpp's code has it.
+std::string_view activation_of(std::string_view architecture) {
+  if (is_among(architecture, {"gemma", "gemma2", "gemma3"})) return "gelu_pytorch_tanh";
+  const bool is_silu = is_among(architecture, {"llama", "qwen2", "qwen2moe", "qwen3", "qwen3moe", "mistral3", "granite",
+                                               "olmo2", "smollm3", "deepseek2"});
+  return is_silu ? "silu" : "";
+}
+
 /// Keys are like llama.expert_count, clip.vision.embedding_length and comfy.gguf.orig_shape.TENSOR.
 void keep_setting(const ModelFile& file, std::string_view key, std::vector<std::uint64_t> integers,
                   GgufMetadata& metadata) {
@@ -112,6 +120,8 @@ void keep_setting(const ModelFile& file, std::string_view key, std::vector<std::
     metadata.true_shapes[std::string{key.substr(at + kShapeOf.size())}] = std::move(integers);
     return;
   }
+  if (const std::string_view activation = activation_of(key.substr(0, key.find('.'))); !activation.empty())
+    metadata.settings[{}]["hidden_act"] = {.text = std::string{activation}};
   key.remove_prefix(key.find('.') + 1);
   TowerPath path;
   if (const std::string_view tower = key.substr(0, key.find('.')); is_among(tower, {"vision", "audio"})) {

@@ -86,6 +86,11 @@ void stack_experts(const Checkpoint& checkpoint, Layers single, Survey& survey) 
   }
 }
 
+const Layer* find_named(const Layers& layers, const std::string& name) {
+  const auto found = std::ranges::lower_bound(layers, name, natural_less, &Layer::name);
+  return found == layers.end() || found->name() != name ? nullptr : &*found;
+}
+
 }  // namespace
 
 Layer::Part::Member Layer::Part::member_for(model::PlaneRole role) {
@@ -140,11 +145,21 @@ Survey find_layers(const Checkpoint& checkpoint) {
 
 const Layer* find_gate(const Layers& layers, const Layer& up) {
   const auto name = gate_name(up.name());
-  if (!name) return nullptr;
-  const auto gate = std::ranges::lower_bound(layers, *name, natural_less, &Layer::name);
-  if (gate == layers.end() || gate->name() != *name) return nullptr;
+  const Layer* const gate = name ? find_named(layers, *name) : nullptr;
+  if (!gate) return nullptr;
   const bool is_twin = gate->is_like(up) && gate->parts.size() == up.parts.size();
-  return is_twin && !gate->has_bias() && !up.has_bias() && info(up.format.kind).scalar.empty() ? &*gate : nullptr;
+  return is_twin && !gate->has_bias() && !up.has_bias() && info(up.format.kind).scalar.empty() ? gate : nullptr;
+}
+
+// Older encoders may add positions to x for the queries and keys alone. Their configs count no heads of keys.
+std::vector<const Layer*> find_keys_and_values(const Layers& layers, const Layer& queries) {
+  if (queries.tower->key_heads.lists.empty() || queries.stack != Layer::Stack::None) return {};
+  std::vector<const Layer*> others;
+  for (const std::string& name : key_and_value_names(queries.name())) {
+    const Layer* const other = others.emplace_back(find_named(layers, name));
+    if (!other || other->shape.k != queries.shape.k || other->stack != Layer::Stack::None) return {};
+  }
+  return others;
 }
 
 }  // namespace ptxgen::generator

@@ -103,4 +103,7 @@ Survey find_layers(const Checkpoint& checkpoint);
 /// The gate of this up projection, if one kernel could read both.
 const Layer* find_gate(const Layers& layers, const Layer& up);
 
+/// The keys' and the values' projections, if they take the same x as this one of queries. Otherwise none.
+std::vector<const Layer*> find_keys_and_values(const Layers& layers, const Layer& queries);
+
 }  // namespace ptxgen::generator

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "generator/import/kernel_keys.hpp"
 #include "generator/import/name_text.hpp"
@@ -29,6 +30,14 @@ std::string head_for(std::string_view body) {
   return fmt::format("{{\n  \"version\": 1,\n  \"import_hash\": \"{:016x}\",\n", model::content_hash(body));
 }
 
+/// The gate that this up projection may be fused with, or nothing. A limit beside DeepSeek's names, with no sign of
+/// another formula, shows SwiGLU whatever the options.
+std::string_view formula_of(const Layer& up, const ImportOptions& options) {
+  const Tower& tower = *up.tower;
+  if (tower.swiglu_limit && tower.other_gate.empty() && takes_swiglu_limit(up.name())) return "swiglu";
+  return options.fuse ? tower.plain_gate() : "";
+}
+
 class KernelMerger {
  public:
   KernelMerger(const Checkpoint& checkpoint, const ImportOptions& options, ModelSpec& spec)
@@ -39,20 +48,55 @@ class KernelMerger {
     const Element input = input_for(format.kind);
     ImportedKernel kernel = describe(layer, gate != nullptr, shape, format, input);
     quantizers_.add(format, input, options_.max_m * inputs_of_a_token(layer, shape), shape.k);
-    const auto [place, is_new] = index_of_keys_.try_emplace(kernel.keys, spec_.kernels.size());
-    if (is_new) {
-      if (const int uses = ++uses_of_name_[kernel.name]; uses > 1) kernel.name += fmt::format("_{}", uses);
-      spec_.kernels.push_back(std::move(kernel));
+    merge(std::move(kernel), gate ? std::vector{gate, &layer} : std::vector{&layer});
+  }
+
+  /// Whether these layers take the same type of x, and one that a set of linears has.
+  bool can_join(const std::vector<const Layer*>& layers) const {
+    return options_.input != Element::E4M3 && std::ranges::all_of(layers, [&](const Layer* layer) {
+             return takes_input(layer->format.kind, options_.input);
+           });
+  }
+
+  void add_set(const std::vector<const Layer*>& layers, const Ranks& ranks) {
+    const std::int64_t k = layers.front()->shape.k;
+    std::string name = "qkv";
+    std::vector<std::string> parts;
+    for (const Layer* layer : layers) {
+      // Heads have equal shares.
+      const std::int64_t n = ranks.shapes_of(*layer, options_.ranks).front().n;
+      const std::string_view weight = info(layer->format.kind).name;
+      name += fmt::format("_{}_{}", weight, n);
+      parts.push_back(fmt::format(R"({{"weight": "{}", "n": {}{}{}}})", weight, n, format_keys(layer->format, k),
+                                  layer->has_bias() ? R"(, "bias": true)" : ""));
+      quantizers_.add(layer->format, options_.input, options_.max_m, k);
     }
-    for (const Layer* served : {gate, &layer}) {
-      if (!served) continue;
-      for (const Layer::Part& part : served->parts) spec_.kernels[place->second].tensors.push_back(part.codes);
-    }
+    merge({fmt::format("{}x{}", name, k), "linears",
+           fmt::format(R"({}, "parts": [{}])", keys_of_x(k, options_.input), fmt::join(parts, ", "))},
+          layers);
   }
 
   std::vector<ImportedKernel> quantizers() const { return quantizers_.kernels(); }
 
  private:
+  void merge(ImportedKernel kernel, const std::vector<const Layer*>& served) {
+    const auto [place, is_new] = index_of_keys_.try_emplace(kernel.keys, spec_.kernels.size());
+    if (is_new) {
+      if (const int uses = ++uses_of_name_[kernel.name]; uses > 1) kernel.name += fmt::format("_{}", uses);
+      spec_.kernels.push_back(std::move(kernel));
+    }
+    for (const Layer* layer : served) {
+      for (const Layer::Part& part : layer->parts) spec_.kernels[place->second].tensors.push_back(part.codes);
+    }
+  }
+
+  std::string keys_of_x(std::int64_t k, Element input) const {
+    std::string keys =
+        fmt::format(R"("k": {}, "m": {{"max": {}}}, "input": "{}")", k, options_.max_m, info(input).name);
+    if (!options_.precision.empty()) keys += fmt::format(R"(, "precision": "{}")", options_.precision);
+    return keys;
+  }
+
   /// A checkpoint with one scale for w and one for x was calibrated for their product, which is fp8's alpha.
   model::WeightFormat format_for(const Layer& layer, bool gated) {
     if (options_.input != Element::E4M3 || !layer.has_static_input || !layer.fits_fp8() || gated) return layer.format;
@@ -72,9 +116,7 @@ class KernelMerger {
                           Element input) {
     const std::string_view weight = info(format.kind).name;
     std::string name = fmt::format("{}_{}x{}", weight, shape.n, shape.k);
-    std::string keys = fmt::format(R"("weight": "{}", "n": {}, "k": {}, "m": {{"max": {}}}, "input": "{}")", weight,
-                                   shape.n, shape.k, options_.max_m, info(input).name);
-    if (!options_.precision.empty()) keys += fmt::format(R"(, "precision": "{}")", options_.precision);
+    std::string keys = fmt::format(R"("weight": "{}", "n": {}, {})", weight, shape.n, keys_of_x(shape.k, input));
     keys += format_keys(format, shape.k);
     if (layer.stack == Stack::Experts) {
       name += layer.role == Role::Down ? "_experts_down" : "_experts";
@@ -91,10 +133,11 @@ class KernelMerger {
       keys += R"(, "bias": true)";
     }
     if (gated) {
-      name += "_swiglu";
-      keys += R"(, "gate": "swiglu")";
+      name += fmt::format("_{}", formula_of(layer, options_));
+      keys += fmt::format(R"(, "gate": "{}")", formula_of(layer, options_));
       // DeepSeek's code takes 0 for no limit.
-      if (const float limit = *layer.tower->swiglu_limit; limit > 0) keys += fmt::format(R"(, "limit": {})", limit);
+      if (const float limit = layer.tower->swiglu_limit.value_or(0); limit > 0)
+        keys += fmt::format(R"(, "limit": {})", limit);
     }
     return {name, "linear", keys};
   }
@@ -171,19 +214,23 @@ std::string write_spec(const Checkpoint& checkpoint, const std::vector<ImportedK
 std::string ImportedKernel::members() const { return fmt::format(R"("name": "{}", "op": "{}", {})", name, op, keys); }
 
 ModelSpec make_spec(const Checkpoint& checkpoint, const Layers& layers, const ImportOptions& options) {
-  // Only a limit, with no sign of another formula, shows that a model's gate is ours.
-  const auto gate_of = [&](const Layer& layer) {
-    const bool is_swiglu = layer.tower->swiglu_limit && layer.tower->other_gate.empty();
-    return is_swiglu && takes_swiglu_limit(layer.name()) ? find_gate(layers, layer) : nullptr;
-  };
-  std::set<const Layer*> gates;
-  for (const Layer& layer : layers) gates.insert(gate_of(layer));
-
   ModelSpec spec;
   KernelMerger merger{checkpoint, options, spec};
   const Ranks ranks{checkpoint, layers};
+  const auto gate_of = [&](const Layer& layer) {
+    return formula_of(layer, options).empty() ? nullptr : find_gate(layers, layer);
+  };
+  std::set<const Layer*> taken;
   for (const Layer& layer : layers) {
-    if (gates.contains(&layer)) continue;
+    taken.insert(gate_of(layer));
+    std::vector<const Layer*> set = options.fuse ? find_keys_and_values(layers, layer) : std::vector<const Layer*>{};
+    set.insert(set.begin(), &layer);
+    if (set.size() == 1 || !merger.can_join(set)) continue;
+    merger.add_set(set, ranks);
+    taken.insert(set.begin(), set.end());
+  }
+  for (const Layer& layer : layers) {
+    if (taken.contains(&layer)) continue;
     const std::vector<LayerShape> shapes = ranks.shapes_of(layer, options.ranks);
     for (const LayerShape& shape : shapes) merger.add(layer, gate_of(layer), shape);
     if (shapes.size() > 1) {

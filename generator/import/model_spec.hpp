@@ -18,6 +18,7 @@ struct ImportOptions {
   std::int64_t ranks = 1;
   std::optional<std::int64_t> top_k;
   std::string_view precision;  ///< If empty, the key is left out.
+  bool fuse = false;
 };
 
 struct ImportedKernel {

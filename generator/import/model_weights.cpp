@@ -22,6 +22,7 @@ namespace ptxgen::generator {
 namespace {
 
 using emitters::LinearProblem;
+using emitters::LinearSetProblem;
 using Stack = Layer::Stack;
 
 const Layer::Part& part_of(const Layer& layer, std::int64_t matrix) {
@@ -112,6 +113,7 @@ std::optional<std::string> contradiction(const Layer& layer, const LinearProblem
 
 std::string WeightSource::text() const {
   std::string names = gate ? fmt::format("{} with {}", layer->shown_name(), gate->shown_name()) : layer->shown_name();
+  if (!later_parts.empty()) names += " with its keys and values";
   if (shape == layer->shape) return names;
   const auto axis = cut_axis(*layer);
   const char* const things = axis == &LayerShape::n ? "rows" : axis == &LayerShape::k ? "columns" : "groups";
@@ -129,6 +131,7 @@ ModelWeights::ModelWeights(const std::filesystem::path& model)
 }
 
 std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& problem) const {
+  if (const auto* const set = std::get_if<LinearSetProblem>(&problem.operation)) return sources_for(problem, *set);
   const auto* const linear = std::get_if<LinearProblem>(&problem.operation);
   if (!linear) return {};
   std::vector<WeightSource> sources;
@@ -171,6 +174,30 @@ std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& pro
   return sources;
 }
 
+// Only queries, keys and values are known to belong together.
+std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& problem,
+                                                    const LinearSetProblem& set) const {
+  std::vector<WeightSource> sources;
+  for (const Layer& queries : survey_.layers) {
+    const auto names_it = [&](const std::string& name) { return model::matches(name, queries.name()); };
+    const std::vector<const Layer*> others = find_keys_and_values(survey_.layers, queries);
+    if (others.size() + 1 != set.parts.size() ||
+        (!problem.tensors.empty() && std::ranges::none_of(problem.tensors, names_it)))
+      continue;
+    std::optional<WeightSource> source = fit(queries, set.parts.front());
+    for (std::size_t i = 0; source && i < others.size(); ++i) {
+      const std::optional<WeightSource> part = fit(*others[i], set.parts[i + 1]);
+      part ? source->later_parts.push_back(*part) : source.reset();
+    }
+    if (source) sources.push_back(*source);
+    if (source || problem.tensors.empty()) continue;
+    checkpoint_.fail(
+        fmt::format("the parts of the kernel {} are not {} and its keys and values; import the model again",
+                    problem.name, queries.shown_name()));
+  }
+  return sources;
+}
+
 std::string ModelWeights::why_unfit(const std::string& name, const Layer* named, const LinearProblem& linear) const {
   if (named) return fmt::format("is {} here, and the kernel is a {}", named->text(), emitters::to_string(linear));
   for (const LeftOut& left : survey_.left_out) {
@@ -182,7 +209,17 @@ std::string ModelWeights::why_unfit(const std::string& name, const Layer* named,
 }
 
 Operands ModelWeights::read(const WeightSource& source, const emitters::Problem& problem) const {
-  const auto& linear = std::get<LinearProblem>(problem.operation);
+  const auto* const set = std::get_if<LinearSetProblem>(&problem.operation);
+  if (!set) return read(source, std::get<LinearProblem>(problem.operation));
+  Operands operands;
+  for (std::size_t i = 0; i < set->parts.size(); ++i) {
+    for (auto& [name, bytes] : read(i == 0 ? source : source.later_parts.at(i - 1), set->parts[i]))
+      operands[LinearSetProblem::name_in_set(name, i)] = std::move(bytes);
+  }
+  return operands;
+}
+
+Operands ModelWeights::read(const WeightSource& source, const LinearProblem& linear) const {
   Operands operands;
   // The kernel's groups and blocks may be those of a share, so the layer's own say where the bytes lie.
   const model::WeightFormat& format =

@@ -19,6 +19,7 @@ struct WeightSource {
   const Layer* layer = nullptr;
   const Layer* gate = nullptr;
   LayerShape shape;  ///< The layer's, or for a tensor-parallel kernel that of as much of its start as a rank has.
+  std::vector<WeightSource> later_parts;  ///< Of a set of linears.
 
   /// For people: the first 512 columns of "blk.0.ffn_down.weight".
   std::string text() const;
@@ -40,6 +41,8 @@ class ModelWeights {
   Operands read(const WeightSource& source, const emitters::Problem& problem) const;
 
  private:
+  std::vector<WeightSource> sources_for(const emitters::Problem& problem, const emitters::LinearSetProblem& set) const;
+  Operands read(const WeightSource& source, const emitters::LinearProblem& linear) const;
   std::optional<WeightSource> fit(const Layer& named, const emitters::LinearProblem& linear) const;
   std::string why_unfit(const std::string& name, const Layer* named, const emitters::LinearProblem& linear) const;
   bool is_share_of(const Layer& layer, const LayerShape& shape) const;

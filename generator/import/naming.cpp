@@ -114,6 +114,20 @@ std::optional<std::string> down_name(std::string_view name) {
   return std::string{name}.replace(leaf.data() - name.data(), leaf.size(), "ffn_down");
 }
 
+std::vector<std::string> key_and_value_names(std::string_view name) {
+  const std::string_view leaf = leaf_of(name);
+  const std::size_t start = leaf.data() - name.data();
+  const std::string_view before = name.substr(0, start);
+  const bool is_query = (leaf == "attn_q" && before.starts_with("blk.")) ||
+                        (leaf == "q_proj" && before.ends_with("self_attn.")) ||
+                        (leaf == "wq" && before.ends_with(".attention."));
+  if (!is_query) return {};
+  std::vector<std::string> names(2, std::string{name});
+  names[0][start + leaf.find('q')] = 'k';
+  names[1][start + leaf.find('q')] = 'v';
+  return names;
+}
+
 bool takes_swiglu_limit(std::string_view name) { return leaf_of(name) == "w3"; }
 
 std::optional<ExpertName> expert_name(std::string_view name) {

@@ -57,6 +57,9 @@ std::optional<std::string> gate_name(std::string_view name);
 /// Likewise to that of its down projection, for GGUF's names alone.
 std::optional<std::string> down_name(std::string_view name);
 
+/// From the weight of a decoder's queries to those of the keys and the values that are made from the same x.
+std::vector<std::string> key_and_value_names(std::string_view name);
+
 /// Whether it is DeepSeek-V4's name for an up projection.
 bool takes_swiglu_limit(std::string_view name);
 

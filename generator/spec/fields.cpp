@@ -100,6 +100,7 @@ void check_value(const JsonNode& node, const Key& key) {
       for (std::size_t i = 0, size = node.size(); i < size; ++i) node[i].string();
       break;
     case Key::Type::KernelList:
+    case Key::Type::ObjectList:
       if (std::cmp_less(node.size(), key.min) || std::cmp_greater(node.size(), key.max)) {
         node.fail(fmt::format("found {} {}; expected {} to {}", node.size(), key.name, key.min, key.max));
       }

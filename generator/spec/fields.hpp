@@ -27,7 +27,8 @@ struct Key {
     String,
     StringList,
     KernelList,
-    Nested,  ///< Any of its `parts`. Which of them is right depends on other keys, so the operation checks it.
+    ObjectList,  ///< Of objects whose keys are its `parts`.
+    Nested,      ///< Any of its `parts`. Which of them is right depends on other keys, so the operation checks it.
     // Only within a nested value:
     Null,
     List,           ///< Each item is any of its `parts`.

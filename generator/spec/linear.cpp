@@ -1,4 +1,4 @@
-// The keys of a linear, and the rules that join them.
+// The keys of a linear and of a set of them, and the rules that join them.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -125,26 +125,60 @@ void check_linear_bytes(const Fields& fields, const emitters::LinearProblem& lin
   check_operand_bytes(fields, linear.y_stride ? "y_stride" : "m", "y", linear.output, y_rows, n, linear.y_stride);
 }
 
-emitters::Operation read_linear(const Fields& fields) {
+/// All but the stack and the stages. In a set, the keys about w and y are in an object of their `own`.
+emitters::LinearProblem read_product(const Fields& fields, const Fields& own) {
   emitters::LinearProblem linear;
-  linear.weight = read_weight_format(fields);
+  linear.weight = read_weight_format(own, *fields.extent("k"));
   const model::WeightInfo& weight = info(linear.weight.kind);
   linear.m = *fields.extent("m");
-  linear.n = read_multiple(fields, "n", weight.n_multiple, weight.name);
+  linear.n = read_multiple(own, "n", weight.n_multiple, weight.name);
   linear.k = read_multiple(fields, "k", linear.weight.k_multiple(), weight.name);
 
   linear.input = read_input(fields, weight);
   linear.output = read_element(fields, "output").value_or(model::default_output(linear.input));
   linear.precision = read_precision(fields, linear.input);
   linear.x_stride = read_stride(fields, "x_stride", linear.k, linear.input);
-  linear.y_stride = read_stride(fields, "y_stride", linear.n, linear.output);
+  linear.y_stride = read_stride(own, "y_stride", linear.n, linear.output);
+  linear.norm = read_norm(fields, linear);
+  return linear;
+}
 
+emitters::Operation read_linear(const Fields& fields) {
+  emitters::LinearProblem linear = read_product(fields, fields);
+  const model::WeightInfo& weight = info(linear.weight.kind);
   if (!weight.scalar.empty()) refuse_second_matrix(fields, weight);
   linear.stack = read_stack(fields, linear.m, linear.n);
-  linear.norm = read_norm(fields, linear);
   linear.stages = read_stages(fields);
   check_linear_bytes(fields, linear);
   return linear;
+}
+
+/// Those of a linear that have these names. The sizes n and k are then fixed.
+std::vector<Key> keys_for_set(std::initializer_list<std::string_view> names) {
+  std::vector<Key> keys = reader_of(std::type_identity<emitters::LinearProblem>{}).keys;
+  std::erase_if(keys, [&](const Key& key) { return std::ranges::count(names, key.name) == 0; });
+  for (Key& key : keys) {
+    if (key.name == "n" || key.name == "k") key.type = Type::Integer;
+    if (key.name == "input") std::erase(key.choices, info(Element::E4M3).name);
+  }
+  return keys;
+}
+
+const std::vector<Key>& part_keys() {
+  static const std::vector<Key> keys = with_weight_keys(keys_for_set({"n", "y_stride", "bias"}));
+  return keys;
+}
+
+emitters::Operation read_set(const Fields& fields) {
+  emitters::LinearSetProblem set;
+  const JsonNode parts = *fields.find("parts");
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Fields own{parts[i], part_keys()};
+    emitters::LinearProblem& part = set.parts.emplace_back(read_product(fields, own));
+    if (own.flag("bias")) part.stages.emplace_back(emitters::Bias{});
+    check_linear_bytes(own, part);
+  }
+  return set;
 }
 
 }  // namespace
@@ -189,6 +223,18 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
           {.name = "groups", .type = Type::Integer, .meaning = "the matrices, each with its own x", .max = kMaxSize},
       }),
       read_linear};
+}
+
+OperationReader reader_of(std::type_identity<emitters::LinearSetProblem> /*operation*/) {
+  std::vector<Key> keys = keys_for_set({"m", "k", "input", "output", "precision", "x_stride", "norm", "epsilon"});
+  keys.push_back({.name = "parts",
+                  .type = Type::ObjectList,
+                  .meaning = "the weights that meet x",
+                  .required = true,
+                  .min = 2,
+                  .max = 4,
+                  .parts = part_keys()});
+  return {emitters::LinearSetProblem::kName, std::move(keys), read_set};
 }
 
 }  // namespace ptxgen::generator

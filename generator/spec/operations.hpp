@@ -23,6 +23,7 @@ std::span<const OperationReader> operations();
 
 // Each in its operation's own file.
 OperationReader reader_of(std::type_identity<emitters::LinearProblem> operation);
+OperationReader reader_of(std::type_identity<emitters::LinearSetProblem> operation);
 OperationReader reader_of(std::type_identity<emitters::QuantizeProblem> operation);
 OperationReader reader_of(std::type_identity<emitters::EinsumProblem> operation);
 OperationReader reader_of(std::type_identity<emitters::ElementwiseProblem> operation);

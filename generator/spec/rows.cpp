@@ -59,7 +59,7 @@ Operation read_top_k(const Fields& fields) {
 }
 
 Operation read_gather(const Fields& fields) {
-  const model::WeightFormat format = read_weight_format(fields);
+  const model::WeightFormat format = read_weight_format(fields, *fields.extent("k"));
   const model::WeightInfo& weight = info(format.kind);
   const emitters::GatherProblem gather{*fields.extent("m"),
                                        read_multiple(fields, "n", weight.n_multiple, weight.name),

@@ -26,9 +26,9 @@ bool takes(const Fields& fields, std::string_view key, const WeightInfo& format,
 }
 
 /// The columns that share a scale.
-std::int64_t read_group(const Fields& fields, std::int64_t usual) {
+std::int64_t read_group(const Fields& fields, Extent k, std::int64_t usual) {
   const std::optional<JsonNode> given = fields.find("group");
-  const Extent k = *fields.extent("k");
+
   if (given && given->is_string()) {
     if (lower_case(given->string()) != "row") fields.fail("group", R"(give a number of columns, or "row")");
     return model::kWholeAxis;
@@ -85,7 +85,7 @@ std::vector<Key> with_weight_keys(std::vector<Key> others) {
   return others;
 }
 
-model::WeightFormat read_weight_format(const Fields& fields) {
+model::WeightFormat read_weight_format(const Fields& fields, Extent k) {
   const WeightInfo& row = info(*model::find_weight_kind(*fields.choice("weight")));
   model::WeightFormat format = model::default_format(row.kind);
   if (takes(fields, "block", row, [](const WeightInfo& any) { return any.scale_key == model::ScaleKey::Block; })) {
@@ -99,7 +99,7 @@ model::WeightFormat read_weight_format(const Fields& fields) {
                                        fmt::join(names_of(row.scale_elements), ", ")));
   }
   if (takes(fields, "group", row, [](const WeightInfo& any) { return any.scale_key == model::ScaleKey::Group; }))
-    format.scales->columns = read_group(fields, format.scales->columns);
+    format.scales->columns = read_group(fields, k, format.scales->columns);
   for (const std::string_view plane : {"zeros", "tensor_scale"}) {
     if (takes(fields, plane, row,
               [&](const WeightInfo& any) { return any.optional_plane && any.planes.back().name() == plane; }))

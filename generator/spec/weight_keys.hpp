@@ -16,7 +16,7 @@ std::vector<std::string_view> in_any_format(std::vector<model::Element> model::W
 /// `weight`, then `others`, then the keys of a format's choices.
 std::vector<Key> with_weight_keys(std::vector<Key> others);
 
-/// The object also has the key `k`.
-model::WeightFormat read_weight_format(const Fields& fields);
+/// For rows of `k` weights.
+model::WeightFormat read_weight_format(const Fields& fields, emitters::Extent k);
 
 }  // namespace ptxgen::generator

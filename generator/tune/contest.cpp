@@ -1,6 +1,7 @@
 #include "generator/tune/contest.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <future>
 #include <set>
 
@@ -9,6 +10,7 @@
 #include "generator/error.hpp"
 #include "generator/tune/search.hpp"
 #include "runtime/model/error.hpp"
+#include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -65,14 +67,22 @@ std::vector<Timing> finalists_of(const Search& search, const std::vector<Timing>
 }
 
 /// Measures them in turn, so that a drift of the clock reaches all alike.
-void run_off(std::vector<Timing>& finalists, const std::function<Measurement(const Candidate&)>& measure) {
+void run_off(std::vector<Timing>& finalists, const std::function<Measurement(std::size_t)>& measure) {
   for (int round = 0; round < kFinalRounds; ++round) {
-    for (auto& [candidate, mean] : finalists) {
-      const Measurement measured = measure(candidate);
+    for (std::size_t i = 0; i < finalists.size(); ++i) {
+      Measurement& mean = finalists[i].measured;
+      const Measurement measured = measure(i);
       mean.us += measured.us / kFinalRounds;
       if (mean.verdict.ok()) mean.verdict = measured.verdict;
     }
   }
+}
+
+/// Runs `work`, and names the candidate if the device fails.
+auto for_candidate(const Candidate& candidate, const auto& work) try {
+  return work();
+} catch (const model::Error& error) {
+  throw SystemError(fmt::format("{} {}: {}", candidate.schedule.route, candidate.schedule.settings, error.what()));
 }
 
 /// Of equals, the earlier wins.
@@ -92,11 +102,13 @@ void choose_winner(const std::vector<Timing>& finalists, Outcome& outcome) {
 
 }  // namespace
 
+void turn_off_driver_cache() { setenv("CUDA_CACHE_DISABLE", "1", 1); }
+
 Contest::Contest(emitters::Problem problem, const ptx::Target& target, emitters::Part part,
                  std::vector<emitters::ScheduleText> seeds)
     : problem_(std::move(problem)), target_(&target), part_(part), seeds_(std::move(seeds)) {}
 
-Outcome Contest::hold(Bench& bench, const Compilers& compilers, const std::function<bool(std::size_t)>& goes_on,
+Outcome Contest::hold(Bench& bench, int jobs, const std::function<bool(std::size_t)>& goes_on,
                       const Stopwatch& measure) const {
   const Setup setup = setup_of(problem_, part_);
   const model::Kernel interface = describe(setup.problem);
@@ -106,23 +118,24 @@ Outcome Contest::hold(Bench& bench, const Compilers& compilers, const std::funct
   Search search = search_of(candidates(problem_, *target_, part_), seeds_);
 
   Outcome outcome;
-  const auto emit_one = [&](const Candidate& candidate) {
-    return emit(setup.problem, *target_, emitters::Pins{{setup.part, candidate.schedule}});
+  std::vector<std::unique_ptr<const LoadedKernel>> kernels;
+  const auto load = [&](std::size_t count, const std::function<const Candidate&(std::size_t)>& candidate) {
+    kernels = decltype(kernels)(count);
+    runtime::for_each_index(count, jobs, [&](std::size_t i) {
+      const emitters::Emitted module = emit(setup.problem, *target_, {{setup.part, candidate(i).schedule}});
+      kernels[i].reset(
+          for_candidate(candidate(i), [&] { return new LoadedKernel(bench.device().load(interface, module)); }));
+    });
   };
-  const auto time = [&](const Candidate& candidate, const emitters::Emitted& module) {
-    try {
-      return measure(fixture.value(), bench.device().load(interface, module));
-    } catch (const model::Error& error) {
-      throw SystemError(fmt::format("{} {}: {}", candidate.schedule.route, candidate.schedule.settings, error.what()));
-    }
+  const auto time = [&](const Candidate& candidate, std::size_t i) {
+    return for_candidate(candidate, [&] { return measure(fixture.value(), *kernels[i]); });
   };
-  const std::size_t batch_size = std::max({kFewestInBatch, compilers.size(), seeds_.size() + 1});
+  const std::size_t batch_size = std::max({kFewestInBatch, static_cast<std::size_t>(jobs), seeds_.size() + 1});
   for (std::vector<std::size_t> batch = search.next(batch_size); !batch.empty(); batch = search.next(batch_size)) {
-    const auto modules =
-        compilers.compile(interface, batch.size(), [&](std::size_t i) { return emit_one(search[batch[i]]); });
+    load(batch.size(), [&](std::size_t i) -> const Candidate& { return search[batch[i]]; });
     if (!fixture) fixture.emplace(seeding.get());
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      const Measurement measured = time(search[batch[i]], modules[i]);
+      const Measurement measured = time(search[batch[i]], i);
       outcome.timings.push_back({search[batch[i]], measured});
       if (measured.verdict.ok()) search.record(batch[i], measured.us);
     }
@@ -131,7 +144,8 @@ Outcome Contest::hold(Bench& bench, const Compilers& compilers, const std::funct
   }
 
   std::vector<Timing> finalists = finalists_of(search, outcome.timings, seeds_);
-  run_off(finalists, [&](const Candidate& candidate) { return time(candidate, emit_one(candidate)); });
+  load(finalists.size(), [&](std::size_t i) -> const Candidate& { return finalists[i].candidate; });
+  run_off(finalists, [&](std::size_t i) { return time(finalists[i].candidate, i); });
   choose_winner(finalists, outcome);
   return outcome;
 }

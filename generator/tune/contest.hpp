@@ -2,7 +2,6 @@
 #pragma once
 
 #include "generator/bench/fixture.hpp"
-#include "generator/tune/compilers.hpp"
 
 namespace ptxgen::generator {
 
@@ -21,6 +20,9 @@ struct Outcome {
   std::optional<Timing> untuned, winner;
 };
 
+/// Call it before the driver starts. Candidates would otherwise push the user's own kernels out of the driver's cache.
+void turn_off_driver_cache();
+
 class Contest {
  public:
   /// Short, since the finalists are timed again.
@@ -30,8 +32,9 @@ class Contest {
   Contest(emitters::Problem problem, const ptx::Target& target, emitters::Part part,
           std::vector<emitters::ScheduleText> seeds = {});
 
-  /// `goes_on` is asked before each batch but the first, with how many have been timed.
-  Outcome hold(Bench& bench, const Compilers& compilers, const std::function<bool(std::size_t)>& goes_on,
+  /// Compiling takes far longer than timing, so `jobs` threads do that. `goes_on` is asked before each batch but the
+  /// first, with how many have been timed.
+  Outcome hold(Bench& bench, int jobs, const std::function<bool(std::size_t)>& goes_on,
                const Stopwatch& measure = &BenchFixture::measure) const;
 
  private:

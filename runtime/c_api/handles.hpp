@@ -16,8 +16,8 @@ struct ptxgen_kernel {
   ptxgen_kernel(const ptxgen::runtime::Bundle& bundle, const ptxgen::model::Kernel& kernel)
       : model(kernel), bundle_(bundle) {}
 
-  /// The kernel in the stream's context, loaded if need be.
-  const ptxgen::runtime::PreparedKernel& prepare(ptxgen_stream stream);
+  /// The kernel in that context. None of its variants need be loaded yet.
+  const ptxgen::runtime::PreparedKernel& in(const ptxgen::runtime::Context& context);
 
   const ptxgen::model::Kernel& model;
 
@@ -25,7 +25,7 @@ struct ptxgen_kernel {
   const ptxgen::runtime::PreparedKernel* find(const ptxgen::runtime::Context& context);
 
   const ptxgen::runtime::Bundle& bundle_;
-  std::mutex compile_mutex_;
+
   std::shared_mutex list_mutex_;
   std::list<ptxgen::runtime::PreparedKernel> prepared_;  ///< One for each context; none is ever removed.
 };

@@ -70,9 +70,9 @@ ptxgen_status ptxgen_weights_fingerprint(const ptxgen_kernel* kernel, const ptxg
                                          uint64_t* fingerprint) {
   return guarded([&] {
     const HostWeights given = read_weights(kernel, weights);
-    const model::WeightGeometry geometry = model::weight_geometry(kernel->model, given.values);
+    const model::BankGeometry geometry = model::weight_geometry(kernel->model, given.values);
     model::check_weights(geometry, given.planes);
-    required(fingerprint, "fingerprint") = model::fingerprint(geometry, given.planes);
+    required(fingerprint, "fingerprint") = model::fingerprint(geometry.matrices(), given.planes);
   });
 }
 
@@ -116,7 +116,7 @@ ptxgen_status ptxgen_bank_seal(ptxgen_bank* bank) {
 
 ptxgen_status ptxgen_bank_describe(const ptxgen_bank* bank, ptxgen_bank_info* info) {
   return guarded([&] {
-    const model::WeightGeometry& geometry = required(bank, "bank").bank.geometry();
+    const model::BankGeometry& geometry = required(bank, "bank").bank.geometry();
     const std::vector<std::int64_t> bytes = geometry.operand_bytes();
     write_struct(info, "info",
                  {.geometry = bank->geometry.c_str(),

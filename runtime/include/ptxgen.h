@@ -299,8 +299,12 @@ typedef struct ptxgen_launch {
  * device memory, loads nothing and never waits, so it can be captured into a graph. */
 ptxgen_status ptxgen_kernel_prepare(ptxgen_kernel* kernel, ptxgen_stream stream);
 
-/* The same for every kernel of the bundle. */
+/* The same for every kernel of the bundle. It is faster than a call for each, since all compile at once. */
 ptxgen_status ptxgen_bundle_prepare(ptxgen_bundle* bundle, ptxgen_stream stream);
+
+/* The same, but of a kernel with the launch variable m, only what launches with one of these values need. */
+ptxgen_status ptxgen_bundle_prepare_rows(ptxgen_bundle* bundle, const int64_t* rows, size_t row_count,
+                                         ptxgen_stream stream);
 
 /* Checks the arguments and enqueues the kernel, preparing it first if need be. */
 ptxgen_status ptxgen_kernel_launch(ptxgen_kernel* kernel, const ptxgen_launch* launch, ptxgen_stream stream);

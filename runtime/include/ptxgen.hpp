@@ -303,6 +303,9 @@ class Bundle {
   }
 
   void prepare(ptxgen_stream stream) const { detail::check(ptxgen_bundle_prepare(get(), stream)); }
+  void prepare_rows(Values rows, ptxgen_stream stream) const {
+    detail::check(ptxgen_bundle_prepare_rows(get(), rows.data(), rows.size(), stream));
+  }
 
   ptxgen_bundle* get() const noexcept { return handle_.get(); }
 

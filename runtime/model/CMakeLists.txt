@@ -6,3 +6,7 @@ target_link_libraries(ptxgen_model PRIVATE $<BUILD_INTERFACE:nlohmann_json::nloh
 
 find_path(PTXGEN_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(ptxgen_model SYSTEM PRIVATE ${PTXGEN_XXHASH_INCLUDE_DIR})
+
+# These run once for a bundle, and are most of the runtime's size.
+set_source_files_properties(linear_search.cpp manifest_reader.cpp manifest_rules.cpp tensor_search.cpp weight_table.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)

@@ -33,9 +33,9 @@ void check_lengths(const WeightGeometry& geometry, const WeightPlanes& given) {
   }
 }
 
-WeightPlanes matrix_of(const WeightGeometry& geometry, WeightPlanes planes, std::int64_t index) {
+WeightPlanes matrix_of(std::int64_t matrices, WeightPlanes planes, std::int64_t index) {
   for (Bytes& plane : planes) {
-    const std::size_t bytes = plane.size() / geometry.matrices;
+    const std::size_t bytes = plane.size() / matrices;
     plane = plane.subspan(index * bytes, bytes);
   }
   return planes;
@@ -45,7 +45,8 @@ WeightPlanes matrix_of(const WeightGeometry& geometry, WeightPlanes planes, std:
 
 void check_weights(const WeightGeometry& geometry, const WeightPlanes& planes) {
   check_lengths(geometry, planes);
-  for (std::int64_t i = 0; i < geometry.matrices; ++i) check_matrix(geometry, i, matrix_of(geometry, planes, i));
+  for (std::int64_t i = 0; i < geometry.matrices; ++i)
+    check_matrix(geometry, i, matrix_of(geometry.matrices, planes, i));
 }
 
 void check_matrix(const WeightGeometry& geometry, std::size_t index, const WeightPlanes& planes) {
@@ -63,6 +64,23 @@ void check_matrix(const WeightGeometry& geometry, std::size_t index, const Weigh
   }
 }
 
+void check_weights(const BankGeometry& geometry, const WeightPlanes& planes) {
+  geometry.parts.size() == 1 ? check_weights(geometry.parts.front(), planes) : check_matrix(geometry, 0, planes);
+}
+
+void check_matrix(const BankGeometry& geometry, std::size_t index, const WeightPlanes& planes) {
+  if (geometry.parts.size() == 1) return check_matrix(geometry.parts.front(), index, planes);
+  auto next = planes.begin();
+  for (std::size_t i = 0; i < geometry.parts.size(); ++i) {
+    const auto first = std::exchange(next, next + std::ssize(geometry.parts[i].operand_bytes()));
+    try {
+      check_matrix(geometry.parts[i], index, {first, next});
+    } catch (const Error& error) {
+      fail(error.status(), "in part {}, {}", i, error.what());
+    }
+  }
+}
+
 std::uint64_t matrix_fingerprint(const WeightPlanes& planes) {
   XXH3_state_t state{};
   XXH3_64bits_reset(&state);
@@ -74,10 +92,10 @@ std::uint64_t stack_fingerprint(std::span<const std::uint64_t> matrices) {
   return matrices.size() == 1 ? matrices.front() : matrix_fingerprint({std::as_bytes(matrices)});
 }
 
-std::uint64_t fingerprint(const WeightGeometry& geometry, const WeightPlanes& planes) {
-  std::vector<std::uint64_t> matrices(geometry.matrices);
-  for (std::int64_t i = 0; i < geometry.matrices; ++i) matrices[i] = matrix_fingerprint(matrix_of(geometry, planes, i));
-  return stack_fingerprint(matrices);
+std::uint64_t fingerprint(std::int64_t matrices, const WeightPlanes& planes) {
+  std::vector<std::uint64_t> each(matrices);
+  for (std::int64_t i = 0; i < matrices; ++i) each[i] = matrix_fingerprint(matrix_of(matrices, planes, i));
+  return stack_fingerprint(each);
 }
 
 }  // namespace ptxgen::model

@@ -19,6 +19,10 @@ void check_weights(const WeightGeometry& geometry, const WeightPlanes& planes);
 /// The same for `planes` that hold matrix `index` of the stack alone.
 void check_matrix(const WeightGeometry& geometry, std::size_t index, const WeightPlanes& planes);
 
+// The same two for all of a kernel's weights.
+void check_weights(const BankGeometry& geometry, const WeightPlanes& planes);
+void check_matrix(const BankGeometry& geometry, std::size_t index, const WeightPlanes& planes);
+
 /// XXH3-64 of one matrix's planes, end to end. It tells weights apart in diagnostics, and is no signature.
 std::uint64_t matrix_fingerprint(const WeightPlanes& planes);
 
@@ -26,6 +30,6 @@ std::uint64_t matrix_fingerprint(const WeightPlanes& planes);
 std::uint64_t stack_fingerprint(std::span<const std::uint64_t> matrices);
 
 /// Of weights that passed the check.
-std::uint64_t fingerprint(const WeightGeometry& geometry, const WeightPlanes& planes);
+std::uint64_t fingerprint(std::int64_t matrices, const WeightPlanes& planes);
 
 }  // namespace ptxgen::model

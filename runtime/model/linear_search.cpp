@@ -56,7 +56,7 @@ bool serves(const Kernel& kernel, const LinearShape& shape, const Scope& scope) 
   const auto aligned = [&](const Operand& operand) {
     return operand.alignment <= std::max<std::int64_t>(shape.align, info(operand.element).alignment);
   };
-  return kernel.stages == stages_of(shape) && kernel.weights->matrices == shape.weights.matrices &&
+  return kernel.stages == stages_of(shape) && kernel.weights.front().matrices == shape.weights.matrices &&
          (find("ids") != nullptr) == (shape.top_k != 0) &&
          has("x", shape.input, shape.grouped || shape.input_per_expert, shape.weights.k, shape.x_stride) &&
          has("y", shape.output, slots != 0 && !shape.combine, shape.weights.n, shape.y_stride) &&
@@ -146,8 +146,8 @@ bool read_alike(WeightFormat a, WeightFormat b, std::int64_t k) {
 LinearMatch find_linear(const Manifest& manifest, const LinearShape& shape) {
   LinearMatch best;
   for (const Kernel& kernel : manifest.kernels) {
-    if (kernel.op != "linear" || !kernel.weights) continue;
-    if (!read_alike(kernel.weights->format, shape.weights.format, shape.weights.k)) continue;
+    if (kernel.op != "linear" || kernel.weights.empty()) continue;
+    if (!read_alike(kernel.weights.front().format, shape.weights.format, shape.weights.k)) continue;
     auto values = bind(kernel, shape);
     if (!values || !serves(kernel, shape, {kernel.variables, *values})) continue;
     if (!best.kernel || rank(kernel) < rank(*best.kernel)) best = {&kernel, *std::move(values)};

@@ -84,6 +84,12 @@ struct Variant {
   std::vector<Loop> loops;
 };
 
+/// Machine code of a whole PTX file. The PTX serves wherever it is missing, differs from this or does not load.
+struct Cubin {
+  std::string file;  ///< Relative to the manifest.
+  std::uint64_t hash = 0;
+};
+
 /// A kernel's code for one target. A plan is the first variant whose guard holds.
 struct Code {
   std::string target;
@@ -92,9 +98,10 @@ struct Code {
   std::vector<Variant> variants;
   std::int64_t bytes = 0;  ///< Of the file. `stamp` sets this and `hash`.
   std::uint64_t hash = 0;
+  std::optional<Cubin> cubin;
 };
 
-/// The geometry of a linear's weights, by which they are admitted. The kernel's weight operands are the format's
+/// The geometry of a linear's weights, by which they are admitted. Its weight operands are the format's
 /// planes, and then those of a gate.
 struct Weights {
   WeightFormat format;
@@ -110,7 +117,7 @@ struct Kernel {
   std::vector<std::string> tensors;
   std::vector<Variable> variables;
   std::vector<Operand> operands;
-  std::optional<Weights> weights;
+  std::vector<Weights> weights;  ///< In the order of their operands. If there are several, each is one matrix.
   std::vector<Code> code;
   /// If the output only rearranges the first operand: the strides, one for each of its axes, with which that operand's
   /// memory already is the output.

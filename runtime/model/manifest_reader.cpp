@@ -226,18 +226,25 @@ Variant read_variant(const Value& value) {
           .loops = value.has("loops") ? value["loops"].list(read_loop) : std::vector<Loop>()};
 }
 
+Cubin read_cubin(const Value& value) {
+  value.allow_only({"file", "fnv1a64"});
+  return {read_string(value["file"]), read_hash(value["fnv1a64"])};
+}
+
 Code read_code(const Value& value) {
-  value.allow_only({"target", "file", "bytes", "fnv1a64", "ptx_version", "variants"});
+  value.allow_only({"target", "file", "bytes", "fnv1a64", "cubin", "ptx_version", "variants"});
   return {.target = read_string(value["target"]),
           .file = read_string(value["file"]),
           .ptx_version = read_int(value["ptx_version"]),
           .variants = value["variants"].list(read_variant),
           .bytes = read_int64(value["bytes"]),
-          .hash = read_hash(value["fnv1a64"])};
+          .hash = read_hash(value["fnv1a64"]),
+          .cubin = value.has("cubin") ? std::optional{read_cubin(value["cubin"])} : std::nullopt};
 }
 
 Kernel read_kernel(const Value& value) {
-  value.allow_only({"name", "op", "tensors", "variables", "scalars", "stages", "operands", "weights", "view", "code"});
+  value.allow_only({"name", "op", "tensors", "variables", "scalars", "stages", "operands", "weights",
+                    "weights_of_parts", "view", "code"});
   Kernel kernel{.name = read_string(value["name"]),
                 .op = read_string(value["op"]),
                 .tensors = value["tensors"].list(read_string),
@@ -245,7 +252,8 @@ Kernel read_kernel(const Value& value) {
                 .operands = value["operands"].list(read_operand)};
   if (value.has("scalars")) kernel.scalars = value["scalars"].list(read_string);
   if (value.has("stages")) kernel.stages = value["stages"].list(read_string);
-  if (value.has("weights")) kernel.weights = read_weights(value["weights"]);
+  if (value.has("weights_of_parts")) kernel.weights = value["weights_of_parts"].list(read_weights);
+  if (value.has("weights")) kernel.weights.push_back(read_weights(value["weights"]));
   if (value.has("view")) kernel.view = value["view"].list(read_expr);
   kernel.code = value["code"].list(read_code);
   return kernel;
@@ -286,9 +294,9 @@ std::size_t count_written_members(std::string_view text) {
 
 /// Before version 4 a manifest named no stages. It did not record a gate's limit, so that stage is only "gate".
 void name_stages(Kernel& kernel) {
-  if (!kernel.weights) return;
+  if (kernel.weights.empty()) return;
   if (std::ranges::count(kernel.operands, "bias", &Operand::name) != 0) kernel.stages.emplace_back("bias");
-  if (kernel.weights->gated) kernel.stages.emplace_back("gate");
+  if (kernel.weights.front().gated) kernel.stages.emplace_back("gate");
 }
 
 void check_version(std::int64_t version) {

@@ -102,7 +102,7 @@ class KernelRules {
       operands.add(operand.name, at);
       check_operand(operand, at);
     });
-    if (kernel_.weights) check_weight_operands(*kernel_.weights, path);
+    if (!kernel_.weights.empty()) check_weight_operands(path);
     if (kernel_.view) check_view(*kernel_.view, path);
     Names targets;
     require(!kernel_.code.empty(), path, "code", "must not be empty");
@@ -141,14 +141,18 @@ class KernelRules {
         path, "alignment", "must be a power of two, and at least the element's");
   }
 
-  void check_weight_operands(const Weights& weights, const std::string& path) const {
-    check_names(weights.n, path, "weights/n");
-    check_names(weights.k, path, "weights/k");
-    require(is_valid(weights.format), path, "weights", "the format cannot have these scales");
-    require(weights.matrices > 0, path, "weights/matrices", "must be positive");
+  void check_weight_operands(const std::string& path) const {
     std::vector<Element> expected;
-    for (int set = 0; set < (weights.gated ? 2 : 1); ++set) {
-      for (const Plane& plane : weights.format.planes()) expected.push_back(plane.element);
+    for (const Weights& weights : kernel_.weights) {
+      check_names(weights.n, path, "weights/n");
+      check_names(weights.k, path, "weights/k");
+      require(is_valid(weights.format), path, "weights", "the format cannot have these scales");
+      require(weights.matrices > 0, path, "weights/matrices", "must be positive");
+      require(weights.matrices == 1 || kernel_.weights.size() == 1, path, "weights_of_parts",
+              "must be one matrix each");
+      for (int set = 0; set < (weights.gated ? 2 : 1); ++set) {
+        for (const Plane& plane : weights.format.planes()) expected.push_back(plane.element);
+      }
     }
     std::vector<Element> found;
     for (const Operand& operand : kernel_.operands) {
@@ -170,6 +174,8 @@ class KernelRules {
   void check_code(const Code& code, const Names& variables, const std::string& path) const {
     require(stays_in_folder(code.file) && code.file.ends_with(".ptx"), path, "file",
             "must be a relative ASCII path to a .ptx file, without '.' or '..' in it");
+    require(!code.cubin || (stays_in_folder(code.cubin->file) && code.cubin->file.ends_with(".cubin")), path,
+            "cubin/file", "must be a relative ASCII path to a .cubin file, without '.' or '..' in it");
     require(code.bytes > 0, path, "bytes", "must be positive");
     require(code.ptx_version >= 10 && code.ptx_version < 1000, path, "ptx_version", "must be 10 * major + minor");
     require(!code.variants.empty(), path, "variants", "must not be empty");

@@ -48,6 +48,7 @@ std::string write(const Loop& loop);
 std::string write(const Variant& variant);
 std::string write(const Code& code);
 std::string write(const Kernel& kernel);
+std::string write(const Weights& weights);
 
 template <class Range>
 Items write_each(const Range& range) {
@@ -145,9 +146,15 @@ std::string write(const Variant& variant) {
 }
 
 std::string write(const Code& code) {
-  return tall_object({member("target", quote(code.target)), member("file", quote(code.file)),
-                      member("bytes", write(code.bytes)), member("fnv1a64", quote(digits(code.hash))),
-                      member("ptx_version", write(code.ptx_version)), member("variants", tall_list(code.variants))});
+  Items members = {member("target", quote(code.target)), member("file", quote(code.file)),
+                   member("bytes", write(code.bytes)), member("fnv1a64", quote(digits(code.hash)))};
+  if (const auto& cubin = code.cubin) {
+    members.push_back(member(
+        "cubin", short_object({member("file", quote(cubin->file)), member("fnv1a64", quote(digits(cubin->hash)))})));
+  }
+  members.push_back(member("ptx_version", write(code.ptx_version)));
+  members.push_back(member("variants", tall_list(code.variants)));
+  return tall_object(members);
 }
 
 std::string write(const Kernel& kernel) {
@@ -156,7 +163,8 @@ std::string write(const Kernel& kernel) {
                    member("operands", tall_list(kernel.operands))};
   if (!kernel.scalars.empty()) members.push_back(member("scalars", short_list(kernel.scalars)));
   if (!kernel.stages.empty()) members.push_back(member("stages", short_list(kernel.stages)));
-  if (kernel.weights) members.push_back(member("weights", write(*kernel.weights)));
+  if (kernel.weights.size() == 1) members.push_back(member("weights", write(kernel.weights.front())));
+  if (kernel.weights.size() > 1) members.push_back(member("weights_of_parts", tall_list(kernel.weights)));
   if (kernel.view) members.push_back(member("view", short_list(*kernel.view)));
   members.push_back(member("code", tall_list(kernel.code)));
   return tall_object(members);

@@ -211,21 +211,41 @@ std::int64_t workspace_bytes(const Kernel& kernel, Values values) {
   return bytes;
 }
 
-WeightGeometry weight_geometry(const Kernel& kernel, Values values) {
-  if (!kernel.weights) fail(Status::InvalidArgument, "kernel '{}' has no weights to check or admit", kernel.name);
+BankGeometry weight_geometry(const Kernel& kernel, Values values) {
+  if (kernel.weights.empty())
+    fail(Status::InvalidArgument, "kernel '{}' has no weights to check or admit", kernel.name);
   check_count(kernel, values);
-  const auto& [format, n, k, matrices, gated] = *kernel.weights;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const Variable& variable = kernel.variables[i];
-    if (mentions(n, variable.name) || mentions(k, variable.name)) check_value(kernel, variable, values[i]);
-  }
   const Scope scope{kernel.variables, values};
-  return {format, n.evaluate(scope), k.evaluate(scope), matrices, gated};
+  BankGeometry geometry;
+  for (const auto& [format, n, k, matrices, gated] : kernel.weights) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Variable& variable = kernel.variables[i];
+      if (mentions(n, variable.name) || mentions(k, variable.name)) check_value(kernel, variable, values[i]);
+    }
+    geometry.parts.push_back({format, n.evaluate(scope), k.evaluate(scope), matrices, gated});
+  }
+  return geometry;
+}
+
+bool may_serve_rows(const Kernel& kernel, const Code& code, std::size_t variant, std::int64_t m) {
+  const auto rows = std::ranges::find(kernel.variables, "m", &Variable::name);
+  if (rows == kernel.variables.end()) return true;
+  if (m < rows->min || m > rows->max) return false;
+  // Nothing if it depends on another variable.
+  const auto holds = [&](const Variant& any) -> std::optional<bool> {
+    for (const Variable& other : kernel.variables) {
+      if (other.name != rows->name && mentions(any.guard, other.name)) return std::nullopt;
+    }
+    return any.guard.evaluate({{&*rows, 1}, {&m, 1}}) != 0;
+  };
+  return holds(code.variants[variant]) != false &&
+         std::ranges::none_of(std::span{code.variants}.first(variant),
+                              [&](const Variant& earlier) { return holds(earlier) == true; });
 }
 
 Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_count) {
   Plan plan{operand_layouts(kernel, values)};
-  if (kernel.weights) plan.weights = weight_geometry(kernel, values);
+  if (!kernel.weights.empty()) plan.weights = weight_geometry(kernel, values);
 
   const Scope scope{kernel.variables, values, sm_count};
   plan.variant = choose_variant(kernel, code, scope);

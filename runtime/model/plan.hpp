@@ -41,7 +41,7 @@ struct PlannedStep {
 /// Plain data: it holds no address and owns nothing on a device.
 struct Plan {
   std::vector<Layout> operands;
-  std::optional<WeightGeometry> weights;
+  BankGeometry weights;     ///< It has no parts if the kernel has no weights.
   std::size_t variant = 0;  ///< In the code's variants.
   std::int64_t workspace_bytes = 0;
   std::vector<PlannedStep> steps;  ///< With loops expanded, and without those whose grid is empty.
@@ -70,7 +70,10 @@ std::int64_t workspace_bytes(const Kernel& kernel, Values values);
 
 /// Throws Status::InvalidArgument if the kernel has no weight format. Only the variables that the geometry depends on
 /// are checked.
-WeightGeometry weight_geometry(const Kernel& kernel, Values values);
+BankGeometry weight_geometry(const Kernel& kernel, Values values);
+
+/// Whether some launch with this value of the variable `m` may take that variant. Without such a variable, any may.
+bool may_serve_rows(const Kernel& kernel, const Code& code, std::size_t variant, std::int64_t m);
 
 Plan make_plan(const Kernel& kernel, const Code& code, Values values, int sm_count);
 

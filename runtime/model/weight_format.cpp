@@ -121,4 +121,19 @@ std::string WeightGeometry::text() const {
   return result;
 }
 
+std::vector<std::int64_t> BankGeometry::operand_bytes() const {
+  std::vector<std::int64_t> all;
+  for (const WeightGeometry& part : parts) {
+    const std::vector<std::int64_t> own = part.operand_bytes();
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  return all;
+}
+
+std::string BankGeometry::text() const {
+  std::string all;
+  for (const WeightGeometry& part : parts) all += (all.empty() ? "" : " and ") + part.text();
+  return all;
+}
+
 }  // namespace ptxgen::model

@@ -192,4 +192,15 @@ struct WeightGeometry {
   bool operator==(const WeightGeometry&) const = default;
 };
 
+/// All of a kernel's weights.
+struct BankGeometry {
+  std::vector<WeightGeometry> parts;  ///< If there are several, each is one matrix.
+
+  std::int64_t matrices() const { return parts.front().matrices; }
+  std::vector<std::int64_t> operand_bytes() const;
+  std::string text() const;
+
+  bool operator==(const BankGeometry&) const = default;
+};
+
 }  // namespace ptxgen::model

@@ -55,7 +55,7 @@ void measure(const WeightFormat& format, bool huge) {
   for (int i = 0; i < kRepeats; ++i) {
     const std::clock_t start = std::clock();
     check_weights(geometry, {codes, scales});
-    hash = fingerprint(geometry, {codes, scales});
+    hash = fingerprint(geometry.matrices, {codes, scales});
     seconds = std::min(seconds, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
   fmt::print("{:5.1f} GB/s  {:016x}  {:8}  {}\n", static_cast<double>(codes.size() + scales.size()) / seconds / 1e9,

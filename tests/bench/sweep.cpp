@@ -6,9 +6,9 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include "generator/parallel.hpp"
 #include "generator/spec/spec.hpp"
 #include "generator/tune/contest.hpp"
+#include "runtime/parallel.hpp"
 
 namespace {
 
@@ -59,7 +59,7 @@ void sweep(const Options& options) {
   const ptx::Target& target = *parse_targets({&options.target, 1}).front();
   std::ofstream table{options.table};
   if (!table) throw std::runtime_error("cannot write " + options.table);
-  const Compilers compilers{DeviceKind::Cuda, usable_cores()};
+  turn_off_driver_cache();
   Bench bench{Device{DeviceKind::Cuda}, Bench::kRotatedBytes, Contest::kSamplingUs};
 
   table << "kernel\troute\tschedule\tus\testimate_us\n";
@@ -71,7 +71,8 @@ void sweep(const Options& options) {
     if (parts.empty()) continue;
     const Contest contest{problem, target, parts.back(), listed_for(problem.name, options.listed)};
     const double loss = report(
-        problem.name, contest.hold(bench, compilers, [&](std::size_t timed) { return timed < options.count; }), table);
+        problem.name,
+        contest.hold(bench, runtime::usable_cores(), [&](std::size_t timed) { return timed < options.count; }), table);
     log_sum += std::log(loss);
     worst = std::max(worst, loss);
     ++contests;

@@ -1,15 +1,15 @@
-"""Times all the linears of one Llama-3-8B Q4_K_M token as one CUDA graph, beside the floor. It needs 6 GB on the GPU.
+"""Times a whole Llama-3-8B Q4_K_M token as one CUDA graph, beside a bare read of its weights. It needs 7 GB on the GPU.
 
 python3 tests/bench/token_time.py build/ptxgen build/runtime/libptxgen_runtime.so.1
 """
 
 import argparse
+import functools
 import json
 import math
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import torch
@@ -19,118 +19,139 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "docs/examples/pyto
 
 from ptxgen_torch import Runtime  # noqa: E402
 
-LAYERS, WIDTH, KV_WIDTH, HIDDEN, VOCABULARY = 32, 4096, 1024, 14336, 128256
+LAYERS, WIDTH, HEADS, KV_HEADS, HEAD_DIM, HIDDEN, VOCABULARY = 32, 4096, 32, 8, 128, 14336, 128256
 BLOCK_WEIGHTS = 256
 BLOCK_BYTES = {"q4_k": 144, "q6_k": 210}
-# A block's f16 scales, counted in pairs of bytes. Any bits are valid in its other fields.
-SCALES = {"q4_k": slice(0, 2), "q6_k": slice(104, 105)}
+TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "i32": torch.int32}
 WARM_UPS, SAMPLES = 20, 51
 
 
-def linear(weight, n, k, gated=False):
-    kernel = {"name": f"{weight}_{n}x{k}", "op": "linear", "weight": weight, "m": 1, "n": n, "k": k, "input": "bf16"}
-    return kernel | {"name": kernel["name"] + "_swiglu", "gate": "swiglu"} if gated else kernel
+def token_launches(activations, context):
+    """Each has a kernel, and a buffer's name for every operand. Q4_K_M has Q6_K for v and down in half of the layers."""
+    common = {"m": 1, "input": activations}
+    heads = common | {"heads": HEADS, "kv_heads": KV_HEADS, "head_dim": HEAD_DIM, "n": context}
 
+    def linear(name, weight, n, k, **keys):
+        return common | {"name": f"{name}_{weight}", "op": "linear", "weight": weight, "n": n, "k": k, **keys}
 
-def token_kernels(fused):
-    """In the order of their launches. Q4_K_M has Q6_K for the output, and for v and down in half of the layers."""
-    kernels = []
+    table = {"name": "embed", "op": "gather", "weight": "q4_k", "m": 1, "n": VOCABULARY, "k": WIDTH}
+    yield table | {"output": activations}, {"ids": "token", "w": "table", "y": "x"}
     for layer in range(LAYERS):
         depth = layer - LAYERS // 8
         mixed = "q6_k" if not 0 <= depth < LAYERS * 3 // 4 or depth % 3 == 2 else "q4_k"
-        square = linear("q4_k", WIDTH, WIDTH)
-        kernels += [square, linear("q4_k", KV_WIDTH, WIDTH), linear(mixed, KV_WIDTH, WIDTH), square]
-        kernels += [linear("q4_k", HIDDEN, WIDTH, gated=fused)] * (1 if fused else 2)
-        kernels += [linear(mixed, WIDTH, HIDDEN)]
-    return [*kernels, linear("q6_k", VOCABULARY, WIDTH)]
+        shapes = ("q4_k", HEADS), ("q4_k", KV_HEADS), (mixed, KV_HEADS)
+        parts = [{"weight": weight, "n": count * HEAD_DIM} for weight, count in shapes]
+        cache = {"k_cache": f"keys {layer}", "v_cache": f"values {layer}", "positions": "position"}
+        yield (
+            common | {"name": f"qkv_{mixed}", "op": "linears", "k": WIDTH, "norm": "rms", "parts": parts},
+            {"x": "x", "norm_weight": f"first norm {layer}", "y0": "q", "y1": "k", "y2": "v"}
+            | {f"w{part}": f"qkv {part} {layer}" for part in range(3)},
+        )
+        yield (
+            heads | {"name": "turn", "op": "rope", "pairing": "adjacent", "theta": 500000},
+            cache | {"q": "q", "k": "k", "v": "v", "slots": "position", "y": "turned"},
+        )
+        yield heads | {"name": "attend", "op": "attention"}, cache | {"q": "turned", "y": "mixed"}
+        yield (
+            linear("attn_output", "q4_k", WIDTH, WIDTH, residual=True),
+            {"x": "mixed", "w": f"output {layer}", "residual": "x", "y": "x"},
+        )
+        yield (
+            linear("gate_up", "q4_k", HIDDEN, WIDTH, norm="rms", gate="swiglu"),
+            {"x": "x", "norm_weight": f"second norm {layer}", "w": f"up {layer}", "w_gate": f"gate {layer}", "y": "h"},
+        )
+        yield (
+            linear("down", mixed, WIDTH, HIDDEN, residual=True),
+            {"x": "h", "w": f"down {layer}", "residual": "x", "y": "x"},
+        )
+    yield (
+        linear("logits", "q6_k", VOCABULARY, WIDTH, norm="rms", output="f32"),
+        {"x": "x", "norm_weight": "last norm", "w": "head", "y": "logits"},
+    )
 
 
-def weight_shape(kernel):
-    """Its weight operands, the blocks of each, and the bytes of a block."""
-    return 2 if "gate" in kernel else 1, kernel["n"] * kernel["k"] // BLOCK_WEIGHTS, BLOCK_BYTES[kernel["weight"]]
+@functools.cache
+def buffer(name, element, shape):
+    if element not in BLOCK_BYTES:
+        return torch.randn(shape, device="cuda").to(TYPES[element])
+    size = math.prod(shape) // BLOCK_WEIGHTS, BLOCK_BYTES[element]
+    blocks = torch.randint(256, size, device="cuda", dtype=torch.uint8)
+    # These scales give the weights a mean near zero, so that activations stay finite.
+    if element == "q4_k":
+        blocks[:, 4:16] = 0x55
+        blocks.view(torch.float16)[:, :2] = torch.tensor([2e-4, 15e-4])
+    else:
+        blocks.view(torch.float16)[:, 104] = 1e-5
+    return blocks
 
 
-def weight_bytes(kernel):
-    return math.prod(weight_shape(kernel))
-
-
-def random_weights(kernel):
-    weights = torch.randint(256, weight_shape(kernel), device="cuda", dtype=torch.uint8)
-    weights.view(torch.float16)[..., SCALES[kernel["weight"]]].uniform_(1e-4, 2e-4)
-    return weights.unbind()
-
-
-def token_us(runtime, folder, kernels):
-    """Each launch has weights of its own, and reads x only once the launch before it has finished."""
-    inputs = {kernel["k"]: torch.randn(kernel["k"], device="cuda", dtype=torch.bfloat16) for kernel in kernels}
-    weights = [random_weights(kernel) for kernel in kernels]
+def token_us(runtime, folder, launches, position):
+    """Also gives the bytes of the weights that the token reads whole."""
     bundle = runtime.open(str(folder))
-    prepared = [bundle.prepare(kernel["name"]) for kernel in kernels]
-    workspace = torch.empty(max(each.workspace_bytes() for each in prepared), device="cuda", dtype=torch.uint8)
+    manifest = {kernel["name"]: kernel for kernel in json.loads((folder / "manifest.json").read_text())["kernels"]}
+    buffers, steps = {}, []
+    for kernel, names in launches:
+        operands = manifest[kernel["name"]]["operands"]
+        for each in operands:
+            name = names[each["name"]]
+            buffers[name] = buffer(name, each["element"], (math.prod(each["shape"]),))
+        steps.append((bundle.prepare(kernel["name"]), [buffers[names[each["name"]]] for each in operands]))
+    workspace = torch.empty(max(kernel.workspace_bytes() for kernel, _ in steps), device="cuda", dtype=torch.uint8)
+    buffers["token"].fill_(1)
+    buffers["position"].fill_(position)
 
-    def poisoned_outputs():
-        return [torch.full((kernel["n"],), torch.nan, device="cuda", dtype=torch.bfloat16) for kernel in kernels]
+    def enqueue(constant_weights):
+        for kernel, operands in steps:
+            kernel.launch(operands, workspace=workspace, constant_weights=constant_weights)
 
-    def enqueue(outputs, constant_weights):
-        for kernel, loaded, w, y in zip(kernels, prepared, weights, outputs, strict=True):
-            loaded.launch([inputs[kernel["k"]], *w, y], workspace=workspace, constant_weights=constant_weights)
-
-    eager, replayed = poisoned_outputs(), poisoned_outputs()
-    enqueue(eager, constant_weights=False)
+    enqueue(constant_weights=False)
+    expected = buffers["logits"].clone()
+    buffers["logits"].fill_(torch.nan)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        enqueue(replayed, constant_weights=True)
+        enqueue(constant_weights=True)
     median_replay_us(graph, WARM_UPS)
     us = median_replay_us(graph, SAMPLES)
-
-    # `ptxgen bench` has held each kernel against the reference. A NaN equals nothing.
-    for kernel, expected, y in zip(kernels, eager, replayed, strict=True):
-        if not (torch.equal(y, expected) and y.any()):
-            sys.exit(f"{kernel['name']}: the graph's output is unwritten, zero, or not that of an ordinary launch")
-    return us
+    # `ptxgen bench` holds each kernel against the reference. A NaN equals nothing.
+    if not (torch.equal(buffers["logits"], expected) and expected.any()):
+        sys.exit("the graph's logits are unwritten, zero, or not those of ordinary launches")
+    return us, sum(each.nbytes for name, each in buffers.items() if each.dtype == torch.uint8 and name != "table")
 
 
-def report(kernels, timed, us):
-    rows = {row["name"]: row for row in timed["rows"]}
-    counts = Counter(kernel["name"] for kernel in kernels)
-    print(f"{timed['device']}, in microseconds\n{'kernel':32}{'launches':>9}{'alone':>9}{'floor':>9}")
-    for name, count in counts.items():
-        print(f"{name:32}{count:9}{rows[name]['us']:9.2f}{rows[name]['floor_us']:9.2f}")
-
-    total_bytes = sum(map(weight_bytes, kernels))
-    largest = max(kernels, key=weight_bytes)
-    bytes_per_us = weight_bytes(largest) / rows[largest["name"]]["floor_us"]
-    floors = {
-        "the sum of the launches' floors": sum(rows[name]["floor_us"] * count for name, count in counts.items()),
-        f"all bytes at the largest read's {bytes_per_us / 1e6:.2f} TB/s": total_bytes / bytes_per_us,
-    }
-    print(f"one graph of {len(kernels)} launches, {total_bytes / 1e9:.2f} GB: {us:.0f} us")
-    for name, floor_us in floors.items():
-        print(f"{name}: {floor_us:.0f} us, a share of {floor_us / us:.0%}")
+def write_spec(launches, spec):
+    kernels = {kernel["name"]: kernel for kernel, _ in launches}
+    spec.write_text(json.dumps({"kernels": list(kernels.values())}))
 
 
-def measure(ptxgen, runtime, folder):
-    tokens = {"apart": token_kernels(fused=False), "fused": token_kernels(fused=True)}
-    distinct = {kernel["name"]: kernel for kernels in tokens.values() for kernel in kernels}
-    spec = folder / "token.json"
-    spec.write_text(json.dumps({"kernels": list(distinct.values())}))
+def measure(ptxgen, runtime, folder, arguments):
+    launches, spec = list(token_launches(arguments.input, arguments.context)), folder / "token.json"
+    write_spec(launches, spec)
     timed = json.loads(subprocess.run([ptxgen, "bench", spec, "--json"], stdout=subprocess.PIPE, check=True).stdout)
     subprocess.run([ptxgen, "generate", spec, "-o", folder], stdout=subprocess.DEVNULL, check=True)
-    for way, kernels in tokens.items():
-        print(f"== gate and up {way}", flush=True)
-        report(kernels, timed, token_us(runtime, folder / "token", kernels))
+    us, weight_bytes = token_us(runtime, folder / "token", launches, arguments.cached)
+
+    print(f"{timed['device']}, in microseconds; attention alone has a full cache\n{'kernel':24}{'alone':>9}{'floor':>9}")
+    for row in timed["rows"]:
+        print(f"{row['name']:24}{row['us']:9.2f}{row['floor_us']:9.2f}")
+    head_bytes = VOCABULARY * WIDTH // BLOCK_WEIGHTS * BLOCK_BYTES["q6_k"]
+    rate = head_bytes / next(row["floor_us"] for row in timed["rows"] if row["name"] == launches[-1][0]["name"])
+    print(f"a bare read of {weight_bytes / 1e9:.2f} GB, at {rate / 1e6:.2f} TB/s: {weight_bytes / rate:.0f} us")
+    print(f"a token after {arguments.cached} others: {us:.0f} us, {us * rate / weight_bytes:.2f} times that")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ptxgen", type=Path)
     parser.add_argument("runtime", type=Path, help="libptxgen_runtime.so.1")
+    parser.add_argument("--input", default="bf16", choices=["bf16", "f16", "f32"], help="the activations' type")
+    parser.add_argument("--context", type=int, default=8192, help="the rows of the cache")
+    parser.add_argument("--cached", type=int, default=512, help="how many of them are filled")
     arguments = parser.parse_args()
     ptxgen, runtime = arguments.ptxgen.resolve(), Runtime(str(arguments.runtime.resolve()))
 
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        measure(ptxgen, runtime, Path(folder))
+        measure(ptxgen, runtime, Path(folder), arguments)
 
 
 if __name__ == "__main__":

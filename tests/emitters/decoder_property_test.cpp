@@ -182,8 +182,38 @@ void draw_elementwise(SpecDice& dice) {
   if (dice.one_in(2)) dice.add("activation", dice.one_of({"silu", "gelu", "gelu_tanh", "relu", "relu2"}));
 }
 
+// Parts of any formats that take the same input.
+void draw_linears(SpecDice& dice) {
+  const char* const input = dice.one_of({"f32", "f16", "bf16", "bf16", "q8_1"});
+  add_size(dice, "m", dice.one_of({1, 1, 1, 3, 8, 20}));
+  dice.add("k", dice.one_of({256, 768, 1280}));
+  dice.add("input", input);
+  add_float(dice, "output");
+  if (dice.one_in(4)) dice.add("precision", dice.one_of({"exact", "half"}));
+  if (dice.one_in(2) && input != std::string_view{"q8_1"}) dice.add("norm", dice.one_of({"rms"}));
+  if (dice.one_in(4)) dice.add("x_stride", 1536);
+
+  const std::string shared = dice.keys;
+  std::vector<std::string> parts;
+  for (const int count = dice.one_of({2, 3, 3, 4}); std::ssize(parts) < count;) {
+    const Pairing& pairing = kPairings[dice.below(std::size(kPairings))];
+    if (pairing.input != std::string_view{input}) continue;
+    const model::WeightInfo& row = info(*model::find_weight_kind(pairing.weight));
+    dice.keys.clear();
+    dice.add("weight", pairing.weight);
+    dice.add_format_choices(row, dice.one_of({0, 32, 128}));
+    dice.add("n", row.n_multiple * (1 + dice.below(150 / row.n_multiple)));
+    if (dice.one_in(3)) dice.add("bias", true);
+    if (dice.one_in(4)) dice.add("y_stride", 152);
+    parts.push_back('{' + dice.keys + '}');
+  }
+  dice.keys = shared;
+  dice.add("parts", fmt::format("[{}]", fmt::join(parts, ", ")));
+}
+
 }  // namespace
 
+TEST_CASE("any set of linears is right") { check_any("linears", draw_linears); }
 TEST_CASE("any elementwise is right") { check_any("elementwise", draw_elementwise); }
 TEST_CASE("any rms_norm is right") { check_any("rms_norm", draw_rms_norm); }
 TEST_CASE("any softmax is right") { check_any("softmax", draw_softmax); }

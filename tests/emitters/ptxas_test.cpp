@@ -103,6 +103,9 @@ TEST_CASE("what lies between a decoder's linears assembles with no spill and no 
              {"scatter", rows + R"(, "k": 1024, "n": 8192)"},
              {"gather", R"("weight": "iq2_s", "m": {"max": 2048}, "n": 128256, "k": 4096)"},
              {"rope", heads + R"(, "head_dim": 128, "pairing": "halves", "norm": "rms", "yarn_length": 4096)"},
+             {"linears", R"("input": "bf16", "m": {"max": 8}, "k": 4096, "norm": "rms",
+                           "parts": [{"weight": "q4_k", "n": 4096}, {"weight": "q6_k", "n": 1024, "bias": true}])"},
+             {"attention", heads + R"(, "head_dim": 128)"},
              {"attention", heads + R"(, "head_dim": 64, "window": 128, "sinks": true)"},
              {"attention", heads + R"(, "head_dim": 128, "mask": "additive")"},
              {"attention", heads + R"(, "head_dim": 256, "soft_cap": 50, "cache": "bf16")"}})

@@ -3,7 +3,7 @@ ptxgen_test(generator_test
           decoder_spec_test.cpp einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
           trial_test.cpp tuning_test.cpp
   LINKS ptxgen_generator)
-# Alone, since it forks.
+# Alone, since it sends itself signals.
 ptxgen_test(tune_test SOURCES tune_test.cpp LINKS ptxgen_generator)
 ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
 ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp einsum_tiles_test.cpp random_einsum.cpp

@@ -19,6 +19,17 @@ TEST_CASE("attention refuses heads, strides and windows that mean nothing") {
   CHECK_MENTIONS(refusal(keys, R"("head_dim": 64, "mask": "none", "window": 4)"), "/window: only a causal mask");
 }
 
+TEST_CASE("linears have two to four parts, each with the keys of its weights alone") {
+  const char* const keys = R"("op": "linears", "m": 1, "k": 256)";
+  const auto beside_one = [&](std::string_view part) {
+    return refusal(keys, fmt::format(R"("parts": [{{"weight": "q4_k", "n": 8}}{}])", part));
+  };
+  CHECK_MENTIONS(beside_one(""), "found 1 parts; expected 2 to 4");
+  CHECK_MENTIONS(beside_one(R"(, {"weight": "q4_k", "n": 8, "gate": "swiglu"})"), "/parts/1/gate: unknown key");
+  CHECK_MENTIONS(beside_one(R"(, {"weight": "awq", "n": 8, "group": 96})"), "/parts/1/group: a group of 96");
+  CHECK_MENTIONS(beside_one(R"(, {"weight": "bf16", "n": 8})"), "/input: a float weight takes only its own type");
+}
+
 TEST_CASE("rope refuses odd pairs, and a cache's keys with no cache") {
   const char* const keys = R"("op": "rope", "m": 1, "heads": 6, "head_dim": 64, "pairing": "halves")";
   CHECK_MENTIONS(refusal(keys, R"("rotary_dim": 33)"), "/rotary_dim: found 33");

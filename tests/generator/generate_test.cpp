@@ -10,8 +10,8 @@
 #include <doctest/doctest.h>
 
 #include "generator/cli/depfile.hpp"
-#include "generator/parallel.hpp"
 #include "program.hpp"
+#include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {
 namespace {
@@ -102,6 +102,30 @@ TEST_CASE_FIXTURE(Project, "a second generate touches nothing, and a new shape o
   write("s.json", linears({8, 16, 32}));
   CHECK(touched_by(kFlags) ==
         Paths{"out/s/manifest.json", "out/s/s.c", "out/s/s.h", "out/s/sm_80/n8.ptx", "out/s/sm_90a/n8.ptx"});
+}
+
+TEST_CASE_FIXTURE(Project, "cubins come from the ptxas on the PATH, and belong to the bundle") {
+  const auto with_ptxas = [&](std::string_view script, std::string_view flags) {
+    write("bin/ptxas", fmt::format("#!/bin/sh\n{}\n", script));
+    fs::permissions(path() / "bin/ptxas", fs::perms::owner_all);
+    return test::run_ptxgen(path(), fmt::format("generate s.json -o out {}", flags), "PATH=bin");
+  };
+  constexpr std::string_view kWorks = R"(echo "for $2" > "$5")";
+  CHECK_MENTIONS(test::run_ptxgen(path(), "generate s.json -o out --emit cubin", "PATH=bin").err, "cannot run ptxas");
+  CHECK_MENTIONS(with_ptxas("echo its cause >&2; exit 1", "--emit cubin").err, "its cause");
+  CHECK(!has("out"));
+
+  write("out/s/sm_80/n16.cubin", "mine");
+  CHECK_MENTIONS(with_ptxas(kWorks, "--emit cubin").err, "n16.cubin: ptxgen did not write this file");
+  fs::remove(path() / "out/s/sm_80/n16.cubin");
+  CHECK(with_ptxas(kWorks, "--emit cubin --emit c").status == 0);
+  CHECK(read("out/s/sm_90a/n32.cubin") == "for sm_90a\n");
+  CHECK_MENTIONS(with_ptxas(kWorks, "--emit cubin --list-outputs").out, "out/s/sm_80/n16.cubin");
+  CHECK(with_ptxas(kWorks, "--emit c,cubin --check").status == 0);
+  write("out/s/sm_80/n16.cubin", "damaged");
+  CHECK(with_ptxas(kWorks, "--emit c,cubin").status == 0);
+  CHECK(touched_by("--emit c").size() == 6);
+  CHECK(!has("out/s/sm_80/n16.cubin"));
 }
 
 TEST_CASE_FIXTURE(Project, "--check covers the C pair") {
@@ -210,7 +234,7 @@ TEST_CASE_FIXTURE(Project, "any number of jobs gives the same bytes") {
 
 TEST_CASE("parallel tasks each run once") {
   std::vector<std::atomic<int>> runs(1000);
-  for_each_index(runs.size(), 4, [&](std::size_t index) { ++runs[index]; });
+  runtime::for_each_index(runs.size(), 4, [&](std::size_t index) { ++runs[index]; });
   CHECK(std::ranges::all_of(runs, [](const auto& count) { return count == 1; }));
 }
 
@@ -226,7 +250,7 @@ TEST_CASE("of parallel tasks that fail, the first in order is reported, though i
     }
     throw InputError(std::to_string(index));
   };
-  CHECK(test::refusal_of([&] { for_each_index(100, 3, task); }) == "0");
+  CHECK(test::refusal_of([&] { runtime::for_each_index(100, 3, task); }) == "0");
   CHECK(started == 3);
 }
 

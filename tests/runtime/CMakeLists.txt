@@ -37,8 +37,8 @@ ptxgen_test(runtime_gpu_graph_test SOURCES gpu_graph_test.cpp LINKS ptxgen_runti
 ptxgen_test(runtime_gpu_streams_test SOURCES gpu_streams_test.cpp LINKS ptxgen_runtime)
 
 ptxgen_test(runtime_simulated_test
-  SOURCES experts_test.cpp failure_test.cpp formats_test.cpp lookup_test.cpp ownership_test.cpp plan_cache_test.cpp
-          released_test.cpp scalar_test.cpp simulated.cpp spy_driver.cpp streams_test.cpp
+  SOURCES experts_test.cpp failure_test.cpp formats_test.cpp loading_test.cpp lookup_test.cpp ownership_test.cpp
+          plan_cache_test.cpp released_test.cpp scalar_test.cpp simulated.cpp spy_driver.cpp streams_test.cpp
   LINKS ptxgen_runtime ptxgen_sim_driver)
 target_link_options(runtime_simulated_test PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
 add_test(NAME runtime_first_contact_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -179,7 +179,7 @@ TEST_CASE("the fingerprint is XXH3-64 of the codes followed by the scales") {
   const auto bytes = [](std::string_view text) { return std::as_bytes(std::span(text)); };
   CHECK(matrix_fingerprint({}) == 0x2D06800538D394C2);
   CHECK(matrix_fingerprint({bytes("abc")}) == 0x78AF5F94892F3950);
-  CHECK(fingerprint({}, {bytes("ab"), bytes("c")}) == 0x78AF5F94892F3950);
+  CHECK(fingerprint(1, {bytes("ab"), bytes("c")}) == 0x78AF5F94892F3950);
 }
 
 TEST_CASE("a Q4_K block needs a finite d and dmin, and nothing else") {

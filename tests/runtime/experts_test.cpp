@@ -108,5 +108,26 @@ TEST_CASE_FIXTURE(Pick, "a bank takes experts after the bundle that began it is 
 
 TEST_CASE_FIXTURE(OnSimulator, "one graph serves any routing") { check_one_graph_serves_any_routing(stream); }
 
+TEST_CASE_FIXTURE(OnSimulator, "one bank holds all the parts of a set, and admission names the part at fault") {
+  Handles set(PTXGEN_TEST_BUNDLE, "set");
+  std::vector<std::uint8_t> first(8 * 34), codes(4 * 16), scales(4, 255);
+  const std::array<ptxgen_host_buffer, 6> host{
+      {{}, {first.data(), first.size()}, {codes.data(), codes.size()}, {scales.data(), scales.size()}}};
+  const ptxgen_weights weights{sizeof weights, host.data(), host.size()};
+  check_error(PTXGEN_BAD_WEIGHTS, "in part 1, scales[0, 0]",
+              ptxgen_weights_admit(set.kernel, &weights, stream, &set.bank));
+
+  // Every weight of the second part is 2 times 0.5.
+  std::ranges::fill(scales, 128);
+  std::ranges::fill(codes, 0x11);
+  ok(ptxgen_weights_admit(set.kernel, &weights, stream, &set.bank));
+  const std::array<ptxgen_device_buffer, 6> operands{allocate(4 * 32), {}, {}, {}, allocate(4 * 8), allocate(4 * 4)};
+  upload(operands[0], std::vector(32, 1.0F), stream);
+  const ptxgen_launch launch{sizeof launch, operands.data(), operands.size(), nullptr, 0, set.bank};
+  ok(ptxgen_kernel_launch(set.kernel, &launch, stream));
+  CHECK(download<float>(operands[4], stream) == std::vector(8, 0.0F));
+  CHECK(download<float>(operands[5], stream) == std::vector(4, 32.0F));
+}
+
 }  // namespace
 }  // namespace ptxgen::test

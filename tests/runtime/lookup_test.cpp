@@ -161,8 +161,8 @@ TEST_CASE("an operand's shape and strides are given at any sizes, as far as ther
 
 TEST_CASE("a bundle lists its kernels, and its files open it again") {
   Handles linears(PTXGEN_TEST_BUNDLE, "fp8");
-  const std::vector<std::string> names = {"fp8_ranged", "fp8",        "fp4",    "q4_k", "alpha", "x_scales",
-                                          "experts",    "per_expert", "groups", "bias", "gate",  "transpose"};
+  const std::vector<std::string> names = {"fp8_ranged", "fp8",    "fp4",  "q4_k", "alpha", "x_scales", "experts",
+                                          "per_expert", "groups", "bias", "gate", "set",   "transpose"};
   CHECK(kernel_names(linears.bundle) == names);
 
   const ptxgen_file* files = nullptr;
@@ -182,8 +182,11 @@ TEST_CASE_FIXTURE(OnSimulator, "modules are loaded on demand or all at once, and
   CHECK(sim::live_objects().modules == before);
   ok(ptxgen_kernel_prepare(outer.kernel, stream));
   CHECK(sim::live_objects().modules == before + 1);
-  for (int i = 0; i < 2; ++i) ok(ptxgen_bundle_prepare(outer.bundle, stream));
-  CHECK(sim::live_objects().modules == before + kernel_names(outer.bundle).size());
+  ok(ptxgen_bundle_prepare(outer.bundle, stream));
+  const std::size_t all = sim::live_objects().modules;
+  CHECK(all >= before + kernel_names(outer.bundle).size());
+  ok(ptxgen_bundle_prepare(outer.bundle, stream));
+  CHECK(sim::live_objects().modules == all);
   outer.close();
   CHECK(sim::live_objects().modules == before);
 }

@@ -9,7 +9,7 @@ namespace {
 
 using Numbers = std::vector<std::int64_t>;
 
-const std::string kPtx = ".entry copy(";
+const std::string kPtx = "\n.visible .entry copy(\n}";
 
 /// Copies n rows of 2 in slices of 4 rows and 1 column.
 Kernel sliced_copy() {

@@ -131,7 +131,7 @@ TEST_CASE("a plan is the first variant whose guard holds") {
   const Plan plan = make_plan(kernel, code, Sizes{21, 48}, 8);
   CHECK(plan.variant == 1);
   CHECK(plan.workspace_bytes == 100);
-  CHECK(plan.weights == WeightGeometry{kernel.weights->format, 2, 48});
+  CHECK(plan.weights.parts == std::vector{WeightGeometry{kernel.weights.at(0).format, 2, 48}});
   REQUIRE(plan.steps.size() == 2);
   CHECK(plan.steps[0].grid == std::array<std::uint32_t, 3>{21, 1, 1});
   CHECK(plan.steps[0].arguments == std::vector<std::int64_t>{0, 0, 0, 16, 8});
@@ -144,7 +144,7 @@ TEST_CASE("sizes that a kernel cannot serve are refused") {
   CHECK_REFUSED(InvalidArgument, "m = -1 is out of range", plan(Sizes{-1, 16}));
   CHECK_REFUSED(InvalidArgument, "k = 24 is not a multiple of 16", plan(Sizes{1, 24}));
   CHECK_REFUSED(InvalidArgument, "2 launch variable(s), but 0", plan({}));
-  CHECK(weight_geometry(kernel, Sizes{-1, 32}).k == 32);
+  CHECK(weight_geometry(kernel, Sizes{-1, 32}).parts.at(0).k == 32);
   CHECK_REFUSED(InvalidArgument, "k = 80", weight_geometry(kernel, Sizes{1, 80}));
 
   Step& step = kernel.code[0].variants[0].steps[0];

@@ -46,7 +46,7 @@ static_assert(Sealed<runtime::Bank>);
 static_assert(std::is_nothrow_move_constructible_v<Bank> && std::is_nothrow_move_assignable_v<Bank>);
 
 // What a bank tells of itself cannot be changed, and has no room for an address.
-static_assert(std::is_same_v<decltype(std::declval<runtime::Bank&>().geometry()), const model::WeightGeometry&>);
+static_assert(std::is_same_v<decltype(std::declval<runtime::Bank&>().geometry()), const model::BankGeometry&>);
 static_assert(std::is_same_v<decltype(std::declval<Bank&>().describe()), ptxgen_bank_info>);
 static_assert(sizeof(ptxgen_bank_info) == sizeof(ptxgen_bank_info::struct_size) + sizeof(ptxgen_bank_info::geometry) +
                                               sizeof(ptxgen_bank_info::bytes) + sizeof(ptxgen_bank_info::fingerprint));

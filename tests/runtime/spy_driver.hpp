@@ -29,15 +29,20 @@ class Spy {
   /// Asked before each call; anything but success is returned in the driver's place.
   std::function<runtime::cu::Result(std::string_view name)> interfere;
   std::string missing_symbol;
+  /// Whether the driver has a compiler of its own to call. Its cubins are the PTX itself, which the simulator loads.
+  bool has_compiler = false;
   int version = 0;  ///< Replaces the driver's own unless it is 0.
 
   std::vector<std::string_view> calls;
-  std::vector<bool> dependent_launches;  ///< For each launch, whether it had the programmatic attribute.
-  int resources = 0;                     ///< Allocations, modules and retained contexts.
+  std::vector<std::string> compiled_for;  ///< The option of each call of the compiler.
+  std::vector<bool> dependent_launches;   ///< For each launch, whether it had the programmatic attribute.
+  int resources = 0;                      ///< Allocations, modules and retained contexts.
 
  private:
   template <class... Parameters>
   static runtime::cu::Result call(std::string_view name, Parameters... parameters);
+
+  static void* resolve_in_compiler(std::string_view name);
 
   static inline Spy* instance = nullptr;
   std::mutex mutex_;

@@ -8,18 +8,28 @@ namespace {
 
 /// From the buffers `token` and `position` to the next `token`, and its `logit`.
 void add_llama(Steps& steps, const ptxgen::Bundle& bundle, const Tensors& tensors) {
-  const auto linear = [&](const std::string& matrix, Steps::Names names) {
-    const std::vector<ptxgen::Kernel> kernels = bundle.find_tensor(names["w"] = matrix + ".weight");
+  const auto kernel_of = [&](const std::string& tensor) {
+    const std::vector<ptxgen::Kernel> kernels = bundle.find_tensor(tensor);
     if (kernels.empty())
-      throw std::runtime_error("no kernel serves " + matrix + "; run describe.py and generate again");
-    steps.add(kernels.front(), names);
+      throw std::runtime_error("no kernel serves " + tensor + "; run describe.py and generate again");
+    return kernels.front();
+  };
+  const auto linear = [&](const std::string& matrix, Steps::Names names) {
+    names["w"] = matrix + ".weight";
+    steps.add(kernel_of(names["w"]), names);
   };
 
   steps.add(bundle.find("embed"), {{"ids", "token"}, {"w", "token_embd.weight"}, {"y", "hidden"}});
   for (int layer = 0; tensors.has("blk." + std::to_string(layer) + ".attn_norm.weight"); ++layer) {
     const std::string block = "blk." + std::to_string(layer) + ".";
-    for (const char* part : {"attn_q", "attn_k", "attn_v"})
-      linear(block + part, {{"x", "hidden"}, {"norm_weight", block + "attn_norm.weight"}, {"y", part}});
+    steps.add(kernel_of(block + "attn_q.weight"), {{"x", "hidden"},
+                                                   {"norm_weight", block + "attn_norm.weight"},
+                                                   {"w0", block + "attn_q.weight"},
+                                                   {"w1", block + "attn_k.weight"},
+                                                   {"w2", block + "attn_v.weight"},
+                                                   {"y0", "attn_q"},
+                                                   {"y1", "attn_k"},
+                                                   {"y2", "attn_v"}});
 
     const auto with_cache = [&](Steps::Names names) {
       names.insert({{"k_cache", block + "keys"}, {"v_cache", block + "values"}, {"positions", "position"}});
@@ -78,6 +88,7 @@ void decode(const std::filesystem::path& model, const std::filesystem::path& fol
   for (const std::string& token : prompt) tokens.push_back(number_below(vocabulary, token, "a token"));
 
   CUstream stream = start_driver();
+  bundle.prepare(stream);
   Steps steps{tensors, stream};
   add_llama(steps, bundle, tensors);
   CUgraphExec graph = steps.capture();

@@ -24,8 +24,7 @@ class Llama:
         self.add_attention(context)
         self.add("gather", "embed", self.matrix("token_embd"))
         for block in (f"blk.{layer}" for layer in range(self.setting("block_count"))):
-            for part in ("attn_q", "attn_k", "attn_v"):
-                self.add_linear(f"{block}.{part}", self.norm(f"{block}.attn_norm"))
+            self.add_projections(block)
             self.add_linear(f"{block}.attn_output", {"residual": True})
             if self.matrix(f"{block}.ffn_gate") != self.matrix(f"{block}.ffn_up"):
                 raise SystemExit(f"ffn_gate and ffn_up of {block} differ in format, so one kernel cannot read both")
@@ -64,13 +63,22 @@ class Llama:
     def add(self, op: str, name: str, keys: Keys) -> None:
         self.kernels.append({"name": name, "op": op, "m": 1, **keys})
 
+    def add_for(self, tensor: str, op: str, name: str, keys: Keys) -> None:
+        """Layers with the same shapes and formats share a kernel, which lists their tensors."""
+        if all(kernel["name"] != name for kernel in self.kernels):
+            self.add(op, name, keys | {"input": "f32", "tensors": []})
+        next(kernel for kernel in self.kernels if kernel["name"] == name)["tensors"].append(f"{tensor}.weight")
+
     def add_linear(self, name: str, stages: Keys) -> None:
-        """Layers with the same shape and format share a kernel, which lists their tensors."""
-        keys = self.matrix(name) | {"input": "f32"} | stages
-        kernel_name = f"{name.split('.')[-1]}_{keys['weight']}_{keys['n']}x{keys['k']}"
-        if all(kernel["name"] != kernel_name for kernel in self.kernels):
-            self.add("linear", kernel_name, keys | {"tensors": []})
-        next(kernel for kernel in self.kernels if kernel["name"] == kernel_name)["tensors"].append(f"{name}.weight")
+        keys = self.matrix(name)
+        self.add_for(name, "linear", f"{name.split('.')[-1]}_{keys['weight']}_{keys['n']}x{keys['k']}", keys | stages)
+
+    def add_projections(self, block: str) -> None:
+        """Queries, keys and values are one launch, which is found by the queries' tensor."""
+        matrices = [self.matrix(f"{block}.attn_{part}") for part in "qkv"]
+        parts = [{"weight": matrix["weight"], "n": matrix["n"]} for matrix in matrices]
+        keys = {"k": matrices[0]["k"], "parts": parts} | self.norm(f"{block}.attn_norm")
+        self.add_for(f"{block}.attn_q", "linears", "_".join(["qkv", *(part["weight"] for part in parts)]), keys)
 
     def add_attention(self, context: int) -> None:
         count = self.setting("attention.head_count")

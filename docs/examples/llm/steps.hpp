@@ -58,6 +58,7 @@ class Steps {
 
   Steps(Tensors& tensors, CUstream stream) : tensors_(tensors), stream_(stream) {}
 
+  /// The kernel must have been prepared.
   void add(const ptxgen::Kernel& kernel, const Names& names) {
     const std::size_t count = kernel.describe().operand_count;
     Step step{kernel, std::vector<ptxgen_device_buffer>(count), std::nullopt};
@@ -75,7 +76,7 @@ class Steps {
       }
     }
     if (!contents.empty()) step.bank = kernel.admit(weights, {}, stream_);
-    kernel.prepare(stream_);
+
     workspace_bytes_ = std::max(workspace_bytes_, kernel.workspace_bytes({}));
     steps_.push_back(std::move(step));
   }

@@ -1,32 +1,45 @@
 #include "emitters/linear/skinny/kernel.hpp"
 
+#include <algorithm>
+
 #include "emitters/kit/row_norm.hpp"
 #include "emitters/linear/skinny/partial_sums.hpp"
 #include "emitters/linear/skinny/weight_stream.hpp"
 #include "emitters/linear/staged_codebook.hpp"
 #include "ir/tile/prefetcher.hpp"
-
 namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
 using model::Expr;
 
+Expr all_bands(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry) {
+  return (geometry.batches == 1 ? 1 : max(Batch::count(problem, schedule.x_rows), 1)) * geometry.bands;
+}
+
+/// On so many multiprocessors.
+Expr clusters_of(const LinearProblem& problem, const SkinnySchedule& schedule, const SkinnyGeometry& geometry,
+                 const Expr& sms) {
+  return min(schedule.splits == 1 ? sms : max(sms / schedule.splits, 1), all_bands(problem, schedule, geometry));
+}
+
 class SkinnyKernel {
  public:
-  SkinnyKernel(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule)
-      : card_(job.card),
-        problem_(problem),
+  SkinnyKernel(EntryBuilder& k, const LinearProblem& problem, const SkinnySchedule& schedule,
+               const SkinnyGeometry& geometry)
+      : problem_(problem),
         schedule_(schedule),
-        geometry_(problem, schedule, job.target()),
-        k_(job.interface, name, job.target(), geometry_.threads),
+        geometry_(geometry),
+        k_(k),
         operands_(k_, problem),
         weights_(problem, geometry_, operands_) {}
 
-  Launchable emit() {
-    const Expr blocks = share_out_bands();
-    k_.set_blocks_per_sm(fits_twice(problem_, schedule_, geometry_, card_) ? 2 : 1);
-    k_.set_cluster(schedule_.splits);
+  /// Its blocks are those from `first_block` on.
+  void emit(const Expr& clusters, const U32& first_block) {
+    const Expr bands = all_bands(problem_, schedule_, geometry_);
+    bands_each_ = k_.size("bands_per_block", bands / clusters, most_bands());
+    bands_left_over_ = k_.size("bands_left_over", bands % clusters, most_bands());
+    first_block_ = first_block;
 
     k_.phase("Set up the ring");
     const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory())};
@@ -39,7 +52,6 @@ class SkinnyKernel {
     };
     k_.warp_roles({{geometry_.consumers, [&](const U32& warp) { consume(ring, partials, warp); }},
                    {geometry_.threads / kWarpSize - geometry_.consumers, maybe_produce}});
-    return k_.finish({blocks, min(expression("m", problem_.m), 1), 1}, geometry_.shared_bytes);
   }
 
  private:
@@ -54,17 +66,6 @@ class SkinnyKernel {
 
   std::int64_t most_bands() const { return geometry_.batches * geometry_.bands; }
 
-  /// Gives the number of blocks.
-  Expr share_out_bands() {
-    const Expr bands =
-        (geometry_.batches == 1 ? 1 : max(Batch::count(problem_, schedule_.x_rows), 1)) * geometry_.bands;
-    const Expr clusters =
-        min(schedule_.splits == 1 ? Expr::sm_count() : max(Expr::sm_count() / schedule_.splits, 1), bands);
-    bands_each_ = k_.size("bands_per_block", bands / clusters, most_bands());
-    bands_left_over_ = k_.size("bands_left_over", bands % clusters, most_bands());
-    return clusters * schedule_.splits;
-  }
-
   /// Every cluster takes as many bands as any other, or one more. Each role works this out for itself, since ptxas
   /// spills what lives across a change in the number of registers.
   U32 bands_before(const U32& cluster) const {
@@ -75,7 +76,8 @@ class SkinnyKernel {
   U32 chunk_in_row(const U32& own) { return own * schedule_.splits + k_.rank_in_cluster(); }
 
   void for_each_stretch(const std::function<void(const Stretch&)>& body) {
-    const U32 cluster = k_.block() / schedule_.splits, begin = bands_before(cluster), end = bands_before(cluster + 1);
+    const U32 cluster = (k_.block() - first_block_) / schedule_.splits, begin = bands_before(cluster),
+              end = bands_before(cluster + 1);
     if (geometry_.batches == 1) return body({{problem_, operands_, schedule_.x_rows, 0}, {begin, end}, false});
     k_.loop("batches", {begin / geometry_.bands, ceil_div(end, geometry_.bands)}, [&](const U32& index) {
       const U32 first = index * geometry_.bands;
@@ -139,6 +141,7 @@ class SkinnyKernel {
       k_.either(step_in(at.chunk) * kStepColumns < operands_.k, multiply_step, [&] { ring.free(stage); });
     };
 
+    if (geometry_.normed_region.bytes != 0) norm().prefetch_weights(k_);
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     for_each_stretch([&](const Stretch& stretch) {
@@ -161,19 +164,22 @@ class SkinnyKernel {
     });
   }
 
+  RowNorm norm() const {
+    return {.input = problem_.norm.value().input,
+            .output = problem_.input,
+            .epsilon = problem_.norm.value().epsilon,
+            .columns = operands_.k,
+            .weights = operands_.norm_weight(),
+            .warps = {geometry_.consumers * kWarpSize, kConsumersBarrier},
+            .scratch = geometry_.norm_scratch.in(k_.shared_memory())};
+  }
+
   XLoader::Rows rows_of_x(const Batch& batch) {
     if (geometry_.normed_region.bytes == 0)
       return [this, &batch](const U32& token) { return operands_.x_row(batch.x_row(token)); };
     k_.phase("Norm x");
     const Ptr normed = geometry_.normed_region.in(k_.shared_memory());
-    const RowNorm norm{.input = problem_.norm.value().input,
-                       .output = problem_.input,
-                       .epsilon = problem_.norm.value().epsilon,
-                       .columns = operands_.k,
-                       .weights = operands_.norm_weight(),
-                       .warps = {geometry_.consumers * kWarpSize, kConsumersBarrier},
-                       .scratch = geometry_.norm_scratch.in(k_.shared_memory())};
-    norm.write(k_, operands_.x_row(batch.x_row(0)), normed);
+    norm().write(k_, operands_.x_row(batch.x_row(0)), normed);
     return [normed](const U32& /*token*/) { return normed; };
   }
 
@@ -188,14 +194,13 @@ class SkinnyKernel {
     });
   }
 
-  const Card& card_;
   const LinearProblem& problem_;
   const SkinnySchedule& schedule_;
-  const SkinnyGeometry geometry_;
-  EntryBuilder k_;
+  const SkinnyGeometry& geometry_;
+  EntryBuilder& k_;
   const LinearOperands operands_;
   const WeightStream weights_;
-  U32 bands_each_, bands_left_over_;
+  U32 bands_each_, bands_left_over_, first_block_;
 };
 
 }  // namespace
@@ -205,7 +210,40 @@ bool applies_norm(const Job& job, const LinearProblem& problem, const SkinnySche
 }
 
 Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const SkinnySchedule& schedule) {
-  return {.product = SkinnyKernel{job, name, problem, schedule}.emit()};
+  const SkinnyGeometry geometry{problem, schedule, job.target()};
+  const Expr clusters = clusters_of(problem, schedule, geometry, Expr::sm_count());
+  EntryBuilder k{job.interface, name, job.target(), geometry.threads};
+  k.set_blocks_per_sm(fits_twice(problem, schedule, geometry, job.card) ? 2 : 1);
+  k.set_cluster(schedule.splits);
+  SkinnyKernel{k, problem, schedule, geometry}.emit(clusters, 0);
+  return {.product =
+              k.finish({clusters * schedule.splits, min(expression("m", problem.m), 1), 1}, geometry.shared_bytes)};
+}
+
+Launchable emit_side_by_side(const std::string& name, std::span<const SkinnyShare> shares) {
+  const SkinnyShare& first = shares.front();
+  const Card& card = first.job.card;
+  EntryBuilder k{first.job.interface, name, card.target,
+                 SkinnyGeometry{first.problem, first.schedule, card.target}.threads};
+  Expr blocks = 0;
+  int shared_bytes = 0;
+  bool all_fit_twice = true;
+  for (const SkinnyShare& share : shares) {
+    const SkinnyGeometry geometry{share.problem, share.schedule, card.target};
+    const Expr own =
+        clusters_of(share.problem, share.schedule, geometry, max(Expr::sm_count() * share.sms / card.sms, 1));
+    const std::string number = std::to_string(&share - shares.data());
+    k.turn_to(share.job.interface, number);
+    k.phase("Part " + number);
+    const U32 first_block = k.integer("first_block", blocks, Type::U32), count = k.integer("blocks", own, Type::U32);
+    k.when(k.block() - first_block < count,
+           [&] { SkinnyKernel{k, share.problem, share.schedule, geometry}.emit(own, first_block); });
+    blocks = blocks + own;
+    shared_bytes = std::max(shared_bytes, geometry.shared_bytes);
+    all_fit_twice &= fits_twice(share.problem, share.schedule, geometry, card);
+  }
+  k.set_blocks_per_sm(all_fit_twice ? 2 : 1);
+  return k.finish({blocks, min(expression("m", first.problem.m), 1), 1}, shared_bytes);
 }
 
 }  // namespace ptxgen::emitters

@@ -141,7 +141,7 @@ TEST_CASE("a launch enqueues the runtime's plan, or nothing where the runtime ha
           CHECK(call.workspace_bytes == model::workspace_bytes(kernel, call.sizes));
           driver.launches.clear();
           CHECK(subject.launch(call) == CUDA_SUCCESS);
-          CHECK(driver.launches == launches_of(code, plan, call, call.flags != 0 || !kernel.weights));
+          CHECK(driver.launches == launches_of(code, plan, call, call.flags != 0 || kernel.weights.empty()));
           if (plan.steps.size() > code.variants[plan.variant].steps.size()) seen.insert("loop");
           if (!plan.steps.empty() && !plan.steps.back().tensors.empty()) seen.insert("tensor map");
         } catch (const model::Error&) {
@@ -164,7 +164,7 @@ TEST_CASE("grids are sized for a green context's multiprocessors" * doctest::ski
     for (const Sizes& sizes : subject.samples) {
       const Call call = call_at(subject, sizes);
       const auto planned_for = [&](int sm_count) {
-        return launches_of(code, model::make_plan(kernel, code, sizes, sm_count), call, !kernel.weights);
+        return launches_of(code, model::make_plan(kernel, code, sizes, sm_count), call, kernel.weights.empty());
       };
       driver.launches.clear();
       CHECK(subject.launch(call) == CUDA_SUCCESS);

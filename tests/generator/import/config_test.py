@@ -73,6 +73,49 @@ class GateTest(ModelTest):
                 self.assert_has(served[UP], gate=limit and "swiglu", limit=limit)
 
 
+class FuseTest(ModelTest):
+    CONFIG = {"hidden_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
+
+    def layer(self, attention="self_attn"):
+        shapes = {"q_proj": 32, "k_proj": 16, "v_proj": 16}
+        tensors = {f"layers.0.{attention}.{name}.weight": floats(n, 32) for name, n in shapes.items()}
+        tensors[f"layers.0.{attention}.k_proj.bias"] = floats(16)
+        return tensors | {f"layers.0.mlp.{name}_proj.weight": floats(48, 32) for name in ("gate", "up")}
+
+    def test_a_gate_needs_the_option_and_a_stated_formula(self):
+        for keys, gate in [
+            ({"hidden_act": "silu"}, "swiglu"),
+            ({"hidden_activation": "gelu_pytorch_tanh"}, "geglu"),
+            ({}, None),
+            ({"hidden_act": "gelu"}, None),
+            ({"hidden_act": "silu", "hidden_activation": "gelu_new"}, None),
+            ({"hidden_act": "silu", "swiglu_limit": 7}, None),
+            ({"hidden_act": "silu", "mlp_multipliers": [0.5, 0.25]}, None),
+        ]:
+            with self.subTest(keys):
+                model = self.write_checkpoint(self.layer(), self.CONFIG | keys)
+                self.assert_has(self.served(model, "--fuse")["layers.0.mlp.gate_proj.weight"], gate=gate)
+                self.assert_has(self.served(model)["layers.0.mlp.gate_proj.weight"], gate=None)
+
+    def test_queries_keys_and_values_share_a_kernel_if_they_share_x(self):
+        model = self.write_checkpoint(self.layer(), self.CONFIG)
+        parts = [{"weight": "bf16", "n": 16}, {"weight": "bf16", "n": 8, "bias": True}, {"weight": "bf16", "n": 8}]
+        served = self.served(model, "--fuse", "--tp", 2, "--max-m", 2)
+        self.assert_has(served["layers.0.self_attn.v_proj.weight"], op="linears", k=32, parts=parts)
+        self.assertIn("q_proj.weight\" with its keys", self.ptxgen("verify", self.spec, "--model", model))
+        for tensors, config in [(self.layer("cross_attn"), self.CONFIG), (self.layer(), {"hidden_size": 32})]:
+            kernels = self.imported(self.write_checkpoint(tensors, config), "--fuse").values()
+            self.assertEqual({kernel["op"] for kernel in kernels}, {"linear"})
+
+    def test_a_gguf_file_has_the_gate_of_its_architecture(self):
+        kinds = {"attn_q": "Q4_K", "attn_k": "Q4_K", "attn_v": "Q6_K", "ffn_gate": "Q8_0", "ffn_up": "Q8_0"}
+        tensors = {f"blk.0.{name}.weight": blocks(kind, 16, 256) for name, kind in kinds.items()}
+        [model] = self.write_gguf(tensors, {"attention.head_count_kv": 1})
+        kernels = self.imported(model, "--fuse", "--max-m", 1)
+        self.assertEqual(list(kernels), ["qkv_q4_k_16_q4_k_16_q6_k_16x256", "q8_0_16x256_swiglu"])
+        self.assertNotIn("random data", self.ptxgen("verify", self.spec, "--model", model))
+
+
 class HeadsTest(ModelTest):
     def shares(self, rows, config, ranks):
         """From the rows of each weight to those of a rank, or None if it is listed as whole."""

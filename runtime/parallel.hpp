@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <functional>
 
-namespace ptxgen::generator {
+namespace ptxgen::runtime {
 
 /// The cores that this process may run on.
 int usable_cores();
@@ -13,4 +13,4 @@ int usable_cores();
 /// this throws what the one with the lowest index did, and some later ones may not have run.
 void for_each_index(std::size_t count, int jobs, const std::function<void(std::size_t)>& task);
 
-}  // namespace ptxgen::generator
+}  // namespace ptxgen::runtime

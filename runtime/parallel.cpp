@@ -1,4 +1,4 @@
-#include "generator/parallel.hpp"
+#include "runtime/parallel.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-namespace ptxgen::generator {
+namespace ptxgen::runtime {
 
 int usable_cores() {
   cpu_set_t allowed;
@@ -47,4 +47,4 @@ void for_each_index(std::size_t count, int jobs, const std::function<void(std::s
   }
 }
 
-}  // namespace ptxgen::generator
+}  // namespace ptxgen::runtime
