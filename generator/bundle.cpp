@@ -44,12 +44,14 @@ HashByPath listed_files(const fs::path& folder) {
   }
 }
 
-Paths ptx_files_in_target_folders(const fs::path& folder) {
+bool is_code(const fs::path& path) { return path.extension() == ".ptx" || path.extension() == ".cubin"; }
+
+Paths code_in_target_folders(const fs::path& folder) {
   Paths found;
   for (const ptx::Target& target : ptx::targets()) {
     std::error_code absent;
     for (const fs::directory_entry& entry : fs::directory_iterator{folder / target.name, absent}) {
-      if (entry.path().extension() == ".ptx") found.insert((target.name / entry.path().filename()).string());
+      if (is_code(entry.path())) found.insert((target.name / entry.path().filename()).string());
     }
   }
   return found;
@@ -65,7 +67,7 @@ void check_manifest_is_ours(const fs::path& folder) {
   const fs::path manifest = folder / model::kManifestFile;
   if (!is_file(manifest)) return;
   const auto is_module = [&](const std::string& path) { return has_module_mark(folder / path); };
-  if (!fs::is_symlink(manifest) && std::ranges::any_of(ptx_files_in_target_folders(folder), is_module)) return;
+  if (!fs::is_symlink(manifest) && std::ranges::any_of(code_in_target_folders(folder), is_module)) return;
   if (!listed_files(folder).empty()) return;
   throw InputError(fmt::format("{}: this is not a bundle's manifest, and would be lost; move it, or choose another -o",
                                manifest.string()));
@@ -81,10 +83,15 @@ void check_replaced_files_are_ours(const Paths& replaced, const fs::path& folder
     std::error_code absent;
     const bool dangles = fs::is_symlink(path, absent) && !fs::exists(path, absent);
     if (!fs::is_other(path, absent) && !dangles) {
-      const bool is_code = name.ends_with(".ptx") || name.ends_with(".cubin");
-      if (!is_code || !is_file(path) || fs::is_empty(path) || has_module_mark(path)) continue;
+      if (!is_code(path) || !is_file(path) || fs::is_empty(path) || has_module_mark(path)) continue;
       if (!listed) listed = listed_files(folder);
       if (listed->contains(name) && !fs::is_symlink(path)) continue;
+      if (name.ends_with(".cubin")) {
+        throw InputError(
+            fmt::format("{}: no manifest lists this file, so it may be yours; move it, or delete the "
+                        "folder's cubins if an earlier run wrote them",
+                        path.string()));
+      }
     }
     refuse_to_replace(path);
   }
@@ -153,7 +160,7 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path&
     const bool is_ours = has_module_mark(folder / path) || model::content_hash(read_file(folder / path)) == hash;
     differences.push_back({is_ours ? Kind::Orphaned : Kind::Stray, path});
   }
-  for (const std::string& path : ptx_files_in_target_folders(folder)) {
+  for (const std::string& path : code_in_target_folders(folder)) {
     if (!known.contains(path)) differences.push_back({Kind::Stray, path});
   }
   return differences;

@@ -47,7 +47,7 @@ struct Difference {
     Missing,
     Changed,
     Orphaned,  ///< The folder's manifest lists it, but the spec no longer gives it.
-    Stray,     ///< Any other .ptx file. It may be the user's, so it is never removed.
+    Stray,     ///< Any other .ptx or .cubin file. It may be the user's, so it is never removed.
   };
 
   Kind kind;

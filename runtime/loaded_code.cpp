@@ -16,6 +16,9 @@ namespace {
 /// Of text. Starting the compiler would take longer than compiling less.
 constexpr std::size_t kLeastPieceBytes = 32 << 10;
 
+/// Each takes about 40 MB, and a container may have far less of a large host than it can see.
+constexpr int kMostThreads = 16;
+
 }  // namespace
 
 LoadedCode::LoadedCode(const Context& context, const Bundle& bundle, const model::Kernel& kernel,
@@ -57,7 +60,7 @@ void LoadedCode::load(std::span<LoadedCode* const> all, Rows rows) {
   tasks.reserve(by_size.size());
   for (const auto& [bytes, task] : by_size) tasks.push_back(task);
   std::atomic<bool> compiled = false;
-  for_each_index(tasks.size(), usable_cores(), [&](std::size_t i) {
+  for_each_index(tasks.size(), std::min(usable_cores(), kMostThreads), [&](std::size_t i) {
     if (tasks[i].first->load(*tasks[i].second)) compiled = true;
   });
   if (compiled) all.front()->cache_.trim();

@@ -34,7 +34,7 @@ class LoadedCode {
   LoadedCode(const Context& context, const Bundle& bundle, const model::Kernel& kernel, const model::Code& code,
              CodeCache cache);
 
-  /// Loads the variants that these rows need, on all cores. What it has loaded stays so if it throws.
+  /// Loads the variants that these rows need, on several threads. What it has loaded stays so if it throws.
   static void load(std::span<LoadedCode* const> all, Rows rows);
 
   bool has(Rows rows) const;

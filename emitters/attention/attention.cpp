@@ -7,6 +7,7 @@
 #include "emitters/attention/kernels.hpp"
 #include "emitters/kit/module_builder.hpp"
 #include "ir/tile/ring.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 

@@ -31,8 +31,8 @@ class StoredParts {
     store_words(at(index) + 4 * head_dim_, {bits_of(part.largest), bits_of(part.sum)}, leads);
   }
 
-  /// Of `count` parts that follow each other.
-  SoftmaxPart merged(const dsl::U32& first_index, int count, const dsl::U32& first_column) const {
+  /// Some columns of `count` parts that follow each other.
+  std::vector<SoftmaxPart> load(const dsl::U32& first_index, int count, const dsl::U32& first_column) const {
     std::vector<SoftmaxPart> parts;
     for (int i = 0; i < count; ++i) {
       const dsl::Ptr own = at(first_index) + i * bytes_each(head_dim_);
@@ -41,7 +41,7 @@ class StoredParts {
       for (const dsl::U32& word : load_words(own.at(first_column, 4), 4 * kColumns))
         part.values.emplace_back(float_of(word));
     }
-    return merge(parts);
+    return parts;
   }
 
   static std::vector<dsl::U32> columns_from(const dsl::U32& first) { return {first, first + 1, first + 2, first + 3}; }

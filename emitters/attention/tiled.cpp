@@ -6,6 +6,7 @@
 #include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
 #include "ir/tile/reduce.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
@@ -14,6 +15,9 @@ using model::Expr;
 using tile::Accumulator;
 
 constexpr int kProducers = 4, kMostStages = 4, kConsumersBarrier = 1, kProducerRegisters = 56;
+/// With few queries, which wait for memory alone. With more, the last tiles would land together and then queue for the
+/// MMAs.
+constexpr int kBytesInFlight = 64 << 10;
 constexpr int kPiece = tile::Stage::kPieceBytes;
 
 Ptr workspace_of(EntryBuilder& k) {
@@ -50,10 +54,12 @@ class TiledAttention {
                           .consumers = consumers_,
                           .lane_copies = true};
     while (ring_offset() + shape.bytes() > k_.target().shared_bytes) --shape.stages;
+    if (tiles_.key_warps > 1) shape.in_flight = kBytesInFlight / shape.stage_bytes;
+    shape.in_flight = std::min(shape.in_flight, shape.stages);
     k_.set_blocks_per_sm(1);
     const tile::Ring ring{k_, shape, stages()};
     k_.block_barrier();
-    if (tiles_.key_warps > 1 && k_.target().has(ptx::Feature::DependentLaunch)) prefetch_tiles(shape.stages);
+    if (tiles_.key_warps > 1 && k_.target().has(ptx::Feature::DependentLaunch)) prefetch_first_tile();
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     k_.warp_roles({{consumers_, [&](const U32& warp) { consume(ring, warp); }},
@@ -101,17 +107,14 @@ class TiledAttention {
 
   U32 first_tile(const KeyRange& range) { return range.begin / tiles_.keys + k_.block(1).at_most(tiles_.splits - 1); }
 
-  /// Memory would idle while the short kernel before this one ends, and until the positions have come.
-  void prefetch_tiles(int count) {
-    k_.phase("Bring the first tiles into L2");
+  /// Memory would idle while the short kernel before this one ends. More tiles would hold up that kernel's own loads.
+  void prefetch_first_tile() {
+    k_.phase("Bring the first tile into L2");
     const KeyRange range = operands_.likely_keys_of(query_of(0).token);
     const int lines = keys_.row_bytes / kPrefetchBytes;
-    k_.loop("lines", {k_.thread(), count * tiles_.keys * lines, k_.threads()}, [&](const U32& index) {
-      const U32 row = index / lines, offset = index % lines * kPrefetchBytes;
-      const U32 key = (first_tile(range) + row / tiles_.keys * tiles_.splits) * tiles_.keys + row % tiles_.keys;
-      prefetch(operands_.key(key, head_) + offset, range.has(key));
-      prefetch(operands_.value(key, head_) + offset, range.has(key));
-    });
+    const U32 row = k_.thread() / lines, key = first_tile(range) * tiles_.keys + row;
+    for (const Ptr& head : {operands_.key(key, head_), operands_.value(key, head_)})
+      prefetch(head + k_.thread() % lines * kPrefetchBytes, (row < tiles_.keys) & range.has(key));
   }
 
   tile::RegisterSplit registers() const {
@@ -314,7 +317,7 @@ class TiledAttention {
     meet();
     for_each_run_of_tile(StoredParts::kColumns, [&](const U32& row, const U32& column) {
       k_.when(has_row(row), [&] {
-        const SoftmaxPart part = of_warps.merged(row * tiles_.key_warps, tiles_.key_warps, column);
+        const SoftmaxPart part = merge(of_warps.load(row * tiles_.key_warps, tiles_.key_warps, column));
         if (tiles_.splits == 1) return operands_.store(query_of(row), part, StoredParts::columns_from(column), true);
         StoredParts{workspace_, head_dim_}.store(first_part(problem_, tiles_, query_of(row)) + k_.block(1), part,
                                                  {column}, column == 0);
@@ -342,10 +345,11 @@ Launchable emit_merge(const Job& job, const std::string& name, const AttentionPr
   const StoredParts parts{workspace_of(k), problem.q.head_dim};
   const Query at{k.block() / problem.q.heads, k.block() % problem.q.heads};
   const U32 column = k.thread() % runs * StoredParts::kColumns;
+  k.set_blocks_per_sm(1);  // or ptxas saves registers by loading a few parts at a time
   k.let_next_kernel_start();
   k.wait_for_previous_kernel();
-  operands.store(at, parts.merged(first_part(problem, tiles, at), tiles.splits, column),
-                 StoredParts::columns_from(column), k.thread() < runs);
+  const std::vector<SoftmaxPart> all = parts.load(first_part(problem, tiles, at), tiles.splits, column);
+  operands.store(at, merge(all), StoredParts::columns_from(column), k.thread() < runs);
   return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, 1});
 }
 

@@ -126,7 +126,9 @@ class AwqDecoder final : public IntegerDecoder {
   explicit AwqDecoder(const model::WeightFormat& format)
       : IntegerDecoder(format, {.effort = {.codes = 1.8, .pairs = 5}, .whole_registers = 28}) {}
 
-  int registers(const CodeUse& use) const override { return IntegerDecoder::registers(use) + 16; }
+  int registers(const CodeUse& use) const override {
+    return IntegerDecoder::registers(use) + (use.input == model::Element::F32 ? 32 : 16);
+  }
 
   U32 zero(const WeightRow& row, const U32& column) const override {
     return load(row.zeros(column), 4) >> (8 * byte_of(row) + row.place / 2 % 2 * 4) & 0xF;

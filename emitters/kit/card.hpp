@@ -33,6 +33,9 @@ struct Card {
   SkinnyCosts skinny;
   WideCosts wide;
   EinsumCosts einsum;
+
+  /// A launch that leaves no more multiprocessors idle counts as filling the card.
+  int few_idle_sms() const { return sms / 16; }
 };
 
 const Card& card_for(const ptx::Target& target);

@@ -49,8 +49,9 @@ struct WideCosts {
   double launch;
   double first_bytes_rate;  ///< For a block's first stages, which nothing hides.
   double memory_rate;
-  double link_rate;   ///< From L2 to one multiprocessor.
-  double cache_rate;  ///< From L2 to all of them.
+  double link_rate;         ///< From L2 to one multiprocessor.
+  double cache_rate;        ///< From L2 to all of them.
+  double memory_link_rate;  ///< From memory to one.
   double weight_latency;
   double stage_rate;  ///< At which one stage of weights lands, after that.
   double x_latency;
@@ -87,6 +88,7 @@ struct WideCosts {
   double extra_step;  ///< To prepare x.
   double extra_step_rate;
   double overlap_saving;  ///< If the next launch fits beside this one.
+  double doubling;        ///< The share of its steps that a block then takes beside another of its own launch.
   double lead;
   double lead_saving;           ///< Of the memory's time.
   double residents_after_step;  ///< What two blocks on a multiprocessor lose behind a preparing step, as a share of the

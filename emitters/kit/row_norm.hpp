@@ -22,10 +22,7 @@ struct RowNorm {
   tile::Warps warps;  ///< They all call `write`.
   dsl::Ptr scratch;
 
-  /// Before the wait for the previous kernel. A model uses them once for each token, so L2 has long lost them.
-  void prefetch_weights(dsl::Kernel& k) const;
-
-  /// When it returns, each of those threads sees the whole result.
+  /// The threads take runs of 8 columns in turn, and do not wait for each other's stores.
   void write(dsl::Kernel& k, const dsl::Ptr& from, const dsl::Ptr& to) const;
 };
 

@@ -1,7 +1,8 @@
-# ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY])
+# ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY] [CUBINS])
 #
 # Makes <target> a library of the specs' kernels, whose users include <spec>/<spec>.h. Its property
 # PTXGEN_BUNDLES_DIR names the folder of the bundles. With BUNDLES_ONLY it has no code, and needs no cuda.h.
+# CUBINS adds machine code, for which the build needs ptxas on its PATH.
 
 # Functions keep the policies of their definition, whatever their caller's are.
 cmake_policy(VERSION 3.25)
@@ -74,9 +75,9 @@ function(_ptxgen_add_rules tool spec flags byproducts record)
 endfunction()
 
 function(ptxgen_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg BUNDLES_ONLY "" "SPECS;TARGETS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BUNDLES_ONLY;CUBINS" "" "SPECS;TARGETS")
   if(NOT arg_SPECS OR DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "usage: ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY])")
+    message(FATAL_ERROR "usage: ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY] [CUBINS])")
   endif()
   _ptxgen_choose_tool(tool)
 
@@ -84,6 +85,9 @@ function(ptxgen_add_kernels target)
   set(records ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}_generate.dir)
   list(TRANSFORM arg_TARGETS PREPEND "--target;" OUTPUT_VARIABLE flags)
   list(APPEND flags -o ${bundles})
+  if(arg_CUBINS)
+    list(APPEND flags --emit cubin)
+  endif()
   if(arg_BUNDLES_ONLY)
     add_library(${target} INTERFACE)
   else()

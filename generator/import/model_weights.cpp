@@ -103,6 +103,9 @@ std::optional<std::string> contradiction(const Layer& layer, const LinearProblem
   if (!gate) return std::nullopt;
   if (gate->formula == emitters::Gate::Formula::Swiglu && !tower.other_gate.empty())
     return fmt::format("its gate is swiglu, and the model's {}", tower.other_gate);
+  const std::string_view formula = emitters::name_of(gate->formula, emitters::Gate::kNames);
+  if (!tower.plain_gate().empty() && tower.plain_gate() != formula)
+    return fmt::format("its gate is {}, and the model's is {}", formula, tower.plain_gate());
   const float limit = gate->limit.value_or(0);
   if (!tower.swiglu_limit || *tower.swiglu_limit == limit) return std::nullopt;
   return fmt::format("its limit is {}, and the model's \"swiglu_limit\" is {}",
@@ -178,24 +181,30 @@ std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& pro
 std::vector<WeightSource> ModelWeights::sources_for(const emitters::Problem& problem,
                                                     const LinearSetProblem& set) const {
   std::vector<WeightSource> sources;
+  std::set<std::string> unmatched(problem.tensors.begin(), problem.tensors.end());
   for (const Layer& queries : survey_.layers) {
-    const auto names_it = [&](const std::string& name) { return model::matches(name, queries.name()); };
-    const std::vector<const Layer*> others = find_keys_and_values(survey_.layers, queries);
-    if (others.size() + 1 != set.parts.size() ||
-        (!problem.tensors.empty() && std::ranges::none_of(problem.tensors, names_it)))
-      continue;
-    std::optional<WeightSource> source = fit(queries, set.parts.front());
-    for (std::size_t i = 0; source && i < others.size(); ++i) {
-      const std::optional<WeightSource> part = fit(*others[i], set.parts[i + 1]);
-      part ? source->later_parts.push_back(*part) : source.reset();
+    std::vector<const Layer*> layers = find_keys_and_values(survey_.layers, queries);
+    layers.insert(layers.begin(), &queries);
+    if (layers.size() != set.parts.size()) continue;
+    std::vector<WeightSource> parts;
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      if (const auto part = fit(*layers[i], set.parts[i])) parts.push_back(*part);
     }
-    if (source) sources.push_back(*source);
-    if (source || problem.tensors.empty()) continue;
-    checkpoint_.fail(
-        fmt::format("the parts of the kernel {} are not {} and its keys and values; import the model again",
-                    problem.name, queries.shown_name()));
+    if (parts.size() != layers.size()) continue;
+    bool is_named = problem.tensors.empty();
+    for (const std::string& name : problem.tensors) {
+      if (std::ranges::none_of(layers, [&](const Layer* layer) { return model::matches(name, layer->name()); }))
+        continue;
+      unmatched.erase(name);
+      is_named = true;
+    }
+    if (is_named) sources.emplace_back(parts.front()).later_parts.assign(parts.begin() + 1, parts.end());
   }
-  return sources;
+  if (unmatched.empty()) return sources;
+  checkpoint_.fail(
+      fmt::format("the kernel {} serves {}, which is none of the queries, keys and values that fit its "
+                  "parts; import the model again",
+                  problem.name, shown(*unmatched.begin())));
 }
 
 std::string ModelWeights::why_unfit(const std::string& name, const Layer* named, const LinearProblem& linear) const {

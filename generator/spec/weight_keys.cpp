@@ -28,7 +28,6 @@ bool takes(const Fields& fields, std::string_view key, const WeightInfo& format,
 /// The columns that share a scale.
 std::int64_t read_group(const Fields& fields, Extent k, std::int64_t usual) {
   const std::optional<JsonNode> given = fields.find("group");
-
   if (given && given->is_string()) {
     if (lower_case(given->string()) != "row") fields.fail("group", R"(give a number of columns, or "row")");
     return model::kWholeAxis;

@@ -25,7 +25,6 @@ struct ptxgen_kernel {
   const ptxgen::runtime::PreparedKernel* find(const ptxgen::runtime::Context& context);
 
   const ptxgen::runtime::Bundle& bundle_;
-
   std::shared_mutex list_mutex_;
   std::list<ptxgen::runtime::PreparedKernel> prepared_;  ///< One for each context; none is ever removed.
 };

@@ -70,6 +70,7 @@ auto named(const WideCosts& /*costs*/) {
                     COST(memory_rate),
                     COST(link_rate),
                     COST(cache_rate),
+                    COST(memory_link_rate),
                     COST(weight_latency),
                     COST(stage_rate),
                     COST(x_latency),
@@ -106,6 +107,7 @@ auto named(const WideCosts& /*costs*/) {
                     COST(extra_step),
                     COST(extra_step_rate),
                     COST(overlap_saving),
+                    COST(doubling),
                     COST(lead),
                     COST(lead_saving),
                     COST(residents_after_step)};

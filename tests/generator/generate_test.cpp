@@ -116,7 +116,8 @@ TEST_CASE_FIXTURE(Project, "cubins come from the ptxas on the PATH, and belong t
   CHECK(!has("out"));
 
   write("out/s/sm_80/n16.cubin", "mine");
-  CHECK_MENTIONS(with_ptxas(kWorks, "--emit cubin").err, "n16.cubin: ptxgen did not write this file");
+  CHECK_MENTIONS(with_ptxas(kWorks, "--emit cubin").err, "n16.cubin: no manifest lists this file");
+  CHECK_MENTIONS(generate("--check").out, "orphaned: out/s/sm_80/n16.cubin");
   fs::remove(path() / "out/s/sm_80/n16.cubin");
   CHECK(with_ptxas(kWorks, "--emit cubin --emit c").status == 0);
   CHECK(read("out/s/sm_90a/n32.cubin") == "for sm_90a\n");

@@ -7,6 +7,7 @@
 #include "emitters/linear/skinny/weight_stream.hpp"
 #include "emitters/linear/staged_codebook.hpp"
 #include "ir/tile/prefetcher.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
@@ -141,7 +142,6 @@ class SkinnyKernel {
       k_.either(step_in(at.chunk) * kStepColumns < operands_.k, multiply_step, [&] { ring.free(stage); });
     };
 
-    if (geometry_.normed_region.bytes != 0) norm().prefetch_weights(k_);
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     for_each_stretch([&](const Stretch& stretch) {
@@ -164,22 +164,21 @@ class SkinnyKernel {
     });
   }
 
-  RowNorm norm() const {
-    return {.input = problem_.norm.value().input,
-            .output = problem_.input,
-            .epsilon = problem_.norm.value().epsilon,
-            .columns = operands_.k,
-            .weights = operands_.norm_weight(),
-            .warps = {geometry_.consumers * kWarpSize, kConsumersBarrier},
-            .scratch = geometry_.norm_scratch.in(k_.shared_memory())};
-  }
-
   XLoader::Rows rows_of_x(const Batch& batch) {
     if (geometry_.normed_region.bytes == 0)
       return [this, &batch](const U32& token) { return operands_.x_row(batch.x_row(token)); };
     k_.phase("Norm x");
     const Ptr normed = geometry_.normed_region.in(k_.shared_memory());
-    norm().write(k_, operands_.x_row(batch.x_row(0)), normed);
+    const RowNorm norm{.input = problem_.norm.value().input,
+                       .output = problem_.input,
+                       .epsilon = problem_.norm.value().epsilon,
+                       .columns = operands_.k,
+                       .weights = operands_.norm_weight(),
+                       .warps = {geometry_.consumers * kWarpSize, kConsumersBarrier},
+                       .scratch = geometry_.norm_scratch.in(k_.shared_memory())};
+    norm.write(k_, operands_.x_row(batch.x_row(0)), normed);
+    // In a single row of warps, each has written the very steps that it reads.
+    schedule_.row_warps == 1 ? k_.warp_barrier() : k_.barrier(kConsumersBarrier, geometry_.consumers * kWarpSize);
     return [normed](const U32& /*token*/) { return normed; };
   }
 

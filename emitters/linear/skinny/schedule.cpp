@@ -53,11 +53,14 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepSegments + 4 * own_runs : 4 * kStepSegments * x.passes;
   const int stored = own_runs * run_words(problem.input);
   const int working = own_runs < 4 ? 16 : 32;
+  // Twenty consumers have too few to spare for what the norm leaves behind.
+  const int norm = problem.norm && schedule.k_warps * schedule.row_warps == kMostSkinnyConsumers ? 8 : 0;
   const int with_two_tiles = x.passes == 1 ? 24 : 40;
   const int fixed = (x.column_tiles == 1 ? 32 : with_two_tiles) +
                     make_decoder(problem.weight)
                         ->registers({problem.input, x.type, x.column_tiles, problem.k.max % kStepColumns != 0});
-  return fixed + x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
+  return fixed + norm +
+         x.column_tiles * (working + (schedule.prefetch_x ? fragments + stored : std::max(fragments, stored)));
 }
 
 dsl::Type operand_type(Element input, bool from_singles) {

@@ -6,6 +6,7 @@
 
 #include "emitters/linear/skinny/candidates.hpp"
 #include "emitters/linear/skinny/cost.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 

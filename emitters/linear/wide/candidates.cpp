@@ -172,7 +172,7 @@ class Candidates {
     if (!card_.target.has(ptx::Feature::DependentLaunch)) return;
     const std::int64_t idle = card_.sms - count_tiles(schedule) * schedule.splits;
     if (schedule.residents == 1 || problem_.routed() || schedule.splits_last_wave() || idle < 0 ||
-        idle > card_.sms / 16)
+        idle > card_.few_idle_sms())
       return;
     schedule.lead = card_.lead_steps;
     found_.push_back(schedule);

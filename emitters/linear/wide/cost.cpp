@@ -55,6 +55,7 @@ WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route,
   steps_ = static_cast<double>(ceil_div(steps, in_cluster * schedule.teams));
 
   const double matrices = schedule.unlisted ? x_tiles : matrices_in_use(problem);
+  from_memory_ = x_tiles < 2 * matrices;
   weight_bytes_ = static_cast<double>(n * bytes_of(codes, k) * geometry_.branches) * matrices;
   x_bytes_ = static_cast<double>(m * problem.x_slots() * bytes_of(problem.input, k));
   output_bytes_ = static_cast<double>(m * problem.slots() * bytes_of(problem.output, n));
@@ -94,8 +95,9 @@ double WideWorkload::step_time(const Costs& costs, double neighbours, double blo
   const double compute =
       multiply_time(costs, neighbours * schedule_.warpgroups * teams) +
       teams * neighbours * (from_cache * costs.load_power + (g.gathered ? x_bytes * costs.gather : 0));
-  const double transfer =
-      slower(neighbours * (w_bytes + x_bytes) / costs.link_rate, blocks * from_cache / costs.cache_rate);
+  const double transfer = slower(
+      neighbours * (w_bytes / (from_memory_ ? costs.memory_link_rate : costs.link_rate) + x_bytes / costs.link_rate),
+      blocks * from_cache / costs.cache_rate);
   const double x_latency = costs.x_latency + (g.gathered ? costs.gather_latency : 0);
   const double ahead = std::min(schedule_.w_stages / teams - 1, g.w_ring.in_flight / teams);
   const double latency = slower((costs.weight_latency + w_bytes / costs.stage_rate) / ahead,
@@ -108,13 +110,26 @@ double WideWorkload::store_time(const Costs& costs) const {
   return tile_bytes_ * costs.store_in_boxes + costs.store_pass * geometry_.y_rows / schedule_.store_rows;
 }
 
+int WideWorkload::usable_sms() const {
+  return schedule_.cluster_sums && schedule_.splits > 2 ? card_->sms_in_fours : card_->sms;
+}
+
+// A launch that starts beside the one before it puts two blocks on each multiprocessor which that one left idle.
+bool WideWorkload::doubles_up() const {
+  const double idle = usable_sms() - static_cast<double>(tasks_) - shares_;
+  return schedule_.residents > 1 && idle > card_->few_idle_sms();
+}
+
 double WideWorkload::work_time(const Costs& costs) const {
-  const auto step_among = [&](double blocks) { return step_time(costs, blocks > card_->sms ? 2 : 1, blocks); };
+  const auto step_among = [&](double blocks) {
+    const double alone = step_time(costs, 1, blocks), paired = step_time(costs, 2, blocks);
+    if (blocks > usable_sms()) return paired;
+    return doubles_up() ? alone + costs.doubling * (paired - alone) : alone;
+  };
   const auto task_among = [&](std::int64_t blocks) {
     return blocks == 0 ? 0 : costs.task + steps_ * step_among(static_cast<double>(blocks)) + store_time(costs);
   };
-  const int sms = schedule_.cluster_sums && schedule_.splits > 2 ? card_->sms_in_fours : card_->sms;
-  const std::int64_t wave = sms * schedule_.residents, waves = tasks_ / wave;
+  const std::int64_t wave = usable_sms() * schedule_.residents, waves = tasks_ / wave;
   const double whole = static_cast<double>(waves) * task_among(wave) + task_among(tasks_ % wave);
   if (shares_ == 0) return whole;
   return whole + share_steps_ * step_among(shares_) +
@@ -135,7 +150,7 @@ double WideWorkload::microseconds(const Costs& costs) const {
   time += queued * (schedule_.splits_last_wave() ? costs.queue_before_parts : costs.queue);
   if (schedule_.lead != 0) time += costs.lead;
   if (schedule_.cluster > 1) time += costs.cluster;
-  if (schedule_.residents > 1 && static_cast<double>(tasks_) + shares_ <= card_->sms) time -= costs.overlap_saving;
+  if (schedule_.residents > 1 && static_cast<double>(tasks_) + shares_ <= usable_sms()) time -= costs.overlap_saving;
   if (geometry_.prepared) time += costs.extra_step + 2 * x_bytes_ / costs.extra_step_rate;
   if (geometry_.prepared && !routed_ && schedule_.residents > 1) time += costs.residents_after_step * work;
   if (routed_) time += schedule_.unlisted ? costs.routed_start : costs.routed_start + costs.listing;

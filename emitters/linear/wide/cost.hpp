@@ -29,6 +29,8 @@ class WideWorkload {
   double step_time(const Costs& costs, double neighbours, double blocks) const;
   double store_time(const Costs& costs) const;
   /// Of the busiest multiprocessor.
+  int usable_sms() const;
+  bool doubles_up() const;
   double work_time(const Costs& costs) const;
 
   const Card* card_;
@@ -37,6 +39,7 @@ class WideWorkload {
   double effort_;      ///< Of decoding: instructions for a pair of weights.
   double mean_width_;  ///< Of the MMAs.
   bool routed_;
+  bool from_memory_;    ///< Most weights are read once, so L2 does not have them.
   std::int64_t tasks_;  ///< That are not parts of the last wave.
   double steps_;        ///< Of a team in such a task.
   /// The shares of the last wave: how many there are, and for each its steps and parts.

@@ -40,7 +40,8 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
     if (!route.gathered && !route.maps_w && like_y) epilogue += tiles * sums / 8;
   }
   if (schedule.cluster_sums && route.pairs_branches) epilogue += sums / 2;
-  const int second_loop = schedule.narrow_width != 0 ? 20 : 0, guard = route.type == dsl::Type::F16 ? 4 * tiles : 0;
+  const int second_loop = schedule.narrow_width != 0 ? 20 : 0,
+            guard = route.type == dsl::Type::F16 ? 4 * tiles + (route.gathered ? 4 : 0) : 0;
   // There ptxas works out the scales and offsets of both tiles ahead of their MMAs.
   const int offsets = route.gathered && schedule.shuffled && tiles > 1 && traits.offsets_vary ? 32 : 0;
   return totals + epilogue + second_loop + guard + offsets + tiles * traits.whole_registers +

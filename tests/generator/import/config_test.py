@@ -114,6 +114,10 @@ class FuseTest(ModelTest):
         kernels = self.imported(model, "--fuse", "--max-m", 1)
         self.assertEqual(list(kernels), ["qkv_q4_k_16_q4_k_16_q6_k_16x256", "q8_0_16x256_swiglu"])
         self.assertNotIn("random data", self.ptxgen("verify", self.spec, "--model", model))
+        text = self.spec.read_text()
+        for right, wrong, words in [("attn_k", "attn_c", "attn_c.weight"), ('"swiglu"', '"geglu"', "model's is swiglu")]:
+            self.spec.write_text(text.replace(right, wrong))
+            self.assertIn(words, self.ptxgen("verify", self.spec, "--model", model, status=2))
 
 
 class HeadsTest(ModelTest):
