@@ -87,8 +87,12 @@ struct WideCosts {
   double cluster_sum;
   double extra_step;  ///< To prepare x.
   double extra_step_rate;
-  double overlap_saving;  ///< If the next launch fits beside this one.
-  double doubling;        ///< The share of its steps that a block then takes beside another of its own launch.
+  double overlap_saving;               ///< If the next launch fits beside this one.
+  double overlap_saving_before_parts;  ///< The same where the next is the one that adds up parts.
+  double doubling;  ///< The share of its steps that a block takes beside another of its launch, if some multiprocessors
+                    ///< idle.
+  double doubling_in_fours;  ///< The same if clusters of four cannot all have their own.
+  double restart;            ///< For each further wave of clusters.
   double lead;
   double lead_saving;           ///< Of the memory's time.
   double residents_after_step;  ///< What two blocks on a multiprocessor lose behind a preparing step, as a share of the

@@ -48,7 +48,7 @@ LoadedKernel Device::load(model::Kernel kernel, const emitters::Emitted& emitted
   kernel.code.clear();
   BundleFile file = add_code(kernel, emitted);
   const runtime::Bundle bundle{{{kernel}}, {{file.path, std::move(file.contents)}}};
-  return {context_, bundle, kernel.name};
+  return {context_, bundle, kernel.name, "", {}, is_simulated() ? runtime::CodeCache{} : runtime::CodeCache::of_user()};
 }
 
 }  // namespace ptxgen::generator

@@ -74,7 +74,7 @@ Exit tune_spec(const Spec& spec, const Options& options, const TuningRig& rig) {
   const Clock::time_point deadline = Clock::now() + budget;
   const TuningWriter writer{spec.file};
   const int jobs = options.jobs.value_or(runtime::usable_cores());
-  turn_off_driver_cache();
+  turn_off_code_caches();
   const Interruption interruption;
   Bench bench{Device{rig.device}, rig.rotated_bytes, Contest::kSamplingUs};
   const ptx::Target& target = *runnable_targets(spec, options, bench.device()).back();

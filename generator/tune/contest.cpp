@@ -102,7 +102,10 @@ void choose_winner(const std::vector<Timing>& finalists, Outcome& outcome) {
 
 }  // namespace
 
-void turn_off_driver_cache() { setenv("CUDA_CACHE_DISABLE", "1", 1); }
+void turn_off_code_caches() {
+  setenv("CUDA_CACHE_DISABLE", "1", 1);
+  setenv("PTXGEN_CACHE_DIR", "", 1);
+}
 
 Contest::Contest(emitters::Problem problem, const ptx::Target& target, emitters::Part part,
                  std::vector<emitters::ScheduleText> seeds)

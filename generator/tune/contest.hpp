@@ -20,8 +20,8 @@ struct Outcome {
   std::optional<Timing> untuned, winner;
 };
 
-/// Call it before the driver starts. Candidates would otherwise push the user's own kernels out of the driver's cache.
-void turn_off_driver_cache();
+/// Call it before the driver starts. Candidates would otherwise push the user's own kernels out of them.
+void turn_off_code_caches();
 
 class Contest {
  public:

@@ -107,7 +107,10 @@ auto named(const WideCosts& /*costs*/) {
                     COST(extra_step),
                     COST(extra_step_rate),
                     COST(overlap_saving),
+                    COST(overlap_saving_before_parts),
                     COST(doubling),
+                    COST(doubling_in_fours),
+                    COST(restart),
                     COST(lead),
                     COST(lead_saving),
                     COST(residents_after_step)};

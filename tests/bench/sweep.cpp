@@ -59,7 +59,7 @@ void sweep(const Options& options) {
   const ptx::Target& target = *parse_targets({&options.target, 1}).front();
   std::ofstream table{options.table};
   if (!table) throw std::runtime_error("cannot write " + options.table);
-  turn_off_driver_cache();
+  turn_off_code_caches();
   Bench bench{Device{DeviceKind::Cuda}, Bench::kRotatedBytes, Contest::kSamplingUs};
 
   table << "kernel\troute\tschedule\tus\testimate_us\n";

@@ -114,23 +114,27 @@ int WideWorkload::usable_sms() const {
   return schedule_.cluster_sums && schedule_.splits > 2 ? card_->sms_in_fours : card_->sms;
 }
 
-// A launch that starts beside the one before it puts two blocks on each multiprocessor which that one left idle.
-bool WideWorkload::doubles_up() const {
+// Clusters of four do not reach every multiprocessor. And a launch that starts beside the one before it puts two blocks
+// on each that the earlier one left idle.
+double WideWorkload::doubling(const Costs& costs) const {
   const double idle = usable_sms() - static_cast<double>(tasks_) - shares_;
-  return schedule_.residents > 1 && idle > card_->few_idle_sms();
+  if (schedule_.residents == 1 || static_cast<double>(tasks_) + shares_ > card_->sms) return 0;
+  if (idle < 0) return costs.doubling_in_fours;
+  return idle > card_->few_idle_sms() ? costs.doubling : 0;
 }
 
 double WideWorkload::work_time(const Costs& costs) const {
   const auto step_among = [&](double blocks) {
     const double alone = step_time(costs, 1, blocks), paired = step_time(costs, 2, blocks);
-    if (blocks > usable_sms()) return paired;
-    return doubles_up() ? alone + costs.doubling * (paired - alone) : alone;
+    return blocks > card_->sms ? paired : alone + doubling(costs) * (paired - alone);
   };
   const auto task_among = [&](std::int64_t blocks) {
     return blocks == 0 ? 0 : costs.task + steps_ * step_among(static_cast<double>(blocks)) + store_time(costs);
   };
   const std::int64_t wave = usable_sms() * schedule_.residents, waves = tasks_ / wave;
-  const double whole = static_cast<double>(waves) * task_among(wave) + task_among(tasks_ % wave);
+  // A block that begins as another ends has no earlier launch to hide its start behind.
+  const double restarts = schedule_.cluster_sums ? static_cast<double>((tasks_ - 1) / wave) * costs.restart : 0;
+  const double whole = static_cast<double>(waves) * task_among(wave) + task_among(tasks_ % wave) + restarts;
   if (shares_ == 0) return whole;
   return whole + share_steps_ * step_among(shares_) +
          share_parts_ * (costs.task + geometry_.part_bytes * costs.store_part);
@@ -150,7 +154,8 @@ double WideWorkload::microseconds(const Costs& costs) const {
   time += queued * (schedule_.splits_last_wave() ? costs.queue_before_parts : costs.queue);
   if (schedule_.lead != 0) time += costs.lead;
   if (schedule_.cluster > 1) time += costs.cluster;
-  if (schedule_.residents > 1 && static_cast<double>(tasks_) + shares_ <= usable_sms()) time -= costs.overlap_saving;
+  if (schedule_.residents > 1 && static_cast<double>(tasks_) + shares_ <= card_->sms)
+    time -= schedule_.splits_last_wave() ? costs.overlap_saving_before_parts : costs.overlap_saving;
   if (geometry_.prepared) time += costs.extra_step + 2 * x_bytes_ / costs.extra_step_rate;
   if (geometry_.prepared && !routed_ && schedule_.residents > 1) time += costs.residents_after_step * work;
   if (routed_) time += schedule_.unlisted ? costs.routed_start : costs.routed_start + costs.listing;

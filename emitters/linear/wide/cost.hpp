@@ -30,7 +30,7 @@ class WideWorkload {
   double store_time(const Costs& costs) const;
   /// Of the busiest multiprocessor.
   int usable_sms() const;
-  bool doubles_up() const;
+  double doubling(const Costs& costs) const;
   double work_time(const Costs& costs) const;
 
   const Card* card_;

@@ -40,12 +40,13 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
     if (!route.gathered && !route.maps_w && like_y) epilogue += tiles * sums / 8;
   }
   if (schedule.cluster_sums && route.pairs_branches) epilogue += sums / 2;
-  const int second_loop = schedule.narrow_width != 0 ? 20 : 0,
-            guard = route.type == dsl::Type::F16 ? 4 * tiles + (route.gathered ? 4 : 0) : 0;
+  const int second_loop = schedule.narrow_width == 0 ? 0 : 20 * (schedule.splits_last_wave() ? tiles : 1);
+  const int guard = route.type == dsl::Type::F16 ? 4 * tiles + (route.gathered ? 4 : 0) : 0;
   // There ptxas works out the scales and offsets of both tiles ahead of their MMAs.
   const int offsets = route.gathered && schedule.shuffled && tiles > 1 && traits.offsets_vary ? 32 : 0;
-  return totals + epilogue + second_loop + guard + offsets + tiles * traits.whole_registers +
-         (route.product == WideRoute::Product::Warpgroups ? 60 : 76);
+  // mma.sync takes x from registers, each part of it.
+  const int x_fragments = route.product == WideRoute::Product::Warpgroups ? 0 : 12 + 4 * route.x_parts;
+  return totals + epilogue + second_loop + guard + offsets + x_fragments + tiles * traits.whole_registers + 60;
 }
 
 /// Lanes that copy keep addresses, which tensor copies do not need.
