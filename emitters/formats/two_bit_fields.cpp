@@ -56,7 +56,7 @@ class Q3KDecoder final : public ByteCodeDecoder {
  public:
   Q3KDecoder()
       : ByteCodeDecoder(
-            {.scale_columns = kHalfColumns, .scales = Scales::ShortInBlock, .zero = 4, .effort = {.pairs = 6}}) {}
+            {.scale_columns = kHalfColumns, .scales = Scales::ShortInBlock, .zero = 4, .effort = {.pairs = 8}}) {}
 
   // Scales are put together four at a time, from eight bytes of nibbles and four of high pairs of bits.
   Scaling scaling(const WeightRow& row, const U32& column) const override {
