@@ -51,7 +51,10 @@ AttentionTiles tiles_for_many(const AttentionProblem& problem, const ptx::Target
 AttentionTiles tiles_for(const AttentionProblem& problem, std::int64_t tokens, const Card& card) {
   if (!are_few(problem, tokens, card)) return tiles_for_many(problem, card.target);
   const int keys = problem.q.head_dim > 128 ? 32 : 64;
-  const std::int64_t blocks = ceil_div<std::int64_t>(tokens * problem.group(), kMmaRows) * problem.cache.heads;
+  // Any variant but the last has a guard on a ranged number of sequences.
+  const std::int64_t sequences = problem.sequences.ranged && tokens < problem.q.m.max ? 1 : problem.sequences.max;
+  const std::int64_t blocks =
+      ceil_div<std::int64_t>(tokens * problem.group(), kMmaRows) * problem.cache.heads * sequences;
   const std::int64_t seen = std::min(problem.cache.n.max, problem.window.value_or(problem.cache.n.max));
   const std::int64_t splits = std::min({card.sms / blocks, seen / (2 * keys), kMostSplits});
   return {.key_warps = keys / kMmaRows, .keys = keys, .splits = static_cast<int>(std::max<std::int64_t>(splits, 1))};
@@ -70,14 +73,26 @@ std::vector<std::int64_t> variant_edges(const AttentionProblem& problem, const C
   return edges;
 }
 
+/// Sequences fill the card as tokens do, so with many of them the keys are split less.
+Expr guard_of(const AttentionProblem& problem, const AttentionTiles& tiles, std::int64_t tokens) {
+  if (tokens == problem.q.m.max) return 1;
+  const Expr m = expression("m", problem.q.m);
+  if (tiles.splits == 1 || !problem.sequences.ranged) return at_most(m, tokens);
+  const Expr row_tiles = tiles.row_tiles(problem, m) * expression("sequences", problem.sequences);
+  return min(at_most(m, tokens), at_most(row_tiles, tiles.row_tiles(problem, tokens)));
+}
+
 }  // namespace
 
 void describe(const AttentionProblem& problem, model::Kernel& kernel) {
-  const Expr m = declare(kernel, "m", problem.q.m, 0);
+  const Expr own_tokens = declare(kernel, "m", problem.q.m, 0);
   const Expr n = declare(kernel, "n", problem.cache.n, 1);
+  const Expr sequences = declare(kernel, "sequences", problem.sequences, 1);
+  const Expr m = own_tokens * sequences, rows = (sequences - 1) * problem.sequence_rows + n;
   const HeadLayout cache = HeadLayout::of(problem.cache, problem.q.head_dim);
   kernel.operands = {HeadLayout::of_input(problem.q).operand("q", OperandRole::Input, m),
-                     cache.operand("k_cache", OperandRole::Input, n), cache.operand("v_cache", OperandRole::Input, n)};
+                     cache.operand("k_cache", OperandRole::Input, rows),
+                     cache.operand("v_cache", OperandRole::Input, rows)};
   if (problem.mask == Mask::Causal) kernel.operands.push_back(list("positions", Element::I32, m));
   if (problem.mask == Mask::Additive) kernel.operands.push_back(matrix("mask", OperandRole::Input, Element::F16, m, n));
   if (problem.sinks) kernel.operands.push_back(list("sinks", Element::F32, problem.q.heads));
@@ -94,16 +109,16 @@ Emitted emit(const AttentionProblem& problem, const Job& job) {
     return module.finish();
   }
   // A variant asks for as much as any smaller m does, so that a workspace for the largest m serves them all.
-  const Expr m = expression("m", problem.q.m);
+  const Expr m = expression("m", problem.q.m), sequences = expression("sequences", problem.sequences);
   Expr earlier_workspace = 0;
   for (const std::int64_t tokens : variant_edges(problem, job.card)) {
     AttentionProblem part = problem;
     part.q.m.max = tokens;
     const AttentionTiles tiles = tiles_for(problem, tokens, job.card);
-    model::Variant variant{tokens == problem.q.m.max ? 1 : at_most(m, tokens), "tiled",
+    model::Variant variant{guard_of(problem, tiles, tokens), "tiled",
                            fmt::format("rows={} keys={} splits={}", tiles.rows(), tiles.keys, tiles.splits)};
-    variant.workspace_bytes = max(earlier_workspace, workspace_bytes(part, tiles, m));
-    earlier_workspace = max(earlier_workspace, workspace_bytes(part, tiles, tokens));
+    variant.workspace_bytes = max(earlier_workspace, workspace_bytes(part, tiles, m) * sequences);
+    earlier_workspace = max(earlier_workspace, workspace_bytes(part, tiles, tokens) * sequences);
     module.add(variant, emit_tiled_attention(job, fmt::format("{}_m{}", job.entry_prefix(), tokens), part, tiles));
   }
   return module.finish();

@@ -36,7 +36,7 @@ struct AttentionTiles {
 /// A warp for each query, with no tensor cores. It serves any target and any alignment.
 Launchable emit_plain_attention(const Job& job, const std::string& name, const AttentionProblem& problem);
 
-/// Its steps, in order, and the workspace that they need at `m` tokens.
+/// Its steps, in order, and the workspace that they need for each sequence of `m` tokens.
 std::vector<Launchable> emit_tiled_attention(const Job& job, const std::string& name, const AttentionProblem& problem,
                                              const AttentionTiles& tiles);
 model::Expr workspace_bytes(const AttentionProblem& problem, const AttentionTiles& tiles, const model::Expr& m);
@@ -50,7 +50,8 @@ class MaskTiles {
   Launchable emit(const Job& job, const std::string& name) const;
 
   /// For the tiles of keys from 32 times `index` on.
-  dsl::Ptr word(const dsl::Ptr& workspace, const dsl::U32& n, const dsl::U32& row_tile, const dsl::U32& index) const;
+  dsl::Ptr word(const dsl::Ptr& workspace, const AttentionOperands& operands, const dsl::U32& row_tile,
+                const dsl::U32& index) const;
 
  private:
   model::Expr words() const { return ceil_div(expression("n", problem_.cache.n), tiles_.keys * dsl::kWarpSize); }

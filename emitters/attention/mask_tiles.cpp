@@ -5,8 +5,12 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-Ptr MaskTiles::word(const Ptr& workspace, const U32& n, const U32& row_tile, const U32& index) const {
-  return workspace.at(row_tile, ceil_div(n, tiles_.keys * kWarpSize) * 4).at(index, 4);
+Ptr MaskTiles::word(const Ptr& workspace, const AttentionOperands& operands, const U32& row_tile,
+                    const U32& index) const {
+  const U32 before = operands.sequence.is(0)
+                         ? U32{0}
+                         : U32{operands.sequence * ceil_div(operands.m * problem_.group(), tiles_.rows())};
+  return workspace.at(before + row_tile, ceil_div(operands.n, tiles_.keys * kWarpSize) * 4).at(index, 4);
 }
 
 // A block makes one word, and each of its warps one bit.
@@ -23,14 +27,16 @@ Launchable MaskTiles::emit(const Job& job, const std::string& name) const {
   const Var seen{k, 0};
   const U32 end = min((first_row + (tiles_.rows() - 1)) / problem_.group() + 1, operands.m);
   k.loop("tokens", {first_row / problem_.group(), end}, [&](const U32& token) {
-    const std::vector<Value> entries = operands.mask(token, first_key, lane_keys);
+    const std::vector<Value> entries = operands.mask(operands.token(token), first_key, lane_keys);
     for (int i = 0; i < lane_keys; ++i)
       seen.set(select((first_key + i < operands.n) & (entries[i] != kUnseen), U32{1} << warp, seen.get()));
   });
   const tile::Combine either = [](const Value& a, const Value& b) { return a | b; };
   const U32 bits = tile::reduce_warps(k, {seen.get()}, {k.threads()}, k.shared_memory(), either)[0];
-  store(word(workspace, operands.n, row_tile, k.block(1)), bits, 4, k.thread() == 0);
-  return k.finish({tiles_.row_tiles(problem_, expression("m", problem_.q.m)), words(), 1}, 4 * kWarpSize);
+  store(word(workspace, operands, row_tile, k.block(1)), bits, 4, k.thread() == 0);
+  return k.finish(
+      {tiles_.row_tiles(problem_, expression("m", problem_.q.m)), words(), expression("sequences", problem_.sequences)},
+      4 * kWarpSize);
 }
 
 }  // namespace ptxgen::emitters

@@ -23,6 +23,10 @@ AttentionOperands::AttentionOperands(EntryBuilder& builder, const AttentionProbl
   y_ = builder.operand("y");
   m = builder.extent("m", problem.q.m);
   n = builder.extent("n", problem.cache.n);
+  sequence = problem.sequences.max == 1 ? U32{0} : U32{builder.block(2).at_most(problem.sequences.max - 1)};
+  for (Ptr* const cache : {&k_, &v_})
+    *cache =
+        cache->at(sequence, U64{bytes_of(problem.cache.element, problem.cache.row_stride * problem.sequence_rows)});
 }
 
 KeyRange AttentionOperands::keys_of(const U32& token) const {

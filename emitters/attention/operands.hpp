@@ -21,6 +21,9 @@ class AttentionOperands {
  public:
   AttentionOperands(EntryBuilder& builder, const AttentionProblem& problem);
 
+  /// Tokens count over all sequences, and rows of the cache within the block's.
+  dsl::U32 token(const dsl::U32& in_sequence) const { return sequence * m + in_sequence; }
+
   dsl::Ptr query(const Query& at) const { return HeadLayout::of_input(problem_.q).at(q_, at.token, at.head); }
   dsl::Ptr key(const dsl::U32& row, const dsl::U32& head) const { return cache_.at(k_, row, head); }
   dsl::Ptr value(const dsl::U32& row, const dsl::U32& head) const { return cache_.at(v_, row, head); }
@@ -42,6 +45,7 @@ class AttentionOperands {
              const dsl::Pred& guard) const;
 
   dsl::U32 m, n;
+  dsl::U32 sequence;  ///< The block's, which is the last axis of every grid.
 
  private:
   KeyRange keys_up_to(const dsl::U32& position) const;

@@ -10,7 +10,7 @@ using namespace dsl;
 Launchable emit_plain_attention(const Job& job, const std::string& name, const AttentionProblem& problem) {
   EntryBuilder k{job.interface, name, job.target(), kWarpSize};
   const AttentionOperands operands{k, problem};
-  const Query at{k.block() / problem.q.heads, k.block() % problem.q.heads};
+  const Query at{operands.token(k.block() / problem.q.heads), k.block() % problem.q.heads};
   std::vector<U32> columns(problem.q.head_dim / kWarpSize);
   for (std::size_t i = 0; i < columns.size(); ++i) columns[i] = k.lane() * columns.size() + i;
   const auto load_own = [&](model::Element element, const Ptr& head) {
@@ -39,7 +39,7 @@ Launchable emit_plain_attention(const Job& job, const std::string& name, const A
     values.set(both.values);
   });
   operands.store(at, {largest.get(), sum.get(), values.get()}, columns, true);
-  return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, 1});
+  return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, expression("sequences", problem.sequences)});
 }
 
 }  // namespace ptxgen::emitters

@@ -43,6 +43,9 @@ struct AttentionProblem {
   float scale = 1;
   std::optional<float> soft_cap;
   bool sinks = false;
+  /// Each has m tokens, which follow each other, and n rows of the cache. m.max * heads times them is below 2^31.
+  Extent sequences{1};
+  std::int64_t sequence_rows = 0;  ///< From one's first row of the cache to the next one's.
 
   /// The heads of queries that share one of the cache.
   int group() const { return q.heads / cache.heads; }
@@ -65,7 +68,8 @@ struct RopeProblem {
   struct Store {
     Cache cache;
     model::Element index;
-    std::int64_t stride;  ///< From one token's keys, or values, to the next.
+    std::int64_t stride;   ///< From one token's keys, or values, to the next.
+    bool v_slots = false;  ///< Values have a list of rows of their own.
   };
 
   Queries q;  ///< `head_dim` is even, as is `rotary_dim`.

@@ -101,7 +101,7 @@ class RopeKernel {
       const U32 head = is_key ? index : U32{index - store.cache.heads};
       k_.when(head < store.cache.heads, [&] {
         k_.phase(is_key ? "Keys" : "Values");
-        const RowIndex slot{store.index, operands_.at("slots"), token, n_};
+        const RowIndex slot{store.index, operands_.at(is_key || !store.v_slots ? "slots" : "v_slots"), token, n_};
         const Pairs pairs = load_pairs(new_heads(problem_, store).at(operands_.at(is_key ? "k" : "v"), token, head));
         store_pairs(store.cache.element,
                     HeadLayout::of(store.cache, problem_.q.head_dim)
@@ -194,6 +194,7 @@ void describe(const RopeProblem& problem, model::Kernel& kernel) {
   if (store) {
     for (const char* name : {"k", "v"}) add(new_heads(problem, *store).operand(name, OperandRole::Input, m));
     add(list("slots", store->index, m));
+    if (store->v_slots) add(list("v_slots", store->index, m));
   }
   add(list("positions", Element::I32, m));
   if (problem.frequency_factors) add(list("frequency_factors", Element::F32, problem.rotary_dim / 2));

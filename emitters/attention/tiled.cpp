@@ -65,7 +65,8 @@ class TiledAttention {
     k_.warp_roles({{consumers_, [&](const U32& warp) { consume(ring, warp); }},
                    {kProducers, [&](const U32& warp) { produce(ring, warp); }}});
     const Expr blocks = tiles_.row_tiles(problem_, expression("m", problem_.q.m)) * problem_.cache.heads;
-    return k_.finish({blocks, tiles_.splits, 1}, ring_offset() + shape.bytes());
+    return k_.finish({blocks, tiles_.splits, expression("sequences", problem_.sequences)},
+                     ring_offset() + shape.bytes());
   }
 
  private:
@@ -86,7 +87,7 @@ class TiledAttention {
   /// Of a row of the tile. Those past the end repeat the last.
   Query query_of(const U32& row) const {
     const U32 index = min(row_tile_ * tiles_.rows() + row, rows_in_all() - 1);
-    return {index / problem_.group(), head_ * problem_.group() + index % problem_.group()};
+    return {operands_.token(index / problem_.group()), head_ * problem_.group() + index % problem_.group()};
   }
 
   /// From the first key that any of the tile's rows sees to the last. The whole warp must be here.
@@ -130,7 +131,7 @@ class TiledAttention {
     }
     k_.loop("mask_words", {0, ceil_div(end, kWarpSize)}, [&](const U32& word) {
       const U32 seen =
-          shuffle_from(load(MaskTiles{problem_, tiles_}.word(workspace_, operands_.n, row_tile_, word), 4), 0);
+          shuffle_from(load(MaskTiles{problem_, tiles_}.word(workspace_, operands_, row_tile_, word), 4), 0);
       k_.loop("keys", {0, kWarpSize}, [&](const U32& bit) {
         k_.when((seen >> bit & 1) != 0, [&] { body((word * kWarpSize + bit) * tiles_.keys); });
       });
@@ -343,14 +344,14 @@ Launchable emit_merge(const Job& job, const std::string& name, const AttentionPr
   EntryBuilder k{job.interface, name, job.target(), std::max(runs, kWarpSize)};
   const AttentionOperands operands{k, problem};
   const StoredParts parts{workspace_of(k), problem.q.head_dim};
-  const Query at{k.block() / problem.q.heads, k.block() % problem.q.heads};
+  const Query at{operands.token(k.block() / problem.q.heads), k.block() % problem.q.heads};
   const U32 column = k.thread() % runs * StoredParts::kColumns;
   k.set_blocks_per_sm(1);  // or ptxas saves registers by loading a few parts at a time
   k.let_next_kernel_start();
   k.wait_for_previous_kernel();
   const std::vector<SoftmaxPart> all = parts.load(first_part(problem, tiles, at), tiles.splits, column);
   operands.store(at, merge(all), StoredParts::columns_from(column), k.thread() < runs);
-  return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, 1});
+  return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, expression("sequences", problem.sequences)});
 }
 
 }  // namespace

@@ -17,9 +17,21 @@ namespace {
 using dsl::Value;
 using model::Expr;
 
+/// A NaN passes the bounds, as it would not PTX's min and max.
+Value first_term(const ElementwiseProblem& problem, Value value) {
+  if (problem.min) value = select(value < *problem.min, *problem.min, value);
+  if (problem.max) value = select(value > *problem.max, *problem.max, value);
+  if (problem.offset) {
+    value = fma(value, problem.factor.value_or(1), *problem.offset);
+  } else if (problem.factor) {
+    value = value * *problem.factor;
+  }
+  return problem.activation ? Value{activate(*problem.activation, value)} : value;
+}
+
 Value result_of(const ElementwiseProblem& problem, const std::vector<Value>& inputs) {
   using enum ElementwiseProblem::Operator;
-  Value first = problem.activation ? Value{activate(*problem.activation, inputs[0])} : inputs[0];
+  Value first = first_term(problem, inputs[0]);
   if (!problem.joined_by) return first;
   switch (*problem.joined_by) {
     case Add:

@@ -62,7 +62,7 @@ struct EinsumProblem {
 
 inline constexpr int kMostEinsumAxes = 64;
 
-/// out = activation(in0), joined with in1 by the operator if there is one.
+/// out = activation(factor * clamp(in0, min, max) + offset), joined with in1 by the operator if there is one.
 struct ElementwiseProblem {
   static constexpr std::string_view kName = "elementwise";
   static constexpr bool kIsUntuned = true;
@@ -74,6 +74,7 @@ struct ElementwiseProblem {
   std::vector<model::Element> elements;  ///< Floats: those of the inputs, then of the output.
   std::optional<Activation::Function> activation;
   std::optional<Operator> joined_by;
+  std::optional<float> min, max, factor, offset;
 
   EinsumProblem layout_of(model::Element element) const {
     EinsumProblem typed = layout;

@@ -138,11 +138,11 @@ Sizes ArrayChecker::with_defaults(Sizes sizes) const {
   return sizes;
 }
 
-Shape ArrayChecker::shape_at(const Sizes& sizes) const {
+ArraySizes ArrayChecker::shape_at(const Sizes& sizes) const {
   const auto size = [&](const char* name, emitters::Extent extent) {
     return extent.ranged ? sizes.at(name) : extent.max;
   };
-  return {size("m", m_), size("n", n_), size("k", k_)};
+  return {{size("m", m_), size("n", n_), size("k", k_)}, size("sequences", sequences_)};
 }
 
 std::vector<Sizes> ArrayChecker::covering_sizes(std::span<const model::Variable> variables,
@@ -176,7 +176,7 @@ Judge ArrayChecker::judge(const Sizes& sizes, const Operands& operands, std::int
 
 // Only as many rows of a cache or a table are touched as there are tokens.
 Work ArrayChecker::work(const Sizes& sizes, std::optional<std::int64_t> /*named*/) const {
-  const Shape shape = shape_at(sizes);
+  const ArraySizes shape = shape_at(sizes);
   Work all;
   for (Array& array : arrays(shape, 0)) {
     if (array.role == OperandRole::InOut || array.role == OperandRole::Weight)

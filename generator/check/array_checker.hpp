@@ -65,10 +65,15 @@ class Expectations {
   Operands before_;  ///< Of those that are read and written.
 };
 
+struct ArraySizes : Shape {
+  std::int64_t sequences = 1;
+};
+
 class ArrayChecker : public Checker {
  public:
-  ArrayChecker(std::vector<model::Variable> variables, emitters::Extent m, emitters::Extent n, emitters::Extent k)
-      : variables_(std::move(variables)), m_(m), n_(n), k_(k) {}
+  ArrayChecker(std::vector<model::Variable> variables, emitters::Extent m, emitters::Extent n, emitters::Extent k,
+               emitters::Extent sequences = {1})
+      : variables_(std::move(variables)), m_(m), n_(n), k_(k), sequences_(sequences) {}
 
   Sizes with_defaults(Sizes sizes) const final;
   std::optional<Shape> shape(const Sizes& sizes) const final { return shape_at(sizes); }
@@ -80,16 +85,16 @@ class ArrayChecker : public Checker {
   Yardstick yardstick(const Sizes& /*sizes*/) const override { return {.is_copy = true}; }
 
  protected:
-  Shape shape_at(const Sizes& sizes) const;
+  ArraySizes shape_at(const Sizes& sizes) const;
 
  private:
   /// Those that are written come in the kernel's order.
-  virtual std::vector<Array> arrays(const Shape& shape, std::uint64_t seed) const = 0;
+  virtual std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t seed) const = 0;
   /// In about `budget` products.
-  virtual void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const = 0;
+  virtual void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const = 0;
 
   std::vector<model::Variable> variables_;
-  emitters::Extent m_, n_, k_;
+  emitters::Extent m_, n_, k_, sequences_;
 };
 
 /// As many rows as that budget allows, of which each takes `work`.

@@ -16,11 +16,13 @@ using Row = std::vector<double>;
 class AttentionChecker final : public ArrayChecker {
  public:
   AttentionChecker(const AttentionProblem& problem, std::vector<model::Variable> variables)
-      : ArrayChecker(std::move(variables), problem.q.m, problem.cache.n, {problem.q.head_dim}), problem_(problem) {}
+      : ArrayChecker(std::move(variables), problem.q.m, problem.cache.n, {problem.q.head_dim}, problem.sequences),
+        problem_(problem) {}
 
   // A query sees the keys up to its own, unless there is no mask.
   Work work(const Sizes& sizes, std::optional<std::int64_t> named) const override {
-    const auto [m, n, head_dim] = shape_at(sizes);
+    const ArraySizes shape = shape_at(sizes);
+    const std::int64_t m = shape.m, n = shape.n, head_dim = shape.k, sequences = shape.sequences;
     const std::int64_t window = std::min(problem_.window.value_or(n), n), tokens = std::min(m, n);
     const auto up_to = [&](std::int64_t keys) {
       const auto short_rows = static_cast<double>(std::min(keys, window));
@@ -28,23 +30,25 @@ class AttentionChecker final : public ArrayChecker {
     };
     const double pairs = problem_.mask == Mask::None ? static_cast<double>(m * n) : up_to(n) - up_to(n - tokens);
     Work all = ArrayChecker::work(sizes, named);
-    all.weight_bytes = 2 * bytes_of(problem_.cache.element, n * problem_.cache.heads * head_dim);
-    all.flops = 4 * pairs * static_cast<double>(problem_.q.heads * head_dim);
+    all.weight_bytes = 2 * bytes_of(problem_.cache.element, sequences * n * problem_.cache.heads * head_dim);
+    all.flops = 4 * pairs * static_cast<double>(sequences * problem_.q.heads * head_dim);
     return all;
   }
 
   Yardstick yardstick(const Sizes& /*sizes*/) const override { return {.rate_inputs = DenseProduct::Inputs::Bf16}; }
 
  private:
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t seed) const override {
-    const std::int64_t m = shape.m, n = shape.n, filled = seed != 0 && problem_.mask == Mask::Causal ? n - n / 4 : n;
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t seed) const override {
+    const std::int64_t m = shape.m * shape.sequences, n = shape.n,
+                       pitch = shape.sequences > 1 ? problem_.sequence_rows : n;
+    const std::int64_t filled = seed != 0 && problem_.mask == Mask::Causal ? n - n / 4 : n;
     const auto position = [=](std::int64_t token) {
-      if (seed == 0) return n - m + token;
+      if (seed == 0) return n - shape.m + token % shape.m;
       Random own{seed + static_cast<std::uint64_t>(token)};
       return own.below(8) == 0 ? -1 : own.below(filled);
     };
     const auto in_cache = [=](const Array::Index& at, Random& random) {
-      return at[0] < filled ? random.uniform(-1, 1) : NAN;
+      return at[0] % pitch < filled ? random.uniform(-1, 1) : NAN;
     };
     // Scores then spread over several units, so that each key's weight counts.
     const double size =
@@ -54,7 +58,9 @@ class AttentionChecker final : public ArrayChecker {
       return random.uniform(-size, size);
     })};
     for (const char* name : {"k_cache", "v_cache"})
-      all.push_back(cache_of(name, OperandRole::Input, problem_.cache, n, problem_.q.head_dim).drawn(in_cache));
+      all.push_back(
+          cache_of(name, OperandRole::Input, problem_.cache, (shape.sequences - 1) * pitch + n, problem_.q.head_dim)
+              .drawn(in_cache));
     if (problem_.mask == Mask::Causal)
       all.push_back(list_of("positions", Element::I32, m).drawn([=](const Array::Index& at, Random& /*random*/) {
         return static_cast<double>(position(at[0]));
@@ -89,21 +95,22 @@ class AttentionChecker final : public ArrayChecker {
 
   // The query and the weights may be rounded to the cache's type. The query's errors are independent, and each key's
   // moves the mean by its weight times its value's distance from the mean.
-  void expect_query(std::int64_t token, std::int64_t head, std::int64_t n, Expectations& launch) const {
+  void expect_query(std::int64_t token, std::int64_t head, const ArraySizes& shape, Expectations& launch) const {
+    const std::int64_t n = shape.n, first_row = token / shape.m * problem_.sequence_rows;
     const double roundoff = float_format(problem_.cache.element).unit_roundoff();
     const Row query = launch.row("q", token, head), mask = mask_of(launch, token, n);
     Row scores, errors;
     std::vector<Row> values;
     for (std::int64_t key = 0; key < n; ++key) {
       if (mask[key] == -HUGE_VAL) continue;
-      Row terms = launch.row("k_cache", key, head / problem_.group());
+      Row terms = launch.row("k_cache", first_row + key, head / problem_.group());
       for (std::size_t i = 0; i < terms.size(); ++i) terms[i] *= query[i] * problem_.scale;
       const double product = std::accumulate(terms.begin(), terms.end(), 0.0), cap = problem_.soft_cap.value_or(0);
       scores.push_back((cap == 0 ? product : cap * std::tanh(product / cap)) + mask[key]);
       const double spread = std::sqrt(std::inner_product(terms.begin(), terms.end(), terms.begin(), 0.0));
       errors.push_back((problem_.q.input == problem_.cache.element ? 0 : 4 * roundoff * spread) +
                        kRowError * (spread + std::abs(scores.back())));
-      values.push_back(launch.row("v_cache", key, head / problem_.group()));
+      values.push_back(launch.row("v_cache", first_row + key, head / problem_.group()));
     }
     if (problem_.sinks) scores.push_back(launch.entry("sinks", head));
     const Row weights = scores.empty() ? scores : softmax(scores);
@@ -120,11 +127,11 @@ class AttentionChecker final : public ArrayChecker {
     }
   }
 
-  void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const override {
     const std::int64_t heads = problem_.q.heads;
     for (const std::int64_t row :
-         sample_rows(shape.m * heads, 8 * std::max<std::int64_t>(shape.n, 8) * shape.k, budget))
-      expect_query(row / heads, row % heads, shape.n, launch);
+         sample_rows(shape.sequences * shape.m * heads, 8 * std::max<std::int64_t>(shape.n, 8) * shape.k, budget))
+      expect_query(row / heads, row % heads, shape, launch);
   }
 
   AttentionProblem problem_;

@@ -21,13 +21,14 @@ class RopeChecker final : public ArrayChecker {
         problem_(problem) {}
 
  private:
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t /*seed*/) const override {
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t /*seed*/) const override {
     const emitters::Queries& q = problem_.q;
     const auto& store = problem_.store;
     std::vector<Array> all{
         queries_of(q, shape.m),
         list_of("positions", Element::I32, shape.m).drawn([](const Array::Index& /*at*/, Random& random) {
-          return static_cast<double>(random.below(std::int64_t{4} << random.below(30)));
+          const auto size = static_cast<double>(random.below(std::int64_t{4} << random.below(30)));
+          return random.below(8) == 0 ? -size : size;
         })};
     if (problem_.frequency_factors) {
       all.push_back(list_of("frequency_factors", Element::F32, problem_.rotary_dim / 2)
@@ -38,7 +39,13 @@ class RopeChecker final : public ArrayChecker {
     if (store) {
       for (const char* name : {"k", "v"})
         all.push_back({name, OperandRole::Input, q.input, {shape.m, store->cache.heads, q.head_dim}, store->stride});
-      all.push_back(list_of("slots", store->index, shape.m).drawn(distinct_ids(shape.n, store->index)));
+      const Array::Draw slot = distinct_ids(shape.n, store->index);
+      all.push_back(list_of("slots", store->index, shape.m).drawn(slot));
+      if (store->v_slots) {
+        all.push_back(list_of("v_slots", store->index, shape.m).drawn([=](const Array::Index& at, Random& random) {
+          return slot({shape.m - 1 - at[0]}, random);
+        }));
+      }
       for (const char* name : {"k_cache", "v_cache"})
         all.push_back(cache_of(name, OperandRole::InOut, store->cache, shape.n, q.head_dim));
     }
@@ -86,7 +93,7 @@ class RopeChecker final : public ArrayChecker {
     for (std::int64_t i = 0; i < std::ssize(y); ++i) launch.expect(to, {row, head, i}, y[i], bounds[i]);
   }
 
-  void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const override {
     const Row each = frequencies(launch);
     const std::int64_t heads = problem_.q.heads;
     for (const std::int64_t row : sample_rows(shape.m * heads, shape.k * kProductsPerOutput, budget))
@@ -94,10 +101,12 @@ class RopeChecker final : public ArrayChecker {
     if (!problem_.store) return;
     for (std::int64_t token = 0; token < shape.m; ++token) {
       const auto slot = static_cast<std::int64_t>(launch.entry("slots", token));
-      for (std::int64_t head = 0; head < problem_.store->cache.heads && slot >= 0 && slot < shape.n; ++head) {
-        expect_turned(launch, each, "k", token, head, "k_cache", slot);
+      const auto v_slot = problem_.store->v_slots ? static_cast<std::int64_t>(launch.entry("v_slots", token)) : slot;
+      for (std::int64_t head = 0; head < problem_.store->cache.heads; ++head) {
+        if (slot >= 0 && slot < shape.n) expect_turned(launch, each, "k", token, head, "k_cache", slot);
+        if (v_slot < 0 || v_slot >= shape.n) continue;
         const Row value = launch.row("v", token, head);
-        for (std::int64_t i = 0; i < shape.k; ++i) launch.expect("v_cache", {slot, head, i}, value[i], 0);
+        for (std::int64_t i = 0; i < shape.k; ++i) launch.expect("v_cache", {v_slot, head, i}, value[i], 0);
       }
     }
   }

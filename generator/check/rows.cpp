@@ -13,7 +13,7 @@ using model::OperandRole;
 using Row = std::vector<double>;
 using Variables = std::vector<model::Variable>;
 
-Array x_of(const emitters::FloatRows& x, const Shape& shape) {
+Array x_of(const emitters::FloatRows& x, const ArraySizes& shape) {
   return {"x", OperandRole::Input, x.input, {shape.m, 1, shape.k}, x.x_stride.value_or(shape.k)};
 }
 
@@ -36,7 +36,7 @@ class RmsNormChecker final : public ArrayChecker {
       : ArrayChecker(std::move(variables), problem.x.m, {1}, problem.x.k), problem_(problem) {}
 
  private:
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t /*seed*/) const override {
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t /*seed*/) const override {
     const std::array sizes{1.0, 1e-3, problem_.x.input == Element::F16 ? 6e4 : 1e30};
     return {x_of(problem_.x, shape).drawn([=](const Array::Index& at, Random& random) {
               return sizes[at[0] % 3] * random.uniform(-1, 1);
@@ -45,7 +45,7 @@ class RmsNormChecker final : public ArrayChecker {
             output("y", problem_.output, shape.m, shape.k)};
   }
 
-  void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const override {
     for (const std::int64_t row : sample_rows(shape.m, shape.k * kProductsPerOutput, budget)) {
       const Row y = rms_norm(launch.row("x", row), launch.row("norm_weight", 0), problem_.epsilon);
       for (std::int64_t i = 0; i < shape.k; ++i) launch.expect("y", {row, 0, i}, y[i], kRowError * std::abs(y[i]));
@@ -61,11 +61,11 @@ class SoftmaxChecker final : public ArrayChecker {
       : ArrayChecker(std::move(variables), problem.x.m, {1}, problem.x.k), problem_(problem) {}
 
  private:
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t /*seed*/) const override {
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t /*seed*/) const override {
     return {x_of(problem_.x, shape).drawn(draw_logit), output("y", problem_.output, shape.m, shape.k)};
   }
 
-  void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const override {
     for (const std::int64_t row : sample_rows(shape.m, shape.k * kProductsPerOutput, budget)) {
       const Row y = softmax(launch.row("x", row));
       for (std::int64_t i = 0; i < shape.k; ++i) launch.expect("y", {row, 0, i}, y[i], softmax_bound(y[i]));
@@ -81,12 +81,12 @@ class TopKChecker final : public ArrayChecker {
       : ArrayChecker(std::move(variables), problem.x.m, {1}, problem.x.k), problem_(problem) {}
 
  private:
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t /*seed*/) const override {
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t /*seed*/) const override {
     return {x_of(problem_.x, shape).drawn(draw_logit), output("ids", Element::I32, shape.m, problem_.top_k),
             output("values", Element::F32, shape.m, problem_.top_k)};
   }
 
-  void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const override {
     using Softmax = emitters::TopKProblem::Softmax;
     for (const std::int64_t row : sample_rows(shape.m, shape.k * kProductsPerOutput, budget)) {
       const Row x = launch.row("x", row);
@@ -126,7 +126,7 @@ class GatherChecker final : public ArrayChecker {
   }
 
  private:
-  Layouts planes(const Shape& shape) const {
+  Layouts planes(const ArraySizes& shape) const {
     Layouts all;
     for (const model::Plane& plane : problem_.weight.planes()) {
       const auto [lines, values] = plane.shape(shape.n, shape.k);
@@ -135,7 +135,7 @@ class GatherChecker final : public ArrayChecker {
     return all;
   }
 
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t /*seed*/) const override {
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t /*seed*/) const override {
     const Array::Draw ids = distinct_ids(shape.n, problem_.index);
     std::vector<Array> all{list_of("ids", problem_.index, shape.m).drawn([=](const Array::Index& at, Random& random) {
       return ids({at[0] % shape.n}, random);
@@ -147,7 +147,7 @@ class GatherChecker final : public ArrayChecker {
   }
 
   // A weight may be the difference of two larger terms, which are rounded.
-  void expect(const Shape& shape, std::int64_t budget, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t budget, Expectations& launch) const override {
     const Layouts layouts = planes(shape);
     for (const std::int64_t row : sample_rows(shape.m, shape.k * kProductsPerOutput, budget)) {
       const auto id = static_cast<std::int64_t>(launch.entry("ids", row));
@@ -167,13 +167,13 @@ class ScatterChecker final : public ArrayChecker {
       : ArrayChecker(std::move(variables), problem.x.m, problem.n, problem.x.k), problem_(problem) {}
 
  private:
-  std::vector<Array> arrays(const Shape& shape, std::uint64_t /*seed*/) const override {
+  std::vector<Array> arrays(const ArraySizes& shape, std::uint64_t /*seed*/) const override {
     return {x_of(problem_.x, shape),
             list_of("ids", problem_.index, shape.m).drawn(distinct_ids(shape.n, problem_.index)),
             {"y", OperandRole::InOut, problem_.output, {shape.n, 1, shape.k}}};
   }
 
-  void expect(const Shape& shape, std::int64_t /*budget*/, Expectations& launch) const override {
+  void expect(const ArraySizes& shape, std::int64_t /*budget*/, Expectations& launch) const override {
     for (std::int64_t row = 0; row < shape.m; ++row) {
       const auto id = static_cast<std::int64_t>(launch.entry("ids", row));
       const Row x = launch.row("x", row);

@@ -81,6 +81,10 @@ Json schema_of(const Key& key) {
   switch (key.type) {
     case Type::Boolean:
       return {{"type", "boolean"}};
+    case Type::Float:
+      return {{"type", "number"},
+              {"minimum", std::numeric_limits<float>::lowest()},
+              {"maximum", std::numeric_limits<float>::max()}};
     case Type::PositiveFloat:
       return {{"type", "number"},
               {"minimum", std::numeric_limits<float>::min()},

@@ -21,6 +21,8 @@ using Type = Key::Type;
 constexpr int kMostHeads = 4096, kMostHeadDim = 512;
 /// An f32 holds every position below this.
 constexpr std::int64_t kMostCacheRows = 1 << 24;
+/// The limit of a grid's last axis.
+constexpr std::int64_t kMostSequences = 65535;
 constexpr std::array kCacheTypes{Element::F16, Element::BF16};
 
 Key float_key(std::string_view name, std::string_view meaning) {
@@ -90,6 +92,21 @@ emitters::Cache read_cache(const Fields& fields, const emitters::Queries& q) {
   return cache;
 }
 
+void read_sequences(const Fields& fields, AttentionProblem& attention) {
+  refuse_without(fields, "sequence_rows", "sequences");
+  if (!fields.find("sequences")) return;
+  const emitters::Cache& cache = attention.cache;
+  const std::int64_t count = (attention.sequences = *fields.extent("sequences")).max;
+  if (count == 1) return;
+  if (cache.heads > 1 && cache.head_stride > cache.row_stride)
+    fields.fail("cache_strides", "with sequences, a row must hold all its heads; give rows the larger stride");
+  attention.sequence_rows = fields.integer("sequence_rows").value_or(cache.n.max);
+  check_rows(fields, "sequences", count * attention.q.heads, "m", attention.q.m);
+  check_operand_bytes(fields, "sequences", "of tokens", Element::F32, count * attention.q.m.max, attention.q.stride);
+  check_operand_bytes(fields, "sequences", "cache", cache.element, (count - 1) * attention.sequence_rows + cache.n.max,
+                      cache.row_stride);
+}
+
 emitters::Operation read_attention(const Fields& fields) {
   using Mask = AttentionProblem::Mask;
   AttentionProblem attention{read_queries(fields)};
@@ -101,8 +118,10 @@ emitters::Operation read_attention(const Fields& fields) {
     fields.fail("kv_heads",
                 fmt::format("{} does not divide the {} heads of queries", attention.cache.heads, attention.q.heads));
   attention.mask = read_choice<Mask>(fields, "mask", AttentionProblem::kMaskNames).value_or(Mask::Causal);
+  read_sequences(fields, attention);
   if (attention.mask == Mask::Additive)
-    check_operand_bytes(fields, "m", "mask", Element::F16, attention.q.m.max, attention.cache.n.max);
+    check_operand_bytes(fields, "m", "mask", Element::F16, attention.q.m.max * attention.sequences.max,
+                        attention.cache.n.max);
   attention.window = fields.integer("window");
   if (attention.window && attention.mask != Mask::Causal)
     fields.fail("window", "only a causal mask has a window; remove this key");
@@ -144,12 +163,12 @@ emitters::Operation read_rope(const Fields& fields) {
   refuse_without(fields, "epsilon", "norm");
   if (fields.choice("norm")) rope.epsilon = fields.positive_float("epsilon").value_or(model::kDefaultEpsilon);
 
-  for (const std::string_view key : {"kv_heads", "cache", "cache_strides", "kv_stride", "index"})
+  for (const std::string_view key : {"kv_heads", "cache", "cache_strides", "kv_stride", "index", "v_slots"})
     refuse_without(fields, key, "n");
   if (fields.find("n")) {
     const emitters::Cache cache = read_cache(fields, rope.q);
     rope.store = {cache, read_element(fields, "index").value_or(Element::I32),
-                  read_token_stride(fields, "kv_stride", rope.q, cache.heads)};
+                  read_token_stride(fields, "kv_stride", rope.q, cache.heads), fields.flag("v_slots")};
   }
   return rope;
 }
@@ -162,6 +181,13 @@ OperationReader reader_of(std::type_identity<AttentionProblem> /*operation*/) {
       with_head_keys(
           true, {choice_key("mask", "which keys a query sees", AttentionProblem::kMaskNames),
                  {.name = "window", .meaning = "the latest keys that a query sees", .max = model::kMaxLinearSize},
+                 {.name = "sequences",
+                  .type = Type::Extent,
+                  .meaning = "how many have m tokens and n rows each",
+                  .max = kMostSequences},
+                 {.name = "sequence_rows",
+                  .meaning = "the rows of the cache from one sequence to the next",
+                  .max = model::kMaxLinearSize},
                  float_key("scale", "what multiplies the product of a query and a key"),
                  float_key("soft_cap", "what a score approaches at most"),
                  {.name = "sinks", .type = Type::Boolean, .meaning = "whether each head has a score with no value"}}),
@@ -189,6 +215,7 @@ OperationReader reader_of(std::type_identity<RopeProblem> /*operation*/) {
             .choices = {"rms"}},
            float_key("epsilon", "what the norm adds to the mean square"),
            {.name = "kv_stride", .meaning = "the values from one token of k or v to the next", .max = kMaxOperandBytes},
+           {.name = "v_slots", .type = Type::Boolean, .meaning = "whether values have slots of their own"},
            choice_key("index", "the type of slots", names_of(kIndexTypes))}),
       read_rope};
 }

@@ -32,7 +32,12 @@ emitters::Operation read_elementwise(const Fields& fields) {
       read_layout(fields),
       {input},
       read_choice<Activation::Function>(fields, "activation", Activation::kNames),
-      read_choice<ElementwiseProblem::Operator>(fields, "operator", ElementwiseProblem::kOperatorNames)};
+      read_choice<ElementwiseProblem::Operator>(fields, "operator", ElementwiseProblem::kOperatorNames),
+      fields.finite_float("min"),
+      fields.finite_float("max"),
+      fields.finite_float("factor"),
+      fields.finite_float("offset")};
+  if (problem.min && problem.max && *problem.min > *problem.max) fields.fail("min", "this is above max; swap them");
   if (problem.joined_by.has_value() != (problem.layout.inputs.size() == 2))
     fields.fail("shapes", "give two shapes and an \"operator\", or one shape and none");
   refuse_without(fields, "second_input", "operator");
@@ -52,7 +57,11 @@ OperationReader reader_of(std::type_identity<ElementwiseProblem> /*operation*/) 
           with_layout_keys({required_choice("input", "the type of in0", names_of(kFloats)),
                             choice_key("second_input", "the type of in1", names_of(kFloats)),
                             choice_key("output", "the type of out", names_of(kFloats)),
-                            choice_key("activation", "what in0 passes through", Activation::kNames),
+                            {.name = "min", .type = Key::Type::Float, .meaning = "what a smaller in0 becomes"},
+                            {.name = "max", .type = Key::Type::Float, .meaning = "what a larger in0 becomes"},
+                            {.name = "factor", .type = Key::Type::Float, .meaning = "what then multiplies it"},
+                            {.name = "offset", .type = Key::Type::Float, .meaning = "what is then added"},
+                            choice_key("activation", "what that passes through", Activation::kNames),
                             choice_key("operator", "what joins that with in1", ElementwiseProblem::kOperatorNames)},
                            0),
           read_elementwise, finish_elementwise};

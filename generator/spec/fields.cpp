@@ -70,6 +70,9 @@ void check_value(const JsonNode& node, const Key& key) {
     case Key::Type::Boolean:
       node.boolean();
       break;
+    case Key::Type::Float:
+      node.finite_float();
+      break;
     case Key::Type::PositiveFloat:
       node.positive_float();
       break;
@@ -160,6 +163,11 @@ Fields::Fields(JsonNode object, std::span<const Key> keys) : object_(object), ke
 bool Fields::flag(std::string_view name) const {
   const auto node = find(name);
   return node && node->boolean();
+}
+
+std::optional<float> Fields::finite_float(std::string_view name) const {
+  const auto node = find(name);
+  return node ? std::optional{node->finite_float()} : std::nullopt;
 }
 
 std::optional<float> Fields::positive_float(std::string_view name) const {

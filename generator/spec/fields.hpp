@@ -17,6 +17,7 @@ namespace ptxgen::generator {
 struct Key {
   enum class Type : std::uint8_t {
     Boolean,
+    Float,
     PositiveFloat,
     Integer,
     IntegerPair,
@@ -65,6 +66,7 @@ class Fields {
 
   std::optional<JsonNode> find(std::string_view name) const { return object_.find(name); }
   bool flag(std::string_view name) const;
+  std::optional<float> finite_float(std::string_view name) const;
   std::optional<float> positive_float(std::string_view name) const;
   std::optional<std::int64_t> integer(std::string_view name) const;
   std::vector<std::int64_t> integers(std::string_view name) const;

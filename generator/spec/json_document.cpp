@@ -173,6 +173,13 @@ bool JsonNode::boolean() const {
   return value_->number != 0;
 }
 
+float JsonNode::finite_float() const {
+  if (is_string()) fail_type("a number, without quotes");
+  if (value_->kind != Kind::Number || !(std::abs(value_->number) <= std::numeric_limits<float>::max()))
+    fail_type("a number in the range of an f32");
+  return static_cast<float>(value_->number);
+}
+
 float JsonNode::positive_float() const {
   using Limits = std::numeric_limits<float>;
   if (is_string()) fail_type("a positive number, without quotes");

@@ -40,6 +40,7 @@ class JsonNode {
   std::string_view string() const;
   bool boolean() const;
 
+  float finite_float() const;
   /// A number that rounds to a positive, normal f32.
   float positive_float() const;
 

@@ -107,23 +107,24 @@ void add_queries(SpecDice& dice, int tokens, int heads, int head_dim) {
   if (dice.one_in(3)) dice.add("q_stride", heads * head_dim + dice.one_of({1, 64}));
 }
 
-void add_cache(SpecDice& dice, int rows, int heads, int head_dim) {
+void add_cache(SpecDice& dice, int rows, int heads, int head_dim, bool rows_are_outermost = false) {
   add_size(dice, "n", rows);
   dice.add("kv_heads", heads);
   dice.add("cache", dice.one_of({"f16", "bf16"}));
   if (dice.one_in(2)) return;
   const int head = head_dim + dice.one_of({0, 0, 8, 8, 3});
-  dice.add("cache_strides",
-           dice.one_in(2) ? fmt::format("[{}, {}]", heads * head, head) : fmt::format("[{}, {}]", head, rows * head));
+  dice.add("cache_strides", rows_are_outermost || dice.one_in(2) ? fmt::format("[{}, {}]", heads * head, head)
+                                                                 : fmt::format("[{}, {}]", head, rows * head));
 }
 
 // Many rows of queries have a kernel of their own.
 void draw_attention(SpecDice& dice) {
-  const bool many = dice.one_in(8);
+  const bool many = dice.one_in(8), has_sequences = dice.one_in(3);
   const int head_dim = dice.one_of({64, 64, 128, 256}), kv_heads = many ? 2 : dice.one_of({1, 2, 3});
   const int group = many ? dice.one_of({16, 21}) : dice.one_of({1, 3, 4, 8});
   add_queries(dice, many ? 140 : dice.one_of({1, 1, 2, 5, 19}), kv_heads * group, head_dim);
-  add_cache(dice, many ? 1 + dice.below(200) : dice.one_of({1, 64, 256, 1 + dice.below(900)}), kv_heads, head_dim);
+  add_cache(dice, many ? 1 + dice.below(200) : dice.one_of({1, 64, 256, 1 + dice.below(900)}), kv_heads, head_dim,
+            has_sequences);
   const char* const mask = dice.one_of({"causal", "causal", "additive", "additive", "none"});
   dice.add("mask", mask);
   if (mask == std::string_view{"causal"} && dice.one_in(2)) dice.add("window", dice.one_of({1, 50, 128, 300}));
@@ -131,6 +132,9 @@ void draw_attention(SpecDice& dice) {
   if (dice.one_in(3)) dice.add("scale", dice.one_of({0.7, 1e-9, 1e9}));
   if (dice.one_in(4)) dice.add("soft_cap", dice.one_of({2, 50, 1000000}));
   if (dice.one_in(4)) dice.add("sinks", true);
+  if (!has_sequences) return;
+  add_size(dice, "sequences", many ? 2 : dice.one_of({1, 2, 5}));
+  if (dice.one_in(2)) dice.add("sequence_rows", dice.one_of({7, 1000}));
 }
 
 void draw_rope(SpecDice& dice) {
@@ -149,6 +153,7 @@ void draw_rope(SpecDice& dice) {
   const int kv_heads = dice.one_of({1, 3});
   add_cache(dice, dice.one_of({1, 12, 40}), kv_heads, head_dim);
   add_index(dice);
+  if (dice.one_in(3)) dice.add("v_slots", true);
   if (dice.one_in(3)) dice.add("kv_stride", kv_heads * head_dim + dice.one_of({1, 64}));
 }
 
@@ -179,6 +184,10 @@ void draw_elementwise(SpecDice& dice) {
   dice.add("strides", fmt::format("[{}]", fmt::join(strides, ", ")));
   add_float(dice, "input");
   add_float(dice, "output");
+  if (dice.one_in(4)) dice.add("min", dice.one_of({-0.5, 0.0}));
+  if (dice.one_in(4)) dice.add("max", dice.one_of({0.0, 0.25}));
+  if (dice.one_in(4)) dice.add("factor", dice.one_of({-3.0, 0.1}));
+  if (dice.one_in(4)) dice.add("offset", dice.one_of({-1.0, 0.3}));
   if (dice.one_in(2)) dice.add("activation", dice.one_of({"silu", "gelu", "gelu_tanh", "relu", "relu2"}));
 }
 

@@ -62,7 +62,9 @@ class ElementwiseChecker final : public Checker {
   Judge judge(const Sizes& sizes, const Operands& operands, std::int64_t budget) const override {
     const std::vector<Tensor> all = tensors(sizes);
     const auto result = [&](const Place& place) {
-      const double first = value_at(all[0], operands, place);
+      const double clamped = std::clamp<double>(value_at(all[0], operands, place), problem_.min.value_or(-HUGE_VALF),
+                                                problem_.max.value_or(HUGE_VALF));
+      const double first = clamped * problem_.factor.value_or(1) + problem_.offset.value_or(0);
       const double activated = problem_.activation ? activate(*problem_.activation, {first}).exact : first;
       const double size = std::max(std::abs(first), std::abs(activated));
       if (!problem_.joined_by) return Exact{activated, size * size};
