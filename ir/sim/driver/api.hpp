@@ -14,6 +14,7 @@
   X(cuDeviceGet, int*, int)                                                                                            \
   X(cuDeviceGetCount, int*)                                                                                            \
   X(cuDeviceGetName, char*, int, int)                                                                                  \
+  X(cuDeviceGetPCIBusId, char*, int, int)                                                                              \
   X(cuDeviceGetAttribute, int*, abi::DeviceAttribute, int)                                                             \
   X(cuDeviceTotalMem_v2, std::size_t*, int)                                                                            \
   X(cuDevicePrimaryCtxRetain, Context**, int)                                                                          \

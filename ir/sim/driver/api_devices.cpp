@@ -112,6 +112,12 @@ void cuDeviceGetName(char* name, int capacity, int device) {
   std::snprintf(name, capacity, "ptxgen simulator (sm_%d)", state().card.compute_capability);
 }
 
+void cuDeviceGetPCIBusId(char* id, int capacity, int device) {
+  require_device(device);
+  require(id != nullptr && capacity > 0);
+  std::snprintf(id, capacity, "0000:%02X:00.0", device + 1);
+}
+
 void cuDeviceGetAttribute(int* value, abi::DeviceAttribute attribute, int device) {
   require_device(device);
   out(value) = device_attribute(state().card, attribute);

@@ -95,8 +95,10 @@ void cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
   out(pointer) = nullptr;
   if (bytes == 0) return;
   require(bytes <= Card::kMemoryBytes, abi::ERROR_OUT_OF_MEMORY);
-  std::vector<std::byte> memory(bytes, std::byte{0xFF});  // Like device memory that nothing wrote.
-  *pointer = memory.data();
+  // Programs rely on a real driver's alignment.
+  constexpr std::size_t kAlignment = 256;
+  std::vector<std::byte> memory(bytes + kAlignment, std::byte{0xFF});  // Like device memory that nothing wrote.
+  *pointer = memory.data() + -reinterpret_cast<std::uintptr_t>(memory.data()) % kAlignment;
   state().host_allocations.emplace(*pointer, HostAllocation{&context, std::move(memory)});
 }
 

@@ -42,7 +42,8 @@ TEST_CASE("what a program calls is there under the name that cuda.h turns it int
 #define PTXGEN_EXPANDED(...) PTXGEN_TEXT(__VA_ARGS__)
   // clang-format off
   std::istringstream symbols{PTXGEN_EXPANDED(
-      cuInit cuGetErrorString cuDeviceGetName cuDeviceTotalMem cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease
+      cuInit cuGetErrorString cuDeviceGetName cuDeviceGetPCIBusId cuDeviceTotalMem
+      cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease
       cuDevicePrimaryCtxReset cuCtxCreate cuCtxDestroy cuCtxPushCurrent cuCtxPopCurrent cuCtxGetDevice cuCtxSynchronize
       cuStreamCreate cuStreamDestroy cuStreamGetCtx cuStreamQuery cuStreamWaitEvent cuStreamBeginCapture
       cuStreamEndCapture cuStreamIsCapturing cuStreamGetCaptureInfo cuGraphInstantiate cuGraphUpload cuGraphLaunch
