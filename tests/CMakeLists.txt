@@ -35,6 +35,6 @@ target_link_libraries(skip_test PRIVATE ptxgen_test_main)
 add_test(NAME skip_is_reported COMMAND sh -c "\"$0\" -tc=after_a_pass; test $? = 77" $<TARGET_FILE:skip_test>)
 add_test(NAME skip_hides_no_failure COMMAND sh -c "\"$0\" -tc=after_a_failure; test $? = 1" $<TARGET_FILE:skip_test>)
 
-foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator fuzz bench examples package)
+foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator fuzz bench examples ggml package)
   add_subdirectory(${folder})
 endforeach()

@@ -130,7 +130,9 @@ def measure(ptxgen, runtime, folder, arguments):
     subprocess.run([ptxgen, "generate", spec, "-o", folder], stdout=subprocess.DEVNULL, check=True)
     us, weight_bytes = token_us(runtime, folder / "token", launches, arguments.cached)
 
-    print(f"{timed['device']}, in microseconds; attention alone has a full cache\n{'kernel':24}{'alone':>9}{'floor':>9}")
+    print(
+        f"{timed['device']}, in microseconds; attention alone has a full cache\n{'kernel':24}{'alone':>9}{'floor':>9}"
+    )
     for row in timed["rows"]:
         print(f"{row['name']:24}{row['us']:9.2f}{row['floor_us']:9.2f}")
     head_bytes = VOCABULARY * WIDTH // BLOCK_WEIGHTS * BLOCK_BYTES["q6_k"]

@@ -102,7 +102,7 @@ class FuseTest(ModelTest):
         parts = [{"weight": "bf16", "n": 16}, {"weight": "bf16", "n": 8, "bias": True}, {"weight": "bf16", "n": 8}]
         served = self.served(model, "--fuse", "--tp", 2, "--max-m", 2)
         self.assert_has(served["layers.0.self_attn.v_proj.weight"], op="linears", k=32, parts=parts)
-        self.assertIn("q_proj.weight\" with its keys", self.ptxgen("verify", self.spec, "--model", model))
+        self.assertIn('q_proj.weight" with its keys', self.ptxgen("verify", self.spec, "--model", model))
         for tensors, config in [(self.layer("cross_attn"), self.CONFIG), (self.layer(), {"hidden_size": 32})]:
             kernels = self.imported(self.write_checkpoint(tensors, config), "--fuse").values()
             self.assertEqual({kernel["op"] for kernel in kernels}, {"linear"})
@@ -115,7 +115,10 @@ class FuseTest(ModelTest):
         self.assertEqual(list(kernels), ["qkv_q4_k_16_q4_k_16_q6_k_16x256", "q8_0_16x256_swiglu"])
         self.assertNotIn("random data", self.ptxgen("verify", self.spec, "--model", model))
         text = self.spec.read_text()
-        for right, wrong, words in [("attn_k", "attn_c", "attn_c.weight"), ('"swiglu"', '"geglu"', "model's is swiglu")]:
+        for right, wrong, words in [
+            ("attn_k", "attn_c", "attn_c.weight"),
+            ('"swiglu"', '"geglu"', "model's is swiglu"),
+        ]:
             self.spec.write_text(text.replace(right, wrong))
             self.assertIn(words, self.ptxgen("verify", self.spec, "--model", model, status=2))
 
