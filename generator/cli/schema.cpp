@@ -82,9 +82,7 @@ Json schema_of(const Key& key) {
     case Type::Boolean:
       return {{"type", "boolean"}};
     case Type::Float:
-      return {{"type", "number"},
-              {"minimum", std::numeric_limits<float>::lowest()},
-              {"maximum", std::numeric_limits<float>::max()}};
+      return {{"type", "number"}, {"exclusiveMinimum", -kRoundsToInfinity}, {"exclusiveMaximum", kRoundsToInfinity}};
     case Type::PositiveFloat:
       return {{"type", "number"},
               {"minimum", std::numeric_limits<float>::min()},

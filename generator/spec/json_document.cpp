@@ -1,6 +1,7 @@
 #include "generator/spec/json_document.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -175,9 +176,9 @@ bool JsonNode::boolean() const {
 
 float JsonNode::finite_float() const {
   if (is_string()) fail_type("a number, without quotes");
-  if (value_->kind != Kind::Number || !(std::abs(value_->number) <= std::numeric_limits<float>::max()))
+  if (value_->kind != Kind::Number || !(std::abs(value_->number) < kRoundsToInfinity))
     fail_type("a number in the range of an f32");
-  return static_cast<float>(value_->number);
+  return static_cast<float>(std::clamp<double>(value_->number, -FLT_MAX, FLT_MAX));
 }
 
 float JsonNode::positive_float() const {

@@ -10,6 +10,9 @@
 
 namespace ptxgen::generator {
 
+/// As an f32. The shortest spelling of the largest one is a little above that, but below this.
+inline constexpr double kRoundsToInfinity = 0x1.FFFFFFp127;
+
 inline constexpr int kMaxNesting = 64;
 
 /// Bounds the memory of a document, which can be 60 times its text.

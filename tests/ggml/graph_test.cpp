@@ -1,4 +1,5 @@
 // Graphs that llama.cpp's models do not make, and failures.
+#include <cfloat>
 #include <cmath>
 #include <functional>
 #include <random>
@@ -119,6 +120,28 @@ TEST_CASE("a value that is an output, or that another node reads, is not fused a
       });
     }
   }
+}
+
+TEST_CASE("a fused kernel does not read what it computes itself") {
+  SUBCASE("a residual") {
+    for (const int kept : {1, 3}) {
+      check_against_cpu([&](ggml_context* context) {
+        const Tensors all = feed_forward(context, 3);
+        return Tensors{ggml_add(context, all[4], all[kept])};
+      });
+    }
+  }
+  SUBCASE("weights") {
+    check_against_cpu([](ggml_context* context) {
+      ggml_tensor* const x = matrix(context, 32, 32);
+      return Tensors{ggml_mul_mat(context, ggml_mul_mat(context, matrix(context, 32, 32), x), x)};
+    });
+  }
+}
+
+TEST_CASE("a clamp may be as wide as an f32") {
+  check_against_cpu(
+      [](ggml_context* context) { return Tensors{ggml_clamp(context, matrix(context, 8, 2), -FLT_MAX, FLT_MAX)}; });
 }
 
 TEST_CASE("nodes may work in place") {

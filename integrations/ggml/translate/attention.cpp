@@ -15,13 +15,13 @@ bool lies_by_rows(const Array& cache) {
 }
 
 /// A cache with room for several sequences gets one kernel, however many a batch has.
-void add_cache(Step& step, Call& call, Array keys, Array values) {
+void add_cache(Step& step, Call& call, Array keys, Array values, std::int64_t most_keys) {
   if (!lies_by_rows(keys) || keys.strides != values.strides) {
     keys = dense(step, keys);
     values = dense(step, values);
   }
   const auto [head_dim, heads, rows, sequences] = keys.extents;
-  call.range("n", rows, std::min(kMostCacheRows, most_rows(keys.stride(2) * kMostSequences)));
+  call.range("n", rows, std::min(most_keys, most_rows(keys.stride(2) * kMostSequences)));
   call.add("kv_heads", heads).choose("cache", keys.type);
   call.add("cache_strides", fmt::format("[{}, {}]", keys.stride(2), keys.stride(1)));
   const Node whole = keys.tensor ? keys.tensor->view_src : nullptr;
@@ -41,10 +41,12 @@ Translation translate_attention(Nodes& nodes) {
   const auto [head_dim, heads, tokens, sequences] = by_tokens(0).extents;
   const float scale = ggml_get_op_params_f32(node, 0), slope = ggml_get_op_params_f32(node, 1);
   const float soft_cap = ggml_get_op_params_f32(node, 2);
+  // The mask must fit an operand with every size at its largest.
+  const std::int64_t most_keys = std::min(kMostCacheRows, most_rows(most_tokens(tokens) * kMostSequences));
   if (row_lists || slope != 0 || !is_positive(scale) || (soft_cap != 0 && !is_positive(soft_cap)) ||
       (head_dim != 64 && head_dim != 128 && head_dim != 256) || heads > kMostHeads || sequences > kMostSequences ||
       !is_float(node->src[0]->type) || !is_cache_type(keys.type) || keys.type != values.type ||
-      keys.extents != values.extents || keys.extents[2] > kMostCacheRows)
+      keys.extents != values.extents || keys.extents[2] > most_keys)
     return std::nullopt;
 
   Step step;
@@ -53,7 +55,7 @@ Translation translate_attention(Nodes& nodes) {
   call.range("m", tokens, most_tokens(tokens)).reads("q", queries);
   call.add("heads", heads).add("head_dim", head_dim).add("q_stride", queries.stride(2));
   call.choose("input", queries.type).choose("output", "f32").add("scale", scale);
-  add_cache(step, call, keys, values);
+  add_cache(step, call, keys, values, most_keys);
   call.choose("mask", mask ? "additive" : "none");
   if (mask) {
     const std::optional<Array> spread =

@@ -45,14 +45,20 @@ constexpr auto kRules = std::to_array<Rule>({
     {GGML_OP_GLU, translate_gate},
 });
 
-/// The step, and one past its last node. A translation that would hide a value is offered fewer nodes.
+/// A fused kernel reads only what exists before it runs, and leaves out only what nothing else needs.
+bool is_sound(Step& step, const Nodes& nodes) {
+  const auto is_own = [&](const Place* input) { return input->tensor && nodes.produces(input->tensor); };
+  return std::ranges::none_of(step.places(false), is_own) && nodes.hides_nothing();
+}
+
+/// The step, and one past its last node. A translation that is not sound is offered fewer nodes.
 std::optional<std::pair<Step, int>> translate_from(const ggml_cgraph& graph, int first) {
   for (const Rule& rule : kRules) {
     for (int end = graph.n_nodes; rule.first == graph.nodes[first]->op && end > first;) {
       Nodes nodes{graph, first, end};
       Translation step = rule.translate(nodes);
       if (!step) break;
-      if (nodes.taken_end() == first + 1 || nodes.hides_nothing())
+      if (nodes.taken_end() == first + 1 || is_sound(*step, nodes))
         return std::pair{std::move(*step), nodes.taken_end()};
       end = nodes.taken_end() - 1;
     }

@@ -61,6 +61,11 @@ bool Nodes::has_one_reader(Node node) const {
          1;
 }
 
+bool Nodes::produces(Node tensor) const {
+  while (is_view(tensor)) tensor = tensor->src[0];
+  return has_work(tensor) && std::count(graph_->nodes + first_, graph_->nodes + taken_, tensor) != 0;
+}
+
 bool Nodes::hides_nothing() const {
   const std::span<ggml_tensor* const> taken{graph_->nodes + first_, graph_->nodes + taken_};
   std::vector<Node> hidden;

@@ -38,6 +38,8 @@ class Nodes {
   int taken_end() const { return taken_; }
   /// Whether nothing in the graph or outside it needs a value that was left out.
   bool hides_nothing() const;
+  /// Whether the tensor is a node that was taken, or a view of one.
+  bool produces(Node tensor) const;
   /// Of a node that was taken.
   bool has_one_reader(Node node) const;
 

@@ -66,7 +66,7 @@ std::optional<Rotation> take_rotation(Nodes& nodes) {
   if (!nodes.peek(GGML_OP_ROPE)) return std::nullopt;
   const Node node = nodes.take();
   if ((norm && node->src[0] != norm->result) || !is_float(node->type) || !ggml_is_contiguous(node) ||
-      node->ne[0] % 2 != 0 || node->ne[0] > kMostHeadDim || node->ne[1] > kMostHeads ||
+      node->ne[0] % 2 != 0 || node->ne[0] > kMostHeadDim || node->ne[1] < 1 || node->ne[1] > kMostHeads ||
       !ggml_is_contiguous(node->src[1]))
     return std::nullopt;
   return Rotation{norm, node};
@@ -91,7 +91,8 @@ void add_cache(Nodes& nodes, Call& call, const Rotation& queries) {
   const Node k_store = take_store(ahead, heads * head_dim, tokens),
              v_store = take_store(ahead, heads * head_dim, tokens);
   if (!k_store || !v_store || !has_values_of(k_store->src[0], keys->node) || k_store->type != v_store->type ||
-      k_store->ne[1] != v_store->ne[1] || k_store->src[1]->type != v_store->src[1]->type)
+      k_store->view_src == v_store->view_src || k_store->ne[1] != v_store->ne[1] ||
+      k_store->src[1]->type != v_store->src[1]->type)
     return;
   const Array v = v_store->src[0];
   if (!has_whole_tokens(k) || v.type != k.type || v.row_stride() != k.stride(2)) return;
