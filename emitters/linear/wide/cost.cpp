@@ -133,7 +133,8 @@ double WideWorkload::work_time(const Costs& costs) const {
   };
   const std::int64_t wave = usable_sms() * schedule_.residents, waves = tasks_ / wave;
   // A block that begins as another ends has no earlier launch to hide its start behind.
-  const double restarts = schedule_.cluster_sums ? static_cast<double>((tasks_ - 1) / wave) * costs.restart : 0;
+  const std::int64_t later_waves = schedule_.cluster_sums ? (tasks_ - 1) / wave : 0;
+  const double restarts = static_cast<double>(later_waves) * costs.restart;
   const double whole = static_cast<double>(waves) * task_among(wave) + task_among(tasks_ % wave) + restarts;
   if (shares_ == 0) return whole;
   return whole + share_steps_ * step_among(shares_) +
