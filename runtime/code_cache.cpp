@@ -83,7 +83,9 @@ void CodeCache::trim() const {
   std::uintmax_t total = 0;
   for (const auto& [used, path] : newest_first) {
     const std::uintmax_t bytes = fs::file_size(path, gone);
-    if (!gone && (total += bytes) > most_bytes_) unlink(path.c_str());
+    if (gone) continue;
+    total += bytes;
+    if (total > most_bytes_) unlink(path.c_str());
   }
 }
 

@@ -19,12 +19,12 @@ std::vector<PtxEntry> entries_of(std::string_view ptx) {
 
 std::string with_only(std::string_view ptx, std::span<const PtxEntry> all, std::span<const PtxEntry> kept) {
   std::string text;
-  const char* next = ptx.data();
+  auto next = ptx.begin();
   for (const PtxEntry& entry : all.first(kept.data() - all.data())) {
-    text.append(next, entry.text.data()).append(std::ranges::count(entry.text, '\n'), '\n');
-    next = std::to_address(entry.text.end());
+    text.append(next, entry.text.begin()).append(std::ranges::count(entry.text, '\n'), '\n');
+    next = entry.text.end();
   }
-  return text.append(next, std::to_address(kept.back().text.end())) + '\n';
+  return text.append(next, kept.back().text.end()) + '\n';
 }
 
 }  // namespace ptxgen::runtime

@@ -18,11 +18,7 @@ constexpr unsigned kPortable = 1, kNonBlocking = 1;
 constexpr int kRelaxedCapture = 2;
 
 void* driver() {
-  static void* const library = [] {
-    void* const opened = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!opened) throw Error(fmt::format("could not open the NVIDIA driver: {}", dlerror()), false);
-    return opened;
-  }();
+  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
   return library;
 }
 
@@ -68,6 +64,7 @@ std::string device_text(int ordinal) {
 }  // namespace
 
 int device_count() {
+  if (!driver()) throw Error(fmt::format("could not open the NVIDIA driver: {}", dlerror()), false);
   call<"cuInit">(0U);
   int count = 0;
   call<"cuDeviceGetCount">(&count);

@@ -23,7 +23,7 @@ class Error : public std::runtime_error {
   bool out_of_memory;
 };
 
-/// The first call opens the driver.
+/// It opens the driver, so call it once, before all else.
 int device_count();
 std::string device_name(int ordinal);
 /// As "0000:c1:00.0".

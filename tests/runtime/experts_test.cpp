@@ -1,4 +1,5 @@
 // Stacks of experts through the C API.
+#include <algorithm>
 #include <future>
 
 #include "routed.hpp"

@@ -129,8 +129,8 @@ Translation translate_copy(Nodes& nodes) {
     step.actions.emplace_back(Copy{to, from});
     return step;
   }
-  const bool converts = is_float(to.type) && is_float(from.type);
-  if (!(converts || (to.type == from.type && is_integer(to.type))) || !can_be_written(to)) return std::nullopt;
+  const bool has_kernel = is_float(to.type) ? is_float(from.type) : to.type == from.type && is_integer(to.type);
+  if (!has_kernel || !can_be_written(to)) return std::nullopt;
   if (to.is_dense()) {
     to = to.reshaped(from.extents);
   } else if (to.extents != from.extents) {

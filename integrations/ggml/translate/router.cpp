@@ -36,7 +36,8 @@ Node take_normalisation(Nodes& nodes, Node chosen, std::int64_t count, double le
   if (!sum || !has_values_of(sum->src[0], chosen) || sum->src[0]->ne[0] != count) return nullptr;
   ahead.take();
   if (const Node clamp = ahead.peek(GGML_OP_CLAMP); clamp && clamp->src[0] == sum) {
-    if (!(ggml_get_op_params_f32(clamp, 0) < least_sum && ggml_get_op_params_f32(clamp, 1) > 1)) return nullptr;
+    const bool is_idle = ggml_get_op_params_f32(clamp, 0) < least_sum && ggml_get_op_params_f32(clamp, 1) > 1;
+    if (!is_idle) return nullptr;
     sum = ahead.take();
   }
   const Node quotient = ahead.peek(GGML_OP_DIV);
