@@ -16,18 +16,29 @@ void* compiler_symbol(const char* name) {
   return library ? dlsym(library, name) : nullptr;
 }
 
-void* system_symbol(const char* name) {
-  if (std::string_view{name}.starts_with("nvPTXCompiler")) return compiler_symbol(name);
+/// The first call that succeeds decides for the process.
+void* driver_library(const char* path) {
   // An exception leaves the static unset, so the next call tries again.
-  static void* const library = [] {
-    void* const handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  static void* const library = [path] {
+    void* const handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!handle) fail(Status::NoDriver, "no NVIDIA driver ({}); install one, or give the container a GPU", dlerror());
     return handle;
   }();
-  return dlsym(library, name);
+  return library;
+}
+
+void* system_symbol(const char* name) {
+  if (std::string_view{name}.starts_with("nvPTXCompiler")) return compiler_symbol(name);
+  return dlsym(driver_library("libcuda.so.1"), name);
 }
 
 }  // namespace
+
+void Driver::use_library(const char* path) {
+  const void* const used = driver_library(path);
+  if (used != dlopen(path, RTLD_NOW | RTLD_NOLOAD))
+    fail(Status::InvalidArgument, "another driver is already in use; choose {} before any call that needs a GPU", path);
+}
 
 const Driver& Driver::system() {
   // Driver has no destructor, so nothing calls into a driver that has already shut down at exit.

@@ -20,6 +20,9 @@ class Driver {
   /// libcuda.so.1, opened at the first call and never closed. Throws NoDriver, NoDevice or DriverTooOld.
   static const Driver& system();
 
+  /// Has system() open this library instead. Throws InvalidArgument if it has already opened another.
+  static void use_library(const char* path);
+
   explicit Driver(Resolver resolver);
 
   /// A further entry point from the same source, as in `entry_point<void**, unsigned>("cuEventCreate")`.

@@ -21,6 +21,10 @@ ptxgen_status ptxgen_format_describe(size_t index, ptxgen_format_info* info) {
   });
 }
 
+ptxgen_status ptxgen_use_driver(const char* path) {
+  return guarded([&] { runtime::Driver::use_library(&required(path, "path")); });
+}
+
 ptxgen_status ptxgen_best_target(ptxgen_stream stream, const char** target) {
   return guarded([&] {
     auto& result = cleared(target, "target");

@@ -65,6 +65,9 @@ typedef struct ptxgen_format_info {
 ptxgen_status ptxgen_format_count(size_t* count);
 ptxgen_status ptxgen_format_describe(size_t index, ptxgen_format_info* info);
 
+/* Opens this library, such as the simulator, in place of libcuda.so.1. It must precede every call that needs a GPU. */
+ptxgen_status ptxgen_use_driver(const char* path);
+
 /* The newest target that the stream's device and its driver can run, as a spec's "targets" names it: "sm_90a". */
 ptxgen_status ptxgen_best_target(ptxgen_stream stream, const char** target);
 

@@ -322,6 +322,8 @@ inline std::vector<ptxgen_format_info> formats() {
   return all;
 }
 
+inline void use_driver(const std::string& path) { detail::check(ptxgen_use_driver(path.c_str())); }
+
 inline const char* best_target(ptxgen_stream stream) {
   return detail::result_of<const char*>(ptxgen_best_target, stream);
 }
