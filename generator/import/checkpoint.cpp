@@ -63,6 +63,8 @@ Checkpoint::Checkpoint(fs::path path) : path_(std::move(path)) {
     read_folder();
   } else if (path_.extension() == ".json") {
     read_index(path_);
+  } else if (path_.extension() == ".onnx") {
+    fail("an ONNX model is read by ptxgen's Python package; run python3 -m ptxgen.onnx MODEL -o SPEC");
   } else if (path_.extension() == ".gguf" || is_gguf(ModelFile{path_})) {
     read_gguf_parts(path_);
   } else {

@@ -124,6 +124,7 @@ class DamagedModelTest(ModelTest):
         for length, words in [(HUGE, "above the limit of 256 MiB"), (2**28, "where the JSON needs")]:
             self.assert_refused(words, self.file("model.safetensors", struct.pack("<Q", length) + b"{", hole=2**30))
         self.assert_refused("git lfs pull", self.file("model.safetensors", b"version https://git-lfs"))
+        self.assert_refused("python3 -m ptxgen.onnx", self.file("model.onnx", b"\x08\x0a\x12\x07pytorch"))
 
     def test_names_that_would_fill_the_memory(self):
         names = (b"%05d" % i + b"x" * 60_000 for i in range(900))
