@@ -38,3 +38,5 @@ add_test(NAME skip_hides_no_failure COMMAND sh -c "\"$0\" -tc=after_a_failure; t
 foreach(folder ir/ptx ir/dsl ir/tile ir/sim runtime emitters generator fuzz bench examples ggml package)
   add_subdirectory(${folder})
 endforeach()
+# The build's tests/python is the Python that runs them.
+add_subdirectory(python python_package)

@@ -1,6 +1,8 @@
 """Holds attention.json's kernels against PyTorch's attention, and times them beside each of its back ends.
 
-python3 tests/bench/attention.py build/ptxgen build/runtime/libptxgen_runtime.so.1
+python3 tests/bench/attention.py build/ptxgen
+
+That program generates the kernels, and the Python package launches them.
 """
 
 import argparse
@@ -11,13 +13,10 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import ptxgen
 import torch
 from compare.method import median_replay_us, replicate, turns
 from torch.nn.attention import SDPBackend, sdpa_kernel
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "docs/examples/pytorch"))
-
-from ptxgen_torch import Runtime  # noqa: E402
 
 SPEC = Path(__file__).with_suffix(".json")
 BACK_ENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
@@ -48,8 +47,7 @@ def compare(kernel, keys):
     shapes = (m, keys["heads"]), (n, keys["kv_heads"]), (n, keys["kv_heads"])
     inputs = [torch.randn(*shape, keys["head_dim"], device="cuda", dtype=dtype) for shape in shapes]
     positions, y = torch.arange(n - m, n, device="cuda", dtype=torch.int32), torch.full_like(inputs[0], torch.nan)
-    workspace = torch.empty(kernel.workspace_bytes(), device="cuda", dtype=torch.uint8)
-    us = launch_us(lambda *copy: kernel.launch([*copy, positions, y], workspace=workspace), inputs)
+    us = launch_us(lambda *copy: kernel(*copy, positions, y), inputs)
 
     expected = by_pytorch(*inputs).float()
     distance = float((y - expected).norm() / expected.norm())
@@ -70,18 +68,18 @@ def compare(kernel, keys):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ptxgen", type=Path)
-    parser.add_argument("runtime", type=Path, help="libptxgen_runtime.so.1")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         command = [arguments.ptxgen.resolve(), "generate", SPEC, "-o", folder]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        bundle = Runtime(str(arguments.runtime.resolve())).open(f"{folder}/{SPEC.stem}")
+        bundle = ptxgen.load(f"{folder}/{SPEC.stem}")
+    bundle.prepare()
 
     torch.manual_seed(0)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, in microseconds")
     print(f"{'kernel':20}" + "".join(f"{title:>9}" for title in ("distance", "ptxgen", *BACK_ENDS, "speed")))
     for keys in json.loads(SPEC.read_text().split("\n", 1)[1])["kernels"]:
-        compare(bundle.prepare(keys["name"]), keys)
+        compare(bundle[keys["name"]], keys)
 
 
 if __name__ == "__main__":

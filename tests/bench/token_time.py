@@ -1,6 +1,8 @@
 """Times a whole Llama-3-8B Q4_K_M token as one CUDA graph, beside a bare read of its weights. It needs 7 GB on the GPU.
 
-python3 tests/bench/token_time.py build/ptxgen build/runtime/libptxgen_runtime.so.1
+python3 tests/bench/token_time.py build/ptxgen
+
+That program generates the kernels, and the Python package launches them.
 """
 
 import argparse
@@ -12,12 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import ptxgen
 import torch
 from compare.method import median_replay_us
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "docs/examples/pytorch"))
-
-from ptxgen_torch import Runtime  # noqa: E402
 
 LAYERS, WIDTH, HEADS, KV_HEADS, HEAD_DIM, HIDDEN, VOCABULARY = 32, 4096, 32, 8, 128, 14336, 128256
 BLOCK_WEIGHTS = 256
@@ -85,24 +84,25 @@ def buffer(name, element, shape):
     return blocks
 
 
-def token_us(runtime, folder, launches, position):
+def token_us(folder, launches, position):
     """Also gives the bytes of the weights that the token reads whole."""
-    bundle = runtime.open(str(folder))
+    bundle = ptxgen.load(folder)
+    bundle.prepare()
     manifest = {kernel["name"]: kernel for kernel in json.loads((folder / "manifest.json").read_text())["kernels"]}
     buffers, steps = {}, []
     for kernel, names in launches:
-        operands = manifest[kernel["name"]]["operands"]
-        for each in operands:
+        operands = []
+        for each in manifest[kernel["name"]]["operands"]:
             name = names[each["name"]]
             buffers[name] = buffer(name, each["element"], (math.prod(each["shape"]),))
-        steps.append((bundle.prepare(kernel["name"]), [buffers[names[each["name"]]] for each in operands]))
-    workspace = torch.empty(max(kernel.workspace_bytes() for kernel, _ in steps), device="cuda", dtype=torch.uint8)
+            operands.append(buffers[name].view(-1 if each["element"] in BLOCK_BYTES else each["shape"]))
+        steps.append((bundle[kernel["name"]], operands))
     buffers["token"].fill_(1)
     buffers["position"].fill_(position)
 
     def enqueue(constant_weights):
         for kernel, operands in steps:
-            kernel.launch(operands, workspace=workspace, constant_weights=constant_weights)
+            kernel(*operands, constant_weights=constant_weights)
 
     enqueue(constant_weights=False)
     expected = buffers["logits"].clone()
@@ -123,12 +123,12 @@ def write_spec(launches, spec):
     spec.write_text(json.dumps({"kernels": list(kernels.values())}))
 
 
-def measure(ptxgen, runtime, folder, arguments):
+def measure(program, folder, arguments):
     launches, spec = list(token_launches(arguments.input, arguments.context)), folder / "token.json"
     write_spec(launches, spec)
-    timed = json.loads(subprocess.run([ptxgen, "bench", spec, "--json"], stdout=subprocess.PIPE, check=True).stdout)
-    subprocess.run([ptxgen, "generate", spec, "-o", folder], stdout=subprocess.DEVNULL, check=True)
-    us, weight_bytes = token_us(runtime, folder / "token", launches, arguments.cached)
+    timed = json.loads(subprocess.run([program, "bench", spec, "--json"], stdout=subprocess.PIPE, check=True).stdout)
+    subprocess.run([program, "generate", spec, "-o", folder], stdout=subprocess.DEVNULL, check=True)
+    us, weight_bytes = token_us(folder / "token", launches, arguments.cached)
 
     print(
         f"{timed['device']}, in microseconds; attention alone has a full cache\n{'kernel':24}{'alone':>9}{'floor':>9}"
@@ -144,16 +144,14 @@ def measure(ptxgen, runtime, folder, arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ptxgen", type=Path)
-    parser.add_argument("runtime", type=Path, help="libptxgen_runtime.so.1")
     parser.add_argument("--input", default="bf16", choices=["bf16", "f16", "f32"], help="the activations' type")
     parser.add_argument("--context", type=int, default=8192, help="the rows of the cache")
     parser.add_argument("--cached", type=int, default=512, help="how many of them are filled")
     arguments = parser.parse_args()
-    ptxgen, runtime = arguments.ptxgen.resolve(), Runtime(str(arguments.runtime.resolve()))
 
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        measure(ptxgen, runtime, Path(folder), arguments)
+        measure(arguments.ptxgen.resolve(), Path(folder), arguments)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ function(example_test name)
 endfunction()
 
 example_test(loader_test $<TARGET_FILE:ptxgen> --simulator ${simulator})
-example_test(pytorch_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime_shared>)
 example_test(rust_test $<TARGET_FILE:ptxgen> $<TARGET_FILE:ptxgen_runtime> ${simulator})
 
 if(PTXGEN_CUDA_INCLUDE_DIR)

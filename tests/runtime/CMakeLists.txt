@@ -61,10 +61,3 @@ set_property(SOURCE formats_test.cpp PROPERTY COMPILE_DEFINITIONS
 ptxgen_test(runtime_hot_path_test SOURCES hot_path_test.cpp opaque_driver.cpp LINKS ptxgen_runtime)
 target_link_options(runtime_hot_path_test PRIVATE LINKER:--wrap=dlsym)
 set_tests_properties(runtime_hot_path_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/sim)
-
-find_package(Python3 QUIET COMPONENTS Interpreter)
-if(Python3_FOUND)
-  add_test(NAME runtime_torch_graph_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-           COMMAND Python3::Interpreter tests/runtime/torch_graph_test.py $<TARGET_FILE:ptxgen_runtime_shared>)
-  set_tests_properties(runtime_torch_graph_test PROPERTIES SKIP_RETURN_CODE 77)
-endif()

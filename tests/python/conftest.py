@@ -1,0 +1,37 @@
+"""The tests run on the device that PTXGEN_DEVICE names, and with a cache of their own."""
+
+import ctypes
+import os
+
+import pytest
+
+SKIPPED = 77
+
+
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+def pytest_sessionstart():
+    if os.environ.get("PTXGEN_DEVICE") != "sim" and not has_gpu():
+        pytest.exit("skipped: there is no GPU", SKIPPED)
+    # Few multiprocessors make small grids.
+    os.environ["PTXGEN_SIM_SM_COUNT"] = "4"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    os.environ["PTXGEN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def generated(monkeypatch):
+    """The specs that are generated during the test."""
+    from ptxgen import _cache
+
+    specs, generate = [], _cache.generate
+    monkeypatch.setattr(_cache, "generate", lambda spec: specs.append(spec) or generate(spec))
+    return specs
