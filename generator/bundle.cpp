@@ -139,7 +139,7 @@ BuiltBundle build_bundle(const Spec& spec, int jobs, const std::function<void()>
 }
 
 BundleFiles build_bundle(const Spec& spec) {
-  return build_bundle(spec, 1, [] {}).files;
+  return build_bundle(spec, runtime::usable_cores(), [] {}).files;
 }
 
 std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path& folder) {

@@ -1,5 +1,6 @@
 #include "integrations/ggml/kernels.hpp"
 
+#include <cinttypes>
 #include <vector>
 #include <xxhash.h>
 
@@ -28,9 +29,13 @@ Kernels::ByKeys Kernels::provide(const std::set<std::string>& wanted, const cuda
     entries.push_back(fmt::format(R"({{"name": "{}", {}}})", name_of(keys), keys));
   }
   if (!entries.empty()) {
+    const std::int64_t start = ggml_time_ms();
     const Bundle bundle = compile(
         fmt::format(R"({{"targets": ["{}"], "kernels": [{}]}})", best_target(stream.get()), fmt::join(entries, ",\n")));
+    const std::int64_t generated = ggml_time_ms();
     bundle.prepare(stream.get());
+    GGML_LOG_DEBUG("ptxgen: generating took %" PRId64 " ms, and loading %" PRId64 "\n", generated - start,
+                   ggml_time_ms() - generated);
     for (const std::string& keys : wanted) {
       if (!loaded_.contains(keys)) loaded_.emplace(keys, bundle.find(name_of(keys)));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <utility>
 
 #include "integrations/ggml/translate/nodes.hpp"
@@ -13,16 +14,33 @@ cuda::Address address_of(const Place& place) {
   return (place.tensor ? cuda::address_of(place.tensor->data) : 0) + place.offset;
 }
 
+/// The bytes of tensors that a step writes. It may have a launch for each of thousands of matrices.
+class Written {
+ public:
+  explicit Written(Step& step) {
+    for (const Place* const output : step.places(true)) {
+      if (!output->tensor) continue;
+      cuda::Address& end = ends_[address_of(*output)];
+      end = std::max(end, address_of(*output) + output->bytes);
+    }
+    for (cuda::Address furthest = 0; auto& [start, end] : ends_) furthest = end = std::max(end, furthest);
+  }
+
+  bool overlaps(const Place& place) const {
+    const auto after = ends_.lower_bound(address_of(place) + place.bytes);
+    return place.tensor && after != ends_.begin() && std::prev(after)->second > address_of(place);
+  }
+
+ private:
+  std::map<cuda::Address, cuda::Address> ends_;  ///< By start, the furthest end of what starts there or before.
+};
+
 /// ggml may give an output the memory of an input, which no kernel allows. The step then reads a copy.
 void separate_inputs(Step& step) {
-  const std::vector<Place*> outputs = step.places(true);
+  const Written written{step};
   std::vector<Step::Action> copies;
   for (Place* const input : step.places(false)) {
-    const auto overlaps = [&](const Place* output) {
-      return output->tensor && address_of(*input) < address_of(*output) + output->bytes &&
-             address_of(*output) < address_of(*input) + input->bytes;
-    };
-    if (!input->tensor || std::ranges::none_of(outputs, overlaps)) continue;
+    if (!written.overlaps(*input)) continue;
     const Place copy = step.reserve(input->bytes);
     copies.emplace_back(Copy{copy, std::exchange(*input, copy)});
   }

@@ -1,8 +1,11 @@
 // Graphs that llama.cpp's models do not make, and failures.
 #include <cfloat>
 #include <cmath>
+#include <fstream>
 #include <functional>
 #include <random>
+#include <sys/resource.h>
+#include <unistd.h>
 #include <vector>
 
 #include <doctest/doctest.h>
@@ -169,4 +172,26 @@ TEST_CASE("failures are reported, and the back end goes on") {
   Graph unsupported{ours(), [](ggml_context* context) { return Tensors{ggml_cos(context, matrix(context, 4, 4))}; }};
   CHECK(unsupported.compute() == GGML_STATUS_FAILED);
   check_against_cpu([](ggml_context* context) { return Tensors{feed_forward(context, 1).back()}; });
+}
+
+TEST_CASE("a graph that finds no memory for its scratch says so, and the back end goes on") {
+  const auto product = [](int tokens) -> Build {
+    return [=](ggml_context* context) {
+      return Tensors{ggml_mul_mat(context, matrix(context, 8192, 16, GGML_TYPE_Q8_0), matrix(context, 8192, tokens))};
+    };
+  };
+  check_against_cpu(product(1));
+  Graph large{ours(), product(4096)};
+
+  // The simulator's memory is the host's. x in 16 bits takes 64 MiB.
+  rlim_t pages = 0;
+  std::ifstream{"/proc/self/statm"} >> pages;
+  rlimit usual{};
+  REQUIRE(getrlimit(RLIMIT_AS, &usual) == 0);
+  const rlimit tight{pages * sysconf(_SC_PAGESIZE) + (16 << 20), usual.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_AS, &tight) == 0);
+  const ggml_status status = large.compute();
+  REQUIRE(setrlimit(RLIMIT_AS, &usual) == 0);
+  CHECK(status == GGML_STATUS_ALLOC_FAILED);
+  check_against_cpu(product(1));
 }

@@ -25,7 +25,7 @@ struct Projection {
   // Weights of f32 are routers', where a small error changes the choice.
   std::string_view precision() const {
     if (ggml_get_op_params_i32(product, kInputPrecision) == GGML_PREC_F32) return "exact";
-    return w()->type == GGML_TYPE_F32 ? "default" : "half";
+    return w()->type == GGML_TYPE_F32 ? "default" : "int8";
   }
 };
 
