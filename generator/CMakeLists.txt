@@ -51,7 +51,7 @@ ptxgen_library(ptxgen_generator
     bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
     cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
     cli/import.cpp cli/import_report.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp
-    cli/verify.cpp
+    cli/report.cpp cli/verify.cpp
     import/checkpoint.cpp import/config.cpp import/config_json.cpp import/format_reading.cpp import/gguf.cpp
     import/heads.cpp import/json_file.cpp import/kernel_keys.cpp import/layers.cpp import/model_file.cpp
     import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/orientation.cpp
@@ -60,6 +60,8 @@ ptxgen_library(ptxgen_generator
     tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
   LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
 
+set_source_files_properties(cli/report.cpp PROPERTIES COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}"
+                            SKIP_PRECOMPILE_HEADERS ON)
 add_executable(ptxgen cli/main.cpp)
 target_link_libraries(ptxgen PRIVATE ptxgen_generator CLI11::CLI11)
 set_target_properties(ptxgen PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

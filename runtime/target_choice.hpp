@@ -21,14 +21,15 @@ struct KnownTarget {
 
 /// The generator's, which the runtime does not link. The better come later.
 inline constexpr auto kKnownTargets = std::to_array<KnownTarget>({
-    {"sm_75", 63, 64 << 10},
+    {"sm_75", 70, 64 << 10},
     {"sm_80", 71, 99 << 10},
     {"sm_86", 71, 99 << 10},
-    {"sm_89", 78, 99 << 10},
+    {"sm_89", 84, 99 << 10},
     {"sm_90", 86, 99 << 10},
     {"sm_90a", 81, 227 << 10},
     {"sm_100", 86, 99 << 10},
     {"sm_120", 87, 99 << 10},
+    {"sm_120a", 87, 99 << 10},
 });
 
 /// The best whose code the device and its driver can run, whatever the kernel. Throws NoTarget.

@@ -25,10 +25,12 @@ constexpr int kVariantRatio = 4;
 
 /// Tiles of keys are copied in aligned pieces.
 bool can_tile(const AttentionProblem& problem, const Job& job) {
-  constexpr int kPiece = tile::Stage::kPieceBytes;
+  constexpr int kPiece = tile::kPieceBytes;
   const Cache& cache = problem.cache;
-  return job.target().has(ptx::Feature::AsyncCopies) && job.align >= kPiece &&
-         bytes_of(cache.element, cache.row_stride) % kPiece == 0 &&
+  // sm_75 has no bf16, and too little shared memory for the largest heads.
+  const bool has_room =
+      job.target().has(ptx::Feature::Bf16) || (cache.element == Element::F16 && problem.q.head_dim <= 128);
+  return has_room && job.align >= kPiece && bytes_of(cache.element, cache.row_stride) % kPiece == 0 &&
          bytes_of(cache.element, cache.head_stride) % kPiece == 0;
 }
 
@@ -40,24 +42,35 @@ bool are_few(const AttentionProblem& problem, std::int64_t tokens, const Card& c
 
 // With heads of 256, registers and shared memory hold half as many keys. The entries of an additive mask take the
 // registers of half the keys.
-AttentionTiles tiles_for_many(const AttentionProblem& problem, const ptx::Target& target) {
+AttentionTiles tiles_for_many(const AttentionProblem& problem, const Card& card) {
+  const ptx::Target& target = card.target;
   const int shrink = problem.q.head_dim > 128 ? 2 : 1;
   const bool additive = problem.mask == Mask::Additive;
   if (target.has(ptx::Feature::WarpgroupMma))
     return {.row_warps = 8, .keys = (additive ? 64 : 128) / shrink, .skips = additive, .warpgroups = true};
-  return {.row_warps = 8 / shrink, .keys = additive && problem.q.head_dim == 128 ? 32 : 64 / shrink, .skips = additive};
+  // A pipeline's warps keep step, so it takes a second block to multiply while one is at its softmax.
+  const auto fits_twice = [&](int keys) {
+    constexpr int kRows = 64, kStages = 2, kForUnits = 1024;
+    return (kRows + 2 * kStages * keys) * 2 * problem.q.head_dim + kForUnits <= card.shared_bytes(2);
+  };
+  const int keys = fits_twice(64) ? 64 : 32;
+  return {.row_warps = 4, .keys = keys, .skips = additive, .pipelined = true, .residents = fits_twice(keys) ? 2 : 1};
 }
 
 AttentionTiles tiles_for(const AttentionProblem& problem, std::int64_t tokens, const Card& card) {
-  if (!are_few(problem, tokens, card)) return tiles_for_many(problem, card.target);
-  const int keys = problem.q.head_dim > 128 ? 32 : 64;
+  if (!are_few(problem, tokens, card)) return tiles_for_many(problem, card);
+  const bool has_ring = card.target.has(ptx::Feature::AsyncCopies);
+  const int keys = problem.q.head_dim > (has_ring ? 128 : 64) ? 32 : 64;
   // Any variant but the last has a guard on a ranged number of sequences.
   const std::int64_t sequences = problem.sequences.ranged && tokens < problem.q.m.max ? 1 : problem.sequences.max;
   const std::int64_t blocks =
       ceil_div<std::int64_t>(tokens * problem.group(), kMmaRows) * problem.cache.heads * sequences;
   const std::int64_t seen = std::min(problem.cache.n.max, problem.window.value_or(problem.cache.n.max));
   const std::int64_t splits = std::min({card.sms / blocks, seen / (2 * keys), kMostSplits});
-  return {.key_warps = keys / kMmaRows, .keys = keys, .splits = static_cast<int>(std::max<std::int64_t>(splits, 1))};
+  return {.key_warps = keys / kMmaRows,
+          .keys = keys,
+          .splits = static_cast<int>(std::max<std::int64_t>(splits, 1)),
+          .pipelined = !has_ring};
 }
 
 /// The most tokens of each variant.

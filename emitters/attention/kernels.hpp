@@ -24,6 +24,8 @@ struct AttentionTiles {
   int splits = 1;                    ///< Blocks that share out a tile of rows' keys. Above 1, `row_warps` is.
   bool skips = false;                ///< A first step finds the tiles that an additive mask hides wholly.
   bool warpgroups = false;           ///< Four of the `row_warps` at a time multiply as one.
+  bool pipelined = false;            ///< The warps copy the tiles themselves, in place of a ring's producers.
+  int residents = 1;                 ///< Blocks on a multiprocessor.
 
   int rows() const { return row_warps * tile::kMmaRows; }
 

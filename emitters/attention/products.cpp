@@ -16,13 +16,13 @@ Accumulator AttentionProducts::with_keys(const tile::SharedTile& keys, int count
     const Sums in_place(k_, sums.values().size());
     const tile::SharedTile queries = queries_.below(row_warp_ / tile::kWarpgroupWarps, tile::kWarpgroupRows);
     tile::WarpgroupProduct product{k_, {}};
-    product.fence(ring_);
+    k_.emit({ptx::Op::FenceProxyAsync});  // lanes copied the tile
     product.start([&] { product.add(in_place.variables(), type_, queries, 0, keys, {0, head_dim(), true}); });
     product.wait(0);
     return sums.with(in_place.get());
   }
   for (int depth = 0; depth < head_dim(); depth += kMmaDepth) {
-    if (depth % (2 * kMmaDepth) == 0) k_.warp_barrier();  // or ptxas loads so far ahead that it spills
+    if (depth % (2 * kMmaDepth) == 0) pause_();
     const Words a = tile::load_matrices(queries_.square(sums.first_rows()[0], depth, k_.lane()));
     add_warp_product(
         sums, type_, [&](std::size_t /*fragment*/) { return std::vector<FragmentA>{{a[0], a[1], a[2], a[3]}}; }, keys,
@@ -50,7 +50,7 @@ void AttentionProducts::add_values(const Sums& totals, const Accumulator& weight
   }
   Accumulator sums = places(head_dim()).with(totals.get());
   for (int i = 0; i < std::ssize(a); ++i) {
-    k_.warp_barrier();
+    pause_();
     add_warp_product(sums, type_, [&](std::size_t /*fragment*/) { return std::vector{a[i]}; }, values, i * kMmaDepth);
   }
   totals.set(sums.values());

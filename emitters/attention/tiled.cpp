@@ -5,6 +5,7 @@
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "ir/dsl/convert.hpp"
+#include "ir/tile/pipeline.hpp"
 #include "ir/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
@@ -14,11 +15,11 @@ using namespace dsl;
 using model::Expr;
 using tile::Accumulator;
 
-constexpr int kProducers = 4, kMostStages = 4, kConsumersBarrier = 1, kProducerRegisters = 56;
+constexpr int kProducers = 4, kMostStages = 4, kMostPipelineStages = 3, kConsumersBarrier = 1, kProducerRegisters = 56;
 /// With few queries, which wait for memory alone. With more, the last tiles would land together and then queue for the
 /// MMAs.
 constexpr int kBytesInFlight = 64 << 10;
-constexpr int kPiece = tile::Stage::kPieceBytes;
+constexpr int kPiece = tile::kPieceBytes;
 
 Ptr workspace_of(EntryBuilder& k) {
   return k.pointer("workspace", {.kind = model::Argument::Kind::Workspace}, kWorkspaceAlignment);
@@ -39,7 +40,7 @@ class TiledAttention {
         type_(half_type(problem.cache.element)),
         queries_{tiles.rows(), 2 * head_dim_, tile::kSwizzleBytes},
         keys_{tiles.keys, 2 * head_dim_, tile::kSwizzleBytes},
-        k_(job.interface, name, job.target(), (consumers_ + kProducers) * kWarpSize),
+        k_(job.interface, name, job.target(), (consumers_ + (tiles.pipelined ? 0 : kProducers)) * kWarpSize),
         operands_(k_, problem) {
     if (tiles.splits > 1 || tiles.skips) workspace_ = workspace_of(k_);
     head_ = k_.block() % problem.cache.heads;
@@ -48,6 +49,20 @@ class TiledAttention {
   }
 
   Launchable emit() {
+    k_.set_blocks_per_sm(tiles_.residents);
+    const int stages_bytes = tiles_.pipelined ? run_pipeline() : run_ring();
+    const Expr blocks = tiles_.row_tiles(problem_, expression("m", problem_.q.m)) * problem_.cache.heads;
+    return k_.finish({blocks, tiles_.splits, expression("sequences", problem_.sequences)},
+                     ring_offset() + stages_bytes);
+  }
+
+ private:
+  /// Gives the first key of each of the block's tiles, and its stage.
+  using TileBody = std::function<void(const U32& first_key, const std::function<Ptr()>& take_stage)>;
+  using TileLoop = std::function<void(const KeyRange&, int pauses, const TileBody&)>;
+
+  // These two give the shared memory that they take.
+  int run_ring() {
     tile::RingShape shape{.stages = kMostStages,
                           .stage_bytes = 2 * keys_.bytes(),
                           .producers = kProducers,
@@ -56,20 +71,46 @@ class TiledAttention {
     while (ring_offset() + shape.bytes() > k_.target().shared_bytes) --shape.stages;
     if (tiles_.key_warps > 1) shape.in_flight = kBytesInFlight / shape.stage_bytes;
     shape.in_flight = std::min(shape.in_flight, shape.stages);
-    k_.set_blocks_per_sm(1);
     const tile::Ring ring{k_, shape, stages()};
     k_.block_barrier();
     if (tiles_.key_warps > 1 && k_.target().has(ptx::Feature::DependentLaunch)) prefetch_first_tile();
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
-    k_.warp_roles({{consumers_, [&](const U32& warp) { consume(ring, warp); }},
+    const TileLoop drain = [&](const KeyRange& range, int /*pauses*/, const TileBody& body) {
+      for_each_tile(range, [&](const U32& first_key) {
+        tile::Ring::Held held;
+        body(first_key, [&] { return (held = ring.take()).memory; });
+        ring.free(held);
+      });
+    };
+    const auto pause = [&] { k_.warp_barrier(); };  // or ptxas loads so far ahead that it spills
+    k_.warp_roles({{consumers_, [&](const U32& warp) { consume(warp, drain, pause); }},
                    {kProducers, [&](const U32& warp) { produce(ring, warp); }}});
-    const Expr blocks = tiles_.row_tiles(problem_, expression("m", problem_.q.m)) * problem_.cache.heads;
-    return k_.finish({blocks, tiles_.splits, expression("sequences", problem_.sequences)},
-                     ring_offset() + shape.bytes());
+    return shape.bytes();
   }
 
- private:
+  int run_pipeline() {
+    const int stage_bytes = 2 * keys_.bytes();
+    const int count = std::min((card_for(k_.target()).shared_bytes(tiles_.residents) - ring_offset()) / stage_bytes,
+                               kMostPipelineStages);
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    std::optional<tile::Pipeline> pipeline;
+    const TileLoop run = [&](const KeyRange& range, int pauses, const TileBody& body) {
+      for_each_stretch(range, [&](const U32& first_tile, const U32& tiles) {
+        const auto key_of = [&](const U32& step) { return U32{(first_tile + step * tiles_.splits) * tiles_.keys}; };
+        const auto copies = [&](const Ptr& stage, const U32& step, int /*turn*/) {
+          return tile_copies(stage, range, key_of(step), k_.thread(), k_.threads());
+        };
+        pipeline.emplace(k_, std::vector<tile::Feed>{{stages(), count, stage_bytes, true, copies}});
+        pipeline->run({0, tiles},
+                      [&](const U32& step) { body(key_of(step), [&] { return pipeline->next_turn(pauses)[0]; }); });
+      });
+    };
+    consume(k_.warp(), run, [&] { pipeline.value().copy_some(); });
+    return count * stage_bytes;
+  }
+
   /// A lane's two rows of the MMAs, over its warp's keys so far. Its sums are those of its own columns of scores.
   struct Running {
     tile::RunningSums<Value> largest, sums, values;
@@ -129,31 +170,64 @@ class TiledAttention {
       return k_.loop("keys", {first_tile(range), end, tiles_.splits},
                      [&](const U32& index) { body(index * tiles_.keys); });
     }
+    for_each_mask_word(end, [&](const U32& first, const U32& seen) {
+      k_.loop("keys", {0, kWarpSize},
+              [&](const U32& bit) { k_.when((seen >> bit & 1) != 0, [&] { body((first + bit) * tiles_.keys); }); });
+    });
+  }
+
+  /// `body` gets a bit for each of 32 tiles from `first` on, which is set if any row sees it.
+  void for_each_mask_word(const U32& end, const std::function<void(const U32& first, const U32& seen)>& body) {
     k_.loop("mask_words", {0, ceil_div(end, kWarpSize)}, [&](const U32& word) {
-      const U32 seen =
-          shuffle_from(load(MaskTiles{problem_, tiles_}.word(workspace_, operands_, row_tile_, word), 4), 0);
-      k_.loop("keys", {0, kWarpSize}, [&](const U32& bit) {
-        k_.when((seen >> bit & 1) != 0, [&] { body((word * kWarpSize + bit) * tiles_.keys); });
+      body(word * kWarpSize,
+           shuffle_from(load(MaskTiles{problem_, tiles_}.word(workspace_, operands_, row_tile_, word), 4), 0));
+    });
+  }
+
+  /// The same tiles, in stretches of which none is skipped.
+  void for_each_stretch(const KeyRange& range, const std::function<void(const U32& first, const U32& count)>& body) {
+    const U32 end = ceil_div(range.end, tiles_.keys);
+    if (!tiles_.skips) return body(first_tile(range), ceil_div(saturating_sub(end, first_tile(range)), tiles_.splits));
+    for_each_mask_word(end, [&](const U32& first, const U32& seen) {
+      const Var rest{k_, seen};
+      k_.when(seen != 0, [&] {
+        k_.repeat_until("stretches", [&] {
+          // Adding the lowest bit clears the lowest stretch of ones.
+          const U32 bits = rest.get(), lowest = bits & (0 - bits), later = bits & (bits + lowest);
+          rest.set(later);
+          body(first + count_ones(lowest - 1).at_most(kWarpSize - 1), count_ones(bits ^ later));
+          return later == 0;
+        });
       });
     });
   }
 
   // What lies outside the range becomes zeros, since the cache may hold anything there.
+  tile::LaneCopies tile_copies(const Ptr& stage, const KeyRange& range, const U32& first_key, const U32& thread,
+                               int threads) const {
+    tile::LaneCopies all;
+    for (const tile::TilePiece& piece : tile::deal_pieces(keys_.rows, keys_.row_bytes, thread, threads)) {
+      for (const int of_values : {0, 1}) {
+        all.emplace_back([=, this] {
+          const U32 key = min(first_key + piece.row, operands_.n - 1);
+          return tile::LaneCopy{
+              stage + keys_.offset_of(piece.row, piece.offset) + of_values * keys_.bytes(),
+              (of_values == 0 ? operands_.key(key, head_) : operands_.value(key, head_)) + piece.offset, kPiece,
+              select(range.has(first_key + piece.row), kPiece, 0), piece.exists};
+        });
+      }
+    }
+    return all;
+  }
+
   void produce(const tile::Ring& ring, const U32& warp) {
     k_.phase("Producers: stream keys and values");
     if (tiles_.warpgroups) registers().enter_producer(k_);
-    const int row_pieces = keys_.row_bytes / kPiece, pass_rows = kProducers * kWarpSize / row_pieces;
-    const U32 thread = warp * kWarpSize + k_.lane(), offset = thread % row_pieces * kPiece;
+    const U32 thread = warp * kWarpSize + k_.lane();
     const KeyRange range = keys_of_tile();
     for_each_tile(range, [&](const U32& first_key) {
       ring.fill([&](const tile::Stage& stage) {
-        for (int first = 0; first < keys_.rows; first += pass_rows) {
-          const U32 row = first + thread / row_pieces, key = min(first_key + row, operands_.n - 1);
-          const U32 bytes = select(range.has(first_key + row), kPiece, 0);
-          const Ptr to = stage.memory() + keys_.offset_of(row, offset);
-          stage.copy_piece(to, operands_.key(key, head_) + offset, bytes, true);
-          stage.copy_piece(to + keys_.bytes(), operands_.value(key, head_) + offset, bytes, true);
-        }
+        stage.copy(tile_copies(stage.memory(), range, first_key, thread, kProducers * kWarpSize));
       });
     });
     ring.finish_filling();
@@ -212,10 +286,10 @@ class TiledAttention {
     meet();
   }
 
-  void consume(const tile::Ring& ring, const U32& warp) {
+  void consume(const U32& warp, const TileLoop& over_tiles, const Kernel::Body& pause) {
     k_.phase("Consumers: round the queries to the cache's type");
     if (tiles_.warpgroups) registers().enter_consumer(k_);
-    const AttentionProducts products{k_, tiles_, type_, ring, query_tile(), warp % tiles_.row_warps};
+    const AttentionProducts products{k_, tiles_, type_, query_tile(), warp % tiles_.row_warps, pause};
     const Accumulator results = products.places(head_dim_);
     const std::array tokens{query_of(results.rows()[0]).token, query_of(results.rows()[1]).token};
     const std::array seen{operands_.keys_of(tokens[0]), operands_.keys_of(tokens[1])};
@@ -231,17 +305,15 @@ class TiledAttention {
       if (has_units()) units[row] = load(unit_of(results.rows()[row]), 4).reinterpret(Type::F32);
     }
     const Running running{{k_, 2, SoftmaxPart::kNoScore}, {k_, 2}, {k_, results.values().size()}};
-    for_each_tile(range, [&](const U32& first_of_tile) {
+    over_tiles(range, products.pauses(own_keys), [&](const U32& first_of_tile, const std::function<Ptr()>& take_stage) {
       const U32 first_key = first_of_tile + key_warp * own_keys;
       const Accumulator masks = load_masks(products.places(own_keys), tokens, first_key);
-      ring.drain([&](const Ptr& stage) {
-        const Ptr keys = stage.at(key_warp, own_keys * keys_.width);
-        const Accumulator scores = products.with_keys({keys, keys_}, own_keys).map([&](const Accumulator::Sum& sum) {
-          return operands_.score(sum.value, units[sum.own_row], masks(sum.own_row, sum.own_column));
-        });
-        products.add_values(running.values, weigh(running, results, within(seen, first_key, scores)),
-                            {keys + keys_.bytes(), keys_, 2, true});
+      const Ptr keys = take_stage().at(key_warp, own_keys * keys_.width);
+      const Accumulator scores = products.with_keys({keys, keys_}, own_keys).map([&](const Accumulator::Sum& sum) {
+        return operands_.score(sum.value, units[sum.own_row], masks(sum.own_row, sum.own_column));
       });
+      products.add_values(running.values, weigh(running, results, within(seen, first_key, scores)),
+                          {keys + keys_.bytes(), keys_, 2, true});
     });
     finish(running, results, key_warp);
   }

@@ -71,8 +71,10 @@ class CodebookDecoder final : public Decoder {
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 run = traits().scale_per_half() ? U32{column / kHalfColumns % 2 * 2} : U32{0};
     const Quartet at = quartet(row, column / kSegmentColumns, run, 0);
+    const F32 d = half_to_float(layout_.d(at), 0, Type::F16);
     return {.scale = small_integer(layout_.scale(at)) + 0.5F,
-            .block_scale = half_to_float(layout_.d(at), 0, Type::F16) * (2 * layout_.unit)};
+            .block_scale = d * (2 * layout_.unit),
+            .multiple = {{2 * layout_.scale(at) + 1, d * layout_.unit}}};
   }
 
  private:

@@ -83,6 +83,11 @@ F32 byte_as_float(const U32& word, const U32& byte, int offset) {
 
 Words widen_bytes(const U32& bytes) { return {permute_bytes(bytes, 0, 0x4140), permute_bytes(bytes, 0, 0x4342)}; }
 
+U32 widen_nibbles(const U32& nibbles) {
+  const U32 twice = permute_bytes(nibbles, 0, 0x1100);
+  return select_bits(in_both_halves(0xFF), twice, twice >> 4) & in_all_bytes(0x0F);
+}
+
 U32 opaque_zero(const WeightRow& row) {
   // The top bit of a shared address, repeated.
   return row.codes.space() == Space::Shared ? permute_bytes(row.codes.address().without_addend(), 0, 0xBBBB) : U32{0};
@@ -94,6 +99,15 @@ int integer_exponent(Type type) {
 
 Words load_codes(const WeightRow& row, const Run& run, const U32& offset, int bytes) {
   return load_words(row.piece(offset), bytes, run.valid_columns * bytes / kRunColumns);
+}
+
+Words load_split_codes(const WeightRow& row, const Run& run, const U32& offset, int bits) {
+  const int bytes = bits / 2;
+  const auto half = [&](int which) {
+    const U32 first = offset + which * 4 * bytes;
+    return load(row.piece(first & -16) + first % 16 + run.index * bytes, bytes, run.valid_columns != 0);
+  };
+  return {half(0), half(1)};
 }
 
 }  // namespace ptxgen::emitters

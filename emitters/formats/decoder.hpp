@@ -118,6 +118,14 @@ struct Scaling {
   std::optional<dsl::F32> minimum;
   dsl::F32 block_minimum = 1.0F;
   int minimum_parts = 1;  ///< The bf16s that it takes to hold `minimum`.
+
+  /// With `Scales::ShortInBlock`, `scale` times `block_scale` is also a small whole number times one of the block's
+  /// factors, and an f16 holds `minimum`.
+  struct Multiple {
+    dsl::U32 count;  ///< In two's complement.
+    dsl::F32 unit;
+  };
+  std::optional<Multiple> multiple;
 };
 
 /// How the wide skeleton multiplies a decoder's codes.
@@ -126,6 +134,7 @@ struct PairUse {
   /// A first step has put the columns of x in another order. In each `kShuffledColumns` columns, lane `member` of a
   /// quad then has the 64 from 64 `member` on, and its pairs of segment s are run s of those, in the format's order.
   bool shuffled = false;
+  bool converts_fp4 = false;  ///< The target has an instruction that makes F16 of E2M1.
 };
 inline constexpr int kShuffledColumns = 256;
 
@@ -147,8 +156,9 @@ class Decoder {
 
   const DecoderTraits& traits() const { return traits_; }
 
-  /// A run's codes as `type`: four pairs of F16 or BF16 in the format's order, or, from the formats that take Q8_1
-  /// input, U8 in the run's. Codes that `type` cannot hold come as two such parts, which add up to them.
+  /// A run's codes as `type`: four pairs of F16 or BF16 in the format's order, or bytes in the run's. Codes that
+  /// `type` cannot hold come as two such parts, which add up to them. GGUF's formats and integers give U8, and the
+  /// planar floats their own E4M3 or E2M1, as an MMA takes them. For bytes, any run may be split.
   ///
   /// It takes no arithmetic to drop a code's bits into the low end of a 16-bit float's exponent and mantissa. That
   /// gives the code's value exactly, but divided by a large power of two, and never an infinity or a NaN.
@@ -214,6 +224,9 @@ dsl::F32 byte_as_float(const dsl::U32& word, const dsl::U32& byte, int offset = 
 /// Each byte of a word as a 16-bit code.
 dsl::Words widen_bytes(const dsl::U32& bytes);
 
+/// Each of the four low nibbles of a word as a byte.
+dsl::U32 widen_nibbles(const dsl::U32& nibbles);
+
 /// Zero, though ptxas cannot tell. It would copy a constant table for `permute_bytes` into a register before every use.
 dsl::U32 opaque_zero(const WeightRow& row);
 
@@ -222,5 +235,8 @@ int integer_exponent(dsl::Type type);
 
 /// The bytes of a run that lies in one piece, `bytes` long, `offset` bytes into the row.
 dsl::Words load_codes(const WeightRow& row, const Run& run, const dsl::U32& offset, int bytes);
+
+/// Those of a split run with `bits` for each column, whose segment begins `offset` bytes in: a word for each half.
+dsl::Words load_split_codes(const WeightRow& row, const Run& run, const dsl::U32& offset, int bits);
 
 }  // namespace ptxgen::emitters

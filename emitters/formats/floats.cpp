@@ -68,7 +68,7 @@ class SingleDecoder final : public Decoder {
                  .scale_columns = model::kWholeAxis,
                  .scales = Scales::None,
                  .effort = {.codes = 4, .pairs = 12},
-                 .whole_registers = 64}) {}
+                 .whole_registers = 72}) {}
 
   int exponent(Type /*type*/) const override { return 0; }
   int parts(Type /*type*/) const override { return 2; }

@@ -5,6 +5,7 @@
 #include "emitters/formats/decoders.hpp"
 #include "emitters/formats/e2m1.hpp"
 #include "emitters/formats/planar_scales.hpp"
+#include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -28,6 +29,10 @@ class Fp4Decoder final : public Decoder {
   // With a scale for each half, the bytes are dealt so that no pair has a code of both halves.
   Words decode(const WeightRow& row, const Run& run, Type half) const override {
     const U32 first = run.segment * (kSegmentColumns / 2);
+    if (half == Type::E2M1) {
+      const Words nibbles = load_split_codes(row, run, first, 4);
+      return {widen_nibbles(nibbles[0]) << 2, widen_nibbles(nibbles[1]) << 2};
+    }
     if (!run.split) {
       const U32 word = load_codes(row, run, first + run.index * 4, 4)[0];
       return eight_codes(traits().scale_per_half() ? permute_bytes(word, 0, 0x3120) : word, half);
@@ -54,14 +59,17 @@ class Fp4Decoder final : public Decoder {
       Words codes;
       for (const int word : {0, 2}) {
         const U32 nibbles = permute_bytes(bytes[word], bytes[word + 1], 0x40 + 0x11 * member);
-        std::ranges::copy(four_codes(nibbles, false, use.type, row), std::back_inserter(codes));
+        std::ranges::copy(converts(use) ? Words{e2m1_to_f16_pair(nibbles, 0), e2m1_to_f16_pair(nibbles, 1)}
+                                        : four_codes(nibbles, false, use.type, row),
+                          std::back_inserter(codes));
       }
       return codes;
     };
     return {load_segment, pick};
   }
   double pair_unit(const PairUse& use) const override {
-    return use.shuffled ? Decoder::pair_unit(use) : kFourCodesUnit;
+    if (use.shuffled) return Decoder::pair_unit(use);
+    return converts(use) ? 1 : kFourCodesUnit;
   }
 
   int exponent(Type half) const override { return e2m1_exponent(half); }
@@ -70,6 +78,8 @@ class Fp4Decoder final : public Decoder {
   }
 
  private:
+  static bool converts(const PairUse& use) { return use.converts_fp4 && use.type == Type::F16; }
+
   model::ScalePlane scales_;
 };
 

@@ -22,6 +22,7 @@ class Fp8Decoder final : public Decoder {
   explicit Fp8Decoder(const model::WeightFormat& format) : Decoder(traits_of(format.scales)), scales_(format.scales) {}
 
   Words decode(const WeightRow& row, const Run& run, Type half) const override {
+    if (half == Type::E4M3) return load_split_codes(row, run, run.segment * kSegmentColumns, 8);
     const Words bytes = load_codes(row, run, run.column(0), kRunColumns);
     const auto pair = [&](int word, int first) { return two_codes(bytes[word], 0, first, half); };
     return {pair(0, 0), pair(0, 1), pair(1, 0), pair(1, 1)};

@@ -55,6 +55,10 @@ class Int8Decoder final : public IntegerDecoder {
   U32 zero(const WeightRow& /*row*/, const U32& /*column*/) const override { return 128; }
 
   Words decode(const WeightRow& row, const Run& run, Type type) const override {
+    if (type == Type::U8) {
+      const Words bytes = load_split_codes(row, run, run.segment * kSegmentColumns, 8);
+      return {bytes[0] ^ in_all_bytes(0x80), bytes[1] ^ in_all_bytes(0x80)};
+    }
     Words all;
     for (const U32& word : load_codes(row, run, run.column(0), kRunColumns)) {
       for (const U32& pair : widen_bytes(word ^ in_all_bytes(0x80))) all.push_back(less_zero(pair, 0, row, run, type));
@@ -90,6 +94,12 @@ class ColumnWordDecoder final : public IntegerDecoder {
   }
 
   Words decode(const WeightRow& row, const Run& run, Type type) const override {
+    if (type == Type::U8) {
+      const auto in_words = [&](int value) { return load(row.words(run.column(value)) + run.index % 2 * 2, 2); };
+      const Words nibbles =
+          row.words ? Words{in_words(0), in_words(4)} : load_split_codes(row, run, run.segment * kHalfColumns, 4);
+      return {widen_nibbles(nibbles[0]), widen_nibbles(nibbles[1])};
+    }
     const Ptr from = row.words ? row.words(run.column(0)) : row.piece(run.segment * kHalfColumns + run.index * 4);
     const U32 word = load(from, 4, run.valid_columns != 0);
     Words all;
@@ -136,6 +146,11 @@ class AwqDecoder final : public IntegerDecoder {
 
   Words decode(const WeightRow& row, const Run& run, Type type) const override {
     const auto word = [&](int i) { return load(row.words(run.column(i)), 4, run.valid_columns != 0); };
+    const auto two_bytes = [&](int i) { return permute_bytes(word(i), word(i + 1), 0x40 + 0x11 * byte_of(row)); };
+    const auto four_codes = [&](int i) {
+      return pick_halves(two_bytes(i), two_bytes(i + 2), 0, 2) >> row.place / 2 % 2 * 4 & in_all_bytes(0x0F);
+    };
+    if (type == Type::U8) return {four_codes(0), four_codes(4)};
     Words all;
     for (int i = 0; i < kRunColumns; i += 2) {
       const U32 first = word(i);

@@ -47,7 +47,8 @@ class Iq4XsDecoder final : public LevelDecoder {
     const U32 segment = column / kSegmentColumns, index = segment % kBlockSegments;
     const Words header = load_words(row.codes + segment / kBlockSegments * kBlockBytes, kHeaderBytes);
     const U32 scale = select_bits(0xF, header[1] >> 4 * index, header[0] >> (12 + 2 * index)) & 0x3F;
-    return {.scale = small_integer(scale, 32), .block_scale = half_to_float(header[0], 0, Type::F16)};
+    const F32 d = half_to_float(header[0], 0, Type::F16);
+    return {.scale = small_integer(scale, 32), .block_scale = d, .multiple = {{scale - 32, d}}};
   }
 
  private:

@@ -42,10 +42,13 @@ KHeader::KHeader(const Ptr& block) {
 }
 
 Scaling KHeader::scaling(const U32& segment, bool odd_codes_raised) const {
+  const U32 count = permute_bytes(scales[0], scales[1], 0x8880 + segment) *
+                    select(segment % 2 == 0, U32{odd_codes_raised ? 16 : 1}, 1);
   return {.scale = field(scales, segment, odd_codes_raised),
           .block_scale = d * (1 / kHalfStep / (odd_codes_raised ? 16.0F : 1.0F)),
           .minimum = field(minima, segment, false),
-          .block_minimum = dmin * (1 / kHalfStep)};
+          .block_minimum = dmin * (1 / kHalfStep),
+          .multiple = {{count, odd_codes_raised ? F32{d * 0x1p-4F} : d}}};
 }
 
 }  // namespace ptxgen::emitters

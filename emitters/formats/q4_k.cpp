@@ -51,6 +51,7 @@ class Q4KDecoder final : public Decoder {
   }
 
   Words decode(const WeightRow& row, const Run& run, Type type) const override {
+    if (run.split) return nibbles(load_split_codes(row, run, run_offset(run.segment, 0), 8), run.segment, type);
     return nibbles(load_codes(row, run, run_offset(run.segment, run.index), kRunColumns), run.segment, type);
   }
 

@@ -29,8 +29,11 @@ class Q6KDecoder final : public ByteCodeDecoder {
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 segment = column / kSegmentColumns;
     const Ptr block = row.codes + segment / kBlockSegments * kBlockBytes;
-    const U32 both = load(block + kScales + segment % kBlockSegments * 2, 2) ^ 0x8080;
-    return {.scale = byte_as_float(both, column / kHalfColumns % 2, 128), .block_scale = load_half(block + kD)};
+    const U32 both = load(block + kScales + segment % kBlockSegments * 2, 2), half = column / kHalfColumns % 2;
+    const F32 d = load_half(block + kD);
+    return {.scale = byte_as_float(both ^ 0x8080, half, 128),
+            .block_scale = d,
+            .multiple = {{permute_bytes(both, 0, 0x8880 + 0x1111 * half), d}}};
   }
 
  private:

@@ -37,7 +37,8 @@ class Q2KDecoder final : public ByteCodeDecoder {
     return {.scale = byte_as_float(four & in_all_bytes(0x0F), byte),
             .block_scale = half_to_float(factors, 0, Type::F16),
             .minimum = byte_as_float(four >> 4 & in_all_bytes(0x0F), byte),
-            .block_minimum = half_to_float(factors, 1, Type::F16)};
+            .block_minimum = half_to_float(factors, 1, Type::F16),
+            .multiple = {{four >> 8 * byte & 0xF, half_to_float(factors, 0, Type::F16)}}};
   }
 
  private:
@@ -65,7 +66,11 @@ class Q3KDecoder final : public ByteCodeDecoder {
     const U32 low = load(block + kScales + four % 2 * 4, 4) >> four / 2 * 4;
     const U32 high = move_bits(load(block + kScales + 8, 4), 2 * four, 4);
     const U32 scales = (low & in_all_bytes(0x0F)) | (high & in_all_bytes(0x30));
-    return {.scale = byte_as_float(scales, column / kHalfColumns % 4, 32), .block_scale = load_half(block + kD)};
+    const U32 byte = column / kHalfColumns % 4;
+    const F32 d = load_half(block + kD);
+    return {.scale = byte_as_float(scales, byte, 32),
+            .block_scale = d,
+            .multiple = {{permute_bytes(scales, 0, 0x4440 + byte) - 32, d}}};
   }
 
  private:

@@ -238,15 +238,16 @@ std::vector<WholeRow> WholeWeights::begin_step(const std::vector<WeightRow>& row
 }
 
 // Adding zero keeps a negative unit from making zeros negative.
-F32 WholeWeights::value_of(const F32& sum, std::size_t row) const {
+F32 WholeWeights::value_of(const F32& sum, std::size_t row, const F32& x_unit) const {
   if (!recipe_.guarded) {
     const F32 unit =
         static_cast<float>(recipe_.unit / recipe_.factor) * (units_.empty() ? Value{1.0F} : units_[row].get());
-    return unit.same_as(1.0F) ? sum : F32{fma(sum, unit, 0.0F)};
+    return (unit.same_as(1.0F) ? Value{sum} : fma(sum, unit, 0.0F)) * x_unit;
   }
   // Neither order of the three factors keeps both types' products within range.
   const F32 unit = static_cast<float>(recipe_.unit), inverse = inverse_of_power(units_[row].get());
-  return recipe_.use.type == Type::F16 ? fma(sum * unit, inverse, 0.0F) : fma(sum, unit * inverse, 0.0F);
+  return recipe_.use.type == Type::F16 ? fma(sum * unit, finite_product(inverse, x_unit), 0.0F)
+                                       : fma(sum, unit * inverse, 0.0F);
 }
 
 }  // namespace ptxgen::emitters

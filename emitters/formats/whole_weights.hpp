@@ -26,8 +26,8 @@ class WholeWeights {
 
   /// The whole warp must be here.
   std::vector<WholeRow> begin_step(const std::vector<WeightRow>& rows, const Rescale& rescale) const;
-  /// What a row's sum stands for, after the last step.
-  dsl::F32 value_of(const dsl::F32& sum, std::size_t row) const;
+  /// What a row's sum stands for, after the last step. An F16 x may be in a unit too, which is a power of two.
+  dsl::F32 value_of(const dsl::F32& sum, std::size_t row, const dsl::F32& x_unit = 1.0F) const;
 
  private:
   struct Group : Scaling {

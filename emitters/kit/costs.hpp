@@ -61,17 +61,15 @@ struct WideCosts {
   double reread;              ///< What a byte of weights costs when it is read again.
   double multiply;            ///< A unit times one row of x.
   double multiply_bytes;
-  double multiply_by_warps;
-  double unit;                   ///< To start a unit's MMAs and wait for them.
-  double decode;                 ///< For each instruction that a pair of weights takes.
-  double interference;           ///< How far instructions and MMAs fail to hide each other.
-  double load_power;             ///< For a byte from L2, whose power the tensor cores lose.
-  double gather;                 ///< For a byte of x that lanes copy.
-  double stage;                  ///< For a consumer to take and free one.
-  double own_multiply;           ///< How much of its own MMAs a warpgroup waits for.
-  double own_multiply_by_warps;  ///< mma.sync waits for its operands, so a lone warp leaves the tensor core idle.
-  double stalls;                 ///< How much longer a warpgroup's own instructions take than their issue.
-  double promote;                ///< For a row of x, to scale a span's sums and add them.
+  double unit;          ///< To start a unit's MMAs and wait for them.
+  double decode;        ///< For each instruction that a pair of weights takes.
+  double interference;  ///< How far instructions and MMAs fail to hide each other.
+  double load_power;    ///< For a byte from L2, whose power the tensor cores lose.
+  double gather;        ///< For a byte of x that lanes copy.
+  double stage;         ///< For a consumer to take and free one.
+  double own_multiply;  ///< How much of its own MMAs a warpgroup waits for.
+  double stalls;        ///< How much longer a warpgroup's own instructions take than their issue.
+  double promote;       ///< For a row of x, to scale a span's sums and add them.
   double promote_swapped;
   double span_latency;
   double task;
@@ -97,6 +95,37 @@ struct WideCosts {
   double lead_saving;           ///< Of the memory's time.
   double residents_after_step;  ///< What two blocks on a multiprocessor lose behind a preparing step, as a share of the
                                 ///< work.
+};
+
+/// Of the wide skeleton with `mma.sync`. These are cycles, or *shares*: factors on the time that a card's rates give.
+/// So they carry over to other cards.
+struct PipelineCosts {
+  // In microseconds
+  double launch;
+  double extra_step;       ///< Before or after the product.
+  double overlapped_step;  ///< The same with dependent launch.
+  double listing;          ///< Of each expert's rows.
+
+  double extra_step_share;  ///< For the bytes of x that it reads and writes.
+  double part_sum_share;
+  double memory_share;
+  double cache_share;
+  // For a scheduler to issue
+  double mma;
+  double load;  ///< Of shared memory.
+  double copy;
+  double arithmetic;    ///< An instruction that decodes a weight or scales a sum.
+  double decode_bytes;  ///< A fragment of Q4_K's codes, which decoders state their effort beside.
+
+  double interference;  ///< How far instructions and MMAs fail to hide each other.
+  double stalls;        ///< The same within a warp that is alone on its scheduler.
+  double turn;          ///< For its barrier, and the first loads behind that.
+  double weight_latency;
+  double x_latency;
+  double task;
+  double store_from_lanes;  ///< For a byte.
+  double store_in_boxes;
+  double store_part;
 };
 
 /// What moving a run of neighbouring bytes costs beside a dense stream, in bytes. A sector has 32, and writing part of
@@ -131,5 +160,11 @@ struct EinsumCosts {
   double nest_load;
   double block_bytes;  ///< What could be moved while a block comes and goes.
 };
+
+extern const SkinnyCosts kHopperSkinny;
+extern const SkinnyCosts kHopperSkinnyByLanes;  ///< For code without bulk copies.
+extern const WideCosts kHopperWide;
+extern const PipelineCosts kHopperPipeline;
+extern const EinsumCosts kHopperEinsum;
 
 }  // namespace ptxgen::emitters

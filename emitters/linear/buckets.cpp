@@ -9,6 +9,7 @@
 #include "emitters/linear/skinny/cost.hpp"
 #include "emitters/linear/wide/candidates.hpp"
 #include "emitters/linear/wide/cost.hpp"
+#include "emitters/linear/wide/pipelined/cost.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -36,6 +37,12 @@ bool is_one_pass(const LinearProblem& problem) {
                           : problem.m.max <= kMostSkinnyRows;
 }
 
+double wide_microseconds(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,
+                         const Card& card) {
+  return route.pipelined ? PipelineWorkload{problem, route, schedule, card}.microseconds()
+                         : WideWorkload{problem, route, schedule, card}.microseconds();
+}
+
 /// Whether the schedule of a larger bucket is good enough for this one.
 bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const Estimate* best,
                  const LinearProblem& bucket, const Job& job) {
@@ -50,9 +57,10 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
   // With so few rows, even the strips of a wider tile would mostly overhang x.
   if (bucket.m.max < 32 && (wide.swapped || wide.width > std::get<WideSchedule>(own).width)) return false;
   if (wide.splits_last_wave() && !std::get<WideSchedule>(own).splits_last_wave()) return false;
-  if (wide.shuffled && !std::get<WideSchedule>(own).shuffled && is_one_pass(bucket)) return false;
-  const WideWorkload workload{bucket, {bucket, job.align, job.target()}, wide, job.card};
-  return workload.microseconds() <= kTolerance * best->microseconds;
+  const auto prepares = [](const WideSchedule& any) { return any.shuffled || any.integers; };
+  if (prepares(wide) && !prepares(std::get<WideSchedule>(own)) && is_one_pass(bucket)) return false;
+  const WideRoute route{bucket, job.align, job.target(), wide.integers};
+  return wide_microseconds(bucket, route, wide, job.card) <= kTolerance * best->microseconds;
 }
 
 }  // namespace
@@ -72,7 +80,9 @@ std::optional<std::string> refusal(const LinearProblem& problem, const Job& job,
   }
   if (const auto* wide = std::get_if<WideSchedule>(&schedule)) {
     const auto obstacle = wide_obstacle(problem, job.target());
-    return obstacle ? obstacle : refusal(problem, WideRoute{problem, job.align, job.target()}, *wide, job.target());
+    return obstacle
+               ? obstacle
+               : refusal(problem, WideRoute{problem, job.align, job.target(), wide->integers}, *wide, job.target());
   }
   return refusal(problem, std::get<PlainSchedule>(schedule));
 }
@@ -102,18 +112,21 @@ std::vector<Estimate> estimates(const LinearProblem& problem, const Job& job) {
   const std::int64_t m = problem.m.max;
   const bool skinny = !skinny_obstacle(problem, job.align, job.target());
   std::vector<Estimate> all;
-  if (!wide_obstacle(problem, job.target())) {
-    const WideRoute route{problem, job.align, job.target()};
-    const bool awkward = (!route.aligned_w && !route.streamed_w) || problem.n.ranged || problem.k.ranged;
-    if (m > kFewRows || (!awkward && !skinny)) {
-      for (const WideSchedule& schedule : wide_candidates(problem, route, job.card)) {
-        // Without routing, whatever the skinny skeleton can serve in one pass needs no workspace.
-        if (skinny && !problem.routed() && is_one_pass(problem) &&
-            (route.prepared || schedule.shuffled || schedule.splits_last_wave()))
-          continue;
-        all.push_back({schedule, WideWorkload{problem, route, schedule, job.card}.microseconds()});
-      }
+  const auto add_wide = [&](const WideRoute& route) {
+    const bool awkward =
+        (!route.aligned_w && !route.streamed_w) || problem.n.ranged || problem.k.ranged || !route.async_copies;
+    if (m <= kFewRows && (awkward || skinny)) return;
+    for (const WideSchedule& schedule : wide_candidates(problem, route, job.card)) {
+      // Without routing or `int8`, whatever the skinny skeleton can serve in one pass needs no workspace.
+      if (skinny && !problem.routed() && is_one_pass(problem) && (!route.integers() || is_q8_1(problem.input)) &&
+          (route.prepared || schedule.shuffled || schedule.splits_last_wave()))
+        continue;
+      all.push_back({schedule, wide_microseconds(problem, route, schedule, job.card)});
     }
+  };
+  if (!wide_obstacle(problem, job.target())) {
+    add_wide({problem, job.align, job.target()});
+    if (may_multiply_integers(problem, job.target())) add_wide({problem, job.align, job.target(), true});
   }
   if (skinny && (is_one_pass(problem) || all.empty())) {
     for (const SkinnySchedule& schedule : skinny_candidates(problem, batch_rows(problem, kMostSkinnyRows), job.card)) {

@@ -65,6 +65,9 @@ class LinearOperands {
 
   /// The same for a run whose `first` column is below k.
   dsl::U32 run_length(const dsl::U32& first) const;
+  Run run_at(const dsl::U32& first) const {
+    return {first / kSegmentColumns, first % kSegmentColumns / kRunColumns, run_length(first)};
+  }
 
   dsl::U32 m, n, k;
 

@@ -9,7 +9,7 @@ namespace {
 using namespace dsl;
 using tile::ceil_div;
 
-constexpr int kPiece = tile::Stage::kPieceBytes;
+constexpr int kPiece = tile::kPieceBytes;
 
 bool nested(int size, std::int64_t block) { return size % block == 0 || block % size == 0; }
 
@@ -78,16 +78,31 @@ void PlaneStream::copy(const tile::Stage& stage, const U32& producer) const {
 }
 
 void PlaneStream::copy_lines(const tile::Stage& stage, const U32& first_strip, const tile::StagedRows& lines) const {
+  gather_pieces(stage, memory_.at(first_strip, lines.strip_pitch), lines, [&](const U32& line, const U32& offset) {
+    return piece_at(first_strip * lines.strip_rows + line, offset);
+  });
+}
+
+tile::LaneCopies PlaneStream::copies(const U32& thread, int threads) const {
+  tile::LaneCopies all;
+  for (const tile::TilePiece& own : tile::deal_pieces(staged_.lines.rows(), staged_.lines.row_bytes, thread, threads)) {
+    all.emplace_back([*this, own] {
+      const tile::Piece piece = piece_at(own.row, own.offset);
+      return tile::LaneCopy{memory_ + staged_.lines.layout()(own.row) + own.offset, piece.from, kPiece,
+                            piece.valid_bytes, own.exists};
+    });
+  }
+  return all;
+}
+
+tile::Piece PlaneStream::piece_at(const U32& line, const U32& offset) const {
   const Ptr plane = lines_.first;
   const U64 plane_bytes = mul_wide(lines_.count, lines_.pitch);
-  gather_pieces(stage, memory_.at(first_strip, lines.strip_pitch), lines, [&](const U32& line, const U32& offset) {
-    const U64 piece = offset_in_plane(first_strip * lines.strip_rows + line) / kPiece * kPiece + widen(offset);
-    if ((piece + kPiece <= plane_bytes).is(1)) return tile::Piece{plane + piece};
-    if ((plane_bytes % kPiece).is(0))
-      return tile::Piece{plane + select(piece < plane_bytes, piece, 0), select(piece < plane_bytes, U32{kPiece}, 0)};
-    return tile::Piece{plane + select(piece < plane_bytes, piece, 0),
-                       narrow(min(saturating_sub(plane_bytes, piece), kPiece))};
-  });
+  const U64 piece = offset_in_plane(line) / kPiece * kPiece + widen(offset);
+  if ((piece + kPiece <= plane_bytes).is(1)) return {plane + piece};
+  const Ptr from = plane + select(piece < plane_bytes, piece, 0);
+  if ((plane_bytes % kPiece).is(0)) return {from, select(piece < plane_bytes, U32{kPiece}, 0)};
+  return {from, narrow(min(saturating_sub(plane_bytes, piece), kPiece))};
 }
 
 PlaneRow PlaneStream::row(const U32& row, const U32& first_column) const {

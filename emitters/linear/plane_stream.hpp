@@ -40,11 +40,16 @@ class PlaneStream {
   /// By all of the ring's producers.
   void copy(const tile::Stage& stage, const dsl::U32& producer) const;
 
+  /// By `threads` threads of a pipeline.
+  tile::LaneCopies copies(const dsl::U32& thread, int threads) const;
+
   /// For a row of the band, from a column of the chunk on.
   PlaneRow row(const dsl::U32& row, const dsl::U32& first_column) const;
 
  private:
   void copy_lines(const tile::Stage& stage, const dsl::U32& first_strip, const tile::StagedRows& lines) const;
+
+  tile::Piece piece_at(const dsl::U32& line, const dsl::U32& offset) const;
 
   /// Where the tile's part of one of its lines begins in the plane.
   dsl::U64 offset_in_plane(const dsl::U32& line) const;

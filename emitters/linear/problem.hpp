@@ -60,6 +60,10 @@ struct LinearProblem {
 
   bool is_exact() const { return precision == Precision::Exact; }
   bool may_round_x() const { return precision >= Precision::Half; }
+  /// Whether an x of 8-bit integers can meet the weights as they are.
+  bool has_integer_codes() const {
+    return has_blocks(weight.kind) || info(weight.kind).scale_key == model::ScaleKey::Group;
+  }
   /// Long sums are added in runs, which are this many times shorter than the default bound needs.
   int run_shortening() const { return is_exact() ? 16 : 1; }
 

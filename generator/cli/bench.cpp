@@ -149,7 +149,10 @@ class Timings {
 
 Exit bench(const Options& options) {
   check_rows(options);
-  const std::vector<Spec> specs = read_selected(options);
+  return bench(read_selected(options), options);
+}
+
+Exit bench(const std::vector<Spec>& specs, const Options& options) {
   Bench bench{Device{DeviceKind::Cuda}};
   if (!options.json) print_heading(bench.device(), options.cublas);
 

@@ -8,6 +8,7 @@
 
 #include "emitters/operations.hpp"
 #include "generator/check/device.hpp"
+#include "generator/spec/spec.hpp"
 
 namespace ptxgen::generator {
 
@@ -52,7 +53,15 @@ Exit explain(const Options& options);
 Exit run(const Options& options);
 Exit verify(const Options& options, Emitter emit = emitters::emit);
 Exit bench(const Options& options);
+Exit report_card(const Options& options);
 Exit import_model(const Options& options);
 Exit schema();
+
+// The same for specs that have been read.
+Exit verify(const std::vector<Spec>& specs, const Options& options, Emitter emit = emitters::emit);
+Exit bench(const std::vector<Spec>& specs, const Options& options);
+
+/// What `report_card` verifies and times.
+Spec standard_set();
 
 }  // namespace ptxgen::generator

@@ -155,6 +155,13 @@ Command declare_bench(CLI::App& app, Options& options) {
   return command;
 }
 
+Command declare_report(CLI::App& app, Options& options) {
+  Command command{app, options, "report", "Verify and time a standard set on this GPU, and print a report to send in"};
+  command.once("--target", options.targets, "T", "Use this target, not the best for the device");
+  command.examples({"report > report.txt"});
+  return command;
+}
+
 Command declare_tune(CLI::App& app, Options& options) {
   Command command{app, options, "tune", "Search schedules on the GPU, and write the fastest to <spec>.tuning.json"};
   command.spec();
@@ -213,7 +220,8 @@ Exit dispatch(int argc, char** argv) {
       {declare_explain(app, options), explain},
       {declare_run(app, options), run},
       {declare_verify(app, options), [](const Options& given) { return verify(given); }},
-      {declare_bench(app, options), bench},
+      {declare_bench(app, options), [](const Options& given) { return bench(given); }},
+      {declare_report(app, options), report_card},
       {declare_tune(app, options), [](const Options& given) { return tune(given); }},
       {declare_import(app, options), import_model},
       {declare_schema(app, options), [](const Options&) { return schema(); }},

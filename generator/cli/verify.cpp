@@ -137,8 +137,9 @@ void check_model_fits(const ModelWeights& model, const std::vector<Spec>& specs)
 
 }  // namespace
 
-Exit verify(const Options& options, Emitter emit) {
-  const std::vector<Spec> specs = read_selected(options);
+Exit verify(const Options& options, Emitter emit) { return verify(read_selected(options), options, emit); }
+
+Exit verify(const std::vector<Spec>& specs, const Options& options, Emitter emit) {
   std::optional<ModelWeights> model;
   if (options.model) check_model_fits(model.emplace(*options.model), specs);
   const Device device{options.device};

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "generator/text.hpp"
+#include "ir/ptx/target.hpp"
 #include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {
@@ -33,8 +34,8 @@ constexpr auto kLongTypeNames = std::to_array<std::pair<std::string_view, std::s
 
 std::string_view read_choice(const JsonNode& node, const Key& key) {
   if (const auto choice = match_choice(node.string(), key.choices)) return *choice;
-  node.fail(
-      fmt::format("unknown value {}; the valid values are {}", quote(node.string()), fmt::join(key.choices, ", ")));
+  node.fail(fmt::format("unknown value {}; {}the valid values are {}", quote(node.string()),
+                        advice_on_target(node.string()), fmt::join(key.choices, ", ")));
 }
 
 emitters::Extent read_extent(const JsonNode& node, const Key& key) {
@@ -135,6 +136,11 @@ std::optional<std::string_view> match_choice(std::string_view text, std::span<co
   const auto type = std::ranges::find_if(kLongTypeNames, [&](const auto& names) { return names.first == name; });
   const auto found = type == kLongTypeNames.end() ? choices.end() : std::ranges::find(choices, type->second);
   return found == choices.end() ? std::nullopt : std::optional{*found};
+}
+
+std::string advice_on_target(std::string_view text) {
+  const ptx::Target* const target = ptx::target_in_place_of(lower_case(text));
+  return target ? fmt::format("for such a card, name {}; ", target->name) : "";
 }
 
 std::string_view read_selector(const JsonNode& object, const Key& key) {

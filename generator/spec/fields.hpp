@@ -55,6 +55,9 @@ std::optional<std::string_view> long_name_of(std::string_view choice);
 /// The entry of `choices` that `text` spells, in any letter case or by a type's long name.
 std::optional<std::string_view> match_choice(std::string_view text, std::span<const std::string_view> choices);
 
+/// The clause of a message that names the right target, if `text` is another of NVIDIA's names for a card.
+std::string advice_on_target(std::string_view text);
+
 /// Reads the one key of `object` that selects the table for the rest.
 std::string_view read_selector(const JsonNode& object, const Key& key);
 

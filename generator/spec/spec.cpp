@@ -20,7 +20,7 @@ namespace {
 constexpr std::int64_t kDefaultAlign = 16;
 /// What the driver's allocator gives. No kernel gains from a larger promise, so none is held to it.
 constexpr std::int64_t kLargestUsefulAlign = 256;
-constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_90a"});
+constexpr auto kDefaultTargets = std::to_array<std::string_view>({"sm_80", "sm_86", "sm_89", "sm_90a", "sm_120a"});
 
 /// Reads in two steps, so that a limit exceeded late in a long spec is refused before any kernel is planned.
 class ProblemReader {
@@ -126,7 +126,8 @@ Targets parse_targets(std::span<const std::string> names) {
   for (const std::string& name : names) {
     const auto match = match_choice(name, known);
     if (!match) {
-      throw InputError(fmt::format("unknown target {}; the valid values are {}", quote(name), fmt::join(known, ", ")));
+      throw InputError(fmt::format("unknown target {}; {}the valid values are {}", quote(name), advice_on_target(name),
+                                   fmt::join(known, ", ")));
     }
     matched.push_back(*match);
   }

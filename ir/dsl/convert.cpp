@@ -2,8 +2,6 @@
 
 #include <numbers>
 
-#include "ir/dsl/graph.hpp"
-
 namespace ptxgen::dsl {
 namespace {
 
@@ -32,7 +30,7 @@ F32 half_to_float(const U32& pair, int half, Type type) {
 
 U32 float_to_half(const F32& value, Type type) {
   const ptx::Opcode round{Op::Convert, type, Type::F32};
-  if (value.constant() || value.graph()->target().sm >= ptx::find_form(round)->sm) {
+  if (can_take(round, {value})) {
     return compute({Op::Convert, Type::U32, Type::U16}, {compute(round, {value}).reinterpret(Type::U16)});
   }
   return float_to_bf16_without_instruction(value);
@@ -40,13 +38,17 @@ U32 float_to_half(const F32& value, Type type) {
 
 U32 floats_to_pair(const F32& low, const F32& high, Type type) {
   const ptx::Opcode round{Op::ConvertPair, pair_of(type), Type::F32};
-  if (!low.constant() && low.graph()->target().sm >= ptx::find_form(round)->sm)
-    return compute(round, {high, low}).reinterpret(Type::U32);
+  if (!low.constant() && can_take(round, {low})) return compute(round, {high, low}).reinterpret(Type::U32);
   return pick_halves(float_to_half(low, type), float_to_half(high, type), 0, 2);
 }
 
 U32 to_bf16_pair(const F32& low, const F32& high) {
   return compute({Op::ConvertPair, Type::BF16x2, Type::F32}, {high, low}).reinterpret(Type::U32);
+}
+
+U32 e2m1_to_f16_pair(const U32& word, int byte) {
+  const Value codes = instruction(nullptr, {Op::UnpackBytes, Type::B32}, {word})[byte];
+  return compute({Op::ConvertPair, Type::F16x2, Type::E2M1}, {codes}).reinterpret(Type::U32);
 }
 
 std::array<U32, 3> split_into_bf16(F32 low, F32 high) {
@@ -88,6 +90,10 @@ F32 power_of_two(int exponent) { return Value::from_bits(Type::F32, static_cast<
 F32 inverse_of_power(const F32& power) {
   constexpr std::uint32_t kOne = 0x3F80'0000;
   return (2 * kOne - U32{power.reinterpret(Type::U32)}).reinterpret(Type::F32);
+}
+
+F32 finite_product(const F32& a, const F32& b) {
+  return a.constant() || b.constant() ? a * b : compute({Op::MulTowardZero, Type::F32}, {a, b});
 }
 
 // Near zero the quotient would cancel, and Taylor's series is short.

@@ -27,6 +27,9 @@ U32 floats_to_pair(const F32& low, const F32& high, Type type);
 
 U32 to_bf16_pair(const F32& low, const F32& high);
 
+/// The two codes in one byte of a word, with `Feature::BlockScaling`.
+U32 e2m1_to_f16_pair(const U32& word, int byte);
+
 /// Two floats as a pair of bf16s, what that lost as another, and the rest as a third.
 std::array<U32, 3> split_into_bf16(F32 low, F32 high);
 
@@ -47,6 +50,9 @@ std::array<U32, 2> split_words(const Value& value);
 F32 power_of_two(int exponent);
 /// Exactly, for a power of two from 2^-126 to 2^126.
 F32 inverse_of_power(const F32& power);
+
+/// Rounded toward zero, so that it stays finite, and zero times it is zero.
+F32 finite_product(const F32& a, const F32& b);
 
 // The last two bits of these may differ between cards, and subnormal numbers count as zeros.
 F32 reciprocal(const F32& value);

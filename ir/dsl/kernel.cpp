@@ -173,6 +173,12 @@ void Kernel::in_one_lane(const Body& body) {
 void Kernel::phase(std::string comment) { graph_.add_item(ptx::Comment{std::move(comment)}); }
 
 void Kernel::barrier(const U32& id, int threads) { emit({Op::Barrier}, {id, threads}); }
+// No grid is so deep, which ptxas does not know. It would drop a second test for the same depth.
+void Kernel::end_basic_block() {
+  const U32 depth = fixed(kMoveWord, along(Special::GridX, 2), Type::U32);
+  emit({Op::Return}, {}, depth == most_blocks(2) + ++ended_blocks_);
+}
+
 void Kernel::warp_barrier() { emit({Op::WarpBarrier}, {kAllLanes}); }
 
 void Kernel::cluster_barrier() {

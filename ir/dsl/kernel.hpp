@@ -104,6 +104,9 @@ class Kernel {
   /// lives of values whose users would otherwise come far apart. It emits nothing.
   void keep_order() { graph_.add_item(detail::OrderMark{}); }
 
+  /// Ends the stretch of code within which ptxas orders instructions as it likes, by a branch that is never taken.
+  void end_basic_block();
+
   /// Waits until `threads` threads of the block are at a barrier with this `id`, which is below 16.
   void barrier(const U32& id, int threads);
   void block_barrier() { barrier(0, threads()); }
@@ -130,6 +133,7 @@ class Kernel {
 
   detail::Graph graph_;
   ptx::Entry entry_;
+  int ended_blocks_ = 0;
 };
 
 }  // namespace ptxgen::dsl

@@ -128,6 +128,13 @@ detail::Input Value::input_for(detail::Graph& graph, const ptx::Slot& slot) cons
   return {sum.node_, sum.result_};
 }
 
+bool can_take(const ptx::Opcode& opcode, const std::vector<Value>& inputs) {
+  const ptx::Form* const form = ptx::find_form(opcode);
+  return form != nullptr && std::ranges::all_of(inputs, [&](const Value& input) {
+           return input.graph() == nullptr || form->is_on(input.graph()->target());
+         });
+}
+
 std::vector<Value> instruction(detail::Graph* graph, const ptx::Opcode& opcode, const std::vector<Value>& inputs,
                                const Pred& guard) {
   for (const Value& input : inputs) {

@@ -103,6 +103,9 @@ using F32 = Typed<Type::F32>;
 std::vector<Value> instruction(detail::Graph* graph, const ptx::Opcode& opcode, const std::vector<Value>& inputs,
                                const Pred& guard = true);
 
+/// Whether the table has such an instruction for the target of `inputs`. It has if they are all constants.
+bool can_take(const ptx::Opcode& opcode, const std::vector<Value>& inputs);
+
 /// An instruction with one result, of the opcode's type.
 Value compute(const ptx::Opcode& opcode, const std::vector<Value>& inputs);
 

@@ -17,6 +17,8 @@ constexpr Slot out(Type type = kOwnType, int count = 1) { return {Role::Result, 
 constexpr Slot in(Type type = kOwnType, int count = 1) { return {Role::Source, type, count}; }
 constexpr Slot reg(Type type = kOwnType, int count = 1) { return {Role::Register, type, count}; }
 constexpr Slot kImmediate{Role::Immediate, U32};
+constexpr Slot kSelectors{Role::Immediate, U16, 2};
+constexpr Slot kLoneWord{Role::Register, B32, 1, true};
 constexpr Slot kGlobal{Role::GlobalAddress, U64};
 constexpr Slot kShared{Role::SharedAddress, U32};
 
@@ -47,11 +49,16 @@ std::vector<Row> rows() {
   const std::vector<Slot> compare{out(Pred), in(), in()}, shift{out(), in(), in(U32)};
   const std::vector<Slot> shuffle{out(), reg(), in(), kImmediate, kImmediate};
   const std::vector<Slot> mma{out(kOwnType, 4), reg(B32, 4), reg(B32, 2), reg(kOwnType, 4)};
+  const std::vector<Slot> half_mma{out(kOwnType, 4), reg(B32, 2), kLoneWord, reg(kOwnType, 4)};
+  const std::vector<Slot> quarter_mma{out(S32, 2), kLoneWord, kLoneWord, reg(S32, 2)};
+  // For A and then B: a register of scales, and which of its bytes and of a quad's lanes supply them.
+  std::vector<Slot> scaled_mma = mma;
+  scaled_mma.insert(scaled_mma.end(), {reg(B32), kSelectors, reg(B32), kSelectors});
   const std::vector<Slot> doubles{out(F64, 4), reg(F64, 2), {Role::Register, F64, 1, true}, reg(F64, 4)};
   const std::vector<Slot> bulk{kShared, kGlobal, in(U32), kShared, reg(B64)}, wait{out(Pred), kShared, in(U32)};
   const std::vector<int> vectors{1, 2, 4}, ranks{2, 3, 4, 5};
 
-  constexpr Since kHopper{90, 80, true};
+  constexpr Since kHopper{90, 80, true}, kBlackwell{120, 87, true};
   constexpr Slot kMap{Role::TensorMap, U64}, kAt{Role::Coordinates, U32, kOwnWidth};
   constexpr Slot kSums{Role::Accumulator, F32, kHalfOfWidth};
   std::vector<int> columns;
@@ -70,6 +77,7 @@ std::vector<Row> rows() {
     {Unpack,      "mov.$t",  {B32}, {out(B16, 2), reg()}},
     {Pack,        "mov.$t",  {B64}, {out(), reg(B32, 2)}},
     {Unpack,      "mov.$t",  {B64}, {out(B32, 2), reg()}},
+    {UnpackBytes, "mov.$t",  {B32}, {out(B8, 4), reg()}, kPure, kBlackwell},
     {Select,      "selp.$t", {B16, B32, B64}, {out(), in(), in(), reg(Pred)}},
     {ToGlobal,    "cvta.to.global.$t", {U64}, {out(), reg()}},
     {ParameterAddress, "mov.$t",        {U64}, {out(), {Role::ParamName}}, kPure, {90, 80}},
@@ -86,6 +94,7 @@ std::vector<Row> rows() {
     {Convert,     "cvt.rn.$t.f32",  {F16},   {out(), reg(F32)}, kPure, {}, F32},
     {Convert,     "cvt.rn.$t.f32",  {BF16},  {out(), reg(F32)}, kPure, {80, 70}, F32},
     {ConvertPair, "cvt.rn.$t.f32",  {F16x2, BF16x2}, {out(), in(F32), in(F32)}, kPure, {80, 70}, F32},
+    {ConvertPair, "cvt.rn.$t.e2m1x2", {F16x2}, {out(), reg(B8)}, kPure, kBlackwell, E2M1},
 
     {Add,       "add.$t",      integers, binary},
     {Add,       "add.rn.$t",   {F32, F64}, binary},
@@ -133,10 +142,21 @@ std::vector<Row> rows() {
     {ShuffleIndex, "shfl.sync.idx.$t",  {B32}, shuffle, kCollective},
     {VoteAny,      "vote.sync.any.$t",  {Pred}, {out(), reg(), kImmediate}, kCollective},
     {Elect,        "elect.sync", untyped, {{Role::ElectResult, Pred}, kImmediate}, kCollective, {90, 80}},
-    {MmaM16N8K4,   "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64",    {F64}, doubles, kCollective, {90, 78}, F64},
-    {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",   {F32}, mma, kCollective, {80, 70}, F16},
-    {MmaM16N8K16,  "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", {F32}, mma, kCollective, {80, 70}, BF16},
-    {MmaM16N8K32,  "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32",     {S32}, mma, kCollective, {80, 70}, U8},
+
+    {MmaM8N8K16,  "mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32",      {S32}, quarter_mma, kCollective, {75, 65}, U8},
+    {MmaM8N8K16,  "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32",      {S32}, quarter_mma, kCollective, {75, 65}, S8},
+    {MmaM16N8K4,  "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64",    {F64}, doubles,  kCollective, {90, 78}, F64},
+    {MmaM16N8K8,  "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32",    {F32}, half_mma, kCollective, {75, 65}, F16},
+    {MmaM16N8K16, "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",   {F32}, mma,      kCollective, {80, 70}, F16},
+    {MmaM16N8K16, "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", {F32}, mma,      kCollective, {80, 70}, BF16},
+    {MmaM16N8K16, "mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32",     {S32}, half_mma, kCollective, {80, 70}, S8},
+    {MmaM16N8K32, "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32",     {S32}, mma,      kCollective, {80, 70}, U8},
+    {MmaM16N8K32, "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32",     {S32}, mma,      kCollective, {80, 70}, S8},
+    {MmaM16N8K32, "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32", {F32}, mma,      kCollective, {89, 84}, E4M3},
+    {MmaScaled,   "mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.scale_vec::1X.f32.e4m3.e4m3.f32.ue8m0",
+                  {F32}, scaled_mma, kCollective, kBlackwell, E4M3},
+    {MmaScaled,   "mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.scale_vec::1X.f32.e2m1.e4m3.f32.ue8m0",
+                  {F32}, scaled_mma, kCollective, kBlackwell, E2M1},
 
     {WarpgroupMma,       "wgmma.mma_async.sync.aligned.m64n$wk16.f32.bf16.bf16", {F32}, from_registers, kWrite, kHopper, BF16, columns},
     {WarpgroupMma,       "wgmma.mma_async.sync.aligned.m64n$wk16.f32.f16.f16",   {F32}, from_registers, kWrite, kHopper, F16,  columns},
@@ -175,6 +195,8 @@ std::vector<Row> rows() {
     {CopyAsync,        "cp.async.cg.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncWord,    "cp.async.ca.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncArrive,  "cp.async.mbarrier.arrive.noinc.shared.b64", untyped, {kShared}, kWrite, {80, 70}},
+    {CopyAsyncCommit,  "cp.async.commit_group", untyped, {}, kWrite, {80, 70}},
+    {CopyAsyncWait,    "cp.async.wait_group", untyped, {kImmediate}, kWrite, {80, 70}},
     {CopyAsyncWaitAll, "cp.async.wait_all", untyped, {}, kWrite, {80, 70}},
     {CopyBulk,         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint", untyped, bulk, kWrite, {90, 80}},
     {CopyBulkToBlock,  "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint", untyped, bulk, kWrite, {90, 86}},

@@ -16,7 +16,7 @@ namespace ptxgen::ptx {
 // clang-format off
 enum class Op : std::uint8_t {
   // Moves and conversions
-  Move, Pack, Unpack, Select, Convert, ConvertPair, ToGlobal, ParameterAddress, FromParameter, MapToBlock,
+  Move, Pack, Unpack, UnpackBytes, Select, Convert, ConvertPair, ToGlobal, ParameterAddress, FromParameter, MapToBlock,
   // Arithmetic
   Add, Sub, Mul, MulTowardZero, MulHigh, MulWide, Fma, Div, Min, Max, Abs, Neg,
   Equal, NotEqual, Less, LessEqual,
@@ -25,14 +25,15 @@ enum class Op : std::uint8_t {
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute, CountOnes,
   // Across a warp
-  ShuffleXor, ShuffleIndex, VoteAny, Elect, MmaM16N8K4, MmaM16N8K16, MmaM16N8K32,
+  ShuffleXor, ShuffleIndex, VoteAny, Elect, MmaM8N8K16, MmaM16N8K4, MmaM16N8K8, MmaM16N8K16, MmaM16N8K32, MmaScaled,
   // Across a warpgroup
   WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory
   LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared, PeekGlobal, PrefetchGlobal,
   StoreToBlock, LoadMatrices, LoadMatricesTransposed, StoreMatrices, StoreMatricesTransposed,
   // Asynchronous copies
-  CopyAsync, CopyAsyncWord, CopyAsyncArrive, CopyAsyncWaitAll, CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
+  CopyAsync, CopyAsyncWord, CopyAsyncArrive, CopyAsyncCommit, CopyAsyncWait, CopyAsyncWaitAll,
+  CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
   LoadTensor, LoadTensorWithPolicy, LoadTensorToCluster, StoreTensor, StoreCommit, StoreWaitRead, StoreWait,
   PrefetchTensorMap,
   // Synchronisation

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <stdexcept>
 
 #include "ir/ptx/instructions.hpp"
@@ -13,12 +14,14 @@ Opcode instruction_of(Feature feature) {
   // clang-format off
   switch (feature) {
     case Feature::AsyncCopies:     return {Op::CopyAsync};
+    case Feature::Bf16:            return {Op::MmaM16N8K16, Type::F32, Type::BF16};
     case Feature::BulkCopies:      return {Op::CopyBulkToBlock};
     case Feature::TensorCopies:    return {.op = Op::LoadTensor, .width = 2};
     case Feature::Clusters:        return {Op::ClusterWait};
     case Feature::WarpgroupMma:    return {Op::WarpgroupFence};
     case Feature::RegisterSplit:   return {Op::RaiseRegisters};
     case Feature::DependentLaunch: return {Op::GridWait};
+    case Feature::BlockScaling:    return {Op::MmaScaled, Type::F32, Type::E4M3};
   }
   // clang-format on
   throw std::logic_error("a feature has no instruction");
@@ -39,6 +42,7 @@ std::span<const Target> targets() {
       {"sm_90a", 90, true, 80, 227 << 10},
       {"sm_100", 100, false, 86, 99 << 10},
       {"sm_120", 120, false, 87, 99 << 10},
+      {"sm_120a", 120, true, 87, 99 << 10},
   });
   return kTargets;
 }
@@ -46,6 +50,17 @@ std::span<const Target> targets() {
 const Target* find_target(std::string_view name) {
   const auto found = std::ranges::find(targets(), name, &Target::name);
   return found == targets().end() ? nullptr : &*found;
+}
+
+const Target* target_in_place_of(std::string_view name) {
+  constexpr std::string_view kPrefix = "sm_";
+  int sm = 0;
+  if (name.starts_with(kPrefix)) std::from_chars(name.begin() + kPrefix.size(), name.end(), sm);
+  const Target* best = nullptr;
+  for (const Target& target : targets()) {
+    if (target.exact ? target.sm == sm : target.sm <= sm) best = &target;
+  }
+  return best;
 }
 
 }  // namespace ptxgen::ptx

@@ -8,17 +8,17 @@ namespace ptxgen::ptx {
 // clang-format off
 enum class Type : std::uint8_t {
   None, Pred,
-  B16, B32, B64,
+  B8, B16, B32, B64,
   U8, U16, U32, U64,
   S8, S16, S32, S64,
   F16, BF16, F16x2, BF16x2, F32, F64,
-  E4M3,  // only as an MMA's input
+  E4M3, E2M1,  // only as the source of an MMA or a conversion
 };
 // clang-format on
 
 /// Registers are declared by width alone, so reinterpreting a value costs no instruction.
-enum class RegisterClass : std::uint8_t { Pred, B16, B32, B64 };
-inline constexpr int kRegisterClasses = 4;
+enum class RegisterClass : std::uint8_t { Pred, B16, B32, B64, B8 };
+inline constexpr int kRegisterClasses = 5;
 
 std::string_view name(Type type);
 int bits(Type type);

@@ -228,6 +228,8 @@ class EntryVerifier {
         (value(0) < 24 || value(0) > 256 || value(0) % 8 != 0)) {
       fail(statement, "the register count must be a multiple of 8 from 24 to 256");
     }
+    if (op == Op::MmaScaled && (value(15) | value(16) | value(18) | value(19)) != 0)
+      fail(statement, "the selectors of the scales must be 0");
     if (op == Op::WarpgroupMma || op == Op::WarpgroupMmaShared) check_mma_switches(statement, instruction);
     if (op != Op::Barrier) return;
     if (std::holds_alternative<Immediate>(instruction.operands[0]) && value(0) >= kBarriers) {

@@ -117,6 +117,14 @@ void unpack(RegisterFile& registers, const Argument* arguments, LaneMask active)
   registers.write(arguments[1], high, active);
 }
 
+void unpack_bytes(RegisterFile& registers, const Argument* arguments, LaneMask active) {
+  for (int i = 0; i < 4; ++i) {
+    Lanes<U32> bytes;
+    for (int lane = 0; lane < kLanes; ++lane) bytes[lane] = registers.read<U32>(arguments[4], lane) >> 8 * i & 0xFF;
+    registers.write(arguments[i], bytes, active);
+  }
+}
+
 /// A cache policy is opaque and changes no result.
 U64 cache_policy() { return 0; }
 
@@ -177,6 +185,8 @@ U32 fma_f16_pairs(U32 a, U32 b, U32 c) {
   };
   return pack(half(0), half(16));
 }
+
+U32 e2m1_pair_to_f16(U32 byte) { return pack(to_f16(from_e2m1(byte)), to_f16(from_e2m1(byte >> 4))); }
 
 U32 count_ones(U32 a) { return std::popcount(a); }
 
@@ -241,6 +251,7 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
 
     {{Op::Pack,    Type::B32}, lanewise<pack>},
     {{Op::Unpack,  Type::B32}, unpack<U32>},
+    {{Op::UnpackBytes, Type::B32}, unpack_bytes},
     {{Op::Pack,    Type::B64}, lanewise<pack_words>},
     {{Op::Unpack,  Type::B64}, unpack<U64>},
     {{Op::Lop3,    Type::B32}, lanewise<lop3>},
@@ -289,6 +300,7 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Convert, Type::BF16, Type::F32}, lanewise<f32_to_bf16>},
     {{Op::ConvertPair, Type::F16x2,  Type::F32}, lanewise<f32_pair_to_f16>},
     {{Op::ConvertPair, Type::BF16x2, Type::F32}, lanewise<f32_pair_to_bf16>},
+    {{Op::ConvertPair, Type::F16x2,  Type::E2M1}, lanewise<e2m1_pair_to_f16>},
 });
 // clang-format on
 

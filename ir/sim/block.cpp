@@ -160,6 +160,8 @@ Block::Turn Block::execute(const Issue& issue) {
     case Op::WarpgroupWait:           order_warpgroup_mmas(issue); break;
     case Op::RaiseRegisters:
     case Op::LowerRegisters:          return set_register_count(issue);
+    case Op::CopyAsyncCommit:         ordering_.commit_copies(issue.warp.index, issue.active); break;
+    case Op::CopyAsyncWait:           ordering_.await_copy_groups(issue.warp.index, issue.active, issue.word(0, 0)); break;
     case Op::CopyAsyncWaitAll:        ordering_.await_copies(issue.warp.index, issue.active); break;
     case Op::FenceProxyAsync:         ordering_.fence_proxy(issue.warp.index, issue.active); break;
     case Op::GridWait:                ordering_.await_grid(issue.warp.index, issue.active); break;
@@ -194,9 +196,9 @@ void Block::check_live_lanes(const Issue& issue) {
   if (issue.active != issue.warp.paths.live()) check_whole_warp(issue);
 }
 
-/// Where a collective has a mask of members, it is the last operand and the only constant that may end the list.
+/// Where a collective has a mask of members, it is the last operand and the only lone constant that may end the list.
 void Block::check_member_mask(const Issue& issue) {
-  if (issue.form.slots.back().role != ptx::Role::Immediate) return;
+  if (issue.form.slots.back().role != ptx::Role::Immediate || issue.form.slots.back().is_vector()) return;
   const LaneMask members = issue.word(static_cast<int>(issue.form.slots.size()) - 1, 0);
   if (members != kAllLanes) fail(Check::PartialWarp, "needs the whole warp, but its mask is {:#010x}", members);
 }

@@ -10,5 +10,6 @@ Computation find_arithmetic(const ptx::Form& form);
 
 /// How an MMA rounds depends on the card that runs it, not on the module's target.
 Computation find_collective(const ptx::Form& form, int compute_capability);
+Computation find_warp_mma(const ptx::Form& form, int compute_capability);
 
 }  // namespace ptxgen::sim

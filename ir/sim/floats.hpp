@@ -1,7 +1,8 @@
-// 16-bit floats, held in the low half of a word, and the GPU's rules for NaN.
+// Short floats, held in the low bits of a word, and the GPU's rules for NaN.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -31,6 +32,12 @@ inline float from_f16(std::uint32_t bits) {
   const double finite = (fraction + (exponent == 0 ? 0 : 0x400)) * power_of_two(std::max(exponent, 1) - 25);
   const float magnitude = exponent == 31 ? std::numeric_limits<float>::infinity() : static_cast<float>(finite);
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+/// Of the low four bits.
+inline float from_e2m1(std::uint32_t bits) {
+  const float magnitude = std::array{0.0F, 0.5F, 1.0F, 1.5F, 2.0F, 3.0F, 4.0F, 6.0F}[bits & 7];
+  return (bits & 8) != 0 ? -magnitude : magnitude;
 }
 
 /// Rounds to nearest even, to the 16-bit format with this many fraction bits.

@@ -24,6 +24,7 @@ void Ordering::reset() {
   warps_.assign(threads_ / kLanes, {});
   clocks_.assign(threads_, std::make_shared<const Clock>());
   copies_awaited_.assign(threads_, 0);
+  copy_groups_.assign(threads_, {});
 }
 
 std::string Ordering::describe(int thread) const {
@@ -93,6 +94,19 @@ void Ordering::meet(int warp, LaneMask lanes, Event awaited) {
 void Ordering::await_copies(int warp, LaneMask lanes) {
   for_each_lane(lanes, [&](int lane) { copies_awaited_[warp * kLanes + lane] = warps_[warp].copy_time; });
   ++warps_[warp].copy_time;
+}
+
+void Ordering::commit_copies(int warp, LaneMask lanes) {
+  for_each_lane(lanes, [&](int lane) { copy_groups_[warp * kLanes + lane].push_back(warps_[warp].copy_time); });
+  ++warps_[warp].copy_time;
+}
+
+void Ordering::await_copy_groups(int warp, LaneMask lanes, std::size_t pending) {
+  for_each_lane(lanes, [&](int lane) {
+    const int thread = warp * kLanes + lane;
+    for (auto& groups = copy_groups_[thread]; groups.size() > pending; groups.erase(groups.begin()))
+      copies_awaited_[thread] = std::max(copies_awaited_[thread], groups.front());
+  });
 }
 
 void Ordering::await(int warp, LaneMask lanes, Event event) {

@@ -86,6 +86,9 @@ class Ordering {
   void meet(int warp, LaneMask lanes, Event awaited = {});
   void await(int warp, LaneMask lanes, Event event);
   void await_copies(int warp, LaneMask lanes);
+  /// Closes a group of the lanes' copies, and waits for all but their latest `pending` groups.
+  void commit_copies(int warp, LaneMask lanes);
+  void await_copy_groups(int warp, LaneMask lanes, std::size_t pending);
   /// A proxy fence and a block's barrier wait for the warp's loads of shared memory. An mbarrier's arrival does not.
   void await_loads(int warp) { warps_[warp].loads_returned = warps_[warp].time++; }
   /// So does whatever uses a later one, since they return in order. ptxas keeps that order only across a barrier.
@@ -125,6 +128,7 @@ class Ordering {
   /// What each thread has seen of others. Lanes that synchronise together share one clock, which is updated once.
   std::vector<std::shared_ptr<const Clock>> clocks_;
   std::vector<std::int32_t> copies_awaited_;
+  std::vector<std::vector<std::int32_t>> copy_groups_;  ///< By thread, when each that is pending was closed.
 };
 
 }  // namespace ptxgen::sim

@@ -7,11 +7,11 @@
 namespace ptxgen::sim {
 
 /// Calls `visit(line, k, bits)` for every element of a fragment with `kEights` times eight lines, which are rows of A
-/// or columns of B. Each group of four lanes holds one line of every eight.
-template <int kBits, int kEights>
+/// or columns of B. Each group of four lanes holds one line of every eight, in `kWords` registers.
+template <int kBits, int kEights, int kWords = 2>
 void read_fragment(const RegisterFile& registers, const Argument* fragment, const auto& visit) {
   constexpr int kPerWord = 32 / kBits;
-  for (int i = 0; i < 2 * kEights; ++i) {
+  for (int i = 0; i < kWords * kEights; ++i) {
     for (int lane = 0; lane < kLanes; ++lane) {
       const auto word = registers.read<std::uint32_t>(fragment[i], lane);
       for (int element = 0; element < kPerWord; ++element) {
@@ -99,8 +99,8 @@ float fused_dot(const Factors<kDepth>& a, const Factors<kDepth>& b, int first, f
     const auto field = std::max<std::int16_t>(static_cast<std::int16_t>(exponent - top + kFractionBits + 127), 64);
     return static_cast<std::int32_t>(significand * std::bit_cast<float>(field << 23));
   };
-  static_assert(kCount * (std::int64_t{4} << kFractionBits) <= std::int64_t{1} << 31, "each product is below 4");
-  std::int32_t sum = 0;
+  constexpr bool kFitsWord = kCount * (std::int64_t{4} << kFractionBits) <= std::int64_t{1} << 31;  // each is below 4
+  std::conditional_t<kFitsWord, std::int32_t, std::int64_t> sum = 0;
 #pragma GCC unroll 1
   for (int k = 0; k < kCount; ++k) sum += align(products[k], exponents[k]);
   const double total = static_cast<double>(sum) + align(c.significand, c.exponent);

@@ -10,7 +10,7 @@ using namespace dsl;
 
 namespace {
 
-constexpr int kPiece = Stage::kPieceBytes;
+constexpr int kPiece = kPieceBytes;
 
 bool is_skewed(const RowWindow& window) {
   return window.pitch % kPiece != 0 || !skew_of(window.first).is(0) || !(window.row_bytes % kPiece).is(0);
@@ -63,13 +63,13 @@ void copy_rows(const Stage& stage, const Ptr& to, const StagedRows& staged, cons
 void gather_pieces(const Stage& stage, const Ptr& to, const StagedRows& staged,
                    const std::function<Piece(const U32&, const U32&)>& source) {
   // Short rows share an instruction.
-  const int pieces = staged.row_bytes / Stage::kPieceBytes;
+  const int pieces = staged.row_bytes / kPieceBytes;
   const int lanes_per_row = std::min(kWarpSize, static_cast<int>(std::bit_ceil(static_cast<unsigned>(pieces))));
   const U32 lane = stage.kernel().lane();
   for (int first_row = 0; first_row < staged.rows(); first_row += kWarpSize / lanes_per_row) {
     for (int first_piece = 0; first_piece < pieces; first_piece += lanes_per_row) {
       const U32 row = first_row + lane / lanes_per_row;
-      const U32 offset = (first_piece + lane % lanes_per_row) * Stage::kPieceBytes;
+      const U32 offset = (first_piece + lane % lanes_per_row) * kPieceBytes;
       const Piece piece = source(row, offset);
       const Pred wanted = piece.exists & (row < staged.rows()) & (offset < staged.row_bytes);
       stage.copy_piece(to + staged.layout()(row) + offset, piece.from, piece.valid_bytes, wanted);

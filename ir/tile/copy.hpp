@@ -27,8 +27,8 @@ struct StagedRows {
 };
 
 /// Bytes that do not begin on a piece are copied as the aligned pieces that hold them, so they land this far in.
-inline dsl::U32 skew_of(const dsl::Ptr& first) { return narrow(first.address()) % Stage::kPieceBytes; }
-inline dsl::Ptr piece_of(const dsl::Ptr& first) { return {first.space(), first.address() & -Stage::kPieceBytes}; }
+inline dsl::U32 skew_of(const dsl::Ptr& first) { return narrow(first.address()) % kPieceBytes; }
+inline dsl::Ptr piece_of(const dsl::Ptr& first) { return {first.space(), first.address() & -kPieceBytes}; }
 
 /// The room that `bytes` then need, if they begin at some multiple of `step`.
 int skewed_bytes(int bytes, std::int64_t step);
@@ -48,7 +48,7 @@ void copy_rows(const Stage& stage, const dsl::Ptr& to, const StagedRows& staged,
 /// Where a piece comes from: the arguments of `Stage::copy_piece`.
 struct Piece {
   dsl::Ptr from;
-  dsl::U32 valid_bytes = Stage::kPieceBytes;
+  dsl::U32 valid_bytes = kPieceBytes;
   dsl::Pred exists = true;
 };
 

@@ -3,10 +3,19 @@
 namespace ptxgen::tile {
 
 using namespace dsl;
+using ptx::Op;
+
+namespace {
+
+FragmentC multiply(const ptx::Opcode& opcode, const std::vector<Value>& inputs) {
+  const auto d = instruction(nullptr, opcode, inputs);
+  return {d[0], d[1], d[2], d[3]};
+}
+
+}  // namespace
 
 MmaAtom MmaAtom::of(Type type) {
-  if (type == Type::U8) return {{ptx::Op::MmaM16N8K32, Type::S32, type}};
-  return {{ptx::Op::MmaM16N8K16, Type::F32, type}};
+  return {{bits(type) == 8 ? Op::MmaM16N8K32 : Op::MmaM16N8K16, is_float(type) ? Type::F32 : Type::S32, type}};
 }
 
 FragmentC MmaAtom::zero() const {
@@ -15,15 +24,31 @@ FragmentC MmaAtom::zero() const {
 }
 
 FragmentC MmaAtom::operator()(const FragmentA& a, const FragmentB& b, const FragmentC& c) const {
-  const auto d = instruction(nullptr, opcode, {a[0], a[1], a[2], a[3], b[0], b[1], c[0], c[1], c[2], c[3]});
-  return {d[0], d[1], d[2], d[3]};
+  const std::vector<Value> inputs{a[0], a[1], a[2], a[3], b[0], b[1], c[0], c[1], c[2], c[3]};
+  return can_take(opcode, inputs) ? multiply(opcode, inputs) : half(1, a, b, half(0, a, b, c));
+}
+
+FragmentC MmaAtom::half(int which, const FragmentA& a, const FragmentB& b, const FragmentC& c) const {
+  const U32 &upper = a[2 * which], &lower = a[2 * which + 1];
+  const std::vector<Value> inputs{upper, lower, b[which], c[0], c[1], c[2], c[3]};
+  const ptx::Opcode both_rows{opcode.type == Type::F32 ? Op::MmaM16N8K8 : Op::MmaM16N8K16, opcode.type, opcode.source};
+  if (can_take(both_rows, inputs)) return multiply(both_rows, inputs);
+  const ptx::Opcode eight_rows{Op::MmaM8N8K16, opcode.type, opcode.source};
+  const auto first = instruction(nullptr, eight_rows, {upper, b[which], c[0], c[1]});
+  const auto second = instruction(nullptr, eight_rows, {lower, b[which], c[2], c[3]});
+  return {first[0], first[1], second[0], second[1]};
+}
+
+FragmentC multiply_scaled(Type type, const FragmentA& a, const FragmentB& b, const FragmentC& c, const U32& row_scale,
+                          const U32& column_scale) {
+  return multiply({Op::MmaScaled, Type::F32, type},
+                  {a[0], a[1], a[2], a[3], b[0], b[1], c[0], c[1], c[2], c[3], row_scale, 0, 0, column_scale, 0, 0});
 }
 
 Value MmaLane::from_column(const Value& value, int side) const { return shuffle_from(value, column(side) * kQuadSize); }
 
 FragmentC multiply_doubles(const std::array<Value, 2>& a, const Value& b, const FragmentC& c) {
-  const auto d = instruction(nullptr, kDoubleMma, {a[0], a[1], b, c[0], c[1], c[2], c[3]});
-  return {d[0], d[1], d[2], d[3]};
+  return multiply(kDoubleMma, {a[0], a[1], b, c[0], c[1], c[2], c[3]});
 }
 
 Value shuffle_in_quad(const Value& value, const U32& member) { return shuffle_from(value, member, kQuadSize); }

@@ -23,15 +23,23 @@ using FragmentA = std::array<dsl::U32, 4>;
 using FragmentB = std::array<dsl::U32, 2>;
 using FragmentC = std::array<dsl::Value, 4>;
 
+/// 32 bytes of the depth. On sm_75 it takes several smaller instructions.
 struct MmaAtom {
   ptx::Opcode opcode;
 
-  /// The atom for operands of `type`: F16, BF16, or U8, which is for unsigned bytes in A and signed ones in B.
+  /// The atom for an A of `type`: F16, BF16, E4M3, S8 or U8. Both kinds of integers meet signed bytes in B.
   static MmaAtom of(dsl::Type type);
 
   FragmentC zero() const;
   FragmentC operator()(const FragmentA& a, const FragmentB& b, const FragmentC& c) const;
+  /// Over the first or the second half of the depth alone, for F16 or S8.
+  FragmentC half(int which, const FragmentA& a, const FragmentB& b, const FragmentC& c) const;
 };
+
+/// With `Feature::BlockScaling`: an A of E4M3, or of E2M1 in bits 2 to 5 of each byte, times a B of E4M3. Each lane
+/// gives the UE8M0 scales of row `quad` + 8 (`member` % 2) and of its column.
+FragmentC multiply_scaled(dsl::Type type, const FragmentA& a, const FragmentB& b, const FragmentC& c,
+                          const dsl::U32& row_scale, const dsl::U32& column_scale);
 
 /// For F64, from sm_90, with a depth of 4. A lane has k = `member` of A's rows `quad` and `quad` + 8, and of B's
 /// column.

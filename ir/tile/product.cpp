@@ -31,7 +31,7 @@ U64 descriptor(const SharedTile& tile, int row, int depth) {
 }  // namespace
 
 void add_warp_product(Accumulator& sums, Type type, const std::function<std::vector<FragmentA>(std::size_t)>& a,
-                      const SharedTile& b, int depth) {
+                      const SharedTile& b, int depth, const Kernel::Body& after_loads) {
   const int width = static_cast<int>(sums.columns().size()) * kQuadSize;
   std::vector<FragmentB> columns;
   for (int first = 0; first < width; first += 2 * kMmaColumns) {
@@ -39,8 +39,11 @@ void add_warp_product(Accumulator& sums, Type type, const std::function<std::vec
         load_matrices(b.square_across(sums.first_column() + first, depth, sums.lane(), width - first), b.transposed);
     columns.insert(columns.end(), {{pairs[0], pairs[1]}, {pairs[2], pairs[3]}});
   }
-  for (std::size_t fragment = 0; fragment < sums.first_rows().size(); ++fragment) {
-    for (const FragmentA& part : a(fragment)) {
+  std::vector<std::vector<FragmentA>> rows;
+  while (rows.size() < sums.first_rows().size()) rows.push_back(a(rows.size()));
+  if (after_loads) after_loads();
+  for (std::size_t fragment = 0; fragment < rows.size(); ++fragment) {
+    for (const FragmentA& part : rows[fragment]) {
       for (int i = 0; i < width / kMmaColumns; ++i)
         sums.update(fragment, i, [&](const FragmentC& c) { return MmaAtom::of(type)(part, columns[i], c); });
     }

@@ -16,10 +16,10 @@ namespace ptxgen::tile {
 inline constexpr int kMmaDepth = 16;
 
 /// With mma.sync, over the `kMmaDepth` from `depth` on. `a` gives the operand of each of the accumulator's fragments,
-/// or several that add up to it.
+/// or several that add up to it. `after_loads` comes between the loads of both operands and their MMAs.
 void add_warp_product(Accumulator& sums, dsl::Type type,
                       const std::function<std::vector<FragmentA>(std::size_t fragment)>& a, const SharedTile& b,
-                      int depth);
+                      int depth, const dsl::Kernel::Body& after_loads = {});
 
 /// With wgmma, on the stages of some rings. Its MMAs are asynchronous, and go in batches. Each has 64 rows, 16 to a
 /// warp, and 32 bytes of the depth.

@@ -61,13 +61,24 @@ void Stage::copy_tensor(const Ptr& to, const U64& map, const std::vector<U32>& c
 }
 
 void Stage::copy_async(const Ptr& to, const Ptr& from, int bytes, const U32& valid_bytes, const Pred& guard) const {
-  k_.emit({bytes == kPieceBytes ? Op::CopyAsync : Op::CopyAsyncWord},
-          {to.address(), from.address(), bytes, valid_bytes}, guard);
+  LaneCopy{to, from, bytes, valid_bytes, guard}.start(k_);
 }
 
 void Stage::copy_piece(const Ptr& to, const Ptr& from, const U32& valid_bytes, const Pred& guard) const {
-  if (shape_.lane_stores) return store_words(to, load_words(from, kPieceBytes, select(guard, valid_bytes, 0)), guard);
-  copy_async(to, from, kPieceBytes, valid_bytes, guard);
+  const LaneCopy piece{to, from, kPieceBytes, valid_bytes, guard};
+  shape_.lane_stores ? piece.store(piece.load()) : piece.start(k_);
+}
+
+void Stage::copy(const LaneCopies& copies) const {
+  std::vector<std::pair<LaneCopy, Words>> loaded;
+  for (const auto& describe : copies) {
+    if (const LaneCopy own = describe(); own.bytes >= 4) {
+      own.start(k_);
+    } else {
+      loaded.emplace_back(own, own.load());
+    }
+  }
+  for (const auto& [own, words] : loaded) own.store(words);
 }
 
 Ring::Ring(Kernel& kernel, const RingShape& shape, const Ptr& memory)

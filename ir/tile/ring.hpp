@@ -7,7 +7,7 @@
 
 #include <functional>
 
-#include "ir/dsl/kernel.hpp"
+#include "ir/tile/lane_copy.hpp"
 #include "ir/tile/shared.hpp"
 
 namespace ptxgen::tile {
@@ -51,9 +51,6 @@ enum class Reuse : std::uint8_t { None, Likely };
 /// A stage while it is being filled.
 class Stage {
  public:
-  /// Bytes in one lane's copy, and what every address and size must be a multiple of.
-  static constexpr int kPieceBytes = 16;
-
   using BulkCopy = std::function<void(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& bytes)>;
 
   Stage(dsl::Kernel& kernel, const RingShape& shape, const dsl::Ptr& memory, const dsl::Ptr& full)
@@ -79,6 +76,9 @@ class Stage {
 
   /// The same for a piece, through registers if the ring has `lane_stores`.
   void copy_piece(const dsl::Ptr& to, const dsl::Ptr& from, const dsl::U32& valid_bytes, const dsl::Pred& guard) const;
+
+  /// What passes through registers is all loaded before any of it is stored.
+  void copy(const LaneCopies& copies) const;
 
  private:
   dsl::Kernel& k_;

@@ -15,12 +15,6 @@ constexpr Integer round_up(Integer value, std::type_identity_t<Integer> multiple
   return ceil_div(value, multiple) * multiple;
 }
 
-/// What each block can have if a multiprocessor runs `residents` of them. Each costs it 1 KiB more than it asks for.
-constexpr int shared_bytes_available(const ptx::Target& target, int residents) {
-  constexpr int kReservedBytes = 1024;
-  return (target.shared_bytes + kReservedBytes) / residents - kReservedBytes;
-}
-
 struct Region {
   int offset = 0;
   int bytes = 0;

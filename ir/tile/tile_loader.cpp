@@ -12,7 +12,7 @@ U32 TileShape::offset_of(const U32& row, const U32& offset) const {
 
 void copy_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const Matrix& matrix, const U32& first_row,
                const U32& first_byte, const U32& thread) {
-  constexpr int kPiece = Stage::kPieceBytes;
+  constexpr int kPiece = kPieceBytes;
   const int threads = stage.shape().producers * kWarpSize, row_pieces = tile.row_bytes / kPiece;
   const int pieces = tile.rows * row_pieces;
   // Loads through registers wait for their data, so several go together: as many as make about 32 loads.
@@ -38,7 +38,7 @@ void copy_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const M
 
 void copy_skewed_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const Matrix& matrix,
                       const U32& first_row, const U32& first_byte, const U32& thread) {
-  constexpr int kPiece = Stage::kPieceBytes;
+  constexpr int kPiece = kPieceBytes;
   const int row_pieces = tile.row_bytes / kPiece;
   stage.kernel().loop(
       "pieces", {thread, tile.rows * row_pieces, stage.shape().producers * kWarpSize}, [&](const U32& piece) {
@@ -49,6 +49,51 @@ void copy_skewed_tile(const Stage& stage, const Ptr& to, const TileShape& tile, 
         stage.copy_piece(to + tile.offset_of(row, offset), piece_of(first) + select(valid != 0, offset, 0), valid,
                          true);
       });
+}
+
+U32 bytes_within(const U32& row_bytes, const U32& column) {
+  if ((row_bytes % kPieceBytes).is(0)) return select(column < row_bytes, kPieceBytes, 0);
+  return min(saturating_sub(row_bytes, column), kPieceBytes);
+}
+
+namespace {
+
+/// The part of a piece's row that is the same for all the thread's pieces is compared and multiplied only once.
+struct SplitRow {
+  SplitRow(const U32& row, const Matrix& matrix, const U32& first_row, int period)
+      : near(first_row + row.without_addend() + row.addend() % period),
+        far(row.addend() / period * period),
+        exists(Pred{(first_row + row < matrix.rows).is(1)} |
+               (saturating_sub(matrix.rows, first_row + row.without_addend()) > row.addend())) {}
+
+  U32 near, far;
+  Pred exists;
+};
+
+}  // namespace
+
+LaneCopy piece_of_tile(const TilePiece& piece, const Ptr& to, const TileShape& tile, const Matrix& matrix,
+                       const U32& first_row, const U32& first_byte) {
+  const SplitRow row{piece.row, matrix, first_row, 1};
+  const U32 column = first_byte + piece.offset;
+  return {to + tile.offset_of(piece.row, piece.offset),
+          (matrix.first.at(row.near, matrix.pitch) + column).at(row.far, matrix.pitch), kPieceBytes,
+          select(row.exists, bytes_within(matrix.row_bytes, column), 0), piece.exists};
+}
+
+LaneCopy piece_of_skewed_tile(const TilePiece& piece, const Ptr& to, const TileShape& tile, const Matrix& matrix,
+                              const U32& first_row, const U32& first_byte) {
+  const SplitRow row{piece.row, matrix, first_row, kPieceBytes / matrix.pitch.alignment(kPieceBytes)};
+  const Ptr first = matrix.first.at(row.near, matrix.pitch) + first_byte;
+  const U32 end = skew_of(first) + (matrix.row_bytes - first_byte);
+  const U32 valid = matrix.whole_pieces ? select(piece.offset < end, U32{kPieceBytes}, 0)
+                                        : min(saturating_sub(end, piece.offset), kPieceBytes);
+  const Ptr from = (piece_of(first) + piece.offset).at(row.far, matrix.pitch);
+  return {to + tile.offset_of(piece.row, piece.offset),
+          {from.space(), from.address().multiple_of(kPieceBytes)},
+          kPieceBytes,
+          select(row.exists, valid, 0),
+          piece.exists};
 }
 
 }  // namespace ptxgen::tile

@@ -12,7 +12,7 @@ from pathlib import Path
 COMMAND = Path(__file__).resolve().parent / "compare"
 PAGES = {
     "README.md": ["linear-headline", "einsum-headline"],
-    "docs/speed.md": ["linear", "linear-times", "serving", "serving-times", "small-formats", "einsum"],
+    "docs/speed.md": ["linear", "linear-times", "serving", "serving-times", "small-formats", "mma-sync", "einsum"],
 }
 
 # It times every kernel that it is asked for but one, whose result is wrong.
@@ -225,6 +225,13 @@ class CompareTest(unittest.TestCase):
             "| `awq` | 90% | 90% | 3.00x | 3.00x |  |  |  |  |",
             "stale linear",
             "stale serving",
+        )
+
+    def test_code_for_other_cards_has_a_row_for_each_precision(self) -> None:
+        self.measure_small_formats("--sets", "mma-sync")
+        self.assert_lines(
+            "| `q4_k` | `default` | 64 | 90% | 3.00x / 3.00x | no time | no time | no time |",
+            "| `q6_k` | `int8` | 512 | 90% | 3.00x / 3.00x |  | no time |  |",
         )
 
     def test_small_formats_are_all_compiled_and_then_timed_in_one_process(self) -> None:

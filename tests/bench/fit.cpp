@@ -1,10 +1,11 @@
-// Fits a cost model to the tables that `sweep` wrote, and prints the costs for emitters/kit/card.cpp.
+// Fits a cost model to the tables that `sweep` wrote, and prints the costs for emitters/kit/fitted_costs.cpp.
 //
-//     fit skinny|wide SPEC TARGET TABLE BANDWIDTH [SPEC TARGET TABLE BANDWIDTH]...
+//     fit skinny|wide|pipeline SPEC TARGET TABLE BANDWIDTH [SPEC TARGET TABLE BANDWIDTH]...
 //
 // BANDWIDTH is that of the card which was swept, over an H200's.
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <fstream>
 #include <map>
 #include <variant>
@@ -14,15 +15,20 @@
 #include "emitters/linear/bucket_pins.hpp"
 #include "emitters/linear/skinny/cost.hpp"
 #include "emitters/linear/wide/cost.hpp"
+#include "emitters/linear/wide/pipelined/cost.hpp"
 #include "generator/spec/spec.hpp"
 
 namespace {
 
 using namespace ptxgen;
+using emitters::PipelineCosts;
+using emitters::PipelineWorkload;
 using emitters::SkinnyCosts;
 using emitters::SkinnyWorkload;
 using emitters::WideCosts;
 using emitters::WideWorkload;
+
+using AnyWorkload = std::variant<SkinnyWorkload, WideWorkload, PipelineWorkload>;
 
 #define COST(name) std::pair(#name, &Costs::name)
 auto named(const SkinnyCosts& /*costs*/) {
@@ -80,7 +86,7 @@ auto named(const WideCosts& /*costs*/) {
                     COST(reread),
                     COST(multiply),
                     COST(multiply_bytes),
-                    COST(multiply_by_warps),
+
                     COST(unit),
                     COST(decode),
                     COST(interference),
@@ -88,7 +94,7 @@ auto named(const WideCosts& /*costs*/) {
                     COST(gather),
                     COST(stage),
                     COST(own_multiply),
-                    COST(own_multiply_by_warps),
+
                     COST(stalls),
                     COST(promote),
                     COST(promote_swapped),
@@ -116,27 +122,42 @@ auto named(const WideCosts& /*costs*/) {
                     COST(residents_after_step)};
 }
 
+auto named(const PipelineCosts& /*costs*/) {
+  using Costs = PipelineCosts;
+  return std::array{
+      COST(launch),         COST(extra_step),     COST(overlapped_step), COST(listing),      COST(extra_step_share),
+      COST(part_sum_share), COST(memory_share),   COST(cache_share),     COST(mma),          COST(load),
+      COST(copy),           COST(arithmetic),     COST(decode_bytes),    COST(interference), COST(stalls),
+      COST(turn),           COST(weight_latency), COST(x_latency),       COST(task),         COST(store_from_lanes),
+      COST(store_in_boxes), COST(store_part)};
+}
+
 #undef COST
 
 template <class Costs>
 const Costs& fitted(const emitters::Card& card) {
   static_assert(sizeof(Costs) == std::tuple_size_v<decltype(named(Costs{}))> * sizeof(double), "a cost has no name");
-  return std::get<const Costs&>(std::tie(card.skinny, card.wide));
+  return std::get<const Costs&>(std::tie(card.skinny, card.wide, card.pipeline));
 }
 
 /// The other skeleton's schedules take part as rivals with fixed estimates, which keeps the two models comparable.
 template <class Workload>
 struct Sample {
-  std::variant<SkinnyWorkload, WideWorkload> workload;
+  AnyWorkload workload;
   double log_us;
   double bandwidth;
+  const emitters::Card* card;
 
   double estimate(const typename Workload::Costs& tried) const {
     return std::visit(
         [&]<class Own>(const Own& own) {
-          auto costs = fitted<typename Own::Costs>(emitters::common_card());
+          auto costs = fitted<typename Own::Costs>(*card);
           if constexpr (std::is_same_v<Own, Workload>) costs = tried;
-          costs.memory_rate *= bandwidth;
+          if constexpr (std::is_same_v<Own, PipelineWorkload>) {
+            costs.memory_share /= bandwidth;
+          } else {
+            costs.memory_rate *= bandwidth;
+          }
           return own.microseconds(costs);
         },
         workload);
@@ -148,15 +169,17 @@ template <class Workload>
 using Contest = std::vector<Sample<Workload>>;
 
 /// Nothing for the plain skeleton, which has no model.
-std::optional<std::variant<SkinnyWorkload, WideWorkload>> workload_of(const emitters::Problem& problem,
-                                                                      const emitters::LinearSchedule& schedule,
-                                                                      const ptx::Target& target) {
+std::optional<AnyWorkload> workload_of(const emitters::Problem& problem, const emitters::LinearSchedule& schedule,
+                                       const emitters::Card& card) {
   const auto& whole = std::get<emitters::LinearProblem>(problem.operation);
   const emitters::LinearProblem linear = narrowed(whole, whole.m.max);
-  if (const auto* wide = std::get_if<emitters::WideSchedule>(&schedule))
-    return WideWorkload{linear, {linear, problem.align, target}, *wide, emitters::card_for(target)};
+  if (const auto* wide = std::get_if<emitters::WideSchedule>(&schedule)) {
+    const emitters::WideRoute route{linear, problem.align, card.target, wide->integers};
+    if (route.pipelined) return PipelineWorkload{linear, route, *wide, card};
+    return WideWorkload{linear, route, *wide, card};
+  }
   if (const auto* skinny = std::get_if<emitters::SkinnySchedule>(&schedule))
-    return SkinnyWorkload{linear, *skinny, emitters::card_for(target)};
+    return SkinnyWorkload{linear, *skinny, card};
   return std::nullopt;
 }
 
@@ -164,7 +187,9 @@ template <class Workload>
 void read_table(const char* spec_file, const std::string& target_name, const char* table_file, double bandwidth,
                 std::vector<Contest<Workload>>& contests) {
   const generator::Spec spec = generator::read_spec(spec_file);
-  const ptx::Target& target = *generator::parse_targets({&target_name, 1}).front();
+  static std::deque<emitters::Card> cards;  // Workloads point to theirs.
+  const emitters::Card& card =
+      cards.emplace_back(emitters::measured_card(*generator::parse_targets({&target_name, 1}).front()));
   std::ifstream table{table_file};
   std::string name, route, schedule, us, rest;
   if (!std::getline(table, rest)) throw std::runtime_error(fmt::format("cannot read {}", table_file));
@@ -174,8 +199,8 @@ void read_table(const char* spec_file, const std::string& target_name, const cha
          std::getline(table, us, '\t') && std::getline(table, rest)) {
     const auto problem = std::ranges::find(spec.problems, name, &emitters::Problem::name);
     if (problem == spec.problems.end()) throw std::runtime_error(fmt::format("{} has no kernel {}", spec_file, name));
-    if (const auto workload = workload_of(*problem, emitters::read_schedule({route, schedule}), target)) {
-      by_name[name].push_back({*workload, std::log(std::stod(us)), bandwidth});
+    if (const auto workload = workload_of(*problem, emitters::read_schedule({route, schedule}), card)) {
+      by_name[name].push_back({*workload, std::log(std::stod(us)), bandwidth, &card});
     }
   }
   for (auto& [kernel, contest] : by_name) {
@@ -223,7 +248,8 @@ double drift(const Costs& costs, const Costs& from) {
 template <class Workload>
 auto fit(const std::vector<Contest<Workload>>& contests) {
   constexpr double kTemperature = 0.02, kErrorWeight = 0.5, kLeastGain = 2e-6;
-  auto costs = fitted<typename Workload::Costs>(emitters::common_card());
+  const auto& before = fitted<typename Workload::Costs>(*contests.at(0).at(0).card);
+  auto costs = before;
   double best = loss(contests, costs, kTemperature, kErrorWeight);
   for (const double step : {1.5, 1.2, 1.08, 1.03}) {
     for (bool improved = true; improved;) {
@@ -231,8 +257,7 @@ auto fit(const std::vector<Contest<Workload>>& contests) {
       for (std::size_t move = 0; move < 2 * named(costs).size(); ++move) {
         auto tried = costs;
         tried.*named(costs)[move / 2].second *= move % 2 == 0 ? step : 1 / step;
-        if (const double result = loss(contests, tried, kTemperature, kErrorWeight) +
-                                  drift(tried, fitted<typename Workload::Costs>(emitters::common_card()));
+        if (const double result = loss(contests, tried, kTemperature, kErrorWeight) + drift(tried, before);
             result < best - kLeastGain) {
           costs = tried;
           best = result;
@@ -252,7 +277,7 @@ void report(std::span<char*> files) {
   const auto costs = fit(contests);
   const auto chosen_over_best = [&](const auto& with) { return std::exp(loss(contests, with, 1e-9, 0)); };
   fmt::print("chosen over best: {:.3f} before, {:.3f} after\n",
-             chosen_over_best(fitted<typename Workload::Costs>(emitters::common_card())), chosen_over_best(costs));
+             chosen_over_best(fitted<typename Workload::Costs>(*contests.at(0).at(0).card)), chosen_over_best(costs));
   for (const auto& [name, cost] : named(costs)) fmt::print("    .{} = {:.3g},\n", name, costs.*cost);
 }
 
@@ -260,10 +285,13 @@ void report(std::span<char*> files) {
 
 int main(int argc, char** argv) try {
   const std::string_view skeleton = argc >= 6 && argc % 4 == 2 ? argv[1] : "";
-  if (skeleton != "skinny" && skeleton != "wide") {
-    throw std::runtime_error("usage: fit skinny|wide SPEC TARGET TABLE BANDWIDTH [SPEC TARGET TABLE BANDWIDTH]...");
+  const std::map<std::string_view, void (*)(std::span<char*>)> models{
+      {"skinny", report<SkinnyWorkload>}, {"wide", report<WideWorkload>}, {"pipeline", report<PipelineWorkload>}};
+  if (!models.contains(skeleton)) {
+    throw std::runtime_error(
+        "usage: fit skinny|wide|pipeline SPEC TARGET TABLE BANDWIDTH [SPEC TARGET TABLE BANDWIDTH]...");
   }
-  (skeleton == "wide" ? report<WideWorkload> : report<SkinnyWorkload>)({argv + 2, argv + argc});
+  models.at(skeleton)({argv + 2, argv + argc});
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fit: %s\n", error.what());

@@ -128,7 +128,7 @@ TEST_CASE("no route puts a batch where a grid ends at 65,535") {
 TEST_CASE("a long dot product fills the GPU, and an empty output launches nothing") {
   const model::Plan dot = launch_plan(einsum("i,i->", "f32", "[[67108864], [67108864]]"), {});
   REQUIRE(dot.steps.size() == 2);
-  CHECK(dot.steps[0].grid[0] * dot.steps[0].grid[1] >= 132 * 4);
+  CHECK(dot.steps[0].grid[0] * dot.steps[0].grid[1] >= emitters::card_for(target("sm_80")).sms * 4);
   CHECK(launch_plan(einsum("ij,jk->ik", "f32", "[[0, 4], [4, 3]]"), {}).steps.empty());
   CHECK(launch_plan(einsum("i,j,j->i", "f32", R"([["n"], [5], [5]])", R"(, "route": "tree")"), {0}).steps.empty());
 }

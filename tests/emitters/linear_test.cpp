@@ -59,6 +59,7 @@ TEST_CASE("two teams share any number of steps") {
   for (const auto& [weight, input] : kPairings) {
     const Problem problem = linear(weight, input, 11, rows_for(weight, 150), std::array{512, 768, 5376}[turn++ % 3]);
     const emitters::WideRoute route{operation(problem), problem.align, target("sm_90a")};
+    if (route.pipelined) continue;
     emitters::WideSchedule schedule{.width = 24,
                                     .warpgroups = 1 + turn % 2,
                                     .splits = 2,

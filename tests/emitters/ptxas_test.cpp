@@ -71,6 +71,15 @@ TEST_CASE("the wide skeleton assembles with no spill and no note, such as of a s
   }
 }
 
+TEST_CASE("each card's 8-bit products assemble with no spill and no note") {
+  for (const char* card : {"sm_75", "sm_80", "sm_86", "sm_89", "sm_120a"}) {
+    for (const char* weight : {"q4_k", "q6_k", "iq4_xs", "q8_0"})
+      check_assembles(emit(linear(weight, "bf16", 2048, 14336, 4096, R"(, "precision": "int8")"), target(card)));
+    for (const char* weight : {"block_fp8", "fp4_planar"})
+      check_assembles(emit(linear(weight, "e4m3", 2048, 14336, 4096), target(card)));
+  }
+}
+
 TEST_CASE("experts, groups and gates assemble with no spill and no note") {
   for (const char* card : {"sm_80", "sm_90a"}) {
     for (const int m : {1, 2048}) {

@@ -17,14 +17,16 @@ class LinearDice : SpecDice {
 
   RandomLinear draw(int newest_sm) {
     using enum Skeleton;
-    const Skeleton skeleton = one_of({Plain, Skinny, Skinny, Skinny, Skinny, Wide, Wide, Wide, Modelled, Modelled});
+    const Skeleton skeleton =
+        one_of({Plain, Skinny, Skinny, Skinny, Skinny, Wide, Wide, Wide, Wide, Wide, Modelled, Modelled});
     while (true) {
       drawn_ = {};
       keys.clear();
       sizes.clear();
-      drawn_.target = skeleton == Skinny || skeleton == Wide
-                          ? &target(one_of({"sm_80", "sm_90", "sm_90a", "sm_90a", "sm_90a", "sm_100", "sm_120"}))
-                          : &ptx::targets()[below(ptx::targets().size())];
+      drawn_.target = &ptx::targets()[below(ptx::targets().size())];
+      if ((skeleton == Skinny || skeleton == Wide) && one_in(skeleton == Wide ? 2 : 3))
+        drawn_.target = &target("sm_90a");
+      if (skeleton == Skinny && !drawn_.target->has(ptx::Feature::AsyncCopies)) continue;
       if (drawn_.target->sm > newest_sm) continue;
       draw_problem(skeleton);
       if (skeleton == Modelled || draw_schedule(skeleton)) return drawn_;
@@ -40,7 +42,7 @@ class LinearDice : SpecDice {
     add("weight", weight);
     add("input", input);
     add("output", one_of({"f32", "f16", "bf16"}));
-    if (one_in(3)) add("precision", one_of({"exact", "exact", "half", "int8"}));
+    if (one_in(wide ? 2 : 3)) add("precision", one_of({"exact", "half", "int8", wide ? "int8" : "exact"}));
 
     const model::WeightInfo& row = info(*model::find_weight_kind(format));
     const int group = row.scale_key == model::ScaleKey::Group ? one_of({0, 32, 96, 128}) : 0;
@@ -97,6 +99,7 @@ class LinearDice : SpecDice {
   bool draw_schedule(Skeleton skeleton) {
     const emitters::LinearProblem& whole = operation(drawn_.problem);
     const emitters::LinearProblem problem = narrowed(whole, whole.m.max);
+    const emitters::Job job = job_of(drawn_.problem, *drawn_.target);
     for (int round = 0; round < 8; ++round) {
       // Most sizes are illegal with a feature. If both were drawn anew each time, features would be rare.
       const emitters::WideSchedule features = wide_features();
@@ -104,7 +107,7 @@ class LinearDice : SpecDice {
         drawn_.schedule = skeleton == Skeleton::Plain    ? plain()
                           : skeleton == Skeleton::Skinny ? skinny()
                                                          : wide(features);
-        if (!refusal(problem, job_of(drawn_.problem, *drawn_.target), *drawn_.schedule)) return true;
+        if (!refusal(problem, job, *drawn_.schedule)) return true;
       }
     }
     return false;
@@ -128,22 +131,33 @@ class LinearDice : SpecDice {
 
   emitters::WideSchedule wide_features() {
     const emitters::LinearProblem& problem = operation(drawn_.problem);
+    const emitters::WideRoute route{problem, drawn_.problem.align, *drawn_.target};
+    const bool integers = may_multiply_integers(problem, *drawn_.target) && !one_in(4);
+    const bool may_shuffle = emitters::make_decoder(problem.weight)->traits().effort.shuffled != 0;
+    const bool unlisted = problem.routed() && problem.m.max < 64 && one_in(3);
+    if (route.pipelined) {
+      return {.residents = one_of({1, 1, 2, 3}),
+              .shuffled = may_shuffle && !integers && one_in(2),
+              .unlisted = unlisted,
+              .x_warps = one_of({1, 2, 2, 4}),
+              .integers = integers};
+    }
     const bool cluster_sums = one_in(3), both_fp8 = problem.input == model::Element::E4M3;
     return {.cluster = !cluster_sums && one_in(3) ? 2 : 1,
             .residents = one_in(4) ? 2 : 1,
             .cluster_sums = cluster_sums,
             .swapped = both_fp8 && !one_in(4),
             .teams = cluster_sums && one_in(2) ? 2 : 1,
-            .shuffled = emitters::make_decoder(problem.weight)->traits().effort.shuffled != 0 && one_in(2),
+            .shuffled = may_shuffle && one_in(2),
             .lead = below(4),
             .narrow_width = problem.routed() ? 8 * below(3) : 0,
-            .unlisted = problem.routed() && problem.m.max < 64 && one_in(3)};
+            .unlisted = unlisted};
   }
 
   LinearSchedule wide(emitters::WideSchedule schedule) {
     schedule.width = one_of({8, 16, 32, 64, 128, 256, 8 * (1 + below(32))});
     schedule.warpgroups = 1 + below(4);
-    schedule.row_tiles = 1 + below(2);
+    schedule.row_tiles = one_of({1, 1, 2, 2, 4});
     schedule.splits = one_of({1, 1, 2, 3, 4, 16});
     schedule.w_stages = schedule.teams * (2 + below(2));
     schedule.x_stages = schedule.teams * (2 + below(3));

@@ -63,7 +63,7 @@ void check_caught(const Problem& problem, const emitters::Emitted& sound,
     emitters::Emitted broken = sound;
     for (ptx::Entry& entry : broken.module.entries) sabotage(entry);
     const std::string found = failure(broken), expected = words;
-    INFO(found, " should mention ", expected);
+    INFO(sound.variants.back().schedule, ": ", found, " should mention ", expected);
     CHECK(found.find(expected) != std::string::npos);
   }
 }
@@ -93,12 +93,29 @@ TEST_CASE("the wide skeleton is caught without its fences, waits or guards") {
                 {unguarded(Op::StoreGlobal), "out of bounds"}});
 }
 
+TEST_CASE("a pipeline is caught without its barriers, waits or guards") {
+  const Problem problem = linear("q4_k", "bf16", 21, 72, 1024, R"(, "precision": "int8")");
+  const emitters::WideSchedule schedule{.width = 32, .warpgroups = 1, .x_stages = 3, .x_warps = 2, .integers = true};
+  const Sabotage waits_for_fewer = [](ptx::Entry& entry) {
+    for (ptx::Statement& statement : entry.body) {
+      if (is(statement, Op::CopyAsyncWait))
+        ++std::get<ptx::Immediate>(std::get<ptx::Instruction>(statement.content).operands[0]).bits;
+    }
+  };
+  check_caught(problem, emit(problem, target("sm_86"), {{21, schedule}}),
+               {{without(Op::Barrier), "without waiting"},
+                {waits_for_fewer, "without waiting"},
+                {without(Op::CopyAsyncCommit), "without waiting"},
+                {unguarded(Op::StoreGlobal), "out of bounds"}});
+  check_caught(problem, emit(problem, target("sm_75"), {{21, schedule}}),
+               {{without(Op::Barrier), "reads shared offset"}});
+}
+
 TEST_CASE("a ring that frees a stage while loads of it are in flight is caught") {
-  const Problem few = linear("q4_k", "bf16", 3, 100, 1024), many = linear("f16", "f32", 16, 64, 512);
+  const Problem few = linear("q4_k", "bf16", 3, 100, 1024);
   const emitters::SkinnySchedule skinny{.x_rows = 4, .k_warps = 2, .stages = 2, .panel_bands = 2};
-  const emitters::WideSchedule wide{.width = 32, .warpgroups = 1, .x_stages = 2};
-  check_caught(few, emit(few, target("sm_90a"), {{3, skinny}}), {{release_early, "may be in flight"}});
-  check_caught(many, emit(many, target("sm_90a"), {{16, wide}}), {{release_early, "may be in flight"}});
+  for (const char* card : {"sm_90a", "sm_120"})
+    check_caught(few, emit(few, target(card), {{3, skinny}}), {{release_early, "may be in flight"}});
 }
 
 TEST_CASE("the kernel of a slightly different operation is caught") {

@@ -29,7 +29,8 @@ TEST_CASE("many rows take the wide skeleton, whatever their shape and alignment"
     for (const auto& [weight, input] : kPairings) CHECK(route(linear(weight, input, 64, 4096, 4096), card) == "wide");
     CHECK(route(linear("block_fp8", "bf16", 64, 130, 130, R"(, "block": [7, 5], "align": 2)"), card) == "wide");
   }
-  CHECK(route(linear("q4_k", "bf16", 64, 4096, 4096), "sm_75") == "plain");
+  CHECK(route(linear("q4_k", "bf16", 64, 4096, 4096), "sm_75") == "wide");
+  CHECK(route(linear("bf16", "bf16", 64, 4096, 4096), "sm_75") == "plain");
 }
 
 TEST_CASE("a tile too small to fill the card splits k, and one of many does not") {

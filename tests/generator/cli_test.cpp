@@ -183,13 +183,14 @@ TEST_CASE_FIXTURE(Workplace, "a failure of the system or the device ends in stat
   CHECK(ptxgen(fmt::format("{} --set m=2 --in x=x.bin --out y=/dev/full", kRun)).status == 3);
   CHECK(test::run_ptxgen(path(), "verify s.json --device cuda", "CUDA_VISIBLE_DEVICES=").status == 3);
   CHECK(test::run_ptxgen(path(), "bench s.json", "CUDA_VISIBLE_DEVICES=").status == 3);
+  CHECK(test::run_ptxgen(path(), "report", "CUDA_VISIBLE_DEVICES=").status == 3);
 }
 
 TEST_CASE_FIXTURE(Workplace, "verify falls back to the simulator, and takes each target") {
   const test::Outcome outcome = test::run_ptxgen(path(), "verify s.json", "CUDA_VISIBLE_DEVICES=");
   CHECK(outcome.status == 0);
   CHECK_MENTIONS(outcome.out, "on the simulator");
-  CHECK_MENTIONS(outcome.out, "2 passed, 0 failed");
+  CHECK_MENTIONS(outcome.out, "5 passed, 0 failed");
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(Transposer, "explain shows the view and the typical bytes, and
   CHECK_MENTIONS(text.out, "route generic");
   const JsonDocument document{test::run_ptxgen(path(), "explain s.json --json").out, "output"};
   CHECK((*(*document.root().find("kernels"))[0].find("view"))[0].string() == "in0.strides[1]");
-  CHECK_MENTIONS(test::run_ptxgen(path(), "verify s.json --device sim").out, "2 passed, 0 failed");
+  CHECK_MENTIONS(test::run_ptxgen(path(), "verify s.json --device sim").out, "5 passed, 0 failed");
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ std::string linears(std::initializer_list<int> sizes) {
     kernels.push_back(fmt::format(
         R"({{"name": "n{0}", "op": "linear", "weight": "fp4_planar", "m": 1, "n": {0}, "k": 64, "input": "f32"}})", n));
   }
-  return fmt::format(R"({{"kernels": [{}]}})", fmt::join(kernels, ", "));
+  return fmt::format(R"({{"targets": ["sm_80", "sm_90a"], "kernels": [{}]}})", fmt::join(kernels, ", "));
 }
 
 struct Project : test::Scratch {

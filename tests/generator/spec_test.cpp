@@ -36,7 +36,7 @@ std::vector<std::string_view> names(const Targets& targets) {
 
 TEST_CASE("absent keys take their defaults") {
   const Spec spec = parse_spec(spec_with(kSmall), "test.json");
-  CHECK(names(spec.targets) == std::vector<std::string_view>{"sm_80", "sm_90a"});
+  CHECK(names(spec.targets) == std::vector<std::string_view>{"sm_80", "sm_86", "sm_89", "sm_90a", "sm_120a"});
   CHECK(spec.problems.front().align == 16);
 
   const LinearProblem fp8 = linear_with(R"("weight": "block_fp8", "m": 1, "n": 5, "k": 7, "input": "bf16")");
@@ -139,6 +139,16 @@ TEST_CASE("requests are normalised") {
 
   const std::string listed = edited(R"("kernels")", R"("targets": ["SM_120", "sm_75", "sm_120"], "kernels")");
   CHECK(names(parse_spec(listed, "test.json").targets) == std::vector<std::string_view>{"sm_75", "sm_120"});
+}
+
+TEST_CASE("a card with no target of its own is told the one to name") {
+  const auto refusal_of = [](std::string_view target) {
+    return refusal(edited(R"("kernels")", fmt::format(R"("targets": ["{}"], "kernels")", target)));
+  };
+  CHECK_MENTIONS(refusal_of("sm_121"), "name sm_120;");
+  CHECK_MENTIONS(refusal_of("SM_87"), "name sm_86;");
+  CHECK_MENTIONS(refusal_of("sm_100a"), "name sm_100;");
+  CHECK_MENTIONS(refusal_of("sm_70"), R"("sm_70"; the valid values)");
 }
 
 TEST_CASE("a spec is read as editors save it and people spell it") {

@@ -2,6 +2,7 @@
 #include "generator/check/trial.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <doctest/doctest.h>
 
@@ -85,6 +86,12 @@ TEST_CASE("verify ends in a difference if a kernel is wrong") {
   const Options options{.specs = {folder / "s.json"}, .device = DeviceKind::Sim};
   CHECK(verify(options) == Exit::Done);
   CHECK(verify(options, emit_with_wrong_scales) == Exit::Difference);
+}
+
+TEST_CASE("the set that a card's report has is a valid spec, with each operation that has tiles") {
+  std::set<std::size_t> operations;
+  for (const emitters::Problem& problem : standard_set().problems) operations.insert(problem.operation.index());
+  CHECK(operations.size() == 3);
 }
 
 }  // namespace

@@ -181,7 +181,9 @@ TEST_CASE_FIXTURE(OnSimulator, "the best target is the newest that both a device
   CHECK(best(75, 64, 13000) == "sm_75");
   CHECK(best(87, 163, 13000) == "sm_86");
   CHECK(best(90, 227, 13000) == "sm_90a");
-  CHECK(best(90, 227, 11080) == "sm_89");
+  CHECK(best(90, 227, 11080) == "sm_86");
+  CHECK(best(89, 99, 12040) == "sm_89");
+  CHECK(best(120, 99, 12080) == "sm_120a");
   CHECK(best(103, 227, 13000) == "sm_100");
   CHECK(best(121, 99, 13000) == "sm_120");
   CHECK_THROWS_WITH(best(70, 96, 13000), doctest::Contains("the oldest is sm_75"));

@@ -62,30 +62,29 @@ void BoxCopies::store_by_map(const Ptr& memory, const Position& corner) const {
   });
 }
 
-void BoxCopies::load_by_lanes(const tile::Stage& stage, const Position& corner, const U32& thread) const {
-  if (map_) return;
+tile::LaneCopies BoxCopies::lane_copies(const Ptr& stage, const Position& corner, const U32& thread,
+                                        int threads) const {
+  if (map_) return {};
   const BoxView& view = box_.view;
   const Box sides = box_.along + box_.across;
-  const int bytes = view.vector_bytes(), first_axis = sides.front().axis;
+  const int first_axis = sides.front().axis;
   const bool may_be_cut = space_.program().axis(first_axis).extent.alignment(view.vector) != view.vector;
   const Ptr first = space_.address(view.tensor, corner);
 
-  // What passes through registers is all loaded before any of it is stored.
-  std::vector<std::function<void()>> stores;
-  for (const BoxPiece& piece : pieces_of(space_.program(), view, thread, stage.shape().producers * kWarpSize)) {
-    const Ptr from = space_.moved(view.tensor, first, piece.flat), to = place_of(stage.memory(), piece.flat);
-    const Pred inside = space_.is_inside(sides, corner, piece.flat);
-    if (bytes < 4) {
-      stores.emplace_back([=, exists = piece.exists, value = load(from, bytes, piece.exists & inside)] {
-        store(to, value, bytes, exists);
-      });
-      continue;
-    }
-    const U32 elements =
-        may_be_cut ? min(space_.rest_of(first_axis, corner) - piece.flat[first_axis], view.vector) : Value{view.vector};
-    stage.copy_async(to, from, bytes, select(inside, elements * view.element_bytes, 0), piece.exists);
+  tile::LaneCopies all;
+  for (const BoxPiece& piece : pieces_of(space_.program(), view, thread, threads)) {
+    all.emplace_back([=, this, &view] {
+      const U32 elements = may_be_cut ? min(space_.rest_of(first_axis, corner) - piece.flat[first_axis], view.vector)
+                                      : Value{view.vector};
+      const Ptr from = space_.moved(view.tensor, first, piece.flat);
+      return tile::LaneCopy{place_of(stage, piece.flat),
+                            {from.space(), from.address().multiple_of(view.vector_bytes())},
+                            view.vector_bytes(),
+                            select(space_.is_inside(sides, corner, piece.flat), elements * view.element_bytes, 0),
+                            piece.exists};
+    });
   }
-  for (const auto& store : stores) store();
+  return all;
 }
 
 }  // namespace ptxgen::emitters

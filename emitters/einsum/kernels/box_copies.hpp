@@ -19,7 +19,8 @@ class BoxCopies {
 
   // Each of these does nothing unless the box moves in that way. What overhangs is loaded as zeros.
   void load_by_map(const tile::Stage& stage, const Position& corner) const;
-  void load_by_lanes(const tile::Stage& stage, const Position& corner, const dsl::U32& thread) const;
+  tile::LaneCopies lane_copies(const dsl::Ptr& stage, const Position& corner, const dsl::U32& thread,
+                               int threads) const;
   void store_by_map(const dsl::Ptr& memory, const Position& corner) const;
 
  private:

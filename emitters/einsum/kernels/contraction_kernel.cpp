@@ -40,13 +40,7 @@ class ContractionKernel {
 
   Launchable emit() {
     k_.set_blocks_per_sm(geometry_.residents);
-    k_.phase("Set up the ring");
-    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(shared())};
-    k_.block_barrier();
-    k_.wait_for_previous_kernel();
-    k_.let_next_kernel_start();
-    k_.warp_roles({{geometry_.consumers(), [&](const U32& warp) { consume(ring, warp); }},
-                   {k_.threads() / kWarpSize - geometry_.consumers(), [&](const U32& warp) { produce(ring, warp); }}});
+    geometry_.pipelined ? run_pipeline() : run_ring();
     return k_.finish({min(Expr::sm_count() * geometry_.residents, task_count(program_, schedule_).expr()), 1, 1},
                      geometry_.shared_bytes);
   }
@@ -59,6 +53,36 @@ class ContractionKernel {
   };
 
   Ptr shared() { return k_.shared_memory(tile::kSwizzlePeriod); }
+
+  void run_ring() {
+    k_.phase("Set up the ring");
+    const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(shared())};
+    k_.block_barrier();
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    k_.warp_roles({{geometry_.consumers(), [&](const U32& warp) { consume(ring, warp); }},
+                   {k_.threads() / kWarpSize - geometry_.consumers(), [&](const U32& warp) { produce(ring, warp); }}});
+  }
+
+  void run_pipeline() {
+    const U32 warp = k_.warp();
+    const TileProduct product{k_, schedule_, geometry_, a_, b_, warp};
+    k_.wait_for_previous_kernel();
+    k_.let_next_kernel_start();
+    for_each_task([&](const Task& task) {
+      k_.phase("Copy and multiply");
+      const auto copies = [&](const Ptr& stage, const U32& step, int /*turn*/) {
+        Position corner = task.corner;
+        steps_.place(step, corner);
+        tile::LaneCopies all = a_.lane_copies(stage, corner, k_.thread(), k_.threads());
+        append(all, b_.lane_copies(stage, corner, k_.thread(), k_.threads()));
+        return all;
+      };
+      tile::Pipeline pipeline{k_, {{shared(), geometry_.ring.stages, geometry_.ring.stage_bytes, true, copies}}};
+      store(task, warp, product.multiply(pipeline, task.steps));
+      k_.block_barrier();  // the sums lay where the next task's stages do
+    });
+  }
 
   /// Both roles go through the block's tasks in the same order.
   void for_each_task(const std::function<void(const Task&)>& body) {
@@ -103,7 +127,8 @@ class ContractionKernel {
     };
     if (geometry_.ring.bulk_copies) k_.either(warp == 0, by_maps, [&] { stage.expect_tensors(0, [] {}); });
     for (const BoxCopies* operand : {&a_, &b_})
-      operand->load_by_lanes(stage, corner, k_.thread() % tile::kWarpgroupThreads);
+      stage.copy(
+          operand->lane_copies(stage.memory(), corner, k_.thread() % tile::kWarpgroupThreads, tile::kWarpgroupThreads));
   }
 
   void consume(const tile::Ring& ring, const U32& warp) {
@@ -111,18 +136,24 @@ class ContractionKernel {
       geometry_.registers->enter_consumer(k_);
       ring.restart();
     }
-    const TileProduct product{k_, schedule_, geometry_, a_, b_, ring, warp};
-    const int threads = geometry_.consumers() * kWarpSize;
-    const tile::TileStore out{k_, kConsumersBarrier, threads, warp, geometry_.out.by_tensor_map};
+    const TileProduct product{k_, schedule_, geometry_, a_, b_, warp};
     for_each_task([&](const Task& task) {
       k_.phase("Consumers: multiply");
-      const tile::Accumulator sums = product.multiply(task.steps);
-      k_.phase("Store the sums");
-      out.store(
-          [&] { store_sums(k_, sums, out_.matrix(shared()), geometry_.out.element); },
-          [&] { out.by_tensor_copies ? out_.store_by_map(shared(), task.corner) : store_by_lanes(task, threads); });
+      store(task, warp, product.multiply(ring, task.steps));
     });
-    out.finish();
+    tile_store(warp).finish();
+  }
+
+  tile::TileStore tile_store(const U32& warp) {
+    return {k_, kConsumersBarrier, geometry_.consumers() * kWarpSize, warp, geometry_.out.by_tensor_map};
+  }
+
+  void store(const Task& task, const U32& warp, const tile::Accumulator& sums) {
+    k_.phase("Store the sums");
+    const tile::TileStore out = tile_store(warp);
+    out.store(
+        [&] { store_sums(k_, sums, out_.matrix(shared()), geometry_.out.element); },
+        [&] { out.by_tensor_copies ? out_.store_by_map(shared(), task.corner) : store_by_lanes(task, out.threads); });
   }
 
   void store_by_lanes(const Task& task, int threads) {

@@ -62,47 +62,57 @@ tile::Accumulator places_of(const ContractionSchedule& schedule, const Contracti
 }  // namespace
 
 TileProduct::TileProduct(Kernel& k, const ContractionSchedule& schedule, const ContractionGeometry& geometry,
-                         const BoxCopies& a, const BoxCopies& b, const tile::Ring& ring, const U32& warp)
+                         const BoxCopies& a, const BoxCopies& b, const U32& warp)
     : k_(k),
       schedule_(schedule),
       geometry_(geometry),
       a_(a),
       b_(b),
-      ring_(ring),
+
       warp_(warp),
       zero_(Value::from_bits(register_type(geometry.a.element), 0)),
       places_(places_of(schedule, geometry, warp, k.lane())) {}
 
-tile::Accumulator TileProduct::multiply(const Range& steps) const {
-  return places_.with(tile::sum_in_runs(k_, steps, geometry_.run_steps, places_.values().size(), zero_,
-                                        [&](const Range& run) { return multiply_run(run); }));
+tile::Accumulator TileProduct::in_runs(const Range& steps,
+                                       const std::function<void(const Range&, const RunningSums&)>& add) const {
+  return places_.with(
+      tile::sum_in_runs(k_, steps, geometry_.run_steps, places_.values().size(), zero_, [&](const Range& run) {
+        const RunningSums running{k_, places_.values().size(), zero_};
+        add(run, running);
+        return running.get();
+      }));
 }
 
-Values TileProduct::multiply_run(const Range& steps) const {
-  const RunningSums running{k_, places_.values().size(), zero_};
-  if (schedule_.atom == Atom::Warpgroup) {
-    by_warpgroups(steps, running);
-    return running.get();
-  }
-  const int depth = volume(schedule_.depth);
-  k_.loop("steps", steps, [&](const U32&) {
-    ring_.drain([&](const Ptr& stage) {
-      const Matrix a = a_.matrix(stage), b = b_.matrix(stage);
-      k_.loop("depth", {0, depth, schedule_.atom == Atom::Warp ? depth : kRolledDepth}, [&](const U32& first) {
-        Sums sums = places_.with(running.get());
-        if (schedule_.atom == Atom::Warp) by_warps(a, b, sums);
-        if (schedule_.atom == Atom::Double) by_doubles(a, b, first, sums);
-        if (schedule_.atom == Atom::Lane) by_lanes(a, b, first, sums);
-        running.set(sums.values());
-      });
-    });
+tile::Accumulator TileProduct::multiply(const tile::Ring& ring, const Range& steps) const {
+  return in_runs(steps, [&](const Range& run, const RunningSums& running) {
+    if (schedule_.atom == Atom::Warpgroup) return by_warpgroups(ring, run, running);
+    k_.loop("steps", run, [&](const U32&) { ring.drain([&](const Ptr& stage) { add_stage(stage, running, [] {}); }); });
   });
-  return running.get();
 }
 
-void TileProduct::by_warpgroups(const Range& steps, const RunningSums& sums) const {
+tile::Accumulator TileProduct::multiply(tile::Pipeline& pipeline, const Range& steps) const {
+  return in_runs(steps, [&](const Range& run, const RunningSums& running) {
+    pipeline.run(
+        run, [&](const U32&) { add_stage(pipeline.next_turn(pauses())[0], running, [&] { pipeline.copy_some(); }); });
+  });
+}
+
+void TileProduct::add_stage(const Ptr& stage, const RunningSums& running, const Kernel::Body& pause) const {
+  const Matrix a = a_.matrix(stage), b = b_.matrix(stage);
+  const int depth = volume(schedule_.depth);
+  if (schedule_.atom != Atom::Warp) pause();
+  k_.loop("depth", {0, depth, schedule_.atom == Atom::Warp ? depth : kRolledDepth}, [&](const U32& first) {
+    Sums sums = places_.with(running.get());
+    if (schedule_.atom == Atom::Warp) by_warps(a, b, sums, pause);
+    if (schedule_.atom == Atom::Double) by_doubles(a, b, first, sums);
+    if (schedule_.atom == Atom::Lane) by_lanes(a, b, first, sums);
+    running.set(sums.values());
+  });
+}
+
+void TileProduct::by_warpgroups(const tile::Ring& ring, const Range& steps, const RunningSums& sums) const {
   const auto fragments = sums.variables(places_.first_rows().size());
-  tile::WarpgroupProduct product{k_, {&ring_}};
+  tile::WarpgroupProduct product{k_, {&ring}};
   product.loop(steps, [&](const U32&) {
     const Ptr stage = product.take()[0];
     const Matrix a =
@@ -114,13 +124,13 @@ void TileProduct::by_warpgroups(const Range& steps, const RunningSums& sums) con
   });
 }
 
-void TileProduct::by_warps(const Matrix& a, const Matrix& b, Sums& sums) const {
+void TileProduct::by_warps(const Matrix& a, const Matrix& b, Sums& sums, const Kernel::Body& pause) const {
   for (int depth = 0; depth < volume(schedule_.depth); depth += tile::kMmaDepth) {
     const auto of_a = [&](std::size_t fragment) {
       const Words pairs = tile::load_matrices(a.square(sums.first_rows()[fragment], depth, k_.lane()), a.transposed);
       return std::vector{tile::FragmentA{pairs[0], pairs[1], pairs[2], pairs[3]}};
     };
-    add_warp_product(sums, half_type(geometry_.a.element), of_a, b, depth);
+    add_warp_product(sums, half_type(geometry_.a.element), of_a, b, depth, pause);
   }
 }
 

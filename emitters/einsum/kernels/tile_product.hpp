@@ -1,7 +1,8 @@
-// A consumer warp's part of a tile: it multiplies the stages of a ring, with any atom.
+// A consumer warp's part of a tile: it multiplies the stages of a ring or a pipeline, with any atom.
 #pragma once
 
 #include "emitters/einsum/kernels/box_copies.hpp"
+#include "ir/tile/pipeline.hpp"
 #include "ir/tile/product.hpp"
 #include "ir/tile/running_sums.hpp"
 
@@ -10,18 +11,23 @@ namespace ptxgen::emitters {
 class TileProduct {
  public:
   TileProduct(dsl::Kernel& k, const ContractionSchedule& schedule, const ContractionGeometry& geometry,
-              const BoxCopies& a, const BoxCopies& b, const tile::Ring& ring, const dsl::U32& warp);
+              const BoxCopies& a, const BoxCopies& b, const dsl::U32& warp);
 
-  tile::Accumulator multiply(const dsl::Range& steps) const;
+  tile::Accumulator multiply(const tile::Ring& ring, const dsl::Range& steps) const;
+  tile::Accumulator multiply(tile::Pipeline& pipeline, const dsl::Range& steps) const;
 
  private:
   using RunningSums = tile::RunningSums<dsl::Value>;
   using Matrix = tile::SharedTile;
   using Sums = tile::Accumulator;
 
-  std::vector<dsl::Value> multiply_run(const dsl::Range& steps) const;
-  void by_warpgroups(const dsl::Range& steps, const RunningSums& sums) const;
-  void by_warps(const Matrix& a, const Matrix& b, Sums& sums) const;
+  Sums in_runs(const dsl::Range& steps,
+               const std::function<void(const dsl::Range& run, const RunningSums&)>& add) const;
+  void by_warpgroups(const tile::Ring& ring, const dsl::Range& steps, const RunningSums& sums) const;
+  /// With any of the atoms below. It calls `pause` `pauses` times.
+  void add_stage(const dsl::Ptr& stage, const RunningSums& running, const dsl::Kernel::Body& pause) const;
+  int pauses() const { return schedule_.atom == Atom::Warp ? volume(schedule_.depth) / tile::kMmaDepth : 1; }
+  void by_warps(const Matrix& a, const Matrix& b, Sums& sums, const dsl::Kernel::Body& pause) const;
   void by_doubles(const Matrix& a, const Matrix& b, const dsl::U32& depth, Sums& sums) const;
   void by_lanes(const Matrix& a, const Matrix& b, const dsl::U32& depth, Sums& sums) const;
 
@@ -29,7 +35,7 @@ class TileProduct {
   const ContractionSchedule& schedule_;
   const ContractionGeometry& geometry_;
   const BoxCopies &a_, &b_;
-  const tile::Ring& ring_;
+
   const dsl::U32 warp_;
   const dsl::Value zero_;
   const Sums places_;

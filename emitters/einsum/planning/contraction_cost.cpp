@@ -37,7 +37,7 @@ double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox
   const BoxView& view = box.view;
   const double instructions = static_cast<double>(view.vectors()) / dsl::kWarpSize;
   // Only whole pieces bypass L1, which is slow to take in short runs. Those make one request for each row of a panel.
-  const bool bypasses = view.vector_bytes() == tile::Stage::kPieceBytes;
+  const bool bypasses = view.vector_bytes() == tile::kPieceBytes;
   const Size row_bytes = volume(clipped(program, {box.along.front()})) * view.element_bytes;
   const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : kLineBytes);
   const double requests = std::clamp(32.0 * view.vector_bytes() / request_bytes, 1.0, 32.0);
@@ -94,13 +94,14 @@ double microseconds(const Card& card, const IndexProgram& program, const Contrac
       (a_bytes + b_bytes + rereads * std::min(a_bytes, b_bytes) + other_bytes) / card.rates.memory_bytes;
   const double cached_bytes = a_bytes * column_tiles + b_bytes * row_tiles;
 
-  // Producers fill the ring while consumers store a tile. Only the stages that no consumer holds are under way.
+  // Producers fill the ring while consumers store a tile, whereas a pipeline starts afresh. Only the stages that no
+  // consumer holds are under way.
   const double transfer = cached_bytes / tasks / steps / card.rates.sm_bytes * card.rates.cycles;
   const double fill =
       std::max({copy_cycles(card, program, geometry.a) + copy_cycles(card, program, geometry.b), transfer,
                 (card.einsum.missed_load + transfer) / (geometry.ring.stages - 1) / geometry.residents});
-  const double waits =
-      steps * card.einsum.ring_turn + card.einsum.tile_barriers + (roles.factors.empty() ? 0 : card.einsum.missed_load);
+  const double waits = steps * card.einsum.ring_turn + card.einsum.tile_barriers +
+                       ((roles.factors.empty() ? 0 : 1) + (geometry.pipelined ? 1 : 0)) * card.einsum.missed_load;
   const double work = steps * multiply_cycles(card, schedule, geometry) + store_cycles(card, schedule, geometry.out) +
                       waits / geometry.residents;
   const double blocks = std::ceil(tasks / card.sms) * overlapped(work, steps * fill) / card.rates.cycles;

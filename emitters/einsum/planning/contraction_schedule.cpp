@@ -16,7 +16,7 @@ namespace {
 using model::Element;
 using tile::Panels;
 
-constexpr int kMostStages = 8, kMostConsumers = 8;
+constexpr int kMostStages = 8, kMostConsumers = 8, kFewestPipelinedSteps = 8;
 constexpr int kLongestBoxSide = 256;
 constexpr std::int64_t kMapStrideLimit = std::int64_t{1} << 40;
 /// Of one operand in a stage, for each producer thread. They are unrolled.
@@ -140,7 +140,7 @@ int registers_needed(const ContractionSchedule& schedule, const ContractionGeome
   int fragments = (rows + columns) / 4 * words;
   if (schedule.atom == Atom::Warpgroup) fragments = 0;
   if (schedule.atom == Atom::Lane) fragments = (rows / 8 + columns / 4) * (long_products ? 8 : 4);
-  if (sums > kMostSums) return INT32_MAX;
+  if (sums > kMostSums) return INT16_MAX;
   return sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
 }
 
@@ -155,6 +155,11 @@ int producer_registers(const ContractionGeometry& geometry) {
 
 bool fit_registers(int needed, const ptx::Target& target, ContractionGeometry& geometry) {
   const int for_producers = producer_registers(geometry);
+  if (geometry.pipelined) {
+    const int vectors = tile::ceil_div(geometry.a.view.vectors() + geometry.b.view.vectors(), geometry.threads());
+    const bool through_registers = geometry.ring.lane_stores || !target.has(ptx::Feature::AsyncCopies);
+    needed += std::min(2 * vectors, 32) + (through_registers ? 24 : 0);
+  }
   const int available =
       tile::registers_available((geometry.consumers() + geometry.ring.producers) * geometry.residents);
   if (available >= std::max(needed, for_producers)) return true;
@@ -178,13 +183,27 @@ bool plan_stage(ContractionGeometry& geometry) {
   ring.lanes_fill_tiles = ring.lane_copies || ring.lane_stores;
   ring.stage_bytes = stage.bytes(tile::kSwizzlePeriod);
   ring.consumers = geometry.consumers();
+  if (geometry.pipelined) ring.producers = 0;
   return true;
 }
 
-bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
+bool fit_pipeline(const Card& card, ContractionGeometry& geometry) {
+  constexpr int kMostUsefulStages = 4;
+  const int room = card.shared_bytes(geometry.residents);
+  tile::RingShape& ring = geometry.ring;
+  ring.stages = std::min(room / ring.stage_bytes,
+                         ring.lane_stores || !card.target.has(ptx::Feature::AsyncCopies) ? 2 : kMostUsefulStages);
+  geometry.ring_region = {0, ring.stages * ring.stage_bytes};
+  geometry.out.region = {0, geometry.out.panels.bytes()};
+  geometry.shared_bytes = std::max(geometry.ring_region.bytes, geometry.out.region.bytes);
+  return ring.stages >= 2 && geometry.shared_bytes <= room;
+}
+
+bool fit_memory(const Card& card, ContractionGeometry& geometry) {
+  if (geometry.pipelined) return fit_pipeline(card, geometry);
   tile::Allocator block;
   geometry.out.region = block.allocate(geometry.out.panels.bytes());
-  const int room = tile::shared_bytes_available(target, geometry.residents) - block.bytes(tile::kSwizzlePeriod);
+  const int room = card.shared_bytes(geometry.residents) - block.bytes(tile::kSwizzlePeriod);
   tile::RingShape& ring = geometry.ring;
   ring.in_flight = ring.stages = std::min(room / (ring.stage_bytes + 3 * tile::kBarrierBytes), kMostStages);
   if (ring.stages < (geometry.residents > 1 ? 3 : 2)) return false;
@@ -195,9 +214,9 @@ bool fit_memory(const ptx::Target& target, ContractionGeometry& geometry) {
 
 }  // namespace
 
-std::optional<Atom> atom_for(Element a, Element b, const ptx::Target& target) {
-  if (!target.has(ptx::Feature::AsyncCopies)) return std::nullopt;
-  if (a == b && sum_element(a) != a) return target.has(ptx::Feature::WarpgroupMma) ? Atom::Warpgroup : Atom::Warp;
+Atom atom_for(Element a, Element b, const ptx::Target& target) {
+  if (a == b && (a == Element::F16 || (a == Element::BF16 && target.has(ptx::Feature::Bf16))))
+    return target.has(ptx::Feature::WarpgroupMma) ? Atom::Warpgroup : Atom::Warp;
   return a == Element::F64 && ptx::find_form(tile::kDoubleMma)->is_on(target) ? Atom::Double : Atom::Lane;
 }
 
@@ -223,6 +242,10 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
     if (box->panels.width < Panels::kChunkBytes || box->panels.rows % 8 != 0) return std::nullopt;
   }
   if (volume(schedule.depth) % (multiplies_16_bits(schedule.atom) ? 16 : 8) != 0) return std::nullopt;
+  // A ring's producers go on to the next tile, which counts where tiles have few steps.
+  const bool is_deep =
+      points(program.summed).typical() >= 1.0 * kFewestPipelinedSteps * volume(schedule.depth) * schedule.splits;
+  geometry.pipelined = (schedule.atom == Atom::Warp && is_deep) || !card.target.has(ptx::Feature::AsyncCopies);
   limit_runs(program, schedule, geometry);
   if (!arrange_warps(schedule, geometry) || !plan_stage(geometry)) return std::nullopt;
 
@@ -230,9 +253,9 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
   const double tiles = typical_bytes(program, program.output()) / geometry.out.view.element_bytes /
                        volume(schedule.rows) / volume(schedule.columns);
   const int needed = registers_needed(schedule, geometry);
-  for (geometry.residents = static_cast<int>(std::clamp(tiles / card.sms / 4, 1.0, 4.0)); geometry.residents > 0;
-       --geometry.residents) {
-    if (fit_memory(card.target, geometry) && fit_registers(needed, card.target, geometry)) return geometry;
+  for (geometry.residents = static_cast<int>(std::clamp(tiles / card.sms / (geometry.pipelined ? 1 : 4), 1.0, 4.0));
+       geometry.residents > 0; --geometry.residents) {
+    if (fit_memory(card, geometry) && fit_registers(needed, card.target, geometry)) return geometry;
   }
   return std::nullopt;
 }

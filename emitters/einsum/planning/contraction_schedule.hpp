@@ -2,7 +2,8 @@
 //
 // Persistent blocks go through tiles of the output. Producer warps fill a ring with boxes of both operands, in panels
 // that run along whichever axis the operand has in a row. Consumer warps multiply them, put the sums into shared
-// memory, and store them from there in the output's order.
+// memory, and store them from there in the output's order. For long sums with mma.sync on 16 bits, and on sm_75, the
+// same warps do both, in a tile::Pipeline.
 #pragma once
 
 #include "emitters/einsum/planning/box.hpp"
@@ -21,8 +22,8 @@ enum class Atom : std::uint8_t {
   Lane,       ///< Each thread's own multiply and add, on any types.
 };
 
-/// The fastest that the target has for these types; nothing if it cannot run a ring.
-std::optional<Atom> atom_for(model::Element a, model::Element b, const ptx::Target& target);
+/// The fastest that the target has for these types.
+Atom atom_for(model::Element a, model::Element b, const ptx::Target& target);
 
 struct ContractionSchedule {
   Contraction contraction;
@@ -58,6 +59,7 @@ struct ContractionGeometry {
   int run_steps = 0;
   /// The most terms for which the sums keep their accuracy, if a launch could have more.
   std::optional<std::int64_t> most_terms;
+  bool pipelined = false;  ///< The ring then has only stages, and the output leaves through those.
   tile::RingShape ring;
   tile::Region ring_region;
   std::optional<tile::RegisterSplit> registers;

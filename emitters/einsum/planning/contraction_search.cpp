@@ -152,12 +152,11 @@ std::optional<ContractionSchedule> choose_contraction(const IndexProgram& progra
                                                       const TileVolumes& volumes, const Card& card) {
   const std::optional<Contraction> roles = as_contraction(program);
   if (!roles) return std::nullopt;
-  const std::optional<Atom> atom =
-      atom_for(program.tensors[roles->a].element, program.tensors[roles->b].element, card.target);
-  if (!atom) return std::nullopt;
+  const Atom atom = atom_for(program.tensors[roles->a].element, program.tensors[roles->b].element, card.target);
+
   std::optional<ContractionSchedule> best;
   for (const Contraction& way : {*roles, roles->mirrored()})
-    search(program, {.contraction = way, .atom = *atom, .splits = splits}, volumes, card, best);
+    search(program, {.contraction = way, .atom = atom, .splits = splits}, volumes, card, best);
   return best;
 }
 

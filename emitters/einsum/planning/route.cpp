@@ -198,8 +198,7 @@ class Router {
     keep_faster(best, contracted(program, request_.scratch_offset, 0));
     if (request_.means != Means::TilesAndScratch || request_.first_slice) return;
     const std::optional<Contraction> roles = as_contraction(program);
-    if (!roles || !atom_for(program.tensors[roles->a].element, program.tensors[roles->b].element, request_.card.target))
-      return;
+    if (!roles) return;
     for (const std::vector<int>& tensors : relayout_candidates(program, *roles)) {
       const Relayout relayout = lay_out_anew(program, *roles, tensors, request_.scratch_offset);
       Route before, after;

@@ -69,6 +69,14 @@ std::vector<SkinnySchedule> skinny_candidates(const LinearProblem& problem, int 
                    candidates);
     }
   }
+  // Lanes take long to start a stage's copies, so with two stages memory idles while one is read. With more
+  // rows, the work on x counts for more.
+  const auto is_shallow = [&](const SkinnySchedule& schedule) {
+    const SkinnyGeometry geometry{problem, schedule, card.target};
+    return schedule.stages == 2 && geometry.chunks * geometry.branches * schedule.panel_bands > 2;
+  };
+  if (x_rows == 1 && !card.target.has(ptx::Feature::BulkCopies) && !std::ranges::all_of(candidates, is_shallow))
+    std::erase_if(candidates, is_shallow);
   if (!candidates.empty()) return candidates;
   // Registers may not hold that many rows beside a demanding decoder.
   if (x_rows > 1) return skinny_candidates(problem, x_rows / 2, card);

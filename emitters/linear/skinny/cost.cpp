@@ -104,9 +104,8 @@ double SkinnyWorkload::consumers_time(const Costs& costs, double reduce) const {
 double SkinnyWorkload::issue_time(const Costs& costs) const {
   const tile::RingShape& ring = geometry_.ring;
   const bool whole_rows = geometry_.steps <= schedule_.k_warps && geometry_.codes.row_bytes == geometry_.chunk_bytes;
-  const double copies = ring.bulk_copies
-                            ? costs.bulk_copy * (whole_rows ? geometry_.codes.strips : geometry_.band_rows)
-                            : costs.warp_copy * ring.stage_bytes / (dsl::kWarpSize * tile::Stage::kPieceBytes);
+  const double copies = ring.bulk_copies ? costs.bulk_copy * (whole_rows ? geometry_.codes.strips : geometry_.band_rows)
+                                         : costs.warp_copy * ring.stage_bytes / (dsl::kWarpSize * tile::kPieceBytes);
   return copies / ring.producers;
 }
 

@@ -42,6 +42,10 @@ class SkinnyKernel {
     bands_left_over_ = k_.size("bands_left_over", bands % clusters, most_bands());
     first_block_ = first_block;
 
+    // With dependent launch, the ring fills while the kernel before this one runs.
+    if (!k_.target().has(ptx::Feature::DependentLaunch) && !problem_.stack && geometry_.batches == 1)
+      weights_.prefetch_tile({{0, 0}, bands_before(k_.block() - first_block), 0}, k_.thread());
+
     k_.phase("Set up the ring");
     const tile::Ring ring{k_, geometry_.ring, geometry_.ring_region.in(k_.shared_memory())};
     const PartialSums partials{k_, schedule_, geometry_};

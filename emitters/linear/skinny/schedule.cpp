@@ -20,7 +20,7 @@ using tile::kMmaColumns;
 using tile::kMmaRows;
 using tile::registers_available;
 
-constexpr int kPiece = tile::Stage::kPieceBytes;
+constexpr int kPiece = tile::kPieceBytes;
 
 /// Decoded bf16 codes are at least 2^120 times too small. With x raised by that much, a sum is never larger than the
 /// true one, and so cannot overflow before it does.

@@ -18,6 +18,14 @@ void WeightStream::copy(const tile::Stage& stage, const U32& producer, const Til
   for (const StreamedPlane& plane : geometry_.planes) stream(plane, stage.memory(), at).copy(stage, producer);
 }
 
+void WeightStream::prefetch_tile(const Tile& at, const U32& thread) const {
+  if (streams_codes(problem_.weight)) return;
+  const int lines = tile::ceil_div(geometry_.chunk_bytes, kPrefetchBytes);
+  const U32 row = thread / lines;
+  prefetch(source(at, row) + thread % lines * kPrefetchBytes,
+           row < rows_below_n(at.band * geometry_.band_rows, geometry_.band_rows));
+}
+
 void WeightStream::copy_code_rows(const tile::Stage& stage, const U32& producer, const Tile& at) const {
   const tile::StagedRows mine = geometry_.codes.part(geometry_.ring.producers);
   const std::int64_t pitch = bytes_of(info(problem_.weight.kind).codes, problem_.k.max), bytes = geometry_.chunk_bytes;

@@ -20,6 +20,8 @@ class WeightStream {
 
   /// Copies producer `producer`'s share of the stage.
   void copy(const tile::Stage& stage, const dsl::U32& producer, const Tile& at) const;
+  /// The block starts to bring a tile's codes into L2, a line for each thread.
+  void prefetch_tile(const Tile& at, const dsl::U32& thread) const;
 
   /// Row `row` of the stage's band, from its step `step` on. Rows past n repeat the last.
   WeightRow staged_row(const dsl::Ptr& stage, const Tile& at, const dsl::U32& row, const dsl::U32& step) const;

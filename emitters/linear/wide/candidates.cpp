@@ -14,9 +14,6 @@ using tile::ceil_div;
 
 constexpr int kMostXStageBytes = 32 << 10;
 
-constexpr int kMostParts = 16;
-/// Behind more, the last wave matters little.
-constexpr int kMostCutWaves = 12;
 /// Deeper rings hide no more latency.
 constexpr int kMostRingColumns = 1536;
 /// A launch is short if its weights are at most so many times what is in flight.
@@ -32,7 +29,7 @@ class Candidates {
     for (const auto& [warpgroups, row_tiles] : kWarpgroupsAndRowTiles) {
       for (const int residents : {1, 2}) {
         WideSchedule schedule{.warpgroups = warpgroups, .row_tiles = row_tiles, .x_stages = 2, .residents = residents};
-        for (const int columns : tile_widths()) {
+        for (const int columns : tile_widths(problem_, route_)) {
           schedule.width = columns;
           add_expert_choices(schedule);
         }
@@ -47,27 +44,6 @@ class Candidates {
  private:
   bool legal(const WideSchedule& schedule) const { return !refusal(problem_, route_, schedule, card_.target); }
   std::int64_t x_rows() const { return problem_.m.max * route_.x_parts; }
-
-  /// For each limit, the even split of x into tiles of at most that size.
-  std::set<int> tile_widths() const {
-    std::set<int> widths;
-    if (problem_.routed()) return widths_for_lists();
-    for (const int limit : {32, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256}) {
-      const auto width = static_cast<int>(ceil_div(x_rows(), ceil_div(x_rows(), limit)));
-      if (limit >= 64 || x_rows() <= 128) widths.insert(tile::round_up(width, width > 64 ? 16 : 8));
-    }
-    return widths;
-  }
-
-  /// Experts' lists differ in length, so a tile may pay to be much wider than their mean.
-  std::set<int> widths_for_lists() const {
-    const double mean = rows_per_matrix(problem_) * route_.x_parts;
-    std::set<int> widths;
-    for (const int width : {8, 16, 24, 32, 48, 64, 80, 96, 128, 144, 160, 192, 224, 256}) {
-      if (width >= std::min(mean, 64.0) && width <= 2 * mean + 16) widths.insert(width);
-    }
-    return widths;
-  }
 
   void add_expert_choices(WideSchedule schedule) {
     add_orders(schedule);
@@ -105,7 +81,7 @@ class Candidates {
       if (geometry.prepared && schedule.residents > 1 && tiles * splits <= card_.sms) continue;
       schedule.splits = static_cast<int>(std::min(std::int64_t{splits}, ceil_div(problem_.k.max, route_.step_columns)));
       if (schedule.splits <= splits / 2) return;
-      if (route_.warpgroup_mma && tiles * (splits - 1) < 3 * card_.sms) add_cluster_sums(schedule);
+      if (tiles * (splits - 1) < 3 * card_.sms) add_cluster_sums(schedule);
       // Fewer parts than the last wave has room for pay only where they are few anyway.
       if (splits > 1 && (tiles > kMostCutWaves * wave || (splits == 2 && tiles > wave))) continue;
       for (WideSchedule shared = schedule; shared.cluster <= (geometry.x_box.rows >= 64 ? 2 : 1); ++shared.cluster)
@@ -113,7 +89,6 @@ class Candidates {
     }
   }
 
-  /// The costs of these were fitted with warpgroup MMAs alone.
   void add_cluster_sums(WideSchedule schedule) {
     schedule.cluster_sums = true;
     add_rings(schedule);
@@ -169,7 +144,6 @@ class Candidates {
   /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
   void add_leads(WideSchedule schedule) {
     found_.push_back(schedule);
-    if (!card_.target.has(ptx::Feature::DependentLaunch)) return;
     const std::int64_t idle = card_.sms - count_tiles(schedule) * schedule.splits;
     if (schedule.residents == 1 || problem_.routed() || schedule.splits_last_wave() || idle < 0 ||
         idle > card_.few_idle_sms())
@@ -206,8 +180,26 @@ class Candidates {
 
 }  // namespace
 
+std::set<int> tile_widths(const LinearProblem& problem, const WideRoute& route) {
+  std::set<int> widths;
+  if (problem.routed()) {
+    // Experts' lists differ in length, so a tile may pay to be much wider than their mean.
+    const double mean = rows_per_matrix(problem) * route.x_parts;
+    for (const int width : {8, 16, 24, 32, 48, 64, 80, 96, 128, 144, 160, 192, 224, 256}) {
+      if (width >= std::min(mean, 64.0) && width <= 2 * mean + 16) widths.insert(width);
+    }
+    return widths;
+  }
+  const std::int64_t rows = problem.m.max * route.x_parts;
+  for (const int limit : {32, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256}) {
+    const auto width = static_cast<int>(ceil_div(rows, ceil_div(rows, limit)));
+    if (limit >= 64 || rows <= 128) widths.insert(tile::round_up(width, width > 64 ? 16 : 8));
+  }
+  return widths;
+}
+
 std::vector<WideSchedule> wide_candidates(const LinearProblem& problem, const WideRoute& route, const Card& card) {
-  return Candidates{problem, route, card}.all();
+  return route.pipelined ? pipeline_candidates(problem, route, card) : Candidates{problem, route, card}.all();
 }
 
 }  // namespace ptxgen::emitters

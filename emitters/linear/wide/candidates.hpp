@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "emitters/kit/card.hpp"
@@ -7,8 +8,17 @@
 
 namespace ptxgen::emitters {
 
-/// The legal schedules that are worth timing, for a problem with no obstacle. There are none if the scales of a step
-/// alone would fill shared memory.
+/// The legal schedules that are worth timing at the problem's largest m. There may be none.
 std::vector<WideSchedule> wide_candidates(const LinearProblem& problem, const WideRoute& route, const Card& card);
+
+// What that takes from pipelined/candidates.cpp, and shares with it.
+std::vector<WideSchedule> pipeline_candidates(const LinearProblem& problem, const WideRoute& route, const Card& card);
+
+/// For each of some limits, the even split of x into tiles of at most that size.
+std::set<int> tile_widths(const LinearProblem& problem, const WideRoute& route);
+
+inline constexpr int kMostParts = 16;
+/// Behind more, the last wave matters little.
+inline constexpr int kMostCutWaves = 12;
 
 }  // namespace ptxgen::emitters

@@ -1,65 +1,10 @@
 #include "emitters/linear/wide/cost.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "emitters/formats/decoder.hpp"
 #include "emitters/kit/overlap.hpp"
-#include "emitters/linear/routing_odds.hpp"
-#include "emitters/linear/wide/last_wave.hpp"
 
 namespace ptxgen::emitters {
-
-using tile::ceil_div;
-
-namespace {
-
-double multiply_cost(const WideRoute& route, const WideCosts& costs) {
-  if (route.bytes()) return costs.multiply_bytes;
-  return route.product == WideRoute::Product::Warps ? costs.multiply_by_warps : costs.multiply;
-}
-
-}  // namespace
-
-WideWorkload::WideWorkload(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,
-                           const Card& card)
-    : card_(&card), schedule_(schedule), geometry_(problem, route, schedule), routed_(problem.routed()) {
-  const model::Element codes = info(problem.weight.kind).codes;
-  effort_ = route.product == WideRoute::Product::StoredFloats ? 0 : geometry_.recipe.instructions;
-  const std::int64_t m = problem.m.max, n = problem.n.max, k = problem.k.max, steps = ceil_div(k, route.step_columns);
-  const double x_tiles =
-      schedule.unlisted ? static_cast<double>(m * problem.slots()) : expected_x_tiles(problem, geometry_.y_rows);
-  mean_width_ = schedule.width;
-  if (const int narrow = schedule.narrow_width; narrow != 0)
-    mean_width_ =
-        narrow + (schedule.width - narrow) *
-                     std::min(tiles_with_row(problem, geometry_.y_rows, narrow / route.x_parts) / x_tiles, 1.0);
-
-  const int cluster = schedule.cluster, in_cluster = schedule.cluster_sums ? schedule.splits : 1;
-  std::int64_t tiles = std::llround(x_tiles) * ceil_div(n, geometry_.w_tile.rows * cluster);
-  tile_bytes_ = bytes_of(problem.output, geometry_.y_rows * geometry_.w_tile.rows);
-  if (schedule.splits_last_wave()) {
-    const LastWave<std::int64_t> last{tiles, steps, card.sms * schedule.residents / cluster, schedule.splits};
-    const std::int64_t shares = ceil_div(last.tiles * last.span, last.share);
-    const std::int64_t parts = last.tiles + shares - last.tiles * last.span / std::lcm(last.span, last.share);
-    tiles -= last.tiles;
-    shares_ = static_cast<double>(shares * cluster);
-    share_steps_ = static_cast<double>(last.share);
-    share_parts_ = last.span % last.share == 0 ? 1 : 2;
-    part_bytes_ = static_cast<double>(parts * cluster * geometry_.part_bytes);
-    // Tiles with the same weights are then at different steps, and find them in L2 only if it holds them all.
-    const auto read = static_cast<double>(last.tiles * cluster * steps * geometry_.w_bytes());
-    if (share_parts_ > 1 && !routed_ && read / x_tiles > card.cached_bytes) reread_bytes_ = read - read / x_tiles;
-  }
-  tasks_ = tiles * cluster * in_cluster;
-  steps_ = static_cast<double>(ceil_div(steps, in_cluster * schedule.teams));
-
-  const double matrices = schedule.unlisted ? x_tiles : matrices_in_use(problem);
-  from_memory_ = x_tiles < 2 * matrices;
-  weight_bytes_ = static_cast<double>(n * bytes_of(codes, k) * geometry_.branches) * matrices;
-  x_bytes_ = static_cast<double>(m * problem.x_slots() * bytes_of(problem.input, k));
-  output_bytes_ = static_cast<double>(m * problem.slots() * bytes_of(problem.output, n));
-}
 
 double WideWorkload::x_stages_per_step() const {
   return 1.0 * geometry_.step_columns / geometry_.box_columns / schedule_.x_boxes;
@@ -72,14 +17,12 @@ double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const 
   const double spans = 1.0 * g.sum_tiles * g.step_columns / g.span_columns;
 
   // Of one warpgroup.
-  const double tensor = units * x_rows * multiply_cost(g, costs);
+  const double tensor = units * x_rows * (g.bytes() ? costs.multiply_bytes : costs.multiply);
   const double promote = spans * x_rows * (schedule_.swapped ? costs.promote_swapped : costs.promote);
   const double decode = units * (effort_ * costs.decode + costs.unit);
-  const double issue =
-      (1 + x_stages_per_step()) * costs.stage + (g.bytes() || g.scales_sums ? promote : 0) + (g.bytes() ? 0 : decode);
-  const double own_multiply = g.product == WideRoute::Product::Warps ? costs.own_multiply_by_warps : costs.own_multiply;
+  const double issue = (1 + x_stages_per_step()) * costs.stage + (g.bytes() ? promote : decode);
   const double alone =
-      g.bytes() ? tensor + issue + spans * costs.span_latency : own_multiply * tensor + costs.stalls * issue;
+      g.bytes() ? tensor + issue + spans * costs.span_latency : costs.own_multiply * tensor + costs.stalls * issue;
   const double among_others =
       std::sqrt(square(tensor) + square(issue)) + costs.interference * tensor * issue / (tensor + issue);
   return slower(warpgroups * among_others, alone);

@@ -22,7 +22,7 @@ WideEpilogue::WideEpilogue(Kernel& k, const WidePlan& plan, const LinearOperands
 void WideEpilogue::set_up(EntryBuilder& k) {
   const WideSchedule& schedule = plan_.schedule;
   const tile::Panels& boxes = geometry_.y_boxes;
-  if (schedule.store_rows != 0 && !geometry_.gathered)
+  if (schedule.store_rows != 0 && !geometry_.gathered && !geometry_.pipelined)
     map_ = k.tensor_map("y_map", plan_.y.place, plan_.y.map(boxes.rows, boxes.width, boxes.width));
   if (schedule.splits_last_wave()) part_sums_.emplace(k, plan_);
   if (schedule.cluster_sums)
@@ -38,7 +38,7 @@ void WideEpilogue::store(const WideTask& task, const U32& warp, TileSums sums) c
   }
   if (cluster_sum_) return add_and_store(task, warp, sums);
   k_.either(
-      task.is_part, [&] { part_sums_.value().store(task.slot, warp, sums); },
+      task.is_part, [&] { part_sums_.value().store(task.slot, warp % geometry_.consumers, sums); },
       [&] {
         plan_.schedule.store_rows != 0 ? store_in_boxes(task, warp, results(task, sums)) : store_totals(task, sums);
       });
@@ -57,7 +57,8 @@ Accumulator WideEpilogue::add_parts(const Accumulator& sums) const {
 TileSums WideEpilogue::branches_of(const TileSums& sums, int row_tile) const {
   TileSums all;
   for (int branch = 0; branch < geometry_.branches; ++branch) {
-    const Accumulator whole = add_parts(sums[geometry_.pairs_branches ? row_tile : row_tile + branch]);
+    const Accumulator whole =
+        add_parts(sums[geometry_.pairs_branches ? row_tile : row_tile + branch * plan_.schedule.row_tiles]);
     if (!geometry_.pairs_branches) {
       all.push_back(whole);
       continue;
@@ -120,15 +121,17 @@ void WideEpilogue::store_in_boxes(const WideTask& task, const U32& warp, const T
   const U32 warpgroup = warp / kWarpgroupWarps;
   const Ptr boxes = geometry_.y_region.in(k_.shared_memory(tile::kSwizzlePeriod)).at(warpgroup, panels.bytes());
   const int warpgroup_rows = plan_.schedule.row_tiles * tile::kWarpgroupRows / (geometry_.pairs_branches ? 2 : 1);
-  const Place origin = in_y(warpgroup * warpgroup_rows, 0), extent = in_y(warpgroup_rows, plan_.schedule.width);
+  const Place origin = in_y(warpgroup % plan_.schedule.warpgroups * warpgroup_rows,
+                            warpgroup / plan_.schedule.warpgroups * plan_.schedule.warp_width());
+  const Place extent = in_y(warpgroup_rows, plan_.schedule.warp_width());
   const U32 first_byte = (task.w_tile * geometry_.w_tile.rows + origin.column) * info(plan_.problem.output).block_bytes;
   Words y_rows;
-  for (int first = 0; first < geometry_.y_rows && !map_; first += kWarpSize)
-    y_rows.push_back(tasks_.y_row(task, first + k_.lane()));
+  for (int first = 0; first < plan_.schedule.warp_width() && !map_; first += kWarpSize)
+    y_rows.push_back(tasks_.y_row(task, origin.row + first + k_.lane()));
 
   for (int first = 0; (first < extent.row).is(1); first += panels.rows) {
     const auto send = [&] {
-      if (!map_) return scatter_boxes(task, y_rows, boxes, warp, first, first_byte);
+      if (!map_) return scatter_boxes(task, y_rows, boxes, warp, {origin.row, first_byte}, first);
       const U32 row = task.x_tile * geometry_.y_rows + origin.row + first;
       for (int i = 0; i < panels.count(); ++i) {
         const std::vector<U32> corner = plan_.y.corner(first_byte + i * panels.width, task.matrix, row);
@@ -157,8 +160,9 @@ void WideEpilogue::fill_boxes(const Ptr& boxes, const U32& warp, const TileSums&
 }
 
 void WideEpilogue::scatter_boxes(const WideTask& task, const Words& y_rows, const Ptr& boxes, const U32& warp,
-                                 int first_row, const U32& first_byte) const {
-  constexpr int kPiece = tile::Stage::kPieceBytes;
+                                 const Place& origin, int first_row) const {
+  const U32& first_byte = origin.column;
+  constexpr int kPiece = tile::kPieceBytes;
   const tile::Panels& panels = geometry_.y_boxes;
   const int row_lanes = panels.row_bytes / kPiece;
   const U32 thread = warp % kWarpgroupWarps * kWarpSize + k_.lane(), offset = thread % row_lanes * kPiece;
@@ -171,7 +175,7 @@ void WideEpilogue::scatter_boxes(const WideTask& task, const Words& y_rows, cons
     const U32 y_row = shuffle_from(y_rows[(first_row + first) / kWarpSize], (first_row + row) % kWarpSize);
     store_words(operands_.y_row(y_row) + (first_byte + offset),
                 load_words(boxes + panels.offset_of(row, offset), kPiece),
-                takes_part & tasks_.has_row(task, first_row + row));
+                takes_part & tasks_.has_row(task, origin.row + first_row + row));
   }
 }
 

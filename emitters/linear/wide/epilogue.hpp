@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emitters/linear/wide/part_sums.hpp"
-#include "emitters/linear/wide/product.hpp"
+#include "emitters/linear/wide/tasks.hpp"
 #include "ir/tile/cluster_sum.hpp"
 #include "ir/tile/tile_store.hpp"
 
@@ -47,9 +47,9 @@ class WideEpilogue {
   void store_in_boxes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
   void fill_boxes(const dsl::Ptr& boxes, const dsl::U32& warp, const TileSums& sums, int first_row) const;
   /// With no tensor map, the warpgroup's lanes send each row of its boxes to its own place. `y_rows` has those of
-  /// the whole tile, dealt out to lanes.
+  /// all its rows, dealt out to lanes. `origin` has its first row in the tile, and its first byte in y.
   void scatter_boxes(const WideTask& task, const dsl::Words& y_rows, const dsl::Ptr& boxes, const dsl::U32& warp,
-                     int first_row, const dsl::U32& first_byte) const;
+                     const Place& origin, int first_row) const;
 
   dsl::Kernel& k_;
   const WidePlan& plan_;

@@ -2,6 +2,8 @@
 
 #include "emitters/linear/staged_codebook.hpp"
 #include "emitters/linear/wide/epilogue.hpp"
+#include "emitters/linear/wide/pipelined/kernel.hpp"
+#include "emitters/linear/wide/product.hpp"
 #include "emitters/linear/wide/side_steps.hpp"
 
 namespace ptxgen::emitters {
@@ -129,9 +131,12 @@ class WideKernel {
 
 Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const WideSchedule& schedule) {
   const WidePlan plan{job, problem, schedule};
-  Launches launches{.product = WideKernel{plan, name}.emit(), .workspace_bytes = plan.workspace_bytes};
+  Launches launches{.product = plan.geometry.pipelined ? emit_pipelined(plan, name) : WideKernel{plan, name}.emit(),
+                    .workspace_bytes = plan.workspace_bytes};
   if (plan.lists) launches.before = plan.lists->emit(plan.interface, name, plan.target);
-  if (plan.geometry.prepared) launches.before.push_back(emit_preparation(plan, name + "_prepare_x"));
+  if (plan.geometry.has_units) launches.before.push_back(emit_row_units(plan, name + "_find_units"));
+  if (plan.geometry.prepared)
+    launches.before.push_back((schedule.integers ? emit_quantizing : emit_preparation)(plan, name + "_prepare_x"));
   if (schedule.splits_last_wave()) launches.after.push_back(emit_part_sum(plan, name + "_add_parts"));
   return launches;
 }

@@ -27,7 +27,7 @@ void PartSums::store(const U32& slot, const U32& warp, const TileSums& sums) con
     for (int first = 0; first < std::ssize(values); first += kLaneSums) {
       Words words(kLaneSums);
       for (int j = 0; j < kLaneSums; ++j) words[j] = values[first + j].reinterpret(Type::U32);
-      store_words(at(slot, warp, i, 0) + first / kLaneSums * kWarpSize * kLaneBytes, words);
+      store_words(at(slot, warp, i, sums[i].first_column()) + first / kLaneSums * kWarpSize * kLaneBytes, words);
     }
   }
 }

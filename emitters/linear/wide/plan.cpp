@@ -5,11 +5,8 @@ namespace {
 
 using namespace dsl;
 using model::Argument;
-using model::Element;
-using model::Expr;
 
-/// Rows in the workspace fill whole cache lines.
-constexpr int kPitchColumns = 64;
+using model::Expr;
 
 Expr round_up(const Expr& value, int multiple) { return ceil_div(value, multiple) * multiple; }
 U32 round_up(const U32& value, int multiple) { return ceil_div(value, multiple) * multiple; }
@@ -57,25 +54,21 @@ WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSched
       problem(problem),
       schedule(schedule),
       target(job.target()),
-      geometry(problem, {problem, job.align, target}, schedule),
+      geometry(problem, {problem, job.align, target, schedule.integers}, schedule),
       x_tiles(most_x_tiles(problem, schedule, expression("m", problem.m), geometry.y_rows)),
       tiles(ceil_div(expression("n", problem.n), geometry.w_tile.rows * schedule.cluster) * x_tiles),
       wave(job.card.sms * schedule.residents / schedule.cluster),
       x(operand_place(interface, "x")),
 
       y(operand_place(interface, "y")) {
-  const auto allocate = [&](const Expr& rows, Element element, const Expr& columns) {
-    const MatrixPlace matrix{{.kind = Argument::Kind::Workspace, .value = workspace_bytes},
-                             rows,
-                             bytes_of(element, columns),
-                             bytes_of(element, round_up(columns, kPitchColumns))};
-    workspace_bytes = workspace_bytes + rows * matrix.pitch;
-    return matrix;
-  };
-
-  if (geometry.prepared)
-    x = allocate(expression("m", problem.m) * (problem.x_slots() * geometry.x_parts), Element::BF16,
-                 round_up(expression("k", problem.k), prepared_multiple()));
+  if (geometry.prepared) {
+    const Expr columns = round_up(expression("k", problem.k), prepared_multiple());
+    x = {{.kind = Argument::Kind::Workspace},
+         expression("m", problem.m) * (problem.x_slots() * geometry.x_parts),
+         columns * (schedule.integers ? 1 : 2),
+         PreparedRow{geometry, columns}.pitch};
+    workspace_bytes = x.rows * x.pitch;
+  }
   if (schedule.splits_last_wave()) {
     part_sums = {.kind = Argument::Kind::Workspace, .value = workspace_bytes};
     workspace_bytes = workspace_bytes + min(min(tiles, wave) * (schedule.splits + 1), min(tiles, wave) + wave) *
@@ -95,9 +88,13 @@ MatrixPlace WidePlan::weights(int branch) const {
 }
 
 tile::Matrix WidePlan::prepared_x(EntryBuilder& k, const LinearOperands& operands) const {
-  const U32 columns = prepared_columns(operands);
-  return {k.pointer("prepared_x", x.place, kWorkspaceAlignment), round_up(columns, kPitchColumns) * 2,
-          operands.x_rows() * geometry.x_parts, columns * 2};
+  return {k.pointer("prepared_x", x.place, kWorkspaceAlignment), prepared_row(operands).pitch,
+          operands.x_rows() * geometry.x_parts, prepared_columns(operands) * (schedule.integers ? 1 : 2)};
+}
+
+tile::Matrix WidePlan::x_matrix(EntryBuilder& k, const LinearOperands& operands) const {
+  if (geometry.prepared) return prepared_x(k, operands);
+  return {operands.x_row(0), operands.x_pitch(), operands.x_rows(), operands.k * info(problem.input).block_bytes};
 }
 
 U32 WidePlan::prepared_columns(const LinearOperands& operands) const {

@@ -34,6 +34,23 @@ using TileSums = std::vector<tile::Accumulator>;
 std::vector<dsl::Value> values_of(const TileSums& sums);
 TileSums with_values(const TileSums& places, const std::vector<dsl::Value>& values);
 
+/// Where a row of prepared x has its notes, in bytes. `Count` is an Expr or a dsl::U32.
+///
+///     | values | sums of codes | scales, or the row's unit |
+template <class Count>
+struct PreparedRow {
+  PreparedRow(const WideRoute& route, const Count& columns)
+      : sums(route.integers() ? columns : Count{(columns + 7) / 8 * 16}), scales(sums), pitch(sums) {
+    constexpr int kLine = 128;
+    if (route.summed_columns != 0) scales = sums + columns / route.summed_columns * (route.by_multiples ? 2 : 4);
+    if (route.integers()) pitch = scales + columns / route.span_columns * 4;
+    if (route.has_units) pitch = scales + 4;
+    pitch = (pitch + (kLine - 1)) / kLine * kLine;
+  }
+
+  Count sums, scales, pitch;
+};
+
 /// One problem under one schedule.
 struct WidePlan {
   WidePlan(const Job& job, const LinearProblem& problem, const WideSchedule& schedule);
@@ -56,14 +73,30 @@ struct WidePlan {
 
   /// The rows of codes that a branch's tensor map has.
   MatrixPlace weights(int branch) const;
-  /// The kernel's view of the workspace.
+  /// The kernel's view of the workspace. Behind its values, each row has the notes of `PreparedRow`.
   tile::Matrix prepared_x(EntryBuilder& k, const LinearOperands& operands) const;
+  /// That, or x itself if it is not prepared.
+  tile::Matrix x_matrix(EntryBuilder& k, const LinearOperands& operands) const;
+  PreparedRow<dsl::U32> prepared_row(const LinearOperands& operands) const {
+    return {geometry, prepared_columns(operands)};
+  }
   /// The places in a block's tile of a consumer warp's sums, in `width` columns from `first_column` on.
   TileSums places(const dsl::U32& lane, const dsl::U32& warp, const dsl::U32& first_column, int width) const;
 
   /// Prepared x is padded with zeros to a multiple of this many columns.
-  int prepared_multiple() const { return schedule.shuffled ? kShuffledColumns : 1; }
+  int prepared_multiple() const { return schedule.shuffled || schedule.integers ? kShuffledColumns : 1; }
   dsl::U32 prepared_columns(const LinearOperands& operands) const;
 };
+
+/// Where the unit of a row of x is.
+inline dsl::Ptr unit_place(const WidePlan& plan, const LinearOperands& operands, const tile::Matrix& prepared,
+                           const dsl::U32& row) {
+  return prepared.first.at(row * plan.geometry.x_parts, prepared.pitch) + plan.prepared_row(operands).scales;
+}
+inline dsl::F32 load_unit(const WidePlan& plan, const LinearOperands& operands, const tile::Matrix& prepared,
+                          const dsl::U32& row) {
+  if (!plan.geometry.has_units) return 1.0F;
+  return load(unit_place(plan, operands, prepared, row), 4).reinterpret(dsl::Type::F32);
+}
 
 }  // namespace ptxgen::emitters

@@ -1,5 +1,9 @@
 #include "emitters/linear/wide/product.hpp"
 
+#include <stdexcept>
+
+#include "ir/dsl/convert.hpp"
+
 namespace ptxgen::emitters {
 
 using namespace dsl;
@@ -33,9 +37,11 @@ std::vector<Value> WideProduct::multiply_run(const WideTask& task) const {
     case WideRoute::Product::StoredFloats:
       as_stored_floats(task, totals);
       break;
-    case WideRoute::Product::Warpgroups:
-    case WideRoute::Product::Warps:
+    case WideRoute::Product::Decoded:
       return of_decoded(task, totals);
+    case WideRoute::Product::Integers:
+    case WideRoute::Product::SmallFloats:
+      throw std::logic_error("only warps multiply these");
   }
   return values_of(sums_in(totals));
 }
@@ -47,26 +53,16 @@ TileSums WideProduct::multiply(WideTask task) const {
                                                       return multiply_run(task);
                                                     });
   for (Value& sum : all) sum = sum * (geometry_.scales_sums ? 1 / kScaleHeadroom : 1.0F);
-  return with_values(places_, all);
+  TileSums sums = with_values(places_, all);
+  for (tile::Accumulator& row_tile : sums)
+    row_tile = row_tile.map([&](const tile::Accumulator::Sum& sum) { return sum.value * x_.unit(task, sum.column); });
+  return sums;
 }
 
 TileSums WideProduct::sums_in(const Totals& totals) const {
   TileSums sums;
   for (const RunningSums& row_tile : totals) sums.push_back(places_[sums.size()].with(row_tile.get()));
   return sums;
-}
-
-WideProduct::Rows WideProduct::rows_in(const Ptr& stage, const WideTask& task, const U32& step) const {
-  Rows rows;
-  for (int i = 0; i < geometry_.sum_tiles; ++i) {
-    const U32 first = places_[i].first_rows()[0];
-    const auto row = [&](int half) {
-      if (geometry_.pairs_branches) return weights_.row(stage, task, step, half, first / 2, lane_.quad);
-      return weights_.row(stage, task, step, i / schedule_.row_tiles, first, lane_.quad + 8 * half);
-    };
-    rows.push_back({row(0), row(1)});
-  }
-  return rows;
 }
 
 WideProduct::ScalePair WideProduct::row_scales(const RowPair& rows, int span) const {
@@ -78,15 +74,11 @@ F32 WideProduct::weight_scale(const WeightRow& row, int column) const {
   return decoder_->scaling(row, column).scale * (geometry_.scales_sums ? kScaleHeadroom : 1.0F);
 }
 
-F32 WideProduct::joint_scale(const F32& a, const F32& b) {
-  return a.constant() || b.constant() ? a * b : compute({ptx::Op::MulTowardZero, Type::F32}, {a, b});
-}
-
 tile::Accumulator WideProduct::add_scaled(const tile::Accumulator& totals, const tile::Accumulator& sums,
                                           const ScalePair& of_rows, const std::vector<F32>& of_columns) {
   return totals.map([&](const tile::Accumulator::Sum& total) {
     const F32 of_column = of_columns.empty() ? F32{1.0F} : of_columns[total.own_column];
-    return fma(sums(total.own_row, total.own_column), joint_scale(of_rows[total.own_row], of_column), total.value);
+    return fma(sums(total.own_row, total.own_column), finite_product(of_rows[total.own_row], of_column), total.value);
   });
 }
 

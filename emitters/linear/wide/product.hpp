@@ -1,4 +1,4 @@
-// The arithmetic of the wide skeleton: a consumer warp multiplies its rows of one tile by the other tile.
+// The arithmetic of the wide skeleton with wgmma: a consumer warp multiplies its rows of one tile by the other tile.
 #pragma once
 
 #include <array>
@@ -28,9 +28,7 @@ class WideProduct {
 
  private:
   using RunningSums = tile::RunningSums<dsl::Value>;
-  using Totals = std::vector<RunningSums>;   ///< By row tile.
-  using RowPair = std::array<WeightRow, 2>;  ///< A lane's rows quad and quad + 8.
-  using Rows = std::vector<RowPair>;         ///< By row tile.
+  using Totals = std::vector<RunningSums>;  ///< By row tile.
   using ScalePair = std::array<dsl::F32, 2>;
 
   /// The sums of all row tiles, one after another.
@@ -39,9 +37,6 @@ class WideProduct {
   // In product_decoded.cpp
   std::vector<dsl::Value> of_decoded(const WideTask& task, const Totals& totals) const;
   void by_warpgroups(const WideTask& task, const WholeWeights& whole, const Totals& totals) const;
-  void by_warps(const WideTask& task, const WholeWeights& whole, const Totals& totals) const;
-  /// Multiplies each of a lane's rows of sums by its factor.
-  void rescale(const Totals& totals, const std::vector<dsl::F32>& factors) const;
 
   // In product_stored.cpp
   void as_stored_floats(const WideTask& task, const Totals& totals) const;
@@ -53,11 +48,8 @@ class WideProduct {
   int row_tile_pitch() const { return geometry_.branches > 1 ? geometry_.w_tile.rows : tile::kWarpgroupRows; }
 
   TileSums sums_in(const Totals& totals) const;
-  Rows rows_in(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step) const;
 
   dsl::F32 weight_scale(const WeightRow& row, int column) const;
-  /// The product of two scales, which stays finite, so that zero codes give zeros under any scales.
-  static dsl::F32 joint_scale(const dsl::F32& a, const dsl::F32& b);
   ScalePair row_scales(const RowPair& rows, int span) const;
 
   /// `totals` plus the sums of a span, times the scales of their rows and of their columns, if those have any.

@@ -4,6 +4,7 @@
 // scales. Meanwhile another warpgroup has the tensor cores.
 #include "emitters/linear/wide/product.hpp"
 #include "emitters/linear/wide/row_scales.hpp"
+#include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 
@@ -36,7 +37,7 @@ void WideProduct::as_bytes(const WideTask& task, const Totals& totals) const {
   tile::WarpgroupProduct product{k_, {}};
   k_.loop("steps", task.steps, [&](const U32& step) {
     const tile::Ring::Held weights = rings_.weights.take();
-    const Rows rows = rows_in(weights.memory, task, step);
+    const TileRows rows = weights_.rows(weights.memory, task, step, places_);
     const tile::Ring::Held x = rings_.x.take();
     product.fence(rings_.x);
     const auto start = [&](int unit) {
@@ -78,8 +79,8 @@ void WideProduct::as_swapped_bytes(const WideTask& task, const Totals& totals) c
     const tile::SharedTile x = own_rows(x_.staged(stages[1])), weights = weights_.staged(stages[0]);
     const F32 w_scale = weight_scale(weights_.row(stages[0], task, step, 0, 0, 0), 0);
     for (int row_tile = 0; row_tile < schedule_.row_tiles; ++row_tile) {
-      const std::vector<Value> of_rows{joint_scale(x_scales.of(step, 2 * row_tile), w_scale),
-                                       joint_scale(x_scales.of(step, 2 * row_tile + 1), w_scale)};
+      const std::vector<Value> of_rows{finite_product(x_scales.of(step, 2 * row_tile), w_scale),
+                                       finite_product(x_scales.of(step, 2 * row_tile + 1), w_scale)};
       product.wait(0);
       add_to(row_tile == 0 ? totals.back() : totals[row_tile - 1]);
       product.start([&] {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "emitters/formats/decoder.hpp"
+#include "emitters/formats/activations.hpp"
 #include "emitters/formats/weight_recipe.hpp"
+#include "emitters/kit/card.hpp"
 #include "emitters/linear/plane_stream.hpp"
 #include "ir/tile/copy.hpp"
 #include "ir/tile/running_sums.hpp"
@@ -16,7 +17,7 @@ namespace {
 using model::Element;
 using tile::kSwizzleBytes;
 
-constexpr int kPiece = tile::Stage::kPieceBytes;
+constexpr int kPiece = tile::kPieceBytes;
 
 constexpr std::int64_t kMostPitch = (std::int64_t{1} << 40) - 1;
 
@@ -50,13 +51,19 @@ int step_columns_of(model::WeightKind kind) {
   return bytes_of(codes, 256) < kMostBoxBytes ? 256 : 128;
 }
 
+bool has_f16_weights(const LinearProblem& problem) {
+  const std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
+  const bool loses_range =
+      problem.is_exact() && (decoder->traits().scales != Scales::None || problem.input != Element::F16);
+  return decoder->parts(dsl::Type::F16) == 1 && WeightRecipe::takes_f16(decoder->traits()) && !loses_range;
+}
+
 }  // namespace
 
-WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target)
-    : warpgroup_mma(target.has(ptx::Feature::WarpgroupMma)),
-      tensor_copies(target.has(ptx::Feature::TensorCopies)),
-      clusters(target.has(ptx::Feature::Clusters)),
-      splits_registers(target.has(ptx::Feature::RegisterSplit)) {
+WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx::Target& target, bool integers)
+    : async_copies(target.has(ptx::Feature::AsyncCopies)),
+      block_scaling(target.has(ptx::Feature::BlockScaling)),
+      step_columns(step_columns_of(problem.weight.kind)) {
   const model::WeightInfo& weight = info(problem.weight.kind);
   const auto k_multiple = static_cast<int>(problem.weight.k_multiple());
   const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, k_multiple, problem.x_stride);
@@ -67,37 +74,65 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
               rows_are_aligned(align, problem.output, problem.n, 1, {});
 
+  choose_product(problem, target, aligned_x);
+  if (integers) choose_integers(problem);
+  pairs_branches = problem.branches() > 1 && product != Product::StoredBytes && product != Product::StoredFloats;
+  plan_x(problem, aligned_x);
+  plan_weight_tile(problem);
+}
+
+void WideRoute::choose_product(const LinearProblem& problem, const ptx::Target& target, bool aligned_x) {
+  const Element codes = info(problem.weight.kind).codes;
+  const bool in_f16 = (problem.input == Element::F16 || codes == Element::F16) && has_f16_weights(problem);
+  type = in_f16 || !target.has(ptx::Feature::Bf16) ? dsl::Type::F16 : dsl::Type::BF16;
+  const bool w_in_parts = make_decoder(problem.weight)->parts(type) > 1;
+
   const std::int64_t scale_columns = problem.x_scale_columns();
   span_columns = static_cast<int>(std::gcd(scale_columns, kSwizzleBytes));
-  const bool both_fp8 =
-      problem.input == Element::E4M3 && weight.codes == Element::E4M3 && span_columns >= kSegmentColumns;
-  scales_sums = both_fp8 && scale_columns != 0;
-  product = warpgroup_mma && !scales_sums ? Product::Warpgroups : Product::Warps;
-  if (warpgroup_mma && both_fp8 && aligned_x && aligned_w) product = Product::StoredBytes;
+  const bool small_x = problem.input == Element::E4M3 && span_columns >= kSegmentColumns;
+  const bool both_fp8 = small_x && codes == Element::E4M3, warpgroups = target.has(ptx::Feature::WarpgroupMma);
+  product = is_linear_float(codes) && !w_in_parts ? Product::StoredFloats : Product::Decoded;
+  if (both_fp8 && aligned_x && aligned_w && warpgroups) product = Product::StoredBytes;
+  if ((both_fp8 || (small_x && block_scaling)) && aligned_x && card_for(target).rates.small_float_products != 0)
+    product = Product::SmallFloats;
+  scales_sums = (both_fp8 || product == Product::SmallFloats) && scale_columns != 0;
+  pipelined = !warpgroups || (product == Product::Decoded && (scales_sums || w_in_parts));
 
-  const std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
-  const bool has_f16_weights = decoder->parts(dsl::Type::F16) == 1 && WeightRecipe::takes_f16(decoder->traits());
-  const bool loses_range = problem.is_exact() && decoder->traits().scales != Scales::None;
-  type = problem.input == Element::F16 && has_f16_weights && !loses_range ? dsl::Type::F16 : dsl::Type::BF16;
-  const bool w_in_parts = decoder->parts(type) > 1;
-  if (warpgroup_mma && is_linear_float(weight.codes)) product = w_in_parts ? Product::Warps : Product::StoredFloats;
-
-  pairs_branches = problem.branches() > 1 && (product == Product::Warpgroups || product == Product::Warps);
-
-  const bool x_has_type = problem.input == Element::BF16 || type == dsl::Type::F16;
-  prepared = !bytes() && !(x_has_type && aligned_x);
-  gathered = problem.routed() || (problem.stack && (!tensor_copies || has_far_tokens(problem)));
-  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses.
-  const bool long_values = is_linear_float(problem.input) && !x_has_type && !problem.may_round_x();
-  x_parts = long_values || (scale_columns != 0 && !scales_sums) ? 2 : 1;
-
-  run_columns = product == Product::Warps ? tile::kMostWarpTerms : tile::kMostWarpgroupTerms;
+  run_columns = pipelined ? tile::kMostWarpTerms : tile::kMostWarpgroupTerms;
   if (w_in_parts) run_columns /= 2;
   run_columns /= problem.run_shortening();
   if (problem.input == Element::E4M3 || problem.weight.is_rounded() || problem.may_round_x())
     run_columns *= 4;  // their bounds are ten times wider
+}
 
-  step_columns = step_columns_of(problem.weight.kind);
+// x has a scale for as many columns as the weights let their sums stay whole numbers.
+void WideRoute::choose_integers(const LinearProblem& problem) {
+  const DecoderTraits traits = make_decoder(problem.weight)->traits();
+  product = Product::Integers;
+  pipelined = scales_sums = true;
+  by_multiples = traits.scales == Scales::ShortInBlock && !is_q8_1(problem.input);
+  span_columns = std::max(static_cast<int>(std::gcd(traits.scale_columns, step_columns)), kSegmentColumns);
+  if (is_q8_1(problem.input)) span_columns = kSegmentColumns;
+  if (by_multiples) span_columns = step_columns;
+  if (traits.offsets_vary && has_blocks(problem.weight.kind))
+    summed_columns = by_multiples || traits.scale_per_half() ? kHalfColumns : kSegmentColumns;
+}
+
+void WideRoute::plan_x(const LinearProblem& problem, bool aligned_x) {
+  const bool x_has_type = problem.input == (type == dsl::Type::F16 ? Element::F16 : Element::BF16);
+  prepared = integers() || (!has_byte_x() && !(x_has_type && aligned_x));
+  has_units = type == dsl::Type::F16 && !x_has_type && !has_byte_x() && !scales_sums;
+  gathered = problem.routed() || (problem.stack && (pipelined || has_far_tokens(problem)));
+  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses. In its unit, an f16 holds
+  // a bf16.
+  const bool long_values =
+      (problem.input == Element::F32 || problem.input == Element::F16) && !x_has_type && !problem.may_round_x();
+  x_parts = long_values || (problem.x_scale_columns() != 0 && !scales_sums) ? 2 : 1;
+  box_columns = has_byte_x() ? kSwizzleBytes : kSwizzleBytes / 2;
+}
+
+void WideRoute::plan_weight_tile(const LinearProblem& problem) {
+  const model::WeightInfo& weight = info(problem.weight.kind);
   step_bytes = bytes_of(weight.codes, step_columns);
   tile_bytes = streamed_w ? 0 : step_bytes;
   if (has_blocks(problem.weight.kind)) {
@@ -106,12 +141,17 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   } else if (step_bytes > kSwizzleBytes) {
     tile_bytes = tile::conflict_free_pitch(step_bytes, 2 * kPiece);
   }
-  maps_w = tensor_copies && aligned_w && tile_bytes <= kMostBoxBytes;
-  box_columns = bytes() ? kSwizzleBytes : kSwizzleBytes / 2;
+  maps_w = !pipelined && aligned_w && tile_bytes <= kMostBoxBytes;
+}
+
+bool may_multiply_integers(const LinearProblem& problem, const ptx::Target& target) {
+  return problem.has_integer_codes() && (is_q8_1(problem.input) || problem.precision == Precision::Int8) &&
+         !target.has(ptx::Feature::WarpgroupMma);
 }
 
 std::optional<std::string> wide_obstacle(const LinearProblem& problem, const ptx::Target& target) {
-  if (!target.has(ptx::Feature::AsyncCopies)) return "the target has no asynchronous copies";
+  if (!target.has(ptx::Feature::Bf16) && !has_f16_weights(problem))
+    return "the target multiplies only f16, which cannot hold these operands";
   if (std::max({problem.m.max * problem.slots(), problem.n.max, problem.k.max}) > kMostWideSize)
     return "m, n or k is above 2^28";
   if (problem.routed() && problem.matrices() > kMostExperts) return "there are more than 4096 experts";

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "emitters/kit/card.hpp"
 #include "emitters/linear/plane_stream.hpp"
+#include "emitters/linear/wide/pipelined/schedule.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -29,8 +31,8 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   const int sums = schedule.width / 2, tiles = sum_tiles_of(problem, route, schedule);
   const int totals = tiles * sums * (run_steps_of(problem, route, schedule) != 0 ? 2 : 1);
   if (route.bytes()) return totals + sums + 40;
-  if (route.product == WideRoute::Product::StoredFloats) return totals + 40;
-  if (route.scales_sums) return totals + tiles * (sums + 16) + 76;
+  if (route.product == WideRoute::Product::StoredFloats) return totals + 40 + (route.has_units ? sums / 2 : 0);
+
   const DecoderTraits traits = make_decoder(problem.weight)->traits();
   // Gathered rows have their places in y looked up, beside any operands of the stages.
   int epilogue = route.gathered ? 8 * route.x_parts : 0;
@@ -44,9 +46,7 @@ int registers_needed(const LinearProblem& problem, const WideRoute& route, const
   const int guard = route.type == dsl::Type::F16 ? 4 * tiles + (route.gathered ? 4 : 0) : 0;
   // There ptxas works out the scales and offsets of both tiles ahead of their MMAs.
   const int offsets = route.gathered && schedule.shuffled && tiles > 1 && traits.offsets_vary ? 32 : 0;
-  // mma.sync takes x from registers, each part of it.
-  const int x_fragments = route.product == WideRoute::Product::Warpgroups ? 0 : 12 + 4 * route.x_parts;
-  return totals + epilogue + second_loop + guard + offsets + x_fragments + tiles * traits.whole_registers + 60;
+  return totals + epilogue + second_loop + guard + offsets + tiles * traits.whole_registers + 60;
 }
 
 /// Lanes that copy keep addresses, which tensor copies do not need.
@@ -67,10 +67,9 @@ using Refusal = std::optional<std::string>;
 
 Refusal tile_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
   if (!is_from(s.width, 8, 256) || s.width % 8 != 0) return "columns must be a multiple of 8, up to 256";
-  if (!is_from(s.warpgroups, 1, 4) || !is_from(s.row_tiles, 1, 2) || s.warpgroups * s.row_tiles > 4)
-    return "row_tiles must be 1 or 2, and at most 4 in all groups together";
-  if (problem.branches() > 1 && !route.pairs_branches && (s.row_tiles != 1 || s.warpgroups > 2 || s.swapped))
-    return "a gate on weights that are multiplied as stored needs row_tiles=1, at most 2 groups and no swap";
+  if (!is_from(s.warpgroups, 1, 4) || !is_from(s.row_tiles, 1, route.pipelined ? 4 : 2) || s.row_tiles == 3 ||
+      s.warpgroups * s.row_tiles > 4)
+    return "row_tiles must be 1, 2, or with mma.sync 4, and at most 4 in all groups together";
   if (route.gathered && (s.cluster_sums || s.cluster != 1 || s.swapped))
     return "gathering x needs cluster=1, and no cluster_sums or swap";
   if ((s.narrow_width != 0 || s.unlisted) && !problem.routed()) return "narrow_width and unlisted need experts";
@@ -86,18 +85,16 @@ Refusal ring_refusal(const WideRoute& route, const WideSchedule& s) {
   if (!is_from(s.w_stages, 2, 32) || !is_from(s.x_stages, 2, 32)) return "a ring must have from 2 to 32 stages";
   if (s.in_flight > s.w_stages) return "in_flight must be at most w_stages";
   if (s.x_boxes < 1 || route.step_columns / route.box_columns % s.x_boxes != 0) return "x_boxes must divide a step";
-  if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
-    return "x_boxes must make a whole step if x has scales";
   return std::nullopt;
 }
 
 /// How blocks share a multiprocessor, their loads and their sums.
 Refusal sharing_refusal(const WideRoute& route, const WideSchedule& s) {
   if (!is_from(s.residents, 1, 2)) return "residents must be 1 or 2";
-  if (s.cluster != 1 && (s.cluster != 2 || !route.tensor_copies || !route.clusters || s.width % 16 != 0))
-    return "cluster must be 1, or 2 with clusters and tensor copies if columns is a multiple of 16";
-  if (s.cluster_sums && (!route.clusters || s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
-    return "cluster_sums needs clusters, 2 or 4 splits, cluster=1 and store_rows=0";
+  if (s.cluster != 1 && (s.cluster != 2 || s.width % 16 != 0))
+    return "cluster must be 1, or 2 if columns is a multiple of 16";
+  if (s.cluster_sums && (s.cluster != 1 || s.store_rows != 0 || (s.splits != 2 && s.splits != 4))) {
+    return "cluster_sums needs 2 or 4 splits, cluster=1 and store_rows=0";
   }
   const auto two_rings = [](int stages) { return stages >= 4 && stages % 2 == 0; };
   if (s.teams != 1 && (s.teams != 2 || !s.cluster_sums || s.swapped || s.warpgroups > 2 || !two_rings(s.w_stages) ||
@@ -106,6 +103,15 @@ Refusal sharing_refusal(const WideRoute& route, const WideSchedule& s) {
            "that each hold a step";
   }
   return std::nullopt;
+}
+
+Refusal warpgroup_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
+  if (s.x_warps != 1) return "x_warps must be 1 with wgmma";
+  if (problem.branches() > 1 && !route.pairs_branches && (s.row_tiles != 1 || s.warpgroups > 2 || s.swapped))
+    return "a gate on weights that are multiplied as stored needs row_tiles=1, at most 2 groups and no swap";
+  if (route.scales_sums && s.x_boxes * route.box_columns != route.step_columns)
+    return "x_boxes must make a whole step if x has scales";
+  return sharing_refusal(route, s);
 }
 
 Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s) {
@@ -121,9 +127,8 @@ Refusal swap_refusal(const LinearProblem& problem, const WideRoute& route, const
 
 Refusal store_refusal(const WideRoute& route, const WideSchedule& s) {
   if (s.store_rows == 0) return std::nullopt;
-  if (!route.tensor_copies || route.x_parts != 1 || !route.aligned_y)
-    return "store_rows needs tensor copies, x in one part, and aligned rows of y";
-  const int warpgroup_rows = s.swapped ? s.row_tiles * tile::kWarpgroupRows : s.width;
+  if (route.x_parts != 1 || !route.aligned_y) return "store_rows needs x in one part, and aligned rows of y";
+  const int warpgroup_rows = s.swapped ? s.row_tiles * tile::kWarpgroupRows : s.warp_width();
   if (s.store_rows < 0 || s.store_rows % (s.swapped ? tile::kWarpgroupRows : 16) != 0 ||
       warpgroup_rows % s.store_rows != 0)
     return "store_rows must be a multiple of 16, or of 64 if swapped, that divides a group's rows of y";
@@ -136,12 +141,15 @@ Refusal size_refusal(const LinearProblem& problem, const WideRoute& route, const
   const std::int64_t x_tiles = most_x_tiles(problem, s, problem.m.max, geometry.y_rows);
   if (x_tiles * ceil_div(problem.n.max, geometry.w_tile.rows) > kMostWideSize * 4 / s.splits)
     return "there are too many tiles";
-  const int room = tile::shared_bytes_available(target, s.residents);
+  const int room = card_for(target).shared_bytes(s.residents);
   if (geometry.shared_bytes > room)
     return fmt::format("it needs {} bytes of shared memory, of {}", geometry.shared_bytes, room);
   // ptxas wants room for a whole warpgroup MMA among the registers that a thread starts with.
-  if (s.width / 2 + 32 > registers_at_launch(s)) return "one MMA needs more registers than a thread starts with";
-  if (const int needed = registers_needed(problem, route, s); needed > geometry.consumer_registers) {
+  if (!route.pipelined && s.width / 2 + 32 > registers_at_launch(s))
+    return "one MMA needs more registers than a thread starts with";
+  const int needed =
+      route.pipelined ? pipeline_registers(problem, geometry, s, target) : registers_needed(problem, route, s);
+  if (needed > geometry.consumer_registers) {
     return fmt::format("it needs about {} registers, of {}", needed, geometry.consumer_registers);
   }
   return std::nullopt;
@@ -156,7 +164,8 @@ Settings settings_of(WideSchedule& s) {
           {"x_boxes", &s.x_boxes},     {"store_rows", &s.store_rows},     {"cluster", &s.cluster},
           {"residents", &s.residents}, {"cluster_sums", &s.cluster_sums}, {"swapped", &s.swapped},
           {"teams", &s.teams},         {"shuffled", &s.shuffled},         {"lead", &s.lead},
-          {"in_flight", &s.in_flight}, {"narrow_width", &s.narrow_width}, {"unlisted", &s.unlisted}};
+          {"in_flight", &s.in_flight}, {"narrow_width", &s.narrow_width}, {"unlisted", &s.unlisted},
+          {"x_warps", &s.x_warps},     {"integers", &s.integers}};
 }
 
 WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule)
@@ -167,9 +176,9 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
       sum_tiles(sum_tiles_of(problem, route, schedule)),
       part_bytes(consumers * sum_tiles * tile::kMmaRows * schedule.width * 4),
       run_steps(run_steps_of(problem, route, schedule)),
-      recipe(*make_decoder(problem.weight), {.use = {type, schedule.shuffled},
+      recipe(*make_decoder(problem.weight), {.use = {type, schedule.shuffled, block_scaling},
                                              .step_columns = step_columns,
-                                             .row_sums = schedule.width,
+                                             .row_sums = schedule.warp_width(),
                                              .bare = scales_sums,
                                              .any_range = problem.is_exact()}),
       w_tile{schedule.swapped ? schedule.width : schedule.mma_rows() / (pairs_branches ? 2 : 1), tile_bytes},
@@ -179,6 +188,10 @@ WideGeometry::WideGeometry(const LinearProblem& problem, const WideRoute& route,
   const int y_bytes = bytes_of(problem.output, schedule.swapped ? w_tile.rows : w_tile.rows / schedule.warpgroups);
   y_boxes = {schedule.store_rows, y_bytes, tile::Panels::width_for(y_bytes)};
 
+  if (pipelined) {
+    plan_pipeline(problem, schedule);
+    return;
+  }
   plan_weight_ring(problem, schedule);
   plan_x_ring(schedule);
   plan_shared_memory(problem, schedule);
@@ -231,15 +244,16 @@ void WideGeometry::plan_shared_memory(const LinearProblem& problem, const WideSc
 
 void WideGeometry::plan_registers(const LinearProblem& problem, const WideSchedule& schedule) {
   // Wider MMAs hide the loads anyway.
-  const bool gains_by_fetching = product == Product::Warpgroups && schedule.width <= 64 && !schedule.shuffled;
+  const bool gains_by_fetching = product == Product::Decoded && schedule.width <= 64 && !schedule.shuffled;
   const int needed = registers_needed(problem, *this, schedule);
   const bool gains_by_alternating = bytes() && !schedule.swapped && sum_tiles * step_columns > span_columns;
   const int wanted = needed + (gains_by_fetching ? step_bytes * kSegmentColumns / step_columns : 0) +
                      (gains_by_alternating ? schedule.width / 2 : 0);
   consumer_registers = registers_at_launch(schedule);
-  if (splits_registers && wanted > consumer_registers) {
-    registers.emplace(consumer_registers, schedule.warpgroups * schedule.teams, producer_registers(*this));
-    consumer_registers = registers->consumer;
+  const tile::RegisterSplit split{consumer_registers, schedule.warpgroups * schedule.teams, producer_registers(*this)};
+  if (std::min(wanted, split.consumer) > consumer_registers) {
+    registers = split;
+    consumer_registers = split.consumer;
   }
   fetches_ahead = gains_by_fetching && wanted <= consumer_registers;
   alternates_sums = gains_by_alternating && wanted <= consumer_registers;
@@ -247,9 +261,11 @@ void WideGeometry::plan_registers(const LinearProblem& problem, const WideSchedu
 
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& s,
                                    const ptx::Target& target) {
+  if (s.integers && !may_multiply_integers(problem, target))
+    return "integers needs GGUF or integer weights, Q8_1 input or the precision int8, and a target without wgmma";
   if (auto reason = tile_refusal(problem, route, s)) return reason;
   if (auto reason = ring_refusal(route, s)) return reason;
-  if (auto reason = sharing_refusal(route, s)) return reason;
+  if (auto reason = route.pipelined ? pipeline_refusal(route, s) : warpgroup_refusal(problem, route, s)) return reason;
   if (auto reason = swap_refusal(problem, route, s)) return reason;
   if (auto reason = store_refusal(route, s)) return reason;
   return size_refusal(problem, route, s, target);

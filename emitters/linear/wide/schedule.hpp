@@ -12,7 +12,7 @@
 //                +----------+----------+---          +----------+
 //
 // With a gate, a stage has the same rows of both branches. With experts or groups, a tile of x holds rows that meet one
-// matrix.
+// matrix. This folder has what all targets share, and the kernel for warpgroup MMAs; pipelined/ has that for mma.sync.
 #pragma once
 
 #include <optional>
@@ -34,7 +34,7 @@ namespace ptxgen::emitters {
 struct WideSchedule {
   int width = 128;     ///< Of the MMA, in rows of x, or of weights if swapped: a multiple of 8, up to 256.
   int warpgroups = 2;  ///< Of consumers, up to 4.
-  int row_tiles = 1;   ///< Of 64 rows of the MMA, in each warpgroup: 1 or 2.
+  int row_tiles = 1;   ///< Of 64 rows of the MMA, in each warpgroup: 1, 2, or in a pipeline 4.
   /// The most parts that a tile's k is cut into. Without `cluster_sums` only the tiles of the last wave are, as
   /// last_wave.hpp says.
   int splits = 1;
@@ -44,7 +44,7 @@ struct WideSchedule {
   int x_boxes = 1;     ///< In a stage of x, side by side; each has 128 bytes of a row.
   int store_rows = 0;  ///< Rows of y that pass through shared memory together; with 0, lanes store their own sums.
   int cluster = 1;     ///< With 2, neighbouring blocks share their loads of x.
-  int residents = 1;   ///< Blocks on a multiprocessor: 1 or 2.
+  int residents = 1;   ///< Blocks on a multiprocessor: up to 2, or in a pipeline 4.
 
   /// The splits are a cluster, and add their sums through its shared memory, with no last step.
   bool cluster_sums = false;
@@ -62,8 +62,13 @@ struct WideSchedule {
   int narrow_width = 0;
   /// With experts: no first steps list the rows, and each is a tile of its own.
   bool unlisted = false;
+  /// In a pipeline: so many warps side by side share the width, and each warpgroup is there that many times.
+  int x_warps = 1;
+  /// x is quantised to 8 bits, or is so already, and meets the weights' codes in integer MMAs.
+  bool integers = false;
 
   int mma_rows() const { return warpgroups * row_tiles * tile::kWarpgroupRows; }
+  int warp_width() const { return width / x_warps; }
   bool splits_last_wave() const { return splits > 1 && !cluster_sums; }
 
   bool operator==(const WideSchedule&) const = default;
@@ -74,7 +79,7 @@ Settings settings_of(WideSchedule& s);
 struct WideGeometry : WideRoute {
   WideGeometry(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
 
-  int consumers;  ///< Warps of one team.
+  int consumers;  ///< Warps of one team, that lie below one another.
   int threads;
   int branches;
   int sum_tiles;   ///< Of a warpgroup: its row tiles, for each branch unless those are paired.
@@ -87,7 +92,8 @@ struct WideGeometry : WideRoute {
   tile::TileShape x_box;
   tile::Panels y_boxes;               ///< Of a warpgroup.
   std::vector<StreamedPlane> planes;  ///< Each stage begins with its tiles.
-  tile::Region x_scales_in_stage;
+  /// What x has besides its values. In a pipeline these lie in the stages of weights, which also come once in a step.
+  tile::Region x_scales_in_stage, x_sums_in_stage;
   tile::RingShape w_ring, x_ring;
   tile::ClusterSum::Shape cluster_sum;
   tile::Region w_region, x_region, y_region, cluster_region, codebook_region;
@@ -112,7 +118,10 @@ struct WideGeometry : WideRoute {
   void plan_shared_memory(const LinearProblem& problem, const WideSchedule& schedule);
   void plan_registers(const LinearProblem& problem, const WideSchedule& schedule);
 
-  bool maps_x() const { return tensor_copies && !gathered; }
+  // In their place for a pipeline, whose rings have only stages.
+  void plan_pipeline(const LinearProblem& problem, const WideSchedule& schedule);
+
+  bool maps_x() const { return !gathered; }
   int x_producers() const { return maps_x() ? 1 : 2; }
 };
 

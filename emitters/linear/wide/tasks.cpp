@@ -1,6 +1,5 @@
 #include "emitters/linear/wide/tasks.hpp"
 
-#include "emitters/linear/wide/last_wave.hpp"
 #include "ir/dsl/warp.hpp"
 #include "ir/tile/tasks.hpp"
 
@@ -24,6 +23,7 @@ Expr WideTasks::blocks() const {
   const WideSchedule& schedule = plan_.schedule;
   const Expr clusters = max(Expr::sm_count() * schedule.residents / schedule.cluster, 1);
   if (schedule.cluster_sums) return plan_.tiles * schedule.splits;
+  if (plan_.geometry.pipelined) return plan_.tiles + (schedule.splits > 1 ? min(plan_.tiles, 1) * plan_.wave : Expr{0});
   return (schedule.splits > 1 ? clusters * min(plan_.tiles, 1) : min(clusters, plan_.tiles)) * schedule.cluster;
 }
 
@@ -37,6 +37,7 @@ U32 WideTasks::steps() const { return ceil_div(operands_.k, plan_.geometry.step_
 
 void WideTasks::for_each(const std::function<void(const WideTask&)>& body) const {
   const WideSchedule& schedule = plan_.schedule;
+  if (plan_.geometry.pipelined) return for_own(body);
   if (schedule.splits_last_wave()) return for_each_with_parts(body);
   // A cluster adds up only once.
   if (schedule.cluster_sums) {
@@ -48,33 +49,50 @@ void WideTasks::for_each(const std::function<void(const WideTask&)>& body) const
           [&](const U32& index) { body(task(index, k_.block() % schedule.cluster)); });
 }
 
+// A pipeline gains nothing by staying, so the card deals out the tasks as multiprocessors fall free. The short ones
+// come last, and so even out the end on a card of any size.
+void WideTasks::for_own(const std::function<void(const WideTask&)>& body) const {
+  const U32 tiles = count_tiles(), index = k_.block().at_most(tiles.facts().max + plan_.wave);
+  if (plan_.schedule.splits == 1)
+    return k_.when(index < tiles, [&] { body(task(index.at_most(tiles.facts().max - 1), 0)); });
+  const U32 whole_tiles = tiles - last_wave().tiles;
+  const Pred is_part = index >= whole_tiles;
+  k_.loop("parts", {0, select(is_part, U32{2}, 1)},
+          [&](const U32& part) { with_task(is_part, index, saturating_sub(index, whole_tiles), part, 0, body); });
+}
+
 // The first wave of tasks has the shares' first parts, and the second their second ones. Whole tiles follow, and hide
 // the storing of those.
 void WideTasks::for_each_with_parts(const std::function<void(const WideTask&)>& body) const {
   const int cluster = plan_.schedule.cluster, wave = plan_.wave;
-  const U32 tiles = count_tiles(), rank = k_.block() % cluster;
-  const LastWave<U32> last{tiles, steps(), wave, plan_.schedule.splits};
-  const U32 whole_tiles = (tiles - last.tiles).at_most(tiles.facts().max);
+  const U32 tiles = count_tiles(), whole_tiles = (tiles - last_wave().tiles).at_most(tiles.facts().max);
   k_.loop("tasks", {k_.block() / cluster, whole_tiles + 2 * wave, k_.blocks() / cluster}, [&](const U32& index) {
-    const Pred is_part = index < 2 * wave;
-    const U32 share = index % wave, begin = share * last.share, cut = begin / last.span + index / wave;
-    const U32 first = saturating_sub(begin, cut * last.span);
-    const U32 end = min(saturating_sub(begin + last.share, cut * last.span), steps());
-    k_.when((!is_part) | ((cut < last.tiles) & (first < end)), [&] {
-      WideTask own = task(select(is_part, whole_tiles + cut, index - 2 * wave).at_most(tiles.facts().max - 1), rank);
-      own.steps = {select(is_part, first, 0).at_most(steps().facts().max),
-                   min(select(is_part, end, steps()), own.steps.end)};
-      own.is_part = is_part;
-      own.slot = (share + cut) * cluster + rank;
-      body(own);
-    });
+    with_task(index < 2 * wave, index - 2 * wave, index % wave, index / wave, k_.block() % cluster, body);
+  });
+}
+
+LastWave<U32> WideTasks::last_wave() const { return {count_tiles(), steps(), plan_.wave, plan_.schedule.splits}; }
+
+void WideTasks::with_task(const Pred& is_part, const U32& whole_tile, const U32& share, const U32& part,
+                          const U32& rank, const std::function<void(const WideTask&)>& body) const {
+  const LastWave<U32> last = last_wave();
+  const U32 tiles = count_tiles(), begin = share * last.share, cut = begin / last.span + part;
+  const U32 first = saturating_sub(begin, cut * last.span);
+  const U32 end = min(saturating_sub(begin + last.share, cut * last.span), steps());
+  k_.when((!is_part) | ((share < plan_.wave) & (cut < last.tiles) & (first < end)), [&] {
+    WideTask own = task(select(is_part, tiles - last.tiles + cut, whole_tile).at_most(tiles.facts().max - 1), rank);
+    own.steps = {select(is_part, first, 0).at_most(steps().facts().max),
+                 min(select(is_part, end, steps()), own.steps.end)};
+    own.is_part = is_part;
+    own.slot = (share + cut) * plan_.schedule.cluster + rank;
+    body(own);
   });
 }
 
 void WideTasks::if_cut(const U32& index, const std::function<void(const WideTask&, const Range&)>& body) const {
   const int cluster = plan_.schedule.cluster;
   const U32 tiles = count_tiles(), cut = index / cluster, rank = index % cluster;
-  const LastWave<U32> last{tiles, steps(), plan_.wave, plan_.schedule.splits};
+  const LastWave<U32> last = last_wave();
   const auto slot_of = [&](const U32& step) {
     return U32{((cut * last.span + step) / last.share + cut) * cluster + rank};
   };

@@ -1,6 +1,7 @@
 // How the wide skeleton deals out its tiles, and which rows of y a tile of x stands for.
 #pragma once
 
+#include "emitters/linear/wide/last_wave.hpp"
 #include "emitters/linear/wide/plan.hpp"
 
 namespace ptxgen::emitters {
@@ -41,7 +42,12 @@ class WideTasks {
   dsl::U32 steps() const;
   /// With all its steps. `rank` counts within a cluster that shares x.
   WideTask task(dsl::U32 tile, const dsl::U32& rank) const;
+  void for_own(const std::function<void(const WideTask&)>& body) const;
   void for_each_with_parts(const std::function<void(const WideTask&)>& body) const;
+  LastWave<dsl::U32> last_wave() const;
+  /// Runs `body` on a whole tile, or on the first or second part of a share of the last wave, if that has one.
+  void with_task(const dsl::Pred& is_part, const dsl::U32& whole_tile, const dsl::U32& share, const dsl::U32& part,
+                 const dsl::U32& rank, const std::function<void(const WideTask&)>& body) const;
 
   dsl::Kernel& k_;
   const WidePlan& plan_;

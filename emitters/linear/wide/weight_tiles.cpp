@@ -4,7 +4,7 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-constexpr int kPiece = tile::Stage::kPieceBytes;
+constexpr int kPiece = tile::kPieceBytes;
 
 WeightTiles::WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
     : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands) {
@@ -47,6 +47,40 @@ void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const Wide
   }
 }
 
+tile::LaneCopies WeightTiles::copies(const Ptr& stage, const WideTask& task, const U32& step) const {
+  const tile::TileShape& shape = geometry_.w_tile;
+  const U32 first_row = task.w_tile * shape.rows, first_byte = step * geometry_.step_bytes;
+  const U32 first_piece = geometry_.step_bytes % kPiece == 0 ? first_byte : U32{first_byte & -kPiece};
+  tile::LaneCopies all;
+  for (int branch = 0; branch < geometry_.branches; ++branch) {
+    for (const StreamedPlane& plane : geometry_.planes)
+      append(all, stream(plane, stage, task, step, branch).copies(k_.thread(), k_.threads()));
+    if (geometry_.streamed_w) continue;
+    const Ptr to = stage + branch * shape.bytes();
+    for (const tile::TilePiece& piece : tile::deal_pieces(shape.rows, shape.row_bytes, k_.thread(), k_.threads())) {
+      all.emplace_back([=, this, matrix = codes(task, branch)] {
+        return geometry_.skewed_w ? piece_of_skewed_tile(piece, to, shape, matrix, first_row, first_byte)
+                                  : piece_of_tile(piece, to, shape, matrix, first_row, first_piece);
+      });
+    }
+  }
+  return all;
+}
+
+TileRows WeightTiles::rows(const Ptr& stage, const WideTask& task, const U32& step, const TileSums& places) const {
+  const U32 quad = tile::MmaLane{k_.lane()}.quad;
+  TileRows all;
+  for (int i = 0; i < geometry_.sum_tiles; ++i) {
+    const U32 first = places[i].first_rows()[0];
+    const auto own = [&](int half) {
+      if (geometry_.pairs_branches) return row(stage, task, step, half, first / 2, quad);
+      return row(stage, task, step, i / plan_.schedule.row_tiles, first, quad + 8 * half);
+    };
+    all.push_back({own(0), own(1)});
+  }
+  return all;
+}
+
 WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& step, int branch, const U32& first_row,
                            const U32& row) const {
   const tile::TileShape& shape = geometry_.w_tile;
@@ -69,8 +103,11 @@ WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& st
 }
 
 tile::Matrix WeightTiles::codes(const WideTask& task, int branch) const {
+  // Past a last step that is not whole there must be zeros.
+  const bool whole_pieces = (operands_.k % geometry_.step_columns).is(0) &&
+                            operands_.n.alignment(kPiece) * operands_.w_pitch().alignment(kPiece) >= kPiece;
   return {operands_.weight_row({task.matrix, branch}, 0).codes, operands_.w_pitch() * plan_.problem.row_step(),
-          operands_.n, narrow(operands_.w_pitch())};
+          operands_.n, narrow(operands_.w_pitch()), whole_pieces};
 }
 
 PlaneStream WeightTiles::stream(const StreamedPlane& plane, const Ptr& stage, const WideTask& task, const U32& step,

@@ -6,6 +6,9 @@
 
 namespace ptxgen::emitters {
 
+using RowPair = std::array<WeightRow, 2>;  ///< A lane's rows quad and quad + 8.
+using TileRows = std::vector<RowPair>;     ///< By row tile.
+
 class WeightTiles {
  public:
   WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands);
@@ -14,6 +17,9 @@ class WeightTiles {
   void warm_up() const;
 
   void copy(const tile::Stage& stage, const dsl::U32& producer, const WideTask& task, const dsl::U32& step) const;
+
+  /// The same for a thread of a pipeline.
+  tile::LaneCopies copies(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step) const;
 
   /// For weights that are multiplied as they are stored. The branches lie one below the other.
   tile::SharedTile staged(const dsl::Ptr& stage) const {
@@ -25,6 +31,9 @@ class WeightTiles {
   /// Row `row` of the 16 that begin at row `first_row` of a branch's tile.
   WeightRow row(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step, int branch,
                 const dsl::U32& first_row, const dsl::U32& row) const;
+
+  /// Those that a lane's sums belong to.
+  TileRows rows(const dsl::Ptr& stage, const WideTask& task, const dsl::U32& step, const TileSums& places) const;
 
  private:
   tile::Matrix codes(const WideTask& task, int branch) const;

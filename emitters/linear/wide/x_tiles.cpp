@@ -33,12 +33,8 @@ XTiles::XTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& oper
     if (overhangs && strip_rows(plan) < own_rows(plan)) {
       strip_map_ = k.tensor_map("x_strip_map", plan.x.place, plan.x.map({strip_rows(plan), kSwizzleBytes}));
     }
-  } else if (plan.geometry.prepared) {
-    matrix_ = plan.prepared_x(k, operands);
-  } else {
-    matrix_ = {operands.x_row(0), operands.x_pitch(), operands.x_rows(),
-               operands.k * info(plan.problem.input).block_bytes};
   }
+  if (!map_ || plan.geometry.has_units) matrix_ = plan.x_matrix(k, operands);
 }
 
 void XTiles::warm_up() const {
@@ -68,12 +64,8 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
   const U32 thread = producer * kWarpSize + k_.lane();
   if (map_) {
     stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, task.matrix, first_row, first_byte); });
-  } else if (plan_.geometry.gathered) {
-    gather(stage, thread, task, sources, first_byte);
   } else {
-    for (int i = 0; i < boxes; ++i)
-      copy_tile(stage, stage.memory() + i * box.bytes(), box, matrix_, first_row, first_byte + i * kSwizzleBytes,
-                thread);
+    gather(stage, thread, task, sources, first_byte);
   }
   if (plan_.geometry.x_scales_in_stage.bytes != 0)
     k_.when(producer == 0, [&] { copy_scales(stage, task, sources, step); });
@@ -82,7 +74,7 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
 // Eight lanes copy a row of a box. Rows that the tile lacks become zeros, which cost no traffic.
 void XTiles::gather(const tile::Stage& stage, const U32& thread, const WideTask& task, const Words& sources,
                     const U32& first_byte) const {
-  constexpr int kPiece = tile::Stage::kPieceBytes, kRowLanes = kSwizzleBytes / kPiece;
+  constexpr int kPiece = tile::kPieceBytes, kRowLanes = kSwizzleBytes / kPiece;
   const tile::TileShape& box = plan_.geometry.x_box;
   const int parts = plan_.geometry.x_parts, pass_rows = stage.shape().producers * kWarpSize / kRowLanes;
   const U32 own_row = thread / kRowLanes, offset = thread % kRowLanes * kPiece;

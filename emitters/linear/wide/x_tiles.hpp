@@ -19,6 +19,11 @@ class XTiles {
     return operands_.x_row_of(tasks_.y_row(task, y_row));
   }
 
+  /// Of a column of the sums; 1 unless the route has units.
+  dsl::F32 unit(const WideTask& task, const dsl::U32& column) const {
+    return load_unit(plan_, operands_, matrix_, row(task, column / plan_.geometry.x_parts));
+  }
+
   /// If x is gathered, the row that each of the tile's comes from, dealt out to a warp's lanes.
   dsl::Words sources(const WideTask& task) const;
 
@@ -51,7 +56,7 @@ class XTiles {
   const WideTasks& tasks_;
   std::optional<dsl::U64> map_;
   std::optional<dsl::U64> strip_map_;  ///< If a tile may overhang x.
-  tile::Matrix matrix_;                ///< If there is no map.
+  tile::Matrix matrix_;                ///< If there is no map, or rows have units.
 };
 
 }  // namespace ptxgen::emitters

@@ -52,6 +52,24 @@ Bounded dot(std::span<const double> x, std::span<const double> weights, double e
   return {sum, 8 * error * (std::sqrt(squares) + std::abs(sum))};
 }
 
+/// Under the precision `int8`, the step to which each value of a row of x may be rounded; else nothing.
+std::vector<double> int8_steps(const LinearProblem& linear, std::span<const double> x) {
+  constexpr std::size_t kColumns = 256;
+  std::vector<double> steps;
+  if (linear.precision != emitters::Precision::Int8 || !linear.has_integer_codes()) return steps;
+  for (std::size_t first = 0; first < x.size(); first += kColumns) {
+    const std::span<const double> group = x.subspan(first, std::min(kColumns, x.size() - first));
+    steps.insert(steps.end(), group.size(), largest_magnitude({group.begin(), group.end()}) / 127);
+  }
+  return steps;
+}
+
+Bounded with_steps(Bounded product, std::span<const double> steps, std::span<const double> weights) {
+  double squares = 0;
+  for (std::size_t i = 0; i < steps.size(); ++i) squares += (steps[i] * weights[i]) * (steps[i] * weights[i]);
+  return {product.exact, product.bound + 3 * std::sqrt(squares)};
+}
+
 /// Of a slot, counted over all tokens; nothing if its id is out of range.
 std::optional<std::int64_t> matrix_of(const LinearProblem& linear, const Operands& operands, std::int64_t slot) {
   if (!linear.routed()) return slot % linear.slots();
@@ -83,10 +101,11 @@ class Sample {
   /// `slots` all meet that matrix.
   void add(std::int64_t matrix, std::span<const std::int64_t> slots) {
     const std::int64_t n = layouts_.at("y").columns, slots_per_x_row = linear_.slots() / linear_.x_slots();
-    std::vector<std::vector<double>> x_rows;
+    std::vector<std::vector<double>> x_rows, x_steps;
     std::vector<double> steps;
     for (const std::int64_t slot : slots) {
       const auto& values = x_rows.emplace_back(x_row(linear_, layouts_, operands_, slot / slots_per_x_row));
+      x_steps.push_back(int8_steps(linear_, values));
       steps.push_back(std::max(output_.smallest_step(), 0x1p-100 * std::max(1.0, largest_magnitude(values))));
     }
     for (const std::int64_t column : columns_) {
@@ -101,7 +120,8 @@ class Sample {
       for (std::size_t i = 0; i < slots.size(); ++i) {
         std::vector<Bounded> products;
         products.reserve(weights.size());
-        for (const std::vector<double>& row : weights) products.push_back(dot(x_rows[i], row, relative_error(linear_)));
+        for (const std::vector<double>& row : weights)
+          products.push_back(with_steps(dot(x_rows[i], row, relative_error(linear_)), x_steps[i], row));
         for (std::size_t branch = 0; branch < biases.size(); ++branch)
           products[branch] = plus(products[branch], biases[branch]);
         add_slot(slots[i], column, activated(products), steps[i]);

@@ -57,7 +57,9 @@ def label(case: Case) -> str:
         return f"`{case['name']}`"
     routing = f", {case['top_k']} of {case['experts']} experts" if is_routed(case) else ""
     gate = ", with a gate" if "gate" in case else ""
-    return f"`{case['weight']}` x `{case['input']}`, {case['n']} x {case['k']}{routing}{gate}, m = {case['m']}"
+    precision = f" in `{case['precision']}`" if "precision" in case else ""
+    shape = f"{case['n']} x {case['k']}{routing}{gate}"
+    return f"`{case['weight']}` x `{case['input']}`{precision}, {shape}, m = {case['m']}"
 
 
 def title(name):
@@ -238,6 +240,11 @@ def small_formats(results: Results, cases: list[Case]) -> list[str]:
     ]
 
 
+def mma_sync(results: Results, cases: list[Case]) -> list[str]:
+    groups = grouped(cases, lambda case: (weight_title(case), f"`{case.get('precision', 'default')}`", case["m"]))
+    return summary(results, cases, ["Weight", "Precision", "m"], groups)
+
+
 def einsum_groups(cases):
     return {(SET_TITLES[name], len(own)): own for name, own in grouped(cases, lambda case: case["set"]).items()}
 
@@ -267,6 +274,8 @@ def blocks(results: Results) -> dict[str, dict[str, str]]:
         readme["linear-headline"] = linear_headline(results, cases)
     if cases := sorted(results.in_sets("small-formats"), key=linear_order):
         speed["small-formats"] = small_formats(results, cases)
+    if cases := sorted(results.in_sets("mma-sync"), key=lambda case: ("precision" in case, linear_order(case))):
+        speed["mma-sync"] = mma_sync(results, cases)
     if cases := results.in_sets(*EINSUM_SETS):
         speed["einsum"] = summary(results, cases, ["Set", "Cases"], einsum_groups(cases))
         speed["einsum-times"] = times(results, cases)

@@ -219,7 +219,7 @@ TEST_CASE("a driver that is too old, or lacks its compiler, is told what it need
   driver = {};
   driver.device.driver_version = 9020;
   CHECK(subject.load() == CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
-  CHECK(driver.report == "it needs a driver for CUDA 10.0, but the installed one supports 9.2");
+  CHECK(driver.report == "it needs a driver for CUDA 10.2, but the installed one supports 9.2");
   driver = {.has_jit = false};
   CHECK(subject.load() == CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
   CHECK(driver.report.find("libnvidia-ptxjitcompiler") != std::string::npos);

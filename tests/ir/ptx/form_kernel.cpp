@@ -34,6 +34,9 @@ std::vector<std::vector<std::uint64_t>> immediate_choices(const ptx::Form& form)
     case Op::WarpgroupMma:
     case Op::WarpgroupMmaShared:  // Forms with fewer take the first ones.
       return {{1, 0xFFFFFFFF, 1, 1, 0}};
+    case Op::MmaScaled:
+      return {{0, 0, 0, 0}};
+    case Op::CopyAsyncWait:
     case Op::WarpgroupWait:
     case Op::StoreWait:
     case Op::StoreWaitRead:
@@ -56,6 +59,8 @@ std::string load_operand(RegisterClass register_class, int i) {
       return low + fmt::format("  setp.ne.u32 %p{0}, %r{0}, 0;\n", i);
     case RegisterClass::B16:
       return low + fmt::format("  cvt.u16.u32 %h{0}, %r{0};\n", i);
+    case RegisterClass::B8:
+      return low + fmt::format("  mov.b32 {{%b{0}, %b100, %b101, %b102}}, %r{0};\n", i);
     case RegisterClass::B32:
       return low;
     default:
@@ -74,6 +79,8 @@ std::string store_result(RegisterClass register_class, int i) {
       return fmt::format("  selp.b32 %r{0}, 1, 0, %p{0};\n", i) + low;
     case RegisterClass::B16:
       return fmt::format("  cvt.u32.u16 %r{0}, %h{0};\n", i) + low;
+    case RegisterClass::B8:
+      return fmt::format("  cvt.rn.f16x2.e2m1x2 %r{0}, %b{0};\n", i) + low;
     case RegisterClass::B32:
       return low;
     default:
@@ -138,6 +145,7 @@ std::string form_entry(const ptx::Form& form, const std::string& name, int varia
   .reg .b16 %h<200>;
   .reg .b32 %r<202>;
   .reg .b64 %rd<203>;
+  .reg .b8 %b<200>;
   mov.b32 %r200, %ctaid.x;
   mov.b32 %r201, %tid.x;
   mul.lo.u32 %r200, %r200, {1};

@@ -108,6 +108,17 @@ TEST_CASE("cp.async") {
   check_twins(edited(kernel, "[%rd2], 16, 16", "[%rd0+8192], 16, 0"), {{"16, 0", "16, 1", "out of bounds"}});
 }
 
+TEST_CASE("groups of cp.async") {
+  const Kernel kernel = small_kernel(32, 512, R"(cp.async.ca.shared.global [%r2], [%rd2], 8, 8; cp.async.commit_group;
+                                                 cp.async.ca.shared.global [%r2+8], [%rd2], 8, 8; cp.async.commit_group;
+                                                 cp.async.wait_group 1; ld.shared.b32 %r10, [%r2+4];
+                                                 cp.async.wait_group 0;)");
+  check_twins(kernel, {{"wait_group 1", "wait_group 2", "without waiting for the copy"},
+                       {"[%r2+4]", "[%r2+12]", "without waiting for the copy"},
+                       {"cp.async.commit_group;", "", "without waiting for the copy"},
+                       {"cp.async.wait_group 0;", "", "in flight"}});
+}
+
 TEST_CASE("rings") {
   for (const RingCopies copies : {RingCopies::Async, RingCopies::AsyncAndBulk}) {
     check_twins(ring_kernel(copies), {{"@!%p11 bra consume;", "", "without"},

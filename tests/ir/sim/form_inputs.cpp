@@ -123,13 +123,18 @@ bool has_comparable_results(const ptx::Form& form) {
   return form.effect == ptx::Effect::None || form.effect == ptx::Effect::Collective;
 }
 
+bool multiplies_halves(const ptx::Form& form) {
+  return (form.op == Op::MmaM16N8K16 || form.op == Op::MmaM16N8K8) && form.type == Type::F32;
+}
+
 Kernel form_kernel(const ptx::Form& form, int variant, unsigned blocks) {
-  return {module_head(form.sm, form.ptx_version) + form_entry(form, "k", variant), kFormKernelThreads, 0, blocks};
+  return {module_head(form.sm, form.ptx_version, form.exact) + form_entry(form, "k", variant), kFormKernelThreads, 0,
+          blocks};
 }
 
 Words form_inputs(const ptx::Form& form, unsigned threads) {
   const std::vector<ptx::Slot> slots = operand_slots(form);
-  const bool is_float_mma = form.op == Op::MmaM16N8K16;
+  const bool is_float_mma = multiplies_halves(form);
   Words words(2 * slots.size() * threads);
   Random random{1};
   std::size_t edge_stride = 1;
@@ -142,7 +147,8 @@ Words form_inputs(const ptx::Form& form, unsigned threads) {
       Bits value = 0;
       for (int shift = 0; shift < bits(type); shift += bits(element)) {
         const bool crosses_edges = thread < threads / 4 && edge_stride < 100 && shift == 0;
-        const Bits part = is_float_mma    ? random_mma_value(element, operand < 8, edge_values, thread / 32, random)
+        const Bits part = is_float_mma    ? random_mma_value(element, operand < 4U + form.slots[1].count, edge_values,
+                                                             thread / 32, random)
                           : crosses_edges ? edge_values[thread / edge_stride % edge_values.size()]
                                           : random_value(element, edge_values, random);
         value |= (part & mask(element)) << shift;

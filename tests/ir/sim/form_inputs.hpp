@@ -8,6 +8,7 @@ namespace ptxgen::test {
 
 /// Whether a form's results follow from its register operands alone, and are the same on every card.
 bool has_comparable_results(const ptx::Form& form);
+bool multiplies_halves(const ptx::Form& form);
 
 Kernel form_kernel(const ptx::Form& form, int variant, unsigned blocks);
 

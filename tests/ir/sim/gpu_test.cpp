@@ -52,7 +52,7 @@ std::uint64_t specified_bits(const ptx::Form& form, Type type, std::uint64_t val
                                  : type == Type::F16 ? 0x7C00
                                                      : 0x7F80;
   if (magnitude > infinity) return mask(type);
-  return magnitude == 0 && form.op == Op::MmaM16N8K16 ? 0 : value;
+  return magnitude == 0 && form.effect == ptx::Effect::Collective ? 0 : value;
 }
 
 /// An approximation may differ in its last bits, and so be flushed to zero where the other is the least normal number.
@@ -81,7 +81,7 @@ struct Records {
 /// The sources of one result. For an MMA those are a row of A and a column of B, as registers in the order of k, and C.
 std::string describe_sources(const ptx::Form& form, const Records& input, unsigned thread, unsigned result) {
   std::string text;
-  if (form.op != Op::MmaM16N8K16 && form.op != Op::MmaM16N8K32) {
+  if ((form.op != Op::MmaM16N8K16 && form.op != Op::MmaM16N8K32) || form.slots[1].count != 4) {
     for (std::size_t operand = 0; const ptx::Slot& slot : operand_slots(form)) {
       if (!is_result(slot.role)) text += fmt::format(" {:#x}", input.at(thread, operand));
       ++operand;

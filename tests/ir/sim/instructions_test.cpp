@@ -67,7 +67,7 @@ TEST_CASE("every form runs, in a kernel that the GPU test also runs") {
     CAPTURE(form.spelling);
     if (has_comparable_results(form)) {
       const Words input = form_inputs(form, kFormKernelThreads);
-      CHECK_NOTHROW(simulator().run(form_kernel(form, 0, 1), input, input.size()));
+      CHECK_NOTHROW(simulator(std::max(form.sm, 90)).run(form_kernel(form, 0, 1), input, input.size()));
     } else if (stands_for_its_row(form)) {
       CHECK(std::ranges::any_of(
           all, [&](const Sample& sample) { return sample.kernel.text.find(form.spelling) != std::string::npos; }));
@@ -148,6 +148,17 @@ TEST_CASE("an MMA of small integers is exact") {
                 [&](int row, int n) { return sum(c(row, n)); }) == expected);
     }
   }
+}
+
+TEST_CASE("an E4M3 MMA keeps 13 bits of the fraction on Ada, and all on later cards") {
+  const auto all = [](std::uint32_t bits) { return [bits](int, int) { return bits; }; };
+  constexpr std::uint32_t kOne = 0x38;
+  const auto sum = [&](int capability, double c) {
+    return multiply(capability, {Op::MmaM16N8K32, Type::F32, Type::E4M3}, all(kOne), all(kOne), all(f32(c)))[0];
+  };
+  CHECK(sum(89, 0x1p13) == f32(0x1p13 + 32));
+  CHECK(sum(89, 0x1p14) == f32(0x1p14));
+  for (const int capability : {90, 120}) CHECK(sum(capability, 0x1p14) == f32(0x1p14 + 32));
 }
 
 TEST_CASE("a float MMA truncates, by the card's own width, and honours subnormals") {

@@ -156,7 +156,8 @@ Sample word_copy_sample() {
   Sample sample{"cp.async of a word", small_kernel(32, 512, R"(
   min.u32 %r10, %r0, 4;
   cp.async.ca.shared.global [%r2+4], [%rd2+12], 4, %r10;
-  cp.async.wait_all;
+  cp.async.commit_group;
+  cp.async.wait_group 0;
   ld.shared.b32 %r10, [%r2+4];
   st.global.b32 [%rd3], %r10;
 )"),

@@ -42,7 +42,7 @@ PEERS = {
     "cublas": Peer("cuBLAS", lambda case: not is_einsum(case) and not is_routed(case)),
     "humming": Peer("Humming", linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3"), routed=True), compiles=True),
     "deepgemm": Peer("DeepGEMM", linears(FP8_BY_FP8), compiles=True),
-    "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"), *SMALL_GGUF)),
+    "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"), ("q6_k", "bf16"), *SMALL_GGUF)),
     # It is built for few rows, and many would take most of a run's time.
     "torch_int4": Peer("PyTorch int4", lambda case: linears(Q4_K)(case) and case["m"] <= 512),
     "torch_einsum": Peer("torch.einsum", is_einsum),

@@ -18,6 +18,7 @@ TYPES = {
     "q2_k": 10,
     "q3_k": 11,
     "q4_k": 12,
+    "q6_k": 14,
     "iq4_nl": 20,
     "iq3_s": 21,
     "iq2_s": 22,
@@ -26,7 +27,7 @@ TYPES = {
     "fp4_planar": 39,
 }
 # Where a block's f16 factors start, and their values, if that is not one at its start. Q2_K's centre it on zero.
-FACTORS = {"q2_k": (80, [operands.D, 1.5 * operands.D]), "q3_k": (108, [operands.D])}
+FACTORS = {"q2_k": (80, [operands.D, 1.5 * operands.D]), "q3_k": (108, [operands.D]), "q6_k": (208, [operands.D])}
 DISTINCT_BLOCKS = 4096
 # It runs a new graph plainly, and captures it as a CUDA graph once it has seen it unchanged.
 RUNS_TO_CAPTURE = 3
