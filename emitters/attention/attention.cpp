@@ -53,7 +53,7 @@ AttentionTiles tiles_for_many(const AttentionProblem& problem, const Card& card)
     constexpr int kRows = 64, kStages = 2, kForUnits = 1024;
     return (kRows + 2 * kStages * keys) * 2 * problem.q.head_dim + kForUnits <= card.shared_bytes(2);
   };
-  const int keys = fits_twice(64) ? 64 : 32;
+  const int keys = fits_twice(64) && !additive ? 64 : 32;
   return {.row_warps = 4, .keys = keys, .skips = additive, .pipelined = true, .residents = fits_twice(keys) ? 2 : 1};
 }
 

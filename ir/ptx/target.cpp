@@ -58,7 +58,7 @@ const Target* target_in_place_of(std::string_view name) {
   if (name.starts_with(kPrefix)) std::from_chars(name.begin() + kPrefix.size(), name.end(), sm);
   const Target* best = nullptr;
   for (const Target& target : targets()) {
-    if (target.exact ? target.sm == sm : target.sm <= sm) best = &target;
+    if (!target.exact && target.sm <= sm) best = &target;
   }
   return best;
 }

@@ -118,7 +118,7 @@ std::vector<Ptr> Pipeline::next_turn(int pauses) {
   }
   if (k_.has({Op::CopyAsyncWait})) k_.emit({Op::CopyAsyncWait}, {pending_groups(turn_)});
   k_.block_barrier();
-  if (keeps_turns_apart_) k_.end_basic_block();
+  if (reordering_ != Reordering::WithinStep) k_.end_basic_block();
   enqueue(turn_++, [&](std::size_t feed, int /*ahead*/) { return filling_[feed]; });
   // What the very next turn needs must leave early.
   pauses_left_ = turns_ahead_ == 1 ? ceil_div(pauses, 2) : pauses;
@@ -129,6 +129,7 @@ void Pipeline::copy_some() {
   const std::size_t pauses = std::max(pauses_left_--, 1);
   copy_down_to(queue_.size() - ceil_div(queue_.size(), pauses));
   k_.warp_barrier();
+  if (reordering_ == Reordering::BetweenPauses) k_.end_basic_block();
 }
 
 }  // namespace ptxgen::tile

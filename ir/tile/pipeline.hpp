@@ -42,9 +42,10 @@ class Pipeline {
   /// Waits for the turn's stages, and gives them by feed. The turn will have so many `pauses`.
   std::vector<dsl::Ptr> next_turn(int pauses);
 
-  /// Lets ptxas overlap a turn's arithmetic with the next turn's. That gains about 3%, but where copying or decoding
-  /// takes many registers it puts off so much that it spills.
-  void let_turns_overlap() { keeps_turns_apart_ = false; }
+  /// How far ptxas may move instructions. A whole step gains about 3% over a turn, but where copying or decoding takes
+  /// many registers, ptxas then puts off so much that it spills.
+  enum class Reordering : std::uint8_t { WithinStep, WithinTurn, BetweenPauses };
+  void allow(Reordering reordering) { reordering_ = reordering; }
 
   /// A pause, which also keeps ptxas from loading so far ahead that it spills. It may not stand in a branch or a loop.
   void copy_some();
@@ -75,7 +76,7 @@ class Pipeline {
   std::vector<dsl::Ptr> reading_, filling_;
   std::deque<dsl::Kernel::Body> queue_;
   int pauses_left_ = 0;
-  bool keeps_turns_apart_ = true;
+  Reordering reordering_ = Reordering::WithinTurn;
   std::deque<std::pair<LaneCopy, dsl::Words>> loaded_;
 };
 

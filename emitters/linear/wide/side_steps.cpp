@@ -87,6 +87,7 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
 Launchable emit_part_sum(const WidePlan& plan, const std::string& name) {
   const int width = plan.schedule.width, columns = width > 64 ? std::gcd(width, 16) : tile::kMmaColumns;
   EntryBuilder k{plan.interface, name, plan.target, plan.geometry.consumers * kWarpSize};
+  if (plan.geometry.pipelined) k.set_blocks_per_sm(2);  // Left to itself, ptxas may spill to fit many more.
   const LinearOperands operands{k, plan.problem};
   const WideTasks tasks{k, plan, operands};
   const WideEpilogue epilogue{k, plan, operands, tasks};

@@ -40,7 +40,7 @@ Launchable emit_pipelined(const WidePlan& plan, const std::string& name) {
           std::bind_front(&XFeed::copies, &x_feed)},
          {geometry.w_region.in(shared), geometry.w_ring.stages, geometry.w_ring.stage_bytes, false, once_in_step}},
         turns_in_step(geometry, plan.schedule)};
-    if (turns_may_overlap(plan.problem, geometry, plan.target)) pipeline.let_turns_overlap();
+    pipeline.allow(affordable_reordering(plan.problem, geometry, plan.target));
     const TileSums sums = WarpProduct{k, plan, operands, weights, x_feed, pipeline, task, warp}.multiply();
     k.phase("Store the sums");
     epilogue.store(task, warp, sums);

@@ -16,8 +16,6 @@ constexpr int kMostWarpgroups = 4;
 /// For Turing and Blackwell, ptxas starts the MMAs of many tiles before it works on the sums of the first.
 bool ptxas_works_ahead(const ptx::Target& target) { return target.sm >= 100 || !target.has(ptx::Feature::AsyncCopies); }
 
-bool has_codebook(const LinearProblem& problem) { return make_decoder(problem.weight)->traits().codebook_bytes() != 0; }
-
 /// Of the operands on their way to the MMAs, and of sums that have yet to be scaled.
 int product_registers(const LinearProblem& problem, const WideGeometry& geometry, const WideSchedule& schedule) {
   const DecoderTraits traits = make_decoder(problem.weight)->traits();
@@ -26,14 +24,32 @@ int product_registers(const LinearProblem& problem, const WideGeometry& geometry
     case Product::StoredFloats:
       return of_x + 8 * tiles;
     case Product::Decoded:
-      return of_x + tiles * (traits.whole_registers + 4) + (geometry.scales_sums ? sums : 0);
+      return of_x + tiles * (traits.whole_registers + (schedule.shuffled ? 28 : 4)) +
+             (geometry.scales_sums ? sums * 3 / 2 : 0);
     case Product::Integers:
-      return (geometry.span_columns > 2 * kSegmentColumns ? sums : 0) + 16 + tiles * (traits.whole_registers + 8);
+      return (geometry.span_columns > 2 * kSegmentColumns ? sums : sums / 2) + 16 +
+             tiles * (traits.whole_registers + 8);
     case Product::SmallFloats:
     case Product::StoredBytes:
       break;
   }
   return 16 + 24 * tiles;
+}
+
+/// Of what ptxas loads or works out for a row tile long before its use: a codebook's entries, minima, and a second
+/// branch's rows.
+int decoding_ahead_registers(const LinearProblem& problem, const WideRoute& route) {
+  const DecoderTraits traits = make_decoder(problem.weight)->traits();
+  const bool has_minima = traits.offsets_vary && traits.scales != Scales::ShortInBlock;
+  return (traits.codebook_bytes() != 0 ? 16 : 0) + (has_minima ? 24 : 0) + (route.pairs_branches ? 16 : 0);
+}
+
+/// Of the addresses of gathered rows, and of pieces that pass through registers.
+int copy_registers(const WideGeometry& geometry) {
+  const int x_pieces = ceil_div(geometry.x_box.bytes(), geometry.threads * tile::kPieceBytes);
+  const int of_x = geometry.gathered ? 4 * x_pieces + 24 * geometry.sum_tiles : 0;
+  if (!geometry.pieces_w) return of_x + 28 + 48 * geometry.sum_tiles;
+  return of_x + (geometry.async_copies ? 0 : 28);
 }
 
 }  // namespace
@@ -75,21 +91,22 @@ std::optional<std::string> pipeline_refusal(const WideRoute& route, const WideSc
   return std::nullopt;
 }
 
-bool turns_may_overlap(const LinearProblem& problem, const WideRoute& route, const ptx::Target& target) {
-  return route.aligned_w && !route.gathered && !has_codebook(problem) && !ptxas_works_ahead(target);
+tile::Pipeline::Reordering affordable_reordering(const LinearProblem& problem, const WideRoute& route,
+                                                 const ptx::Target& target) {
+  using enum tile::Pipeline::Reordering;
+  if (!route.pieces_w) return BetweenPauses;
+  const bool is_light = route.aligned_w && !route.gathered && decoding_ahead_registers(problem, route) == 0;
+  return is_light && !ptxas_works_ahead(target) ? WithinStep : WithinTurn;
 }
 
 int pipeline_registers(const LinearProblem& problem, const WideGeometry& geometry, const WideSchedule& schedule,
                        const ptx::Target& target) {
-  constexpr int kForAddresses = 40, kForLoadedPieces = 28;
+  constexpr int kForAddresses = 40;
   const int totals = geometry.sum_tiles * schedule.warp_width() / 2 * (geometry.run_steps != 0 ? 2 : 1);
-  const int x_pieces = ceil_div(geometry.x_box.bytes(), geometry.threads * tile::kPieceBytes);
-  const bool through_registers = !geometry.pieces_w || !geometry.async_copies;
   const bool scales_late = geometry.has_byte_x() && ptxas_works_ahead(target);
   const int unscaled = scales_late ? std::max(3 * schedule.warp_width() - 112, 16) * geometry.sum_tiles : 0;
-  const int of_codebook = has_codebook(problem) ? 16 * geometry.sum_tiles : 0;
-  return totals + product_registers(problem, geometry, schedule) + unscaled + of_codebook + kForAddresses +
-         (geometry.gathered ? 4 * x_pieces + 24 * geometry.sum_tiles : 0) + (through_registers ? kForLoadedPieces : 0);
+  return totals + unscaled + product_registers(problem, geometry, schedule) +
+         geometry.sum_tiles * decoding_ahead_registers(problem, geometry) + copy_registers(geometry) + kForAddresses;
 }
 
 }  // namespace ptxgen::emitters

@@ -13,6 +13,7 @@
 
 #include "emitters/kit/card.hpp"
 #include "emitters/linear/wide/schedule.hpp"
+#include "ir/tile/pipeline.hpp"
 
 namespace ptxgen::emitters {
 
@@ -29,7 +30,8 @@ std::optional<std::string> pipeline_refusal(const WideRoute& route, const WideSc
 int pipeline_registers(const LinearProblem& problem, const WideGeometry& geometry, const WideSchedule& schedule,
                        const ptx::Target& target);
 
-/// Whether there are the registers for that.
-bool turns_may_overlap(const LinearProblem& problem, const WideRoute& route, const ptx::Target& target);
+/// The most for which there are the registers.
+tile::Pipeline::Reordering affordable_reordering(const LinearProblem& problem, const WideRoute& route,
+                                                 const ptx::Target& target);
 
 }  // namespace ptxgen::emitters
