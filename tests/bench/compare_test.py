@@ -230,8 +230,8 @@ class CompareTest(unittest.TestCase):
     def test_code_for_other_cards_has_a_row_for_each_precision(self) -> None:
         self.measure_small_formats("--sets", "mma-sync")
         self.assert_lines(
-            "| `q4_k` | `default` | 64 | 90% | 3.00x / 3.00x | no time | no time | no time |",
-            "| `q6_k` | `int8` | 512 | 90% | 3.00x / 3.00x |  | no time |  |",
+            "| `q4_k` | `default` | 64 | 90% | 3.00x / 3.00x | no time |",
+            "| `q6_k` | `int8` | 512 | 90% | 3.00x / 3.00x | no time |",
         )
 
     def test_small_formats_are_all_compiled_and_then_timed_in_one_process(self) -> None:

@@ -41,7 +41,7 @@ int product_registers(const LinearProblem& problem, const WideGeometry& geometry
 int decoding_ahead_registers(const LinearProblem& problem, const WideRoute& route) {
   const DecoderTraits traits = make_decoder(problem.weight)->traits();
   const bool has_minima = traits.offsets_vary && traits.scales != Scales::ShortInBlock;
-  return (traits.codebook_bytes() != 0 ? 16 : 0) + (has_minima ? 24 : 0) + (route.pairs_branches ? 16 : 0);
+  return (traits.codebook_bytes() != 0 ? 20 : 0) + (has_minima ? 24 : 0) + (route.pairs_branches ? 16 : 0);
 }
 
 /// Of the addresses of gathered rows, and of pieces that pass through registers.
@@ -105,8 +105,10 @@ int pipeline_registers(const LinearProblem& problem, const WideGeometry& geometr
   const int totals = geometry.sum_tiles * schedule.warp_width() / 2 * (geometry.run_steps != 0 ? 2 : 1);
   const bool scales_late = geometry.has_byte_x() && ptxas_works_ahead(target);
   const int unscaled = scales_late ? std::max(3 * schedule.warp_width() - 112, 16) * geometry.sum_tiles : 0;
-  return totals + unscaled + product_registers(problem, geometry, schedule) +
-         geometry.sum_tiles * decoding_ahead_registers(problem, geometry) + copy_registers(geometry) + kForAddresses;
+  const int decoded_ahead =
+      geometry.sum_tiles * ceil_div(schedule.warp_width(), 128) * decoding_ahead_registers(problem, geometry);
+  return totals + unscaled + product_registers(problem, geometry, schedule) + decoded_ahead + copy_registers(geometry) +
+         kForAddresses;
 }
 
 }  // namespace ptxgen::emitters

@@ -29,6 +29,11 @@ def linears(*formats: tuple[str, str], routed: bool = False) -> Callable[[Case],
     return covers
 
 
+def on_hopper(covers: Callable[[Case], bool]) -> Callable[[Case], bool]:
+    """The code for other cards is held only against what their owners use."""
+    return lambda case: case["set"] != "mma-sync" and covers(case)
+
+
 def is_einsum(case):
     return case["set"] in EINSUM_SETS
 
@@ -40,11 +45,13 @@ SMALL_GGUF = [(weight, "bf16") for weight in ("mxfp4", "iq4_nl", "iq4_xs", "q3_k
 PEERS = {
     # It has no module, since `ptxgen bench` times it.
     "cublas": Peer("cuBLAS", lambda case: not is_einsum(case) and not is_routed(case)),
-    "humming": Peer("Humming", linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3"), routed=True), compiles=True),
+    "humming": Peer(
+        "Humming", on_hopper(linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3"), routed=True)), compiles=True
+    ),
     "deepgemm": Peer("DeepGEMM", linears(FP8_BY_FP8), compiles=True),
     "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"), ("q6_k", "bf16"), *SMALL_GGUF)),
     # It is built for few rows, and many would take most of a run's time.
-    "torch_int4": Peer("PyTorch int4", lambda case: linears(Q4_K)(case) and case["m"] <= 512),
+    "torch_int4": Peer("PyTorch int4", on_hopper(lambda case: linears(Q4_K)(case) and case["m"] <= 512)),
     "torch_einsum": Peer("torch.einsum", is_einsum),
     "xla": Peer("XLA", is_einsum),
 }
