@@ -47,6 +47,7 @@ class ByteProduct {
   TileSums multiply() && {
     for (int first = 0; first < geometry_.step_columns; first += kLoadedColumns) {
       std::vector<Segment> segments;
+      segments.reserve(rows_.size() * kLoadedSegments);
       for (std::size_t i = 0; i < rows_.size() * kLoadedSegments; ++i)
         segments.push_back(decode(i % rows_.size(), first + static_cast<int>(i / rows_.size()) * kSegmentColumns));
       const bool ends_block = geometry_.by_multiples && first + kLoadedColumns == geometry_.step_columns;
