@@ -7,8 +7,8 @@ ptxgen_library(ptxgen_compiler
   SOURCES
     bundle.cpp files.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
-    einsum/axes.cpp einsum/equation.cpp einsum/overlap.cpp
-    spec/attention.cpp spec/einsum.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
+    einsum/axes.cpp einsum/equation.cpp
+    spec/attention.cpp spec/einsum.cpp spec/einsum_types.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
     spec/layout_keys.cpp spec/linear.cpp spec/matrix_keys.cpp spec/operations.cpp spec/quantize.cpp
     spec/rows.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp spec/weight_keys.cpp
   LINKS ptxgen_emitters ptxgen_runtime nlohmann_json::nlohmann_json)

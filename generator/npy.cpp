@@ -34,6 +34,10 @@ Dtype dtype_of(Element element) {
       return {"<f4", "float32", 4};
     case Element::F64:
       return {"<f8", "float64", 8};
+    case Element::C64:
+      return {"<c8", "complex64", 8};
+    case Element::C128:
+      return {"<c16", "complex128", 16};
     case Element::I8:
       return {"|i1", "int8", 1};
     case Element::I16:

@@ -136,7 +136,9 @@ Binding::Slot Binding::slot(std::size_t index) const {
     case model::Argument::Kind::Workspace:
       return launch_.workspace.address + bits;
     case model::Argument::Kind::Scalar:
-      return std::bit_cast<std::uint32_t>(launch_.scalars[argument.operand]);
+      if (kernel_.scalar_element == model::Element::F64)
+        return std::bit_cast<std::uint64_t>(launch_.scalars[argument.operand]);
+      return std::bit_cast<std::uint32_t>(static_cast<float>(launch_.scalars[argument.operand]));
     case model::Argument::Kind::U32:
     case model::Argument::Kind::U64:
       break;

@@ -10,6 +10,21 @@
 
 namespace ptxgen::runtime {
 
+/// A launch's scalars, in whichever precision the caller has them.
+class Scalars {
+ public:
+  Scalars() = default;
+  Scalars(std::span<const float> floats) : floats_(floats) {}
+  Scalars(std::span<const double> doubles) : doubles_(doubles) {}
+
+  std::size_t size() const { return floats_.size() + doubles_.size(); }
+  double operator[](std::size_t index) const { return floats_.empty() ? doubles_[index] : floats_[index]; }
+
+ private:
+  std::span<const float> floats_;
+  std::span<const double> doubles_;
+};
+
 /// What a launch takes besides its plan.
 struct Launch {
   std::span<const Buffer> operands;  ///< One for each of the kernel's. With a bank, the weights' entries stay empty.
@@ -17,7 +32,7 @@ struct Launch {
   bool constant_weights = false;  ///< The caller promises that no work in flight writes its weight operands.
   Buffer workspace{};
   cu::Stream stream = nullptr;
-  std::span<const float> scalars{};  ///< One for each of the kernel's.
+  Scalars scalars{};  ///< One for each of the kernel's.
 };
 
 /// A launch's buffers, once they are known to suit its plan: present, long enough, aligned, and with nothing that is

@@ -14,12 +14,13 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from ctypes import byref, c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import byref, c_double, c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 Json = Any
+Scalar = c_float | c_double
 
 OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -34,7 +35,7 @@ OPERATORS: dict[str, Callable[[int, int], int]] = {
 }
 # Values and bytes in a block of each element.
 BLOCKS = {f"{kind}{bits}": (1, bits // 8) for kind in "iuf" for bits in (8, 16, 32, 64) if (kind, bits) != ("f", 8)}
-BLOCKS |= {"bf16": (1, 2), "e4m3": (1, 1), "ue8m0": (1, 1), "e2m1": (2, 1)}
+BLOCKS |= {"bf16": (1, 2), "e4m3": (1, 1), "ue8m0": (1, 1), "e2m1": (2, 1), "c64": (1, 8), "c128": (1, 16)}
 GGUF = {"q2_k": (256, 84), "q3_k": (256, 110), "q4_k": (256, 144), "q5_k": (256, 176), "q6_k": (256, 210)}
 GGUF |= {"q4_0": (32, 18), "q4_1": (32, 20), "q5_0": (32, 22), "q5_1": (32, 24), "q8_0": (32, 34)}
 GGUF |= {"q1_0": (128, 18), "q2_0": (64, 18), "tq1_0": (256, 54), "tq2_0": (256, 66)}
@@ -45,7 +46,7 @@ BLOCKS |= GGUF | {"q8_1": (32, 36), "q8_1_tail": (32, 36)}
 # The keys of each object, by the key that holds it; those of an argument, by its kind.
 KEYS = {
     "manifest": "version fnv1a64 kernels",
-    "kernels": "name op tensors variables scalars stages operands weights view code",
+    "kernels": "name op tensors variables scalars scalar_element stages operands weights view code",
     "variables": "name min max multiple_of",
     "operands": "name role element shape strides alignment",
     "weights": "format n k scales zeros zero_offset tensor_scale tensor_scale_divides matrices gated",
@@ -57,7 +58,7 @@ KEYS = {
 }
 KINDS = {"operand": "kind index offset", "workspace": "kind offset", "u32": "kind value", "u64": "kind value"}
 KINDS |= {"scalar": "kind index", "tensor_map": "kind address element_bytes shape strides box swizzle"}
-VALUES = {"role": ["input", "weight", "output"], "element": [*BLOCKS]}
+VALUES = {"role": ["input", "weight", "output", "in_out"], "element": [*BLOCKS], "scalar_element": ["f32", "f64"]}
 PLANAR = ["block_fp8", "fp4_planar", "nvfp4_planar", "int4_planar", "int8_planar", "awq", "gptq"]
 VALUES |= {"format": [*PLANAR, "fp8", "bf16", "f16", "f32", *GGUF]}
 SM_COUNT, CAPABILITY_MAJOR, CAPABILITY_MINOR, MAX_DYNAMIC_SHARED, PTX_TOO_NEW = 16, 75, 76, 8, 222
@@ -187,7 +188,7 @@ class Arguments:
     gpu: Gpu
     names: dict[str, int]
     pointers: list[int]
-    scalars: list[float]
+    scalars: list[Scalar]
     workspace: int
 
     def parameter(self, source: Json) -> c_uint32 | c_uint64 | c_float | ctypes.Array[c_uint64]:
@@ -196,7 +197,7 @@ class Arguments:
         if source["kind"] == "tensor_map":
             return self.tensor_map(source)
         if source["kind"] == "scalar":
-            return c_float(self.scalars[source["index"]])
+            return self.scalars[source["index"]]
         value = evaluate(source["value"], self.names)
         require(source["kind"] == "u64" or 0 <= value < 2**32, f"{value} does not fit a u32 argument")
         return c_uint64(value) if source["kind"] == "u64" else c_uint32(value)
@@ -219,7 +220,7 @@ class Arguments:
 
 
 def launch(
-    gpu: Gpu, bundle: Path, kernel: Json, sizes: dict[str, int], pointers: list[int], scalars: list[float]
+    gpu: Gpu, bundle: Path, kernel: Json, sizes: dict[str, int], pointers: list[int], scalars: list[Scalar]
 ) -> None:
     variants, functions = load(gpu, bundle, kernel)
     variant = next((variant for variant in variants if evaluate(variant["guard"], sizes)), None)
@@ -257,9 +258,10 @@ def run(bundle: Path, name: str, given: dict[str, str]) -> None:
             start = c_uint64(gpu.allocate(padding + size) + padding)
             gpu.call("cuMemcpyHtoD_v2", start, data, c_size_t(size))
             pointers.append(start.value + below)
-            if operand["role"] == "output":
+            if operand["role"] in ("output", "in_out"):
                 outputs.append((file, start, ctypes.create_string_buffer(size)))
-        launch(gpu, bundle, kernel, sizes, pointers, [float(given[scalar]) for scalar in kernel.get("scalars", [])])
+        scalar = c_double if kernel.get("scalar_element") == "f64" else c_float
+        launch(gpu, bundle, kernel, sizes, pointers, [scalar(float(given[name])) for name in kernel.get("scalars", [])])
         for file, start, result in outputs:
             gpu.call("cuMemcpyDtoH_v2", result, start, c_size_t(len(result)))
             file.write_bytes(result.raw)

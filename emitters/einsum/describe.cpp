@@ -23,7 +23,7 @@ std::vector<Expr> expressions(const std::vector<Size>& sizes) {
 
 /// An upper bound for the parameters of the program's kernel.
 std::size_t parameters(const IndexProgram& program) {
-  constexpr std::size_t kCountsAndFlags = 4;
+  constexpr std::size_t kCountsAndFlags = 8;
   std::set<std::string> strides;
   std::size_t count = program.tensors.size() + kCountsAndFlags;
   for (const std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
@@ -42,71 +42,87 @@ std::size_t parameters(const IndexProgram& program) {
 void describe(const EinsumProblem& problem, model::Kernel& kernel) {
   const ProblemSizes sizes{problem, false};
   const auto add = [&](std::string name, model::OperandRole role, const EinsumOperand& operand) {
-    kernel.operands.push_back({std::move(name), role, problem.dtype, expressions(sizes.shape(operand)),
-                               expressions(sizes.strides(operand)), info(problem.dtype).alignment});
+    kernel.operands.push_back({std::move(name), role, operand.element, expressions(sizes.shape(operand)),
+                               expressions(sizes.strides(operand)), info(operand.element).alignment});
   };
   for (const EinsumVariable& variable : problem.variables) kernel.variables.push_back(variable.range);
   for (const EinsumOperand& input : problem.inputs)
     add("in" + std::to_string(kernel.operands.size()), model::OperandRole::Input, input);
-  add("out", model::OperandRole::Output, problem.output);
+  add("out", problem.accumulates ? model::OperandRole::InOut : model::OperandRole::Output, problem.output);
+  if (problem.accumulates) {
+    kernel.scalars = {"alpha", "beta"};
+    kernel.scalar_element = arithmetic_of(problem).sum;
+  }
 
   const auto is_rearranged = [&](int axis) {
     return axis == EinsumOperand::kBroadcast || sizes.extent(axis) == 1 ||
            std::ranges::count(problem.output.axes, axis) != 0;
   };
-  if (problem.inputs.size() == 1 && std::ranges::all_of(problem.inputs[0].axes, is_rearranged)) {
-    const std::vector<Size> strides = sizes.axis_strides(problem.inputs[0]);
+  const EinsumOperand& first = problem.inputs[0];
+  const bool keeps_values = first.element == problem.output.element && !first.conjugate && !problem.accumulates;
+  if (problem.inputs.size() == 1 && keeps_values && std::ranges::all_of(first.axes, is_rearranged)) {
+    const AxisStrides strides = sizes.axis_strides(first);
     kernel.view.emplace();
-    for (const int axis : problem.output.axes)
-      kernel.view->push_back(axis == EinsumOperand::kBroadcast ? 0 : strides[axis].expr());
+    for (const int axis : problem.output.axes) kernel.view->push_back(stride_along(strides, axis).expr());
   }
 }
 
 std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem) {
   const std::optional<EinsumPlan> plan = plan_einsum(problem);
-  if (!plan)
-    return {{"workspace_limit", "the contraction does not fit this, or only in too many slices; raise the limit"}};
+  if (!plan) {
+    const std::optional<std::int64_t> limit = sufficient_workspace(problem);
+    return {
+        {"workspace_limit",
+         fmt::format(R"(the contraction does not fit a "workspace_limit" of {} bytes, or only in too many slices; {})",
+                     problem.workspace_limit,
+                     limit ? fmt::format("it fits {}", *limit) : "no limit is enough, so split the contraction")}};
+  }
   const bool forced = problem.route == EinsumRoute::Generic;
   for (const TreeStep& step : plan->tree) {
     if (volume(step.axes, plan->network.extents) < static_cast<double>(kMostWideIndex)) continue;
-    return {{forced ? "route" : "shapes", fmt::format("one step would sum 2^61 products or more; {}",
-                                                      forced ? "choose auto or tree" : "split the contraction")}};
+    constexpr std::string_view kCause = "one step would sum 2^61 products or more";
+    if (problem.path) return {{"path", fmt::format("{}; give another path, or none", kCause)}};
+    return {{forced ? "route" : "shapes",
+             fmt::format("{}; {}", kCause, forced ? "choose auto or tree" : "split the contraction")}};
   }
-  for (const IndexProgram& program : lower_tree(problem, *plan, ProblemSizes{problem, false}, 1).programs) {
+  for (const IndexProgram& program : lower_tree(problem, *plan, ProblemSizes{problem, false}).programs) {
     if (parameters(program) <= model::kMaxArguments) continue;
-    return {{"route", fmt::format("one step would need more than {} kernel parameters; choose tree, or fix some sizes",
-                                  model::kMaxArguments)}};
+    return {{problem.path ? "path" : "route",
+             fmt::format("one step would need more than {} kernel parameters; {}, or fix some sizes",
+                         model::kMaxArguments, problem.path ? "give it fewer operands" : "choose tree")}};
   }
   return std::nullopt;
 }
 
 double planned_flops(const EinsumProblem& problem) {
   const EinsumPlan plan = plan_einsum(problem).value();
+  const int per_point = plan.network.is_complex ? 8 : 2;
   double flops = 0;
   for (const TreeStep& step : plan.tree) {
     // A step is done again for every slice of an axis that it does not have.
     double runs = 1;
-    for (std::size_t axis = 0; axis < plan.lengths.size(); ++axis) {
-      if (has(plan.sliced & ~step.axes, axis)) runs *= std::ceil(plan.network.extents[axis] / plan.lengths[axis]);
-    }
-    flops += 2 * runs * volume(step.axes, plan.network.extents);
+    for (const int axis : plan.sliced - step.axes) runs *= std::ceil(plan.network.extents[axis] / plan.lengths[axis]);
+    flops += per_point * runs * volume(step.axes, plan.network.extents);
   }
   return flops;
 }
 
 std::string tuning_key(const EinsumProblem& einsum) {
-  std::string key = fmt::format("{} {} {} {} {}", einsum.equation, info(einsum.dtype).name,
-                                static_cast<int>(einsum.route), einsum.workspace_limit, einsum.round_intermediates);
+  const model::Element element = einsum.inputs[0].element;
+  std::string key = fmt::format("{} {} {} {} {}", einsum.equation, info(element).name, static_cast<int>(einsum.route),
+                                einsum.workspace_limit, einsum.round_intermediates);
   const auto add_size = [&](const EinsumSize& size) { key += fmt::format(" {}:{}", size.variable, size.value); };
-  for (const auto& [range, typical] : einsum.variables)
+  for (const auto& [range, typical, is_guessed] : einsum.variables)
     key += fmt::format(" {} {} {}", range.max, range.multiple_of, typical);
   for (const EinsumAxis& axis : einsum.axes) add_size(axis.extent);
-  std::vector operands = einsum.inputs;
-  operands.push_back(einsum.output);
-  for (const EinsumOperand& operand : operands) {
-    key += fmt::format(" [{}]", fmt::join(operand.axes, ","));
+  for (std::size_t i = 0; i < einsum.operands(); ++i) {
+    const EinsumOperand& operand = einsum.operand(i);
+    key += fmt::format(" [{}]{}{}", fmt::join(operand.axes, ","),
+                       operand.element == element ? "" : info(operand.element).name, operand.conjugate ? "*" : "");
     for (const EinsumSize& stride : operand.strides) add_size(stride);
   }
+  if (einsum.accumulates) key += " accumulates";
+  if (einsum.path) key += fmt::format(" {}", *einsum.path);
   return key;
 }
 

@@ -7,6 +7,7 @@
 #include "emitters/einsum/kernels/contraction_kernel.hpp"
 #include "emitters/einsum/kernels/index_kernel.hpp"
 #include "emitters/einsum/kernels/transpose_kernel.hpp"
+#include "emitters/einsum/planning/size_classes.hpp"
 #include "emitters/einsum/planning/step_pins.hpp"
 #include "emitters/einsum/planning/steps.hpp"
 #include "emitters/kit/module_builder.hpp"
@@ -23,11 +24,9 @@ std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan, con
   return std::ranges::any_of(route.launches, &ScheduledProgram::is_tiled) ? "transpose" : "generic";
 }
 
-std::string labels(const EinsumProblem& problem, AxisSet axes) {
+std::string labels(const EinsumProblem& problem, const AxisSet& axes) {
   std::string text;
-  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
-    if (has(axes, axis)) text += problem.axes[axis].label;
-  }
+  for (const int axis : axes) text += problem.axes[axis].label;
   return text;
 }
 
@@ -41,32 +40,45 @@ std::string to_string(const EinsumProblem& problem, const EinsumPlan& plan) {
     for (const int operand : step.operands)
       text += operand < inputs ? fmt::format(" in{}", operand) : fmt::format(" t{}", operand - inputs);
   }
-  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
-    if (has(plan.sliced, axis))
-      parts.push_back(fmt::format("slices of {:.0f} along {}", plan.lengths[axis], problem.axes[axis].label));
+  for (const int axis : plan.sliced) {
+    const std::string length = plan.is_fitted_at_launch ? "what fits" : fmt::format("{:.0f}", plan.lengths[axis]);
+    parts.push_back(fmt::format("slices of {} along {}", length, problem.axes[axis].label));
   }
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
-/// Of two truth values. One that is a constant is taken to hold.
-Expr both(const Expr& a, const Expr& b) {
-  if (a.constant()) return b;
-  return b.constant() ? a : min(a, b);
+/// Such as "f32", or "f16 and f32".
+std::string type_names(const EinsumProblem& problem) {
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; i < problem.operands(); ++i) {
+    const std::string_view name = info(problem.operand(i).element).name;
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return fmt::format("{}", fmt::join(names, " and "));
 }
 
-/// Sizes that are given at launch get several variants, each for what those before it cannot serve: with and without
-/// whole vectors; with fewer and fewer means; and untiled, with and without 32-bit indices.
+/// Whether all of these truth values hold.
+Expr all_hold(std::vector<Expr> conditions) {
+  if (std::ranges::count(conditions, 0, &Expr::constant) != 0) return 0;
+  std::erase_if(conditions, [](const Expr& condition) { return condition.constant().has_value(); });
+  return combine_all(model::Operator::Min, conditions, 1);
+}
+
+/// Sizes that are given at launch get several variants, each for what those before it cannot serve: for each class of
+/// sizes, and then for all; with and without whole vectors; with fewer and fewer means; and untiled, with and without
+/// 32-bit indices.
 class EinsumEmitter {
  public:
   EinsumEmitter(const EinsumProblem& einsum, const Job& job)
       : einsum_(einsum),
         job_(job),
         plan_(plan_einsum(einsum).value()),
-        module_(fmt::format("{}: einsum {} of {}", job.interface.name, einsum.equation, info(einsum.dtype).name),
+        module_(fmt::format("{}: einsum {} of {}", job.interface.name, einsum.equation, type_names(einsum)),
                 job.target()) {}
 
   Emitted emit() {
     add_empty_variant();
+    for (const SizeClass& size_class : size_classes(einsum_, plan_, !job_.pins.empty())) add_variants_of(size_class);
     for (const bool aligned : {true, false}) {
       const ProblemSizes sizes{einsum_, aligned};
       if (aligned && sizes.assumptions().empty()) continue;
@@ -75,10 +87,9 @@ class EinsumEmitter {
       if (add_tiled_variants(assumed, steps)) continue;
 
       const Route route = steps.route(Means::Untiled, {});
-      const Expr narrow = fits_narrow_indices(steps.first_slice().programs);
-      if (!narrow.constant())
-        add_variant(aligned ? min(assumed, narrow) : narrow, steps.any_slice(), route, true, to_string(einsum_, plan_));
-      add_variant(assumed, steps.any_slice(), route, false, to_string(einsum_, plan_));
+      const Expr narrow = fits_narrow_indices(steps.tree().programs);
+      if (!narrow.constant()) add_variant(aligned ? min(assumed, narrow) : narrow, plan_, steps.tree(), route, true);
+      add_variant(assumed, plan_, steps.tree(), route, false);
     }
     return module_.finish();
   }
@@ -88,19 +99,34 @@ class EinsumEmitter {
   /// zeros by infinities.
   void add_empty_variant() {
     const ProblemSizes sizes{einsum_, false};
-    const std::vector<Size> strides = sizes.axis_strides(einsum_.output);
-    IndexProgram zeros{.tensors = {{einsum_.dtype, 0}, {einsum_.dtype, static_cast<int>(einsum_.inputs.size())}},
-                       .inputs = 1,
-                       .summed = {{0, {0, 0}}}};
     std::vector<Expr> named;
     for (int axis = 0; axis < std::ssize(einsum_.axes); ++axis) {
       if (!sizes.extent(axis).constant()) named.push_back(sizes.extent(axis).expr());
-      if (has(plan_.network.output, axis)) zeros.kept.push_back({sizes.extent(axis), {0, strides[axis]}});
     }
-    if (named.empty() || plan_.tree.size() == 1) return;
-    const Route route = choose_route(simplified(zeros), {job_.card}).value();
-    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), {.programs = {zeros}}, route, false,
-                "an extent is 0");
+    if (named.empty() || (plan_.tree.size() == 1 && plan_.sliced.empty() && einsum_.inputs.size() <= 2)) return;
+    const IndexProgram zeros = empty_sums(einsum_, sizes);
+    add_variant(at_most(combine_all(model::Operator::Min, named, 1), 0), plan_, {.programs = {zeros}},
+                choose_route(zeros, {job_.card}).value(), false, "an extent is 0");
+  }
+
+  /// Only the fastest, with and without whole vectors. What those cannot serve is left to the later variants.
+  void add_variants_of(const SizeClass& size_class) {
+    const auto& [problem, plan, guard] = size_class;
+    for (const bool aligned : {true, false}) {
+      const ProblemSizes sizes{problem, aligned};
+      if (aligned && sizes.assumptions().empty()) continue;
+      const Steps steps{problem, plan, sizes, job_};
+      const Route route = steps.route(Means::TilesAndScratch, {});
+      std::vector<IndexProgram> untiled;
+      for (const ScheduledProgram& launch : route.launches) {
+        if (!launch.is_tiled()) untiled.push_back(launch.program);
+      }
+      const Expr fits = at_most(steps.tree().workspace_bytes.expr(), static_cast<std::int64_t>(plan.most_workspace));
+      const Expr holds = all_hold(
+          {guard, all_hold(sizes.assumptions()), fits, fits_narrow_indices(untiled), all_hold(route.conditions)});
+      // One that always holds would hide the variants for all sizes, which then do as well.
+      if (!holds.constant()) add_variant(holds, plan, steps.tree(), route, true);
+    }
   }
 
   /// Gives whether they serve all the sizes at which `assumed` holds.
@@ -109,17 +135,17 @@ class EinsumEmitter {
     for (const Means means : {Means::TilesAndScratch, Means::Tiles}) {
       const Route route = steps.route(means, job_.pins);
       if (std::ranges::none_of(route.launches, &ScheduledProgram::is_tiled)) break;
-      std::vector<Expr> conditions = route.conditions;
-      std::erase_if(conditions, [](const Expr& condition) { return condition.constant() == 1; });
-      const Expr holds = combine_all(model::Operator::Min, conditions, 1);
-      add_variant(both(assumed, holds), steps.any_slice(), route, false, to_string(einsum_, plan_));
+      const Expr holds = all_hold(route.conditions);
+      add_variant(all_hold({assumed, holds}), plan_, steps.tree(), route, false);
       if (holds.constant()) return true;
       if (route.scratch_bytes.constant() == 0) break;
     }
     return false;
   }
 
-  void add_variant(const Expr& guard, const LoweredTree& tree, Route route, bool narrow, std::string schedule) {
+  void add_variant(const Expr& guard, const EinsumPlan& plan, const LoweredTree& tree, Route route, bool narrow,
+                   std::string schedule = {}) {
+    if (schedule.empty()) schedule = to_string(einsum_, plan);
     std::vector<Launchable> steps;
     for (ScheduledProgram& launch : route.launches) {
       if (auto* untiled = std::get_if<IndexSchedule>(&launch.schedule))
@@ -130,7 +156,7 @@ class EinsumEmitter {
       if (tree.programs.size() == 1 || has_pinned_step()) schedule += "; " + text;
     }
     module_.add({.guard = guard,
-                 .route = route_name(einsum_, plan_, route),
+                 .route = route_name(einsum_, plan, route),
                  .schedule = schedule,
                  .workspace_bytes = tree.workspace_bytes.expr() + route.scratch_bytes,
                  .loops = tree.loops},

@@ -15,12 +15,13 @@ void describe(const EinsumProblem& problem, model::Kernel& kernel);
 
 /// Why a problem that is otherwise valid cannot be emitted, and the remedy. It plans the problem to find out.
 struct EinsumObstacle {
-  std::string key;  ///< The spec's key that is to blame: "workspace_limit", "route" or "shapes".
+  std::string key;  ///< The spec's key that is to blame: "workspace_limit", "route", "path" or "shapes".
   std::string reason;
 };
 std::optional<EinsumObstacle> einsum_obstacle(const EinsumProblem& problem);
 
-/// Two for each point of each index program of the plan, with the variables at their typical values.
+/// Two for each point of each index program of the plan, or eight if it is complex, with the variables at their typical
+/// values.
 double planned_flops(const EinsumProblem& problem);
 
 Emitted emit(const EinsumProblem& problem, const Job& job);

@@ -53,9 +53,8 @@ IndexProgram program_of(const EinsumProblem& layout, const ProblemSizes& sizes, 
     const model::Operand& operand = interface.operands[tensor];
     program.tensors.push_back(
         {operand.element, tensor, 0, static_cast<int>(std::min<std::int64_t>(operand.alignment, 16))});
-    const std::vector<Size> strides =
-        sizes.axis_strides(tensor < program.inputs ? layout.inputs[tensor] : layout.output);
-    for (std::size_t axis = 0; axis < strides.size(); ++axis) program.kept[axis].strides.push_back(strides[axis]);
+    const AxisStrides strides = sizes.axis_strides(layout.operand(tensor));
+    for (int axis = 0; axis < program.axes(); ++axis) program.kept[axis].strides.push_back(stride_along(strides, axis));
   }
   return simplified(std::move(program));
 }
@@ -65,17 +64,12 @@ IndexProgram program_of(const EinsumProblem& layout, const ProblemSizes& sizes, 
 void describe(const ElementwiseProblem& problem, model::Kernel& kernel) {
   describe(problem.layout, kernel);
   kernel.view.reset();
-  for (std::size_t i = 0; i < problem.elements.size(); ++i) {
-    kernel.operands[i].element = problem.elements[i];
-    kernel.operands[i].alignment = info(problem.elements[i]).alignment;
-  }
 }
 
 // Sizes that are given at launch get variants with and without whole vectors, and with and without 32-bit indices.
 Emitted emit(const ElementwiseProblem& problem, const Job& job) {
   ModuleBuilder module{job.interface.name + ": elementwise", job.target()};
-  const EinsumProblem layout = problem.layout_of(
-      std::ranges::min(problem.elements, {}, [](model::Element any) { return info(any).block_bytes; }));
+  const EinsumProblem& layout = problem.layout;
   int entries = 0;
   for (const bool aligned : {true, false}) {
     const ProblemSizes sizes{layout, aligned};

@@ -41,10 +41,10 @@ dsl::U64 EntryBuilder::tensor_map(const std::string& name, Argument place, model
   return tensor_map_parameter(name + suffix_);
 }
 
-dsl::F32 EntryBuilder::scalar(const std::string& name) {
+dsl::Value EntryBuilder::scalar(const std::string& name) {
   const auto index = std::ranges::find(interface_->scalars, name) - interface_->scalars.begin();
   step_.arguments.push_back({Argument::Kind::Scalar, static_cast<int>(index)});
-  return parameter(name + suffix_, dsl::Type::F32);
+  return parameter(name + suffix_, interface_->scalar_element == model::Element::F64 ? dsl::Type::F64 : dsl::Type::F32);
 }
 
 dsl::Ptr EntryBuilder::pointer(const std::string& name, const Argument& place, int offset_alignment) {

@@ -43,7 +43,8 @@ class EntryBuilder : public dsl::Kernel {
 
   dsl::U64 tensor_map(const std::string& name, model::Argument place, model::TensorMap map);
 
-  dsl::F32 scalar(const std::string& name);
+  /// An F32 or an F64, as the interface says.
+  dsl::Value scalar(const std::string& name);
 
   /// A constant if `value` is one, else a parameter that is evaluated at launch. `type` is U32 or U64.
   dsl::Value integer(const std::string& name, const model::Expr& value, dsl::Type type);

@@ -45,6 +45,12 @@ Value unpack(Element element, const Words& words, int index) {
   return (words[word] >> index * size % 4 * 8).reinterpret(register_type(element));
 }
 
+/// The low `size` bytes of a word, 1 or 2, as the whole of one.
+U32 extended(const U32& word, int size, bool is_signed) {
+  if (is_signed) return permute_bytes(word, word, size == 1 ? 0x8880 : 0x9910);
+  return word & (size == 1 ? 0xFF : 0xFFFF);
+}
+
 Words pack(Element element, const std::vector<Value>& values) {
   int size = info(element).block_bytes;
   Words words;
@@ -73,7 +79,7 @@ Words pack(Element element, const std::vector<Value>& values) {
 Element sum_element(Element element) { return is_half(element) ? Element::F32 : element; }
 
 Element bits_element(Element element) {
-  constexpr std::array kBySize{Element::U8, Element::U16, Element::U32, Element::U64};
+  constexpr std::array kBySize{Element::U8, Element::U16, Element::U32, Element::U64, Element::C128};
   return kBySize.at(std::countr_zero(static_cast<unsigned>(info(element).block_bytes)));
 }
 
@@ -81,6 +87,19 @@ Type register_type(Element element) {
   if (sum_element(element) == Element::F32) return Type::F32;
   if (element == Element::F64) return Type::F64;
   return info(element).block_bytes == 8 ? Type::U64 : Type::U32;
+}
+
+Value converted(const Value& value, Element from, Element to) {
+  const Type type = register_type(to);
+  if (!is_integer(from)) {
+    if (value.is(0)) return Value::from_bits(type, 0);
+    return value.type() == type ? value : compute({ptx::Op::Convert, type, value.type()}, {value});
+  }
+  const int size = info(from).block_bytes;
+  if (info(to).block_bytes <= size) return value.type() == type ? value : Value{narrow(value)};
+  const U32 word = size == 4 ? U32{value} : extended(value, size, is_signed_integer(from));
+  if (type == Type::U32) return word;
+  return is_signed_integer(from) ? sign_extend(word) : widen(word);
 }
 
 std::vector<Value> load_scalars(Element element, const std::vector<Ptr>& places, const Pred& guard) {

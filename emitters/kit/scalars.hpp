@@ -16,12 +16,15 @@ inline dsl::Type half_type(model::Element element) {
   return element == model::Element::F16 ? dsl::Type::F16 : dsl::Type::BF16;
 }
 
-/// The unsigned type of the same size.
+/// The unsigned type of the same size, or C128, whose bits no load or store changes.
 model::Element bits_element(model::Element element);
 
 /// What a scalar is in a register: F32, F64, U32 or U64. Integers wrap, so signs do not matter, and the bits above a
 /// narrow one may hold anything.
 dsl::Type register_type(model::Element element);
+
+/// A value that was loaded as a `from`, as a `to` is in a register. Both are floats, or both are integers.
+dsl::Value converted(const dsl::Value& value, model::Element from, model::Element to);
 
 /// One value from each place, or zeros where `guard` is false. Places that are known to touch share a load.
 std::vector<dsl::Value> load_scalars(model::Element element, const std::vector<dsl::Ptr>& places,

@@ -27,11 +27,9 @@ const ptx::Target& best_target(const Device& device) {
 }
 
 emitters::Problem copy_problem(std::uint64_t bytes) {
-  const emitters::EinsumProblem copy{.equation = "i->i",
-                                     .dtype = model::Element::U32,
-                                     .axes = {{"i", {static_cast<std::int64_t>(bytes / 4)}}},
-                                     .inputs = {{{0}}},
-                                     .output = {{0}}};
+  const emitters::EinsumOperand words{.axes = {0}, .element = model::Element::U32};
+  const emitters::EinsumProblem copy{
+      .equation = "i->i", .axes = {{"i", {static_cast<std::int64_t>(bytes / 4)}}}, .inputs = {words}, .output = words};
   return {.name = "copy", .operation = copy};
 }
 

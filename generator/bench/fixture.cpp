@@ -65,6 +65,7 @@ void BenchFixture::add_group(const model::Kernel& kernel, Operands& operands, bo
         (yardstick_.experts && operand.name == "ids"))
       continue;
     if (operand.role == OperandRole::Output) operands[operand.name] = Bytes(layouts[i].bytes, kPoison);
+    if (operand.role == OperandRole::InOut) before_[operand.name] = operands.at(operand.name);
     names.push_back(operand.name);
     arrays.emplace_back(operands.at(operand.name));
     origins.push_back(layouts[i].origin);
@@ -89,8 +90,9 @@ model::Plan BenchFixture::prepare(const LoadedKernel& kernel) {
   }
   auto& [names, replicas, turns_each] = groups_.back();
   for (std::size_t i = names.size() - output_count_; i < names.size(); ++i) {
-    if (std::ranges::find(kernel.kernel().operands, names[i], &model::Operand::name)->role == OperandRole::Output)
-      replicas.upload(replicas.count() - 1, i, Bytes(replicas.array(0, i).bytes, kPoison));
+    const auto before = before_.find(names[i]);
+    replicas.upload(replicas.count() - 1, i,
+                    before != before_.end() ? before->second : Bytes(replicas.array(0, i).bytes, kPoison));
   }
   return plan;
 }
@@ -107,7 +109,7 @@ void BenchFixture::launch(const LoadedKernel& kernel, const model::Plan& plan, s
                        .constant_weights = true,
                        .workspace = workspace_.buffer(),
                        .stream = bench_.stream(),
-                       .scalars = scalars_});
+                       .scalars = std::span{scalars_}});
 }
 
 Verdict BenchFixture::judge() const {
@@ -127,7 +129,8 @@ Verdict BenchFixture::check(const LoadedKernel& kernel) {
 Measurement BenchFixture::measure(const LoadedKernel& kernel) {
   const model::Plan plan = prepare(kernel);
   const double us = bench_.time_rotating(turns(), [&](std::int64_t turn) { launch(kernel, plan, turn); });
-  return {us, judge()};
+  // An output that each launch adds to is known only after a single one.
+  return {us, before_.empty() ? judge() : check(kernel)};
 }
 
 std::vector<runtime::Buffer> BenchFixture::floor_reads() const {

@@ -59,7 +59,7 @@ class BenchFixture {
   void add_group(const model::Kernel& kernel, Operands& operands, bool rotates, std::int64_t turns_each);
   void add_ids(const std::vector<Bytes>& routings);
 
-  /// Poisons the outputs and provides the workspace.
+  /// Poisons or restores the outputs, and provides the workspace.
   model::Plan prepare(const LoadedKernel& kernel);
   void launch(const LoadedKernel& kernel, const model::Plan& plan, std::int64_t turn) const;
   Verdict judge() const;
@@ -73,8 +73,9 @@ class BenchFixture {
   Sizes sizes_;
   Work work_;
   Yardstick yardstick_;
-  std::vector<float> scalars_;
+  std::vector<double> scalars_;
   Judge judge_;
+  Operands before_;  ///< The outputs that are also read.
   /// The operands that rotate, then any ids, then those with one copy. The outputs come last in the last group.
   std::vector<Group> groups_;
   std::size_t output_count_ = 0;

@@ -57,7 +57,8 @@ std::string Interface::launch_signature() const {
   std::vector<std::string> parameters{"const " + symbol("kernel* kernel")};
   for (const model::Operand& operand : kernel_.operands) parameters.push_back("CUdeviceptr " + operand.name);
   add_variables(parameters);
-  for (const std::string& scalar : kernel_.scalars) parameters.push_back("float " + scalar);
+  const char* const type = kernel_.scalar_element == model::Element::F64 ? "double " : "float ";
+  for (const std::string& scalar : kernel_.scalars) parameters.push_back(type + scalar);
   parameters.insert(parameters.end(),
                     {"CUdeviceptr workspace", "size_t workspace_bytes", "unsigned flags", "CUstream stream"});
   return signature("launch", parameters);

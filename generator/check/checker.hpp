@@ -21,7 +21,7 @@ using Judge = std::function<Verdict(ByteView output)>;
 struct Work {
   std::int64_t bytes = 0;             ///< Every operand once, without its gaps.
   std::int64_t weight_bytes = 0;      ///< The part of those in the planes of weights.
-  double flops = 0;                   ///< Two for each product that is summed.
+  double flops = 0;                   ///< Two for each real product that is summed.
   bool defaults_are_typical = false;  ///< If not, the default sizes are the largest.
 };
 

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "generator/check/codec.hpp"
+
 namespace ptxgen::generator {
 
 std::vector<std::int64_t> values_of(std::span<const model::Variable> variables, const Sizes& sizes) {
@@ -21,10 +23,11 @@ std::string to_string(const Sizes& sizes) {
   return text;
 }
 
-std::vector<float> scalars_of(const model::Kernel& kernel, const Operands& operands) {
-  std::vector<float> scalars;
+std::vector<double> scalars_of(const model::Kernel& kernel, const Operands& operands) {
+  std::vector<double> scalars;
   scalars.reserve(kernel.scalars.size());
-  for (const std::string& name : kernel.scalars) scalars.push_back(load<float>(operands.at(name).data()));
+  for (const std::string& name : kernel.scalars)
+    scalars.push_back(decode(kernel.scalar_element, operands.at(name).data(), 0));
   return scalars;
 }
 

@@ -44,10 +44,10 @@ struct Matrix {
 /// By operand name, the outputs included. The matrices of a stack lie one below the other, as do a row's slots.
 using Layouts = std::map<std::string, Matrix>;
 
-/// Operands' bytes by name, and those of each scalar as an f32.
+/// Operands' bytes by name, and those of each scalar in the kernel's type for them.
 using Operands = std::map<std::string, Bytes, std::less<>>;
 
 /// The kernel's scalars, in their order.
-std::vector<float> scalars_of(const model::Kernel& kernel, const Operands& operands);
+std::vector<double> scalars_of(const model::Kernel& kernel, const Operands& operands);
 
 }  // namespace ptxgen::generator

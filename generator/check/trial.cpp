@@ -133,12 +133,13 @@ Verdict Trial::check(const Device& device, const LoadedKernel& kernel, const run
   guarded.emplace_back(device, fenced, "the workspace", Bytes(plan.workspace_bytes, kPoison),
                        model::kWorkspaceAlignment);
 
-  const std::vector<float> scalars = scalars_of(kernel.kernel(), operands_);
+  const std::vector<double> scalars = scalars_of(kernel.kernel(), operands_);
   const std::string fault = fault_in(device, [&] {
     if (relay) relay->launch();
-    kernel.launch(
-        plan,
-        {.operands = buffers, .constant_weights = true, .workspace = guarded.back().buffer(), .scalars = scalars});
+    kernel.launch(plan, {.operands = buffers,
+                         .constant_weights = true,
+                         .workspace = guarded.back().buffer(),
+                         .scalars = std::span{scalars}});
   });
   if (!fault.empty()) return {fault};
   for (const GuardedBuffer& buffer : guarded) {

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "generator/check/checker.hpp"
 #include "generator/check/operands.hpp"
+#include "generator/cli/run_arguments.hpp"
 #include "generator/cli/selection.hpp"
 #include "runtime/model/plan.hpp"
 
@@ -17,18 +19,38 @@ using model::Expr;
 
 struct Explanation {
   model::Kernel kernel;
-  std::vector<model::Layout> layouts;  ///< This and `work` are at the default sizes.
+  std::vector<model::Layout> layouts;  ///< This and `work` are at the sizes that were set, or else at the default ones.
   Work work;
+  std::optional<Sizes> sizes;  ///< If any were set.
 };
 
-Explanation explain_problem(const emitters::Problem& problem, const Spec& spec) {
+/// The plan as a variant: with each launch that it makes, and numbers in the place of expressions.
+model::Variant as_planned(model::Variant variant, const model::Plan& plan) {
+  const std::vector<model::Step> steps = std::exchange(variant.steps, {});
+  for (const model::PlannedStep& planned : plan.steps)
+    std::ranges::copy(planned.grid, variant.steps.emplace_back(steps[planned.index]).grid.begin());
+  variant.guard = 1;
+  variant.workspace_bytes = plan.workspace_bytes;
+  variant.loops.clear();
+  return variant;
+}
+
+Explanation explain_problem(const emitters::Problem& problem, const Spec& spec, const Options& options) {
   model::Kernel kernel = emitters::describe(problem);
+  const Sizes sizes = with_defaults(problem, given_sizes(kernel, options));
+  const std::vector<std::int64_t> values = values_of(kernel.variables, sizes);
+  auto layouts = model::operand_layouts(kernel, values);
+  const bool is_set = !options.settings.empty();
   for (const ptx::Target* target : spec.targets) {
-    const emitters::Emitted emitted = emit(problem, *target, spec.pins_of(problem, *target));
-    kernel.code.push_back({.target = std::string{target->name}, .variants = emitted.variants});
+    model::Code code{.target = std::string{target->name},
+                     .variants = emit(problem, *target, spec.pins_of(problem, *target)).variants};
+    if (is_set) {
+      const model::Plan plan = model::make_plan(kernel, code, values, emitters::card_for(*target).sms);
+      code.variants = {as_planned(code.variants[plan.variant], plan)};
+    }
+    kernel.code.push_back(std::move(code));
   }
-  auto layouts = model::operand_layouts(kernel, values_of(kernel.variables, with_defaults(problem, {})));
-  return {std::move(kernel), std::move(layouts), work_at(problem, {})};
+  return {std::move(kernel), std::move(layouts), work_at(problem, sizes), is_set ? std::optional{sizes} : std::nullopt};
 }
 
 std::string list_text(std::span<const Expr> list) {
@@ -37,8 +59,8 @@ std::string list_text(std::span<const Expr> list) {
   return fmt::format("[{}]", fmt::join(texts, ", "));
 }
 
-void print_variant(const model::Variant& variant, bool is_first) {
-  const std::string when = !variant.guard.constant() ? "if " + variant.guard.text() : is_first ? "always" : "otherwise";
+void print_variant(const model::Variant& variant, const char* unguarded) {
+  const std::string when = !variant.guard.constant() ? "if " + variant.guard.text() : unguarded;
   fmt::print("    {}: route {}, workspace {} bytes\n", when, variant.route, variant.workspace_bytes.text());
   if (!variant.schedule.empty()) fmt::print("      schedule: {}\n", variant.schedule);
   for (const model::Loop& loop : variant.loops)
@@ -50,8 +72,10 @@ void print_variant(const model::Variant& variant, bool is_first) {
 }
 
 void print_text(const Explanation& explanation) {
-  const auto& [kernel, layouts, work] = explanation;
-  const std::string_view sizes = work.defaults_are_typical ? " at the typical sizes" : " at the largest sizes";
+  const auto& [kernel, layouts, work, given] = explanation;
+  const std::string sizes = given                       ? " at " + to_string(*given)
+                            : work.defaults_are_typical ? " at the typical sizes"
+                                                        : " at the largest sizes";
   fmt::print("{}: {}, {} bytes, {:.0f} flops{}\n", kernel.name, kernel.op, work.bytes, work.flops,
              kernel.variables.empty() ? "" : sizes);
   for (const model::Variable& variable : kernel.variables) {
@@ -60,7 +84,8 @@ void print_text(const Explanation& explanation) {
   }
   std::size_t width = 6;
   for (const model::Operand& operand : kernel.operands) width = std::max(width, operand.name.size());
-  for (const std::string& scalar : kernel.scalars) fmt::print("  {:<{}} scalar f32\n", scalar, width);
+  for (const std::string& scalar : kernel.scalars)
+    fmt::print("  {:<{}} scalar {}\n", scalar, width, info(kernel.scalar_element).name);
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
     fmt::print("  {:<{}} {:<6} {} {}, strides {}, aligned to {}, {} bytes\n", operand.name, width,
@@ -70,7 +95,8 @@ void print_text(const Explanation& explanation) {
   if (kernel.view) fmt::print("  view: out is in0 with strides {}\n", list_text(*kernel.view));
   for (const model::Code& code : kernel.code) {
     fmt::print("  {}\n", code.target);
-    for (const model::Variant& variant : code.variants) print_variant(variant, &variant == code.variants.data());
+    for (const model::Variant& variant : code.variants)
+      print_variant(variant, given ? "at these sizes" : &variant == code.variants.data() ? "always" : "otherwise");
   }
 }
 
@@ -111,7 +137,7 @@ Json variable_json(const model::Variable& variable) {
 }
 
 Json kernel_json(const Explanation& explanation) {
-  const auto& [kernel, layouts, work] = explanation;
+  const auto& [kernel, layouts, work, given] = explanation;
   Json operands = Json::array();
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const model::Operand& operand = kernel.operands[i];
@@ -138,14 +164,18 @@ Json kernel_json(const Explanation& explanation) {
 
 Exit explain(const Options& options) {
   const Spec spec = read_selected(options).front();
+  std::vector<model::Kernel> kernels(spec.problems.size());
+  std::ranges::transform(spec.problems, kernels.begin(),
+                         [](const auto& problem) { return emitters::describe(problem); });
+  check_sizes_are_known(kernels, options);
   if (options.json) {
-    const auto describe = [&](const auto& problem) { return kernel_json(explain_problem(problem, spec)); };
+    const auto describe = [&](const auto& problem) { return kernel_json(explain_problem(problem, spec, options)); };
     fmt::print("{}\n", Json{{"kernels", list_json(spec.problems, describe)}}.dump(2));
     return Exit::Done;
   }
   for (const emitters::Problem& problem : spec.problems) {
     if (&problem != spec.problems.data()) fmt::print("\n");
-    print_text(explain_problem(problem, spec));
+    print_text(explain_problem(problem, spec, options));
   }
   return Exit::Done;
 }

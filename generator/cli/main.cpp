@@ -111,7 +111,8 @@ Command declare_explain(CLI::App& app, Options& options) {
   Command command{app, options, "explain", "Show each kernel's operands, schedules and launch shapes"};
   command.spec();
   command.json();
-  command.examples({"explain model.json", "explain model.json --json"});
+  command.repeated("--set", options.settings, "NAME=VALUE", "Show only what runs at this size; may be repeated");
+  command.examples({"explain model.json", "explain model.json --set m=64 --json"});
   return command;
 }
 

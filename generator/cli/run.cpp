@@ -80,8 +80,9 @@ void launch(const LoadedKernel& kernel, const LaunchSettings& settings, const ru
   }
   const model::Plan plan = kernel.plan(settings.values);
   const runtime::DeviceMemory workspace{kernel.context(), static_cast<std::uint64_t>(plan.workspace_bytes)};
-  kernel.launch(plan,
-                {.operands = buffers, .bank = bank, .workspace = workspace.buffer(), .scalars = settings.scalars});
+  kernel.launch(
+      plan,
+      {.operands = buffers, .bank = bank, .workspace = workspace.buffer(), .scalars = std::span{settings.scalars}});
   kernel.context().synchronize();
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (!is_written(files[i].operand.role)) continue;

@@ -4,10 +4,12 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
+#include <set>
 #include <span>
 #include <system_error>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "generator/error.hpp"
 #include "generator/spec/tuning.hpp"
@@ -56,11 +58,22 @@ std::vector<std::int64_t> parse_numbers(std::string_view text) {
   }
 }
 
-float parse_scalar(const std::string& name, std::string_view text) {
-  float number = 0;
+/// The values of the variables that are set together as `name`.
+std::vector<std::int64_t> parse_setting(const model::Kernel& kernel, const std::string& name, std::string_view text) {
+  std::vector<std::int64_t> numbers = parse_numbers(text);
+  const auto count = std::ranges::count(kernel.variables, name, setting_of);
+  if (std::ssize(numbers) == count) return numbers;
+  throw InputError(fmt::format("--set {}: found {}; expected {}", name, quote(text),
+                               count == 1 ? "a whole number" : fmt::format("{} whole numbers between commas", count)));
+}
+
+template <class Float>
+double parse_scalar(const std::string& name, std::string_view text) {
+  Float number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error == std::errc{} && end == text.data() + text.size() && std::isfinite(number)) return number;
-  throw InputError(fmt::format("--set {}: found {}; expected a finite number that fits an f32", name, quote(text)));
+  throw InputError(fmt::format("--set {}: found {}; expected a finite number that fits an f{}", name, quote(text),
+                               8 * sizeof(Float)));
 }
 
 void check_not_replaced(const std::string& source, const Assignments& outputs) {
@@ -108,17 +121,38 @@ LaunchSettings read_settings(const model::Kernel& kernel, const Options& options
   const Assignments settings = assign(kernel, "--set", options.settings, names, "VALUE");
   LaunchSettings result;
   for (const std::string& name : std::span(names).first(sizes)) {
-    const std::string& text = settings.at(name);
-    const std::vector<std::int64_t> numbers = parse_numbers(text);
-    if (const auto count = std::ranges::count(kernel.variables, name, setting_of); std::ssize(numbers) != count) {
-      throw InputError(
-          fmt::format("--set {}: found {}; expected {}", name, quote(text),
-                      count == 1 ? "a whole number" : fmt::format("{} whole numbers between commas", count)));
-    }
-    result.values.insert(result.values.end(), numbers.begin(), numbers.end());
+    std::ranges::copy(parse_setting(kernel, name, settings.at(name)), std::back_inserter(result.values));
   }
-  for (const std::string& name : kernel.scalars) result.scalars.push_back(parse_scalar(name, settings.at(name)));
+  const auto parse = kernel.scalar_element == model::Element::F64 ? parse_scalar<double> : parse_scalar<float>;
+  for (const std::string& name : kernel.scalars) result.scalars.push_back(parse(name, settings.at(name)));
   return result;
+}
+
+Sizes given_sizes(const model::Kernel& kernel, const Options& options) {
+  Sizes sizes;
+  for (const std::string& argument : options.settings) {
+    const std::string name = argument.substr(0, argument.find('='));
+    auto variable = std::ranges::find(kernel.variables, name, setting_of);
+    if (variable == kernel.variables.end()) continue;
+    for (const std::int64_t value :
+         parse_setting(kernel, name, argument.substr(std::min(name.size() + 1, argument.size())))) {
+      if (!sizes.emplace(variable++->name, value).second)
+        throw InputError(fmt::format("--set {} is given twice", name));
+    }
+  }
+  return sizes;
+}
+
+void check_sizes_are_known(const std::vector<model::Kernel>& kernels, const Options& options) {
+  std::set<std::string> names;
+  for (const model::Kernel& kernel : kernels)
+    std::ranges::transform(kernel.variables, std::inserter(names, names.end()), setting_of);
+  for (const std::string& argument : options.settings) {
+    if (names.contains(argument.substr(0, argument.find('=')))) continue;
+    throw InputError(
+        fmt::format("--set {} is not valid; {}", quote(argument),
+                    names.empty() ? "all sizes are fixed" : fmt::format("the sizes are {}", fmt::join(names, ", "))));
+  }
 }
 
 OperandPaths operand_files(const model::Kernel& kernel, const Options& options) {

@@ -1,4 +1,4 @@
-// Holds the --set, --in and --out of `run` against its kernel. Both functions throw InputError.
+// Holds --set, --in and --out against a kernel. These functions throw InputError.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "generator/check/operands.hpp"
 #include "generator/cli/commands.hpp"
 #include "runtime/model/manifest.hpp"
 
@@ -14,10 +15,16 @@ namespace ptxgen::generator {
 /// In the order of the kernel's variables and scalars.
 struct LaunchSettings {
   std::vector<std::int64_t> values;
-  std::vector<float> scalars;
+  std::vector<double> scalars;
 };
 
 LaunchSettings read_settings(const model::Kernel& kernel, const Options& options);
+
+/// The launch variables that --set gives, which may be any of them. Names that the kernel lacks are passed over.
+Sizes given_sizes(const model::Kernel& kernel, const Options& options);
+
+/// Refuses a --set that is for none of the kernels.
+void check_sizes_are_known(const std::vector<model::Kernel>& kernels, const Options& options);
 
 using Assignments = std::map<std::string, std::string>;
 

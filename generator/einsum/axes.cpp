@@ -1,6 +1,7 @@
 #include "generator/einsum/axes.hpp"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -17,10 +18,9 @@ using emitters::EinsumOperand;
 using emitters::EinsumProblem;
 using emitters::EinsumSize;
 
-/// A letter's code, or kFirstOfEllipsis plus a place in the ellipsis.
-using Label = std::size_t;
+/// A letter, or the ellipsis with a place in it.
+using Label = std::string;
 using Labels = std::vector<Label>;
-constexpr Label kFirstOfEllipsis = 128;
 
 constexpr std::string_view kLenientRemedy = "remove \"opset\" to allow it";
 
@@ -29,11 +29,7 @@ bool same(EinsumSize a, EinsumSize b) {
 }
 
 bool is_one(EinsumSize extent) { return same(extent, {1}); }
-bool is_letter(Label label) { return label < kFirstOfEllipsis; }
-
-std::string label_text(Label label) {
-  return is_letter(label) ? std::string{static_cast<char>(label)} : "..." + std::to_string(label - kFirstOfEllipsis);
-}
+bool is_letter(const Label& label) { return !label.starts_with(Term::kEllipsis); }
 
 /// How many dimensions the term's ellipsis stands for.
 std::size_t ellipsis_rank(const Term& term, const EinsumShape& shape, std::size_t input) {
@@ -50,12 +46,12 @@ std::size_t ellipsis_rank(const Term& term, const EinsumShape& shape, std::size_
 Labels spell_out(const Term& term, std::size_t rank, std::size_t widest) {
   Labels labels;
   labels.reserve(term.labels.size() + rank);
-  for (const char label : term.labels) {
+  for (const Label& label : term.labels) {
     if (label != Term::kEllipsis) {
-      labels.push_back(static_cast<unsigned char>(label));
+      labels.push_back(label);
       continue;
     }
-    for (std::size_t i = widest - rank; i < widest; ++i) labels.push_back(kFirstOfEllipsis + i);
+    for (std::size_t i = widest - rank; i < widest; ++i) labels.push_back(label + std::to_string(i));
   }
   return labels;
 }
@@ -85,33 +81,33 @@ void check_onnx_ellipses(const Equation& equation, std::span<const std::size_t> 
 /// Gathers the axes, each with the extent that all its dimensions agree on.
 class AxisTable {
  public:
-  AxisTable(EinsumProblem& problem, Reading reading, std::size_t widest_ellipsis)
-      : problem_(problem), reading_(reading), axes_(kFirstOfEllipsis + widest_ellipsis) {}
+  AxisTable(EinsumProblem& problem, Reading reading) : problem_(problem), reading_(reading) {}
 
   void add_input(std::size_t input, const Labels& labels, const EinsumShape& shape) {
     for (std::size_t i = 0; i < labels.size(); ++i) {
       const EinsumSize first = shape[is_letter(labels[i]) ? std::ranges::find(labels, labels[i]) - labels.begin() : i];
       if (!same(first, shape[i])) {
         throw EinsumError(fmt::format("in{} repeats the label '{}' with extents {} and {}; a diagonal needs equal ones",
-                                      input, label_text(labels[i]), text(first), text(shape[i])),
+                                      input, labels[i], text(first), text(shape[i])),
                           input);
       }
       meet(input, labels[i], shape[i]);
     }
   }
 
-  int index_of(Label label) const { return axes_[label] - 1; }
+  int index_of(const Label& label) const { return axes_.at(label); }
 
  private:
-  void meet(std::size_t input, Label label, EinsumSize extent) {
-    if (axes_[label] == 0) add_axis(input, label, extent);
+  void meet(std::size_t input, const Label& label, EinsumSize extent) {
+    if (!axes_.contains(label)) add_axis(input, label, extent);
     const int index = index_of(label);
     EinsumSize& known = problem_.axes[index].extent;
     if (same(known, extent)) return;
 
     const auto clash = [&] {
-      const std::string axis = is_letter(label) ? fmt::format("the label '{}'", label_text(label))
-                                                : fmt::format("broadcast axis {}", label - kFirstOfEllipsis);
+      const std::string axis = is_letter(label)
+                                   ? fmt::format("the label '{}'", label)
+                                   : fmt::format("broadcast axis {}", label.substr(Term::kEllipsis.size()));
       return fmt::format("{} has extent {} in in{} but {} in in{}", axis, text(extent), input, text(known),
                          sources_[index]);
     };
@@ -126,14 +122,14 @@ class AxisTable {
     }
   }
 
-  void add_axis(std::size_t input, Label label, EinsumSize extent) {
+  void add_axis(std::size_t input, const Label& label, EinsumSize extent) {
     if (sources_.size() == emitters::kMostEinsumAxes) {
-      throw EinsumError(fmt::format("in{} brings the axes above the limit of {}; merge some", input, sources_.size()),
+      throw EinsumError(fmt::format("in{} brings the labels above the limit of {}; merge some", input, sources_.size()),
                         input);
     }
-    problem_.axes.push_back({label_text(label), extent});
-    sources_.push_back(input);
+    problem_.axes.push_back({label, extent});
     axes_[label] = static_cast<int>(sources_.size());
+    sources_.push_back(input);
   }
 
   std::string text(EinsumSize extent) const {
@@ -143,7 +139,7 @@ class AxisTable {
 
   EinsumProblem& problem_;
   Reading reading_;
-  std::vector<int> axes_;             ///< For each label, one more than its axis, or 0 until it is met.
+  std::map<Label, int> axes_;
   std::vector<std::size_t> sources_;  ///< For each axis, the input that gave its extent.
 };
 
@@ -161,7 +157,7 @@ EinsumProblem resolve_axes(const Equation& equation, std::span<const EinsumShape
   const std::size_t widest = std::ranges::max(ranks);
 
   EinsumProblem problem{.equation = equation.text(), .variables = std::move(extents)};
-  AxisTable table{problem, reading, widest};
+  AxisTable table{problem, reading};
   std::vector<Labels> labels(shapes.size());
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     labels[i] = spell_out(equation.inputs[i], ranks[i], widest);
@@ -177,20 +173,25 @@ EinsumProblem resolve_axes(const Equation& equation, std::span<const EinsumShape
       input.axes.push_back(same(shapes[i][j], problem.axes[axis].extent) ? axis : EinsumOperand::kBroadcast);
     }
   }
-  for (const Label label : spell_out(equation.output, widest, widest)) {
+  for (const Label& label : spell_out(equation.output, widest, widest)) {
     problem.output.axes.push_back(table.index_of(label));
+  }
+  if (problem.output.axes.size() > emitters::kMostEinsumRank) {
+    throw EinsumError(fmt::format("the output would have {} axes; the limit is {}", problem.output.axes.size(),
+                                  emitters::kMostEinsumRank));
   }
   return problem;
 }
 
 bool is_pair_contraction(const Equation& equation, std::span<const EinsumShape> shapes) {
   if (equation.inputs.size() != 2) return false;
-  const auto has = [&](std::size_t input, char label) {
+  const auto has = [&](std::size_t input, const Label& label) {
     const Term& term = equation.inputs[input];
     return label == Term::kEllipsis ? shapes[input].size() > term.letters() : term.has(label);
   };
-  return std::ranges::any_of(equation.inputs[0].labels,
-                             [&](char label) { return has(0, label) && has(1, label) && !equation.output.has(label); });
+  return std::ranges::any_of(equation.inputs[0].labels, [&](const Label& label) {
+    return has(0, label) && has(1, label) && !equation.output.has(label);
+  });
 }
 
 EinsumShape shape_of(const EinsumProblem& problem, const EinsumOperand& operand) {

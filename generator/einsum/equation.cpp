@@ -12,7 +12,15 @@
 namespace ptxgen::generator {
 namespace {
 
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+using emitters::kMostEinsumInputs;
+using emitters::kMostEinsumRank;
+
+bool starts_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0x80;
+}
+
+/// In UTF-8.
+bool starts_character(char c) { return (static_cast<unsigned char>(c) & 0xC0) != 0x80; }
 
 class Parser {
  public:
@@ -58,34 +66,38 @@ class Parser {
     Term term;
     int letters = 0;
     while (!at_end()) {
-      const char label = text_[next_];
-      if (accept("...")) {
+      std::string label{Term::kEllipsis};
+      if (accept(Term::kEllipsis)) {
         if (term.has(Term::kEllipsis)) fail("a term has at most one ellipsis; give the other axes letters");
-      } else if (is_letter(label)) {
-        ++next_;
-        if (++letters > emitters::kMostEinsumAxes) {
-          fail(fmt::format("a term has more labels than the limit of {} axes", emitters::kMostEinsumAxes));
-        }
+      } else if (starts_letter(text_[next_])) {
+        label = take_letter();
+        if (++letters > kMostEinsumRank)
+          fail(fmt::format("a term has more labels than the limit of {} axes", kMostEinsumRank));
         if (side == Side::Output) check_output_letter(term, label);
       } else {
         break;
       }
-      term.labels += label;
       if (side == Side::Input) ++uses_[label];
+      term.labels.push_back(std::move(label));
     }
     return term;
   }
 
-  void check_output_letter(const Term& output, char label) const {
+  std::string_view take_letter() {
+    next_ = std::ranges::find_if(text_.substr(next_ + 1), starts_character) - text_.begin();
+    return text_.substr(token_, next_ - token_);
+  }
+
+  void check_output_letter(const Term& output, const std::string& label) const {
     if (!uses_.contains(label)) fail(fmt::format("the output's label '{}' is in no input, so it has no extent", label));
     if (output.has(label)) fail(fmt::format("the output repeats the label '{}'; name each of its axes once", label));
   }
 
   Term implicit_output() const {
-    static_assert(Term::kEllipsis < 'A', "the ellipsis sorts first");
+    static_assert(Term::kEllipsis < "A", "the ellipsis sorts first");
     Term output;
     for (const auto& [label, uses] : uses_) {
-      if (uses == 1 || label == Term::kEllipsis) output.labels += label;
+      if (uses == 1 || label == Term::kEllipsis) output.labels.push_back(label);
     }
     return output;
   }
@@ -96,28 +108,24 @@ class Parser {
     if (c == ',') fail("a comma after the arrow; an equation has one output");
     if (c == '.') fail("a dot outside an ellipsis, which is exactly three dots");
     if (c == '-' || c == '>') fail("half an arrow; write \"->\"");
-    const bool ascii = static_cast<unsigned char>(c) < 0x80;
-    fail(fmt::format("{} is no label; use the letters a to z and A to Z",
-                     ascii ? quote(text_.substr(token_, 1)) : "a character outside ASCII"));
+    fail(fmt::format("{} is no label; use the letters a to z and A to Z, or characters beyond ASCII",
+                     quote(text_.substr(token_, 1))));
   }
 
   [[noreturn]] void fail(std::string_view message) const {
-    throw EinsumError(fmt::format("character {} of {}: {}", token_ + 1, quote(text_), message));
+    const auto before = std::ranges::count_if(text_.substr(0, token_), starts_character);
+    throw EinsumError(fmt::format("character {} of {}: {}", before + 1, quote(text_), message));
   }
 
   std::string_view text_;
   std::size_t next_ = 0;
-  std::size_t token_ = 0;     ///< Where the latest token starts.
-  std::map<char, int> uses_;  ///< In the inputs.
+  std::size_t token_ = 0;            ///< Where the latest token starts.
+  std::map<std::string, int> uses_;  ///< In the inputs. UTF-8 sorts as its code points do.
 };
 
 }  // namespace
 
-std::string Term::text() const {
-  std::string text = labels;
-  if (has(kEllipsis)) text.replace(text.find(kEllipsis), 1, "...");
-  return text;
-}
+std::string Term::text() const { return fmt::to_string(fmt::join(labels, "")); }
 
 std::string Equation::text() const {
   std::vector<std::string> terms(inputs.size());

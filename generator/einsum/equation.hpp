@@ -1,6 +1,7 @@
 // The syntax of an einsum equation, and all that can be checked without shapes.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -8,15 +9,14 @@
 
 namespace ptxgen::generator {
 
-inline constexpr std::size_t kMostEinsumInputs = 256;
-
 /// The subscripts of one operand.
 struct Term {
-  static constexpr char kEllipsis = '.';
+  static constexpr std::string_view kEllipsis = "...";
 
-  std::string labels;  ///< Letters, and at most one kEllipsis.
+  /// Letters, and at most one kEllipsis. Any character beyond ASCII counts as a letter, and is kept in UTF-8.
+  std::vector<std::string> labels;
 
-  bool has(char label) const { return labels.find(label) != std::string::npos; }
+  bool has(std::string_view label) const { return std::ranges::find(labels, label) != labels.end(); }
   std::size_t letters() const { return labels.size() - (has(kEllipsis) ? 1 : 0); }
   std::string text() const;
 };
@@ -24,7 +24,7 @@ struct Term {
 struct Equation {
   std::vector<Term> inputs;
   /// Its letters differ, and each is in some input. Where the text has no arrow: the ellipsis, then the letters that
-  /// occur once, in ASCII order.
+  /// occur once, in the order of their code points.
   Term output;
 
   /// Without spaces, and with the output spelled out.

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "generator/einsum/error.hpp"
+#include "generator/spec/einsum_types.hpp"
 #include "generator/spec/layout_keys.hpp"
 #include "generator/spec/operations.hpp"
 #include "generator/text.hpp"
@@ -22,27 +23,53 @@ using Type = Key::Type;
 
 constexpr std::int64_t kFirstOpset = 12, kFirstOpsetWithBf16 = 28, kLastOpset = (std::int64_t{1} << 31) - 1;
 
+/// Enough to sum within each input, and then to join them in pairs.
+constexpr std::int64_t kMostPathSteps = 2 * emitters::kMostEinsumInputs;
+
 /// In the order of EinsumRoute.
 constexpr auto kRoutes = std::to_array<std::string_view>({"auto", "generic", "tree", "gemm"});
 
-Reading read_opset(const Fields& fields, Element dtype) {
-  const auto opset = fields.integer("opset");
-  if (opset && dtype == Element::BF16 && *opset < kFirstOpsetWithBf16) {
+/// What `numpy.einsum_path` puts before its steps.
+constexpr std::string_view kPathHead = "einsum_path";
+
+void check_opset(const Fields& fields, const EinsumProblem& problem) {
+  const bool has_bf16 = std::ranges::count(problem.inputs, Element::BF16, &emitters::EinsumOperand::element) != 0;
+  if (has_bf16 && fields.integer("opset").value_or(kLastOpset) < kFirstOpsetWithBf16) {
     fields.fail("opset",
                 fmt::format("ONNX Einsum takes bf16 from opset {}; raise it, or remove the key", kFirstOpsetWithBf16));
   }
-  return opset ? Reading::Onnx : Reading::Lenient;
 }
 
-/// Other types keep their temporaries as they are, so they take whichever value says so.
-bool read_round_intermediates(const Fields& fields, Element dtype) {
-  const auto choice = fields.choice("intermediates");
-  if (dtype == Element::F16 || dtype == Element::BF16) return choice == "input";
-  if (choice == "f32" && dtype != Element::F32) {
-    fields.fail("intermediates",
-                fmt::format("an einsum of {} cannot pass through f32; remove the key", info(dtype).name));
+std::vector<int> read_path_step(const JsonNode& list, std::int64_t operands) {
+  if (!list.is_list()) list.fail_type("a list of positions, such as [0, 1]");
+  if (list.size() == 0) list.fail("a step of a path takes at least one operand");
+  std::vector<int> positions;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const std::int64_t position = list[i].integer(0, emitters::kMostEinsumInputs - 1);
+    if (position >= operands) {
+      list[i].fail(fmt::format(
+          "only {} operand(s) are left here; each step of a path removes its operands, and appends its result",
+          operands));
+    }
+    if (std::ranges::count(positions, position) != 0) list[i].fail("this step of the path has that position already");
+    positions.push_back(static_cast<int>(position));
   }
-  return false;
+  return positions;
+}
+
+emitters::EinsumPath read_path(const JsonNode& list, const EinsumProblem& problem) {
+  if (problem.route == EinsumRoute::Generic || problem.route == EinsumRoute::Gemm)
+    list.fail(R"(a path is a tree, so it takes no other "route"; remove one of them)");
+  if (list.size() > kMostPathSteps)
+    list.fail(fmt::format("found {} steps; the limit is {}", list.size(), kMostPathSteps));
+  emitters::EinsumPath path;
+  std::int64_t operands = std::ssize(problem.inputs);
+  const bool has_head = list.size() != 0 && list[0].is_string() && list[0].string() == kPathHead;
+  for (std::size_t i = has_head ? 1 : 0; i < list.size(); ++i)
+    operands -= std::ssize(path.emplace_back(read_path_step(list[i], operands))) - 1;
+  if (operands != 1) list.fail(fmt::format("the path leaves {} operands; add steps until one is left", operands));
+  if (path.empty()) path.push_back({0});
+  return path;
 }
 
 EinsumProblem read_meaning(const Fields& fields, Reading reading) {
@@ -65,11 +92,11 @@ EinsumProblem read_meaning(const Fields& fields, Reading reading) {
 }
 
 emitters::Operation read_einsum(const Fields& fields) {
-  const Element dtype = *model::find_element(*fields.choice("dtype"));
-  EinsumProblem problem = read_meaning(fields, read_opset(fields, dtype));
-  problem.dtype = dtype;
+  EinsumProblem problem = read_meaning(fields, fields.find("opset") ? Reading::Onnx : Reading::Lenient);
+  read_einsum_types(fields, problem);
+  check_opset(fields, problem);
   problem.workspace_limit = fields.integer("workspace_limit").value_or(problem.workspace_limit);
-  problem.round_intermediates = read_round_intermediates(fields, dtype);
+  if (const auto path = fields.find("path")) problem.path = read_path(*path, problem);
   read_layouts(fields, problem);
   return problem;
 }
@@ -86,27 +113,23 @@ void finish_einsum(const JsonNode& node, emitters::Operation& operation) {
 }  // namespace
 
 OperationReader reader_of(std::type_identity<emitters::EinsumProblem> /*operation*/) {
-  return {
-      "einsum",
-      with_layout_keys(
-          {{.name = "equation", .type = Type::String, .meaning = "the subscripts, as in ij,jk->ik", .required = true},
-           {.name = "dtype",
-            .type = Type::Choice,
-            .meaning = "the type of every operand",
-            .required = true,
-            .choices = {"f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"}},
-           {.name = "opset", .meaning = "the ONNX opset to read it by", .min = kFirstOpset, .max = kLastOpset},
-           {.name = "route",
-            .type = Type::Choice,
-            .meaning = "the path to force",
-            .choices = {kRoutes.begin(), kRoutes.end()}},
-           {.name = "workspace_limit", .meaning = "the most workspace, in bytes", .min = 0, .max = kMaxOperandBytes},
-           {.name = "intermediates",
-            .type = Type::Choice,
-            .meaning = "the type of temporaries",
-            .choices = {"f32", "input"}}},
-          2),
-      read_einsum, finish_einsum};
+  const Key position{.min = 0, .max = emitters::kMostEinsumInputs - 1},
+      head{.type = Type::Choice, .choices = {kPathHead}};
+  const Key path{.type = Type::List, .min = 0, .max = kMostPathSteps, .parts = {for_each_input({position}), head}};
+  std::vector<Key> keys = einsum_type_keys();
+  keys.insert(
+      keys.begin(),
+      {.name = "equation", .type = Type::String, .meaning = "the subscripts, as in ij,jk->ik", .required = true});
+  keys.insert(
+      keys.end(),
+      {{.name = "opset", .meaning = "the ONNX opset to read it by", .min = kFirstOpset, .max = kLastOpset},
+       {.name = "route",
+        .type = Type::Choice,
+        .meaning = "the kind of kernels to force",
+        .choices = {kRoutes.begin(), kRoutes.end()}},
+       nested("path", "the order of contraction, as numpy.einsum_path gives it", {path}),
+       {.name = "workspace_limit", .meaning = "the most workspace, in bytes", .min = 0, .max = kMaxOperandBytes}});
+  return {"einsum", with_layout_keys(std::move(keys), 2), read_einsum, finish_einsum};
 }
 
 }  // namespace ptxgen::generator

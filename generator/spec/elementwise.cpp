@@ -19,6 +19,10 @@ emitters::EinsumProblem read_layout(const Fields& fields) {
   try {
     emitters::EinsumProblem layout = resolve_axes(parse_equation(inputs == 1 ? "...->..." : "...,...->..."),
                                                   shapes.inputs, std::move(shapes.names), Reading::Lenient);
+    const model::Element input = *read_element(fields, "input");
+    layout.inputs.back().element = read_element(fields, "second_input").value_or(input);
+    layout.inputs.front().element = input;
+    layout.output.element = read_element(fields, "output").value_or(input);
     read_layouts(fields, layout);
     return layout;
   } catch (const EinsumError& error) {
@@ -27,10 +31,8 @@ emitters::EinsumProblem read_layout(const Fields& fields) {
 }
 
 emitters::Operation read_elementwise(const Fields& fields) {
-  const model::Element input = *read_element(fields, "input");
   ElementwiseProblem problem{
       read_layout(fields),
-      {input},
       read_choice<Activation::Function>(fields, "activation", Activation::kNames),
       read_choice<ElementwiseProblem::Operator>(fields, "operator", ElementwiseProblem::kOperatorNames),
       fields.finite_float("min"),
@@ -41,8 +43,6 @@ emitters::Operation read_elementwise(const Fields& fields) {
   if (problem.joined_by.has_value() != (problem.layout.inputs.size() == 2))
     fields.fail("shapes", "give two shapes and an \"operator\", or one shape and none");
   refuse_without(fields, "second_input", "operator");
-  if (problem.joined_by) problem.elements.push_back(read_element(fields, "second_input").value_or(input));
-  problem.elements.push_back(read_element(fields, "output").value_or(input));
   return problem;
 }
 

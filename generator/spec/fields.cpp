@@ -18,6 +18,8 @@ constexpr auto kLongTypeNames = std::to_array<std::pair<std::string_view, std::s
                                                                                               {"bfloat16", "bf16"},
                                                                                               {"float32", "f32"},
                                                                                               {"float64", "f64"},
+                                                                                              {"complex64", "c64"},
+                                                                                              {"complex128", "c128"},
                                                                                               {"int8", "i8"},
                                                                                               {"int16", "i16"},
                                                                                               {"int32", "i32"},
@@ -30,12 +32,6 @@ constexpr auto kLongTypeNames = std::to_array<std::pair<std::string_view, std::s
 [[noreturn]] void fail_missing(const JsonNode& object, const Key& key) {
   const std::string values = key.choices.empty() ? "" : fmt::format(": {}", fmt::join(key.choices, ", "));
   object.fail(fmt::format("the key \"{}\" is missing; it gives {}{}", key.name, key.meaning, values));
-}
-
-std::string_view read_choice(const JsonNode& node, const Key& key) {
-  if (const auto choice = match_choice(node.string(), key.choices)) return *choice;
-  node.fail(fmt::format("unknown value {}; {}the valid values are {}", quote(node.string()),
-                        advice_on_target(node.string()), fmt::join(key.choices, ", ")));
 }
 
 emitters::Extent read_extent(const JsonNode& node, const Key& key) {
@@ -141,6 +137,12 @@ std::optional<std::string_view> match_choice(std::string_view text, std::span<co
 std::string advice_on_target(std::string_view text) {
   const ptx::Target* const target = ptx::target_in_place_of(lower_case(text));
   return target ? fmt::format("for such a card, name {}; ", target->name) : "";
+}
+
+std::string_view read_choice(const JsonNode& node, const Key& key) {
+  if (const auto choice = match_choice(node.string(), key.choices)) return *choice;
+  node.fail(fmt::format("unknown value {}; {}the valid values are {}", quote(node.string()),
+                        advice_on_target(node.string()), fmt::join(key.choices, ", ")));
 }
 
 std::string_view read_selector(const JsonNode& object, const Key& key) {

@@ -58,6 +58,9 @@ std::optional<std::string_view> match_choice(std::string_view text, std::span<co
 /// The clause of a message that names the right target, if `text` is another of NVIDIA's names for a card.
 std::string advice_on_target(std::string_view text);
 
+/// The entry of the key's `choices` that the node spells.
+std::string_view read_choice(const JsonNode& node, const Key& key);
+
 /// Reads the one key of `object` that selects the table for the rest.
 std::string_view read_selector(const JsonNode& object, const Key& key);
 

@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "generator/einsum/overlap.hpp"
 #include "generator/text.hpp"
 #include "runtime/model/manifest.hpp"
+#include "runtime/model/overlap.hpp"
 #include "runtime/model/plan.hpp"
 
 namespace ptxgen::generator {
@@ -19,13 +19,16 @@ using emitters::EinsumOperand;
 using emitters::EinsumProblem;
 using emitters::EinsumSize;
 using emitters::EinsumVariable;
+using emitters::kMostEinsumInputs;
+using emitters::kMostEinsumRank;
 using model::kMaxOperandBytes;
+using model::Overlap;
 using Type = Key::Type;
 
 constexpr std::int64_t kDefaultMax = (std::int64_t{1} << 31) - 1;
 constexpr std::int64_t kDefaultTypical = 1024;
 constexpr double kMostTypicalElements = 0x1p32;
-constexpr std::size_t kMostDynamicStrides = 256;
+constexpr std::size_t kMostNames = 256, kMostDynamicStrides = 256;
 constexpr std::size_t kMostNameLength = 200;
 
 constexpr std::string_view kDynamic = "dynamic";
@@ -51,8 +54,9 @@ EinsumSize read_extent(const JsonNode& node, std::vector<EinsumVariable>& names)
   }
   if (name == model::kSmCount) node.fail("the manifest reserves this name; choose another");
   const auto index = std::ranges::find(names, name, extent_name) - names.begin();
-  if (index == emitters::kMostEinsumAxes) node.fail(fmt::format("the limit is {} axes, and as many names", index));
-  if (index == std::ssize(names)) names.push_back({{std::string{name}, 0, kDefaultMax}, kDefaultTypical});
+  if (std::cmp_equal(index, kMostNames))
+    node.fail(fmt::format("the limit is {} names; give some extents as numbers", index));
+  if (index == std::ssize(names)) names.push_back({{std::string{name}, 0, kDefaultMax}, kDefaultTypical, true});
   return {.variable = static_cast<int>(index)};
 }
 
@@ -74,6 +78,7 @@ void read_range(const JsonNode& node, EinsumVariable& extent) {
   for (const auto& [key, value] : {std::pair{"multiple_of", range.multiple_of}, {"typical", typical}}) {
     if (value > range.max) fields.fail(key, fmt::format("{} is above \"max\", which is {}", value, range.max));
   }
+  extent.is_guessed = !fields.find("typical");
   // Both must be values that a launch could give.
   range.max -= range.max % range.multiple_of;
   extent.typical = std::max(typical - typical % range.multiple_of, range.multiple_of);
@@ -102,32 +107,30 @@ std::vector<EinsumSize> read_stride_list(const JsonNode& list, std::size_t rank,
   return strides;
 }
 
+void read_strides(const JsonNode& node, const std::string& name, const Bounds& bounds, EinsumOperand& operand,
+                  std::vector<EinsumVariable>& variables) {
+  if (node.is_null()) return;
+  if (!node.is_string()) {
+    operand.strides = read_stride_list(node, operand.axes.size(), bounds);
+    return;
+  }
+  if (lower_case(node.string()) != kDynamic) {
+    node.fail(fmt::format("unknown value {}; give a list, null or \"dynamic\"", quote(node.string())));
+  }
+  const std::int64_t longest = kMaxOperandBytes / info(operand.element).block_bytes;
+  for (std::size_t i = 0; i < operand.axes.size(); ++i) {
+    operand.strides.push_back({.variable = static_cast<int>(variables.size())});
+    variables.push_back({{fmt::format("{}.strides[{}]", name, i), std::max(bounds.min, -longest), longest}});
+  }
+  const auto is_stride = [](const EinsumVariable& variable) { return variable.range.min != 0; };
+  if (std::cmp_greater(std::ranges::count_if(variables, is_stride), kMostDynamicStrides))
+    node.fail(fmt::format("{} brings the dynamic strides above the limit of {}; fix some", name, kMostDynamicStrides));
+}
+
 void read_input_strides(const JsonNode& list, EinsumProblem& problem) {
-  if (list.size() != problem.inputs.size()) {
-    list.fail(fmt::format("found {} item(s); expected {}: for each input a list, null or \"dynamic\"", list.size(),
-                          problem.inputs.size()));
-  }
-  const std::size_t extents = problem.variables.size();
-  const std::int64_t longest = kMaxOperandBytes / info(problem.dtype).block_bytes;
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    const JsonNode node = list[i];
-    EinsumOperand& input = problem.inputs[i];
-    if (node.is_null()) continue;
-    if (!node.is_string()) {
-      input.strides = read_stride_list(node, input.axes.size(), kInputStride);
-      continue;
-    }
-    if (lower_case(node.string()) != kDynamic) {
-      node.fail(fmt::format("unknown value {}; give a list, null or \"dynamic\"", quote(node.string())));
-    }
-    for (std::size_t j = 0; j < input.axes.size(); ++j) {
-      input.strides.push_back({.variable = static_cast<int>(problem.variables.size())});
-      problem.variables.push_back({{fmt::format("in{}.strides[{}]", i, j), -longest, longest}});
-    }
-    if (problem.variables.size() - extents > kMostDynamicStrides) {
-      node.fail(fmt::format("in{} brings the dynamic strides above the limit of {}; fix some", i, kMostDynamicStrides));
-    }
-  }
+  check_one_for_each_input(list, problem, R"(a list, null or "dynamic")");
+  for (std::size_t i = 0; i < list.size(); ++i)
+    read_strides(list[i], "in" + std::to_string(i), kInputStride, problem.inputs[i], problem.variables);
 }
 
 /// The operand's shape, with each named extent at one `bound` of its range.
@@ -145,7 +148,7 @@ void check_output_overlap(const JsonNode& list, const EinsumProblem& problem) {
   std::vector<std::int64_t> strides(list.size());
   std::ranges::transform(problem.output.strides, strides.begin(), &EinsumSize::value);
   const std::vector<std::int64_t> largest = shape_with(problem, problem.output, &model::Variable::max);
-  const Overlap overlap = self_overlap(largest, strides);
+  const Overlap overlap = model::self_overlap(largest, strides);
   if (overlap == Overlap::None) return;
   const bool ranged = largest != shape_with(problem, problem.output, &model::Variable::min);
   list.fail(fmt::format("the elements of out {} overlap at shape [{}]; make each stride step over all shorter ones{}",
@@ -165,7 +168,7 @@ void check_bytes(const EinsumProblem& problem, const EinsumOperand& operand, std
     count *= extent;
     if (!operand.strides.empty()) span += (extent - 1) * std::abs(static_cast<double>(operand.strides[i].value));
   }
-  const double most = static_cast<double>(kMaxOperandBytes) / info(problem.dtype).block_bytes;
+  const double most = static_cast<double>(kMaxOperandBytes) / info(operand.element).block_bytes;
   if (count <= most && span <= most) return;
   (count > most ? shape_node : *strides_node)
       .fail(fmt::format("the operand {}, of shape [{}], is above the limit of 2^46 bytes; lower {}", name,
@@ -174,10 +177,9 @@ void check_bytes(const EinsumProblem& problem, const EinsumOperand& operand, std
 
 /// The default is absurd for an operand with many named extents, so it is halved, longest first, until each is
 /// plausible.
-void moderate_typicals(const std::optional<JsonNode>& ranges, const EinsumOperand& operand, EinsumProblem& problem) {
-  const auto may_shrink = [&](const EinsumVariable& extent) {
-    const auto range = ranges ? ranges->find(extent.range.name) : std::nullopt;
-    return extent.typical > extent.range.multiple_of && !(range && range->find("typical"));
+void moderate_typicals(const EinsumOperand& operand, EinsumProblem& problem) {
+  const auto may_shrink = [](const EinsumVariable& extent) {
+    return extent.is_guessed && extent.typical > extent.range.multiple_of;
   };
   while (true) {
     double elements = 1;
@@ -192,19 +194,19 @@ void moderate_typicals(const std::optional<JsonNode>& ranges, const EinsumOperan
   }
 }
 
+Key for_each_axis(std::vector<Key> forms) {
+  return {.type = Type::List, .min = 0, .max = kMostEinsumRank, .parts = std::move(forms)};
+}
+
+}  // namespace
+
 Key for_each_input(std::vector<Key> forms) {
   return {.type = Type::List, .max = kMostEinsumInputs, .parts = std::move(forms)};
 }
 
-Key for_each_axis(std::vector<Key> forms) {
-  return {.type = Type::List, .min = 0, .max = emitters::kMostEinsumAxes, .parts = std::move(forms)};
-}
-
-Key nested(std::string_view name, std::string_view meaning, std::vector<Key> forms, bool required = false) {
+Key nested(std::string_view name, std::string_view meaning, std::vector<Key> forms, bool required) {
   return {.name = name, .type = Type::Nested, .meaning = meaning, .required = required, .parts = std::move(forms)};
 }
-
-}  // namespace
 
 std::vector<Key> with_layout_keys(std::vector<Key> keys, int place) {
   const Key null{.type = Type::Null};
@@ -216,8 +218,13 @@ std::vector<Key> with_layout_keys(std::vector<Key> keys, int place) {
               {nested("shapes", "a list of extents for each input", {shapes}, /*required=*/true),
                nested("extents", "the ranges of named extents", {{.type = Type::ObjectsByName, .parts = range_keys()}}),
                nested("strides", "the strides of each input", {strides, null}),
-               nested("output_strides", "the strides of out", {for_each_axis({kOutputStride.form()}), null})});
+               nested("output_strides", "the strides of out", {for_each_axis({kOutputStride.form()}), null, dynamic})});
   return keys;
+}
+
+void check_one_for_each_input(const JsonNode& list, const EinsumProblem& problem, std::string_view item) {
+  if (list.size() == problem.inputs.size()) return;
+  list.fail(fmt::format("found {} item(s); expected {}: for each input {}", list.size(), problem.inputs.size(), item));
 }
 
 Shapes read_shapes(const Fields& fields) {
@@ -228,8 +235,8 @@ Shapes read_shapes(const Fields& fields) {
   Shapes shapes;
   for (std::size_t i = 0; i < list.size(); ++i) {
     const JsonNode node = list[i];
-    if (node.size() > emitters::kMostEinsumAxes) {
-      node.fail(fmt::format("in{} has {} axes; the limit is {}", i, node.size(), emitters::kMostEinsumAxes));
+    if (node.size() > kMostEinsumRank) {
+      node.fail(fmt::format("in{} has {} axes; the limit is {}", i, node.size(), kMostEinsumRank));
     }
     EinsumShape& shape = shapes.inputs.emplace_back();
     shape.reserve(node.size());
@@ -244,9 +251,7 @@ void read_layouts(const Fields& fields, EinsumProblem& problem) {
   const auto strides = fields.find("strides");
   const auto output_strides = fields.find("output_strides");
   if (strides && !strides->is_null()) read_input_strides(*strides, problem);
-  if (output_strides && !output_strides->is_null()) {
-    problem.output.strides = read_stride_list(*output_strides, problem.output.axes.size(), kOutputStride);
-  }
+  if (output_strides) read_strides(*output_strides, "out", kOutputStride, problem.output, problem.variables);
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     const EinsumOperand& input = problem.inputs[i];
     check_bytes(problem, input, "in" + std::to_string(i), shapes[i],
@@ -256,10 +261,10 @@ void read_layouts(const Fields& fields, EinsumProblem& problem) {
 }
 
 void settle_layouts(const JsonNode& node, EinsumProblem& problem) {
-  if (!problem.output.strides.empty()) check_output_overlap(*node.find("output_strides"), problem);
-  const std::optional<JsonNode> ranges = node.find("extents");
-  for (const EinsumOperand& input : problem.inputs) moderate_typicals(ranges, input, problem);
-  moderate_typicals(ranges, problem.output, problem);
+  const std::optional<JsonNode> strides = node.find("output_strides");
+  if (strides && strides->is_list()) check_output_overlap(*strides, problem);
+  for (const EinsumOperand& input : problem.inputs) moderate_typicals(input, problem);
+  moderate_typicals(problem.output, problem);
 }
 
 }  // namespace ptxgen::generator

@@ -170,7 +170,10 @@ Value max(const Value& left, const Value& right) {
 
 Value abs(const Value& a) { return compute({Op::Abs, a.type()}, {a}); }
 
-F32 operator-(const F32& a) { return a.constant() ? Value{-number(a)} : compute({Op::Neg, Type::F32}, {a}); }
+Value operator-(const Value& a) {
+  if (!a.constant() || !is_float(a.type())) return compute({Op::Neg, a.type()}, {a});
+  return Value::from_bits(a.type(), a.addend() ^ std::uint64_t{1} << (bits(a.type()) - 1));
+}
 
 Value saturating_sub(const Value& a, const Value& b) { return (a - min(a, b)).at_most(a.facts().max); }
 

@@ -122,7 +122,7 @@ Value fma(const Value& a, const Value& b, const Value& c);
 Value min(const Value& left, const Value& right);
 Value max(const Value& left, const Value& right);
 Value abs(const Value& a);
-F32 operator-(const F32& a);
+Value operator-(const Value& a);  ///< Of a float.
 
 /// a / b with no division. For U32, both are below 2^31 and `reciprocal` is `kReciprocalScale` / b rounded up. For U64,
 /// a is below `kReciprocalScale` and the reciprocal is rounded down.

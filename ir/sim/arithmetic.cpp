@@ -128,6 +128,7 @@ void unpack_bytes(RegisterFile& registers, const Argument* arguments, LaneMask a
 /// A cache policy is opaque and changes no result.
 U64 cache_policy() { return 0; }
 
+double negate_f64(double a) { return -a; }
 float add_f32(float a, float b) { return canonical(a + b); }
 float subtract_f32(float a, float b) { return canonical(a - b); }
 float multiply_f32(float a, float b) { return canonical(a * b); }
@@ -282,6 +283,8 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Add, Type::F64}, lanewise<add<double>>},
     {{Op::Mul, Type::F64}, lanewise<multiply<double>>},
     {{Op::Fma, Type::F64}, lanewise<fma_f64>},
+    {{Op::Equal, Type::F64}, lanewise<equal<double>>},
+    {{Op::Neg, Type::F64}, lanewise<negate_f64>},
     {{Op::Fma, Type::F16x2}, lanewise<fma_f16_pairs>},
     {{Op::Fma, Type::BF16x2}, lanewise<on_bf16_pairs<fma_for_16_bits, U32, U32, U32>>},
     {{Op::Max, Type::BF16x2}, lanewise<on_bf16_pairs<max_f32, U32, U32>>},
@@ -295,6 +298,8 @@ constexpr auto kTypedRows = std::to_array<TypedRow>({
     {{Op::Convert, Type::F32,  Type::U32}, lanewise<convert<float, U32>>},
     {{Op::Convert, Type::F32,  Type::S32}, lanewise<convert<float, S32>>},
     {{Op::Convert, Type::S32,  Type::F32}, lanewise<round_to_s32>},
+    {{Op::Convert, Type::F64,  Type::F32}, lanewise<convert<double, float>>},
+    {{Op::Convert, Type::F32,  Type::F64}, lanewise<convert<float, double>>},
     {{Op::Convert, Type::F32,  Type::F16}, lanewise<from_f16>},
     {{Op::Convert, Type::F16,  Type::F32}, lanewise<f32_to_f16>},
     {{Op::Convert, Type::BF16, Type::F32}, lanewise<f32_to_bf16>},

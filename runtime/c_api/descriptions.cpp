@@ -38,7 +38,10 @@ ptxgen_status ptxgen_kernel_variable(const ptxgen_kernel* kernel, size_t index, 
 
 ptxgen_status ptxgen_kernel_scalar(const ptxgen_kernel* kernel, size_t index, ptxgen_scalar_info* info) {
   return guarded([&] {
-    write_struct(info, "info", {.name = item_at(required(kernel, "kernel").model.scalars, index, "scalar").c_str()});
+    const model::Kernel& described = required(kernel, "kernel").model;
+    write_struct(info, "info",
+                 {.name = item_at(described.scalars, index, "scalar").c_str(),
+                  .element = model::info(described.scalar_element).name.data()});
   });
 }
 

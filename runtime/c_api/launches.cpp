@@ -23,6 +23,12 @@ void prepare(std::span<ptxgen_kernel* const> kernels, runtime::Rows rows, ptxgen
   runtime::LoadedCode::load(unfinished, rows);
 }
 
+runtime::Scalars scalars_of(const ptxgen_launch& launch) {
+  if (!launch.double_scalars) return array(launch.scalars, launch.scalar_count, "launch->scalars");
+  if (launch.scalars) fail(Status::InvalidArgument, "'launch' has both 'scalars' and 'double_scalars'; leave one null");
+  return array(launch.double_scalars, launch.scalar_count, "launch->double_scalars");
+}
+
 std::vector<ptxgen_kernel*> kernels_of(ptxgen_bundle* bundle) {
   std::vector<ptxgen_kernel*> kernels;
   for (ptxgen_kernel& kernel : required(bundle, "bundle").kernels) kernels.push_back(&kernel);
@@ -72,7 +78,7 @@ ptxgen_status ptxgen_kernel_launch(ptxgen_kernel* kernel, const ptxgen_launch* l
                             .constant_weights = (given.flags & PTXGEN_LAUNCH_CONSTANT_WEIGHTS) != 0,
                             .workspace = given.workspace,
                             .stream = stream,
-                            .scalars = array(given.scalars, given.scalar_count, "launch->scalars")});
+                            .scalars = scalars_of(given)});
   });
 }
 

@@ -182,6 +182,7 @@ typedef struct ptxgen_variable_info {
 typedef struct ptxgen_scalar_info {
   size_t struct_size;
   const char* name;
+  const char* element; /* "f32" or "f64": what the kernel computes with */
 } ptxgen_scalar_info;
 
 ptxgen_status ptxgen_kernel_describe(const ptxgen_kernel* kernel, ptxgen_kernel_info* info);
@@ -296,6 +297,7 @@ typedef struct ptxgen_launch {
   uint64_t flags;                 /* PTXGEN_LAUNCH_* */
   const float* scalars;           /* one for each of the kernel's scalars; read during the call */
   size_t scalar_count;
+  const double* double_scalars; /* in place of `scalars`, for all the precision of an "f64" one */
 } ptxgen_launch;
 
 /* Compiles and loads the kernel into the stream's context, once. After it, a launch there at any sizes allocates no

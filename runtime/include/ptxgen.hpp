@@ -128,7 +128,8 @@ struct AdmitOptions {
 struct LaunchOptions {
   ptxgen_device_buffer workspace = {};
   std::uint64_t flags = 0;
-  List<float> scalars = {};  ///< Borrowed, so a braced list lasts only if the options are written in the call.
+  List<float> scalars = {};          ///< Borrowed, so a braced list lasts only if the options are written in the call.
+  List<double> double_scalars = {};  ///< In their place.
 };
 
 /// Keeps its bundle open. Copies share one kernel.
@@ -233,9 +234,17 @@ class Kernel {
 
   void enqueue(const ptxgen_bank* bank, List<ptxgen_device_buffer> operands, Values values, ptxgen_stream stream,
                const LaunchOptions& options) const {
-    const ptxgen_launch request{
-        sizeof request, operands.data(),   operands.size(), values.data(),          values.size(),
-        bank,           options.workspace, options.flags,   options.scalars.data(), options.scalars.size()};
+    const ptxgen_launch request{sizeof request,
+                                operands.data(),
+                                operands.size(),
+                                values.data(),
+                                values.size(),
+                                bank,
+                                options.workspace,
+                                options.flags,
+                                options.scalars.data(),
+                                options.scalars.size() + options.double_scalars.size(),
+                                options.double_scalars.data()};
     detail::check(ptxgen_kernel_launch(get(), &request, stream));
   }
 

@@ -15,6 +15,7 @@ constexpr auto kElements = std::to_array<ElementInfo>({
     {"e4m3", 1, 1, 1}, {"e2m1", 2, 1, 1}, {"ue8m0", 1, 1, 1}, {"q8_1", 32, 36, 2}, {"q8_1_tail", 32, 36, 2},
     {"i8", 1, 1, 1},   {"i16", 1, 2, 2},  {"i32", 1, 4, 4},   {"i64", 1, 8, 8},
     {"u8", 1, 1, 1},   {"u16", 1, 2, 2},  {"u32", 1, 4, 4},   {"u64", 1, 8, 8}, {"u4", 2, 1, 1},
+    {"c64", 1, 8, 8},  {"c128", 1, 16, 16},
 });
 // clang-format on
 static_assert(kElements.size() == static_cast<std::size_t>(Element::FirstBlock));

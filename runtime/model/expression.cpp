@@ -162,4 +162,10 @@ Expr min(const Expr& a, const Expr& b) { return Expr::apply(Operator::Min, a, b)
 Expr max(const Expr& a, const Expr& b) { return Expr::apply(Operator::Max, a, b); }
 Expr at_most(const Expr& a, const Expr& b) { return Expr::apply(Operator::AtMost, a, b); }
 
+Expr substituted(const Expr& expr, const std::function<Expr(const Expr&)>& replace) {
+  if (const Expr::Operation* node = expr.operation())
+    return Expr::apply(node->op, substituted(node->left, replace), substituted(node->right, replace));
+  return expr.name() ? replace(expr) : expr;
+}
+
 }  // namespace ptxgen::model

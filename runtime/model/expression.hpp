@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -80,5 +81,8 @@ Expr ceil_div(const Expr& a, const Expr& b);
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
 Expr at_most(const Expr& a, const Expr& b);
+
+/// With what `replace` gives for each name in its place.
+Expr substituted(const Expr& expr, const std::function<Expr(const Expr& name)>& replace);
 
 }  // namespace ptxgen::model

@@ -122,8 +122,9 @@ struct Kernel {
   /// If the output only rearranges the first operand: the strides, one for each of its axes, with which that operand's
   /// memory already is the output.
   std::optional<std::vector<Expr>> view;
-  /// Names of f32 numbers that are given at launch and are no part of a plan.
+  /// Names of numbers that are given at launch and are no part of a plan.
   std::vector<std::string> scalars;
+  Element scalar_element = Element::F32;  ///< Or F64.
   /// What a linear does besides multiplying, in order, each with its parameters: "bias", "swiglu limit=7".
   std::vector<std::string> stages;
 };

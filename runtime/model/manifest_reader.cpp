@@ -243,7 +243,7 @@ Code read_code(const Value& value) {
 }
 
 Kernel read_kernel(const Value& value) {
-  value.allow_only({"name", "op", "tensors", "variables", "scalars", "stages", "operands", "weights",
+  value.allow_only({"name", "op", "tensors", "variables", "scalars", "scalar_element", "stages", "operands", "weights",
                     "weights_of_parts", "view", "code"});
   Kernel kernel{.name = read_string(value["name"]),
                 .op = read_string(value["op"]),
@@ -251,6 +251,7 @@ Kernel read_kernel(const Value& value) {
                 .variables = value["variables"].list(read_variable),
                 .operands = value["operands"].list(read_operand)};
   if (value.has("scalars")) kernel.scalars = value["scalars"].list(read_string);
+  if (value.has("scalar_element")) kernel.scalar_element = read_name(value["scalar_element"], find_element);
   if (value.has("stages")) kernel.stages = value["stages"].list(read_string);
   if (value.has("weights_of_parts")) kernel.weights = value["weights_of_parts"].list(read_weights);
   if (value.has("weights")) kernel.weights.push_back(read_weights(value["weights"]));

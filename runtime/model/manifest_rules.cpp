@@ -25,11 +25,12 @@ void check_each(const Items& items, const std::string& path, std::string_view ke
 
 bool is_one_of(int value, std::initializer_list<int> valid) { return std::ranges::count(valid, value) != 0; }
 
-std::size_t parameter_bytes(const std::vector<Argument>& arguments) {
+std::size_t parameter_bytes(const std::vector<Argument>& arguments, Element scalar) {
   constexpr std::size_t kMapAlignment = 64;
   std::size_t end = 0;
   for (const Argument& argument : arguments) {
-    const std::size_t plain = argument.is_pointer() || argument.kind == Argument::Kind::U64 ? 8 : 4;
+    const bool is_double = argument.kind == Argument::Kind::Scalar && scalar == Element::F64;
+    const std::size_t plain = argument.is_pointer() || argument.kind == Argument::Kind::U64 || is_double ? 8 : 4;
     end += -end % (argument.tensor_map ? kMapAlignment : plain);
     end += argument.tensor_map ? kTensorMapBytes : plain;
   }
@@ -94,6 +95,8 @@ class KernelRules {
       require(variable.min <= variable.max, at, "max", "is less than min");
       require(variable.multiple_of > 0, at, "multiple_of", "must be positive");
     });
+    require(kernel_.scalar_element == Element::F32 || kernel_.scalar_element == Element::F64, path, "scalar_element",
+            "must be f32 or f64");
     for (std::size_t i = 0; i < kernel_.scalars.size(); ++i) {
       variables.add(kernel_.scalars[i], path, fmt::format("scalars/{}", i));
     }
@@ -201,7 +204,8 @@ class KernelRules {
     require(step.block[0] * step.block[1] * step.block[2] <= kMaxThreads, path, "block", "has over 1024 threads");
     require(step.shared_bytes >= 0, path, "shared_bytes", "must not be negative");
     require(step.arguments.size() <= kMaxArguments, path, "arguments", "has too many entries");
-    require(parameter_bytes(step.arguments) <= kMaxParameterBytes, path, "arguments", "take over 4096 bytes");
+    require(parameter_bytes(step.arguments, kernel_.scalar_element) <= kMaxParameterBytes, path, "arguments",
+            "take over 4096 bytes");
     check_each(step.arguments, path, "arguments", [&](const Argument& argument, const std::string& at) {
       check_argument(argument, variant, argument.tensor_map ? at + "/address" : at);
       if (argument.tensor_map) check_tensor_map(argument, variant, at);

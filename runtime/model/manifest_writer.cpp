@@ -162,6 +162,8 @@ std::string write(const Kernel& kernel) {
                    member("tensors", tall_list(kernel.tensors)), member("variables", tall_list(kernel.variables)),
                    member("operands", tall_list(kernel.operands))};
   if (!kernel.scalars.empty()) members.push_back(member("scalars", short_list(kernel.scalars)));
+  if (kernel.scalar_element != Element::F32)
+    members.push_back(member("scalar_element", quote(info(kernel.scalar_element).name)));
   if (!kernel.stages.empty()) members.push_back(member("stages", short_list(kernel.stages)));
   if (kernel.weights.size() == 1) members.push_back(member("weights", write(kernel.weights.front())));
   if (kernel.weights.size() > 1) members.push_back(member("weights_of_parts", tall_list(kernel.weights)));

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "runtime/model/fail.hpp"
+#include "runtime/model/overlap.hpp"
 
 namespace ptxgen::model {
 namespace {
@@ -40,6 +41,17 @@ bool mentions(const Expr& expr, const std::string& name) {
   return expr.name() && *expr.name() == name;
 }
 
+/// The generator has checked the strides that it knew.
+void check_own_addresses(const Operand& operand, const Layout& layout) {
+  const bool are_given = std::ranges::all_of(operand.strides, [](const Expr& stride) { return stride.name(); });
+  if (!are_given || std::ranges::any_of(layout.strides, [](std::int64_t stride) { return stride <= 0; })) return;
+  if (self_overlap(layout.shape, layout.strides) == Overlap::None) return;
+  fail(Status::InvalidArgument,
+       "the elements of '{}' would overlap with shape [{}] and strides [{}]; make each stride step over all shorter "
+       "ones",
+       operand.name, fmt::to_string(fmt::join(layout.shape, ", ")), fmt::to_string(fmt::join(layout.strides, ", ")));
+}
+
 Layout lay_out(const Operand& operand, const Scope& scope) {
   Layout layout;
   for (const Expr& extent : operand.shape) layout.shape.push_back(extent.evaluate(scope));
@@ -62,6 +74,7 @@ Layout lay_out(const Operand& operand, const Scope& scope) {
     fail(Status::InvalidArgument, "at these sizes operand '{}' spans {} bytes, above the limit of 2^46", operand.name,
          layout.bytes);
   }
+  if (is_written(operand.role)) check_own_addresses(operand, layout);
   return layout;
 }
 

@@ -2,9 +2,6 @@
 #include "emitters/einsum/einsum.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <limits>
-#include <random>
 
 #include "emitters/einsum/planning/plan.hpp"
 #include "ir/ptx/printer.hpp"
@@ -17,8 +14,6 @@ using namespace emitters;
 
 namespace {
 
-constexpr double kNoLimit = std::numeric_limits<double>::infinity();
-
 EinsumPlan plan_of(const Problem& problem) { return plan_einsum(std::get<EinsumProblem>(problem.operation)).value(); }
 
 bool has_text(const Problem& problem, std::string_view text) {
@@ -29,53 +24,7 @@ model::Plan launch_plan(const Problem& problem, const std::vector<std::int64_t>&
   return make_plan(describe(problem), {.variants = emit(problem, target("sm_80")).variants}, values, 132);
 }
 
-/// The least time over every order of pairs.
-double brute_force(const Network& network, const std::vector<std::pair<int, AxisSet>>& live, const Tree& steps) {
-  if (live.size() == 1) return microseconds(network, steps, network.extents);
-  double best = kNoLimit;
-  for (std::size_t i = 0; i < live.size(); ++i) {
-    for (std::size_t j = 0; j < i; ++j) {
-      auto rest = live;
-      std::erase(rest, live[i]);
-      std::erase(rest, live[j]);
-      AxisSet needed = network.output;
-      for (const auto& [tensor, axes] : rest) needed |= axes;
-      Tree longer = steps;
-      longer.push_back({{live[i].first, live[j].first},
-                        live[i].second | live[j].second,
-                        (live[i].second | live[j].second) & needed});
-      rest.emplace_back(network.inputs.size() + steps.size(), longer.back().result);
-      best = std::min(best, brute_force(network, rest, longer));
-    }
-  }
-  return best;
-}
-
 }  // namespace
-
-TEST_CASE("the exact search finds the best of all orders") {
-  for (unsigned seed = 0; seed < 30; ++seed) {
-    std::mt19937 random{seed};
-    Network network{.inputs = std::vector<AxisSet>(5), .output = 1, .input_products = 2e7, .temporary_products = 2e7};
-    for (int axis = 0; axis < 8; ++axis) {
-      network.extents.push_back(2 << random() % 8);
-      const std::size_t first = random() % 5;
-      for (const std::size_t operand : {first, (first + 1 + random() % 4) % 5})
-        network.inputs[operand] |= AxisSet{1} << axis;
-    }
-    std::vector<std::pair<int, AxisSet>> live;
-    live.reserve(network.inputs.size());
-    for (const AxisSet axes : network.inputs) live.emplace_back(live.size(), axes);
-    CHECK(microseconds(network, pairwise_tree(network, kNoLimit), network.extents) ==
-          doctest::Approx(brute_force(network, live, {})));
-  }
-}
-
-TEST_CASE("the greedy search follows a long chain from its thin end") {
-  Network network{.extents = std::vector<double>(40, 1000), .inputs = {1}, .output = AxisSet{1} << 39};
-  for (int i = 38; i >= 0; --i) network.inputs.push_back(AxisSet{3} << i);
-  for (const TreeStep& step : pairwise_tree(network, kNoLimit)) CHECK(volume(step.result, network.extents) == 1000);
-}
 
 TEST_CASE("private axes are summed first, and temporaries share the workspace") {
   const EinsumPlan sums = plan_of(einsum("ia,jb->ij", "f32", "[[500, 4000], [500, 4000]]"));
@@ -89,7 +38,7 @@ TEST_CASE("private axes are summed first, and temporaries share the workspace") 
   CHECK(chain.most_workspace == 2 * 900 * 4);
 }
 
-TEST_CASE("a tree over the limit is sliced, at any size, and one that cannot be is refused") {
+TEST_CASE("a tree over the limit is sliced, at any size") {
   const std::string limit = R"(, "workspace_limit": 1000000)";
   const Problem fixed = einsum("ij,jk,kl->il", "bf16", "[[2000, 2000], [2000, 2000], [2000, 2000]]", limit);
   CHECK(plan_of(fixed).pairwise);
@@ -98,15 +47,59 @@ TEST_CASE("a tree over the limit is sliced, at any size, and one that cannot be 
 
   const Problem named = einsum("ij,jk,kl->il", "f32", R"([["n", "n"], ["n", "n"], ["n", "n"]])", limit);
   for (const std::int64_t n : {1, 100, 5000}) CHECK(launch_plan(named, {n}).workspace_bytes <= 1000000);
-  CHECK_THROWS(
-      einsum("ij,jk,kl->il", "f32", "[[9000, 9000], [9000, 9000], [9000, 9000]]", R"(, "workspace_limit": 16)"));
+}
+
+TEST_CASE("a tree that cannot be sliced enough is refused, with a limit that it fits") {
+  const auto within = [](const std::string& limit) {
+    return einsum("ij,jk,kl->il", "f32", "[[9000, 9000], [9000, 9000], [9000, 9000]]", R"(, "workspace_limit": )" + limit);
+  };
+  std::string refusal;
+  try {
+    within("16");
+  } catch (const std::exception& error) {
+    refusal = error.what();
+  }
+  REQUIRE(refusal.find("workspace_limit") != std::string::npos);
+  const std::string limit = refusal.substr(refusal.find("it fits ") + 8);
+  CHECK(plan_of(within(limit)).most_workspace <= std::stod(limit));
+}
+
+TEST_CASE("large products of f32 and complex numbers, and trees of 16 bits, are on tensor cores") {
+  const auto products = [](const char* equation, const char* dtype, const char* shapes) {
+    const Emitted emitted = emit(einsum(equation, dtype, shapes), target("sm_90a"));
+    CHECK(std::ranges::none_of(emitted.module.entries, [](const ptx::Entry& entry) { return entry.comment.front().find("atom=fma") != std::string::npos; }));
+    return std::ranges::count_if(emitted.module.entries, [](const ptx::Entry& entry) {
+      return uses(entry, ptx::Op::WarpgroupMmaShared) || uses(entry, ptx::Op::MmaM16N8K4);
+    });
+  };
+  for (const char* dtype : {"f32", "c64", "c128"}) CHECK(products("ij,jk->ik", dtype, "[[4096, 4096], [4096, 4096]]") == 1);
+  for (const char* dtype : {"f16", "bf16"}) CHECK(products("ij,jk,kl->il", dtype, "[[2048, 2048], [2048, 2048], [2048, 2048]]") == 2);
+}
+
+TEST_CASE("extents without hints get tiles and few launches at every size") {
+  const Problem product = einsum("bsk,kn->bsn", "bf16", R"([["b", "s", 384], [384, 1536]])");
+  const model::Code tiles{.variants = emit(product, target("sm_90a")).variants};
+  for (const std::int64_t rows : {64, 128, 1000, 4096}) {
+    CHECK(tiles.variants[make_plan(describe(product), tiles, std::array<std::int64_t, 2>{1, rows}, 132).variant].route == "gemm");
+  }
+
+  const auto step = [](const std::string& d) {
+    return einsum("awA,astb,wsSx,xtTy,byB->ASTB", "f64", fmt::format("[[{0}, 5, {0}], [{0}, 2, 2, {0}], [5, 2, 2, 5], [5, 2, 2, 5], [{0}, 5, {0}]]", d));
+  };
+  const Problem named = step(R"("d")");
+  const model::Code code{.variants = emit(named, target("sm_80")).variants};
+  for (const std::int64_t d : {16, 255, 4096}) {
+    const model::Plan plan = make_plan(describe(named), code, std::array{d}, 132);
+    CHECK(plan.steps.size() <= 2 * launch_plan(step(std::to_string(d)), {}).steps.size() + 2);
+    CHECK(plan.workspace_bytes <= 256 << 20);
+  }
 }
 
 TEST_CASE("a factor that comes last in the equation makes no temporary larger than a matrix") {
   const Problem problem = einsum("ij,jk,kl,jk->il", "f32", "[[500, 500], [500, 500], [500, 500], [500, 500]]");
   const EinsumPlan plan = plan_of(problem);
   CHECK(plan.pairwise);
-  for (const TreeStep& step : plan.tree) CHECK(std::popcount(step.result) <= 2);
+  for (const TreeStep& step : plan.tree) CHECK(step.result.size() <= 2);
   CHECK(planned_flops(std::get<EinsumProblem>(problem.operation)) < 5 * 500.0 * 500 * 500);
 }
 

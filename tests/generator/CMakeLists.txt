@@ -6,8 +6,8 @@ ptxgen_test(generator_test
 # Alone, since it sends itself signals.
 ptxgen_test(tune_test SOURCES tune_test.cpp LINKS ptxgen_generator)
 ptxgen_test(bench_gpu_test SOURCES bench_gpu_test.cpp LINKS ptxgen_generator)
-ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp einsum_tiles_test.cpp random_einsum.cpp
-  LINKS ptxgen_generator)
+ptxgen_test(einsum_property_test SOURCES einsum_property_test.cpp einsum_tiles_test.cpp einsum_types_test.cpp
+  random_einsum.cpp LINKS ptxgen_generator)
 ptxgen_test(large_gpu_test SOURCES large_gpu_test.cpp LINKS ptxgen_generator)
 
 foreach(test generator_test bench_gpu_test einsum_property_test large_gpu_test tune_test)

@@ -1,3 +1,5 @@
+#include <array>
+
 #include <doctest/doctest.h>
 
 #include "generator/npy.hpp"
@@ -61,6 +63,38 @@ TEST_CASE_FIXTURE(Transposer, "explain shows the view and the typical bytes, and
   const JsonDocument document{test::run_ptxgen(path(), "explain s.json --json").out, "output"};
   CHECK((*(*document.root().find("kernels"))[0].find("view"))[0].string() == "in0.strides[1]");
   CHECK_MENTIONS(test::run_ptxgen(path(), "verify s.json --device sim").out, "5 passed, 0 failed");
+}
+
+TEST_CASE_FIXTURE(Transposer, "explain --set shows only what runs at those sizes") {
+  const test::Outcome outcome = test::run_ptxgen(path(), "explain s.json --set rows=5");
+  CHECK_MENTIONS(outcome.out, "k: einsum, 60 bytes");
+  CHECK_MENTIONS(outcome.out, "at these sizes: route generic, workspace 0 bytes");
+  CHECK_MENTIONS(outcome.out, "grid [1, 1, 1]");
+  CHECK(outcome.out.find("    if ") == std::string::npos);
+  for (const auto& [setting, words] : {std::pair{"rows=65", "rows = 65 is out of range"},
+                                       {"row=5", "the sizes are in0.strides, rows"},
+                                       {"rows=1 --set rows=2", "given twice"},
+                                       {"rows", "expected a whole number"}}) {
+    const test::Outcome refused = test::run_ptxgen(path(), std::string{"explain s.json --set "} + setting);
+    CHECK(refused.status == 2);
+    CHECK_MENTIONS(refused.err, words);
+  }
+}
+
+TEST_CASE_FIXTURE(test::Scratch, "run accumulates with scalars as precise as the sums, and refuses an output that overlaps") {
+  write("s.json", test::spec_with(R"("op": "einsum", "equation": "ij->ij", "dtype": "f64", "shapes": [[2, 2]],
+                                     "accumulate": true, "output_strides": "dynamic")"));
+  const auto doubles = [](const std::array<double, 4>& values) {
+    return std::string{reinterpret_cast<const char*>(values.data()), sizeof values};
+  };
+  write("in.bin", doubles({1, 2, 4, 8}));
+  write("before.bin", doubles({0, 0, 0, 1}));
+  const std::string run =
+      "run s.json --kernel k --device sim --in in0=in.bin --in out=before.bin --out out=after.bin --set alpha=0.1 "
+      "--set beta=1e300 --set out.strides=";
+  CHECK(test::run_ptxgen(path(), run + "1,2").err == "");
+  CHECK(read("after.bin") == doubles({0.1, 0.4, 0.2, 1e300}));
+  CHECK_MENTIONS(test::run_ptxgen(path(), run + "1,1").err, "the elements of 'out' would overlap");
 }
 
 }  // namespace

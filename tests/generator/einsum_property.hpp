@@ -73,7 +73,7 @@ struct Property {
 
   void check(const emitters::Problem& problem, const Sizes& sizes, const ptx::Target& target) {
     const auto& einsum = std::get<emitters::EinsumProblem>(problem.operation);
-    const emitters::Emitted emitted = emitters::emit(problem, target);
+    const emitters::Emitted emitted = emitters::emit(problem, target, pins);
     const Device runner = test::device_for(target);
     const LoadedKernel kernel = runner.load(emitters::describe(problem), emitted);
     const Operands operands = seeded_operands(problem, sizes, cases);
@@ -117,6 +117,7 @@ struct Property {
   Random random{kSeed + doctest::getContextOptions()->rand_seed};
   /// As "route": "gemm" does, but also for what the reader would refuse it for.
   bool forces_tiles = false;
+  emitters::Pins pins;
   std::vector<ptx::Op> watched;
 
   std::map<ptx::Op, int> launches_with;
@@ -128,6 +129,25 @@ struct Property {
   std::uint32_t most_blocks = 0;
   int looped = 0;
   int in_several_steps = 0;
+};
+
+struct Tiles : Property {
+  /// Mostly whole vectors, on both sides of a tile. Their product is at most `most`.
+  Numbers tile_extents(std::int64_t count, double most) {
+    constexpr std::array kExtents{2,  3,  7,  8,  12, 16,  17,  20,  24,  32,  36,
+                                  48, 64, 64, 72, 96, 100, 128, 136, 200, 256, 264};
+    while (true) {
+      Numbers drawn(count);
+      double product = 1;
+      for (std::int64_t& extent : drawn)
+        product *= static_cast<double>(extent = kExtents.at(random.below(kExtents.size())));
+      if (product <= most) return drawn;
+    }
+  }
+
+  std::ptrdiff_t launches_of(std::string_view words) const {
+    return std::ranges::count_if(ran, [&](const std::string& text) { return text.find(words) != std::string::npos; });
+  }
 };
 
 }  // namespace ptxgen::generator

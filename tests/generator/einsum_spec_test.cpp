@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "generator/einsum/equation.hpp"
-#include "generator/einsum/overlap.hpp"
+#include "runtime/model/overlap.hpp"
 #include "support.hpp"
 
 namespace ptxgen::generator {
@@ -12,6 +12,8 @@ namespace {
 
 using emitters::EinsumOperand;
 using emitters::EinsumProblem;
+using model::Overlap;
+using model::self_overlap;
 using Numbers = std::vector<std::int64_t>;
 
 EinsumProblem einsum(std::string_view equation, std::string_view shapes, std::string_view more = "") {
@@ -47,10 +49,11 @@ std::string repeated(std::string_view item, std::size_t count) {
   return fmt::format("{}", fmt::join(std::vector(count, item), ","));
 }
 
-TEST_CASE("an implicit output is the ellipsis, then the single letters in ASCII order") {
+TEST_CASE("an implicit output is the ellipsis, then the single letters by their code points") {
   CHECK(parse_equation("zb,bA").text() == "zb,bA->Az");
   CHECK(parse_equation("q...p,rr").text() == "q...p,rr->...pq");
   CHECK(parse_equation("aA").text() == "aA->Aa");
+  CHECK(parse_equation("ωz,αω").text() == "ωz,αω->zα");
   CHECK(parse_equation("").text() == "->");
   CHECK(parse_equation(" , x").text() == ",x->x");
   CHECK(parse_equation(" x . . . y - > y. .. ").text() == "x...y->y...");
@@ -60,7 +63,7 @@ TEST_CASE("a faulty equation is refused at its character") {
   for (const auto& [text, words] : std::initializer_list<std::pair<std::string, const char*>>{
            {"xy 7", "character 4 of \"xy 7\": \"7\" is no label"},
            {"x\ny", "\"\\n\" is no label"},
-           {"x\xC3\xA9", "a character outside ASCII"},
+           {"\xCE\xB1\xCE\xB2 7", "character 4"},
            {"x....", "character 5 of \"x....\": a dot outside an ellipsis"},
            {"...x ...", "character 6 of \"...x ...\": a term has at most one ellipsis"},
            {"xy>x", "character 3 of \"xy>x\": half an arrow"},
@@ -68,7 +71,7 @@ TEST_CASE("a faulty equation is refused at its character") {
            {"xy->x,y", "character 6 of \"xy->x,y\": a comma after the arrow"},
            {"xy->yX", "character 6 of \"xy->yX\": the output's label 'X' is in no input"},
            {"xy->y y", "character 7 of \"xy->y y\": the output repeats"},
-           {repeated("x", 257), "the limit is 256"}}) {
+           {repeated("x", 4097), "the limit is 4096"}}) {
     CHECK_MENTIONS(test::refusal_of([&] { parse_equation(text); }), words);
   }
 }
@@ -92,25 +95,25 @@ TEST_CASE("an einsum's keys and their defaults") {
       "intermediates": "input", "extents": {"a": {"max": 100, "multiple_of": 8}, "c": {"typical": 7}})");
   std::vector<std::string> variables;
   variables.reserve(problem.variables.size());
-  for (const auto& [range, typical] : problem.variables) {
+  for (const auto& [range, typical, is_guessed] : problem.variables) {
     variables.push_back(fmt::format("{} {} {} {} {}", range.name, range.min, range.max, range.multiple_of, typical));
   }
   CHECK(variables == std::vector<std::string>{"a 0 96 8 96", "b 0 2147483647 1 1024", "c 0 2147483647 1 7",
                                               "in1.strides[0] -35184372088832 35184372088832 1 1",
                                               "in1.strides[1] -35184372088832 35184372088832 1 1"});
-  CHECK(problem.dtype == model::Element::BF16);
+  CHECK(problem.output.element == model::Element::BF16);
   CHECK(problem.inputs[0].strides[1].value == -3);
   CHECK(problem.inputs[1].strides[1].variable == 4);
   CHECK(problem.route == emitters::EinsumRoute::Gemm);
   CHECK(problem.workspace_limit == 0);
   CHECK(problem.round_intermediates);
-  CHECK(einsum("x", "[[2]]", R"("dtype": "uint64", "strides": null)").dtype == model::Element::U64);
+  CHECK(einsum("x", "[[2]]", R"("dtype": "uint64", "strides": null)").output.element == model::Element::U64);
 }
 
 TEST_CASE("many named extents get shorter typical values, unless these are stated") {
   const EinsumProblem problem =
       einsum("pqrstuv->", R"([["p", "q", "r", "s", "t", "u", "v"]])", R"("extents": {"p": {"typical": 256}})");
-  for (const auto& [range, typical] : problem.variables) CHECK(typical == (range.name == "p" ? 256 : 16));
+  for (const auto& [range, typical, is_guessed] : problem.variables) CHECK(typical == (range.name == "p" ? 256 : 16));
 }
 
 TEST_CASE("a faulty einsum is refused at its key or operand") {
@@ -135,7 +138,7 @@ TEST_CASE("a faulty einsum is refused at its key or operand") {
            {"x", R"([["12"]])", "", "/shapes/0/0: \"12\" is no extent"},
            {"x", R"([["sm_count"]])", "", "/shapes/0/0: the manifest reserves"},
            {"...", "[[" + repeated("1", 65) + "]]", "", "/shapes/0: in0 has 65 axes"},
-           {"...,x", "[" + rank_64 + ", [2]]", "", "/shapes/1: in1 brings the axes above the limit of 64"},
+           {"...,x", "[" + rank_64 + ", [2]]", "", "64"},
            {"x", "[[17592186044417]]", "", "/shapes/0: the operand in0, of shape [17592186044417], is above"},
            {"x,y", "[[16777216], [16777216]]", "", "/shapes: the operand out"},
            {"x", "[[3]]", R"("strides": [[-17592186044416]])", "/strides/0: the operand in0"},
@@ -154,6 +157,15 @@ TEST_CASE("a faulty einsum is refused at its key or operand") {
            {"xy,z->z", "[[2, 2], [2]]", R"("route": "gemm")", "/route: the gemm route needs"},
            {"x", "[[2]]", R"("dtype": "f64", "intermediates": "f32")", "/intermediates"},
            {"x", "[[2]]", R"("dtype": "bf16", "opset": 21)", "/opset: ONNX Einsum takes bf16 from opset 28"},
+           {"x,x", "[[2], [2]]", R"("dtype": ["f16", "f32"])", "/dtype: in1 is f32 and in0 is f16; give the type of out"},
+           {"x", "[[2]]", R"("dtype": "i8", "output": "f32")", "/output: in0 is i8 and out is f32; integers do not mix"},
+           {"x", "[[2]]", R"("dtype": "c64", "output": "f32")", "a complex input needs a complex output"},
+           {"x", "[[2]]", R"("conjugate": [true, true])", "/conjugate: found 2 item(s); expected 1"},
+           {"x", "[[2]]", R"("dtype": "i32", "accumulate": true)", "/accumulate: alpha and beta are floats"},
+           {"x,x,x", "[[2], [2], [2]]", R"("path": [[0, 1], [0, 2]])", "/path/1/1: only 2 operand(s) are left"},
+           {"x,x,x", "[[2], [2], [2]]", R"("path": [[0, 1]])", "/path: the path leaves 2 operands"},
+           {"x,x", "[[2], [2]]", R"("path": [[1, 1]])", "/path/0/1: this step of the path has that position"},
+           {"x,x", "[[2], [2]]", R"("path": [[0, 1]], "route": "generic")", "/path: a path is a tree"},
            {"x,x", "[[6], [1]]", opset,
             "/shapes/1: the label 'x' has extent 1 in in1 but 6 in in0, a broadcast that ONNX's specification does not "
             "define"},

@@ -8,25 +8,6 @@ namespace {
 
 using ptx::Op;
 
-struct Tiles : Property {
-  /// Mostly whole vectors, on both sides of a tile. Their product is at most `most`.
-  Numbers tile_extents(std::int64_t count, double most) {
-    constexpr std::array kExtents{2,  3,  7,  8,  12, 16,  17,  20,  24,  32,  36,
-                                  48, 64, 64, 72, 96, 100, 128, 136, 200, 256, 264};
-    while (true) {
-      Numbers drawn(count);
-      double product = 1;
-      for (std::int64_t& extent : drawn)
-        product *= static_cast<double>(extent = kExtents.at(random.below(kExtents.size())));
-      if (product <= most) return drawn;
-    }
-  }
-
-  std::ptrdiff_t launches_of(std::string_view words) const {
-    return std::ranges::count_if(ran, [&](const std::string& text) { return text.find(words) != std::string::npos; });
-  }
-};
-
 TEST_CASE_FIXTURE(Tiles, "contractions of any type, in any layout") {
   forces_tiles = true;
   watched = {Op::WarpgroupMmaShared, Op::MmaM16N8K16, Op::MmaM16N8K4,    Op::LoadMatricesTransposed, Op::LoadTensor,

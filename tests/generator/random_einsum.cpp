@@ -25,17 +25,20 @@ class Drawer {
     const std::string_view dtype = pick<std::string_view>(
         {"f16", "bf16", "f32", "f64", "f16", "bf16", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"});
     add("op", "\"einsum\"");
-    add("dtype", fmt::format("{:?}", dtype));
+    recipe_.mixes_types ? draw_types() : add("dtype", fmt::format("{:?}", dtype));
     draw_equation();
     draw_names();
     draw_inputs();
-    if (std::ranges::none_of(output_, [&](char label) { return names_.contains(label); }) && one_in(4)) {
+    if (recipe_.mixes_types && one_in(4)) {
+      add("output_strides", give_at_launch("out", nested_strides(shape_of(output_))));
+    } else if (std::ranges::none_of(output_, [&](char label) { return names_.contains(label); }) && one_in(4)) {
       add("output_strides", fmt::format("[{}]", fmt::join(nested_strides(shape_of(output_)), ", ")));
     }
     if (one_in(4)) add("align", fmt::to_string(pick({1, 4, 8, 256})));
     draw_route();
     // Sums over a stride of 0 grow with their length, and would leave the range of f16.
-    if ((dtype == "bf16" || (dtype == "f16" && !repeats_values_)) && one_in(3)) add("intermediates", "\"input\"");
+    const bool may_round = !recipe_.mixes_types && (dtype == "bf16" || (dtype == "f16" && !repeats_values_));
+    if (may_round && one_in(3)) add("intermediates", "\"input\"");
     return {fmt::format("{}", fmt::join(keys_, ", ")), sizes_};
   }
 
@@ -60,6 +63,37 @@ class Drawer {
     Numbers shape;
     for (const char label : term) shape.push_back(extent_of(label));
     return shape;
+  }
+
+  void draw_types() {
+    const bool integers = one_in(6), has_complex = !integers && one_in(2);
+    const auto draw_type = [&](bool is_complex) -> std::string_view {
+      if (integers) return pick({"i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"});
+      return is_complex ? pick({"c64", "c64", "c128"}) : pick({"f16", "bf16", "f32", "f32", "f64"});
+    };
+    std::vector<std::string_view> types;
+    std::vector<bool> conjugates;
+    for (std::int64_t i = 0; i < recipe_.inputs; ++i) {
+      types.push_back(draw_type(has_complex && !one_in(4)));
+      conjugates.push_back(one_in(3));
+    }
+    add("dtype", fmt::format("[{:?}]", fmt::join(types, ", ")));
+    add("output", fmt::format("{:?}", draw_type(has_complex)));
+    add("conjugate", fmt::format("[{}]", fmt::join(conjugates, ", ")));
+    if (!integers && one_in(2)) add("accumulate", "true");
+  }
+
+  void draw_path() {
+    std::vector<std::string> steps;
+    for (std::int64_t left = recipe_.inputs; left > 1;) {
+      Numbers positions(left);
+      std::iota(positions.begin(), positions.end(), 0);
+      shuffle(positions);
+      positions.resize(std::min<std::int64_t>(pick({1, 2, 2, 2, 3}), left));
+      left -= std::ssize(positions) - 1;
+      steps.push_back(fmt::format("[{}]", fmt::join(positions, ", ")));
+    }
+    add("path", fmt::format("[{}]", fmt::join(steps, ", ")));
   }
 
   void draw_product_role(char label) {
@@ -170,7 +204,11 @@ class Drawer {
     if (!one_in(3)) return "null";
     const Numbers strides = input_strides(shape);
     if (one_in(2)) return fmt::format("[{}]", fmt::join(strides, ", "));
-    for (std::size_t i = 0; i < strides.size(); ++i) sizes_[fmt::format("in{}.strides[{}]", input, i)] = strides[i];
+    return give_at_launch(fmt::format("in{}", input), strides);
+  }
+
+  std::string give_at_launch(const std::string& operand, const Numbers& strides) {
+    for (std::size_t i = 0; i < strides.size(); ++i) sizes_[fmt::format("{}.strides[{}]", operand, i)] = strides[i];
     return "\"dynamic\"";
   }
 
@@ -182,6 +220,7 @@ class Drawer {
     const std::string_view route =
         recipe_.tight_workspace ? "tree" : pick({"auto", "generic", "tree", may_be_gemm ? "gemm" : "auto"});
     add("route", fmt::format("\"{}\"", route));
+    if (recipe_.mixes_types && route == "tree" && !recipe_.tight_workspace && !recipe_.product && one_in(2)) draw_path();
     if (recipe_.tight_workspace) {
       add("workspace_limit", fmt::to_string(pick({1024, 2048, 4096})));
     } else if (route != "tree" && names_.empty() && one_in(6)) {

@@ -23,6 +23,8 @@ struct EinsumRecipe {
   bool tight_workspace = false;
   /// The first two inputs have rows, columns and a sum in the first three labels. Any other is a factor on the result.
   bool product = false;
+  /// Complex and mixed types, conjugates, accumulation, dynamic strides of the output, and paths.
+  bool mixes_types = false;
 };
 
 /// Draws all that the recipe leaves open: the equation, the type, strides, names, alignment and route.

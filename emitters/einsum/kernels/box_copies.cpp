@@ -28,61 +28,67 @@ BoxCopies::BoxCopies(EntryBuilder& k, const TileSpace& space, const PanelBox& bo
     map.box.push_back(length);
     mapped_axes_.push_back(axis);
   }
-  map_ = k.tensor_map(program.name_of(tensor) + "_map", program.tensors[tensor].argument(), std::move(map));
+  for (int part = 0; part < box.parts; ++part) {
+    const std::string name = program.name_of(tensor) + (part == 0 ? "" : "_part" + std::to_string(part)) + "_map";
+    maps_.push_back(k.tensor_map(name, program.tensors[tensor].argument(part), map));
+  }
 }
 
-tile::SharedTile BoxCopies::matrix(const Ptr& memory) const {
-  return {box_.region.in(memory), box_.panels, info(box_.element).block_bytes, box_.transposed};
+tile::SharedTile BoxCopies::matrix(const Ptr& memory, int part) const {
+  return {box_.region.in(memory) + part * box_.part_pitch(), box_.panels, info(box_.element).block_bytes,
+          box_.transposed};
 }
 
-Ptr BoxCopies::place_of(const Ptr& memory, const Position& position) const {
+Ptr BoxCopies::place_of(const Ptr& memory, const Position& position, int part) const {
   const U32 along = index_in(box_.along, position), across = index_in(box_.across, position);
-  return box_.transposed ? matrix(memory).at(along, across) : matrix(memory).at(across, along);
+  return box_.transposed ? matrix(memory, part).at(along, across) : matrix(memory, part).at(across, along);
 }
 
 void BoxCopies::for_each_copy(const Ptr& memory, const Position& corner, const Copy& copy) const {
-  for (int panel = 0; map_ && panel < box_.copies(); ++panel) {
+  for (int panel = 0; !maps_.empty() && panel < box_.copies(); ++panel) {
     Position within = space_.origin();
     place_in(box_.along, panel * box_.panels.width / box_.view.element_bytes, within);
     std::vector<U32> coordinates(mapped_axes_.size());
     std::ranges::transform(mapped_axes_, coordinates.begin(), [&](int axis) { return corner[axis] + within[axis]; });
-    copy(box_.region.in(memory) + panel * box_.panels.pitch(), coordinates);
+    for (int part = 0; part < box_.parts; ++part)
+      copy(matrix(memory, part).memory + panel * box_.panels.pitch(), maps_[part], coordinates);
   }
 }
 
 void BoxCopies::load_by_map(const tile::Stage& stage, const Position& corner) const {
-  for_each_copy(stage.memory(), corner, [&](const Ptr& panel, const std::vector<U32>& coordinates) {
-    stage.copy_tensor(panel, *map_, coordinates, tile::Reuse::Likely);
+  for_each_copy(stage.memory(), corner, [&](const Ptr& panel, const U64& map, const std::vector<U32>& coordinates) {
+    stage.copy_tensor(panel, map, coordinates, tile::Reuse::Likely);
   });
 }
 
 void BoxCopies::store_by_map(const Ptr& memory, const Position& corner) const {
-  for_each_copy(memory, corner, [&](const Ptr& panel, const std::vector<U32>& coordinates) {
-    tile::store_tensor(k_, *map_, coordinates, panel);
+  for_each_copy(memory, corner, [&](const Ptr& panel, const U64& map, const std::vector<U32>& coordinates) {
+    tile::store_tensor(k_, map, coordinates, panel);
   });
 }
 
 tile::LaneCopies BoxCopies::lane_copies(const Ptr& stage, const Position& corner, const U32& thread,
                                         int threads) const {
-  if (map_) return {};
+  if (!maps_.empty()) return {};
   const BoxView& view = box_.view;
   const Box sides = box_.along + box_.across;
   const int first_axis = sides.front().axis;
   const bool may_be_cut = space_.program().axis(first_axis).extent.alignment(view.vector) != view.vector;
   const Ptr first = space_.address(view.tensor, corner);
 
+  const auto copy_of = [=, this, &view](const BoxPiece& piece, int part) {
+    const U32 elements =
+        may_be_cut ? min(space_.rest_of(first_axis, corner) - piece.flat[first_axis], view.vector) : Value{view.vector};
+    const Ptr from = space_.tensors().formats[view.tensor].part_at(space_.moved(view.tensor, first, piece.flat), part);
+    return tile::LaneCopy{place_of(stage, piece.flat, part),
+                          {from.space(), from.address().multiple_of(view.vector_bytes())},
+                          view.vector_bytes(),
+                          select(space_.is_inside(sides, corner, piece.flat), elements * view.element_bytes, 0),
+                          piece.exists};
+  };
   tile::LaneCopies all;
   for (const BoxPiece& piece : pieces_of(space_.program(), view, thread, threads)) {
-    all.emplace_back([=, this, &view] {
-      const U32 elements = may_be_cut ? min(space_.rest_of(first_axis, corner) - piece.flat[first_axis], view.vector)
-                                      : Value{view.vector};
-      const Ptr from = space_.moved(view.tensor, first, piece.flat);
-      return tile::LaneCopy{place_of(stage, piece.flat),
-                            {from.space(), from.address().multiple_of(view.vector_bytes())},
-                            view.vector_bytes(),
-                            select(space_.is_inside(sides, corner, piece.flat), elements * view.element_bytes, 0),
-                            piece.exists};
-    });
+    for (int part = 0; part < box_.parts; ++part) all.emplace_back([=] { return copy_of(piece, part); });
   }
   return all;
 }

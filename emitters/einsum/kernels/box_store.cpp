@@ -8,7 +8,6 @@ namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
-using Places = std::vector<Ptr>;
 using Store = std::function<void()>;
 
 /// A load from global memory cannot pass a store, so this many values are loaded before the first is stored.
@@ -41,35 +40,33 @@ Store moving_bits(model::Element element, const Places& from, const Places& to, 
 }  // namespace
 
 void store_box(const TileSpace& space, const StagedBox& staged, const BoxView& view, const Position& corner,
-               const Ptr& out, const StoreSteps& steps, const U32& thread, int threads) {
+               const Ptr& out, const Results& results, const U32& thread, int threads) {
   const IndexProgram& program = space.program();
-  const int output = program.output(), last = static_cast<int>(program.tensors.size()) - 1;
+  const int output = program.output();
   const auto prepare = [&](const BoxPiece& piece) -> Store {
     const Pred wanted = piece.exists & space.is_inside(staged.box, corner, piece.elements.front());
     const Places from = places_of(piece, staged.place_of);
     const Places to = in_a_row(space.moved(output, out, piece.flat), view.element_bytes, view.vector);
-    if (steps.factors.empty() && !steps.continues) return moving_bits(staged.element, from, to, piece.exists, wanted);
+    if (staged.holds_results) return moving_bits(staged.format.place().element, from, to, piece.exists, wanted);
 
-    const auto places_in = [&](int tensor) {
+    const auto places_in = [&, to](int tensor) {
       const Ptr first = space.address(tensor, corner);
       return tensor == output ? to
                               : places_of(piece, [&](const Position& at) { return space.moved(tensor, first, at); });
     };
-    std::vector<Value> values = load_scalars(staged.element, from, piece.exists);
-    const auto combine = [&](int tensor, const Pred& guard, Value (*operation)(const Value&, const Value&)) {
-      const std::vector<Value> others = load_scalars(program.tensors[tensor].element, places_in(tensor), guard);
-      std::ranges::transform(values, others, values.begin(), operation);
-    };
-    for (const int factor : steps.factors) combine(factor, wanted, dsl::operator*);
-    if (steps.continues) combine(last, wanted & *steps.continues, dsl::operator+);
-    return [=, &program, carry = places_in(last)] {
-      store_scalars(program.tensors[output].element, to, values, wanted);
-      if (last != output) store_scalars(program.tensors[last].element, carry, values, wanted);
+    Numbers sums = staged.format.load(from, piece.exists);
+    for (const int factor : staged.factors) {
+      const Numbers others = space.tensors().formats[factor].load(places_in(factor), wanted);
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = multiply_add(sums[i], others[i]);
+    }
+    return [=, &results, finished = results.finished(sums, places_in, wanted)] {
+      results.store(finished, places_in, wanted);
     };
   };
 
   const std::vector<BoxPiece> pieces = pieces_of(program, view, thread, threads);
-  const std::size_t together = kValuesTogether / view.vector;
+  const int words = staged.holds_results ? 1 : std::max(info(program.sum_element()).block_bytes / 4, 1);
+  const std::size_t together = std::max(kValuesTogether / words / view.vector, 1);
   for (std::size_t first = 0; first < pieces.size(); first += together) {
     std::vector<Store> stores;
     for (std::size_t i = first; i < std::min(first + together, pieces.size()); ++i)

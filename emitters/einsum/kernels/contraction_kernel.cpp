@@ -31,8 +31,7 @@ class ContractionKernel {
         a_(k_, space_, geometry_.a),
         b_(k_, space_, geometry_.b),
         out_(k_, space_, geometry_.out),
-        finish_{schedule.contraction.factors} {
-    if (program.continues) finish_.continues = k_.size("continues", *program.continues, 1) != 0;
+        results_(k_, program, space_.tensors()) {
     if (schedule.splits == 1) return;
     const Size bytes = points(program.kept) * program.element_bytes(program.output());
     part_bytes_ = k_.integer("part_bytes", bytes.expr(), Type::U64).multiple_of(bytes.alignment(16));
@@ -151,16 +150,24 @@ class ContractionKernel {
   void store(const Task& task, const U32& warp, const tile::Accumulator& sums) {
     k_.phase("Store the sums");
     const tile::TileStore out = tile_store(warp);
+    const model::Element staged = geometry_.out.element;
+    const auto narrowed = [&](const tile::Accumulator::Sum& sum) {
+      return converted(sum.value, geometry_.sum, staged);
+    };
     out.store(
-        [&] { store_sums(k_, sums, out_.matrix(shared()), geometry_.out.element); },
+        [&] { store_sums(k_, sums.map(narrowed), out_.matrix(shared()), staged); },
         [&] { out.by_tensor_copies ? out_.store_by_map(shared(), task.corner) : store_by_lanes(task, out.threads); });
   }
 
   void store_by_lanes(const Task& task, int threads) {
-    const StagedBox staged{schedule_.rows + schedule_.columns, geometry_.out.element,
-                           [&](const Position& position) { return out_.place_of(shared(), position); }};
+    const StagedBox staged{schedule_.rows + schedule_.columns,
+                           {{geometry_.out.element}, geometry_.sum},
+                           [&](const Position& position) { return out_.place_of(shared(), position); },
+                           geometry_.stages_results,
+                           schedule_.contraction.factors};
     const Ptr out = space_.address(program_.output(), task.corner).at(task.split, part_bytes_);
-    store_box(space_, staged, geometry_.out.view, task.corner, out, finish_, k_.thread().at_most(threads - 1), threads);
+    store_box(space_, staged, geometry_.out.view, task.corner, out, results_, k_.thread().at_most(threads - 1),
+              threads);
   }
 
   const IndexProgram& program_;
@@ -170,7 +177,7 @@ class ContractionKernel {
   TileSpace space_;
   const TileSpace::Counter rows_, columns_, batches_, steps_;
   const BoxCopies a_, b_, out_;
-  StoreSteps finish_;
+  const Results results_;
   U64 part_bytes_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emitters/einsum/kernels/index_space.hpp"
+#include "emitters/einsum/kernels/results.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "ir/tile/reduce.hpp"
 #include "ir/tile/running_sums.hpp"
@@ -27,18 +28,20 @@ class IndexKernel {
         schedule_(schedule),
         formula_(formula),
         k_(interface, name, target, IndexSchedule::kThreads),
-        bases_(declare_tensors(k_, program)),
+        tensors_(k_, program),
         sizes_(k_, schedule.wide),
         kept_(sizes_, "kept", program, program.kept, schedule.kept_vector),
         summed_(sizes_, "summed", program, program.summed, schedule.sum_vector),
-        zero_(Value::from_bits(register_type(program.tensors[0].element), 0)),
+        results_(k_, program, tensors_),
+        zero_(Value::from_bits(register_type(program.arithmetic.sum), 0)),
+        is_complex_(is_complex(program.sum_element())),
         sharing_{schedule.sum_lanes, schedule.along_sum ? 1 : schedule.kept_lanes} {
-    if (program.continues) continues_ = k_.size("continues", *program.continues, 1) != 0;
     if (schedule.splits != 1) {
       split_ = k_.block(1).at_most(static_cast<std::uint64_t>(schedule.splits.max()) - 1);
       splits_ = k_.size("splits", schedule.splits.expr(), static_cast<std::int64_t>(schedule.splits.max()));
-      bases_.back() = bases_.back() + widen(split_) * widen(kept_.vectors()) *
-                                          (schedule.kept_vector * program.element_bytes(program.output()));
+      tensors_.bases.back() =
+          tensors_.bases.back() +
+          widen(split_) * widen(kept_.vectors()) * (schedule.kept_vector * program.element_bytes(program.output()));
     }
   }
 
@@ -46,8 +49,7 @@ class IndexKernel {
     const int tile = schedule_.kept_lanes * schedule_.kept_unroll;
     const U32 kept_lane = schedule_.along_sum ? k_.thread() / schedule_.sum_lanes : k_.thread() % schedule_.kept_lanes;
     const Expr blocks = min(ceil_div(points(program_.kept).expr(), tile * schedule_.kept_vector), most_blocks(tile));
-    const int scratch_bytes =
-        tile::reduction_bytes(k_, sharing_, schedule_.kept_unroll * schedule_.kept_vector, zero_.type());
+    const int scratch_bytes = tile::reduction_bytes(k_, sharing_, sum_values(), zero_.type());
 
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
@@ -61,11 +63,12 @@ class IndexKernel {
                            index < kept_.vectors()});
       }
       k_.phase("Multiply and add");
-      const Values sums = reduce_threads(k_, thread_sums(outputs), sharing_, k_.shared_memory(), tile::sum);
+      const Numbers sums =
+          numbers_of(reduce_threads(k_, thread_sums(outputs), sharing_, k_.shared_memory(), tile::sum), is_complex_);
       k_.phase("Store");
       for (int i = 0; i < schedule_.kept_unroll; ++i) {
         const auto mine = sums.begin() + i * schedule_.kept_vector;
-        store_vector(outputs[i], Values(mine, mine + schedule_.kept_vector));
+        store_vector(outputs[i], Numbers(mine, mine + schedule_.kept_vector));
       }
       if (scratch_bytes != 0)
         k_.when(first + std::int64_t{most_blocks(tile)} * tile < kept_.vectors(), [&] { k_.block_barrier(); });
@@ -82,51 +85,50 @@ class IndexKernel {
   /// With 32-bit indices, a step of the loop over tiles must not wrap.
   static int most_blocks(int tile) { return std::min(kMostBlocks, (1 << 30) / tile); }
 
+  int sum_values() const { return schedule_.kept_unroll * schedule_.kept_vector * (is_complex_ ? 2 : 1); }
+
   /// For each element of each output vector, the sum of this thread's terms from summed vector `first` to the next
   /// step.
   Values step_sums(const std::vector<Output>& outputs, const Value& first) {
-    Values sums(outputs.size() * schedule_.kept_vector);
+    Numbers sums(outputs.size() * schedule_.kept_vector);
     for (int i = 0; i < schedule_.sum_unroll; ++i) {
       const Value index = first + sizes_.index(i * schedule_.sum_lanes + sharing_.rank(k_.thread()));
       const IndexSpace::Offsets along_sum = summed_.offsets(index);
       auto sum = sums.begin();
       for (const Output& output : outputs) {
         // Past the end every factor is zero.
-        std::vector<Values> factors(program_.inputs);
+        std::vector<Numbers> factors(program_.inputs);
         for (int input = 0; input < program_.inputs; ++input) {
-          factors[input] = load_scalars(program_.tensors[input].element, places(input, output, along_sum[input]),
-                                        index < summed_.vectors());
+          factors[input] =
+              tensors_.formats[input].load(places(input, output, along_sum[input]), index < summed_.vectors());
         }
         for (int element = 0; element < schedule_.kept_vector * schedule_.sum_vector; ++element) {
-          Value& total = sum[element / schedule_.sum_vector];
+          Number& total = sum[element / schedule_.sum_vector];
           total = add_product(factors, element,
                               i == 0 && element % schedule_.sum_vector == 0 ? std::nullopt : std::optional{total});
         }
         sum += schedule_.kept_vector;
       }
     }
-    return sums;
+    return values_of(sums);
   }
 
-  Value add_product(const std::vector<Values>& factors, int element, const std::optional<Value>& total) const {
+  Number add_product(const std::vector<Numbers>& factors, int element, const std::optional<Number>& total) const {
     if (formula_) {
       Values inputs;
-      for (const Values& input : factors) inputs.push_back(input[element]);
-      return formula_(inputs);
+      for (const Numbers& input : factors) inputs.push_back(input[element].real);
+      return {formula_(inputs)};
     }
-    Value product = factors[0][element];
-    for (std::size_t i = 1; i < factors.size(); ++i) {
-      if (total && i + 1 == factors.size() && is_float(product.type()))
-        return fma(product, factors[i][element], *total);
-      product = product * factors[i][element];
-    }
-    return total ? *total + product : product;
+    Number product = factors[0][element];
+    if (factors.size() == 1) return total ? *total + product : product;
+    for (std::size_t i = 1; i + 1 < factors.size(); ++i) product = multiply_add(product, factors[i][element]);
+    return multiply_add(product, factors.back()[element], total);
   }
 
   std::vector<Ptr> places(int tensor, const Output& output, const std::vector<U64>& along_sum) const {
     std::vector<Ptr> all;
     for (const U64& kept : output.offsets[tensor]) {
-      for (const U64& summed : along_sum) all.push_back(bases_[tensor] + kept + summed);
+      for (const U64& summed : along_sum) all.push_back(tensors_.bases[tensor] + kept + summed);
     }
     return all;
   }
@@ -138,7 +140,7 @@ class IndexKernel {
     if (end.constant() && end.facts().max <= static_cast<std::uint64_t>(tile) && !end.is(0))
       return step_sums(outputs, begin);
 
-    const std::size_t count = outputs.size() * schedule_.kept_vector;
+    const std::size_t count = sum_values();
     const bool is_long =
         is_float(zero_.type()) && end.facts().max / tile / splits_.constant().value_or(1) > kMostPlainAdditions;
     return tile::sum_in_runs(
@@ -149,29 +151,24 @@ class IndexKernel {
         });
   }
 
-  void store_vector(const Output& output, Values sums) {
+  void store_vector(const Output& output, const Numbers& sums) {
     const Pred mine = output.exists & (sharing_.rank(k_.thread()) == 0);
-    const int last = static_cast<int>(program_.tensors.size()) - 1;
-    if (program_.continues) {
-      const Values earlier = load_scalars(program_.tensors[last].element, places(last, output, {0}), mine & continues_);
-      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = earlier[i] + sums[i];
-    }
-    for (int tensor = program_.output(); tensor <= last; ++tensor) {
-      store_scalars(program_.tensors[tensor].element, places(tensor, output, {0}), sums, mine);
-    }
+    const auto places_in = [&](int tensor) { return places(tensor, output, {0}); };
+    results_.store(results_.finished(sums, places_in, mine), places_in, mine);
   }
 
   const IndexProgram& program_;
   const IndexSchedule& schedule_;
   const IndexFormula& formula_;
   EntryBuilder k_;
-  std::vector<Ptr> bases_;
+  KernelTensors tensors_;
   IndexSizes sizes_;
   const IndexSpace kept_, summed_;
+  const Results results_;
   const Value zero_;
+  const bool is_complex_;
   const tile::ThreadGroup sharing_;
   U32 split_ = 0, splits_ = 1;
-  Pred continues_ = false;
 };
 
 }  // namespace

@@ -18,15 +18,6 @@ constexpr int kUsefulAlignment = 256;
 
 }  // namespace
 
-std::vector<Ptr> declare_tensors(EntryBuilder& k, const IndexProgram& program) {
-  std::vector<Ptr> bases;
-  bases.reserve(program.tensors.size());
-  for (const TensorPlace& place : program.tensors) {
-    bases.push_back(k.pointer(program.name_of(static_cast<int>(bases.size())), place.argument(), place.alignment()));
-  }
-  return bases;
-}
-
 Value IndexSizes::parameter(const std::string& name, const Expr& value, bool wide) {
   const auto [known, is_new] = parameters_.try_emplace({value.text(), wide});
   if (is_new) known->second = k_.integer(name, value, wide ? Type::U64 : Type::U32);
@@ -73,7 +64,7 @@ IndexSpace::IndexSpace(IndexSizes& sizes, const std::string& name, const IndexPr
   }
   for (const TensorPlace& place : program.tensors) {
     const auto goes_down = [&](const IndexAxis& axis) { return axis.strides[tensors_.size()].may_be_negative(); };
-    tensors_.push_back({info(place.element).block_bytes, std::ranges::any_of(axes, goes_down)});
+    tensors_.push_back({place.element_bytes(), std::ranges::any_of(axes, goes_down)});
   }
 }
 

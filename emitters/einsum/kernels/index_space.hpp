@@ -8,9 +8,6 @@
 
 namespace ptxgen::emitters {
 
-/// A parameter for each of the program's tensors.
-std::vector<dsl::Ptr> declare_tensors(EntryBuilder& k, const IndexProgram& program);
-
 /// Turns sizes into constants or parameters of the index type. Equal sizes share a parameter.
 class IndexSizes {
  public:

@@ -28,14 +28,15 @@ int run_for(const PanelBox& box, int count) {
   return box.transposed ? Size{count}.alignment(tile::Panels::kChunkBytes / box.view.element_bytes) : 1;
 }
 
-/// By line, `count` values from `depth` on.
-Values load_lines(model::Element element, const tile::SharedTile& matrix, const std::vector<U32>& lines,
-                  const U32& depth, int count) {
-  std::vector<Ptr> places;
-  for (const U32& line : lines) {
-    for (int i = 0; i < count; ++i) places.push_back(matrix.at(line, depth + i));
+/// The parts of a and of b that meet, the smallest products first.
+std::vector<std::array<int, 2>> part_pairs(const ContractionGeometry& geometry) {
+  std::vector<std::array<int, 2>> pairs;
+  for (int rank = std::max(geometry.a.parts, geometry.b.parts) - 1; rank >= 0; --rank) {
+    for (int part = 0; part <= rank; ++part) {
+      if (part < geometry.a.parts && rank - part < geometry.b.parts) pairs.push_back({part, rank - part});
+    }
   }
-  return load_scalars(element, places, true);
+  return pairs;
 }
 
 tile::Accumulator places_of(const ContractionSchedule& schedule, const ContractionGeometry& geometry, const U32& warp,
@@ -68,9 +69,8 @@ TileProduct::TileProduct(Kernel& k, const ContractionSchedule& schedule, const C
       geometry_(geometry),
       a_(a),
       b_(b),
-
       warp_(warp),
-      zero_(Value::from_bits(register_type(geometry.a.element), 0)),
+      zero_(Value::from_bits(register_type(geometry.sum), 0)),
       places_(places_of(schedule, geometry, warp, k.lane())) {}
 
 tile::Accumulator TileProduct::in_runs(const Range& steps,
@@ -98,14 +98,13 @@ tile::Accumulator TileProduct::multiply(tile::Pipeline& pipeline, const Range& s
 }
 
 void TileProduct::add_stage(const Ptr& stage, const RunningSums& running, const Kernel::Body& pause) const {
-  const Matrix a = a_.matrix(stage), b = b_.matrix(stage);
   const int depth = volume(schedule_.depth);
   if (schedule_.atom != Atom::Warp) pause();
   k_.loop("depth", {0, depth, schedule_.atom == Atom::Warp ? depth : kRolledDepth}, [&](const U32& first) {
     Sums sums = places_.with(running.get());
-    if (schedule_.atom == Atom::Warp) by_warps(a, b, sums, pause);
-    if (schedule_.atom == Atom::Double) by_doubles(a, b, first, sums);
-    if (schedule_.atom == Atom::Lane) by_lanes(a, b, first, sums);
+    if (schedule_.atom == Atom::Warp) by_warps(stage, sums, pause);
+    if (schedule_.atom == Atom::Double) by_doubles(stage, first, sums);
+    if (schedule_.atom == Atom::Lane) by_lanes(stage, first, sums);
     running.set(sums.values());
   });
 }
@@ -115,32 +114,53 @@ void TileProduct::by_warpgroups(const tile::Ring& ring, const Range& steps, cons
   tile::WarpgroupProduct product{k_, {&ring}};
   product.loop(steps, [&](const U32&) {
     const Ptr stage = product.take()[0];
-    const Matrix a =
-        a_.matrix(stage).below(warp_ / kWarpgroupWarps, static_cast<int>(fragments.size()) * kWarpgroupRows);
+    const auto own_rows = [&](int part) {
+      return a_.matrix(stage, part).below(warp_ / kWarpgroupWarps, static_cast<int>(fragments.size()) * kWarpgroupRows);
+    };
+    std::vector<Matrix> a;
+    while (std::ssize(a) < geometry_.a.parts) a.push_back(own_rows(static_cast<int>(a.size())));
     product.overlap([&] {
-      product.add(fragments, half_type(geometry_.a.element), a, kWarpgroupRows, b_.matrix(stage),
-                  {0, volume(schedule_.depth)});
+      for (const auto [of_a, of_b] : part_pairs(geometry_))
+        product.add(fragments, half_type(geometry_.a.element), a[of_a], kWarpgroupRows, b_.matrix(stage, of_b),
+                    {0, volume(schedule_.depth)});
     });
   });
 }
 
-void TileProduct::by_warps(const Matrix& a, const Matrix& b, Sums& sums, const Kernel::Body& pause) const {
+void TileProduct::by_warps(const Ptr& stage, Sums& sums, const Kernel::Body& pause) const {
+  const std::vector<std::array<int, 2>> pairs = part_pairs(geometry_);
   for (int depth = 0; depth < volume(schedule_.depth); depth += tile::kMmaDepth) {
-    const auto of_a = [&](std::size_t fragment) {
-      const Words pairs = tile::load_matrices(a.square(sums.first_rows()[fragment], depth, k_.lane()), a.transposed);
-      return std::vector{tile::FragmentA{pairs[0], pairs[1], pairs[2], pairs[3]}};
-    };
-    add_warp_product(sums, half_type(geometry_.a.element), of_a, b, depth, pause);
+    for (const std::array<int, 2>& pair : pairs) {
+      const Matrix a = a_.matrix(stage, pair[0]);
+      const auto of_a = [&](std::size_t fragment) {
+        const Words words = tile::load_matrices(a.square(sums.first_rows()[fragment], depth, k_.lane()), a.transposed);
+        return std::vector{tile::FragmentA{words[0], words[1], words[2], words[3]}};
+      };
+      add_warp_product(sums, half_type(geometry_.a.element), of_a, b_.matrix(stage, pair[1]), depth,
+                       pair == pairs.front() ? pause : Kernel::Body{});
+    }
   }
 }
 
-void TileProduct::by_doubles(const Matrix& a, const Matrix& b, const U32& depth, Sums& sums) const {
+Values TileProduct::load_lines(const BoxCopies& operand, const Ptr& stage, const std::vector<U32>& lines,
+                               const U32& depth, int count) const {
+  const Matrix matrix = operand.matrix(stage);
+  Places places;
+  for (const U32& line : lines) {
+    for (int i = 0; i < count; ++i) places.push_back(matrix.at(line, depth + i));
+  }
+  const PanelBox& box = operand.box();
+  return values_of(
+      NumberFormat{{.element = box.element, .parts = box.parts}, geometry_.sum, box.part_pitch()}.load(places, true));
+}
+
+void TileProduct::by_doubles(const Ptr& stage, const U32& depth, Sums& sums) const {
   // The order of a sum is free, so a lane takes neighbouring depths for two MMAs.
   const tile::MmaLane lane{k_.lane()};
   const U32 own = depth + lane.member * 2;
   const int mmas = static_cast<int>(sums.columns().size()) / 2;
-  const Values of_a = load_lines(model::Element::F64, a, sums.rows(), own, 2);
-  const Values of_b = load_lines(model::Element::F64, b, dealt(sums.first_column(), mmas, lane.quad, 8, 1), own, 2);
+  const Values of_a = load_lines(a_, stage, sums.rows(), own, 2);
+  const Values of_b = load_lines(b_, stage, dealt(sums.first_column(), mmas, lane.quad, 8, 1), own, 2);
   for (const int turn : {0, 1}) {
     for (std::size_t fragment = 0; fragment < sums.first_rows().size(); ++fragment) {
       for (int i = 0; i < mmas; ++i) {
@@ -153,11 +173,11 @@ void TileProduct::by_doubles(const Matrix& a, const Matrix& b, const U32& depth,
   }
 }
 
-void TileProduct::by_lanes(const Matrix& a, const Matrix& b, const U32& depth, Sums& sums) const {
-  const int together = std::min(tile::Panels::kChunkBytes / a.element_bytes, 4);
+void TileProduct::by_lanes(const Ptr& stage, const U32& depth, Sums& sums) const {
+  const int together = std::min(tile::Panels::kChunkBytes / info(geometry_.sum).block_bytes, 4);
   for (int first = 0; first < kRolledDepth; first += together) {
-    const Values of_a = load_lines(geometry_.a.element, a, sums.rows(), depth + first, together);
-    const Values of_b = load_lines(geometry_.b.element, b, sums.columns(), depth + first, together);
+    const Values of_a = load_lines(a_, stage, sums.rows(), depth + first, together);
+    const Values of_b = load_lines(b_, stage, sums.columns(), depth + first, together);
     sums = sums.map([&](const Sums::Sum& own) {
       Value sum = own.value;
       for (int i = 0; i < together; ++i) {

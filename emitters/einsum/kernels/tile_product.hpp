@@ -27,15 +27,18 @@ class TileProduct {
   /// With any of the atoms below. It calls `pause` `pauses` times.
   void add_stage(const dsl::Ptr& stage, const RunningSums& running, const dsl::Kernel::Body& pause) const;
   int pauses() const { return schedule_.atom == Atom::Warp ? volume(schedule_.depth) / tile::kMmaDepth : 1; }
-  void by_warps(const Matrix& a, const Matrix& b, Sums& sums, const dsl::Kernel::Body& pause) const;
-  void by_doubles(const Matrix& a, const Matrix& b, const dsl::U32& depth, Sums& sums) const;
-  void by_lanes(const Matrix& a, const Matrix& b, const dsl::U32& depth, Sums& sums) const;
+  void by_warps(const dsl::Ptr& stage, Sums& sums, const dsl::Kernel::Body& pause) const;
+  void by_doubles(const dsl::Ptr& stage, const dsl::U32& depth, Sums& sums) const;
+  void by_lanes(const dsl::Ptr& stage, const dsl::U32& depth, Sums& sums) const;
+
+  /// By line, `count` values from `depth` on, in the type of the sums.
+  std::vector<dsl::Value> load_lines(const BoxCopies& operand, const dsl::Ptr& stage,
+                                     const std::vector<dsl::U32>& lines, const dsl::U32& depth, int count) const;
 
   dsl::Kernel& k_;
   const ContractionSchedule& schedule_;
   const ContractionGeometry& geometry_;
   const BoxCopies &a_, &b_;
-
   const dsl::U32 warp_;
   const dsl::Value zero_;
   const Sums places_;

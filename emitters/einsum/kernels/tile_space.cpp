@@ -19,11 +19,11 @@ void TileSpace::Counter::place(const U32& index, Position& corner) const {
 }
 
 TileSpace::TileSpace(EntryBuilder& k, const IndexProgram& program)
-    : program_(program), bases_(declare_tensors(k, program)), counts_(k, false), strides_(bases_.size()) {
+    : program_(program), tensors_(k, program), counts_(k, false), strides_(program.tensors.size()) {
   IndexSizes bytes{k, true};
   for (int axis = 0; axis < program.axes(); ++axis) {
     extents_.emplace_back(counts_.count(fmt::format("a{}_extent", axis), program.axis(axis).extent));
-    for (int tensor = 0; tensor < std::ssize(bases_); ++tensor) {
+    for (int tensor = 0; tensor < std::ssize(program.tensors); ++tensor) {
       strides_[tensor].emplace_back(bytes.wrapped(fmt::format("a{}_{}_bytes", axis, program.name_of(tensor)),
                                                   program.stride(tensor, axis) * program.element_bytes(tensor)));
     }

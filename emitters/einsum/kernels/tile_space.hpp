@@ -3,6 +3,7 @@
 
 #include "emitters/einsum/kernels/box_walk.hpp"
 #include "emitters/einsum/kernels/index_space.hpp"
+#include "emitters/einsum/kernels/numbers.hpp"
 
 namespace ptxgen::emitters {
 
@@ -35,12 +36,15 @@ class TileSpace {
   TileSpace(EntryBuilder& k, const IndexProgram& program);
 
   const IndexProgram& program() const { return program_; }
+  const KernelTensors& tensors() const { return tensors_; }
   Position origin() const { return Position(program_.axes()); }
 
   /// `name` begins the names of its parameters.
   Counter counter(const std::string& name, const Box& sides);
 
-  dsl::Ptr address(int tensor, const Position& position) const { return moved(tensor, bases_[tensor], position); }
+  dsl::Ptr address(int tensor, const Position& position) const {
+    return moved(tensor, tensors_.bases[tensor], position);
+  }
   dsl::Ptr moved(int tensor, dsl::Ptr from, const Position& by) const;
 
   /// Whether the point `within` the box at `corner` lies within the axes.
@@ -51,7 +55,7 @@ class TileSpace {
 
  private:
   const IndexProgram& program_;
-  std::vector<dsl::Ptr> bases_;
+  KernelTensors tensors_;
   IndexSizes counts_;
   std::vector<dsl::U32> extents_;
   std::vector<std::vector<dsl::U64>> strides_;  ///< In bytes, by tensor and by axis.

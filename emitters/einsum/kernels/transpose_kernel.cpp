@@ -86,8 +86,10 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
                        [&](const Side& side) { return std::ranges::count(read.strands.front(), side) == 0; });
   const BoxView written{program, kOutput, by_rows, BoxView::Use::Registers};
   const TileLayout layout{schedule.box, read, written};
-  const StagedBox staged{schedule.box, program.tensors[kOutput].element,
-                         [&](const Position& position) { return k.shared_memory() + layout.offset_of(position); }};
+  const StagedBox staged{schedule.box, space.tensors().formats[kInput],
+                         [&](const Position& position) { return k.shared_memory() + layout.offset_of(position); },
+                         only_rearranges(program)};
+  const Results results{k, program, space.tensors()};
 
   Position corner = space.origin();
   tiles.place(k.block().at_most(tiles.count().facts().max - 1), corner);
@@ -109,7 +111,7 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
   k.block_barrier();
 
   k.phase("Write it");
-  store_box(space, staged, written, corner, space.address(kOutput, corner), {}, k.thread(), kThreads);
+  store_box(space, staged, written, corner, space.address(kOutput, corner), results, k.thread(), kThreads);
   return k.finish({tile_count(program, schedule.tiles).expr(), 1, 1}, layout.bytes());
 }
 

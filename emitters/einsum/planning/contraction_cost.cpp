@@ -5,7 +5,6 @@
 #include "emitters/einsum/planning/memory_units.hpp"
 #include "emitters/einsum/planning/penalties.hpp"
 #include "emitters/kit/overlap.hpp"
-#include "emitters/kit/scalars.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -14,9 +13,10 @@ namespace {
 double multiply_cycles(const Card& card, const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
   const double rows = volume(schedule.rows), columns = volume(schedule.columns), depth = volume(schedule.depth);
   const double products = rows * columns * depth;
+  const int passes = part_products(geometry.a.parts, geometry.b.parts);
   if (schedule.atom == Atom::Warpgroup) {
     const double bytes = geometry.a.panels.bytes() + geometry.b.panels.bytes() * rows / tile::kWarpgroupRows;
-    return std::max(products / card.rates.warpgroup_products, bytes / card.einsum.shared_bytes);
+    return passes * std::max(products / card.rates.warpgroup_products, bytes / card.einsum.shared_bytes);
   }
   const double bytes =
       geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
@@ -24,11 +24,11 @@ double multiply_cycles(const Card& card, const ContractionSchedule& schedule, co
       geometry.consumers() * geometry.residents > tile::kWarpgroupWarps ? card.einsum.waits : card.einsum.lone_waits;
   if (schedule.atom == Atom::Lane) {
     const int size = geometry.a.view.element_bytes, unpacking = size < 4 ? 8 / size : 1;
-    return waits * (products / lane_products(card.rates, sum_element(geometry.a.element)) +
-                    bytes * unpacking / card.einsum.shared_bytes);
+    return waits * (products / lane_products(card.rates, geometry.sum) +
+                    bytes * unpacking * schedule.parts / card.einsum.shared_bytes);
   }
   const double rate = schedule.atom == Atom::Warp ? card.rates.warp_products : card.rates.double_products;
-  return waits * overlapped(products / rate, card.einsum.fragment_loads * bytes / card.einsum.shared_bytes);
+  return passes * waits * overlapped(products / rate, card.einsum.fragment_loads * bytes / card.einsum.shared_bytes);
 }
 
 double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox& box) {
@@ -46,7 +46,8 @@ double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox
          (view.vector_bytes() < 4 ? card.einsum.missed_load : 0);
 }
 
-double store_cycles(const Card& card, const ContractionSchedule& schedule, const PanelBox& out) {
+double store_cycles(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
+                    const PanelBox& out) {
   const double staging = 2 * out.panels.bytes() / card.einsum.shared_bytes;
   if (out.by_tensor_map) return staging;
   const BoxView& view = out.view;
@@ -55,7 +56,8 @@ double store_cycles(const Card& card, const ContractionSchedule& schedule, const
   const double conflicts = std::clamp(view.run_bytes / view.vector_bytes(), 1, 8);
   const double reads = is_gathered ? view.vector * conflicts : view.vector_bytes() / 4.0;
   const double bytes =
-      view.vectors() * view.vector_bytes() * (1.0 + static_cast<double>(schedule.contraction.factors.size()));
+      view.vectors() * view.vector_bytes() *
+      (program.tensors[program.output()].parts + static_cast<double>(schedule.contraction.factors.size()));
   return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
          bytes * write_penalty(card, view.run_bytes, view.whole_sectors) / card.rates.sm_bytes * card.rates.cycles;
 }
@@ -86,6 +88,7 @@ double microseconds(const Card& card, const IndexProgram& program, const Contrac
   const double b_bytes = typical_bytes(program, roles.b) * read_penalty(card, geometry.b.view.run_bytes);
   double other_bytes = typical_bytes(program, program.output()) * schedule.splits *
                        write_penalty(card, geometry.out.view.run_bytes, geometry.out.view.whole_sectors);
+  if (program.adds_to_earlier()) other_bytes += typical_bytes(program, program.output());
   for (const int factor : roles.factors) other_bytes += typical_bytes(program, factor);
   // All splits of a tile run at once, so a later wave finds nothing of the operand that it shares with them in L2.
   const double waves = std::ceil(tasks / card.sms / geometry.residents);
@@ -98,12 +101,13 @@ double microseconds(const Card& card, const IndexProgram& program, const Contrac
   // consumer holds are under way.
   const double transfer = cached_bytes / tasks / steps / card.rates.sm_bytes * card.rates.cycles;
   const double fill =
-      std::max({copy_cycles(card, program, geometry.a) + copy_cycles(card, program, geometry.b), transfer,
-                (card.einsum.missed_load + transfer) / (geometry.ring.stages - 1) / geometry.residents});
+      std::max({geometry.a.parts * copy_cycles(card, program, geometry.a) +
+                    geometry.b.parts * copy_cycles(card, program, geometry.b),
+                transfer, (card.einsum.missed_load + transfer) / (geometry.ring.stages - 1) / geometry.residents});
   const double waits = steps * card.einsum.ring_turn + card.einsum.tile_barriers +
                        ((roles.factors.empty() ? 0 : 1) + (geometry.pipelined ? 1 : 0)) * card.einsum.missed_load;
-  const double work = steps * multiply_cycles(card, schedule, geometry) + store_cycles(card, schedule, geometry.out) +
-                      waits / geometry.residents;
+  const double work = steps * multiply_cycles(card, schedule, geometry) +
+                      store_cycles(card, program, schedule, geometry.out) + waits / geometry.residents;
   const double blocks = std::ceil(tasks / card.sms) * overlapped(work, steps * fill) / card.rates.cycles;
   const double ends = (card.einsum.missed_load + geometry.ring.stage_bytes / card.einsum.end_bytes +
                        geometry.out.panels.bytes() / card.einsum.end_bytes) /

@@ -7,7 +7,6 @@
 
 #include "emitters/einsum/planning/memory_units.hpp"
 #include "emitters/kit/card.hpp"
-#include "emitters/kit/scalars.hpp"
 #include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
@@ -68,18 +67,23 @@ PanelBox panel_box(Element element, const Box& rows, const Box& columns, bool tr
 
 PanelBox operand_box(const IndexProgram& program, int tensor, const Box& own, const Box& depth, bool has_maps) {
   const bool transposed = starts_in_a_row(program, tensor, own) && !starts_in_a_row(program, tensor, depth);
-  PanelBox box = panel_box(program.tensors[tensor].element, own, depth, transposed);
+  PanelBox box = panel_box(program.tensors[tensor].stored(), own, depth, transposed);
+  box.parts = program.tensors[tensor].parts;
   box.view = {program, tensor, box.along + box.across, BoxView::Use::Staging};
   if (has_maps) prefer_tensor_map(program, tensor, box);
   return box;
 }
 
+bool stages_results(const IndexProgram& program, const ContractionSchedule& schedule) {
+  return schedule.contraction.factors.empty() && !program.adds_to_earlier() &&
+         program.tensors[program.output()].parts == 1;
+}
+
 PanelBox output_box(const IndexProgram& program, const ContractionSchedule& schedule, bool has_maps) {
   const int output = program.output();
-  const bool is_final = schedule.contraction.factors.empty() && !program.continues;
-  const Element element = program.tensors[output].element;
-  PanelBox box = panel_box(is_final ? element : sum_element(element), schedule.rows, schedule.columns,
-                           starts_in_a_row(program, output, schedule.rows));
+  const bool is_final = stages_results(program, schedule);
+  PanelBox box = panel_box(is_final ? program.tensors[output].element : program.arithmetic.sum, schedule.rows,
+                           schedule.columns, starts_in_a_row(program, output, schedule.rows));
   box.view = {program, output, clipped(program, box.along + box.across), BoxView::Use::Registers};
   // A tensor store writes the whole of a row's last 16 bytes.
   const Size row_bytes = program.axis(box.along.front().axis).extent * program.element_bytes(output);
@@ -111,32 +115,40 @@ bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geo
 }
 
 /// Even if every addition rounds the same way, a run of terms must stay well within the bound on accuracy.
+int longest_run(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
+  if (!multiplies_16_bits(schedule.atom)) return geometry.sum == Element::F32 ? 2048 : 8192;
+  // The bound for f32 is ten times as tight as that for 16 bits, and each product of parts is an addition.
+  constexpr int kForF32 = 16;
+  return (schedule.atom == Atom::Warpgroup ? tile::kMostWarpgroupTerms : tile::kMostWarpTerms) /
+         part_products(geometry.a.parts, geometry.b.parts) / (schedule.parts == kPartsOfF32 ? kForF32 : 1);
+}
+
 void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule, ContractionGeometry& geometry) {
-  const Element sum = sum_element(geometry.a.element);
-  if (sum != Element::F32 && sum != Element::F64) return;
-  const bool on_tensor_cores = multiplies_16_bits(schedule.atom);
-  const int run_on_tensor_cores = schedule.atom == Atom::Warpgroup ? tile::kMostWarpgroupTerms : tile::kMostWarpTerms;
-  const std::int64_t run_of_floats = sum == Element::F32 ? 2048 : 8192,
-                     run = on_tensor_cores ? run_on_tensor_cores : run_of_floats;
-  const auto most = static_cast<double>(run * schedule.splits);
+  if (is_integer(geometry.sum)) return;
+  const int run = longest_run(schedule, geometry);
+  const std::int64_t most = std::int64_t{run} * schedule.splits;
   const Size terms = points(program.summed);
-  if (terms.max() <= most) return;
+  if (terms.max() <= static_cast<double>(most)) return;
   // A second set of sums would halve the tiles of tensor cores, for sizes that are unlikely.
-  if (on_tensor_cores && 4 * terms.typical() <= most) {
-    geometry.most_terms = run * schedule.splits;
-  } else {
-    geometry.run_steps = static_cast<int>(run) / volume(schedule.depth);
+  if (multiplies_16_bits(schedule.atom) && schedule.parts < kPartsOfF32 &&
+      4 * terms.typical() <= static_cast<double>(most)) {
+    geometry.most_terms = most;
+    return;
   }
+  geometry.run_steps = std::max(run / volume(schedule.depth), 1);
+  // Runs of three parts are so short that their own sum has to be bounded too.
+  constexpr int kMostRuns = 512;
+  if (schedule.parts == kPartsOfF32) geometry.most_terms = most * kMostRuns;
 }
 
 /// A consumer's, or more than there are if it has too many sums for any.
 int registers_needed(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
   constexpr int kMostSums = 128, kForAddresses = 36;
-  const int words = std::max(info(sum_element(geometry.a.element)).block_bytes / 4, 1);
+  const int words = std::max(info(geometry.sum).block_bytes / 4, 1);
   const int rows = volume(schedule.rows) / geometry.row_warps,
             columns = volume(schedule.columns) / geometry.column_warps;
   const int sums = rows * columns / dsl::kWarpSize * words;
-  const bool long_products = words == 2 && geometry.a.element != Element::F64;
+  const bool long_products = words == 2 && geometry.sum != Element::F64;
   int fragments = (rows + columns) / 4 * words;
   if (schedule.atom == Atom::Warpgroup) fragments = 0;
   if (schedule.atom == Atom::Lane) fragments = (rows / 8 + columns / 4) * (long_products ? 8 : 4);
@@ -148,7 +160,7 @@ int registers_needed(const ContractionSchedule& schedule, const ContractionGeome
 int producer_registers(const ContractionGeometry& geometry) {
   constexpr int kFewCopies = 16;
   int vectors = 0;
-  for (const PanelBox* box : {&geometry.a, &geometry.b}) vectors += box->by_tensor_map ? 0 : box->view.vectors();
+  for (const PanelBox* box : {&geometry.a, &geometry.b}) vectors += box->by_tensor_map ? 0 : box->vectors();
   if (vectors == 0) return 40;
   return vectors <= kFewCopies * tile::kWarpgroupThreads ? 72 : 104;
 }
@@ -156,7 +168,7 @@ int producer_registers(const ContractionGeometry& geometry) {
 bool fit_registers(int needed, const ptx::Target& target, ContractionGeometry& geometry) {
   const int for_producers = producer_registers(geometry);
   if (geometry.pipelined) {
-    const int vectors = tile::ceil_div(geometry.a.view.vectors() + geometry.b.view.vectors(), geometry.threads());
+    const int vectors = tile::ceil_div(geometry.a.vectors() + geometry.b.vectors(), geometry.threads());
     const bool through_registers = geometry.ring.lane_stores || !target.has(ptx::Feature::AsyncCopies);
     needed += std::min(2 * vectors, 32) + (through_registers ? 24 : 0);
   }
@@ -173,12 +185,12 @@ bool plan_stage(ContractionGeometry& geometry) {
   tile::RingShape& ring = geometry.ring;
   tile::Allocator stage;
   for (PanelBox* box : {&geometry.a, &geometry.b}) {
-    box->region = stage.allocate(box->panels.bytes(), tile::kSwizzlePeriod);
+    box->region = stage.allocate(box->panels.bytes() + (box->parts - 1) * box->part_pitch(), tile::kSwizzlePeriod);
     ring.bulk_copies |= box->by_tensor_map;
     if (box->by_tensor_map) continue;
     (box->view.vector_bytes() >= 4 ? ring.lane_copies : ring.lane_stores) = true;
     ring.producers = tile::kWarpgroupWarps;
-    if (box->view.vectors() > kMostCopies * tile::kWarpgroupThreads) return false;
+    if (box->vectors() > kMostCopies * tile::kWarpgroupThreads) return false;
   }
   ring.lanes_fill_tiles = ring.lane_copies || ring.lane_stores;
   ring.stage_bytes = stage.bytes(tile::kSwizzlePeriod);
@@ -214,18 +226,21 @@ bool fit_memory(const Card& card, ContractionGeometry& geometry) {
 
 }  // namespace
 
-Atom atom_for(Element a, Element b, const ptx::Target& target) {
-  if (a == b && (a == Element::F16 || (a == Element::BF16 && target.has(ptx::Feature::Bf16))))
+Atom atom_for(const IndexProgram& program, const Contraction& roles, const ptx::Target& target) {
+  const Element a = program.tensors[roles.a].stored(), b = program.tensors[roles.b].stored(),
+                sum = program.arithmetic.sum;
+  if (sum == Element::F32 && a == b && (a == Element::F16 || (a == Element::BF16 && target.has(ptx::Feature::Bf16))))
     return target.has(ptx::Feature::WarpgroupMma) ? Atom::Warpgroup : Atom::Warp;
-  return a == Element::F64 && ptx::find_form(tile::kDoubleMma)->is_on(target) ? Atom::Double : Atom::Lane;
+  return sum == Element::F64 && ptx::find_form(tile::kDoubleMma)->is_on(target) ? Atom::Double : Atom::Lane;
 }
 
 std::string to_string(const ContractionSchedule& schedule) {
   constexpr std::array kAtoms{"wgmma", "mma", "mma_f64", "fma"};
-  return fmt::format("contraction atom={} rows=in{}[{}] columns=in{}[{}] depth=[{}] splits={}",
+  return fmt::format("contraction atom={} rows=in{}[{}] columns=in{}[{}] depth=[{}] splits={}{}",
                      kAtoms.at(static_cast<std::size_t>(schedule.atom)), schedule.contraction.a,
                      to_string(schedule.rows), schedule.contraction.b, to_string(schedule.columns),
-                     to_string(schedule.depth), schedule.splits);
+                     to_string(schedule.depth), schedule.splits,
+                     schedule.parts > 1 ? fmt::format(" parts={}", schedule.parts) : "");
 }
 
 int PanelBox::copies() const {
@@ -237,7 +252,8 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
   const bool has_maps = card.target.has(ptx::Feature::TensorCopies);
   ContractionGeometry geometry{operand_box(program, schedule.contraction.a, schedule.rows, schedule.depth, has_maps),
                                operand_box(program, schedule.contraction.b, schedule.columns, schedule.depth, has_maps),
-                               output_box(program, schedule, has_maps)};
+                               output_box(program, schedule, has_maps), program.arithmetic.sum,
+                               stages_results(program, schedule)};
   for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
     if (box->panels.width < Panels::kChunkBytes || box->panels.rows % 8 != 0) return std::nullopt;
   }
@@ -250,8 +266,7 @@ std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, cons
   if (!arrange_warps(schedule, geometry) || !plan_stage(geometry)) return std::nullopt;
 
   // Where tiles are small and many, blocks share a multiprocessor, and one multiplies while another stores.
-  const double tiles = typical_bytes(program, program.output()) / geometry.out.view.element_bytes /
-                       volume(schedule.rows) / volume(schedule.columns);
+  const double tiles = typical_elements(program, program.output()) / volume(schedule.rows) / volume(schedule.columns);
   const int needed = registers_needed(schedule, geometry);
   for (geometry.residents = static_cast<int>(std::clamp(tiles / card.sms / (geometry.pipelined ? 1 : 4), 1.0, 4.0));
        geometry.residents > 0; --geometry.residents) {
@@ -286,7 +301,8 @@ std::vector<model::Expr> stride_conditions(const IndexProgram& program, const Co
   for (const PanelBox* box : {&geometry.a, &geometry.b, &geometry.out}) {
     for (int axis = 0; box->by_tensor_map && axis < program.axes(); ++axis) {
       const Size bytes = program.stride(box->view.tensor, axis) * box->view.element_bytes;
-      if (bytes.max() >= kMapStrideLimit) conditions.push_back(at_most(bytes.expr(), kMapStrideLimit - 1));
+      if (bytes.max() >= kMapStrideLimit)
+        conditions.push_back(at_most(in_first_slice(bytes.expr()), kMapStrideLimit - 1));
     }
   }
   return conditions;

@@ -22,8 +22,8 @@ enum class Atom : std::uint8_t {
   Lane,       ///< Each thread's own multiply and add, on any types.
 };
 
-/// The fastest that the target has for these types.
-Atom atom_for(model::Element a, model::Element b, const ptx::Target& target);
+/// The fastest that the target has for the types of a program of real tensors.
+Atom atom_for(const IndexProgram& program, const Contraction& roles, const ptx::Target& target);
 
 struct ContractionSchedule {
   Contraction contraction;
@@ -31,6 +31,7 @@ struct ContractionSchedule {
   Box rows, columns, depth;
   /// Above 1, blocks share each sum. The output then has one more axis, outside the others, as for an IndexSchedule.
   int splits = 1;
+  int parts = 1;  ///< Of the operand that has more.
   double microseconds = 0;
 };
 
@@ -42,17 +43,26 @@ struct PanelBox {
   bool transposed = false;
   tile::Panels panels;
   model::Element element = model::Element::F32;
+  int parts = 1;  ///< Each has panels of its own.
   BoxView view;
   bool by_tensor_map = false;
   tile::Region region;  ///< Within a stage; for the output, within the block's memory.
 
   /// A tensor copy takes in the whole box, unless its first side is cut into several panels.
   int copies() const;
+
+  /// From one part's panels to the next one's.
+  int part_pitch() const { return tile::round_up(panels.bytes(), tile::kSwizzlePeriod); }
+  int bytes() const { return panels.bytes() * parts; }
+  int vectors() const { return view.vectors() * parts; }
 };
 
 /// What follows from a schedule.
 struct ContractionGeometry {
   PanelBox a, b, out;
+  model::Element sum = model::Element::F32;
+  /// The output's box holds its own bits. Else it holds sums, which are finished on their way from there.
+  bool stages_results = false;
   int row_warps = 1, column_warps = 1;
   int residents = 1;  ///< Blocks on a multiprocessor.
   /// A sum has so many terms that they are added in runs of this many steps, and then those; or 0.

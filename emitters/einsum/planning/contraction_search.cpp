@@ -152,11 +152,12 @@ std::optional<ContractionSchedule> choose_contraction(const IndexProgram& progra
                                                       const TileVolumes& volumes, const Card& card) {
   const std::optional<Contraction> roles = as_contraction(program);
   if (!roles) return std::nullopt;
-  const Atom atom = atom_for(program.tensors[roles->a].element, program.tensors[roles->b].element, card.target);
+  const Atom atom = atom_for(program, *roles, card.target);
+  const int parts = std::max(program.tensors[roles->a].parts, program.tensors[roles->b].parts);
 
   std::optional<ContractionSchedule> best;
   for (const Contraction& way : {*roles, roles->mirrored()})
-    search(program, {.contraction = way, .atom = atom, .splits = splits}, volumes, card, best);
+    search(program, {.contraction = way, .atom = atom, .splits = splits, .parts = parts}, volumes, card, best);
   return best;
 }
 

@@ -1,5 +1,7 @@
 #include "emitters/einsum/planning/fold.hpp"
 
+#include "emitters/einsum/planning/tree_cost.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
@@ -7,37 +9,41 @@ constexpr std::size_t kMostOperands = 8;
 
 bool sums_nothing(const TreeStep& step) { return step.axes == step.result; }
 
-/// The tree in which step `consumer` takes the operands of step `producer` in place of its result.
-Tree merged(Tree tree, int inputs, int producer, int consumer) {
-  std::vector<int>& operands = tree[consumer].operands;
-  std::erase(operands, inputs + producer);
-  operands.insert(operands.begin(), tree[producer].operands.begin(), tree[producer].operands.end());
-  tree[consumer].axes |= tree[producer].axes;
-  tree.erase(tree.begin() + producer);
-  for (TreeStep& step : tree) {
-    for (int& operand : step.operands) operand -= operand > inputs + producer ? 1 : 0;
+/// The consumer, with the operands of the step that gives its operand `taken` in the place of that.
+TreeStep merged(TreeStep consumer, const TreeStep& producer, int taken) {
+  std::erase(consumer.operands, taken);
+  consumer.operands.insert(consumer.operands.begin(), producer.operands.begin(), producer.operands.end());
+  consumer.axes = consumer.axes | producer.axes;
+  return consumer;
+}
+
+/// Gives whether it merged one into the consumer. That one stays in the tree, unused.
+bool fold_one(const Network& network, Tree& tree, TreeStep& consumer) {
+  const bool is_last = &consumer == &tree.back();
+  const auto time = [&](const TreeStep& step, bool last) {
+    return cost_of(network, tree, step, last, network.extents).microseconds;
+  };
+  for (const int operand : consumer.operands) {
+    if (operand < network.input_count()) continue;
+    const TreeStep& producer = tree[operand - network.input_count()];
+    if (!sums_nothing(producer) && !sums_nothing(consumer)) continue;
+    if (producer.operands.size() + consumer.operands.size() - 1 > kMostOperands) continue;
+    TreeStep both = merged(consumer, producer, operand);
+    if (time(both, is_last) >= time(producer, false) + time(consumer, is_last)) continue;
+    consumer = std::move(both);
+    return true;
   }
-  return tree;
+  return false;
 }
 
 }  // namespace
 
 Tree with_factors_folded(const Network& network, Tree tree) {
-  const auto inputs = static_cast<int>(network.inputs.size());
-  for (int consumer = 0; consumer < std::ssize(tree); ++consumer) {
-    for (const int operand : std::vector{tree[consumer].operands}) {
-      const int producer = operand - inputs;
-      if (producer < 0 || !(sums_nothing(tree[producer]) || sums_nothing(tree[consumer]))) continue;
-      if (tree[producer].operands.size() + tree[consumer].operands.size() - 1 > kMostOperands) continue;
-      Tree shorter = merged(tree, inputs, producer, consumer);
-      if (microseconds(network, shorter, network.extents) >= microseconds(network, tree, network.extents)) continue;
-      // The merged step has moved up by one, and may merge again.
-      tree = std::move(shorter);
-      consumer -= 2;
-      break;
+  for (TreeStep& consumer : tree) {
+    while (fold_one(network, tree, consumer)) {
     }
   }
-  return tree;
+  return in_running_order(network, tree);
 }
 
 }  // namespace ptxgen::emitters

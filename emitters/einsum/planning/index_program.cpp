@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "emitters/kit/scalars.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
@@ -26,9 +28,16 @@ bool fuse_one_pair(std::vector<IndexAxis>& axes) {
 
 }  // namespace
 
-model::Argument TensorPlace::argument() const {
-  if (operand == kWorkspace) return {model::Argument::Kind::Workspace, 0, offset.expr()};
-  return {model::Argument::Kind::Operand, operand, offset.expr()};
+model::Argument TensorPlace::argument(int part) const {
+  const model::Expr bytes = offset.expr() + part_bytes.expr() * part;
+  if (operand == kWorkspace) return {model::Argument::Kind::Workspace, 0, bytes};
+  return {model::Argument::Kind::Operand, operand, bytes};
+}
+
+model::Element IndexProgram::sum_element() const {
+  const bool has_complex =
+      std::ranges::any_of(tensors.begin(), tensors.begin() + inputs, model::is_complex, &TensorPlace::element);
+  return has_complex ? complex_element(arithmetic.sum) : arithmetic.sum;
 }
 
 std::string IndexProgram::name_of(int tensor) const {
@@ -45,12 +54,16 @@ std::vector<int> axes_of(const IndexProgram& program, int tensor) {
   return axes;
 }
 
-double typical_bytes(const IndexProgram& program, int tensor) {
-  double bytes = program.element_bytes(tensor);
+double typical_elements(const IndexProgram& program, int tensor) {
+  double elements = 1;
   for (int axis = 0; axis < program.axes(); ++axis) {
-    if (program.stride(tensor, axis) != 0) bytes *= program.axis(axis).extent.typical();
+    if (program.stride(tensor, axis) != 0) elements *= program.axis(axis).extent.typical();
   }
-  return bytes;
+  return elements;
+}
+
+double typical_bytes(const IndexProgram& program, int tensor) {
+  return typical_elements(program, tensor) * program.element_bytes(tensor) * program.tensors[tensor].parts;
 }
 
 Size points(const std::vector<IndexAxis>& axes) {
@@ -90,6 +103,19 @@ IndexProgram simplified(IndexProgram program) {
   return program;
 }
 
+bool only_rearranges(const IndexProgram& program) {
+  const TensorPlace &from = program.tensors.front(), &to = program.tensors.back();
+  return program.tensors.size() == 2 && program.summed.empty() && !program.adds_to_earlier() &&
+         from.element == to.element && from.parts == 1 && to.parts == 1 && !from.conjugate && from.turns == 0;
+}
+
+IndexProgram moving_bits_if_it_can(IndexProgram program) {
+  if (!only_rearranges(program)) return program;
+  for (TensorPlace& place : program.tensors) place.element = bits_element(place.element);
+  program.arithmetic = {real_element(program.tensors[0].element)};
+  return program;
+}
+
 std::vector<Size> index_bounds(const IndexProgram& program) {
   std::vector<Size> bounds{points(program.kept), points(program.summed)};
   // The kernel widens a tensor's offsets along the kept and along the summed axes apart.
@@ -116,7 +142,7 @@ model::Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
       bounds.push_back(bound.expr());
     }
   }
-  return at_most(combine_all(model::Operator::Max, bounds, 0), kMostNarrowIndex);
+  return at_most(in_first_slice(combine_all(model::Operator::Max, bounds, 0)), kMostNarrowIndex);
 }
 
 }  // namespace ptxgen::emitters

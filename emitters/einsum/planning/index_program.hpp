@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "emitters/einsum/planning/arithmetic.hpp"
 #include "emitters/einsum/planning/size.hpp"
 #include "runtime/model/requirements.hpp"
 
@@ -24,9 +25,23 @@ struct TensorPlace {
   Size offset;                                      ///< In bytes.
   int base_alignment = model::kWorkspaceAlignment;  ///< Of the operand or the workspace.
 
+  /// Above 1, an F32 or a C64 is the sum of so many in bf16, the largest first. Each part is laid out as a tensor of
+  /// its own, and the next lies `part_bytes` on, a multiple of 16.
+  int parts = 1;
+  Size part_bytes;
+
+  /// A complex input is conjugated as it is read, and then multiplied by i to the power `turns`: -1, 0 or 1.
+  bool conjugate = false;
+  int turns = 0;
+
+  /// What memory holds: of one part, and of either half of a complex number.
+  model::Element stored() const { return parts > 1 ? model::Element::BF16 : real_element(element); }
+  /// Of one part.
+  int element_bytes() const { return info(stored()).block_bytes * (is_complex(element) ? 2 : 1); }
+
   /// The largest power of two, up to 16, that divides the address.
   int alignment() const { return offset.alignment(std::min(base_alignment, 16)); }
-  model::Argument argument() const;
+  model::Argument argument(int part = 0) const;
 };
 
 struct IndexAxis {
@@ -44,9 +59,18 @@ struct IndexProgram {
   /// For a sum that several launches share: whether this one adds to the last tensor. Each stores its total there, and
   /// in the output if that is another.
   std::optional<model::Expr> continues;
+  /// The launch's alpha multiplies the sums. Unless they continue others, beta times the output is added.
+  bool accumulates = false;
+  Arithmetic arithmetic;
 
   int output() const { return inputs; }
-  int element_bytes(int tensor) const { return info(tensors[tensor].element).block_bytes; }
+  int element_bytes(int tensor) const { return tensors[tensor].element_bytes(); }
+
+  /// What holds a whole sum, which is complex if an input is.
+  model::Element sum_element() const;
+
+  /// Whether the output depends on more than the sums.
+  bool adds_to_earlier() const { return continues || accumulates; }
 
   /// "in0", "out" or "carry".
   std::string name_of(int tensor) const;
@@ -65,12 +89,19 @@ Size points(const std::vector<IndexAxis>& axes);
 /// The numbers of the axes along which the tensor moves, from its shortest stride up.
 std::vector<int> axes_of(const IndexProgram& program, int tensor);
 
-/// The bytes of the tensor that the program touches, at the typical sizes.
+/// The elements of the tensor that the program touches at the typical sizes, and their bytes.
+double typical_elements(const IndexProgram& program, int tensor);
 double typical_bytes(const IndexProgram& program, int tensor);
 
 /// Drops axes of extent 1, fuses those that continue each other in every tensor, and puts first the ones along which
 /// memory is densest.
 IndexProgram simplified(IndexProgram program);
+
+/// Whether the output is the one input in another order, and nothing else.
+bool only_rearranges(const IndexProgram& program);
+
+/// If it is, it moves bits, so that every NaN stays what it was.
+IndexProgram moving_bits_if_it_can(IndexProgram program);
 
 /// How much of each memory transaction is wasted if neighbouring lanes step along `axis`; lower is better.
 double scatter(const IndexProgram& program, const IndexAxis& axis);
@@ -84,7 +115,7 @@ inline constexpr std::int64_t kMostWideIndex = std::int64_t{1} << 61;
 
 bool may_need_wide_indices(const IndexProgram& program);
 
-/// Holds at the sizes where 32 bits are enough for all the programs.
+/// Holds at the sizes where 32 bits are enough for all the programs, in every slice.
 model::Expr fits_narrow_indices(const std::vector<IndexProgram>& programs);
 
 }  // namespace ptxgen::emitters

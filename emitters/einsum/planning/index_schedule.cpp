@@ -34,7 +34,8 @@ int vector_length(const IndexProgram& program, const std::vector<IndexAxis>& axe
     if (axes[0].strides[tensor].magnitude() != unit) continue;
     longest = std::max(longest, axes[0].extent.alignment(bytes / program.element_bytes(tensor)));
   }
-  return longest;
+  // A vector of a narrow tensor would fill a thread's registers with wide sums.
+  return std::min(longest, 2 * kVectorBytes / info(program.sum_element()).block_bytes);
 }
 
 int words_per_vector(const IndexProgram& program, const IndexSchedule& schedule) {
@@ -49,7 +50,9 @@ int words_per_vector(const IndexProgram& program, const IndexSchedule& schedule)
       elements *= length;
       contiguous |= axes->front().strides[input].magnitude() == 1;
     }
-    words += std::max(1, elements * (contiguous ? size : std::max(size, 4)) / 4);
+    // Inputs that are widened to 64 bits take the room of that.
+    const int held = info(program.arithmetic.sum).block_bytes == 8 ? std::max(size, 8) : size;
+    words += program.tensors[input].parts * std::max(1, elements * (contiguous ? held : std::max(held, 4)) / 4);
   }
   return words;
 }
@@ -138,7 +141,8 @@ double microseconds(const Card& card, const IndexProgram& program, const IndexSc
   const double outputs = points(program.kept).typical(), terms = points(program.summed).typical();
   const std::vector<IndexAxis>& lane_axes = schedule.along_sum ? program.summed : program.kept;
   const double per_instruction = dsl::kWarpSize * schedule.kept_vector * schedule.sum_vector;
-  double cycles = outputs * terms * program.inputs / card.einsum.nest_products, bytes = 0;
+  const int real_products = is_complex(program.sum_element()) ? 4 : 1;
+  double cycles = outputs * terms * program.inputs * real_products / card.einsum.nest_products, bytes = 0;
   for (int tensor = 0; tensor <= program.output() && !lane_axes.empty(); ++tensor) {
     // Neighbouring lanes take neighbouring points, and L1 serves one line in a cycle.
     const int size = program.element_bytes(tensor);

@@ -1,10 +1,11 @@
 #include "emitters/einsum/planning/lowering.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 #include <tuple>
 
-#include "emitters/kit/scalars.hpp"
+#include "emitters/einsum/planning/memory_units.hpp"
+#include "emitters/einsum/planning/tree_cost.hpp"
 #include "runtime/model/requirements.hpp"
 
 namespace ptxgen::emitters {
@@ -14,24 +15,40 @@ using model::Expr;
 
 constexpr int kAnyAlignment = 1 << 20;
 constexpr std::size_t kLongestRoomText = 300;
+/// A slice whose length is worked out at launch is a multiple of this, which suits tiles.
+constexpr int kSliceGranule = 64;
 
-/// A tensor, with a stride for each axis of the problem.
 struct Strided {
   TensorPlace place;
-  std::vector<Size> strides;
+  AxisStrides strides;
 };
+
+/// The axes in the order of `like`'s strides, so that a step which reads one and writes the other is coalesced on both
+/// sides. Those that `like` lacks are last.
+std::vector<int> order_like(const AxisStrides& like, const AxisSet& axes) {
+  std::vector<int> order(axes.begin(), axes.end());
+  std::ranges::sort(order, {}, [&](int axis) {
+    const Size stride = stride_along(like, axis);
+    return std::tuple{stride == 0, stride.typical(), -axis};
+  });
+  return order;
+}
 
 class TreeLowering {
  public:
-  TreeLowering(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, int alignment,
-               bool first_slice)
-      : problem_(problem), plan_(plan), sizes_(sizes), alignment_(alignment), axes_(problem.axes.size()) {
+  TreeLowering(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
+               const LoweringOptions& options)
+      : problem_(problem),
+        plan_(plan),
+        network_(plan.network),
+        sizes_(sizes),
+        options_(options),
+        arithmetic_(arithmetic_of(problem)) {
+    for (int axis = 0; axis < std::ssize(problem.axes); ++axis)
+      axes_.push_back({0, sizes.extent(axis), sizes.extent(axis)});
     // The loops over summed axes are inside, so that one slice of the output is finished before the next begins.
-    for (const bool summed : {false, true}) {
-      for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
-        if (has(plan.network.output, axis) != summed) cut(axis, summed, first_slice);
-      }
-    }
+    for (const int axis : plan.sliced & network_.output) cut(axis, false);
+    for (const int axis : plan.sliced - network_.output) cut(axis, true);
   }
 
   LoweredTree lower() {
@@ -39,18 +56,19 @@ class TreeLowering {
       tensors_.push_back(operand(input, static_cast<int>(tensors_.size())));
     const Strided output = operand(problem_.output, static_cast<int>(tensors_.size()));
     place_temporaries();
-    for (std::size_t step = 0; step < plan_.slots.size(); ++step) {
-      lowered_.programs.push_back(program(plan_.tree[step], {tensors_[problem_.inputs.size() + step]}));
-    }
+    for (std::size_t step = 0; step < plan_.slots.size(); ++step)
+      lowered_.programs.push_back(simplified(program(plan_.tree[step], {tensors_[problem_.inputs.size() + step]})));
 
     std::vector<Strided> results{output};
     if (plan_.has_carry) {
       Strided& carry =
-          results.emplace_back(temporary(model::Element::F32, order_like(output.strides, plan_.network.output)));
-      carry.place.offset = reserve({bytes(carry, plan_.network.output)});
+          results.emplace_back(temporary({carry_element(problem_)}, order_like(output.strides, network_.output)));
+      carry.place.offset = reserve({room(network_.output) * carry.place.element_bytes()});
     }
-    IndexProgram& last = lowered_.programs.emplace_back(program(plan_.tree.back(), results));
-    if ((plan_.sliced & ~plan_.network.output) != 0) last.continues = min(summed_indices_, 1);
+    IndexProgram last = program(plan_.tree.back(), results);
+    last.accumulates = problem_.accumulates;
+    if (!summed_indices_.empty()) last.continues = min(combine_all(model::Operator::Max, summed_indices_, 0), 1);
+    lowered_.programs.push_back(simplified(moving_bits_if_it_can(std::move(last))));
     return std::move(lowered_);
   }
 
@@ -60,79 +78,103 @@ class TreeLowering {
     Size room;  ///< The longest slice, for which temporaries are laid out.
   };
 
-  void cut(std::size_t axis, bool summed, bool first_slice) {
-    const Size extent = sizes_.extent(static_cast<int>(axis));
-    axes_[axis] = {0, extent, extent};
-    if (!has(plan_.sliced, axis)) return;
+  /// As long as the temporaries allow, all of which have the axis.
+  Size fitting_length(int axis) const {
+    std::vector<std::vector<Expr>> slots(plan_.slot_count);
+    std::vector<double> typicals(plan_.slot_count);
+    for (std::size_t step = 0; step < plan_.slots.size(); ++step) {
+      const Size bytes = room(plan_.tree[step].result - plan_.sliced) * network_.temporary_bytes;
+      slots[plan_.slots[step]].push_back(bytes.expr());
+      typicals[plan_.slots[step]] = std::max(typicals[plan_.slots[step]], bytes.typical());
+    }
+    Expr each;
+    double typical = 0;
+    for (int slot = 0; slot < plan_.slot_count; ++slot) {
+      each = each + combine_all(model::Operator::Max, slots[slot], 0);
+      typical += typicals[slot];
+    }
+    const double granules = std::floor(plan_.most_workspace / kSliceGranule);
+    const Size count{
+        max(static_cast<std::int64_t>(granules) / max(each, 1), 1),
+        {std::min(std::max(granules, 1.0), plan_.lengths[axis]), std::max(std::floor(granules / typical), 1.0)}};
+    return count * kSliceGranule;
+  }
 
-    const auto length = static_cast<std::int64_t>(plan_.lengths[axis]);
-    const Size::Known known{plan_.lengths[axis], std::min(plan_.lengths[axis], extent.typical()),
-                            extent.alignment(Size{length}.alignment(kAnyAlignment))};
-    axes_[axis].room = axes_[axis].length = {min(extent.expr(), length), known};
-    if (first_slice) return;
+  void cut(int axis, bool summed) {
+    const Size extent = sizes_.extent(axis);
+    const Size length =
+        plan_.is_fitted_at_launch ? fitting_length(axis) : static_cast<std::int64_t>(plan_.lengths[axis]);
+    const Size::Known known{std::min(length.max(), extent.max()), std::min(length.typical(), extent.typical()),
+                            extent.alignment(length.alignment(kAnyAlignment))};
+    axes_[axis].room = axes_[axis].length = {min(extent.expr(), length.expr()), known};
 
     // An empty sum still takes one run, which writes the zeros.
-    const Expr count = ceil_div(extent.expr(), length);
-    const model::Loop& loop =
-        lowered_.loops.emplace_back(model::Loop{"slice[" + std::to_string(axis) + "]", summed ? max(count, 1) : count});
-    const Size index{Expr::variable(loop.name), {extent.max() / plan_.lengths[axis], 1}};
-    axes_[axis].start = index * length;
-    if (extent.constant().value_or(1) % length != 0 || !extent.constant())
-      axes_[axis].length = {min(extent.expr() - axes_[axis].start.expr(), length), known};
-    if (summed) summed_indices_ = summed_indices_ + index.expr();
+    const Expr count = ceil_div(extent.expr(), length.expr());
+    lowered_.loops.push_back({slice_index(axis), summed ? max(count, 1) : count});
+    const Expr index = Expr::variable(slice_index(axis));
+    axes_[axis].start = {index * length.expr(), {extent.max(), length.typical(), length.alignment(kAnyAlignment)}};
+    if ((extent.expr() % length.expr()).constant() != 0)
+      axes_[axis].length = {min(extent.expr() - axes_[axis].start.expr(), length.expr()), known};
+    if (summed) summed_indices_.push_back(index);
   }
 
   Strided operand(const EinsumOperand& operand, int index) const {
-    Strided tensor{{problem_.dtype, index, 0, alignment_}, sizes_.axis_strides(operand)};
-    for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
-      tensor.place.offset =
-          tensor.place.offset + axes_[axis].start * tensor.strides[axis] * info(problem_.dtype).block_bytes;
-    }
+    const auto alignment = static_cast<int>(std::max<std::int64_t>(options_.align, info(operand.element).alignment));
+    Strided tensor{
+        {.element = operand.element, .operand = index, .base_alignment = alignment, .conjugate = operand.conjugate},
+        sizes_.axis_strides(operand)};
+    for (const auto& [axis, stride] : tensor.strides)
+      tensor.place.offset = tensor.place.offset + axes_[axis].start * stride * tensor.place.element_bytes();
     return tensor;
   }
 
-  /// The axes in the order of `like`'s strides, so that a step which reads one and writes the other is coalesced on
-  /// both sides. Those that `like` lacks are last.
-  std::vector<int> order_like(const std::vector<Size>& like, AxisSet axes) const {
-    std::vector<int> order(axes_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](int axis) { return !has(axes, axis); });
-    std::ranges::sort(order, {}, [&](int axis) { return std::tuple{like[axis] == 0, like[axis].typical(), -axis}; });
-    return order;
-  }
+  const AxisSet& axes_of(int tensor) const { return tensor_axes(network_, plan_.tree, tensor); }
 
   /// As near to its step's largest operand as the matrix products that write and read it allow. Their tiles need a
   /// first axis that is long and is no batch, and two operands that both start along a sum must start along the same
   /// axis.
-  std::vector<int> order_for(std::size_t step, const std::vector<AxisSet>& axes) const {
+  std::vector<int> order_for(int self, const TreeStep& producer, const TreeStep& consumer) const {
     constexpr double kLeastRun = 16;
-    const TreeStep& producer = plan_.tree[step];
-    const int self = static_cast<int>(problem_.inputs.size() + step);
-    const TreeStep& consumer = *std::ranges::find_if(
-        plan_.tree, [&](const TreeStep& next) { return std::ranges::count(next.operands, self) != 0; });
-    const auto largest = [&](int tensor) { return volume(axes[tensor], plan_.network.extents); };
+    const auto largest = [&](int tensor) { return volume(axes_of(tensor), network_.extents); };
     std::vector<int> order =
         order_like(tensors_[std::ranges::max(producer.operands, {}, largest)].strides, producer.result);
 
-    AxisSet unsuited = 0;
-    const auto written = product_pair(producer, axes), read = product_pair(consumer, axes);
-    if (written) unsuited |= axes[written->at(0)] & axes[written->at(1)];
+    AxisSet unsuited;
+    const auto written = product_pair(network_, plan_.tree, producer),
+               read = product_pair(network_, plan_.tree, consumer);
+    if (written) unsuited = axes_of(written->at(0)) & axes_of(written->at(1));
     if (read && std::ranges::count(*read, self) != 0) {
       const int partner = read->at(0) == self ? read->at(1) : read->at(0);
-      unsuited |= axes[partner] & consumer.result;
-      const int first = partner < self ? order_like(tensors_[partner].strides, axes[partner]).front() : -1;
-      if (first >= 0 && !has(consumer.result, first)) unsuited |= ~consumer.result & ~(AxisSet{1} << first);
+      unsuited = unsuited | (axes_of(partner) & consumer.result);
+      const int first = partner < self ? order_like(tensors_[partner].strides, axes_of(partner)).front() : -1;
+      if (first >= 0 && !consumer.result.has(first))
+        unsuited = unsuited | (producer.result - consumer.result).where([&](int axis) { return axis != first; });
     }
     if (order.empty() || !(written || read)) return order;
     const auto first = std::ranges::max_element(
-        order, {}, [&](int axis) { return has(unsuited, axis) ? 0 : std::min(axes_[axis].room.typical(), kLeastRun); });
+        order, {}, [&](int axis) { return unsuited.has(axis) ? 0 : std::min(axes_[axis].room.typical(), kLeastRun); });
     std::rotate(order.begin(), first, first + 1);
     return order;
   }
 
+  /// Two parts of bf16 take the room of an f32, and spare the product that reads them a copy.
+  TensorPlace format_for(int self, const TreeStep& producer, const TreeStep& consumer) const {
+    const bool has_complex = std::ranges::any_of(
+        producer.operands, [&](int operand) { return is_complex(tensors_[operand].place.element); });
+    TensorPlace place{temporary_element(problem_, arithmetic_, has_complex)};
+    const Tiling* tiling =
+        cost_of(network_, plan_.tree, consumer, &consumer == &plan_.tree.back(), network_.extents).tiling;
+    if (options_.multiplies_bf16 && tiling && tiling->is_in_parts && tiling->temporary_copy == 0 &&
+        std::ranges::count(product_pair(network_, plan_.tree, consumer).value(), self) != 0) {
+      place.parts = arithmetic_.parts;
+      place.part_bytes = (room(producer.result) * place.element_bytes()).rounded_up(kVectorBytes);
+    }
+    return place;
+  }
+
   /// Dense, with its axes in this order.
-  Strided temporary(model::Element element, const std::vector<int>& order) const {
-    Strided tensor{{element}, std::vector<Size>(axes_.size())};
+  Strided temporary(const TensorPlace& place, const std::vector<int>& order) const {
+    Strided tensor{place};
     Size stride = 1;
     for (const int axis : order) {
       tensor.strides[axis] = stride;
@@ -141,10 +183,10 @@ class TreeLowering {
     return tensor;
   }
 
-  Size bytes(const Strided& tensor, AxisSet axes) const {
-    Size total = info(tensor.place.element).block_bytes;
-    for (std::size_t axis = 0; axis < axes_.size(); ++axis) total = total * (has(axes, axis) ? axes_[axis].room : 1);
-    return total;
+  Size room(const AxisSet& axes) const {
+    Size elements = 1;
+    for (const int axis : axes) elements = elements * axes_[axis].room;
+    return elements;
   }
 
   /// Adds room for any one of `sizes` to the workspace, and gives its offset.
@@ -157,7 +199,7 @@ class TreeLowering {
     }
     Expr room = combine_all(model::Operator::Max, terms, 0);
     // Every later offset repeats this expression, so a very long one gives way to its bound.
-    if (room.text().size() > kLongestRoomText) room = static_cast<std::int64_t>(most);
+    if (room.text().size() > kLongestRoomText && !plan_.is_fitted_at_launch) room = static_cast<std::int64_t>(most);
     Size offset = lowered_.workspace_bytes;
     lowered_.workspace_bytes = {offset.expr() + ceil_div(room, model::kWorkspaceAlignment) * model::kWorkspaceAlignment,
                                 {plan_.most_workspace, plan_.most_workspace, model::kWorkspaceAlignment}};
@@ -165,12 +207,18 @@ class TreeLowering {
   }
 
   void place_temporaries() {
-    const std::size_t inputs = problem_.inputs.size();
-    const std::vector<AxisSet> axes = tensor_axes(plan_.network, plan_.tree);
+    const int inputs = network_.input_count();
+    std::vector<const TreeStep*> consumers(inputs + plan_.slots.size());
+    for (const TreeStep& step : plan_.tree) {
+      for (const int operand : step.operands) consumers[operand] = &step;
+    }
     std::vector<std::vector<Size>> slot_sizes(plan_.slot_count);
-    for (std::size_t step = 0; step < plan_.slots.size(); ++step) {
-      tensors_.push_back(temporary(temporary_element(problem_), order_for(step, axes)));
-      slot_sizes[plan_.slots[step]].push_back(bytes(tensors_.back(), plan_.tree[step].result));
+    for (int self = inputs; self < std::ssize(consumers); ++self) {
+      const TreeStep &producer = plan_.tree[self - inputs], &consumer = *consumers[self];
+      const TensorPlace place = format_for(self, producer, consumer);
+      tensors_.push_back(temporary(place, order_for(self, producer, consumer)));
+      // A slot is aligned to more than its parts are, so it has room for their padding.
+      slot_sizes[plan_.slots[self - inputs]].push_back(room(producer.result) * info(place.element).block_bytes);
     }
     std::vector<Size> offsets;
     offsets.reserve(slot_sizes.size());
@@ -185,40 +233,50 @@ class TreeLowering {
     for (const int operand : step.operands) tensors.push_back(&tensors_[operand]);
     for (const Strided& result : results) tensors.push_back(&result);
 
-    IndexProgram program{.inputs = static_cast<int>(step.operands.size())};
+    IndexProgram program{.inputs = static_cast<int>(step.operands.size()), .arithmetic = arithmetic_};
     for (const Strided* tensor : tensors) program.tensors.push_back(tensor->place);
-    for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
-      if (!has(step.axes, axis)) continue;
+    for (const int axis : step.axes) {
       IndexAxis& added =
-          (has(step.result, axis) ? program.kept : program.summed).emplace_back(IndexAxis{axes_[axis].length});
-      for (const Strided* tensor : tensors) added.strides.push_back(tensor->strides[axis]);
+          (step.result.has(axis) ? program.kept : program.summed).emplace_back(IndexAxis{axes_[axis].length});
+      for (const Strided* tensor : tensors) added.strides.push_back(stride_along(tensor->strides, axis));
     }
-    // A mere rearrangement moves bits, so that every NaN stays what it was.
-    if (plan_.tree.size() == 1 && program.inputs == 1 && program.summed.empty()) {
-      for (TensorPlace& place : program.tensors) place.element = bits_element(place.element);
-    }
-    return simplified(std::move(program));
+    return program;
   }
 
   const EinsumProblem& problem_;
   const EinsumPlan& plan_;
+  const Network& network_;
   const ProblemSizes& sizes_;
-  int alignment_;
+  const LoweringOptions options_;
+  const Arithmetic arithmetic_;
   std::vector<Axis> axes_;
-  Expr summed_indices_;
+  std::vector<Expr> summed_indices_;
   std::vector<Strided> tensors_;
   LoweredTree lowered_;
 };
 
 }  // namespace
 
-LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, int alignment) {
-  return TreeLowering{problem, plan, sizes, alignment, false}.lower();
+LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
+                       const LoweringOptions& options) {
+  if (std::ranges::count(plan.lengths, 0.0) != 0) return {{empty_sums(problem, sizes)}};
+  return TreeLowering{problem, plan, sizes, options}.lower();
 }
 
-LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
-                              int alignment) {
-  return TreeLowering{problem, plan, sizes, alignment, true}.lower();
+// No input is read, so one stands for all.
+IndexProgram empty_sums(const EinsumProblem& problem, const ProblemSizes& sizes) {
+  const auto place = [&](std::size_t index) {
+    const model::Element element = problem.operand(index).element;
+    return TensorPlace{element, static_cast<int>(index), 0, info(element).alignment};
+  };
+  IndexProgram zeros{.tensors = {place(0), place(problem.inputs.size())},
+                     .inputs = 1,
+                     .summed = {{0, {0, 0}}},
+                     .accumulates = problem.accumulates,
+                     .arithmetic = arithmetic_of(problem)};
+  for (const auto& [axis, stride] : sizes.axis_strides(problem.output))
+    zeros.kept.push_back({sizes.extent(axis), {0, stride}});
+  return simplified(std::move(zeros));
 }
 
 }  // namespace ptxgen::emitters

@@ -8,16 +8,21 @@
 namespace ptxgen::emitters {
 
 struct LoweredTree {
-  std::vector<IndexProgram> programs;  ///< Simplified; one for each step of the tree.
-  std::vector<model::Loop> loops;      ///< Over the slices.
+  /// Simplified; one for each step of the tree, in the slice that the loops' indices name.
+  std::vector<IndexProgram> programs;
+  std::vector<model::Loop> loops;
   Size workspace_bytes;
 };
 
-/// The programs of the slice that the loops' indices name. `alignment` is that of the operands.
-LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes, int alignment);
+struct LoweringOptions {
+  std::int64_t align = 1;        ///< Of the operands, beyond their elements.
+  bool multiplies_bf16 = false;  ///< Temporaries may be kept as the parts that tensor cores take.
+};
 
-/// Those of the first slice, which is as large as any. They use no index, so guards may be made of them.
-LoweredTree lower_first_slice(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
-                              int alignment);
+LoweredTree lower_tree(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
+                       const LoweringOptions& options = {});
+
+/// The program for sizes at which an extent is 0: every sum is empty.
+IndexProgram empty_sums(const EinsumProblem& problem, const ProblemSizes& sizes);
 
 }  // namespace ptxgen::emitters

@@ -4,8 +4,6 @@
 #include <optional>
 
 #include "emitters/einsum/planning/tree.hpp"
-#include "emitters/einsum/problem.hpp"
-#include "emitters/kit/card.hpp"
 
 namespace ptxgen::emitters {
 
@@ -21,19 +19,27 @@ struct EinsumPlan {
 
   /// The whole tree runs once for each slice of the axes in `sliced`. `lengths` has, for every axis, the most of it
   /// that one run covers.
-  AxisSet sliced = 0;
+  AxisSet sliced;
   std::vector<double> lengths;
-  /// Slices of a summed axis add up in f32 in the workspace, since the output is narrower.
+  /// Slices of a summed axis add up in the workspace, since the output is narrower than the sums.
   bool has_carry = false;
 
-  double most_workspace = 0;  ///< In bytes.
+  /// The plan serves only the sizes at which its temporaries fit `most_workspace`. If an axis is sliced, each launch
+  /// takes slices as long as that allows.
+  bool is_fitted_at_launch = false;
+
+  double most_workspace = 0;  ///< In bytes, without the steps' scratch.
   double typical_slices = 1;
   double microseconds = 0;
 };
 
-/// Nothing if no plan of the problem's route fits the workspace in a sensible time.
+/// For all sizes. Nothing if no plan of the problem's route fits the workspace in a sensible time.
 std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem);
 
-model::Element temporary_element(const EinsumProblem& problem);
+/// For a problem without a plan: a `workspace_limit` that gives it one, if there is any.
+std::optional<std::int64_t> sufficient_workspace(const EinsumProblem& problem);
+
+/// The fastest at the typical sizes if the workspace were no limit. It is fitted at launch, and not sliced.
+EinsumPlan unsliced_plan(const EinsumProblem& problem);
 
 }  // namespace ptxgen::emitters

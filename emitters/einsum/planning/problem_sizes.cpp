@@ -18,19 +18,24 @@ Expr equal(const Expr& a, const Expr& b) { return min(at_most(a, b), at_most(b, 
 
 }  // namespace
 
+Size stride_along(const AxisStrides& strides, int axis) {
+  const auto found = strides.find(axis);
+  return found == strides.end() ? 0 : found->second;
+}
+
 ProblemSizes::ProblemSizes(const EinsumProblem& problem, bool aligned) : problem_(problem) {
-  for (const auto& [range, typical] : problem.variables)
+  for (const auto& [range, typical, is_guessed] : problem.variables)
     variables_.push_back(variable_size(range, static_cast<double>(typical), range.multiple_of));
   std::vector<EinsumOperand> operands = problem.inputs;
   operands.push_back(problem.output);
   for (const EinsumOperand& operand : operands) {
     const int last = operand.axes.empty() ? EinsumOperand::kBroadcast : operand.axes.back();
     if (aligned && last != EinsumOperand::kBroadcast && problem.axes[last].extent.variable >= 0)
-      assume_vectors(problem.axes[last].extent.variable);
+      assume_vectors(problem.axes[last].extent.variable, operand.element);
   }
 
   // Dynamic strides are expected to be in the order of dense ones.
-  for (const EinsumOperand& operand : problem.inputs) {
+  for (const EinsumOperand& operand : operands) {
     const std::vector<Size> dense = dense_strides(operand);
     for (std::size_t i = 0; i < operand.strides.size(); ++i) {
       const int variable = operand.strides[i].variable;
@@ -40,15 +45,15 @@ ProblemSizes::ProblemSizes(const EinsumProblem& problem, bool aligned) : problem
       if (i + 1 == operand.strides.size()) {
         assumptions_.push_back(equal(variables_[variable].expr(), 1));
         variables_[variable] = 1;
-      } else if (dense[i].alignment(kVectorBytes) * info(problem.dtype).block_bytes >= kVectorBytes) {
-        assume_vectors(variable);
+      } else if (dense[i].alignment(kVectorBytes) * info(operand.element).block_bytes >= kVectorBytes) {
+        assume_vectors(variable, operand.element);
       }
     }
   }
 }
 
-void ProblemSizes::assume_vectors(int variable) {
-  const int length = kVectorBytes / info(problem_.dtype).block_bytes;
+void ProblemSizes::assume_vectors(int variable, model::Element element) {
+  const int length = kVectorBytes / info(element).block_bytes;
   Size& size = variables_[variable];
   if (size.alignment(length) == length || size.max() < length) return;
   assumptions_.push_back(equal(size.expr() % length, 0));
@@ -81,9 +86,9 @@ std::vector<Size> ProblemSizes::strides(const EinsumOperand& operand) const {
   return strides;
 }
 
-std::vector<Size> ProblemSizes::axis_strides(const EinsumOperand& operand) const {
+AxisStrides ProblemSizes::axis_strides(const EinsumOperand& operand) const {
   const std::vector<Size> by_dimension = strides(operand);
-  std::vector<Size> by_axis(problem_.axes.size());
+  AxisStrides by_axis;
   for (std::size_t i = 0; i < operand.axes.size(); ++i) {
     if (const int axis = operand.axes[i]; axis != EinsumOperand::kBroadcast)
       by_axis[axis] = by_axis[axis] + by_dimension[i];

@@ -1,9 +1,17 @@
 #pragma once
 
+#include <map>
+
 #include "emitters/einsum/planning/size.hpp"
 #include "emitters/einsum/problem.hpp"
 
 namespace ptxgen::emitters {
+
+/// A tensor's strides, by the axes of the problem.
+using AxisStrides = std::map<int, Size>;
+
+/// 0 along an axis that it lacks.
+Size stride_along(const AxisStrides& strides, int axis);
 
 /// A problem's extents and strides as sizes.
 class ProblemSizes {
@@ -22,13 +30,12 @@ class ProblemSizes {
   std::vector<Size> shape(const EinsumOperand& operand) const;
   std::vector<Size> strides(const EinsumOperand& operand) const;
 
-  /// One for each axis of the problem.
-  std::vector<Size> axis_strides(const EinsumOperand& operand) const;
+  AxisStrides axis_strides(const EinsumOperand& operand) const;
 
  private:
   Size size_of(const EinsumSize& size) const { return size.variable < 0 ? size.value : variables_[size.variable]; }
   std::vector<Size> dense_strides(const EinsumOperand& operand) const;
-  void assume_vectors(int variable);
+  void assume_vectors(int variable, model::Element element);
 
   const EinsumProblem& problem_;
   std::vector<Size> variables_;

@@ -6,7 +6,6 @@
 #include "emitters/einsum/kernels/tile_space.hpp"
 #include "emitters/einsum/planning/relayout.hpp"
 #include "emitters/einsum/planning/split_sum.hpp"
-#include "emitters/kit/scalars.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -14,11 +13,14 @@ namespace {
 using model::Expr;
 
 constexpr double kLeastSplitTerms = 256;
+/// Parts take scratch and lose the last bits of tiny numbers, so their estimate must be better by this factor.
+constexpr double kLeastGainOfParts = 1.25;
 
 void require_at_most(Route& route, const Size& size, std::int64_t most) {
   if (size.max() <= static_cast<double>(most)) return;
   // A route that fails at the typical sizes is no candidate.
-  route.conditions.push_back(size.typical() > static_cast<double>(most) ? 0 : at_most(size.expr(), most));
+  route.conditions.push_back(size.typical() > static_cast<double>(most) ? 0
+                                                                        : at_most(in_first_slice(size.expr()), most));
 }
 
 void keep_faster(std::optional<Route>& best, std::optional<Route> other) {
@@ -54,9 +56,18 @@ void require_full_enough(const Card& card, Route& route, double untiled_microsec
   route.conditions.push_back(at_most(static_cast<std::int64_t>(typical * share), in_tile));
 }
 
+/// Tiles need axes that are neither empty nor vast.
+void require_tileable_sizes(Route& route, const IndexProgram& program, const Size& tasks) {
+  require_at_most(route, tasks, kMostTileIndex);
+  for (const IndexAxis& axis : program.kept) require_at_most(route, axis.extent, kMostTileIndex);
+  const Size outputs = points(program.kept), terms = points(program.summed);
+  require_at_most(route, terms, kMostTileIndex);
+  route.conditions.push_back(at_most(1, in_first_slice(min(outputs.expr(), terms.expr()))));
+}
+
 /// For each axis, a tiled kernel may take its extent, its tiles, their reciprocal and a stride in each tensor.
 bool fits_parameters(const IndexProgram& program) {
-  constexpr std::size_t kForMapsAndCounts = 80;
+  constexpr std::size_t kForMapsAndCounts = 160;
   return (program.axes() + 1) * (program.tensors.size() + 3) + kForMapsAndCounts <= model::kMaxArguments;
 }
 
@@ -79,16 +90,12 @@ class Router {
     }
     if (!best) return choice_.kind == Auto ? std::optional{untiled} : std::nullopt;
     if (best->microseconds >= untiled.microseconds) return forces_tiles ? best : untiled;
-    if (!request_.forces_tiles && !request_.first_slice)
+    if (!request_.forces_tiles && request_.needs_full_tiles)
       require_full_enough(request_.card, *best, untiled.microseconds);
     return best;
   }
 
  private:
-  IndexProgram largest(const IndexProgram& program) const {
-    return request_.first_slice ? *request_.first_slice : program;
-  }
-
   Route unsplit(const IndexProgram& program, const Expr& enabled = 1) const {
     const IndexSchedule schedule = choose_schedule(request_.card, program);
     return {.launches = {{program, schedule, enabled}}, .microseconds = microseconds(request_.card, program, schedule)};
@@ -96,13 +103,14 @@ class Router {
 
   /// The program itself, or its parts and their sum, or both if the sizes at launch decide.
   Route with_index_kernels(const IndexProgram& program) const {
-    const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, request_.scratch_offset};
+    const TensorPlace parts{program.sum_element(), TensorPlace::kWorkspace, request_.scratch_offset};
     const int part_bytes = info(parts.element).block_bytes;
     IndexSchedule schedule = choose_schedule(request_.card, program);
-    const Size splits = choose_splits(request_.card, largest(program), schedule, request_.spare_bytes / part_bytes);
+    const Size splits =
+        in_first_slice(choose_splits(request_.card, program, schedule, request_.spare_bytes / part_bytes));
     const Expr is_split = at_most(2, splits.expr());
 
-    Route route{.scratch_bytes = is_split * splits.expr() * points(largest(program).kept).expr() * part_bytes};
+    Route route{.scratch_bytes = is_split * splits.expr() * in_first_slice(points(program.kept).expr()) * part_bytes};
     if (is_split.constant() != 1) route.launches.push_back({program, schedule, at_most(splits.expr(), 1)});
     if (is_split.constant() != 0) {
       schedule.splits = splits;
@@ -113,25 +121,11 @@ class Router {
     return route;
   }
 
-  /// Tiles need axes that are neither empty nor vast. A guard cannot name a slice, so there the first one's points
-  /// stand in for each extent and count.
-  void require_tileable_sizes(Route& route, const IndexProgram& program, const Size& tasks, int splits) const {
-    if (request_.first_slice) {
-      require_at_most(route, points(largest(program).kept) * splits, kMostTileIndex);
-    } else {
-      require_at_most(route, tasks, kMostTileIndex);
-      for (const IndexAxis& axis : program.kept) require_at_most(route, axis.extent, kMostTileIndex);
-    }
-    const Size outputs = points(largest(program).kept), terms = points(largest(program).summed);
-    require_at_most(route, terms, kMostTileIndex);
-    route.conditions.push_back(at_most(1, min(outputs.expr(), terms.expr())));
-  }
-
   std::optional<Route> transposed(const IndexProgram& program, const TileRuns& runs = {}) const {
     const std::optional<TransposeSchedule> schedule = choose_transpose(request_.card, program, runs);
     if (!schedule) return std::nullopt;
     Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
-    require_tileable_sizes(route, program, tile_count(program, schedule->tiles), 1);
+    require_tileable_sizes(route, program, tile_count(program, schedule->tiles));
     return route;
   }
 
@@ -143,11 +137,10 @@ class Router {
     Route route{.launches = {{program, *schedule}},
                 .conditions = stride_conditions(program, geometry),
                 .microseconds = schedule->microseconds};
-    require_tileable_sizes(route, program, task_count(program, *schedule), splits);
+    require_tileable_sizes(route, program, task_count(program, *schedule));
     // The kernel multiplies its steps by the splits.
-    const Size terms = points(largest(program).summed);
-    require_at_most(route, terms, geometry.most_terms.value_or(kMostTileIndex / splits));
-
+    require_at_most(route, points(program.summed),
+                    std::min(geometry.most_terms.value_or(kMostTileIndex), kMostTileIndex / splits));
     return route;
   }
 
@@ -157,18 +150,18 @@ class Router {
     if (choice_.splits <= 1) keep_faster(best, one_contraction(program, 1));
     if (request_.means != Means::TilesAndScratch || choice_.splits == 1 || !as_contraction(program)) return best;
 
-    const TensorPlace parts{sum_element(program.tensors[0].element), TensorPlace::kWorkspace, offset};
+    const TensorPlace parts{program.sum_element(), TensorPlace::kWorkspace, offset};
     const IndexProgram ordered = in_output_order(program);
     for (const int splits : choice_.splits != 0 ? std::vector{choice_.splits} : likely_splits(program)) {
       if (splits * kLeastSplitTerms > points(program.summed).typical()) continue;
       std::optional<Route> route = one_contraction(storing_parts(ordered, parts), splits);
       if (!route) continue;
       route->append(unsplit(adding_parts(ordered, parts, splits)));
-      const Size bytes = points(largest(program).kept) * (splits * info(parts.element).block_bytes);
-      route->scratch_bytes = bytes.expr();
+      const Size bytes = points(program.kept) * (splits * info(parts.element).block_bytes);
+      route->scratch_bytes = in_first_slice(bytes.expr());
       require_at_most(*route, used + bytes, request_.spare_bytes);
       // At sizes with tiles enough, the parts are a waste.
-      if (!request_.first_slice)
+      if (request_.needs_full_tiles)
         require_at_most(*route, points(program.kept), 2 * static_cast<std::int64_t>(points(program.kept).typical()));
       keep_faster(best, std::move(route));
     }
@@ -193,14 +186,15 @@ class Router {
     return all;
   }
 
-  /// As the tensors lie, and with some of them laid out anew.
+  /// As the tensors lie, and with copies of some.
   void try_contractions(const IndexProgram& program, std::optional<Route>& best) const {
-    keep_faster(best, contracted(program, request_.scratch_offset, 0));
-    if (request_.means != Means::TilesAndScratch || request_.first_slice) return;
     const std::optional<Contraction> roles = as_contraction(program);
     if (!roles) return;
-    for (const std::vector<int>& tensors : relayout_candidates(program, *roles)) {
-      const Relayout relayout = lay_out_anew(program, *roles, tensors, request_.scratch_offset);
+    for (const Copies& copies : likely_copies(program, *roles, request_.card.target)) {
+      if (request_.means != Means::TilesAndScratch && !copies.tensors.empty()) continue;
+      const Relayout relayout = lay_out_anew(program, copies, request_.scratch_offset);
+      const std::vector<TensorPlace>& places = relayout.program.tensors;
+      if (choice_.parts != 0 && choice_.parts != std::max(places[roles->a].parts, places[roles->b].parts)) continue;
       Route before, after;
       for (const IndexProgram& copy : relayout.before) before.append(copied(copy));
       if (relayout.after) after = copied(*relayout.after);
@@ -212,10 +206,11 @@ class Router {
       const std::optional<Route> product =
           contracted(relayout.program, request_.scratch_offset + relayout.bytes, relayout.bytes);
       if (!product) continue;
-      before.scratch_bytes = relayout.bytes.expr() + product->scratch_bytes;
+      before.scratch_bytes = in_first_slice(relayout.bytes.expr()) + product->scratch_bytes;
       require_at_most(before, relayout.bytes, request_.spare_bytes);
       before.append(*product);
       before.append(std::move(after));
+      if (copies.in_parts) before.microseconds *= kLeastGainOfParts;
       keep_faster(best, std::move(before));
     }
   }

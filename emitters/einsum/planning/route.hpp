@@ -35,7 +35,7 @@ struct Route {
 enum class Means : std::uint8_t {
   Untiled,
   Tiles,
-  /// A contraction may also split its sum, or have operands laid out anew.
+  /// A contraction may also split its sum, or have copies of its tensors.
   TilesAndScratch,
 };
 
@@ -47,14 +47,15 @@ struct RouteChoice {
   TileRuns runs;
   TileVolumes volumes;
   int splits = 0;
+  int parts = 0;  ///< Those of the longer factor; 1 if both are multiplied whole.
 };
 
 struct RouteRequest {
   const Card& card;
   Means means = Means::Untiled;
   bool forces_tiles = false;
-  /// If the program is one slice of many: the first, which is as large as any.
-  const IndexProgram* first_slice = nullptr;
+  /// Whether a launch at which the tiles would be too empty to pay is left to another route.
+  bool needs_full_tiles = false;
   /// The part of the workspace that it may use.
   Size scratch_offset;
   std::int64_t spare_bytes = 0;

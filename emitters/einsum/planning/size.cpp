@@ -11,6 +11,7 @@ namespace {
 using model::Expr;
 
 constexpr int kAlignmentLimit = 1 << 30;
+constexpr const char* kSliceIndex = "slice[";
 
 /// Keeps products of bounds finite.
 double capped(double bound) { return std::min(bound, 1e150); }
@@ -60,6 +61,12 @@ Size Size::magnitude() const {
   return {model::max(expr(), 0 - expr()), {max(), typical(), alignment(kAlignmentLimit)}};
 }
 
+Size Size::rounded_up(int multiple) const {
+  if (alignment(multiple) == multiple) return *this;
+  const auto round = [&](double value) { return std::ceil(value / multiple) * multiple; };
+  return {ceil_div(expr(), multiple) * multiple, {round(max()), round(typical()), multiple}};
+}
+
 Size Size::divided_by(int divisor) const {
   if (coefficient_ % divisor != 0) {
     return {
@@ -84,6 +91,18 @@ Size operator+(const Size& a, const Size& b) {
   return {a.expr() + b.expr(),
           {a.max() + b.max(), a.typical() + b.typical(), b.alignment(a.alignment(kAlignmentLimit)),
            a.may_be_negative() || b.may_be_negative()}};
+}
+
+std::string slice_index(int axis) { return kSliceIndex + std::to_string(axis) + "]"; }
+
+Expr in_first_slice(const Expr& expr) {
+  return substituted(expr,
+                     [](const Expr& variable) { return variable.name()->starts_with(kSliceIndex) ? 0 : variable; });
+}
+
+Size in_first_slice(const Size& size) {
+  return {in_first_slice(size.expr()),
+          {size.max(), size.typical(), size.alignment(kAlignmentLimit), size.may_be_negative()}};
 }
 
 Expr combine_all(model::Operator op, std::vector<Expr> terms, const Expr& none) {

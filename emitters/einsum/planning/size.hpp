@@ -34,6 +34,9 @@ class Size {
 
   Size magnitude() const;
 
+  /// The next multiple of a power of two.
+  Size rounded_up(int multiple) const;
+
   /// By a power of two that is known to divide it.
   Size divided_by(int divisor) const;
 
@@ -53,6 +56,13 @@ class Size {
   std::int64_t coefficient_;
   std::vector<Factor> factors_;  ///< In the order of their texts.
 };
+
+/// The launch variable that counts the slices of an axis.
+std::string slice_index(int axis);
+
+/// With every such index at 0. The first slice is as large as any, and guards, which can name no slice, are made of it.
+model::Expr in_first_slice(const model::Expr& expr);
+Size in_first_slice(const Size& size);
 
 /// Combines the distinct `terms` as a balanced tree, since manifests limit an expression's depth. `none` is for no
 /// terms.

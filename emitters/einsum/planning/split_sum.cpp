@@ -6,6 +6,7 @@ namespace ptxgen::emitters {
 
 IndexProgram storing_parts(IndexProgram program, const TensorPlace& parts) {
   program.continues.reset();
+  program.accumulates = false;
   program.tensors.resize(program.inputs);
   program.tensors.push_back(parts);
   Size stride = 1;
@@ -19,7 +20,11 @@ IndexProgram storing_parts(IndexProgram program, const TensorPlace& parts) {
 }
 
 IndexProgram adding_parts(const IndexProgram& program, const TensorPlace& parts, const Size& splits) {
-  IndexProgram sum{.tensors = {parts}, .inputs = 1, .continues = program.continues};
+  IndexProgram sum{.tensors = {parts},
+                   .inputs = 1,
+                   .continues = program.continues,
+                   .accumulates = program.accumulates,
+                   .arithmetic = program.arithmetic};
   sum.tensors.insert(sum.tensors.end(), program.tensors.begin() + program.inputs, program.tensors.end());
   Size stride = 1;
   for (const IndexAxis& axis : program.kept) {

@@ -27,7 +27,8 @@ Settings settings_of(RouteChoice& choice) {
   return {{"rows", &choice.volumes.rows},
           {"columns", &choice.volumes.columns},
           {"depth", &choice.volumes.depth},
-          {"splits", &choice.splits}};
+          {"splits", &choice.splits},
+          {"parts", &choice.parts}};
 }
 
 /// Those of the first variant, which serves the best aligned sizes.
@@ -90,6 +91,7 @@ void add_contractions(Collection& collection) {
       if (const auto us = collection.add({.kind = Kind::Gemm, .volumes = shape})) shapes.emplace(*us, shape);
     }
   }
+  for (int parts = 1; parts <= kPartsOfF32; ++parts) collection.add({.kind = Kind::Gemm, .parts = parts});
   auto shape = shapes.begin();
   for (int i = 0; i < kShapesVaried && shape != shapes.end(); ++i, ++shape) {
     for (const int depth : kTileDepths)
@@ -105,6 +107,7 @@ RouteChoice read_choice(const ScheduleText& text) {
   const auto* const name = std::ranges::find(kRouteNames, text.route);
   if (name == kRouteNames.end()) throw std::invalid_argument("a step's route is auto, generic, transpose or gemm");
   RouteChoice choice{static_cast<Kind>(name - kRouteNames.begin())};
+  if (choice.kind == Kind::Gemm) choice.parts = 1;  // Unless the pin names them, it was tuned without parts.
   read_settings(text.settings, settings_of(choice));
   return choice;
 }
@@ -114,14 +117,14 @@ std::optional<std::string> refusal(const EinsumProblem& einsum, const Job& job, 
   if (einsum.route == EinsumRoute::Generic || (einsum.route == EinsumRoute::Gemm && choice.kind == Kind::Generic))
     return "the spec asks for another route";
   const Steps steps = fastest_steps(einsum, job);
-  if (pin.part.last >= std::ssize(steps.any_slice().programs)) return "the tree has no such step";
+  if (pin.part.last >= std::ssize(steps.tree().programs)) return "the tree has no such step";
   if (!steps.route_of(pin.part.last, Means::TilesAndScratch, choice)) return why_unsuited(choice);
   return std::nullopt;
 }
 
 std::vector<Part> tunable_parts(const EinsumProblem& problem) {
   if (problem.route == EinsumRoute::Generic) return {};
-  const LoweredTree tree = lower_tree(problem, plan_einsum(problem).value(), ProblemSizes{problem, true}, 1);
+  const LoweredTree tree = lower_tree(problem, plan_einsum(problem).value(), ProblemSizes{problem, true});
   std::vector<Part> parts;
   for (std::int64_t step = 0; step < std::ssize(tree.programs); ++step) {
     if (points(tree.programs[step].kept) != 0) parts.push_back({step, step});

@@ -11,8 +11,7 @@ class Steps {
  public:
   Steps(const EinsumProblem& einsum, const EinsumPlan& plan, const ProblemSizes& sizes, const Job& job);
 
-  const LoweredTree& any_slice() const { return any_slice_; }
-  const LoweredTree& first_slice() const { return first_slice_; }
+  const LoweredTree& tree() const { return tree_; }
 
   /// Nothing if the choice does not suit that step.
   std::optional<Route> route_of(std::size_t step, Means means, const RouteChoice& choice) const;
@@ -21,8 +20,8 @@ class Steps {
   Route route(Means means, const Pins& pins) const;
 
  private:
+  LoweredTree tree_;
   RouteRequest request_;
-  LoweredTree any_slice_, first_slice_;
 };
 
 }  // namespace ptxgen::emitters

@@ -49,9 +49,11 @@ std::optional<double> microseconds(const Card& card, const IndexProgram& program
   if (std::max(read.vectors(), written.vectors()) > kMostVectors * TransposeSchedule::kThreads) return std::nullopt;
 
   const double tile_bytes = volume(box) * read.element_bytes, filled = tile_bytes * typical_fill(program, box);
-  const double bytes = typical_bytes(program, kOutput);
+  const double bytes = typical_elements(program, kOutput) * read.element_bytes;
+  const double growth = typical_bytes(program, kOutput) / bytes;
   const double memory =
-      bytes * (read_penalty(card, read.run_bytes) + write_penalty(card, written.run_bytes, written.whole_sectors)) *
+      bytes *
+      (read_penalty(card, read.run_bytes) + growth * write_penalty(card, written.run_bytes, written.whole_sectors)) *
       (1 + card.einsum.block_bytes / filled) * std::sqrt(std::sqrt(tile_bytes / filled)) / card.rates.memory_bytes;
   const double gathers = read.strands[0][0] == written.strands[0][0] ? written.vectors() : volume(box);
   const double accesses = (3.0 * read.vectors() + 2.0 * written.vectors() + 2 * gathers) / dsl::kWarpSize;
@@ -79,7 +81,7 @@ std::string to_string(const TransposeSchedule& schedule) { return "transpose til
 
 std::optional<TransposeSchedule> choose_transpose(const Card& card, const IndexProgram& program, const TileRuns& runs) {
   if (program.tensors.size() != 2 || program.continues || !program.summed.empty() || program.kept.size() < 2 ||
-      program.tensors[kInput].element != program.tensors[kOutput].element) {
+      program.tensors[kInput].parts > 1) {
     return std::nullopt;
   }
   std::optional<TransposeSchedule> best;

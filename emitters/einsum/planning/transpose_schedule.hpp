@@ -25,7 +25,7 @@ struct TileRuns {
   int read_bytes = 0, written_bytes = 0;
 };
 
-/// Nothing unless the program only moves one input's bits, along several axes.
+/// Nothing unless the program has one input and several axes, and sums nothing.
 std::optional<TransposeSchedule> choose_transpose(const Card& card, const IndexProgram& program,
                                                   const TileRuns& runs = {});
 

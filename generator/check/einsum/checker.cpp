@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "emitters/einsum/einsum.hpp"
-#include "generator/check/codec.hpp"
 #include "generator/check/einsum/coverage.hpp"
 #include "generator/check/einsum/reference.hpp"
 
@@ -39,7 +38,7 @@ class EinsumChecker final : public Checker {
     const std::vector<Tensor> tensors = tensors_at(problem, sizes);
     for (const Tensor& tensor : tensors) work.bytes += std::min(tensor.count(), tensor.span()) * tensor.element_bytes();
     if (std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.count() == 0; })) return work;
-    for (auto& [range, typical] : problem.variables) {
+    for (auto& [range, typical, is_guessed] : problem.variables) {
       if (is_named_extent(range)) typical = sizes.at(range.name);
     }
     work.flops = emitters::planned_flops(problem);
@@ -48,9 +47,12 @@ class EinsumChecker final : public Checker {
 
   Yardstick yardstick(const Sizes& /*sizes*/) const override {
     using Inputs = DenseProduct::Inputs;
-    if (!is_float(einsum_.dtype)) return {.is_copy = true};
-    if (einsum_.dtype == model::Element::F64) return {true, Inputs::F64};
-    return {true, einsum_.dtype == model::Element::F32 ? Inputs::F32 : Inputs::Bf16};
+    if (is_integer(einsum_.output.element)) return {.is_copy = true};
+    if (scalar_element(einsum_) == model::Element::F64) return {true, Inputs::F64};
+    const auto is_f32 = [](const emitters::EinsumOperand& input) {
+      return real_element(input.element) == model::Element::F32;
+    };
+    return {true, std::ranges::any_of(einsum_.inputs, is_f32) ? Inputs::F32 : Inputs::Bf16};
   }
 
  private:

@@ -3,9 +3,10 @@
 #include "generator/check/einsum/contraction.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
+#include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "generator/check/codec.hpp"
@@ -16,25 +17,17 @@ namespace {
 using emitters::EinsumOperand;
 using emitters::EinsumProblem;
 using Lengths = std::vector<std::int64_t>;
-using AxisSet = std::uint64_t;
+using Axes = std::set<int>;
 
-AxisSet only(int axis) { return AxisSet{1} << axis; }
-
-AxisSet set_of(const EinsumOperand& operand) {
-  AxisSet set = 0;
-  for (const int axis : operand.axes) set |= axis == EinsumOperand::kBroadcast ? 0 : only(axis);
-  return set;
-}
-
-std::vector<int> members(AxisSet set) {
-  std::vector<int> axes;
-  for (; set != 0; set &= set - 1) axes.push_back(std::countr_zero(set));
+Axes axes_of(const EinsumOperand& operand) {
+  Axes axes(operand.axes.begin(), operand.axes.end());
+  axes.erase(EinsumOperand::kBroadcast);
   return axes;
 }
 
-double volume(AxisSet set, const Lengths& lengths) {
+double volume(const Axes& axes, const Lengths& lengths) {
   double volume = 1;
-  for (const int axis : members(set)) volume *= static_cast<double>(lengths[axis]);
+  for (const int axis : axes) volume *= static_cast<double>(lengths[axis]);
   return volume;
 }
 
@@ -46,61 +39,83 @@ struct Nest {
   double cost = 0;
 };
 
-using LiveFactors = std::vector<std::pair<std::size_t, AxisSet>>;
-
-/// The nest that sums `axis`, and with it every other that nothing outside the nest needs.
-Nest nest_for(int axis, const LiveFactors& live, AxisSet output, const Lengths& lengths) {
-  Nest nest;
-  AxisSet inside = 0;
-  AxisSet outside = output;
-  for (const auto& [factor, axes] : live) {
-    const bool taken = (axes & only(axis)) != 0;
-    (taken ? inside : outside) |= axes;
-    if (taken) nest.factors.push_back(factor);
+class NestOrder {
+ public:
+  NestOrder(const EinsumProblem& problem, const Lengths& lengths)
+      : lengths_(lengths), output_(axes_of(problem.output)), holders_(lengths.size()) {
+    for (const EinsumOperand& input : problem.inputs) add_factor(axes_of(input));
+    for (int axis = 0; axis < std::ssize(lengths); ++axis) rate(axis);
+    while (!by_axis_.empty())
+      take(std::ranges::min_element(by_axis_, {}, [](const auto& entry) { return entry.second.cost; })->second);
+    nests.push_back({{live_.begin(), live_.end()},
+                     problem.output.axes,
+                     {},
+                     volume(output_, lengths) * static_cast<double>(live_.size())});
   }
-  nest.kept = members(inside & outside);
-  nest.summed = members(inside & ~outside);
-  nest.cost = volume(inside, lengths) * static_cast<double>(nest.factors.size());
-  return nest;
-}
-
-std::vector<Nest> order_nests(const EinsumProblem& problem, const Lengths& lengths) {
-  const AxisSet output = set_of(problem.output);
-  LiveFactors live;
-  AxisSet to_sum = 0;
-  for (const EinsumOperand& input : problem.inputs) to_sum |= live.emplace_back(live.size(), set_of(input)).second;
-  to_sum &= ~output;
 
   std::vector<Nest> nests;
-  while (to_sum != 0) {
-    std::optional<Nest> best;
-    for (const int axis : members(to_sum)) {
-      Nest nest = nest_for(axis, live, output, lengths);
-      if (!best || nest.cost < best->cost) best = std::move(nest);
-    }
-    to_sum &= ~set_of({best->summed});
-    std::erase_if(live, [&](const auto& factor) { return std::ranges::count(best->factors, factor.first) != 0; });
-    live.emplace_back(problem.inputs.size() + nests.size(), set_of({best->kept}));
-    nests.push_back(*std::move(best));
+
+ private:
+  void add_factor(Axes axes) {
+    live_.insert(factors_.size());
+    for (const int axis : axes) holders_[axis].insert(factors_.size());
+    factors_.push_back(std::move(axes));
   }
-  Nest last{.kept = problem.output.axes, .cost = volume(output, lengths) * static_cast<double>(live.size())};
-  for (const auto& factor : live) last.factors.push_back(factor.first);
-  nests.push_back(std::move(last));
-  return nests;
+
+  /// Finds the nest that sums `axis`, and with it every other that nothing outside the nest needs.
+  void rate(int axis) {
+    const std::set<std::size_t>& taken = holders_[axis];
+    if (output_.contains(axis) || taken.empty()) return;
+    Axes inside;
+    for (const std::size_t factor : taken) inside.insert(factors_[factor].begin(), factors_[factor].end());
+    Nest nest{.factors = {taken.begin(), taken.end()},
+              .cost = volume(inside, lengths_) * static_cast<double>(taken.size())};
+    for (const int other : inside)
+      (output_.contains(other) || !std::ranges::includes(taken, holders_[other]) ? nest.kept : nest.summed)
+          .push_back(other);
+    by_axis_[axis] = std::move(nest);
+  }
+
+  void take(const Nest& chosen) {
+    const Nest& nest = nests.emplace_back(chosen);
+    for (const std::size_t factor : nest.factors) {
+      live_.erase(factor);
+      for (const int axis : factors_[factor]) holders_[axis].erase(factor);
+    }
+    for (const int axis : nest.summed) by_axis_.erase(axis);
+    add_factor({nest.kept.begin(), nest.kept.end()});
+    for (const int axis : nest.kept) rate(axis);
+  }
+
+  const Lengths& lengths_;
+  const Axes output_;
+  std::vector<Axes> factors_;
+  std::set<std::size_t> live_;
+  std::vector<std::set<std::size_t>> holders_;  ///< By axis, the live factors that have it.
+  std::map<int, Nest> by_axis_;                 ///< For those that are yet to be summed.
+};
+
+// A real number's missing half is no 0 that an infinity could turn into a NaN.
+Exact operator*(Exact a, Exact b) {
+  if (a.imaginary == 0 && b.imaginary == 0) return {a.value * b.value, a.squares * b.squares};
+  return {a.value * b.value - a.imaginary * b.imaginary, a.squares * b.squares,
+          a.value * b.imaginary + a.imaginary * b.value};
 }
 
-Exact operator*(Exact a, Exact b) { return {a.value * b.value, a.squares * b.squares}; }
-Exact operator+(Exact a, Exact b) { return {a.value + b.value, a.squares + b.squares}; }
+Exact operator+(Exact a, Exact b) { return {a.value + b.value, a.squares + b.squares, a.imaginary + b.imaginary}; }
 
 template <class Number>
-Number read(model::Element element, int width, const std::uint8_t* run, std::int64_t index) {
+Number read(const EinsumOperand& operand, const std::uint8_t* run, std::int64_t index) {
   if constexpr (std::is_same_v<Number, Exact>) {
-    const long double value = decode(element, run, index);
-    return {value, value * value};
+    Exact exact = exact_at(operand.element, run, index);
+    if (operand.conjugate) exact.imaginary = -exact.imaginary;
+    return exact;
   } else {
+    const int width = info(operand.element).block_bytes;
     Number bits = 0;
     std::memcpy(&bits, run + index * width, width);
-    return bits;
+    const Number sign = is_signed_integer(operand.element) ? Number{1} << (8 * width - 1) : 0;
+    return (bits ^ sign) - sign;
   }
 }
 
@@ -108,17 +123,14 @@ template <class Number>
 class Contraction {
  public:
   Contraction(const EinsumProblem& problem, const Sizes& sizes, const Operands& operands, const OutputGrid& grid)
-      : problem_(problem),
-        width_(info(problem.dtype).block_bytes),
-        lengths_(extents_at(problem, sizes)),
-        indices_(lengths_.size()) {
+      : problem_(problem), lengths_(extents_at(problem, sizes)), indices_(lengths_.size()) {
     for (std::size_t i = 0; i < grid.size(); ++i) {
       indices_[problem.output.axes[i]] = grid[i];
       lengths_[problem.output.axes[i]] = std::ssize(grid[i]);
     }
     const std::vector<Tensor> tensors = tensors_at(problem, sizes);
     for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
-      Factor factor{Lengths(lengths_.size()), operands.at(tensors[i].name).data(), tensors[i].origin()};
+      Factor factor{{}, &problem.inputs[i], operands.at(tensors[i].name).data(), tensors[i].origin()};
       for (std::size_t j = 0; j < tensors[i].strides.size(); ++j) {
         const int axis = problem.inputs[i].axes[j];
         if (axis != EinsumOperand::kBroadcast) factor.strides[axis] += tensors[i].strides[j];
@@ -129,16 +141,18 @@ class Contraction {
 
   std::vector<Number> result() {
     if (std::ranges::count(lengths_, 0) != 0) {
-      return std::vector<Number>(static_cast<std::size_t>(volume(set_of(problem_.output), lengths_)));
+      return std::vector<Number>(static_cast<std::size_t>(volume(axes_of(problem_.output), lengths_)));
     }
-    for (const Nest& nest : order_nests(problem_, lengths_)) factors_.push_back(run(nest));
+    const NestOrder order{problem_, lengths_};
+    for (const Nest& nest : order.nests) factors_.push_back(run(nest));
     return std::move(factors_.back().values);
   }
 
  private:
   /// An input in its own bytes, or a nest's result, which holds only the wanted indices of the output's axes.
   struct Factor {
-    Lengths strides;  ///< By axis.
+    std::map<int, std::int64_t> strides;  ///< By axis.
+    const EinsumOperand* operand = nullptr;
     const std::uint8_t* input = nullptr;
     std::int64_t origin = 0;
     std::vector<Number> values;
@@ -154,14 +168,14 @@ class Contraction {
   Number at(const Cursor& cursor, std::int64_t step) const {
     const std::int64_t index = cursor.start + step * cursor.stride;
     const Factor& factor = *cursor.factor;
-    return factor.input ? read<Number>(problem_.dtype, width_, factor.input, index) : factor.values[index];
+    return factor.input ? read<Number>(*factor.operand, factor.input, index) : factor.values[index];
   }
 
-  std::int64_t offset(const Factor& factor, const std::vector<int>& axes, const Lengths& point) const {
-    std::int64_t offset = 0;
-    for (const int axis : axes) {
+  std::int64_t offset(const Factor& factor, const Lengths& point) const {
+    std::int64_t offset = factor.origin;
+    for (const auto& [axis, stride] : factor.strides) {
       const bool sampled = factor.input && !indices_[axis].empty();
-      offset += factor.strides[axis] * (sampled ? indices_[axis][point[axis]] : point[axis]);
+      offset += stride * (sampled ? indices_[axis][point[axis]] : point[axis]);
     }
     return offset;
   }
@@ -195,18 +209,16 @@ class Contraction {
     std::vector<Cursor> cursors;
     cursors.reserve(nest.factors.size());
     for (const std::size_t i : nest.factors) {
-      cursors.push_back({&factors_[i], 0, inner ? factors_[i].strides[*inner] : 0});
+      cursors.push_back(
+          {&factors_[i], 0, inner && factors_[i].strides.contains(*inner) ? factors_[i].strides.at(*inner) : 0});
     }
 
-    Factor result{Lengths(lengths_.size())};
+    Factor result;
     Lengths point(lengths_.size());
     do {
       Number& sum = result.values.emplace_back();
       do {
-        for (Cursor& cursor : cursors) {
-          const Factor& factor = *cursor.factor;
-          cursor.start = factor.origin + offset(factor, nest.kept, point) + offset(factor, outer, point);
-        }
+        for (Cursor& cursor : cursors) cursor.start = offset(*cursor.factor, point);
         sum = sum + sum_of_products(cursors, inner ? lengths_[*inner] : 1);
       } while (advance(outer, point));
     } while (advance(nest.kept, point));
@@ -217,13 +229,19 @@ class Contraction {
   }
 
   const EinsumProblem& problem_;
-  int width_;
   Lengths lengths_;
   OutputGrid indices_;  ///< By axis; empty for one that is summed.
   std::vector<Factor> factors_;
 };
 
 }  // namespace
+
+Exact exact_at(model::Element element, const std::uint8_t* run, std::int64_t index) {
+  const bool has_halves = is_complex(element);
+  const long double real = decode(real_element(element), run, has_halves ? 2 * index : index);
+  const long double imaginary = has_halves ? decode(real_element(element), run, 2 * index + 1) : 0;
+  return {real, real * real + imaginary * imaginary, imaginary};
+}
 
 std::vector<Exact> contract_floats(const EinsumProblem& problem, const Sizes& sizes, const Operands& operands,
                                    const OutputGrid& grid) {
@@ -237,7 +255,8 @@ std::vector<std::uint64_t> contract_integers(const EinsumProblem& problem, const
 
 double contraction_cost(const EinsumProblem& problem, const Lengths& lengths) {
   double cost = 0;
-  for (const Nest& nest : order_nests(problem, lengths)) cost += nest.cost;
+  const NestOrder order{problem, lengths};
+  for (const Nest& nest : order.nests) cost += nest.cost;
   return cost;
 }
 

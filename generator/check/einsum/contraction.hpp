@@ -11,8 +11,12 @@ namespace ptxgen::generator {
 /// A float result. It has more bits than f64 on every host, so it can judge that type too.
 struct Exact {
   long double value = 0;
-  long double squares = 0;  ///< The sum of the squared products.
+  long double squares = 0;  ///< The sum of the products' squared magnitudes.
+  long double imaginary = 0;
 };
+
+/// One element of a float type, real or complex.
+Exact exact_at(model::Element element, const std::uint8_t* run, std::int64_t index);
 
 /// For each axis of the output, the indices at which it is wanted.
 using OutputGrid = std::vector<std::vector<std::int64_t>>;

@@ -52,9 +52,10 @@ std::vector<std::int64_t> arrange(const std::vector<std::int64_t>& shape, Arrang
 class SizeChooser {
  public:
   SizeChooser(const EinsumProblem& problem, double products) : problem_(problem) {
-    for (const auto& [range, typical] : problem.variables) {
+    for (const auto& [range, typical, is_guessed] : problem.variables) {
       if (!is_named_extent(range)) continue;
       extents_.push_back(range);
+      has_guesses_ |= is_guessed;
       least_[range.name] = range.multiple_of;
     }
     most_products_ = products / kShares + contraction_cost(problem, extents_at(problem, least_));
@@ -66,6 +67,7 @@ class SizeChooser {
     for (const Parity parity : {Parity::Odd, Parity::Aligned}) {
       const Sizes base = short_extents(parity);
       for (const Arrangement arrangement : kArrangements) add(base, arrangement);
+      if (has_guesses_) add_doublings(parity);
       for (const Variable& extent : extents_) {
         Sizes sizes = base;
         sizes[extent.name] = near(extent, 2 * kLong, parity);
@@ -78,6 +80,16 @@ class SizeChooser {
   }
 
  private:
+  /// Without typical extents, a kernel may have a variant for each order of magnitude.
+  void add_doublings(Parity parity) {
+    for (std::int64_t wanted = 64; wanted <= kLong; wanted *= 2) {
+      Sizes sizes;
+      for (const Variable& extent : extents_) sizes[extent.name] = near(extent, wanted, parity);
+      if (afford(sizes, parity) != sizes) return;
+      add(sizes, Arrangement::Dense);
+    }
+  }
+
   /// They differ, so that a kernel which confuses two of them fails.
   Sizes short_extents(Parity parity) const {
     constexpr std::array kWanted{37, 19, 51};
@@ -120,12 +132,14 @@ class SizeChooser {
 
   void add(Sizes sizes, Arrangement arrangement) {
     const std::vector<Tensor> tensors = tensors_at(problem_, with_defaults(problem_, sizes));
-    for (std::size_t i = 0; i < problem_.inputs.size(); ++i) {
-      const EinsumOperand& input = problem_.inputs[i];
-      if (!takes_strides_at_launch(input)) continue;
+    for (std::size_t i = 0; i < problem_.operands(); ++i) {
+      const EinsumOperand& operand = problem_.operand(i);
+      if (!takes_strides_at_launch(operand)) continue;
       const std::vector<std::int64_t> values = arrange(tensors[i].shape, arrangement);
       for (std::size_t j = 0; j < values.size(); ++j) {
-        sizes[problem_.variables[input.strides[j].variable].range.name] = values[j];
+        // The output's are positive.
+        const Variable& stride = problem_.variables[operand.strides[j].variable].range;
+        sizes[stride.name] = stride.min < 0 ? values[j] : std::max(std::abs(values[j]), stride.min);
       }
     }
     chosen_.insert(std::move(sizes));
@@ -133,6 +147,7 @@ class SizeChooser {
 
   const EinsumProblem& problem_;
   std::vector<Variable> extents_;
+  bool has_guesses_ = false;
   Sizes least_;
   double most_products_ = 0;
   double most_elements_ = 0;

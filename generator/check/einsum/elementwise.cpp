@@ -52,15 +52,12 @@ class ElementwiseChecker final : public Checker {
   }
 
   Operands seeded_operands(const Sizes& sizes, std::uint64_t seed, Operands /*given*/) const override {
-    Operands operands = seeded_inputs(problem_.layout_of(problem_.elements[0]), sizes, seed);
-    if (problem_.joined_by && problem_.elements[1] != problem_.elements[0])
-      operands["in1"] = std::move(seeded_inputs(problem_.layout_of(problem_.elements[1]), sizes, seed).at("in1"));
-    return operands;
+    return seeded_inputs(problem_.layout, sizes, seed);
   }
 
   // An activation's error is a share of its argument, or of its result.
   Judge judge(const Sizes& sizes, const Operands& operands, std::int64_t budget) const override {
-    const std::vector<Tensor> all = tensors(sizes);
+    const std::vector<Tensor> all = tensors_at(problem_.layout, sizes);
     const auto result = [&](const Place& place) {
       const double clamped = std::clamp<double>(value_at(all[0], operands, place), problem_.min.value_or(-HUGE_VALF),
                                                 problem_.max.value_or(HUGE_VALF));
@@ -72,24 +69,17 @@ class ElementwiseChecker final : public Checker {
       const double moved = join(*problem_.joined_by, activated + size, second) - exact;
       return Exact{exact, moved * moved};
     };
-    return std::bind_front(&EinsumReference::judge,
-                           EinsumReference{problem_.layout_of(problem_.elements.back()), sizes, budget, result});
+    return std::bind_front(&EinsumReference::judge, EinsumReference{problem_.layout, sizes, budget, result});
   }
 
   Work work(const Sizes& sizes, std::optional<std::int64_t> /*named*/) const override {
     Work work{.defaults_are_typical = true};
-    for (const Tensor& tensor : tensors(sizes))
+    for (const Tensor& tensor : tensors_at(problem_.layout, sizes))
       work.bytes += std::min(tensor.count(), tensor.span()) * tensor.element_bytes();
     return work;
   }
 
  private:
-  std::vector<Tensor> tensors(const Sizes& sizes) const {
-    std::vector<Tensor> all = tensors_at(problem_.layout, sizes);
-    for (std::size_t i = 0; i < all.size(); ++i) all[i].element = problem_.elements[i];
-    return all;
-  }
-
   ElementwiseProblem problem_;
 };
 

@@ -25,6 +25,15 @@ struct Tensor {
   std::int64_t bytes() const { return span() * element_bytes(); }
 };
 
+/// Calls `visit` with the offset of each element, in elements.
+template <class Visit>
+void for_each_element(const Tensor& tensor, Visit visit, std::size_t axis = 0, std::int64_t offset = 0) {
+  if (axis == tensor.shape.size()) return visit(offset);
+  for (std::int64_t i = 0; i < tensor.shape[axis]; ++i) {
+    for_each_element(tensor, visit, axis + 1, offset + i * tensor.strides[axis]);
+  }
+}
+
 std::vector<std::int64_t> row_major_strides(const std::vector<std::int64_t>& shape);
 
 /// If not, the variable is a stride.
@@ -43,8 +52,11 @@ std::vector<std::int64_t> extents_at(const emitters::EinsumProblem& problem, con
 /// The inputs, then the output.
 std::vector<Tensor> tensors_at(const emitters::EinsumProblem& problem, const Sizes& sizes);
 
+/// That of alpha and beta.
+model::Element scalar_element(const emitters::EinsumProblem& problem);
+
 /// Random inputs, each from its lowest element to its highest. However many there are, their products neither leave
-/// the range of a float type nor wrap to zero.
+/// the range of a float type nor wrap to zero. An einsum that accumulates also gets `out`, `alpha` and `beta`.
 Operands seeded_inputs(const emitters::EinsumProblem& problem, const Sizes& sizes, std::uint64_t seed);
 
 }  // namespace ptxgen::generator

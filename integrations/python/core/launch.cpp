@@ -25,7 +25,7 @@ Launch::Launch(Kernel kernel, std::vector<std::int64_t> values, std::vector<std:
       device_(device),
       mode_(mode) {}
 
-void Launch::run(std::span<const Span> arrays, ptxgen_stream stream, List<float> scalars) const {
+void Launch::run(std::span<const Span> arrays, ptxgen_stream stream, List<double> scalars) const {
   if (std::ranges::any_of(sources_, [&](std::size_t source) { return source >= arrays.size(); }))
     throw Error(PTXGEN_INVALID_ARGUMENT, "the launch has too few arrays");
   const cuda::OnDevice on_device{device_};
@@ -40,21 +40,21 @@ void Launch::run(std::span<const Span> arrays, ptxgen_stream stream, List<float>
 }
 
 void Launch::enqueue(std::span<const Span> arrays, const Span& workspace, ptxgen_stream stream,
-                     List<float> scalars) const {
+                     List<double> scalars) const {
   std::vector<ptxgen_device_buffer> operands;
   operands.reserve(sources_.size());
   for (const std::size_t source : sources_) operands.push_back({arrays[source].address, arrays[source].bytes});
-  kernel_.launch(operands, values_, stream, {{workspace.address, workspace.bytes}, flags_, scalars});
+  kernel_.launch(operands, values_, stream, {{workspace.address, workspace.bytes}, flags_, {}, scalars});
 }
 
-void Launch::finish(std::span<const Span> arrays, ptxgen_stream stream, List<float> scalars) const {
+void Launch::finish(std::span<const Span> arrays, ptxgen_stream stream, List<double> scalars) const {
   std::optional<cuda::Memory> workspace;
   if (workspace_bytes_ != 0) workspace.emplace(device_, workspace_bytes_);
   enqueue(arrays, {.address = workspace ? workspace->address() : 0, .bytes = workspace_bytes_}, stream, scalars);
   cuda::wait_for(stream);
 }
 
-void Launch::stage(std::span<const Span> arrays, List<float> scalars) const {
+void Launch::stage(std::span<const Span> arrays, List<double> scalars) const {
   std::deque<cuda::Memory> memory;
   std::vector<Span> copies(arrays.size());
   for (const std::size_t source : sources_) {

@@ -32,12 +32,12 @@ class Launch {
   Launch(Kernel kernel, std::vector<std::int64_t> values, std::vector<std::size_t> sources, int device, Mode mode,
          bool constant_weights);
 
-  void run(std::span<const Span> arrays, ptxgen_stream stream, List<float> scalars) const;
+  void run(std::span<const Span> arrays, ptxgen_stream stream, List<double> scalars) const;
 
  private:
-  void enqueue(std::span<const Span> arrays, const Span& workspace, ptxgen_stream stream, List<float> scalars) const;
-  void finish(std::span<const Span> arrays, ptxgen_stream stream, List<float> scalars) const;
-  void stage(std::span<const Span> arrays, List<float> scalars) const;
+  void enqueue(std::span<const Span> arrays, const Span& workspace, ptxgen_stream stream, List<double> scalars) const;
+  void finish(std::span<const Span> arrays, ptxgen_stream stream, List<double> scalars) const;
+  void stage(std::span<const Span> arrays, List<double> scalars) const;
 
   Kernel kernel_;
   std::vector<std::int64_t> values_;

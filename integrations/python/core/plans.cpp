@@ -141,8 +141,8 @@ nb::object run_plan(nb::handle plan, Call& call, nb::handle out, const nb::tuple
 }  // namespace
 
 nb::object Plan::run(std::vector<Span> arrays, nb::handle out, const nb::tuple& scalars) const {
-  std::vector<float> numbers;
-  for (const nb::handle scalar : scalars) numbers.push_back(nb::cast<float>(nb::float_(scalar)));
+  std::vector<double> numbers;
+  for (const nb::handle scalar : scalars) numbers.push_back(nb::cast<double>(nb::float_(scalar)));
   std::vector<nb::object> outputs;
   outputs.reserve(new_outputs.size());
   for (const nb::object& allocate : new_outputs) arrays.push_back(span_of(outputs.emplace_back(allocate())));

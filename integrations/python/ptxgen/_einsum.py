@@ -18,9 +18,13 @@ from ._plan import Operand, Shaped, device_of, make_plan
 
 _ORDERS = ("K", "A", "C", "F")
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
-_KEYS = ("intermediates", "route", "workspace_limit")
+_KEYS = ("intermediates", "path", "route", "workspace_limit")
 _STORAGE_ONLY = ("e4m3", "ue8m0", "e2m1x2")
 _plans = Plans()
+
+
+def _is_step(item: object) -> bool:
+    return isinstance(item, list | tuple)
 
 
 def einsum(
@@ -34,9 +38,11 @@ def einsum(
 ) -> Array:
     """As `numpy.einsum`, on a GPU. The result is an array of the first operand's library.
 
-    The operands have one dtype, unless `dtype` converts them. `optimize` changes nothing, since ptxgen always chooses
-    the order of contraction. `keys` are a spec's `intermediates`, `route` and `workspace_limit`.
+    The operands have one dtype, unless `dtype` converts them. ptxgen chooses the order of contraction, unless
+    `optimize` is a path. `keys` are a spec's `intermediates`, `path`, `route` and `workspace_limit`.
     """
+    if isinstance(optimize, list | tuple) and optimize and (optimize[0] == "einsum_path" or _is_step(optimize[0])):
+        keys["path"] = [[operator.index(position) for position in step] for step in optimize if _is_step(step)]
     if dtype is None and order == "K" and casting == "safe" and not is_compiling():
         if (result := _plans.try_run((arguments, keys), out, ())) is not None:
             return result

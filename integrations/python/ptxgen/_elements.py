@@ -17,6 +17,7 @@ ELEMENTS = {
     **{f"i{8 * size}": Element(f"int{8 * size}", 0, size) for size in (1, 2, 4, 8)},
     **{f"u{8 * size}": Element(f"uint{8 * size}", 1, size) for size in (1, 2, 4, 8)},
     **{f"f{8 * size}": Element(f"float{8 * size}", 2, size) for size in (2, 4, 8)},
+    **{f"c{8 * size}": Element(f"complex{8 * size}", 5, size) for size in (8, 16)},
     "bf16": Element("bfloat16", 4, 2),
     "e4m3": Element("float8_e4m3fn", 10, 1),
     "ue8m0": Element("float8_e8m0fnu", 14, 1),

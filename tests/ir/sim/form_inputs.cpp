@@ -18,8 +18,8 @@ constexpr std::array kMmaKinds{"numbers near 1", "C = 0",        "subnormal A", 
                                "a wide range",   "tiny results", "huge results", "edge values"};
 
 Type element_of(Type type) { return type == Type::BF16x2 ? Type::BF16 : type == Type::F16x2 ? Type::F16 : type; }
-int fraction_bits(Type type) { return type == Type::F32 ? 23 : type == Type::F16 ? 10 : 7; }
-int bias(Type type) { return type == Type::F16 ? 15 : 127; }
+int fraction_bits(Type type) { return type == Type::F64 ? 52 : type == Type::F32 ? 23 : type == Type::F16 ? 10 : 7; }
+int bias(Type type) { return type == Type::F64 ? 1023 : type == Type::F16 ? 15 : 127; }
 
 std::vector<Bits> edges(Type type) {
   const Bits sign = Bits{1} << (bits(type) - 1);

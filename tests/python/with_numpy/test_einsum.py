@@ -121,6 +121,26 @@ def test_threads():
         assert len(list(pool.map(lambda pair: check("ij,j->ji", *pair), operands))) == len(operands)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_numbers(dtype):
+    a, b = (integers(*shape, dtype=dtype) + 1j * integers(*shape, dtype=dtype) for shape in [(3, 8), (5, 4)])
+    check("ij,kj->ik", a[:, ::2], b)
+
+
+def test_a_ring_of_more_labels_than_there_are_letters():
+    matrices = [np.eye(2)[::-1] * (1 + i % 2) for i in range(70)]
+    arguments = [item for i, matrix in enumerate(matrices) for item in (matrix, [i, (i + 1) % 70])]
+    assert ptxgen.einsum(*arguments) == 2 * 2.0**35
+
+
+def test_a_path_is_followed():
+    """In the other order the first product overflows."""
+    a, b, c = (np.full((2, 2), value, np.float32) for value in (1e25, 1e25, 1e-30))
+    for _ in range(2):
+        assert np.isfinite(ptxgen.einsum("ij,jk,kl", a, b, c, optimize=["einsum_path", (1, 2), (0, 1)])).all()
+        assert np.isinf(ptxgen.einsum("ij,jk,kl", a, b, c, optimize=[(0, 1), (0, 1)])).all()
+
+
 A, B = integers(3, 4), integers(4, 5)
 
 

@@ -19,6 +19,17 @@ def test_a_lazy_negation_is_applied():
         assert_near(ptxgen.einsum("i->", view), view.sum())
 
 
+def test_a_lazy_conjugation_is_applied():
+    numbers = randn(5, 3, dtype=torch.complex64)
+    for view in (numbers, numbers.conj(), numbers, numbers.conj()):
+        torch.testing.assert_close(ptxgen.einsum("ij->j", view), view.sum(0))
+
+
+def test_complex_gradients():
+    operands = [randn(*shape, dtype=torch.complex128, requires_grad=True) for shape in [(2, 3), (3, 2)]]
+    assert torch.autograd.gradcheck(lambda a, b: ptxgen.einsum("ij,jk", a, b.conj()), operands, fast_mode=True)
+
+
 def test_a_plan_for_inference_drops_no_gradient():
     a = torch.nn.Parameter(randn(3, 4))
     with torch.no_grad():

@@ -20,7 +20,8 @@ def einsum_gradient(
     extents = dict(zip(term, shape))
     # Where the operand was broadcast, the gradient is summed. Where only the operand has a label, it is constant.
     kept = [label for label in extents if extents[label] != 1 and any(label in other for other in terms)]
-    gradient = contract(Equation(terms, tuple(kept)).text(), [of_output, *operands[:which], *operands[which + 1 :]])
+    others = [operand.conj() for i, operand in enumerate(operands) if i != which]
+    gradient = contract(Equation(terms, tuple(kept)).text(), [of_output, *others])
 
     labels = [*(label for label in extents if label not in kept), *kept]
     gradient = gradient.expand([extents[label] for label in labels])

@@ -52,7 +52,7 @@ class PyTorch(Library):
         return None
 
     def readable(self, array: Array) -> Array:
-        return (array if type(array) in PLAIN_TYPES else array.as_subclass(torch.Tensor)).resolve_neg()
+        return (array if type(array) in PLAIN_TYPES else array.as_subclass(torch.Tensor)).resolve_neg().resolve_conj()
 
     def dense(self, array: Array) -> Array:
         return array.contiguous()

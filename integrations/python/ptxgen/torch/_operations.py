@@ -84,8 +84,8 @@ def _save_operands(ctx: Any, inputs: tuple[str, Sequence[Tensor], str], output: 
 def _einsum_backward(ctx: Any, gradient: Tensor) -> tuple[None, list[Tensor | None], None]:
     operands = ctx.saved_tensors
     equation = Equation.parse(ctx.equation, [operand.dim() for operand in operands])
-    # A forced route need not fit the gradients' equations.
-    keys = _text_of({key: value for key, value in _keys_of(ctx.keys).items() if key != "route"})
+    # A forced route or path need not fit the gradients' equations.
+    keys = _text_of({key: value for key, value in _keys_of(ctx.keys).items() if key not in ("route", "path")})
     contract = functools.partial(torch.ops.ptxgen.einsum, keys=keys)
     gradients = [
         einsum_gradient(equation, operands, i, gradient, contract) if is_needed else None

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-namespace ptxgen::generator {
+namespace ptxgen::model {
 
 enum class Overlap : std::uint8_t {
   None,
@@ -14,4 +14,4 @@ enum class Overlap : std::uint8_t {
 /// Whether two elements of an array have one address. Strides are positive, and all numbers are at most 2^46.
 Overlap self_overlap(std::span<const std::int64_t> shape, std::span<const std::int64_t> strides);
 
-}  // namespace ptxgen::generator
+}  // namespace ptxgen::model

@@ -1,13 +1,13 @@
 // Two elements coincide if a difference d of their indices, not all zero, has sum(d[i] * stride[i]) = 0. The search
 // picks d from the longest stride down, and tries only values that the shorter strides can still undo. Where each
 // stride steps over all the shorter ones, as in any permuted or padded array, that leaves nothing but 0.
-#include "generator/einsum/overlap.hpp"
+#include "runtime/model/overlap.hpp"
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
-namespace ptxgen::generator {
+namespace ptxgen::model {
 namespace {
 
 using Wide = __int128;
@@ -53,4 +53,4 @@ Overlap self_overlap(std::span<const std::int64_t> shape, std::span<const std::i
   return search(dimensions, 0, false, steps);
 }
 
-}  // namespace ptxgen::generator
+}  // namespace ptxgen::model
