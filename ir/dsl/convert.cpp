@@ -81,6 +81,7 @@ U64 sign_extend(const U32& value) {
 U64 join_words(const U32& low, const U32& high) { return compute({Op::Pack, Type::B64}, {low, high}); }
 
 std::array<U32, 2> split_words(const Value& value) {
+  if (const auto bits = value.constant()) return {*bits & UINT32_MAX, *bits >> 32};
   const std::vector<Value> words = instruction(nullptr, {Op::Unpack, Type::B64}, {value});
   return {words[0], words[1]};
 }

@@ -51,7 +51,8 @@ TEST_CASE("a tree over the limit is sliced, at any size") {
 
 TEST_CASE("a tree that cannot be sliced enough is refused, with a limit that it fits") {
   const auto within = [](const std::string& limit) {
-    return einsum("ij,jk,kl->il", "f32", "[[9000, 9000], [9000, 9000], [9000, 9000]]", R"(, "workspace_limit": )" + limit);
+    return einsum("ij,jk,kl->il", "f32", "[[9000, 9000], [9000, 9000], [9000, 9000]]",
+                  R"(, "workspace_limit": )" + limit);
   };
   std::string refusal;
   try {
@@ -67,24 +68,34 @@ TEST_CASE("a tree that cannot be sliced enough is refused, with a limit that it 
 TEST_CASE("large products of f32 and complex numbers, and trees of 16 bits, are on tensor cores") {
   const auto products = [](const char* equation, const char* dtype, const char* shapes) {
     const Emitted emitted = emit(einsum(equation, dtype, shapes), target("sm_90a"));
-    CHECK(std::ranges::none_of(emitted.module.entries, [](const ptx::Entry& entry) { return entry.comment.front().find("atom=fma") != std::string::npos; }));
+    CHECK(std::ranges::none_of(emitted.module.entries, [](const ptx::Entry& entry) {
+      return entry.comment.front().find("atom=fma") != std::string::npos;
+    }));
     return std::ranges::count_if(emitted.module.entries, [](const ptx::Entry& entry) {
       return uses(entry, ptx::Op::WarpgroupMmaShared) || uses(entry, ptx::Op::MmaM16N8K4);
     });
   };
-  for (const char* dtype : {"f32", "c64", "c128"}) CHECK(products("ij,jk->ik", dtype, "[[4096, 4096], [4096, 4096]]") == 1);
-  for (const char* dtype : {"f16", "bf16"}) CHECK(products("ij,jk,kl->il", dtype, "[[2048, 2048], [2048, 2048], [2048, 2048]]") == 2);
+  for (const char* dtype : {"f32", "c64", "c128"})
+    CHECK(products("ij,jk->ik", dtype, "[[4096, 4096], [4096, 4096]]") == 1);
+  for (const char* dtype : {"f16", "bf16"})
+    CHECK(products("ij,jk,kl->il", dtype, "[[2048, 2048], [2048, 2048], [2048, 2048]]") == 2);
+  // The temporary is written as its parts, so nothing is copied.
+  CHECK(launch_plan(einsum("ij,jk,kl->il", "bf16", "[[2048, 2048], [2048, 2048], [2048, 2048]]"), {}).steps.size() ==
+        2);
 }
 
 TEST_CASE("extents without hints get tiles and few launches at every size") {
   const Problem product = einsum("bsk,kn->bsn", "bf16", R"([["b", "s", 384], [384, 1536]])");
   const model::Code tiles{.variants = emit(product, target("sm_90a")).variants};
   for (const std::int64_t rows : {64, 128, 1000, 4096}) {
-    CHECK(tiles.variants[make_plan(describe(product), tiles, std::array<std::int64_t, 2>{1, rows}, 132).variant].route == "gemm");
+    CHECK(
+        tiles.variants[make_plan(describe(product), tiles, std::array<std::int64_t, 2>{1, rows}, 132).variant].route ==
+        "gemm");
   }
 
   const auto step = [](const std::string& d) {
-    return einsum("awA,astb,wsSx,xtTy,byB->ASTB", "f64", fmt::format("[[{0}, 5, {0}], [{0}, 2, 2, {0}], [5, 2, 2, 5], [5, 2, 2, 5], [{0}, 5, {0}]]", d));
+    return einsum("awA,astb,wsSx,xtTy,byB->ASTB", "f64",
+                  fmt::format("[[{0}, 5, {0}], [{0}, 2, 2, {0}], [5, 2, 2, 5], [5, 2, 2, 5], [{0}, 5, {0}]]", d));
   };
   const Problem named = step(R"("d")");
   const model::Code code{.variants = emit(named, target("sm_80")).variants};

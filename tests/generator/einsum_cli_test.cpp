@@ -81,7 +81,8 @@ TEST_CASE_FIXTURE(Transposer, "explain --set shows only what runs at those sizes
   }
 }
 
-TEST_CASE_FIXTURE(test::Scratch, "run accumulates with scalars as precise as the sums, and refuses an output that overlaps") {
+TEST_CASE_FIXTURE(test::Scratch,
+                  "run accumulates with scalars as precise as the sums, and refuses an output that overlaps") {
   write("s.json", test::spec_with(R"("op": "einsum", "equation": "ij->ij", "dtype": "f64", "shapes": [[2, 2]],
                                      "accumulate": true, "output_strides": "dynamic")"));
   const auto doubles = [](const std::array<double, 4>& values) {
@@ -92,7 +93,7 @@ TEST_CASE_FIXTURE(test::Scratch, "run accumulates with scalars as precise as the
   const std::string run =
       "run s.json --kernel k --device sim --in in0=in.bin --in out=before.bin --out out=after.bin --set alpha=0.1 "
       "--set beta=1e300 --set out.strides=";
-  CHECK(test::run_ptxgen(path(), run + "1,2").err == "");
+  CHECK(test::run_ptxgen(path(), run + "1,2").status == 0);
   CHECK(read("after.bin") == doubles({0.1, 0.4, 0.2, 1e300}));
   CHECK_MENTIONS(test::run_ptxgen(path(), run + "1,1").err, "the elements of 'out' would overlap");
 }

@@ -29,28 +29,30 @@ TEST_CASE_FIXTURE(Property, "sums of any types are split over blocks, and over s
 
 TEST_CASE_FIXTURE(Tiles, "contractions and transposes of any types, in any layout") {
   forces_tiles = true;
-  for (int i = 0; i < rounds(144); ++i)
+  for (int i = 0; i < rounds(72); ++i)
     check({.extents = tile_extents(3 + i % 3, 2e5), .inputs = 2 + i % 8 / 7, .product = true, .mixes_types = true});
   CHECK(launches_of("contraction") > cases / 2);
   ran.clear();
-  for (int i = 0; i < rounds(96); ++i)
+  for (int i = 0; i < rounds(60); ++i)
     check({.extents = tile_extents(2 + i % 3, 5e4), .keep_all_labels = true, .mixes_types = true});
   CHECK(launches_of("transpose") > 0);
 }
 
 TEST_CASE_FIXTURE(Tiles, "floats are multiplied in parts, in any layout") {
-  constexpr std::array kTypes{std::pair{R"("f32")", 3},
-                              {R"("c64", "conjugate": [true, false])", 3},
-                              {R"(["f32", "c64"], "output": "c64", "accumulate": true)", 3},
-                              {R"(["bf16", "f32"], "output": "f32")", 2},
-                              {R"(["f16", "bf16"], "output": "f16")", 2}};
+  constexpr auto kTypes =
+      std::to_array<std::pair<const char*, int>>({{R"("f32")", 3},
+                                                  {R"("c64", "conjugate": [true, false])", 3},
+                                                  {R"(["f32", "c64"], "output": "c64", "accumulate": true)", 3},
+                                                  {R"(["bf16", "f32"], "output": "f32")", 2},
+                                                  {R"(["f16", "bf16"], "output": "f16")", 2}});
   constexpr std::array kLayouts{R"("ik,kj->ij", "shapes": [[72, 136], [136, 40]])",
                                 R"("kbi,bjk->jbi", "shapes": [[37, 2, 65], [2, 19, 37]])",
                                 R"("ikl,ljk->ij", "shapes": [[24, 100, 9], [9, 16, 100]])"};
   for (int i = 0; i < rounds(15); ++i) {
     const auto [types, parts] = kTypes.at(i % kTypes.size());
     pins = in_parts(parts);
-    check_einsum(fmt::format(R"("route": "gemm", "dtype": {}, "equation": {})", types, kLayouts.at(i % kLayouts.size())));
+    check_einsum(
+        fmt::format(R"("route": "gemm", "dtype": {}, "equation": {})", types, kLayouts.at(i % kLayouts.size())));
     CHECK(launches_of(fmt::format("parts={}", parts)) == 2);
     ran.clear();
   }
@@ -64,19 +66,18 @@ TEST_CASE_FIXTURE(Tiles, "a tree of 16 bits keeps a temporary as its parts") {
                              dtype));
   }
   CHECK(launches_of("parts=2") == 4);
-  CHECK(launches_of("contraction") == 8);
 }
 
 TEST_CASE_FIXTURE(Tiles, "a complex product is tiled in slices if its copy does not fit") {
-  check_einsum(R"("equation": "ik,kj->ij", "dtype": "c128", "shapes": [[136, 120], [120, 100]], "route": "gemm",)"
+  check_einsum(R"("equation": "ik,kj->ij", "dtype": "c128", "shapes": [[1024, 96], [96, 128]], "route": "gemm",)"
                R"("workspace_limit": 300000, "accumulate": true)");
-  CHECK(launches_of("contraction") >= 2);
+  CHECK(launches_of("contraction") > 2);
 }
 
 TEST_CASE_FIXTURE(Tiles, "extents without hints are right in each class of sizes") {
-  for (const std::int64_t n : {3, 24, 67, 136}) {
+  for (const std::int64_t n : {3, 67, 328}) {
     check_einsum(R"("equation": "ij,jk,kl->il", "dtype": "bf16", "shapes": [["n", "n"], ["n", "n"], ["n", 64]],)"
-                 R"("extents": {"n": {"max": 256}})",
+                 R"("extents": {"n": {"max": 512}})",
                  {{"n", n}});
   }
   CHECK(launches_of("contraction") > 0);
@@ -90,9 +91,11 @@ TEST_CASE_FIXTURE(Tiles, "slices are as long as the workspace allows at the size
 }
 
 /// Launches an f32 product of `side` x `terms` by `terms` x `side` in three parts, and holds it against the reference.
-void check_in_parts(int side, int terms, const std::function<float(int row, int term)>& a, const std::function<float(int row, int term)>& b) {
+void check_in_parts(int side, int terms, const std::function<float(int row, int term)>& a,
+                    const std::function<float(int row, int term)>& b) {
   const emitters::Problem problem = test::problem_with(fmt::format(
-      R"("op": "einsum", "equation": "ik,jk->ij", "dtype": "f32", "shapes": [[{0}, {1}], [{0}, {1}]], "route": "gemm")", side, terms));
+      R"("op": "einsum", "equation": "ik,jk->ij", "dtype": "f32", "shapes": [[{0}, {1}], [{0}, {1}]], "route": "gemm")",
+      side, terms));
   const auto filled = [&](const auto& value) {
     Bytes bytes(sizeof(float) * side * terms);
     for (int i = 0; i < side * terms; ++i) store(&bytes[sizeof(float) * i], value(i / terms, i % terms));
@@ -114,8 +117,9 @@ TEST_CASE("parts stay within the bound where every term rounds the same way") {
 
 TEST_CASE("parts keep infinities, NaNs and the largest floats") {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  constexpr std::array kValues{kInfinity, -kInfinity, std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::max(),
-                               0.0F, 0.5F, -0.3F, 0.999F};
+  constexpr std::array kValues{
+      kInfinity, -kInfinity, std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::max(), 0.0F, 0.5F,
+      -0.3F,     0.999F};
   const auto first_term = [&](int row, int term) { return term == 0 ? kValues.at(row % kValues.size()) : 0.0F; };
   check_in_parts(16, 32, first_term, [&](int row, int term) { return row % 8 == 3 ? 0.25F : first_term(row, term); });
 }

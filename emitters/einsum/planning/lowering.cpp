@@ -78,7 +78,7 @@ class TreeLowering {
     Size room;  ///< The longest slice, for which temporaries are laid out.
   };
 
-  /// As long as the temporaries allow, all of which have the axis.
+  /// As long as the temporaries allow, if all of them grow with the axis.
   Size fitting_length(int axis) const {
     std::vector<std::vector<Expr>> slots(plan_.slot_count);
     std::vector<double> typicals(plan_.slot_count);

@@ -101,7 +101,8 @@ std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
   const auto plan = [&] { return Planner{problem, network, static_cast<double>(problem.workspace_limit)}.plan(); };
   std::optional<EinsumPlan> best = plan();
   // The room for copies may cost more slices than it is worth.
-  if ((!best || best->typical_slices > 1) && drop_copies(network)) {
+  const bool needs_copies = network.is_complex && problem.route == EinsumRoute::Gemm;
+  if ((!best || (best->typical_slices > 1 && !needs_copies)) && drop_copies(network)) {
     std::optional<EinsumPlan> other = plan();
     if (other && (!best || other->microseconds < best->microseconds)) best = std::move(other);
   }

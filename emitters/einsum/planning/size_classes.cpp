@@ -69,10 +69,15 @@ double work_in_a_step(const EinsumPlan& plan) {
   return plan.microseconds / static_cast<double>(plan.tree.size()) - plan.network.card->rates.launch_microseconds;
 }
 
-/// Of the axes that the output and every temporary have, the longest. Its slices do no step twice.
+/// Of the axes that the output and every large temporary have, the longest. Its slices repeat only small steps.
 std::optional<int> free_axis(const EinsumPlan& plan) {
+  constexpr double kLeastShare = 1e-3;
+  const auto size = [&](const TreeStep& step) { return volume(step.result, plan.network.extents); };
+  const double largest = size(std::ranges::max(plan.tree, {}, size));
   AxisSet common = plan.network.output;
-  for (const TreeStep& step : plan.tree) common = common & step.result;
+  for (const TreeStep& step : plan.tree) {
+    if (size(step) >= kLeastShare * largest) common = common & step.result;
+  }
   if (common.empty() || plan.slots.empty()) return std::nullopt;
   return std::ranges::max(common, {}, [&](int axis) { return plan.network.extents[axis]; });
 }

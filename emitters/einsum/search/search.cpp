@@ -75,25 +75,42 @@ Nodes greedy_order(const PairCosts& costs, const Greed& greed, SearchRandom& ran
   return joiner.nodes();
 }
 
+/// The fastest so far of the trees that it was offered.
+struct Fastest {
+  void offer(Nodes other, const PairCosts& costs) {
+    const double other_time = costs.time(other);
+    if (!nodes.empty() && other_time >= time) return;
+    nodes = std::move(other);
+    time = other_time;
+  }
+
+  Nodes nodes;
+  double time = 0;
+};
+
+/// A greedy order costs far less than its reordering, so a trial takes the best of a few.
+Nodes trial(const PairCosts& costs, bool is_first, SearchRandom& random, std::int64_t& effort) {
+  Fastest greedy;
+  for (const double plain_weight : {1.0, 0.25, 4.0}) {
+    const double weight = uniform(random), noise = uniform(random);
+    const Greed greed = is_first ? Greed{plain_weight} : Greed{4 * weight * weight, 4 * noise * noise};
+    greedy.offer(greedy_order(costs, greed, random, effort), costs);
+  }
+  reconfigure(greedy.nodes, costs, random, effort);
+  return std::move(greedy.nodes);
+}
+
 Nodes best_of_trials(const PairCosts& costs) {
   const double launches = costs.network().card->rates.launch_microseconds * (costs.network().input_count() - 1);
   // NOLINTNEXTLINE(bugprone-random-generator-seed): every run must find the same order.
   SearchRandom random;
   std::int64_t effort = kMostEffort;
-  Nodes best;
-  double best_time = 0;
-  for (int trial = 0; trial < kMostTrials && effort > 0; ++trial) {
-    const double weight = uniform(random), noise = uniform(random);
-    Nodes nodes =
-        greedy_order(costs, trial == 0 ? Greed{} : Greed{4 * weight * weight, 4 * noise * noise}, random, effort);
-    reconfigure(nodes, costs, random, effort);
-    if (const double time = costs.time(nodes); trial == 0 || time < best_time) {
-      best = std::move(nodes);
-      best_time = time;
-    }
-    if (best_time < (1 + kNegligibleWork) * launches) break;
+  Fastest best;
+  for (int count = 0; count < kMostTrials && effort > 0; ++count) {
+    best.offer(trial(costs, count == 0, random, effort), costs);
+    if (best.time < (1 + kNegligibleWork) * launches) break;
   }
-  return best;
+  return std::move(best.nodes);
 }
 
 /// Joins to the latest result the operand that takes the least time, of those that share an axis with it if any does.
