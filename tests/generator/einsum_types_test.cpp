@@ -43,16 +43,16 @@ TEST_CASE_FIXTURE(Tiles, "floats are multiplied in parts, in any layout") {
       std::to_array<std::pair<const char*, int>>({{R"("f32")", 3},
                                                   {R"("c64", "conjugate": [true, false])", 3},
                                                   {R"(["f32", "c64"], "output": "c64", "accumulate": true)", 3},
+                                                  {R"("f32", "output": "c64")", 3},
                                                   {R"(["bf16", "f32"], "output": "f32")", 2},
                                                   {R"(["f16", "bf16"], "output": "f16")", 2}});
   constexpr std::array kLayouts{R"("ik,kj->ij", "shapes": [[72, 136], [136, 40]])",
                                 R"("kbi,bjk->jbi", "shapes": [[37, 2, 65], [2, 19, 37]])",
                                 R"("ikl,ljk->ij", "shapes": [[24, 100, 9], [9, 16, 100]])"};
-  for (int i = 0; i < rounds(15); ++i) {
+  for (int i = 0; i < rounds(18); ++i) {
     const auto [types, parts] = kTypes.at(i % kTypes.size());
     pins = in_parts(parts);
-    check_einsum(
-        fmt::format(R"("route": "gemm", "dtype": {}, "equation": {})", types, kLayouts.at(i % kLayouts.size())));
+    check_einsum(fmt::format(R"("route": "gemm", "dtype": {}, "equation": {})", types, kLayouts.at(i / kTypes.size())));
     CHECK(launches_of(fmt::format("parts={}", parts)) == 2);
     ran.clear();
   }
@@ -66,6 +66,12 @@ TEST_CASE_FIXTURE(Tiles, "a tree of 16 bits keeps a temporary as its parts") {
                              dtype));
   }
   CHECK(launches_of("parts=2") == 4);
+}
+
+TEST_CASE_FIXTURE(Tiles, "an output with a batch of unit stride accumulates through the workspace") {
+  check_einsum(
+      R"("equation": "ikc,jkc->ijc", "dtype": "f16", "shapes": [[96, 128, 24], [104, 128, 24]], "accumulate": true)");
+  CHECK(launches_of("transpose") > 0);
 }
 
 TEST_CASE_FIXTURE(Tiles, "a complex product is tiled in slices if its copy does not fit") {

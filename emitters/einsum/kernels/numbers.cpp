@@ -101,8 +101,9 @@ void NumberFormat::store(const Places& places, const Numbers& numbers, const Pre
   }
   std::vector<Values> by_part(place_.parts);
   for (const Value& value : values_of(whole)) {
+    const bool is_split = place_.parts > 1 && !value.is(0);
     const Values parts =
-        place_.parts > 1 ? parts_of(value, place_.parts) : Values{converted(value, sum_, place_.stored())};
+        is_split ? parts_of(value, place_.parts) : Values(place_.parts, converted(value, sum_, place_.stored()));
     for (int part = 0; part < place_.parts; ++part) by_part[part].push_back(parts[part]);
   }
   for (int part = 0; part < place_.parts; ++part)

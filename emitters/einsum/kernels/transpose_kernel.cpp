@@ -77,6 +77,8 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
                           const TransposeSchedule& schedule, const ptx::Target& target) {
   constexpr int kThreads = TransposeSchedule::kThreads;
   EntryBuilder k{interface, name, target, kThreads};
+  // Left to itself, ptxas spills to fit more blocks than conversions have registers for.
+  if (!only_rearranges(program)) k.set_blocks_per_sm(2);
   TileSpace space{k, program};
   const TileSpace::Counter tiles = space.counter("tiles", schedule.tiles);
   const BoxView read{program, kInput, schedule.box, BoxView::Use::Registers};

@@ -152,6 +152,9 @@ int registers_needed(const ContractionSchedule& schedule, const ContractionGeome
   int fragments = (rows + columns) / 4 * words;
   if (schedule.atom == Atom::Warpgroup) fragments = 0;
   if (schedule.atom == Atom::Lane) fragments = (rows / 8 + columns / 4) * (long_products ? 8 : 4);
+  // ptxas loads the next parts early, and holds the addresses for finishing the sums, and converted values.
+  if (schedule.atom == Atom::Warp && (schedule.parts > 1 || !geometry.stages_results)) fragments += rows / 4 + 12;
+  if (schedule.atom == Atom::Lane && geometry.a.element != geometry.b.element) fragments += 16;
   if (sums > kMostSums) return INT16_MAX;
   return sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
 }

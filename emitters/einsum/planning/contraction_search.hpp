@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 
 #include "emitters/einsum/planning/contraction_schedule.hpp"
 
@@ -15,9 +16,18 @@ struct TileVolumes {
   int rows = 0, columns = 0, depth = 0;
 };
 
-/// The schedule with exactly these splits and volumes that the cost model likes best, if the program is a contraction
-/// and the target can tile it so.
-std::optional<ContractionSchedule> choose_contraction(const IndexProgram& program, int splits,
-                                                      const TileVolumes& volumes, const Card& card);
+/// It remembers what it found, since a large network has the same product many times.
+class ContractionSearch {
+ public:
+  explicit ContractionSearch(const Card& card) : card_(card) {}
+
+  /// The schedule with exactly these splits and volumes that the cost model likes best, if the program is a contraction
+  /// of real tensors and the target can tile it so.
+  std::optional<ContractionSchedule> choose(const IndexProgram& program, int splits, const TileVolumes& volumes);
+
+ private:
+  const Card& card_;
+  std::map<std::vector<double>, std::optional<ContractionSchedule>> found_;
+};
 
 }  // namespace ptxgen::emitters

@@ -102,7 +102,8 @@ std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
   std::optional<EinsumPlan> best = plan();
   // The room for copies may cost more slices than it is worth.
   const bool needs_copies = network.is_complex && problem.route == EinsumRoute::Gemm;
-  if ((!best || (best->typical_slices > 1 && !needs_copies)) && drop_copies(network)) {
+  const bool has_dropped = (!best || (best->typical_slices > 1 && !needs_copies)) && drop_copies(network);
+  if (has_dropped && (!best || microseconds(network, best->tree, network.extents) < best->microseconds)) {
     std::optional<EinsumPlan> other = plan();
     if (other && (!best || other->microseconds < best->microseconds)) best = std::move(other);
   }

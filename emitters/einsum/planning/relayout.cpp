@@ -49,7 +49,7 @@ std::vector<Copies> complex_copies(const IndexProgram& program, const Contractio
 /// Adds each again with a copy of the output, if that does not start along an axis that tiles write well.
 std::vector<Copies> with_output_too(const IndexProgram& program, std::vector<Copies> all) {
   const int output = program.output(), first = axes_of(program, output).front();
-  if (program.adds_to_earlier() || program.tensors[output].parts > 1) return all;
+  if (program.continues || program.tensors[output].parts > 1) return all;
   for (std::size_t i = 0, count = all.size(); i < count; ++i) {
     const Contraction& roles = all[i].roles;
     if (!contains(roles.batch, first) && !(holds_complex(program, output) && contains(roles.rows, first))) continue;
@@ -124,6 +124,11 @@ class Copier {
     const TensorPlace& source = relayout_.program.tensors[tensor];
     TensorPlace copy{.element = source.element, .offset = offset_ + relayout_.bytes, .parts = source.parts};
     if (is_complex_ && tensor == roles_.b) copy.element = complex_element(sum_element(real_element(source.element)));
+    // What alpha has yet to scale may not fit the output's type.
+    if (tensor == relayout_.program.output() && relayout_.program.accumulates) {
+      const Element sum = relayout_.program.arithmetic.sum;
+      copy.element = is_complex_ ? complex_element(sum) : sum;
+    }
     if (copies_.in_parts && tensor != relayout_.program.output() && copy.stored() != Element::BF16) {
       copy.element = is_complex(copy.element) ? Element::C64 : Element::F32;
       copy.parts = relayout_.program.arithmetic.parts;
@@ -150,6 +155,7 @@ class Copier {
     copy.tensors = {std::exchange(program.tensors[tensor], moved), moved};
 
     if (tensor == program.output()) {
+      copy.accumulates = std::exchange(program.accumulates, false);
       std::ranges::reverse(copy.tensors);
       for (IndexAxis& axis : copy.kept) std::ranges::reverse(axis.strides);
       relayout_.after = simplified(moving_bits_if_it_can(std::move(copy)));

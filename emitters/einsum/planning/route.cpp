@@ -130,8 +130,7 @@ class Router {
   }
 
   std::optional<Route> one_contraction(const IndexProgram& program, int splits) const {
-    const std::optional<ContractionSchedule> schedule =
-        choose_contraction(program, splits, choice_.volumes, request_.card);
+    const std::optional<ContractionSchedule> schedule = request_.contractions->choose(program, splits, choice_.volumes);
     if (!schedule) return std::nullopt;
     const ContractionGeometry geometry = geometry_of(program, *schedule, request_.card).value();
     Route route{.launches = {{program, *schedule}},

@@ -1,6 +1,7 @@
 // The launches that run one index program, chosen by cost.
 #pragma once
 
+#include <memory>
 #include <variant>
 
 #include "emitters/einsum/planning/contraction_search.hpp"
@@ -59,6 +60,8 @@ struct RouteRequest {
   /// The part of the workspace that it may use.
   Size scratch_offset;
   std::int64_t spare_bytes = 0;
+  /// Copies of a request share it.
+  std::shared_ptr<ContractionSearch> contractions = std::make_shared<ContractionSearch>(card);
 };
 
 /// Nothing if the choice does not suit the program. The default one always does.

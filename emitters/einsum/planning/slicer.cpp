@@ -61,6 +61,7 @@ class Slicer {
   }
 
   bool fit(double limit) {
+    if (is_hopeless(limit)) return false;
     for (Needs needs = needs_at(plan_.lengths); temporaries(needs) + scratch(needs) > limit;
          needs = needs_at(plan_.lengths)) {
       const AxisSet& largest = *std::ranges::max_element(needs, {}, &Need::bytes)->axes;
@@ -93,6 +94,14 @@ class Slicer {
   };
   /// Of each temporary, then of the carry, and then of each step that copies.
   using Needs = std::vector<Need>;
+
+  /// Spares a vast network all the cuts up to the limit on launches.
+  bool is_hopeless(double limit) const {
+    const double most_slices = kMostLaunches / static_cast<double>(plan_.tree.size());
+    return std::ranges::any_of(plan_.tree.begin(), plan_.tree.end() - 1, [&](const TreeStep& step) {
+      return volume(step.result, network_.extents) * network_.temporary_bytes > limit * most_slices;
+    });
+  }
 
   Lengths typical_slice(Lengths lengths) const {
     for (std::size_t axis = 0; axis < lengths.size(); ++axis)

@@ -10,13 +10,14 @@
 namespace ptxgen::emitters {
 namespace {
 
-/// In rated pairs, which take about 10 ns each.
-constexpr std::int64_t kMostEffort = 20'000'000, kEffortOfAnOffer = 20;
+/// In rated pairs. A greedy offer counts by its axes.
+constexpr std::int64_t kMostEffort = 20'000'000, kEffortOfAnAxis = 4;
 constexpr int kMostTrials = 64;
 /// The search ends once the steps' work adds no more than this share to their launches.
 constexpr double kNegligibleWork = 0.05;
 /// Thousands of tensors may share an axis. Each is offered only to so many of them.
 constexpr std::ptrdiff_t kMostPartners = 16;
+constexpr double kHopelessVolume = 1e30;
 /// A chain rates every remaining input at each step.
 constexpr int kMostChainedInputs = 256;
 
@@ -62,14 +63,17 @@ Nodes greedy_order(const PairCosts& costs, const Greed& greed, SearchRandom& ran
       const double growth =
           costs.volume(joiner.kept(partner, node)) - greed.weight * (volume_of(partner) + volume_of(node));
       offers.emplace(growth * (1 + greed.noise * uniform(random)), partner, node);
-      effort -= kEffortOfAnOffer;
+      effort -= kEffortOfAnAxis * std::ssize(joiner.nodes()[node].axes);
     }
   };
   for (int node = 0; node < costs.network().input_count(); ++node) offer_to_older_nodes(node);
   while (!offers.empty()) {
     const auto [rating, a, b] = offers.top();
     offers.pop();
-    if (!joiner.is_joined(a) && !joiner.is_joined(b)) offer_to_older_nodes(joiner.join(a, b));
+    if (joiner.is_joined(a) || joiner.is_joined(b)) continue;
+    // Past any memory, the order no longer matters, and tensors have so many axes that offers are slow.
+    if (volume_of(joiner.join(a, b)) > kHopelessVolume) break;
+    offer_to_older_nodes(static_cast<int>(joiner.nodes().size()) - 1);
   }
   join_the_rest(joiner, costs);
   return joiner.nodes();
