@@ -191,7 +191,7 @@ class Arguments:
     scalars: list[Scalar]
     workspace: int
 
-    def parameter(self, source: Json) -> c_uint32 | c_uint64 | c_float | ctypes.Array[c_uint64]:
+    def parameter(self, source: Json) -> c_uint32 | c_uint64 | Scalar | ctypes.Array[c_uint64]:
         if source["kind"] in ("operand", "workspace"):
             return self.address(source)
         if source["kind"] == "tensor_map":

@@ -124,7 +124,7 @@ class EinsumEmitter {
       const Expr fits = at_most(steps.tree().workspace_bytes.expr(), static_cast<std::int64_t>(plan.most_workspace));
       const Expr holds = all_hold(
           {guard, all_hold(sizes.assumptions()), fits, fits_narrow_indices(untiled), all_hold(route.conditions)});
-      // One that always holds would hide the variants for all sizes, which then do as well.
+      // If it holds at all sizes, they are so few that the plan for all of them does as well.
       if (!holds.constant()) add_variant(holds, plan, steps.tree(), route, true);
     }
   }

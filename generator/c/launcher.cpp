@@ -183,6 +183,20 @@ void print_variants(Function& c, const model::Code& code, const std::function<vo
   c.line("require(&call, 0, \"no variant serves these sizes\");");
 }
 
+/// Holds if each stride steps over all shorter ones, so that no two elements share an address.
+Expr strides_nest(const model::Operand& operand) {
+  Expr nest = 1;
+  for (std::size_t axis = 0; axis < operand.shape.size(); ++axis) {
+    Expr span = 1;
+    for (std::size_t other = 0; other < operand.shape.size(); ++other) {
+      const Expr& stride = operand.strides[other];
+      if (other != axis) span = span + at_most(stride, operand.strides[axis]) * (operand.shape[other] - 1) * stride;
+    }
+    nest = min(nest, max(at_most(operand.shape[axis], 1), at_most(span, operand.strides[axis])));
+  }
+  return nest;
+}
+
 /// Fills `buffers` for the operands, and leaves the last for the workspace.
 void print_buffers(Function& c, const model::Kernel& kernel) {
   c.line("buffer_info buffers[] = {{");
@@ -201,6 +215,9 @@ void print_buffers(Function& c, const model::Kernel& kernel) {
       const auto [below, above] = model::reach_of(operand.shape, operand.strides);
       c.line("buffers[{}].bytes = {};", i, c.value(bytes_of(operand.element, below + above)));
       if (below.constant() != 0) c.line("buffers[{}].below = {};", i, c.value(bytes_of(operand.element, below)));
+      if (is_written(operand.role) && operand.shape.size() > 1 && model::has_launch_strides(operand))
+        c.leave_unless(c.value(strides_nest(operand)) + " != 0",
+                       "each stride of " + operand.name + " must step over all shorter ones");
     };
     least_extent.constant() ? print_span() : c.block(fmt::format("if ({} > 0)", c.value(least_extent)), print_span);
   }

@@ -24,14 +24,16 @@ struct Explanation {
   std::optional<Sizes> sizes;  ///< If any were set.
 };
 
-/// The plan as a variant: with each launch that it makes, and numbers in the place of expressions.
-model::Variant as_planned(model::Variant variant, const model::Plan& plan) {
+/// The plan as a variant: with the launches of its first slice, and numbers in the place of expressions.
+model::Variant as_planned(model::Variant variant, const model::Plan& plan, const model::Scope& scope) {
   const std::vector<model::Step> steps = std::exchange(variant.steps, {});
-  for (const model::PlannedStep& planned : plan.steps)
-    std::ranges::copy(planned.grid, variant.steps.emplace_back(steps[planned.index]).grid.begin());
+  for (auto planned = plan.steps.begin(); planned != plan.steps.end(); ++planned) {
+    if (planned != plan.steps.begin() && planned->index <= std::prev(planned)->index) break;
+    std::ranges::copy(planned->grid, variant.steps.emplace_back(steps[planned->index]).grid.begin());
+  }
   variant.guard = 1;
   variant.workspace_bytes = plan.workspace_bytes;
-  variant.loops.clear();
+  for (model::Loop& loop : variant.loops) loop.count = loop.count.evaluate(scope);
   return variant;
 }
 
@@ -45,8 +47,9 @@ Explanation explain_problem(const emitters::Problem& problem, const Spec& spec, 
     model::Code code{.target = std::string{target->name},
                      .variants = emit(problem, *target, spec.pins_of(problem, *target)).variants};
     if (is_set) {
-      const model::Plan plan = model::make_plan(kernel, code, values, emitters::card_for(*target).sms);
-      code.variants = {as_planned(code.variants[plan.variant], plan)};
+      const int sms = emitters::card_for(*target).sms;
+      const model::Plan plan = model::make_plan(kernel, code, values, sms);
+      code.variants = {as_planned(code.variants[plan.variant], plan, {kernel.variables, values, sms})};
     }
     kernel.code.push_back(std::move(code));
   }

@@ -98,6 +98,11 @@ emitters::Operation read_einsum(const Fields& fields) {
   problem.workspace_limit = fields.integer("workspace_limit").value_or(problem.workspace_limit);
   if (const auto path = fields.find("path")) problem.path = read_path(*path, problem);
   read_layouts(fields, problem);
+  for (const emitters::EinsumVariable& variable : problem.variables) {
+    if (problem.accumulates && (variable.range.name == "alpha" || variable.range.name == "beta"))
+      fields.fail("shapes", fmt::format("{} names a scalar of \"accumulate\"; call the extent something else",
+                                        variable.range.name));
+  }
   return problem;
 }
 

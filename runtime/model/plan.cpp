@@ -41,10 +41,10 @@ bool mentions(const Expr& expr, const std::string& name) {
   return expr.name() && *expr.name() == name;
 }
 
-/// The generator has checked the strides that it knew.
 void check_own_addresses(const Operand& operand, const Layout& layout) {
-  const bool are_given = std::ranges::all_of(operand.strides, [](const Expr& stride) { return stride.name(); });
-  if (!are_given || std::ranges::any_of(layout.strides, [](std::int64_t stride) { return stride <= 0; })) return;
+  if (!has_launch_strides(operand) ||
+      std::ranges::any_of(layout.strides, [](std::int64_t stride) { return stride <= 0; }))
+    return;
   if (self_overlap(layout.shape, layout.strides) == Overlap::None) return;
   fail(Status::InvalidArgument,
        "the elements of '{}' would overlap with shape [{}] and strides [{}]; make each stride step over all shorter "
@@ -187,6 +187,10 @@ void plan_rounds(const Kernel& kernel, const Variant& variant, const Scope& oute
 }
 
 }  // namespace
+
+bool has_launch_strides(const Operand& operand) {
+  return std::ranges::all_of(operand.strides, [](const Expr& stride) { return stride.name() != nullptr; });
+}
 
 OperandReach reach_of(const std::vector<Expr>& shape, const std::vector<Expr>& strides) {
   OperandReach reach{0, 1};

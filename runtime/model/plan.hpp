@@ -59,6 +59,10 @@ struct OperandReach {
 };
 OperandReach reach_of(const std::vector<Expr>& shape, const std::vector<Expr>& strides);
 
+/// Whether each stride is a launch variable. A launch must then check that an output does not overlap itself, which the
+/// generator has done for all others.
+bool has_launch_strides(const Operand& operand);
+
 /// One for each operand.
 std::vector<Layout> operand_layouts(const Kernel& kernel, Values values);
 

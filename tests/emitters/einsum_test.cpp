@@ -106,6 +106,33 @@ TEST_CASE("extents without hints get tiles and few launches at every size") {
   }
 }
 
+TEST_CASE("named extents are sliced for copies only at sizes that fill the slices") {
+  const auto launches = [](const char* dtype, const std::vector<std::int64_t>& sizes) {
+    return launch_plan(einsum("bij,bjk->bik", dtype, R"([["b", "m", "k"], ["b", "k", "n"]])"), sizes).steps.size();
+  };
+  CHECK(launches("c64", {10'000'000, 2, 2, 2}) == 1);
+  CHECK(launches("f32", {1, 32, 100'000'000, 32}) <= 2);
+
+  const Problem square = einsum("ij,jk->ik", "c128", R"([["n", "n"], ["n", "n"]])");
+  const model::Code code{.variants = emit(square, target("sm_90a")).variants};
+  const model::Plan plan = make_plan(describe(square), code, std::array<std::int64_t, 1>{8192}, 132);
+  CHECK(code.variants[plan.variant].route == "gemm");
+  CHECK(plan.steps.size() < 100);
+}
+
+TEST_CASE("only a few products of a long chain are in parts") {
+  std::string equation = "ab", shapes = "[2048, 2048]";
+  for (char label = 'b'; label < 'k'; ++label) {
+    equation += {',', label, static_cast<char>(label + 1)};
+    shapes += ", [2048, 2048]";
+  }
+  const Emitted emitted = emit(einsum(equation + "->ak", "f32", "[" + shapes + "]"), target("sm_90a"));
+  const auto is_in_parts = [&](const model::Step& step) {
+    return uses(*std::ranges::find(emitted.module.entries, step.entry, &ptx::Entry::name), ptx::Op::WarpgroupMmaShared);
+  };
+  CHECK(std::ranges::count_if(emitted.variants.front().steps, is_in_parts) == 6);
+}
+
 TEST_CASE("a factor that comes last in the equation makes no temporary larger than a matrix") {
   const Problem problem = einsum("ij,jk,kl,jk->il", "f32", "[[500, 500], [500, 500], [500, 500], [500, 500]]");
   const EinsumPlan plan = plan_of(problem);

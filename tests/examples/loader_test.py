@@ -26,7 +26,7 @@ SPEC = {
             "equation": "ab,bc,cd->ad",
             "dtype": "f32",
             "shapes": [["rows", 24], [24, 32], [32, 40]],
-            "extents": {"rows": {"max": 32}},
+            "extents": {"rows": {"max": 32, "typical": 32}},
             "strides": [None, "dynamic", None],
             "route": "tree",
             "workspace_limit": 1024,

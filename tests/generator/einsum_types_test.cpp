@@ -128,6 +128,10 @@ TEST_CASE("parts keep infinities, NaNs and the largest floats") {
       -0.3F,     0.999F};
   const auto first_term = [&](int row, int term) { return term == 0 ? kValues.at(row % kValues.size()) : 0.0F; };
   check_in_parts(16, 32, first_term, [&](int row, int term) { return row % 8 == 3 ? 0.25F : first_term(row, term); });
+  const auto vast = [](int row, int term) {
+    return term == 0 ? 1e25F * (1 + 0.0613F * static_cast<float>(row)) : 0.0F;
+  };
+  check_in_parts(16, 32, vast, vast);
 }
 
 }  // namespace

@@ -69,6 +69,9 @@ KERNEL_VALUES = [
     (QUANTIZE, "block", [16], [[16, 16], 0]),
     (QUANTIZE, "scale", ["UE8M0", "float32"], ["bf16"]),
     (EINSUM, "dtype", ["UInt8", "float64"], ["e4m3"]),
+    ({**EINSUM, "output": "c64"}, "dtype", ["Complex64", ["f16", "c64"]], [[], ["f16", "q4_k"]]),
+    (EINSUM, "conjugate", [[True, False]], [True, [1, 0]]),
+    (EINSUM, "path", [[[1, 0]], ["einsum_path", [0, 1]]], [[0, 1], [[]], [[-1, 0]]]),
     (EINSUM, "equation", [" ij , j "], [1]),
     (
         EINSUM,
@@ -89,7 +92,7 @@ KERNEL_VALUES = [
         [None, [[-4, 0], None], ["Dynamic", [1]]],
         ["dynamic", [], ["dense", None], [[0.5, 1], None]],
     ),
-    (EINSUM, "output_strides", [None, [2]], ["dynamic", [0], [[1]]]),
+    (EINSUM, "output_strides", [None, [2], "Dynamic"], ["any", [0], [[1]]]),
     (EINSUM, "opset", [12], [11]),
     (EINSUM, "workspace_limit", [0], [-1]),
     (EINSUM, "intermediates", ["Float32", "input"], ["f16"]),

@@ -4,7 +4,6 @@
 
 #include "emitters/einsum/planning/memory_units.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -17,19 +16,20 @@ Value add_product(const Value& a, const Value& b, const std::optional<Value>& c)
   return is_float(a.type()) ? fma(a, b, *c) : *c + a * b;
 }
 
-/// Floats that add up to `value`, the largest first. All but the last are bf16s.
+/// Floats that add up to `value`, the largest first. All but the last are bf16s. They are cut off and not rounded, so
+/// all have one sign, and a product that overflows does so in one direction.
 ///
-/// The first part of another number meets all of these, but its smaller parts, which may be 0 or of either sign, do not
-/// meet the last. So an infinity goes there, behind a 1 of its sign, and the product is what it would be whole.
+/// An infinity becomes (1, 0, inf). A last part meets only the first part of the other factor, and so no part of 0
+/// that would make it a NaN.
 Values parts_of(const F32& value, int count) {
-  constexpr float kLargestBf16 = 0x1.FEp127F;
+  constexpr std::uint32_t kBf16Bits = 0xFFFF0000;
   const Pred is_finite = abs(value) <= std::numeric_limits<float>::max();
-  const F32 bound = select(is_finite, kLargestBf16, 1.0F);
   Values parts;
   F32 rest = value;
   while (std::ssize(parts) + 1 < count) {
-    const F32 taken = parts.empty() ? min(max(rest, -bound), bound) : select(is_finite, rest, 0.0F);
-    rest = rest - parts.emplace_back(half_to_float(float_to_half(taken, Type::BF16), 0, Type::BF16));
+    const F32 cut = (rest.reinterpret(Type::U32) & kBf16Bits).reinterpret(Type::F32);
+    const F32 otherwise = parts.empty() ? min(max(value, -1.0F), 1.0F) : 0.0F;
+    rest = rest - parts.emplace_back(select(is_finite, cut, otherwise));
   }
   parts.push_back(rest);
   return parts;

@@ -10,7 +10,7 @@ namespace ptxgen::emitters {
 struct Arithmetic {
   /// Of sums, or of either half of complex ones. Integers wrap, so the output's own type is wide enough.
   model::Element sum = model::Element::F32;
-  /// How many bf16 parts stand for an f32 within the bound on accuracy; 1 if sums are not f32.
+  /// How many bf16 parts stand for an f32 within the bound on accuracy; 1 if numbers must stay whole.
   int parts = 1;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <set>
 #include <tuple>
 
 #include "emitters/einsum/planning/memory_units.hpp"
@@ -34,6 +36,20 @@ std::vector<int> order_like(const AxisStrides& like, const AxisSet& axes) {
   return order;
 }
 
+/// Tensor cores round towards zero, so the errors of products in parts add up along a tree, where those of FMAs mostly
+/// cancel. Only the heaviest few steps may have parts.
+std::set<const TreeStep*> steps_in_parts(const EinsumPlan& plan, int parts) {
+  const std::size_t most = parts == kPartsOfF32 ? 6 : 16;
+  std::vector<const TreeStep*> steps;
+  for (const TreeStep& step : plan.tree) {
+    if (product_pair(plan.network, plan.tree, step)) steps.push_back(&step);
+  }
+  std::ranges::stable_sort(steps, std::greater{},
+                           [&](const TreeStep* step) { return volume(step->axes, plan.network.extents); });
+  steps.resize(std::min(steps.size(), most));
+  return {steps.begin(), steps.end()};
+}
+
 class TreeLowering {
  public:
   TreeLowering(const EinsumProblem& problem, const EinsumPlan& plan, const ProblemSizes& sizes,
@@ -43,7 +59,8 @@ class TreeLowering {
         network_(plan.network),
         sizes_(sizes),
         options_(options),
-        arithmetic_(arithmetic_of(problem)) {
+        arithmetic_(arithmetic_of(problem)),
+        in_parts_(steps_in_parts(plan, arithmetic_.parts)) {
     for (int axis = 0; axis < std::ssize(problem.axes); ++axis)
       axes_.push_back({0, sizes.extent(axis), sizes.extent(axis)});
     // The loops over summed axes are inside, so that one slice of the output is finished before the next begins.
@@ -164,7 +181,8 @@ class TreeLowering {
     TensorPlace place{temporary_element(problem_, arithmetic_, has_complex)};
     const Tiling* tiling =
         cost_of(network_, plan_.tree, consumer, &consumer == &plan_.tree.back(), network_.extents).tiling;
-    if (options_.multiplies_bf16 && tiling && tiling->is_in_parts && tiling->temporary_copy == 0 &&
+    if (options_.multiplies_bf16 && in_parts_.contains(&consumer) && tiling && tiling->is_in_parts &&
+        tiling->temporary_copy == 0 &&
         std::ranges::count(product_pair(network_, plan_.tree, consumer).value(), self) != 0) {
       place.parts = arithmetic_.parts;
       place.part_bytes = (room(producer.result) * place.element_bytes()).rounded_up(kVectorBytes);
@@ -233,7 +251,8 @@ class TreeLowering {
     for (const int operand : step.operands) tensors.push_back(&tensors_[operand]);
     for (const Strided& result : results) tensors.push_back(&result);
 
-    IndexProgram program{.inputs = static_cast<int>(step.operands.size()), .arithmetic = arithmetic_};
+    IndexProgram program{.inputs = static_cast<int>(step.operands.size()),
+                         .arithmetic = {arithmetic_.sum, in_parts_.contains(&step) ? arithmetic_.parts : 1}};
     for (const Strided* tensor : tensors) program.tensors.push_back(tensor->place);
     for (const int axis : step.axes) {
       IndexAxis& added =
@@ -249,6 +268,7 @@ class TreeLowering {
   const ProblemSizes& sizes_;
   const LoweringOptions options_;
   const Arithmetic arithmetic_;
+  const std::set<const TreeStep*> in_parts_;
   std::vector<Axis> axes_;
   std::vector<Expr> summed_indices_;
   std::vector<Strided> tensors_;

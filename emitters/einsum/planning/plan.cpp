@@ -88,6 +88,10 @@ class Planner {
   std::optional<EinsumPlan> best_;
 };
 
+std::optional<EinsumPlan> plan_for(const EinsumProblem& problem, const Network& network) {
+  return Planner{problem, network, static_cast<double>(problem.workspace_limit)}.plan();
+}
+
 /// Gives whether it had any such tiling.
 bool drop_copies(Network& network) {
   const auto has_copies = [](const Tiling& tiling) { return tiling.has_copies(); };
@@ -96,22 +100,30 @@ bool drop_copies(Network& network) {
 
 }  // namespace
 
+std::optional<EinsumPlan> plan_with_copies(const EinsumProblem& problem) {
+  return plan_for(problem, network_of(problem));
+}
+
 std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
   Network network = network_of(problem);
-  const auto plan = [&] { return Planner{problem, network, static_cast<double>(problem.workspace_limit)}.plan(); };
-  std::optional<EinsumPlan> best = plan();
-  // The room for copies may cost more slices than it is worth.
-  const bool needs_copies = network.is_complex && problem.route == EinsumRoute::Gemm;
-  const bool has_dropped = (!best || (best->typical_slices > 1 && !needs_copies)) && drop_copies(network);
-  if (has_dropped && (!best || microseconds(network, best->tree, network.extents) < best->microseconds)) {
-    std::optional<EinsumPlan> other = plan();
+  std::optional<EinsumPlan> best = plan_for(problem, network);
+  if (best && best->sliced.empty()) return best;
+
+  // Room for copies may cost more slices than it is worth. With named extents it would cost them at all sizes.
+  const bool is_named =
+      std::ranges::any_of(problem.axes, [](const EinsumAxis& axis) { return axis.extent.variable >= 0; });
+  const bool must_copy = best && !is_named && network.is_complex && problem.route == EinsumRoute::Gemm;
+  if (!must_copy && drop_copies(network)) {
+    if (is_named) best.reset();
+    const bool may_gain = !best || microseconds(network, best->tree, network.extents) < best->microseconds;
+    std::optional<EinsumPlan> other = may_gain ? plan_for(problem, network) : std::nullopt;
     if (other && (!best || other->microseconds < best->microseconds)) best = std::move(other);
   }
   if (best) return best;
-  // What is fastest with tiles may not fit the workspace, and is then no measure of what is bearable.
+  // No tree fits. One loop nest was refused for being far slower than tiles, so now it is held against untiled trees.
   network.of_inputs.clear();
   network.with_temporary.clear();
-  return plan();
+  return plan_for(problem, network);
 }
 
 std::optional<std::int64_t> sufficient_workspace(const EinsumProblem& problem) {
@@ -135,12 +147,10 @@ EinsumPlan unsliced_plan(const EinsumProblem& problem) {
   EinsumPlan plan = whole_plan(problem, network, std::move(chosen.tree), chosen.pairwise);
   plan.is_fitted_at_launch = true;
 
-  const bool copies = std::ranges::any_of(plan.tree, [&](const TreeStep& step) {
-    const Tiling* tiling = cost_of(network, plan.tree, step, &step == &plan.tree.back(), network.extents).tiling;
-    return tiling && tiling->has_copies();
-  });
-  // The rest is left for scratch.
-  const double share = plan.slots.empty() ? 0 : copies ? 0.375 : 0.875;
+  // Of the workspace, for temporaries. The rest is left for split sums, and for any copies.
+  constexpr double kShare = 0.875, kShareBesideCopies = 0.375;
+  double share = copied_bytes(network, plan.tree, network.extents) > 0 ? kShareBesideCopies : kShare;
+  if (plan.slots.empty()) share = 0;
   plan.most_workspace = std::floor(share * static_cast<double>(problem.workspace_limit));
   return plan;
 }

@@ -36,6 +36,9 @@ struct EinsumPlan {
 /// For all sizes. Nothing if no plan of the problem's route fits the workspace in a sensible time.
 std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem);
 
+/// One that is sliced until its steps have room for their copies too. With named extents, it suits only large sizes.
+std::optional<EinsumPlan> plan_with_copies(const EinsumProblem& problem);
+
 /// For a problem without a plan: a `workspace_limit` that gives it one, if there is any.
 std::optional<std::int64_t> sufficient_workspace(const EinsumProblem& problem);
 

@@ -1,6 +1,10 @@
 #include "emitters/einsum/planning/size_classes.hpp"
 
 #include <cmath>
+#include <functional>
+
+#include "emitters/einsum/planning/size.hpp"
+#include "emitters/einsum/planning/tree_cost.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -15,6 +19,8 @@ constexpr double kLeastGrowth = 4;
 constexpr double kFullMicroseconds = 60;
 /// Below this much for each step on top of its launch, no plan is much faster than another.
 constexpr double kIdleMicroseconds = 0.5;
+/// As many as a sum may be cut into.
+constexpr std::int64_t kMostSlices = 2048;
 /// The factors of a guard are clamped to these, so that it cannot overflow.
 constexpr std::int64_t kMostExtent = 1 << 20, kMostPoints = std::int64_t{1} << 42;
 
@@ -82,41 +88,63 @@ std::optional<int> free_axis(const EinsumPlan& plan) {
   return std::ranges::max(common, {}, [&](int axis) { return plan.network.extents[axis]; });
 }
 
-bool overflows(const EinsumPlan& plan, const std::vector<double>& extents) {
+bool temporaries_overflow(const EinsumPlan& plan, const std::vector<double>& extents) {
   double bytes = 0;
   for (std::size_t step = 0; step < plan.slots.size(); ++step)
     bytes = std::max(bytes, volume(plan.tree[step].result, extents) * plan.network.temporary_bytes);
   return bytes * plan.slot_count > plan.most_workspace;
 }
 
-/// For sizes at which the temporaries of `largest` do not fit.
-std::optional<SizeClass> sliced_class(const SizeClass& largest, std::int64_t size) {
-  if (!overflows(largest.plan, largest.plan.lengths)) return std::nullopt;
-  while (size < kMostExtent && !overflows(largest.plan, network_of(with_guesses_at(largest.problem, size)).extents))
-    size *= 2;
-  SizeClass sliced{with_guesses_at(largest.problem, 2 * size), {}, 1};
-  sliced.plan = unsliced_plan(sliced.problem);
-  const std::optional<int> axis = free_axis(sliced.plan);
-  if (!axis) return std::nullopt;
-  sliced.plan.sliced.insert(*axis);
-  return sliced;
+/// With guesses that are twice the least at which `overflows` holds; nothing if it never does.
+std::optional<EinsumProblem> well_past(const SizeClass& largest,
+                                       const std::function<bool(const std::vector<double>&)>& overflows) {
+  if (!overflows(largest.plan.lengths)) return std::nullopt;
+  std::int64_t size = 1;
+  while (size < kMostExtent && !overflows(network_of(with_guesses_at(largest.problem, size)).extents)) size *= 2;
+  return with_guesses_at(largest.problem, 2 * size);
 }
 
-}  // namespace
+/// For sizes at which the temporaries of `largest` do not fit.
+std::optional<SizeClass> sliced_at_launch(const SizeClass& largest) {
+  const auto problem = well_past(largest, std::bind_front(temporaries_overflow, std::cref(largest.plan)));
+  if (!problem) return std::nullopt;
+  EinsumPlan plan = unsliced_plan(*problem);
+  const std::optional<int> axis = free_axis(plan);
+  if (!axis) return std::nullopt;
+  plan.sliced.insert(*axis);
+  return SizeClass{*problem, std::move(plan), 1};
+}
 
-std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPlan& for_all, bool only_below) {
-  const bool is_chosen = problem.route == EinsumRoute::Auto || problem.route == EinsumRoute::Tree;
-  const TreeStep* heaviest = is_chosen && problem.inputs.size() <= kMostInputs ? heaviest_product(for_all) : nullptr;
-  if (!heaviest) return {};
-  const Points points{problem, heaviest->axes};
-  if (points.is_constant()) return {};
+/// For sizes at which its copies do not. The slices have fixed lengths, so they must be well filled and few.
+std::optional<SizeClass> sliced_for_copies(const SizeClass& largest) {
+  const double room = static_cast<double>(largest.problem.workspace_limit) - largest.plan.most_workspace;
+  const auto problem = well_past(largest, [&](const std::vector<double>& extents) {
+    return copied_bytes(largest.plan.network, largest.plan.tree, extents) > room;
+  });
+  std::optional<EinsumPlan> plan = problem ? plan_with_copies(*problem) : std::nullopt;
+  if (!plan || copied_bytes(plan->network, plan->tree, plan->network.extents) == 0) return std::nullopt;
 
+  std::vector<Expr> conditions;
+  Expr slices = 1;
+  for (int axis = 0; axis < std::ssize(problem->axes); ++axis) {
+    const auto [value, variable] = problem->axes[axis].extent;
+    const Expr extent = variable < 0 ? value : Expr::variable(problem->variables[variable].range.name);
+    const auto length = static_cast<std::int64_t>(plan->lengths[axis]);
+    const auto typical = static_cast<std::int64_t>(plan->network.extents[axis]);
+    if (variable >= 0) conditions.push_back(at_most(std::min(length, typical) / 4, extent));
+    if (plan->sliced.has(axis)) slices = min(slices * ceil_div(extent, length), kMostSlices + 1);
+  }
+  conditions.push_back(at_most(slices, kMostSlices));
+  return SizeClass{*problem, *std::move(plan), combine_all(model::Operator::Min, conditions, 1)};
+}
+
+/// Unsliced, up to the first that fills the card, or to the last that is well below `limit` points.
+std::vector<SizeClass> ladder(const EinsumProblem& problem, const Points& points, double limit) {
   std::vector<SizeClass> classes;
-  std::int64_t size = 1;
-  for (; size <= kMostExtent; size *= 2) {
+  for (std::int64_t size = 1; size <= kMostExtent; size *= 2) {
     EinsumProblem sized = with_guesses_at(problem, size);
     const double now = points.typical(sized);
-    if (only_below && kLeastGrowth * now > points.typical(problem)) break;
+    if (kLeastGrowth * now > limit) break;
     if (!classes.empty() && now < kLeastGrowth * points.typical(classes.back().problem)) continue;
     EinsumPlan plan = unsliced_plan(sized);
     const double work = work_in_a_step(plan);
@@ -125,15 +153,36 @@ std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPl
     classes.push_back({std::move(sized), std::move(plan), 1});
     if (work > kFullMicroseconds) break;
   }
-  if (classes.empty()) return classes;
+  return classes;
+}
 
-  SizeClass& last = classes.back();
-  if (only_below) {
-    last.guard = points.are_below(points.typical(last.problem), points.typical(problem));
-  } else if (for_all.sliced.empty() && work_in_a_step(last.plan) < kIdleMicroseconds) {
-    classes.clear();
-  } else if (std::optional<SizeClass> sliced = sliced_class(last, size)) {
-    classes.push_back(*std::move(sliced));
+}  // namespace
+
+std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPlan& for_all, bool is_tuned) {
+  const bool is_named =
+      std::ranges::any_of(problem.axes, [](const EinsumAxis& axis) { return axis.extent.variable >= 0; });
+  if (!is_named || problem.route == EinsumRoute::Generic || problem.inputs.size() > kMostInputs) return {};
+  SizeClass typical{problem, unsliced_plan(problem), 1};
+  const TreeStep* heaviest = heaviest_product(typical.plan);
+  if (!heaviest) return {};
+  const Points points{problem, heaviest->axes};
+  const bool has_ladder = !points.is_constant() && problem.route != EinsumRoute::Gemm;
+
+  std::vector<SizeClass> classes;
+  if (has_ladder) classes = ladder(problem, points, is_tuned ? points.typical(problem) : kVastVolume);
+  if (is_tuned) {
+    if (!classes.empty())
+      classes.back().guard = points.are_below(points.typical(classes.back().problem), points.typical(problem));
+    return classes;
+  }
+  if (!has_ladder && copied_bytes(typical.plan.network, typical.plan.tree, typical.plan.network.extents) == 0)
+    return {};
+  if (has_ladder && for_all.sliced.empty() && work_in_a_step(classes.back().plan) < kIdleMicroseconds) return {};
+
+  const SizeClass largest = has_ladder ? classes.back() : typical;
+  if (!has_ladder && !for_all.sliced.empty()) classes.push_back(std::move(typical));
+  for (const std::optional<SizeClass>& sliced : {sliced_at_launch(largest), sliced_for_copies(largest)}) {
+    if (sliced) classes.push_back(*sliced);
   }
   return classes;
 }

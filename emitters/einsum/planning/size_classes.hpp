@@ -1,5 +1,6 @@
 // Named extents without a `typical` may be anything, and no one plan is fast at 16 and at 4096. So a product gets a
-// plan for each of a few classes of sizes, which a launch tells apart by the points of the heaviest step.
+// plan for each of a few classes of sizes, which a launch tells apart by the points of the heaviest step. The largest
+// classes are sliced, also where `typical` is given, to make room for copies that the plan for all sizes does without.
 #pragma once
 
 #include "emitters/einsum/planning/plan.hpp"
@@ -12,8 +13,8 @@ struct SizeClass {
   model::Expr guard;  ///< Holds for its sizes, and for those of the classes before it.
 };
 
-/// From the smallest up; none if the problem's own plan, `for_all`, will do. With `only_below`, they leave that plan
+/// From the smallest up; none if the problem's own plan, `for_all`, will do. If that `is_tuned`, they leave that plan
 /// the sizes near the problem's typical ones, and all larger.
-std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPlan& for_all, bool only_below);
+std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPlan& for_all, bool is_tuned);
 
 }  // namespace ptxgen::emitters

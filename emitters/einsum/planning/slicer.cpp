@@ -117,11 +117,8 @@ class Slicer {
           {volume(step.result, lengths) * (&step == &plan_.tree.back() ? carried : network_.temporary_bytes),
            &step.result});
     }
-    // A lone real product has tiles without copies for larger sizes, and is faster there than in slices.
-    const bool at_typical = plan_.tree.size() == 1 && !network_.is_complex;
     for (const auto& [step, pair, tiling] : copying_) {
-      const ProductShape shape = at_typical ? shape_of(network_, plan_.tree, *step, pair, typical_slice(lengths))
-                                            : shape_of(network_, plan_.tree, *step, pair, lengths);
+      const ProductShape shape = shape_of(network_, plan_.tree, *step, pair, lengths);
       const auto larger = pair[shape.rows >= shape.columns ? 0 : 1];
       const bool is_copied = (larger < network_.input_count() ? tiling->input_copy : tiling->temporary_copy) > 0;
       needs.push_back({aligned(kScratchPadding * shape.scratch_bytes(*tiling)),

@@ -60,6 +60,17 @@ StepCost cost_of(const Network& network, const Tree& tree, const TreeStep& step,
   return fastest_way(network, bytes, loads, &product);
 }
 
+double copied_bytes(const Network& network, const Tree& tree, const std::vector<double>& extents) {
+  double most = 0;
+  for (const TreeStep& step : tree) {
+    const Tiling* tiling = cost_of(network, tree, step, &step == &tree.back(), network.extents).tiling;
+    if (!tiling) continue;
+    most = std::max(
+        most, shape_of(network, tree, step, product_pair(network, tree, step).value(), extents).scratch_bytes(*tiling));
+  }
+  return most;
+}
+
 double microseconds(const Network& network, const Tree& tree, const std::vector<double>& extents) {
   double total = 0;
   for (const TreeStep& step : tree) total += cost_of(network, tree, step, &step == &tree.back(), extents).microseconds;

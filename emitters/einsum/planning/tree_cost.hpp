@@ -27,6 +27,8 @@ ProductShape shape_of(const Network& network, const Tree& tree, const TreeStep& 
                       const std::vector<double>& extents);
 StepCost cost_of(const Network& network, const Tree& tree, const TreeStep& step, bool is_last,
                  const std::vector<double>& extents);
+/// The most scratch that a step needs for copies, if each is done in the way that is fastest at the typical sizes.
+double copied_bytes(const Network& network, const Tree& tree, const std::vector<double>& extents);
 double microseconds(const Network& network, const Tree& tree, const std::vector<double>& extents);
 
 }  // namespace ptxgen::emitters

@@ -56,16 +56,20 @@ class Limits(ProjectTest):
         self.assert_spec_refused("the limit of 100000 kernels", '{"kernels": [' + kernels + "{}]}")
 
     def test_einsum_inputs(self):
-        for equation, shapes in [("i," * 256 + "i", [[2]] * 257), ("i", [[2]] * 257), ("," * 10**6, [[]])]:
-            self.assert_spec_refused("the limit is 256", spec_of(einsum(equation, shapes)))
+        for equation, shapes in [("i," * 4096 + "i", [[2]] * 4097), ("i", [[2]] * 4097), ("," * 10**6, [[]])]:
+            self.assert_spec_refused("the limit is 4096", spec_of(einsum(equation, shapes)))
 
     def test_axes(self):
         for equation, shapes, words in [
             ("...", [[1] * 65], "the limit is 64"),
-            ("...,i", [[1] * 64, [2]], "the limit of 64"),
+            ("...,i", [[1] * 64, [2]], "the limit is 64"),
             ("i" * 10**6, [[2]], "the limit of 64 axes"),
         ]:
             self.assert_spec_refused(words, spec_of(einsum(equation, shapes)))
+
+    def test_labels(self):
+        terms = ["".join(chr(0x4E00 + 3 * term + axis) for axis in range(3)) for term in range(2731)]
+        self.assert_spec_refused("8192", spec_of(einsum(",".join(terms) + "->", [[1, 1, 1]] * len(terms))))
 
     def test_sizes(self):
         for key in "mnk":
