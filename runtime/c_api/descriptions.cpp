@@ -39,9 +39,9 @@ ptxgen_status ptxgen_kernel_variable(const ptxgen_kernel* kernel, size_t index, 
 ptxgen_status ptxgen_kernel_scalar(const ptxgen_kernel* kernel, size_t index, ptxgen_scalar_info* info) {
   return guarded([&] {
     const model::Kernel& described = required(kernel, "kernel").model;
-    write_struct(info, "info",
-                 {.name = item_at(described.scalars, index, "scalar").c_str(),
-                  .element = model::info(described.scalar_element).name.data()});
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the view is of a whole literal.
+    const char* const element = model::info(described.scalar_element).name.data();
+    write_struct(info, "info", {.name = item_at(described.scalars, index, "scalar").c_str(), .element = element});
   });
 }
 

@@ -130,7 +130,7 @@ TEST_CASE("only a few products of a long chain are in parts") {
   const auto is_in_parts = [&](const model::Step& step) {
     return uses(*std::ranges::find(emitted.module.entries, step.entry, &ptx::Entry::name), ptx::Op::WarpgroupMmaShared);
   };
-  CHECK(std::ranges::count_if(emitted.variants.front().steps, is_in_parts) == 6);
+  CHECK(std::ranges::count_if(emitted.variants.front().steps, is_in_parts) == 4);
 }
 
 TEST_CASE("a factor that comes last in the equation makes no temporary larger than a matrix") {

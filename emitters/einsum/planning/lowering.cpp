@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <set>
 #include <tuple>
 
@@ -38,15 +37,15 @@ std::vector<int> order_like(const AxisStrides& like, const AxisSet& axes) {
 
 /// Tensor cores round towards zero, so the errors of products in parts add up along a tree, where those of FMAs mostly
 /// cancel. Only the heaviest few steps may have parts.
-std::set<const TreeStep*> steps_in_parts(const EinsumPlan& plan, int parts) {
-  const std::size_t most = parts == kPartsOfF32 ? 6 : 16;
+std::set<const TreeStep*> steps_in_parts(const EinsumPlan& plan) {
+  constexpr std::size_t kMost = 4;
   std::vector<const TreeStep*> steps;
   for (const TreeStep& step : plan.tree) {
     if (product_pair(plan.network, plan.tree, step)) steps.push_back(&step);
   }
-  std::ranges::stable_sort(steps, std::greater{},
-                           [&](const TreeStep* step) { return volume(step->axes, plan.network.extents); });
-  steps.resize(std::min(steps.size(), most));
+  std::ranges::sort(steps, {},
+                    [&](const TreeStep* step) { return std::pair{-volume(step->axes, plan.network.extents), step}; });
+  steps.resize(std::min(steps.size(), kMost));
   return {steps.begin(), steps.end()};
 }
 
@@ -60,7 +59,7 @@ class TreeLowering {
         sizes_(sizes),
         options_(options),
         arithmetic_(arithmetic_of(problem)),
-        in_parts_(steps_in_parts(plan, arithmetic_.parts)) {
+        in_parts_(steps_in_parts(plan)) {
     for (int axis = 0; axis < std::ssize(problem.axes); ++axis)
       axes_.push_back({0, sizes.extent(axis), sizes.extent(axis)});
     // The loops over summed axes are inside, so that one slice of the output is finished before the next begins.

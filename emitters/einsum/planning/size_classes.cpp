@@ -181,7 +181,7 @@ std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPl
 
   const SizeClass largest = has_ladder ? classes.back() : typical;
   if (!has_ladder && !for_all.sliced.empty()) classes.push_back(std::move(typical));
-  for (const std::optional<SizeClass>& sliced : {sliced_at_launch(largest), sliced_for_copies(largest)}) {
+  for (const std::optional<SizeClass>& sliced : {sliced_for_copies(largest), sliced_at_launch(largest)}) {
     if (sliced) classes.push_back(*sliced);
   }
   return classes;

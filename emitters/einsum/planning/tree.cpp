@@ -1,6 +1,7 @@
 #include "emitters/einsum/planning/tree.hpp"
 
 #include <functional>
+#include <map>
 #include <numeric>
 
 namespace ptxgen::emitters {
@@ -62,7 +63,9 @@ Tree in_running_order(const Network& network, const Tree& steps) {
   std::vector<int> peaks(inputs + steps.size());
   for (const int step : depth_first(steps, inputs)) {
     std::vector<int>& operands = sorted[step].operands;
-    std::ranges::stable_sort(operands, std::greater{}, [&](int operand) { return peaks[operand]; });
+    std::multimap<int, int, std::greater<>> by_peak;
+    for (const int operand : operands) by_peak.emplace(peaks[operand], operand);
+    std::ranges::transform(by_peak, operands.begin(), [](const auto& entry) { return entry.second; });
     for (int i = 0; i < std::ssize(operands); ++i)
       peaks[inputs + step] = std::max(peaks[inputs + step], peaks[operands[i]] + i);
   }
