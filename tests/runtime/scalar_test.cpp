@@ -20,6 +20,18 @@ TEST_CASE_FIXTURE(OnSimulator, "new scalars and new addresses reach the kernel w
   CHECK(counters().plan_builds == 1);
 }
 
+TEST_CASE_FIXTURE(OnSimulator, "doubles serve in the place of floats, but not beside them") {
+  const WindowCall call(stream);
+  const float unused = 1;
+  const double alpha = 0.3;
+  ptxgen_launch request = call.request(unused);
+  request.double_scalars = &alpha;
+  check_error(PTXGEN_INVALID_ARGUMENT, "has both", call.launch(request));
+  request.scalars = nullptr;
+  ok(call.launch(request));
+  CHECK(call.results() == WindowCall::expected(0.3F));
+}
+
 TEST_CASE_FIXTURE(OnSimulator, "a graph keeps the scalar and the map that it recorded") {
   const WindowCall call(stream);
   ok(ptxgen_kernel_prepare(call.kernel, stream));
@@ -38,6 +50,7 @@ TEST_CASE_FIXTURE(OnSimulator, "a kernel lists its scalars, and a launch must gi
   ptxgen_scalar_info scalar = {sizeof scalar};
   ok(ptxgen_kernel_scalar(call.kernel, 0, &scalar));
   CHECK(std::string(scalar.name) == "alpha");
+  CHECK(std::string(scalar.element) == "f32");
   check_error(PTXGEN_INVALID_ARGUMENT, "no scalar 1", ptxgen_kernel_scalar(call.kernel, 1, &scalar));
 
   const float alpha = 1;

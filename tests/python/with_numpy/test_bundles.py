@@ -57,6 +57,14 @@ def test_operands_go_by_position_or_name_and_show_the_variables():
     np.testing.assert_array_equal(values, -np.sort(-y[:2])[:, :3])
 
 
+def test_an_einsum_accumulates_into_any_strides_with_all_the_bits_of_its_scalars():
+    keys = {"equation": "ij->ij", "dtype": "f64", "shapes": [[2, 3]], "accumulate": True, "output_strides": "dynamic"}
+    kernel = ptxgen.compile({"kernels": [{"name": "add", "op": "einsum", **keys}]})["add"]
+    values, out = np.arange(6.0).reshape(2, 3), np.ones((3, 2)).T
+    kernel(values, out, alpha=0.1, beta=-1)
+    np.testing.assert_allclose(out, 0.1 * values - 1, rtol=1e-15)
+
+
 def test_an_outputs_gaps_are_kept():
     x, whole = normal(2, 32), np.ones((2, 12), "f4")
     ptxgen.compile(SPEC)["spaced"](x, W, whole[:, :8])
