@@ -197,7 +197,7 @@ class Arguments:
         if source["kind"] == "tensor_map":
             return self.tensor_map(source)
         if source["kind"] == "scalar":
-            return self.scalars[source["index"]]
+            return self.scalars[int(source["index"])]
         value = evaluate(source["value"], self.names)
         require(source["kind"] == "u64" or 0 <= value < 2**32, f"{value} does not fit a u32 argument")
         return c_uint64(value) if source["kind"] == "u64" else c_uint32(value)
