@@ -15,7 +15,10 @@ namespace {
 
 /// Of f32, with no inputs or axes yet.
 Network network_for(int inputs) {
-  return {.inputs = std::vector<AxisSet>(inputs), .input_bytes = std::vector(inputs, 4), .of_inputs = {{2e7}}, .with_temporary = {{2e7}}};
+  return {.inputs = std::vector<AxisSet>(inputs),
+          .input_bytes = std::vector(inputs, 4),
+          .of_inputs = {{2e7}},
+          .with_temporary = {{2e7}}};
 }
 
 /// Gives the new axis.

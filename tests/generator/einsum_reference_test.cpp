@@ -75,8 +75,13 @@ TEST_CASE("complex numbers, a conjugate, and what the output held before") {
   const EinsumProblem problem =
       einsum("c64", R"("equation": "i,i", "shapes": [[1], [1]], "conjugate": [true, false], "accumulate": true)");
   // 2 (1 - 2i) (3 + 4i) - (10 + 20i)
-  const EinsumReference reference{
-      problem, {}, {{"in0", floats({1, 2})}, {"in1", floats({3, 4})}, {"out", floats({10, 20})}, {"alpha", floats({2})}, {"beta", floats({-1})}}};
+  const EinsumReference reference{problem,
+                                  {},
+                                  {{"in0", floats({1, 2})},
+                                   {"in1", floats({3, 4})},
+                                   {"out", floats({10, 20})},
+                                   {"alpha", floats({2})},
+                                   {"beta", floats({-1})}}};
   CHECK(reference.judge(floats({12, -24})).failure == "");
   CHECK_MENTIONS(reference.judge(floats({12, -24.01})).failure, "not 12-24i");
 }
@@ -84,7 +89,8 @@ TEST_CASE("complex numbers, a conjugate, and what the output held before") {
 TEST_CASE("narrow integers keep their signs in a wider output") {
   const emitters::Problem problem = test::problem_with(
       R"("op": "einsum", "equation": "i,i", "shapes": [[1], [1]], "dtype": ["i8", "u8"], "output": "i32")");
-  const EinsumReference reference{std::get<EinsumProblem>(problem.operation), {}, {{"in0", Bytes{254}}, {"in1", Bytes{254}}}};
+  const EinsumReference reference{
+      std::get<EinsumProblem>(problem.operation), {}, {{"in0", Bytes{254}}, {"in1", Bytes{254}}}};
   CHECK(reference.judge(bytes_of<std::int32_t>({-2 * 254})).failure == "");
 }
 

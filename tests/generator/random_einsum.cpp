@@ -220,7 +220,8 @@ class Drawer {
     const std::string_view route =
         recipe_.tight_workspace ? "tree" : pick({"auto", "generic", "tree", may_be_gemm ? "gemm" : "auto"});
     add("route", fmt::format("\"{}\"", route));
-    if (recipe_.mixes_types && route == "tree" && !recipe_.tight_workspace && !recipe_.product && one_in(2)) draw_path();
+    if (recipe_.mixes_types && route == "tree" && !recipe_.tight_workspace && !recipe_.product && one_in(2))
+      draw_path();
     if (recipe_.tight_workspace) {
       add("workspace_limit", fmt::to_string(pick({1024, 2048, 4096})));
     } else if (route != "tree" && names_.empty() && one_in(6)) {

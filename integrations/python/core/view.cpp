@@ -155,7 +155,8 @@ void set_reader(nb::handle type, nb::handle reader) {
 
 std::optional<Layout> read(nb::object& array) {
   // PyTorch may leave a negation or a conjugation for later, which DLPack does not say.
-  static const nb::handle is_neg = PyUnicode_InternFromString("is_neg"), is_conj = PyUnicode_InternFromString("is_conj");
+  static const nb::handle is_neg = PyUnicode_InternFromString("is_neg"),
+                          is_conj = PyUnicode_InternFromString("is_conj");
   const std::optional<Layout> layout = read_memory(array);
   if (!layout || !layout->is_tensor) return layout;
   const bool is_complex = layout->type.first == static_cast<int>(nb::dlpack::dtype_code::Complex);
