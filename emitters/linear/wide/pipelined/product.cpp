@@ -58,8 +58,9 @@ TileSums WarpProduct::multiply() const {
     const bool as_stored = geometry.product == WideRoute::Product::StoredFloats;
     return values_of((as_stored ? multiply_stored_floats : multiply_decoded)(*this, steps, totals));
   };
-  return with_values(
-      places(), tile::sum_in_runs<Value>(k, task.steps, geometry.run_steps, geometry.sum_tiles * each, 0.0F, over));
+  const std::vector<Value> sums =
+      tile::sum_in_runs<Value>(k, task.steps, geometry.run_steps, geometry.sum_tiles * each, 0.0F, over);
+  return with_values(places(), sums);
 }
 
 TileSums multiply_stored_floats(const WarpProduct& product, const Range& steps, const WarpProduct::Totals& totals) {
