@@ -46,7 +46,9 @@ TEST_CASE("a tree over the limit is sliced, at any size") {
   CHECK(launch_plan(fixed, {}).steps.size() > 2);
 
   const Problem named = einsum("ij,jk,kl->il", "f32", R"([["n", "n"], ["n", "n"], ["n", "n"]])", limit);
-  for (const std::int64_t n : {1, 100, 5000}) CHECK(launch_plan(named, {n}).workspace_bytes <= 1000000);
+  const model::Code code{.variants = emit(named, target("sm_80")).variants};
+  for (const std::int64_t n : {1, 100, 5000})
+    CHECK(make_plan(describe(named), code, std::array{n}, 132).workspace_bytes <= 1000000);
 }
 
 TEST_CASE("a tree that cannot be sliced enough is refused, with a limit that it fits") {
@@ -209,24 +211,27 @@ TEST_CASE("a sum that is empty at launch reads nothing, so that no infinity can 
 }
 
 TEST_CASE("the route follows the cost, also at the sizes of a launch") {
-  const auto route = [](const Problem& problem, const std::vector<std::int64_t>& values = {}) {
-    const model::Code code{.variants = emit(problem, target("sm_90a")).variants};
-    return code.variants[make_plan(describe(problem), code, values, 132).variant].route;
+  const auto routes_of = [](const Problem& problem) {
+    return [kernel = describe(problem), code = model::Code{.variants = emit(problem, target("sm_90a")).variants}](
+               const std::vector<std::int64_t>& values) {
+      return code.variants[make_plan(kernel, code, values, 132).variant].route;
+    };
   };
+  const auto route = [&](const Problem& problem) { return routes_of(problem)({}); };
   CHECK(route(einsum("nc,nc->n", "f32", "[[1000000, 2], [1000000, 2]]")) == "generic");
   CHECK(route(einsum("bij,bjk->bik", "f32", "[[100000, 3, 3], [100000, 3, 3]]")) == "generic");
   CHECK(route(einsum("ij,jk->ik", "bf16", "[[1024, 1024], [1024, 1024]]", R"(, "route": "generic")")) == "generic");
 
-  const Problem product =
-      einsum("bik,bkj->bij", "bf16", R"([["b", "i", "k"], ["b", "k", "j"]])", R"(, "extents": {"b": {"typical": 8}})");
-  CHECK(route(product, {8, 1024, 1024, 1024}) == "gemm");
-  CHECK(route(product, {3, 333, 777, 5001}) == "gemm");
-  CHECK(route(product, {1000000, 4, 4, 4}) == "generic");
-  CHECK(route(product, {1, 1, 4096, 4096}) == "generic");
+  const auto product = routes_of(
+      einsum("bik,bkj->bij", "bf16", R"([["b", "i", "k"], ["b", "k", "j"]])", R"(, "extents": {"b": {"typical": 8}})"));
+  CHECK(product({8, 1024, 1024, 1024}) == "gemm");
+  CHECK(product({3, 333, 777, 5001}) == "gemm");
+  CHECK(product({1000000, 4, 4, 4}) == "generic");
+  CHECK(product({1, 1, 4096, 4096}) == "generic");
 
-  const Problem transpose = einsum("bij->bji", "f32", R"([["b", "i", "j"]])");
-  CHECK(route(transpose, {4, 2000, 3001}) == "transpose");
-  CHECK(route(transpose, {1000000, 4, 4}) == "generic");
+  const auto transpose = routes_of(einsum("bij->bji", "f32", R"([["b", "i", "j"]])"));
+  CHECK(transpose({4, 2000, 3001}) == "transpose");
+  CHECK(transpose({1000000, 4, 4}) == "generic");
 }
 
 TEST_CASE("a loop nest serves where no tree fits, though tiles would make one much faster") {
