@@ -32,11 +32,11 @@ TEST_CASE("with exact precision, identity weights give an f32 x back unchanged")
 
 TEST_CASE("exact precision holds where an outlier of x meets a weight of zero") {
   constexpr int kColumns = 512;
-  for (const char* weight : {"tq2_0", "q5_k", "gptq"}) {
-    const Problem problem = linear(weight, "f16", 8, 40, kColumns, R"(, "precision": "exact", "output": "f32")");
+  for (const char* weight : {"tq2_0", "tq1_0", "q4_0", "q5_k", "gptq"}) {
+    const Problem problem = linear(weight, "bf16", 8, 40, kColumns, R"(, "precision": "exact", "output": "f32")");
     Operands operands = generator::seeded_operands(problem, {});
     for (int row = 0; row < 8; ++row)
-      generator::encode(Element::F16, operands.at("x").data(), row * (kColumns + 9), 3e4);
+      generator::encode(Element::BF16, operands.at("x").data(), row * (kColumns + 9), 3e4);
     check_everywhere(problem, Trial{problem, {}, operands});
   }
 }

@@ -193,14 +193,15 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (problem.n.ranged || problem.k.ranged) return "n or k is ranged";
   if (problem.k.max > kStepColumns * tile::kMostRoundedTerms / problem.run_shortening())
     return "k is too long for one running sum";
-  if (problem.is_exact() && !make_decoder(problem.weight)->has_exact_codes()) return "two bf16s do not hold a weight";
-  if (problem.is_exact() && make_decoder(problem.weight)->traits().offsets_vary)
+  const std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
+  if (problem.is_exact() && !decoder->has_exact_codes()) return "two bf16s do not hold a weight";
+  if (problem.is_exact() && (decoder->traits().offsets_vary || decoder->traits().zero != 0))
     return "the precision is exact, and sums of codes would cancel against those of offsets";
   if (align < kPiece) return "pointers are not 16-byte aligned";
   if (!has_blocks(problem.weight.kind) && !streams_codes(problem.weight) &&
       bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
     return "rows of weights are not 16-byte aligned";
-  if (plane && plane->columns % kSegmentColumns != 0 && !make_decoder(problem.weight)->traits().split_runs)
+  if (plane && plane->columns % kSegmentColumns != 0 && !decoder->traits().split_runs)
     return "a scale block is not a multiple of 32 columns";
   if (has_too_many_bands(problem, problem.routed() ? 1 : kMostSkinnyRows)) return "y is too large";
   return std::nullopt;
