@@ -5,7 +5,7 @@ endif()
 # From spec text to a bundle's files.
 ptxgen_library(ptxgen_compiler
   SOURCES
-    bundle.cpp files.cpp text.cpp
+    bundle.cpp bundle_cache.cpp files.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp
     spec/attention.cpp spec/einsum.cpp spec/einsum_types.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
@@ -18,6 +18,15 @@ file(READ c/support.c support)
 file(CONFIGURE OUTPUT embedded/support.c.inc CONTENT [[R"c(@support@)c"]] @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS c/support.c)
 target_include_directories(ptxgen_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+
+# bundle_cache.cpp includes a hash of the sources.
+set(patterns ir/*pp emitters/*pp generator/*pp runtime/*pp)
+list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
+file(GLOB_RECURSE hashed CONFIGURE_DEPENDS ${patterns})
+file(CONFIGURE OUTPUT hashed.txt CONTENT "@hashed@" @ONLY)
+add_custom_command(OUTPUT embedded/source_hash.inc DEPENDS ${hashed} ${CMAKE_CURRENT_BINARY_DIR}/hashed.txt VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DLIST=hashed.txt -DOUTPUT=embedded/source_hash.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/hash_sources.cmake)
+target_sources(ptxgen_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded/source_hash.inc)
 
 # The runtime and ptxgen_compile. It holds the objects of its parts, so that users link one file.
 set(parts ptxgen_compiler ptxgen_emitters ptxgen_linear ptxgen_quantize ptxgen_einsum ptxgen_attention ptxgen_rows

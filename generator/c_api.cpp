@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "generator/bundle.hpp"
+#include "generator/bundle_cache.hpp"
 #include "generator/error.hpp"
 #include "ptxgen_compile.h"
 #include "runtime/c_api/boundary.hpp"
@@ -26,14 +27,6 @@ ptxgen_status guarded(Status refusal, Body body) {
   });
 }
 
-runtime::Bundle compile(std::string_view spec) {
-  runtime::Bundle::Files files;
-  for (BundleFile& file : build_bundle(parse_spec(spec, "spec"))) {
-    files.emplace(std::move(file.path), std::move(file.contents));
-  }
-  return runtime::Bundle::from_files(std::move(files));
-}
-
 /// Only what the manifest lists, since only those paths are known to stay inside a folder.
 BundleFiles files_of(const runtime::Bundle& bundle) {
   BundleFiles files;
@@ -55,20 +48,28 @@ void save(const runtime::Bundle& bundle, const std::filesystem::path& folder) {
   transaction.commit();
 }
 
+ptxgen_status compile_into(ptxgen_bundle** bundle, const char* spec, std::size_t bytes, bool uses_cache) {
+  return guarded(Status::BadSpec, [&] {
+    c_api::cleared(bundle, "bundle");
+    if (bytes != 0) c_api::required(spec, "spec");
+    const std::string_view text{spec, bytes};
+    *bundle = new ptxgen_bundle(uses_cache ? compile(text, runtime::CodeCache::of_user("bundles")) : compile(text));
+  });
+}
+
 }  // namespace
 }  // namespace ptxgen::generator
 
-using ptxgen::c_api::cleared;
 using ptxgen::c_api::required;
 using ptxgen::model::Status;
 namespace generator = ptxgen::generator;
 
 ptxgen_status ptxgen_compile(const char* spec, size_t bytes, ptxgen_bundle** bundle) {
-  return generator::guarded(Status::BadSpec, [&] {
-    cleared(bundle, "bundle");
-    if (bytes != 0) required(spec, "spec");
-    *bundle = new ptxgen_bundle(generator::compile({spec, bytes}));
-  });
+  return generator::compile_into(bundle, spec, bytes, false);
+}
+
+ptxgen_status ptxgen_compile_cached(const char* spec, size_t bytes, ptxgen_bundle** bundle) {
+  return generator::compile_into(bundle, spec, bytes, true);
 }
 
 ptxgen_status ptxgen_bundle_save(const ptxgen_bundle* bundle, const char* folder) {

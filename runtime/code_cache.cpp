@@ -1,4 +1,4 @@
-// An entry is a cubin followed by a seal. It is written under another name and then renamed, so readers never see a
+// An entry is the code followed by a seal. It is written under another name and then renamed, so readers never see a
 // part of one, and the seal shows up what a power cut or a full disk did.
 #include "runtime/code_cache.hpp"
 
@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kEntryEnding = ".ptxgen-cubin", kUnfinishedEnding = ".ptxgen-part";
+constexpr std::string_view kEntryEnding = ".ptxgen-code", kUnfinishedEnding = ".ptxgen-part";
 constexpr std::size_t kHashDigits = 16;
 
 /// No writer takes so long.
@@ -28,16 +28,16 @@ constexpr std::chrono::hours kAbandonedAfter{1};
 
 std::string digits_of(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
 
-std::string seal_of(std::uint64_t key, std::string_view cubin) { return digits_of(model::content_hash(cubin) ^ key); }
+std::string seal_of(std::uint64_t key, std::string_view code) { return digits_of(model::content_hash(code) ^ key); }
 
 }  // namespace
 
-CodeCache CodeCache::of_user() {
+CodeCache CodeCache::of_user(const char* kind) {
   if (const char* const chosen = secure_getenv("PTXGEN_CACHE_DIR"))
-    return CodeCache{*chosen == '\0' ? fs::path{} : fs::path{chosen} / "cubins"};
+    return CodeCache{*chosen == '\0' ? fs::path{} : fs::path{chosen} / kind};
   for (const auto& [variable, below] : {std::pair{"XDG_CACHE_HOME", "ptxgen"}, {"HOME", ".cache/ptxgen"}}) {
     const char* const folder = secure_getenv(variable);
-    if (folder && *folder == '/') return CodeCache{fs::path{folder} / below / "cubins"};
+    if (folder && *folder == '/') return CodeCache{fs::path{folder} / below / kind};
   }
   return CodeCache{};
 }
@@ -56,7 +56,7 @@ std::optional<std::string> CodeCache::find(std::uint64_t key) const {
   return entry;
 }
 
-void CodeCache::keep(std::uint64_t key, const std::string& cubin) const {
+void CodeCache::keep(std::uint64_t key, const std::string& code) const {
   if (folder_.empty()) return;
   std::error_code unwritable;
   fs::create_directories(folder_, unwritable);
@@ -65,7 +65,7 @@ void CodeCache::keep(std::uint64_t key, const std::string& cubin) const {
   if (file < 0) return;
   // So that a filled folder can be shipped to other users.
   fchmod(file, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
-  const std::string entry = cubin + seal_of(key, cubin);
+  const std::string entry = code + seal_of(key, code);
   const bool whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
   if (close(file) != 0 || !whole || rename(unfinished.c_str(), path_of(key).c_str()) != 0) unlink(unfinished.c_str());
 }

@@ -1,4 +1,4 @@
-// A folder of cubins that the driver has compiled, which processes share. Nothing here fails: what cannot be read is
+// A folder of compiled code, such as cubins, which processes share. Nothing here fails: what cannot be read is
 // compiled again, and what cannot be written is not kept.
 #pragma once
 
@@ -17,12 +17,12 @@ class CodeCache {
   explicit CodeCache(std::filesystem::path folder = {}, std::uintmax_t most_bytes = kDefaultBytes)
       : folder_(std::move(folder)), most_bytes_(most_bytes) {}
 
-  /// Under PTXGEN_CACHE_DIR, or else in the user's cache folder.
-  static CodeCache of_user();
+  /// The folder `kind` under PTXGEN_CACHE_DIR, or else in the user's cache folder.
+  static CodeCache of_user(const char* kind = "cubins");
 
-  /// `key` is a hash of all that the cubin depends on.
+  /// `key` is a hash of all that the code depends on.
   std::optional<std::string> find(std::uint64_t key) const;
-  void keep(std::uint64_t key, const std::string& cubin) const;
+  void keep(std::uint64_t key, const std::string& code) const;
 
   /// Removes the least recently used entries beyond the limit, and what killed writers left.
   void trim() const;

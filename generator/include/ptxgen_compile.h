@@ -13,6 +13,9 @@ extern "C" {
 /* Gives the same files as `ptxgen generate`. `spec` is JSON text, and `bytes` its length without any terminator. */
 ptxgen_status ptxgen_compile(const char* spec, size_t bytes, ptxgen_bundle** bundle);
 
+/* The same, but the files are kept in the user's cache, where a later call with the same text finds them. */
+ptxgen_status ptxgen_compile_cached(const char* spec, size_t bytes, ptxgen_bundle** bundle);
+
 /* Makes `folder` hold the bundle, for ptxgen_bundle_open. It creates the folder or replaces the bundle that is there,
  * and leaves other files alone. If a file cannot be written, nothing changes. */
 ptxgen_status ptxgen_bundle_save(const ptxgen_bundle* bundle, const char* folder);

@@ -30,7 +30,7 @@ Kernels::ByKeys Kernels::provide(const std::set<std::string>& wanted, const cuda
   }
   if (!entries.empty()) {
     const std::int64_t start = ggml_time_ms();
-    const Bundle bundle = compile(
+    const Bundle bundle = compile_cached(
         fmt::format(R"({{"targets": ["{}"], "kernels": [{}]}})", best_target(stream.get()), fmt::join(entries, ",\n")));
     const std::int64_t generated = ggml_time_ms();
     bundle.prepare(stream.get());

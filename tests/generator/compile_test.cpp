@@ -5,6 +5,7 @@
 #include <future>
 #include <locale>
 #include <map>
+#include <sys/stat.h>
 
 #include "ptxgen_compile.hpp"
 #include "tests/runtime/drop_in.hpp"
@@ -122,6 +123,31 @@ TEST_CASE("bad input is refused with the reader's message") {
   CHECK(ptxgen_compile(kSpec.data(), kSpec.size(), nullptr) == PTXGEN_INVALID_ARGUMENT);
   CHECK(ptxgen_bundle_save(nullptr, "out") == PTXGEN_INVALID_ARGUMENT);
   CHECK(ptxgen_bundle_save(other.get(), nullptr) == PTXGEN_INVALID_ARGUMENT);
+}
+
+TEST_CASE_FIXTURE(Scratch, "a cached bundle is generated once, and again if its entry is damaged") {
+  namespace fs = std::filesystem;
+  const auto inode_of = [](const fs::path& file) {
+    struct stat status{};
+    stat(file.c_str(), &status);
+    return status.st_ino;
+  };
+  const Contents expected = contents_of(compile(kSpec));
+  setenv("PTXGEN_CACHE_DIR", path().c_str(), 1);
+  CHECK(contents_of(compile_cached(kSpec)) == expected);
+  const fs::path entry = fs::directory_iterator{path() / "bundles"} -> path();
+  const auto [inode, bytes] = std::pair{inode_of(entry), fs::file_size(entry)};
+  CHECK(contents_of(compile_cached(kSpec)) == expected);
+  CHECK(inode_of(entry) == inode);
+
+  fs::resize_file(entry, bytes / 2);
+  CHECK(contents_of(compile_cached(kSpec)) == expected);
+  CHECK(fs::file_size(entry) == bytes);
+  check_fails(PTXGEN_BAD_SPEC, "spec", [] { compile_cached(kSpec.substr(0, 40)); });
+
+  setenv("PTXGEN_CACHE_DIR", entry.c_str(), 1);  // No folder can be made there.
+  CHECK(contents_of(compile_cached(kSpec)) == expected);
+  setenv("PTXGEN_CACHE_DIR", "", 1);
 }
 
 TEST_CASE_FIXTURE(Scratch, "a saved bundle opens again, and replaces the one before") {

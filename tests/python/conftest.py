@@ -29,9 +29,9 @@ def cache_folder(tmp_path_factory):
 
 @pytest.fixture
 def generated(monkeypatch):
-    """The specs that are generated during the test."""
-    from ptxgen import _cache
+    """The bundles that are generated or loaded during the test."""
+    from ptxgen import _bundle
 
-    specs, generate = [], _cache.generate
-    monkeypatch.setattr(_cache, "generate", lambda spec: specs.append(spec) or generate(spec))
-    return specs
+    bundles, keep = [], _bundle._kept
+    monkeypatch.setattr(_bundle, "_kept", lambda native: bundles.append(native) or keep(native))
+    return bundles

@@ -117,7 +117,7 @@ void bind_bundles(nb::module_& module) {
       .def("check_weights", check_weights);
   nb::class_<Bundle>(module, "Bundle")
       .def_static(
-          "compile", [](const std::string& spec) { return compile(spec); }, WithoutGil{})
+          "compile", [](const std::string& spec) { return compile_cached(spec); }, WithoutGil{})
       .def_static("open", Bundle::open, WithoutGil{})
       .def("save", save, WithoutGil{})
       .def("manifest", manifest_of)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _cache, _core
+from . import _core
 from ._device import device_name, gpu_for, target_for
 from ._elements import ELEMENTS
 from ._libraries import Array, library_for
@@ -188,7 +188,7 @@ def _kept(native: _core.Bundle) -> Bundle:
 
 @functools.cache
 def _compiled(text: str) -> Bundle:
-    return _kept(_cache.generate(text))
+    return _kept(_core.Bundle.compile(text))
 
 
 def compile(spec: Mapping[str, Any] | str | os.PathLike[str]) -> Bundle:

@@ -111,25 +111,10 @@ def test_the_command_writes_what_compile_gives(tmp_path):
 
 
 def test_the_cache_on_disk(tmp_path, monkeypatch):
-    from ptxgen import _cache
-
     monkeypatch.setenv("PTXGEN_CACHE_DIR", str(tmp_path))
-    specs = [json.dumps({"kernels": [kernel]}) for kernel in SPEC["kernels"][2:]]
-    manifest = _cache.generate(specs[0]).manifest()
-    (file,) = tmp_path.glob("bundles/*/sm_80/best.ptx")
-    text, written = file.read_text(), file.stat().st_mtime_ns
-    assert _cache.generate(specs[0]).manifest() == manifest and file.stat().st_mtime_ns == written
-
-    file.write_text(text[:100])
-    assert _cache.generate(specs[0]).manifest() == manifest and file.read_text() == text
-
-    monkeypatch.setattr(_cache, "MOST_BYTES", 0)
-    _cache._trim.cache_clear()
-    _cache.generate(specs[1])
-    assert not file.exists()
-
-    monkeypatch.setenv("PTXGEN_CACHE_DIR", __file__)
-    assert _cache.generate(specs[0]).manifest() == manifest
+    ptxgen._core.Bundle.compile(json.dumps({"kernels": SPEC["kernels"][2:3]}))
+    (entry,) = tmp_path.glob("bundles/*")
+    assert b"sm_80/best.ptx" in entry.read_bytes()
 
 
 def test_it_imports_with_no_gpu_and_no_pytorch():
