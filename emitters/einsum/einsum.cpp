@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/kernels/brick_kernel.hpp"
 #include "emitters/einsum/kernels/contraction_kernel.hpp"
 #include "emitters/einsum/kernels/index_kernel.hpp"
 #include "emitters/einsum/kernels/transpose_kernel.hpp"
@@ -21,6 +22,7 @@ std::string route_name(const EinsumProblem& problem, const EinsumPlan& plan, con
   if (plan.pairwise && (plan.tree.size() > 1 || problem.route == EinsumRoute::Tree)) return "tree";
   if (problem.route == EinsumRoute::Gemm || std::ranges::any_of(route.launches, &ScheduledProgram::is_contraction))
     return "gemm";
+  if (std::ranges::any_of(route.launches, &ScheduledProgram::is_in_bricks)) return "bricks";
   return std::ranges::any_of(route.launches, &ScheduledProgram::is_tiled) ? "transpose" : "generic";
 }
 
@@ -174,6 +176,8 @@ class EinsumEmitter {
       return emit_transpose(job_.interface, name, launch.program, *schedule, job_.target());
     if (const auto* schedule = std::get_if<ContractionSchedule>(&launch.schedule))
       return emit_contraction(job_.interface, name, launch.program, *schedule, job_.card);
+    if (const auto* schedule = std::get_if<BrickSchedule>(&launch.schedule))
+      return emit_bricks(job_.interface, name, launch.program, *schedule, job_.card);
     return emit_index_program(job_.interface, name, launch.program, std::get<IndexSchedule>(launch.schedule),
                               launch.enabled, job_.target());
   }

@@ -26,6 +26,9 @@ class Ptr {
 
   Ptr operator+(const Value& bytes) const;
 
+  /// The same address, with a promise about it.
+  Ptr multiple_of(std::uint64_t bytes) const { return {space_, address_.multiple_of(bytes)}; }
+
   /// Element `index` of an array of `stride` bytes each. In global memory the product may pass 2^32.
   Ptr at(const U32& index, const Value& stride) const;
 

@@ -54,7 +54,7 @@ std::vector<Row> rows() {
   // For A and then B: a register of scales, and which of its bytes and of a quad's lanes supply them.
   std::vector<Slot> scaled_mma = mma;
   scaled_mma.insert(scaled_mma.end(), {reg(B32), kSelectors, reg(B32), kSelectors});
-  const std::vector<Slot> doubles{out(F64, 4), reg(F64, 2), {Role::Register, F64, 1, true}, reg(F64, 4)};
+  const std::vector<Slot> doubles{out(F64, 4), reg(F64, 4), reg(F64, 2), reg(F64, 4)};
   const std::vector<Slot> bulk{kShared, kGlobal, in(U32), kShared, reg(B64)}, wait{out(Pred), kShared, in(U32)};
   const std::vector<int> vectors{1, 2, 4}, ranks{2, 3, 4, 5};
 
@@ -148,7 +148,7 @@ std::vector<Row> rows() {
 
     {MmaM8N8K16,  "mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32",      {S32}, quarter_mma, kCollective, {75, 65}, U8},
     {MmaM8N8K16,  "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32",      {S32}, quarter_mma, kCollective, {75, 65}, S8},
-    {MmaM16N8K4,  "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64",    {F64}, doubles,  kCollective, {90, 78}, F64},
+    {MmaM16N8K8,  "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64",    {F64}, doubles,  kCollective, {90, 78}, F64},
     {MmaM16N8K8,  "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32",    {F32}, half_mma, kCollective, {75, 65}, F16},
     {MmaM16N8K16, "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",   {F32}, mma,      kCollective, {80, 70}, F16},
     {MmaM16N8K16, "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32", {F32}, mma,      kCollective, {80, 70}, BF16},
@@ -196,7 +196,7 @@ std::vector<Row> rows() {
 
     // The immediate is 16, or 4 or 8 for words: the bytes written; the last operand says how many of them are read, not zeroed.
     {CopyAsync,        "cp.async.cg.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
-    {CopyAsyncWord,    "cp.async.ca.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
+    {CopyAsyncCached,  "cp.async.ca.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncArrive,  "cp.async.mbarrier.arrive.noinc.shared.b64", untyped, {kShared}, kWrite, {80, 70}},
     {CopyAsyncCommit,  "cp.async.commit_group", untyped, {}, kWrite, {80, 70}},
     {CopyAsyncWait,    "cp.async.wait_group", untyped, {kImmediate}, kWrite, {80, 70}},

@@ -25,14 +25,14 @@ enum class Op : std::uint8_t {
   // Bits
   And, Or, Xor, Not, ShiftLeft, ShiftRight, Lop3, Permute, CountOnes,
   // Across a warp
-  ShuffleXor, ShuffleIndex, VoteAny, Elect, MmaM8N8K16, MmaM16N8K4, MmaM16N8K8, MmaM16N8K16, MmaM16N8K32, MmaScaled,
+  ShuffleXor, ShuffleIndex, VoteAny, Elect, MmaM8N8K16, MmaM16N8K8, MmaM16N8K16, MmaM16N8K32, MmaScaled,
   // Across a warpgroup
   WarpgroupMma, WarpgroupMmaShared, WarpgroupFence, WarpgroupCommit, WarpgroupWait, RaiseRegisters, LowerRegisters,
   // Memory
   LoadParam, LoadGlobal, LoadReadOnly, LoadShared, StoreGlobal, StoreShared, PeekGlobal, PrefetchGlobal,
   StoreToBlock, LoadMatrices, LoadMatricesTransposed, StoreMatrices, StoreMatricesTransposed,
   // Asynchronous copies
-  CopyAsync, CopyAsyncWord, CopyAsyncArrive, CopyAsyncCommit, CopyAsyncWait, CopyAsyncWaitAll,
+  CopyAsync, CopyAsyncCached, CopyAsyncArrive, CopyAsyncCommit, CopyAsyncWait, CopyAsyncWaitAll,
   CopyBulk, CopyBulkToBlock, EvictFirstPolicy,
   LoadTensor, LoadTensorWithPolicy, LoadTensorToCluster, StoreTensor, StoreCommit, StoreWaitRead, StoreWait,
   PrefetchTensorMap,

@@ -223,7 +223,8 @@ class EntryVerifier {
     const Op op = instruction.form->op;
     if (op == Op::Lop3 && value(4) > 0xFF) fail(statement, "the truth table has 8 bits");
     if (op == Op::CopyAsync && value(2) != 16) fail(statement, "the copy's size must be 16");
-    if (op == Op::CopyAsyncWord && value(2) != 4 && value(2) != 8) fail(statement, "the copy's size must be 4 or 8");
+    if (op == Op::CopyAsyncCached && value(2) != 4 && value(2) != 8 && value(2) != 16)
+      fail(statement, "the copy's size must be 4, 8 or 16");
     if ((op == Op::RaiseRegisters || op == Op::LowerRegisters) &&
         (value(0) < 24 || value(0) > 256 || value(0) % 8 != 0)) {
       fail(statement, "the register count must be a multiple of 8 from 24 to 256");

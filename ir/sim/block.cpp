@@ -142,7 +142,7 @@ Block::Turn Block::execute(const Issue& issue) {
     case Op::StoreMatrices:
     case Op::StoreMatricesTransposed: store_matrices(issue); break;
     case Op::CopyAsync:
-    case Op::CopyAsyncWord:           copy_async(issue); break;
+    case Op::CopyAsyncCached:         copy_async(issue); break;
     case Op::CopyBulk:
     case Op::CopyBulkToBlock:         copy_bulk(issue); break;
     case Op::LoadTensor:

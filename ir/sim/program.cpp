@@ -119,7 +119,7 @@ class Decoder {
     }
     int& narrowest = program_.narrowest_shared_write;
     if (form.op == Op::StoreShared) narrowest = std::min(narrowest, bits(form.type) / 8 * form.width);
-    if (form.op == Op::CopyAsyncWord) narrowest = std::min(narrowest, 4);
+    if (form.op == Op::CopyAsyncCached) narrowest = std::min(narrowest, 4);
   }
 
   /// Calls `visit(slot, touch)` for each of a step's 32-bit operands.

@@ -144,17 +144,17 @@ void mma_scaled(RegisterFile& registers, const Argument* arguments, LaneMask /*a
   mma_small_floats(registers, arguments, of_a, of_b, std::identity{}, full_dot);
 }
 
-/// Its operands are D[4], A[2], B and C[4], and it rounds as one FMA after another.
+/// Its operands are D[4], A[4], B[2] and C[4], and it rounds as one FMA after another.
 void mma_f64(RegisterFile& registers, const Argument* arguments, LaneMask /*active*/) {
-  constexpr int kDepth = 4, kA = 4, kB = 6, kC = 7;
+  constexpr int kDepth = 8, kQuad = 4, kA = 4, kB = 8, kC = 10;
   std::array<Lanes<std::uint64_t>, 4> d;
   for (int i = 0; i < 4; ++i) {
     for (int lane = 0; lane < kLanes; ++lane) {
       const auto [row, column] = place_of_sum(lane, i);
       auto sum = registers.read<double>(arguments[kC + i], lane);
       for (int k = 0; k < kDepth; ++k) {
-        sum = std::fma(registers.read<double>(arguments[kA + row / 8], row % 8 * kDepth + k),
-                       registers.read<double>(arguments[kB], column * kDepth + k), sum);
+        sum = std::fma(registers.read<double>(arguments[kA + k / kQuad * 2 + row / 8], row % 8 * kQuad + k % kQuad),
+                       registers.read<double>(arguments[kB + k / kQuad], column * kQuad + k % kQuad), sum);
       }
       d[i][lane] = std::bit_cast<std::uint64_t>(sum);
     }
@@ -188,7 +188,7 @@ Computation find_warp_mma(const ptx::Form& form, int compute_capability) {
   if (is(Op::MmaM16N8K32, Type::E4M3)) return for_e4m3(compute_capability);
   if (is(Op::MmaScaled,   Type::E4M3)) return mma_scaled<Type::E4M3>;
   if (is(Op::MmaScaled,   Type::E2M1)) return mma_scaled<Type::E2M1>;
-  if (is(Op::MmaM16N8K4,  Type::F64))  return mma_f64;
+  if (is(Op::MmaM16N8K8,  Type::F64))  return mma_f64;
   // clang-format on
   return nullptr;
 }

@@ -11,7 +11,7 @@ bool LaneCopy::can_be_async(const Kernel& k) const {
 }
 
 void LaneCopy::start(Kernel& k) const {
-  k.emit({bytes == kPieceBytes ? ptx::Op::CopyAsync : ptx::Op::CopyAsyncWord},
+  k.emit({bytes == kPieceBytes && !is_reread ? ptx::Op::CopyAsync : ptx::Op::CopyAsyncCached},
          {to.address(), from.address(), bytes, valid_bytes}, wanted);
 }
 

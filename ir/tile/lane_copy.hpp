@@ -17,6 +17,7 @@ struct LaneCopy {
   int bytes = kPieceBytes;       ///< A power of two.
   dsl::U32 valid_bytes = bytes;  ///< Only these are read, and the rest become zeros.
   dsl::Pred wanted = true;
+  bool is_reread = false;  ///< The multiprocessor soon wants the same bytes again, so L1 should keep them.
 
   /// Whether cp.async can make it. Any other passes through registers.
   bool can_be_async(const dsl::Kernel& k) const;

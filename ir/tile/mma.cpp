@@ -47,8 +47,8 @@ FragmentC multiply_scaled(Type type, const FragmentA& a, const FragmentB& b, con
 
 Value MmaLane::from_column(const Value& value, int side) const { return shuffle_from(value, column(side) * kQuadSize); }
 
-FragmentC multiply_doubles(const std::array<Value, 2>& a, const Value& b, const FragmentC& c) {
-  return multiply(kDoubleMma, {a[0], a[1], b, c[0], c[1], c[2], c[3]});
+FragmentC multiply_doubles(const std::array<Value, 4>& a, const std::array<Value, 2>& b, const FragmentC& c) {
+  return multiply(kDoubleMma, {a[0], a[1], a[2], a[3], b[0], b[1], c[0], c[1], c[2], c[3]});
 }
 
 Value shuffle_in_quad(const Value& value, const U32& member) { return shuffle_from(value, member, kQuadSize); }

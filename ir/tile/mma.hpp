@@ -41,10 +41,9 @@ struct MmaAtom {
 FragmentC multiply_scaled(dsl::Type type, const FragmentA& a, const FragmentB& b, const FragmentC& c,
                           const dsl::U32& row_scale, const dsl::U32& column_scale);
 
-/// For F64, from sm_90, with a depth of 4. A lane has k = `member` of A's rows `quad` and `quad` + 8, and of B's
-/// column.
-inline constexpr ptx::Opcode kDoubleMma{ptx::Op::MmaM16N8K4, dsl::Type::F64, dsl::Type::F64};
-FragmentC multiply_doubles(const std::array<dsl::Value, 2>& a, const dsl::Value& b, const FragmentC& c);
+/// For F64, from sm_90, with a depth of 8. Each register holds one value.
+inline constexpr ptx::Opcode kDoubleMma{ptx::Op::MmaM16N8K8, dsl::Type::F64, dsl::Type::F64};
+FragmentC multiply_doubles(const std::array<dsl::Value, 4>& a, const std::array<dsl::Value, 2>& b, const FragmentC& c);
 
 /// Where a lane stands in the fragments.
 struct MmaLane {

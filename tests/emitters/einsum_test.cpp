@@ -74,7 +74,7 @@ TEST_CASE("large products of f32 and complex numbers, and trees of 16 bits, are 
       return entry.comment.front().find("atom=fma") != std::string::npos;
     }));
     return std::ranges::count_if(emitted.module.entries, [](const ptx::Entry& entry) {
-      return uses(entry, ptx::Op::WarpgroupMmaShared) || uses(entry, ptx::Op::MmaM16N8K4);
+      return uses(entry, ptx::Op::WarpgroupMmaShared) || uses(entry, ptx::Op::MmaM16N8K8);
     });
   };
   for (const char* dtype : {"f32", "c64", "c128"})
@@ -84,6 +84,16 @@ TEST_CASE("large products of f32 and complex numbers, and trees of 16 bits, are 
   // The temporary is written as its parts, so nothing is copied.
   CHECK(launch_plan(einsum("ij,jk,kl->il", "bf16", "[[2048, 2048], [2048, 2048], [2048, 2048]]"), {}).steps.size() ==
         2);
+}
+
+TEST_CASE("small matrices, short inner axes and a batch with unit stride take one launch of bricks") {
+  for (const Problem& problem : {einsum("bij,bjk->bik", "bf16", "[[90000, 16, 16], [90000, 16, 16]]"),
+                                 einsum("nij,nj->ni", "f32", "[[3000000, 3, 3], [3000000, 3]]"),
+                                 einsum("bix,iox->box", "c64", "[[32, 48, 1024], [48, 48, 1024]]")}) {
+    const model::Variant variant = emit(problem, target("sm_90a")).variants.at(0);
+    CHECK(variant.route == "bricks");
+    CHECK(variant.steps.size() == 1);
+  }
 }
 
 TEST_CASE("extents without hints get tiles and few launches at every size") {

@@ -137,11 +137,17 @@ TEST_CASE("every target assembles einsums of every width with no spill and no no
   }
 }
 
+TEST_CASE("small tiles of doubles leave their MMA the registers that it needs") {
+  check_assembles(emit(einsum("ij,ejk->eik", "f64", "[[8, 8], [32768, 8, 64]]"), target("sm_90a"),
+                       {{{0, 0}, {"gemm", "rows=128 columns=8"}}}));
+}
+
 TEST_CASE("tiled einsums assemble with no spill and no note") {
   for (const char* card : {"sm_80", "sm_90a", "sm_120"}) {
     for (const char* type : {"bf16", "f32", "f64", "i8"}) {
       check_assembles(emit(einsum("ij,jk->ik", type, "[[4096, 4096], [4096, 4096]]"), target(card)));
       check_assembles(emit(einsum("dabe,ec->dcba", type, "[[84, 96, 84, 96], [96, 24]]"), target(card)));
+      check_assembles(emit(einsum("ijb,jkb->ikb", type, "[[12, 8, 200000], [8, 12, 200000]]"), target(card)));
       check_assembles(emit(einsum("nhwc->nchw", type, "[[64, 224, 224, 3]]"), target(card)));
     }
     check_assembles(emit(einsum("shd,thd->hst", "f16", R"([["s", 16, 128], ["t", 16, 128]])"), target(card)));

@@ -10,8 +10,8 @@ using ptx::Op;
 
 TEST_CASE_FIXTURE(Tiles, "contractions of any type, in any layout") {
   forces_tiles = true;
-  watched = {Op::WarpgroupMmaShared, Op::MmaM16N8K16, Op::MmaM16N8K4,    Op::LoadMatricesTransposed, Op::LoadTensor,
-             Op::StoreTensor,        Op::CopyAsync,   Op::CopyAsyncWord, Op::StoreMatricesTransposed};
+  watched = {Op::WarpgroupMmaShared, Op::MmaM16N8K16, Op::MmaM16N8K8,      Op::LoadMatricesTransposed, Op::LoadTensor,
+             Op::StoreTensor,        Op::CopyAsync,   Op::CopyAsyncCached, Op::StoreMatricesTransposed};
   for (int i = 0; i < rounds(300); ++i) check({.extents = tile_extents(3 + i % 4, 6e5), .inputs = 2, .product = true});
   for (const Op op : watched) CHECK((launches_with[op] > 0 || !runs_all()));
 }
@@ -27,6 +27,24 @@ TEST_CASE_FIXTURE(Tiles, "transposes of any element, with long and short axes") 
   forces_tiles = true;
   for (int i = 0; i < rounds(300); ++i) check({.extents = tile_extents(2 + i % 4, 1e5), .keep_all_labels = true});
   CHECK(launches_of("transpose") > cases / 3);
+}
+
+TEST_CASE_FIXTURE(Tiles, "bricks of any type, in any layout, with and without factors") {
+  for (int i = 0; i < rounds(120); ++i) {
+    pins = {{{0, 0}, {"bricks", i % 3 == 0 ? "threads=64 sums=8 depth=4" : ""}}};
+    check({.extents = tile_extents(3 + i % 3, 1e5), .inputs = 2 + i % 5 / 4, .product = true});
+  }
+  CHECK(launches_of("bricks") > cases / 2);
+}
+
+TEST_CASE_FIXTURE(Tiles, "bricks split a long sum, and add equal terms in runs") {
+  pins = {{{0, 0}, {"bricks", "splits=3"}}};
+  check_einsum(R"("equation": "bik,ji->bjk", "dtype": "f32", "shapes": [[10, 1001, 3], [6, 1001]])");
+  CHECK(launches_of("splits=3") == 2);
+  pins = {{{0, 0}, {"bricks", "splits=1"}}};
+  check_einsum(R"("equation": "ikl,jkl->ij", "dtype": "f32", "shapes": [[8, 7500, 8], [8, 7500, 8]],)"
+               R"("strides": [[8, 64, 1], [8, 64, 1]])");
+  CHECK(routes == std::set<std::string>{"bricks"});
 }
 
 TEST_CASE_FIXTURE(Tiles, "a small output with a long sum is split, if there is workspace for it") {
@@ -49,9 +67,9 @@ TEST_CASE_FIXTURE(Tiles, "a sum of equal terms, which all round the same way, st
 }
 
 TEST_CASE_FIXTURE(Tiles, "a batch axis with unit stride passes through the workspace") {
-  check_einsum(R"("equation": "ikc,jkc->ijc", "dtype": "bf16", "shapes": [[96, 128, 24], [104, 128, 24]])");
+  check_einsum(
+      R"("equation": "ikc,jkc->ijc", "dtype": "bf16", "shapes": [[96, 128, 24], [104, 128, 24]], "route": "gemm")");
   CHECK(launches_of("transpose") > 0);
-  CHECK(routes == std::set<std::string>{"gemm"});
 }
 
 TEST_CASE_FIXTURE(Tiles, "tiles that were chosen for typical extents are right at any others") {

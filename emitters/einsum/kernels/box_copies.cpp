@@ -81,10 +81,11 @@ tile::LaneCopies BoxCopies::lane_copies(const Ptr& stage, const Position& corner
         may_be_cut ? min(space_.rest_of(first_axis, corner) - piece.flat[first_axis], view.vector) : Value{view.vector};
     const Ptr from = space_.tensors().formats[view.tensor].part_at(space_.moved(view.tensor, first, piece.flat), part);
     return tile::LaneCopy{place_of(stage, piece.flat, part),
-                          {from.space(), from.address().multiple_of(view.vector_bytes())},
+                          from.multiple_of(view.vector_bytes()),
                           view.vector_bytes(),
                           select(space_.is_inside(sides, corner, piece.flat), elements * view.element_bytes, 0),
-                          piece.exists};
+                          piece.exists,
+                          box_.stays_in_l1};
   };
   tile::LaneCopies all;
   for (const BoxPiece& piece : pieces_of(space_.program(), view, thread, threads)) {

@@ -12,7 +12,6 @@ namespace {
 using namespace dsl;
 using model::Expr;
 
-constexpr int kBandTiles = 16;
 constexpr int kConsumersBarrier = 1;
 
 class ContractionKernel {
@@ -23,19 +22,15 @@ class ContractionKernel {
         schedule_(schedule),
         geometry_(geometry_of(program, schedule, card).value()),
         k_(interface, name, card.target, geometry_.threads()),
-        space_(k_, program),
-        rows_(space_.counter("row_tiles", tile_order(program, schedule.contraction.rows, schedule.rows))),
-        columns_(space_.counter("column_tiles", tile_order(program, schedule.contraction.columns, schedule.columns))),
-        batches_(space_.counter("batches", tile_order(program, schedule.contraction.batch, {}))),
+        space_(k_, program, schedule.splits),
+        rows_(space_.counter("row_tiles", schedule.order.rows)),
+        columns_(space_.counter("column_tiles", schedule.order.columns)),
+        rest_(space_.counter("other_tiles", schedule.order.rest)),
         steps_(space_.counter("steps", tile_order(program, schedule.contraction.depth, schedule.depth))),
         a_(k_, space_, geometry_.a),
         b_(k_, space_, geometry_.b),
         out_(k_, space_, geometry_.out),
-        results_(k_, program, space_.tensors()) {
-    if (schedule.splits == 1) return;
-    const Size bytes = points(program.kept) * program.element_bytes(program.output());
-    part_bytes_ = k_.integer("part_bytes", bytes.expr(), Type::U64).multiple_of(bytes.alignment(16));
-  }
+        results_(k_, program, space_.tensors()) {}
 
   Launchable emit() {
     k_.set_blocks_per_sm(geometry_.residents);
@@ -85,17 +80,17 @@ class ContractionKernel {
 
   /// Both roles go through the block's tasks in the same order.
   void for_each_task(const std::function<void(const Task&)>& body) {
-    const U32 per_batch = (rows_.count() * columns_.count()).at_most(kMostTileIndex);
-    const U32 tasks = (per_batch * batches_.count() * schedule_.splits).at_most(kMostTileIndex);
+    const U32 banded = (rows_.count() * columns_.count()).at_most(kMostTileIndex);
+    const U32 tasks = (banded * rest_.count() * schedule_.splits).at_most(kMostTileIndex);
     k_.loop("tasks", {k_.block(), tasks, k_.blocks()}, [&](const U32& index) {
       const U32 tile = index / schedule_.splits, split = index % schedule_.splits;
-      const bool is_batched = !batches_.count().is(1);
-      const auto [row, column] =
-          tile::in_bands(is_batched ? tile % per_batch : Value{tile}, rows_.count(), columns_.count(), kBandTiles);
       Task task{space_.origin(), split, tile::share_of(steps_.count(), split, schedule_.splits)};
+      const bool has_rest = !rest_.count().is(1);
+      const auto [row, column] = tile::in_bands(has_rest ? tile % banded : Value{tile}, rows_.count(), columns_.count(),
+                                                TaskOrder::kBandTiles);
       rows_.place(row, task.corner);
       columns_.place(column, task.corner);
-      if (is_batched) batches_.place(tile / per_batch, task.corner);
+      if (has_rest) rest_.place(tile / banded, task.corner);
       body(task);
     });
   }
@@ -165,7 +160,7 @@ class ContractionKernel {
                            [&](const Position& position) { return out_.place_of(shared(), position); },
                            geometry_.stages_results,
                            schedule_.contraction.factors};
-    const Ptr out = space_.address(program_.output(), task.corner).at(task.split, part_bytes_);
+    const Ptr out = space_.output_address(task.corner, task.split);
     store_box(space_, staged, geometry_.out.view, task.corner, out, results_, k_.thread().at_most(threads - 1),
               threads);
   }
@@ -175,10 +170,9 @@ class ContractionKernel {
   const ContractionGeometry geometry_;
   EntryBuilder k_;
   TileSpace space_;
-  const TileSpace::Counter rows_, columns_, batches_, steps_;
+  const TileSpace::Counter rows_, columns_, rest_, steps_;
   const BoxCopies a_, b_, out_;
   const Results results_;
-  U64 part_bytes_;
 };
 
 }  // namespace

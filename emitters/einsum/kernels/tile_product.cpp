@@ -13,8 +13,10 @@ using tile::kWarpgroupRows;
 using tile::kWarpgroupWarps;
 using Values = std::vector<Value>;
 
-/// What the loop over a stage takes at a time with the other atoms, which would be long if it were unrolled.
+/// What the loop over a stage takes at a time with FMAs, which would be long if it were unrolled.
 constexpr int kRolledDepth = 8;
+/// Of one MMA. The loop takes two, so that the second's loads hide behind the first.
+constexpr int kDoublesDepth = 8;
 
 /// The `count` rows or columns of lane `lane` of `lanes`, which take runs of `run` in turn.
 std::vector<U32> dealt(const U32& first, int count, const U32& lane, int lanes, int run) {
@@ -100,10 +102,14 @@ tile::Accumulator TileProduct::multiply(tile::Pipeline& pipeline, const Range& s
 void TileProduct::add_stage(const Ptr& stage, const RunningSums& running, const Kernel::Body& pause) const {
   const int depth = volume(schedule_.depth);
   if (schedule_.atom != Atom::Warp) pause();
-  k_.loop("depth", {0, depth, schedule_.atom == Atom::Warp ? depth : kRolledDepth}, [&](const U32& first) {
+  const int rolled = schedule_.atom == Atom::Lane   ? kRolledDepth
+                     : schedule_.atom == Atom::Warp ? depth
+                                                    : Size{depth}.alignment(2 * kDoublesDepth);
+  k_.loop("depth", {0, depth, rolled}, [&](const U32& first) {
     Sums sums = places_.with(running.get());
     if (schedule_.atom == Atom::Warp) by_warps(stage, sums, pause);
-    if (schedule_.atom == Atom::Double) by_doubles(stage, first, sums);
+    for (int i = 0; schedule_.atom == Atom::Double && i < rolled; i += kDoublesDepth)
+      by_doubles(stage, first + i, sums);
     if (schedule_.atom == Atom::Lane) by_lanes(stage, first, sums);
     running.set(sums.values());
   });
@@ -155,20 +161,18 @@ Values TileProduct::load_lines(const BoxCopies& operand, const Ptr& stage, const
 }
 
 void TileProduct::by_doubles(const Ptr& stage, const U32& depth, Sums& sums) const {
-  // The order of a sum is free, so a lane takes neighbouring depths for two MMAs.
+  // The order of a sum is free, so a lane takes neighbouring depths.
   const tile::MmaLane lane{k_.lane()};
   const U32 own = depth + lane.member * 2;
   const int mmas = static_cast<int>(sums.columns().size()) / 2;
   const Values of_a = load_lines(a_, stage, sums.rows(), own, 2);
   const Values of_b = load_lines(b_, stage, dealt(sums.first_column(), mmas, lane.quad, 8, 1), own, 2);
-  for (const int turn : {0, 1}) {
-    for (std::size_t fragment = 0; fragment < sums.first_rows().size(); ++fragment) {
-      for (int i = 0; i < mmas; ++i) {
-        sums.update(fragment, i, [&](const tile::FragmentC& c) {
-          return tile::multiply_doubles({of_a[4 * fragment + turn], of_a[4 * fragment + 2 + turn]}, of_b[2 * i + turn],
-                                        c);
-        });
-      }
+  for (std::size_t fragment = 0; fragment < sums.first_rows().size(); ++fragment) {
+    const Value* const a = &of_a[4 * fragment];
+    for (int i = 0; i < mmas; ++i) {
+      sums.update(fragment, i, [&](const tile::FragmentC& c) {
+        return tile::multiply_doubles({a[0], a[2], a[1], a[3]}, {of_b[2 * i], of_b[2 * i + 1]}, c);
+      });
     }
   }
 }

@@ -18,7 +18,7 @@ void TileSpace::Counter::place(const U32& index, Position& corner) const {
   }
 }
 
-TileSpace::TileSpace(EntryBuilder& k, const IndexProgram& program)
+TileSpace::TileSpace(EntryBuilder& k, const IndexProgram& program, int splits)
     : program_(program), tensors_(k, program), counts_(k, false), strides_(program.tensors.size()) {
   IndexSizes bytes{k, true};
   for (int axis = 0; axis < program.axes(); ++axis) {
@@ -28,6 +28,9 @@ TileSpace::TileSpace(EntryBuilder& k, const IndexProgram& program)
                                                   program.stride(tensor, axis) * program.element_bytes(tensor)));
     }
   }
+  if (splits == 1) return;
+  const Size part = points(program.kept) * program.element_bytes(program.output());
+  split_bytes_ = k.integer("part_bytes", part.expr(), Type::U64).multiple_of(part.alignment(16));
 }
 
 TileSpace::Counter TileSpace::counter(const std::string& name, const Box& sides) {

@@ -33,7 +33,8 @@ class TileSpace {
     dsl::U32 count_;
   };
 
-  TileSpace(EntryBuilder& k, const IndexProgram& program);
+  /// With several `splits` of each sum, the output has a part for each.
+  TileSpace(EntryBuilder& k, const IndexProgram& program, int splits = 1);
 
   const IndexProgram& program() const { return program_; }
   const KernelTensors& tensors() const { return tensors_; }
@@ -44,6 +45,9 @@ class TileSpace {
 
   dsl::Ptr address(int tensor, const Position& position) const {
     return moved(tensor, tensors_.bases[tensor], position);
+  }
+  dsl::Ptr output_address(const Position& position, const dsl::U32& split) const {
+    return address(program_.output(), position).at(split, split_bytes_);
   }
   dsl::Ptr moved(int tensor, dsl::Ptr from, const Position& by) const;
 
@@ -59,6 +63,7 @@ class TileSpace {
   IndexSizes counts_;
   std::vector<dsl::U32> extents_;
   std::vector<std::vector<dsl::U64>> strides_;  ///< In bytes, by tensor and by axis.
+  dsl::U64 split_bytes_;
 };
 
 }  // namespace ptxgen::emitters

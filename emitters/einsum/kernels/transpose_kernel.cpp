@@ -107,7 +107,7 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
                          space.moved(kInput, space.address(kInput, corner), piece.flat), bytes);
   });
   for (std::size_t i = 0; i < pieces.size(); ++i) {
-    const Ptr to{Space::Shared, staged.place_of(pieces[i].elements.front()).address().multiple_of(bytes)};
+    const Ptr to = staged.place_of(pieces[i].elements.front()).multiple_of(bytes);
     bytes < 4 ? store(to, loaded[i][0], bytes, pieces[i].exists) : store_words(to, loaded[i], pieces[i].exists);
   }
   k.block_barrier();

@@ -25,6 +25,10 @@ constexpr int part_products(int a_parts, int b_parts) {
   return count;
 }
 
+/// Of terms that FMAs add one after another. Even if all round the same way, it stays well within the bound on
+/// accuracy.
+constexpr int longest_lane_run(model::Element sum) { return sum == model::Element::F32 ? 2048 : 8192; }
+
 Arithmetic arithmetic_of(const EinsumProblem& problem);
 
 /// Of a step's result, by whether it has a complex operand.

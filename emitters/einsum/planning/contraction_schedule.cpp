@@ -69,14 +69,14 @@ PanelBox operand_box(const IndexProgram& program, int tensor, const Box& own, co
   const bool transposed = starts_in_a_row(program, tensor, own) && !starts_in_a_row(program, tensor, depth);
   PanelBox box = panel_box(program.tensors[tensor].stored(), own, depth, transposed);
   box.parts = program.tensors[tensor].parts;
+  box.stays_in_l1 = stays_in_l1(program, tensor);
   box.view = {program, tensor, box.along + box.across, BoxView::Use::Staging};
   if (has_maps) prefer_tensor_map(program, tensor, box);
   return box;
 }
 
 bool stages_results(const IndexProgram& program, const ContractionSchedule& schedule) {
-  return schedule.contraction.factors.empty() && !program.adds_to_earlier() &&
-         program.tensors[program.output()].parts == 1;
+  return schedule.contraction.factors.empty() && program.stores_plain_sums();
 }
 
 PanelBox output_box(const IndexProgram& program, const ContractionSchedule& schedule, bool has_maps) {
@@ -85,9 +85,10 @@ PanelBox output_box(const IndexProgram& program, const ContractionSchedule& sche
   PanelBox box = panel_box(is_final ? program.tensors[output].element : program.arithmetic.sum, schedule.rows,
                            schedule.columns, starts_in_a_row(program, output, schedule.rows));
   box.view = {program, output, clipped(program, box.along + box.across), BoxView::Use::Registers};
-  // A tensor store writes the whole of a row's last 16 bytes.
+  // A tensor store writes the whole of a row's last 16 bytes, and is slow if its short rows cut through sectors.
   const Size row_bytes = program.axis(box.along.front().axis).extent * program.element_bytes(output);
-  if (has_maps && is_final && schedule.splits == 1 && row_bytes.alignment(Panels::kChunkBytes) == Panels::kChunkBytes) {
+  if (has_maps && is_final && schedule.splits == 1 && row_bytes.alignment(Panels::kChunkBytes) == Panels::kChunkBytes &&
+      box.view.whole_sectors) {
     prefer_tensor_map(program, output, box);
   }
   return box;
@@ -116,7 +117,7 @@ bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geo
 
 /// Even if every addition rounds the same way, a run of terms must stay well within the bound on accuracy.
 int longest_run(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
-  if (!multiplies_16_bits(schedule.atom)) return geometry.sum == Element::F32 ? 2048 : 8192;
+  if (!multiplies_16_bits(schedule.atom)) return longest_lane_run(geometry.sum);
   // The bound for f32 is ten times as tight as that for 16 bits, and each product of parts is an addition.
   constexpr int kForF32 = 16;
   return (schedule.atom == Atom::Warpgroup ? tile::kMostWarpgroupTerms : tile::kMostWarpTerms) /
@@ -156,7 +157,10 @@ int registers_needed(const ContractionSchedule& schedule, const ContractionGeome
   if (schedule.atom == Atom::Warp && (schedule.parts > 1 || !geometry.stages_results)) fragments += rows / 4 + 12;
   if (schedule.atom == Atom::Lane && geometry.a.element != geometry.b.element) fragments += 16;
   if (sums > kMostSums) return INT16_MAX;
-  return sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses;
+  // With fewer, ptxas refuses that MMA.
+  constexpr int kLeastForDoubles = 64;
+  return std::max(sums * (geometry.run_steps != 0 ? 2 : 1) + fragments + kForAddresses,
+                  schedule.atom == Atom::Double ? kLeastForDoubles : 0);
 }
 
 /// A producer keeps the addresses of its copies in registers.
@@ -292,11 +296,7 @@ Box tile_order(const IndexProgram& program, const std::vector<int>& axes, const 
 }
 
 Size task_count(const IndexProgram& program, const ContractionSchedule& schedule) {
-  const Contraction& roles = schedule.contraction;
-  return tile_count(program, tile_order(program, roles.rows, schedule.rows) +
-                                 tile_order(program, roles.columns, schedule.columns) +
-                                 tile_order(program, roles.batch, {})) *
-         schedule.splits;
+  return tile_count(program, schedule.order.rows + schedule.order.columns + schedule.order.rest) * schedule.splits;
 }
 
 std::vector<model::Expr> stride_conditions(const IndexProgram& program, const ContractionGeometry& geometry) {

@@ -25,6 +25,14 @@ enum class Atom : std::uint8_t {
 /// The fastest that the target has for the types of a program of real tensors.
 Atom atom_for(const IndexProgram& program, const Contraction& roles, const ptx::Target& target);
 
+/// Blocks go through the tiles along `rows` and `columns` in bands of rows, which keeps both operands in L2, and then
+/// along the `rest`. Together these have every kept axis.
+struct TaskOrder {
+  static constexpr int kBandTiles = 16;
+
+  Box rows, columns, rest;
+};
+
 struct ContractionSchedule {
   Contraction contraction;
   Atom atom = Atom::Lane;
@@ -32,6 +40,7 @@ struct ContractionSchedule {
   /// Above 1, blocks share each sum. The output then has one more axis, outside the others, as for an IndexSchedule.
   int splits = 1;
   int parts = 1;  ///< Of the operand that has more.
+  TaskOrder order;
   double microseconds = 0;
 };
 
@@ -46,6 +55,7 @@ struct PanelBox {
   int parts = 1;  ///< Each has panels of its own.
   BoxView view;
   bool by_tensor_map = false;
+  bool stays_in_l1 = false;
   tile::Region region;  ///< Within a stage; for the output, within the block's memory.
 
   /// A tensor copy takes in the whole box, unless its first side is cut into several panels.

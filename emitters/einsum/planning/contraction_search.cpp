@@ -5,6 +5,7 @@
 
 #include "emitters/einsum/planning/contraction_cost.hpp"
 #include "emitters/einsum/planning/penalties.hpp"
+#include "emitters/einsum/planning/task_order.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -146,36 +147,21 @@ void search(const IndexProgram& program, ContractionSchedule schedule, const Til
   }
 }
 
-/// All that a search can tell of the program.
-void append_traits(const IndexProgram& program, std::vector<double>& traits) {
-  constexpr int kAnyAlignment = 1 << 30;
-  const auto add = [&](auto... values) { (traits.push_back(static_cast<double>(values)), ...); };
-  const auto add_size = [&](const Size& size) {
-    add(size.constant().has_value(), size.may_be_negative(), size.max(), size.typical(), size.alignment(kAnyAlignment));
-  };
-  add(program.tensors.size(), program.inputs, program.kept.size(), program.arithmetic.sum, program.adds_to_earlier());
-  for (const TensorPlace& place : program.tensors) add(place.element, place.parts, place.alignment());
-  for (int axis = 0; axis < program.axes(); ++axis) {
-    add_size(program.axis(axis).extent);
-    std::ranges::for_each(program.axis(axis).strides, add_size);
-  }
-}
-
 }  // namespace
 
 std::optional<ContractionSchedule> ContractionSearch::choose(const IndexProgram& program, int splits,
                                                              const TileVolumes& volumes) {
   const std::optional<Contraction> roles = as_contraction(program);
   if (!roles) return std::nullopt;
-  std::vector<double> key{1.0 * splits, 1.0 * volumes.rows, 1.0 * volumes.columns, 1.0 * volumes.depth};
-  append_traits(program, key);
-  const auto [best, is_new] = found_.try_emplace(std::move(key));
+  const auto [best, is_new] =
+      found_.try_emplace(traits_of(program, {splits, volumes.rows, volumes.columns, volumes.depth}));
   if (!is_new) return best->second;
 
   const Atom atom = atom_for(program, *roles, card_.target);
   const int parts = std::max(program.tensors[roles->a].parts, program.tensors[roles->b].parts);
   for (const Contraction& way : {*roles, roles->mirrored()})
     search(program, {.contraction = way, .atom = atom, .splits = splits, .parts = parts}, volumes, card_, best->second);
+  if (best->second) best->second->order = choose_order(card_, program, *best->second);
   return best->second;
 }
 

@@ -87,6 +87,22 @@ double scatter(const IndexProgram& program, const IndexAxis& axis) {
   return total;
 }
 
+std::vector<double> traits_of(const IndexProgram& program, const std::vector<int>& settings) {
+  std::vector<double> traits(settings.begin(), settings.end());
+  constexpr int kAnyAlignment = 1 << 30;
+  const auto add = [&](auto... values) { (traits.push_back(static_cast<double>(values)), ...); };
+  const auto add_size = [&](const Size& size) {
+    add(size.constant().has_value(), size.may_be_negative(), size.max(), size.typical(), size.alignment(kAnyAlignment));
+  };
+  add(program.tensors.size(), program.inputs, program.kept.size(), program.arithmetic.sum, program.adds_to_earlier());
+  for (const TensorPlace& place : program.tensors) add(place.element, place.parts, place.alignment());
+  for (int axis = 0; axis < program.axes(); ++axis) {
+    add_size(program.axis(axis).extent);
+    std::ranges::for_each(program.axis(axis).strides, add_size);
+  }
+  return traits;
+}
+
 IndexProgram simplified(IndexProgram program) {
   for (std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
     std::erase_if(*axes, [](const IndexAxis& axis) { return axis.extent == 1; });

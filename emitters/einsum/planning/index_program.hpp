@@ -72,6 +72,9 @@ struct IndexProgram {
   /// Whether the output depends on more than the sums.
   bool adds_to_earlier() const { return continues || accumulates; }
 
+  /// Whether the output is the sums themselves, each in one piece.
+  bool stores_plain_sums() const { return !adds_to_earlier() && tensors[output()].parts == 1; }
+
   /// "in0", "out" or "carry".
   std::string name_of(int tensor) const;
 
@@ -92,6 +95,12 @@ std::vector<int> axes_of(const IndexProgram& program, int tensor);
 /// The elements of the tensor that the program touches at the typical sizes, and their bytes.
 double typical_elements(const IndexProgram& program, int tensor);
 double typical_bytes(const IndexProgram& program, int tensor);
+
+/// Whether an input is so small that it should. Else all blocks would queue for the same few lines of L2.
+inline bool stays_in_l1(const IndexProgram& program, int tensor) { return typical_bytes(program, tensor) <= 16 << 10; }
+
+/// All that a search for schedules can tell of the program, after its own `settings`.
+std::vector<double> traits_of(const IndexProgram& program, const std::vector<int>& settings);
 
 /// Drops axes of extent 1, fuses those that continue each other in every tensor, and puts first the ones along which
 /// memory is densest.

@@ -158,7 +158,7 @@ double microseconds(const Card& card, const IndexProgram& program, const IndexSc
   const double rounds =
       terms / (schedule.sum_vector * schedule.sum_lanes * schedule.sum_unroll * schedule.splits.typical());
   return card.rates.launch_microseconds + overlapped(cycles / card.sms / card.rates.cycles,
-                                                     bytes / card.rates.memory_bytes,
+                                                     card.einsum.nest_memory * bytes / card.rates.memory_bytes,
                                                      std::ceil(rounds) * card.einsum.nest_load);
 }
 

@@ -46,18 +46,27 @@ std::vector<Copies> complex_copies(const IndexProgram& program, const Contractio
   return all;
 }
 
-/// Adds each again with a copy of the output, if that does not start along an axis that tiles write well.
+/// Adds each again with a copy of the output, if that does not start along an axis that tiles write well, or has rows
+/// that no vector can.
 std::vector<Copies> with_output_too(const IndexProgram& program, std::vector<Copies> all) {
   const int output = program.output(), first = axes_of(program, output).front();
   if (program.continues || program.tensors[output].parts > 1) return all;
+  const bool is_aligned = (program.axis(first).extent * program.element_bytes(output)).alignment(4) == 4;
   for (std::size_t i = 0, count = all.size(); i < count; ++i) {
     const Contraction& roles = all[i].roles;
-    if (!contains(roles.batch, first) && !(holds_complex(program, output) && contains(roles.rows, first))) continue;
+    if (is_aligned && !contains(roles.batch, first) && !(holds_complex(program, output) && contains(roles.rows, first)))
+      continue;
     Copies more = all[i];
     more.tensors.push_back(output);
     all.push_back(std::move(more));
   }
   return all;
+}
+
+/// To whole vectors; or to whole lines, which tensor copies read much faster, if that adds at most an eighth.
+Size padded(const Size& row, int element_bytes) {
+  const bool is_long = row.typical() * element_bytes >= 8 * kLineBytes;
+  return row.rounded_up((is_long ? kLineBytes : kVectorBytes) / element_bytes);
 }
 
 class Copier {
@@ -83,7 +92,7 @@ class Copier {
   }
 
  private:
-  /// Axes from the shortest stride up. The first `row_axes` make a row, which is padded to whole vectors.
+  /// Axes from the shortest stride up. The first `row_axes` make a row, which is padded.
   struct Order {
     std::vector<int> axes;
     std::size_t row_axes = 1;
@@ -147,7 +156,7 @@ class Copier {
       if (order.axes[i] != halves_of_a_) copy.kept.push_back({axis.extent, {axis.strides[tensor], stride}});
       axis.strides[tensor] = stride;
       stride = stride * axis.extent;
-      if (i + 1 == order.row_axes) stride = stride.rounded_up(kVectorBytes / moved.element_bytes());
+      if (i + 1 == order.row_axes) stride = padded(stride, moved.element_bytes());
     }
     const Size bytes = (stride * moved.element_bytes()).rounded_up(kCopyAlignment);
     if (moved.parts > 1) moved.part_bytes = bytes;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "emitters/einsum/kernels/tile_space.hpp"
+#include "emitters/einsum/planning/contraction_cost.hpp"
 #include "emitters/einsum/planning/relayout.hpp"
 #include "emitters/einsum/planning/split_sum.hpp"
 
@@ -34,16 +35,27 @@ double memory_microseconds(const Card& card, const IndexProgram& program) {
   return bytes / card.rates.memory_bytes;
 }
 
+/// The blocks' tasks, and the steps of each sum.
+std::array<Size, 2> tile_counts(const Card& card, const ScheduledProgram& launch) {
+  const IndexProgram& program = launch.program;
+  if (const auto* contraction = std::get_if<ContractionSchedule>(&launch.schedule)) {
+    return {task_count(program, *contraction),
+            tile_count(program, tile_order(program, contraction->contraction.depth, contraction->depth))};
+  }
+  if (const auto* bricks = std::get_if<BrickSchedule>(&launch.schedule)) {
+    const BrickGeometry geometry = geometry_of(program, *bricks, card).value();
+    return {tile_count(program, geometry.tiles) * bricks->splits, tile_count(program, geometry.steps)};
+  }
+  return {tile_count(program, std::get<TransposeSchedule>(launch.schedule).tiles), 1};
+}
+
 /// A tile takes as long however empty it is, and a loop nest only as long as its points. So at sizes given at launch,
 /// the route holds while its tiles have the share of their typical points at which the two would tie.
 void require_full_enough(const Card& card, Route& route, double untiled_microseconds) {
   const auto product = std::ranges::find_if(route.launches, &ScheduledProgram::is_contraction);
-  const auto& [program, schedule, enabled] = product == route.launches.end() ? route.launches.front() : *product;
-  const auto* contraction = std::get_if<ContractionSchedule>(&schedule);
-  const Size tasks = contraction ? task_count(program, *contraction)
-                                 : tile_count(program, std::get<TransposeSchedule>(schedule).tiles);
-  const Size steps =
-      contraction ? tile_count(program, tile_order(program, contraction->contraction.depth, contraction->depth)) : 1;
+  const ScheduledProgram& launch = product == route.launches.end() ? route.launches.front() : *product;
+  const IndexProgram& program = launch.program;
+  const auto [tasks, steps] = tile_counts(card, launch);
   const Size outputs = points(program.kept), terms = points(program.summed);
 
   // Idle multiprocessors count as empty tiles. The scale keeps the quotients from rounding to nothing.
@@ -71,6 +83,18 @@ bool fits_parameters(const IndexProgram& program) {
   return (program.axes() + 1) * (program.tensors.size() + 3) + kForMapsAndCounts <= model::kMaxArguments;
 }
 
+/// Their search takes a while, so it is left out where even the best could not beat that time by much.
+bool bricks_may_gain(const Card& card, const IndexProgram& program, double microseconds) {
+  constexpr double kLeastGain = 1.2;
+  const double products =
+      points(program.kept).typical() * points(program.summed).typical() * (is_complex(program.sum_element()) ? 4 : 1);
+  const double multiplying =
+      products / lane_products(card.rates, program.arithmetic.sum) / card.sms / card.rates.cycles;
+  return kLeastGain * (card.einsum.least_tiled + card.rates.launch_microseconds +
+                       std::max(multiplying, memory_microseconds(card, program))) <
+         microseconds;
+}
+
 class Router {
  public:
   Router(const RouteRequest& request, const RouteChoice& choice) : request_(request), choice_(choice) {}
@@ -85,8 +109,11 @@ class Router {
     std::optional<Route> best;
     if (request_.means != Means::Untiled && !is_empty && fits_parameters(program) &&
         (forces_tiles || untiled.microseconds >= request_.card.einsum.least_tiled)) {
-      if (choice_.kind != Gemm) keep_faster(best, transposed(program, choice_.runs));
-      if (choice_.kind != Transpose) try_contractions(program, best);
+      if (allows(Transpose)) keep_faster(best, transposed(program, choice_.runs));
+      if (allows(Gemm)) try_contractions(program, best);
+      const double to_beat = std::min(untiled.microseconds, best ? best->microseconds : untiled.microseconds);
+      if (choice_.kind == Bricks || (!forces_tiles && bricks_may_gain(request_.card, program, to_beat)))
+        keep_faster(best, with_best_splits(program, &Router::in_bricks, request_.scratch_offset, 0));
     }
     if (!best) return choice_.kind == Auto ? std::optional{untiled} : std::nullopt;
     if (best->microseconds >= untiled.microseconds) return forces_tiles ? best : untiled;
@@ -96,6 +123,11 @@ class Router {
   }
 
  private:
+  /// One launch, whose blocks share each sum in so many splits.
+  using Product = std::optional<Route> (Router::*)(const IndexProgram& program, int splits) const;
+
+  bool allows(RouteChoice::Kind kind) const { return choice_.kind == RouteChoice::Kind::Auto || choice_.kind == kind; }
+
   Route unsplit(const IndexProgram& program, const Expr& enabled = 1) const {
     const IndexSchedule schedule = choose_schedule(request_.card, program);
     return {.launches = {{program, schedule, enabled}}, .microseconds = microseconds(request_.card, program, schedule)};
@@ -143,17 +175,29 @@ class Router {
     return route;
   }
 
+  std::optional<Route> in_bricks(const IndexProgram& program, int splits) const {
+    const std::optional<BrickSchedule> schedule = request_.bricks->choose(program, splits, choice_.limits);
+    if (!schedule) return std::nullopt;
+    Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
+    require_tileable_sizes(route, program, tile_counts(request_.card, route.launches.front())[0]);
+    require_at_most(route, points(program.summed), kMostTileIndex / splits);
+    return route;
+  }
+
   /// `used` bytes of the scratch, up to `offset`, are taken.
-  std::optional<Route> contracted(const IndexProgram& program, const Size& offset, const Size& used) const {
+  std::optional<Route> with_best_splits(const IndexProgram& program, Product product, const Size& offset,
+                                        const Size& used) const {
     std::optional<Route> best;
-    if (choice_.splits <= 1) keep_faster(best, one_contraction(program, 1));
+    if (choice_.splits <= 1) keep_faster(best, (this->*product)(program, 1));
     if (request_.means != Means::TilesAndScratch || choice_.splits == 1 || !as_contraction(program)) return best;
 
     const TensorPlace parts{program.sum_element(), TensorPlace::kWorkspace, offset};
     const IndexProgram ordered = in_output_order(program);
-    for (const int splits : choice_.splits != 0 ? std::vector{choice_.splits} : likely_splits(program)) {
+    for (const int splits : choice_.splits != 0             ? std::vector{choice_.splits}
+                            : product == &Router::in_bricks ? likely_brick_splits(program)
+                                                            : likely_splits(program)) {
       if (splits * kLeastSplitTerms > points(program.summed).typical()) continue;
-      std::optional<Route> route = one_contraction(storing_parts(ordered, parts), splits);
+      std::optional<Route> route = (this->*product)(storing_parts(ordered, parts), splits);
       if (!route) continue;
       route->append(unsplit(adding_parts(ordered, parts, splits)));
       const Size bytes = points(program.kept) * (splits * info(parts.element).block_bytes);
@@ -185,6 +229,14 @@ class Router {
     return all;
   }
 
+  /// One that fills the card, if the outputs alone do not.
+  std::vector<int> likely_brick_splits(const IndexProgram& program) const {
+    constexpr double kSumsOnSm = 16 << 10;
+    const auto splits = static_cast<int>(std::min(request_.card.sms * kSumsOnSm / points(program.kept).typical(),
+                                                  points(program.summed).typical() / kLeastSplitTerms));
+    return splits > 1 ? std::vector{splits} : std::vector<int>{};
+  }
+
   /// As the tensors lie, and with copies of some.
   void try_contractions(const IndexProgram& program, std::optional<Route>& best) const {
     const std::optional<Contraction> roles = as_contraction(program);
@@ -202,8 +254,8 @@ class Router {
                       best->microseconds)
         continue;
 
-      const std::optional<Route> product =
-          contracted(relayout.program, request_.scratch_offset + relayout.bytes, relayout.bytes);
+      const std::optional<Route> product = with_best_splits(relayout.program, &Router::one_contraction,
+                                                            request_.scratch_offset + relayout.bytes, relayout.bytes);
       if (!product) continue;
       before.scratch_bytes = in_first_slice(relayout.bytes.expr()) + product->scratch_bytes;
       require_at_most(before, relayout.bytes, request_.spare_bytes);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <variant>
 
+#include "emitters/einsum/planning/brick_search.hpp"
 #include "emitters/einsum/planning/contraction_search.hpp"
 #include "emitters/einsum/planning/index_schedule.hpp"
 #include "emitters/einsum/planning/transpose_schedule.hpp"
@@ -12,11 +13,12 @@ namespace ptxgen::emitters {
 
 struct ScheduledProgram {
   IndexProgram program;
-  std::variant<IndexSchedule, TransposeSchedule, ContractionSchedule> schedule;
+  std::variant<IndexSchedule, TransposeSchedule, ContractionSchedule, BrickSchedule> schedule;
   model::Expr enabled = 1;
 
   bool is_tiled() const { return !std::holds_alternative<IndexSchedule>(schedule); }
   bool is_contraction() const { return std::holds_alternative<ContractionSchedule>(schedule); }
+  bool is_in_bricks() const { return std::holds_alternative<BrickSchedule>(schedule); }
 };
 
 std::string to_string(const ScheduledProgram& launch);
@@ -42,11 +44,12 @@ enum class Means : std::uint8_t {
 
 /// What a pin fixes of a route. The cost model chooses the rest, and whatever is 0.
 struct RouteChoice {
-  enum class Kind : std::uint8_t { Auto, Generic, Transpose, Gemm };
+  enum class Kind : std::uint8_t { Auto, Generic, Transpose, Gemm, Bricks };
 
   Kind kind = Kind::Auto;
   TileRuns runs;
   TileVolumes volumes;
+  BrickLimits limits;
   int splits = 0;
   int parts = 0;  ///< Those of the longer factor; 1 if both are multiplied whole.
 };
@@ -60,8 +63,9 @@ struct RouteRequest {
   /// The part of the workspace that it may use.
   Size scratch_offset;
   std::int64_t spare_bytes = 0;
-  /// Copies of a request share it.
+  /// Copies of a request share them.
   std::shared_ptr<ContractionSearch> contractions = std::make_shared<ContractionSearch>(card);
+  std::shared_ptr<BrickSearch> bricks = std::make_shared<BrickSearch>(card);
 };
 
 /// Nothing if the choice does not suit the program. The default one always does.

@@ -46,8 +46,10 @@ void assign_slots(EinsumPlan& plan) {
 
 class Slicer {
  public:
-  Slicer(const EinsumProblem& problem, EinsumPlan& plan)
+  /// With `cuts_sums` off, it cuts only the output's axes.
+  Slicer(const EinsumProblem& problem, EinsumPlan& plan, bool cuts_sums)
       : plan_(plan),
+        cuts_sums_(cuts_sums),
         network_(plan.network),
         carry_bytes_(carry_element(problem) == problem.output.element ? 0 : info(carry_element(problem)).block_bytes),
         steps_with_(plan.lengths.size()) {
@@ -149,9 +151,13 @@ class Slicer {
     return count;
   }
 
-  /// Steps that a sliced axis does not reach are done again for every slice, which is what a cut can cost.
+  /// Steps that a sliced axis does not reach are done again for every slice, and each further slice of a sum
+  /// reads and writes the totals. That is what a cut can cost.
   double time(const Lengths& lengths, const AxisSet& sliced) const {
-    return slices(lengths, sliced) * microseconds(network_, plan_.tree, typical_slice(lengths));
+    const double carried = (slices(lengths, sliced - network_.output) - 1) * volume(network_.output, network_.extents) *
+                           (carry_bytes_ == 0 ? network_.output_bytes : 2 * carry_bytes_);
+    return slices(lengths, sliced) * microseconds(network_, plan_.tree, typical_slice(lengths)) +
+           carried / network_.card->einsum.step_bytes;
   }
 
   /// The next power of two down, which keeps slices aligned; or several down, while far above the typical extent.
@@ -188,7 +194,7 @@ class Slicer {
     std::optional<int> best;
     double best_price = 0;
     for (const int axis : held.size() > kMostCutsRated ? largest : held) {
-      if (plan_.lengths[axis] <= 1) continue;
+      if (plan_.lengths[axis] <= 1 || !(cuts_sums_ || network_.output.has(axis))) continue;
       Lengths lengths = plan_.lengths;
       lengths[axis] = shorter(axis);
       const double slowdown = std::max(time(lengths, plan_.sliced | AxisSet{std::vector{axis}}) / time_now - 1, 0.0) +
@@ -200,6 +206,7 @@ class Slicer {
   }
 
   EinsumPlan& plan_;
+  bool cuts_sums_;
   const Network& network_;
   int carry_bytes_;                 ///< Of a value; 0 if the output can hold the sums.
   std::vector<double> steps_with_;  ///< By axis.
@@ -220,8 +227,13 @@ EinsumPlan whole_plan(const EinsumProblem& problem, const Network& network, Tree
 }
 
 std::optional<EinsumPlan> sliced_to_fit(const EinsumProblem& problem, EinsumPlan plan, double limit) {
-  if (!Slicer{problem, plan}.fit(limit)) return std::nullopt;
-  return plan;
+  EinsumPlan whole_sums = plan;
+  if (!Slicer{problem, plan, true}.fit(limit)) return std::nullopt;
+  // Each cut is the cheapest at its time, so the first that splits a sum may not be worth it in the end.
+  const bool may_gain = plan.typical_slices > 1 && plan.has_carry;
+  return may_gain && Slicer{problem, whole_sums, false}.fit(limit) && whole_sums.microseconds < plan.microseconds
+             ? whole_sums
+             : plan;
 }
 
 }  // namespace ptxgen::emitters

@@ -15,7 +15,7 @@ namespace {
 
 using Kind = RouteChoice::Kind;
 
-constexpr std::array<std::string_view, 4> kRouteNames{"auto", "generic", "transpose", "gemm"};
+constexpr std::array<std::string_view, 5> kRouteNames{"auto", "generic", "transpose", "gemm", "bricks"};
 
 /// The best shapes of tile, by the model, that are also tried at every depth and with splits.
 constexpr int kShapesVaried = 4;
@@ -23,6 +23,12 @@ constexpr int kShapesVaried = 4;
 Settings settings_of(RouteChoice& choice) {
   if (choice.kind == Kind::Transpose)
     return {{"read_bytes", &choice.runs.read_bytes}, {"written_bytes", &choice.runs.written_bytes}};
+  if (choice.kind == Kind::Bricks) {
+    return {{"threads", &choice.limits.threads},
+            {"sums", &choice.limits.sums},
+            {"depth", &choice.limits.depth},
+            {"splits", &choice.splits}};
+  }
   if (choice.kind != Kind::Gemm) return {};
   return {{"rows", &choice.volumes.rows},
           {"columns", &choice.volumes.columns},
@@ -41,6 +47,10 @@ std::string why_unsuited(const RouteChoice& choice) {
     return fmt::format(
         "the step has no such tiles; it must only rearrange, in runs that are powers of two from {} to {}",
         TileRuns::kLeastBytes, TileRuns::kMostBytes);
+  }
+  if (choice.kind == Kind::Bricks) {
+    return "the step has no such bricks; it must sum the products of two operands, and each split needs 256 terms and "
+           "room in the workspace";
   }
   return fmt::format(
       "the step has no such tiles; it must be a product that about fills rows of [{}], columns of [{}] and a depth of "
@@ -101,11 +111,23 @@ void add_contractions(Collection& collection) {
   }
 }
 
+/// Only where they come near the model's own choice, since each takes a search.
+void add_bricks(Collection& collection) {
+  const std::optional<double> us = collection.add({.kind = Kind::Bricks});
+  if (!us || *us > 2 * collection.candidates().front().estimate_us) return;
+  for (const int threads : {64, 128, 256}) {
+    for (const int sums : {8, 16, 32, 64}) {
+      for (const int depth : {8, 0}) collection.add({.kind = Kind::Bricks, .limits = {threads, sums, depth}});
+    }
+  }
+}
+
 }  // namespace
 
 RouteChoice read_choice(const ScheduleText& text) {
   const auto* const name = std::ranges::find(kRouteNames, text.route);
-  if (name == kRouteNames.end()) throw std::invalid_argument("a step's route is auto, generic, transpose or gemm");
+  if (name == kRouteNames.end())
+    throw std::invalid_argument("a step's route is auto, generic, transpose, gemm or bricks");
   RouteChoice choice{static_cast<Kind>(name - kRouteNames.begin())};
   if (choice.kind == Kind::Gemm) choice.parts = 1;  // Unless the pin names them, it was tuned without parts.
   read_settings(text.settings, settings_of(choice));
@@ -114,7 +136,8 @@ RouteChoice read_choice(const ScheduleText& text) {
 
 std::optional<std::string> refusal(const EinsumProblem& einsum, const Job& job, const Pin& pin) {
   const RouteChoice choice = read_choice(pin.schedule);
-  if (einsum.route == EinsumRoute::Generic || (einsum.route == EinsumRoute::Gemm && choice.kind == Kind::Generic))
+  const bool has_no_matrices = choice.kind == Kind::Generic || choice.kind == Kind::Bricks;
+  if (einsum.route == EinsumRoute::Generic || (einsum.route == EinsumRoute::Gemm && has_no_matrices))
     return "the spec asks for another route";
   const Steps steps = fastest_steps(einsum, job);
   if (pin.part.last >= std::ssize(steps.tree().programs)) return "the tree has no such step";
@@ -138,6 +161,7 @@ std::vector<Candidate> candidates(const EinsumProblem& einsum, const Job& job, c
   if (einsum.route != EinsumRoute::Gemm) collection.add({Kind::Generic});
   add_transposes(collection);
   add_contractions(collection);
+  if (einsum.route != EinsumRoute::Gemm) add_bricks(collection);
   return collection.candidates();
 }
 

@@ -51,13 +51,17 @@ std::optional<double> microseconds(const Card& card, const IndexProgram& program
   const double tile_bytes = volume(box) * read.element_bytes, filled = tile_bytes * typical_fill(program, box);
   const double bytes = typical_elements(program, kOutput) * read.element_bytes;
   const double growth = typical_bytes(program, kOutput) / bytes;
+  const TransposeCosts& costs = card.einsum.transposes;
+  // Small tiles spend their time in coming and going. Large ones, which few blocks hold, read and write in bursts.
   const double memory =
-      bytes *
-      (read_penalty(card, read.run_bytes) + growth * write_penalty(card, written.run_bytes, written.whole_sectors)) *
-      (1 + card.einsum.block_bytes / filled) * std::sqrt(std::sqrt(tile_bytes / filled)) / card.rates.memory_bytes;
+      bytes * costs.memory *
+      (1 + costs.read_share * (read_penalty(card, read.run_bytes) - 1) +
+       growth * (1 + costs.write_share * (write_penalty(card, written.run_bytes, written.whole_sectors) - 1))) *
+      (1 + costs.block_bytes / filled + tile_bytes / costs.burst_bytes + costs.overhang * (tile_bytes / filled - 1)) /
+      card.rates.memory_bytes;
   const double gathers = read.strands[0][0] == written.strands[0][0] ? written.vectors() : volume(box);
   const double accesses = (3.0 * read.vectors() + 2.0 * written.vectors() + 2 * gathers) / dsl::kWarpSize;
-  const double issue = std::ceil(bytes / filled / card.sms) * accesses / card.rates.cycles;
+  const double issue = std::ceil(bytes / filled / card.sms) * accesses * costs.access / card.rates.cycles;
   return card.rates.launch_microseconds + overlapped(memory, issue) + tile_bytes / card.rates.sm_bytes;
 }
 

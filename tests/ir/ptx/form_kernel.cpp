@@ -29,8 +29,8 @@ std::vector<std::vector<std::uint64_t>> immediate_choices(const ptx::Form& form)
       return {{16}};
     case Op::Barrier:
       return {{kFormKernelThreads}};
-    case Op::CopyAsyncWord:
-      return {{4}, {8}};
+    case Op::CopyAsyncCached:
+      return {{4}, {8}, {16}};
     case Op::WarpgroupMma:
     case Op::WarpgroupMmaShared:  // Forms with fewer take the first ones.
       return {{1, 0xFFFFFFFF, 1, 1, 0}};

@@ -129,7 +129,7 @@ TEST_CASE("the verifier refuses what breaks a rule of Hopper's") {
                   {"0, 1, 1;", "2, 1, 1;", "constants 0 or 1"},
                   {"0, 1, 1;", "0, 1, 0;", "are 1 or -1"},
                   {"u32 40", "u32 44", "multiple of 8"},
-                  {"bar.sync %r0, 128;", "cp.async.ca.shared.global [%r0], [%rd0], 12, 8;", "must be 4 or 8"}},
+                  {"bar.sync %r0, 128;", "cp.async.ca.shared.global [%r0], [%rd0], 12, 8;", "must be 4, 8 or 16"}},
                  kHopperSample);
 }
 
