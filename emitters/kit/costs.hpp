@@ -135,31 +135,10 @@ struct RunCosts {
   double write_of_sector, write_of_sectors;  ///< Likewise.
   double write_across_sectors;               ///< Likewise, if it does not cover whole ones.
   double least_read, least_write;            ///< What the shortest costs.
-  /// If all blocks together move runs of this length, they take twice as long as a dense stream.
-  double read_page, write_page;
-};
-
-struct BrickCosts {
-  double task, step, copy;  ///< A warp's instructions for each.
-  double request;           ///< The cycles for which a copy holds L1, for each line that it touches.
-  double latency;           ///< In cycles, from a block's first copy to its first product.
-  double stalls;            ///< The cycles of an instruction, for a warp that runs alone.
-  double issue;             ///< Those of a scheduler that has warps enough.
-};
-
-struct TransposeCosts {
-  double memory;                   ///< A factor on the time of its bytes.
-  double read_share, write_share;  ///< Factors on what short runs add to that.
-  double block_bytes;              ///< What could be moved while a block comes and goes.
-  double burst_bytes;              ///< A tile of this size would take twice as long.
-  double overhang;                 ///< What an empty byte of a tile costs, beside a full one.
-  double access;                   ///< The cycles of a warp's load or store.
 };
 
 struct EinsumCosts {
   RunCosts runs;
-  TransposeCosts transposes;
-  BrickCosts bricks;
 
   // Of a tree's step, whatever its layouts turn out to be
   double step_bytes, step_loads;  ///< For each microsecond.
@@ -169,24 +148,17 @@ struct EinsumCosts {
 
   // Of a contraction, in cycles
   double shared_bytes;  ///< For each cycle.
-  double ring_turn, warpgroup_turn, stage_latency, missed_load, tile_barriers;
+  double ring_turn, missed_load, tile_barriers;
   double tensor_copy, tensor_row;
-  double cut_row;  ///< Added for a row that does not cover whole sectors.
-  double lane_copy, piece_request, short_request, cached_request;
-  double waits, lone_waits;   ///< Factors. Four warps alone have nobody to cover their waits.
-  double lane_waits;          ///< A further one for FMAs.
-  double fragment_loads;      ///< A factor on the bytes that feed `mma.sync`.
-  double lane_store, gather;  ///< For a warp's store, and for each cycle of shared memory before it.
-  double store_row;           ///< For each row of a panel that a tensor store writes.
-  double store_bytes;         ///< A factor on the time that the multiprocessor takes to send them.
-  double resident_share;      ///< Of a tile's waits, what other blocks on the multiprocessor cannot hide.
-  double tile_memory, tile_cache, tile_link;  ///< Factors on the time of its bytes: in memory, in L2, and to one block.
-  double end_bytes;                           ///< For each cycle, of the first stage and the last tile.
+  double lane_copy, piece_request, short_request;
+  double waits, lone_waits;  ///< Factors. Four warps alone have nobody to cover their waits.
+  double fragment_loads;     ///< A factor on the bytes that feed `mma.sync`.
+  double end_bytes;          ///< For each cycle, of the first stage and the last tile.
 
-  // Of a loop nest
+  // Of a loop nest and a transpose
   double nest_products;  ///< For each cycle.
   double nest_load;
-  double nest_memory;  ///< A factor on the time of its bytes.
+  double block_bytes;  ///< What could be moved while a block comes and goes.
 };
 
 extern const SkinnyCosts kHopperSkinny;

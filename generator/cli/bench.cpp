@@ -7,6 +7,7 @@
 
 #include "generator/bench/fixture.hpp"
 #include "generator/cli/progress.hpp"
+#include "generator/cli/run_arguments.hpp"
 #include "generator/cli/selection.hpp"
 
 namespace ptxgen::generator {
@@ -30,14 +31,13 @@ struct Row {
 };
 
 /// A ranged m takes those of `rows` that are in its range, or else doubles from 1 to its end. Other ranged sizes stay
-/// at theirs.
-std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const std::vector<std::int64_t>& rows,
+/// at theirs. Those that are `given` are as given.
+std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const Sizes& given, const std::vector<std::int64_t>& rows,
                                  Progress& progress) {
-  Sizes largest;
-  for (const model::Variable& variable : kernel.variables) {
-    largest[variable.name] = std::min(variable.max, kLargestRangedSize);
-  }
-  if (!largest.contains("m")) return {largest};
+  Sizes largest = given;
+  for (const model::Variable& variable : kernel.variables)
+    largest.emplace(variable.name, std::min(variable.max, kLargestRangedSize));
+  if (!largest.contains("m") || given.contains("m")) return {largest};
   std::vector<Sizes> all;
   for (const std::int64_t m : rows) {
     if (const std::int64_t most = std::ranges::find(kernel.variables, "m", &model::Variable::name)->max; m > most) {
@@ -100,9 +100,9 @@ class Timings {
   void time_kernel(const emitters::Problem& problem, const emitters::Emitted& emitted) {
     const LoadedKernel kernel = bench_.device().load(emitters::describe(problem), emitted);
     const std::unique_ptr<Checker> checker = checker_of(problem);
-    const Sizes usual = checker->with_defaults({});
+    const Sizes given = given_sizes(kernel.kernel(), options_), usual = checker->with_defaults(given);
     for (const Sizes& sizes :
-         checker->shape(usual) ? sizes_to_time(kernel.kernel(), options_.rows, progress_) : std::vector{usual})
+         checker->shape(usual) ? sizes_to_time(kernel.kernel(), given, options_.rows, progress_) : std::vector{usual})
       time_at(problem, kernel, sizes, checker->shape(sizes));
     progress_.advance();
   }
@@ -149,7 +149,9 @@ class Timings {
 
 Exit bench(const Options& options) {
   check_rows(options);
-  return bench(read_selected(options), options);
+  const std::vector<Spec> specs = read_selected(options);
+  check_sizes_are_known(specs, options);
+  return bench(specs, options);
 }
 
 Exit bench(const std::vector<Spec>& specs, const Options& options) {

@@ -166,11 +166,9 @@ Json kernel_json(const Explanation& explanation) {
 }  // namespace
 
 Exit explain(const Options& options) {
-  const Spec spec = read_selected(options).front();
-  std::vector<model::Kernel> kernels(spec.problems.size());
-  std::ranges::transform(spec.problems, kernels.begin(),
-                         [](const auto& problem) { return emitters::describe(problem); });
-  check_sizes_are_known(kernels, options);
+  const std::vector<Spec> specs = read_selected(options);
+  check_sizes_are_known(specs, options);
+  const Spec& spec = specs.front();
   if (options.json) {
     const auto describe = [&](const auto& problem) { return kernel_json(explain_problem(problem, spec, options)); };
     fmt::print("{}\n", Json{{"kernels", list_json(spec.problems, describe)}}.dump(2));

@@ -152,6 +152,8 @@ Command declare_bench(CLI::App& app, Options& options) {
   command.json();
   command->add_flag("--cublas", options.cublas, "Also time cuBLAS at each linear's shape");
   command.rows("Time a ranged m at these row counts, not at each power of two");
+  command.repeated("--set", options.settings, "NAME=VALUE",
+                   "Time a named extent or a ranged size at this value; may be repeated");
   command.examples({"bench model.json", "bench model.json --kernel up --m 1,16,512 --cublas --json"});
   return command;
 }

@@ -143,7 +143,12 @@ Sizes given_sizes(const model::Kernel& kernel, const Options& options) {
   return sizes;
 }
 
-void check_sizes_are_known(const std::vector<model::Kernel>& kernels, const Options& options) {
+void check_sizes_are_known(const std::vector<Spec>& specs, const Options& options) {
+  if (options.settings.empty()) return;
+  std::vector<model::Kernel> kernels;
+  for (const Spec& spec : specs) {
+    for (const emitters::Problem& problem : spec.problems) kernels.push_back(emitters::describe(problem));
+  }
   std::set<std::string> names;
   for (const model::Kernel& kernel : kernels)
     std::ranges::transform(kernel.variables, std::inserter(names, names.end()), setting_of);

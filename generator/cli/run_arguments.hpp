@@ -24,7 +24,7 @@ LaunchSettings read_settings(const model::Kernel& kernel, const Options& options
 Sizes given_sizes(const model::Kernel& kernel, const Options& options);
 
 /// Refuses a --set that is for none of the kernels.
-void check_sizes_are_known(const std::vector<model::Kernel>& kernels, const Options& options);
+void check_sizes_are_known(const std::vector<Spec>& specs, const Options& options);
 
 using Assignments = std::map<std::string, std::string>;
 

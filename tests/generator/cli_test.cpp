@@ -53,6 +53,7 @@ TEST_CASE_FIXTURE(Workplace, "bad usage ends in status 2, and help in 0") {
   CHECK_MENTIONS(refusal("generate absent.json -o out"), "absent.json: cannot read");
   CHECK_MENTIONS(refusal("generate s.json -o out --target sm_70"), "sm_75, sm_80");
   CHECK_MENTIONS(refusal("bench --m 4,0 s.json"), "--m: found 0");
+  CHECK_MENTIONS(refusal("bench --set seq=4 s.json"), "--set \"seq=4\" is not valid");
   CHECK_MENTIONS(refusal("verify s.json --device tpu"), "sim");
   CHECK_MENTIONS(refusal("verify s.json --kernel other"), "the names are k");
 }

@@ -16,9 +16,7 @@ double multiply_cycles(const Card& card, const ContractionSchedule& schedule, co
   const int passes = part_products(geometry.a.parts, geometry.b.parts);
   if (schedule.atom == Atom::Warpgroup) {
     const double bytes = geometry.a.panels.bytes() + geometry.b.panels.bytes() * rows / tile::kWarpgroupRows;
-    // Its MMAs run on while the warps turn the ring.
-    return overlapped(passes * std::max(products / card.rates.warpgroup_products, bytes / card.einsum.shared_bytes),
-                      card.einsum.warpgroup_turn / geometry.residents);
+    return passes * std::max(products / card.rates.warpgroup_products, bytes / card.einsum.shared_bytes);
   }
   const double bytes =
       geometry.a.panels.bytes() * geometry.column_warps + geometry.b.panels.bytes() * geometry.row_warps;
@@ -26,19 +24,16 @@ double multiply_cycles(const Card& card, const ContractionSchedule& schedule, co
       geometry.consumers() * geometry.residents > tile::kWarpgroupWarps ? card.einsum.waits : card.einsum.lone_waits;
   if (schedule.atom == Atom::Lane) {
     const int size = geometry.a.view.element_bytes, unpacking = size < 4 ? 8 / size : 1;
-    return waits * card.einsum.lane_waits *
-           (products / lane_products(card.rates, geometry.sum) +
-            bytes * unpacking * schedule.parts / card.einsum.shared_bytes);
+    return waits * (products / lane_products(card.rates, geometry.sum) +
+                    bytes * unpacking * schedule.parts / card.einsum.shared_bytes);
   }
   const double rate = schedule.atom == Atom::Warp ? card.rates.warp_products : card.rates.double_products;
   return passes * waits * overlapped(products / rate, card.einsum.fragment_loads * bytes / card.einsum.shared_bytes);
 }
 
 double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox& box) {
-  if (box.by_tensor_map) {
-    const double row = card.einsum.tensor_row + (box.view.whole_sectors ? 0 : card.einsum.cut_row);
-    return card.einsum.tensor_copy * box.copies() + row * box.panels.rows * box.panels.count();
-  }
+  if (box.by_tensor_map)
+    return card.einsum.tensor_copy * box.copies() + card.einsum.tensor_row * box.panels.rows * box.panels.count();
   const BoxView& view = box.view;
   const double instructions = static_cast<double>(view.vectors()) / dsl::kWarpSize;
   // Only whole pieces bypass L1, which is slow to take in short runs. Those make one request for each row of a panel.
@@ -46,17 +41,15 @@ double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox
   const Size row_bytes = volume(clipped(program, {box.along.front()})) * view.element_bytes;
   const int request_bytes = std::min(view.run_bytes, bypasses ? row_bytes.alignment(box.panels.width) : kLineBytes);
   const double requests = std::clamp(32.0 * view.vector_bytes() / request_bytes, 1.0, 32.0);
-  return instructions * (card.einsum.lane_copy + requests * (box.stays_in_l1 ? card.einsum.cached_request
-                                                             : bypasses      ? card.einsum.piece_request
-                                                                             : card.einsum.short_request)) +
+  return instructions *
+             (card.einsum.lane_copy + requests * (bypasses ? card.einsum.piece_request : card.einsum.short_request)) +
          (view.vector_bytes() < 4 ? card.einsum.missed_load : 0);
 }
 
 double store_cycles(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
                     const PanelBox& out) {
   const double staging = 2 * out.panels.bytes() / card.einsum.shared_bytes;
-  if (out.by_tensor_map)
-    return staging + card.einsum.store_row * out.panels.rows * out.panels.count() * (kLineBytes / out.panels.width - 1);
+  if (out.by_tensor_map) return staging;
   const BoxView& view = out.view;
   const bool is_gathered =
       view.strands.front().size() > 1 || view.strands.front().front().axis != out.along.front().axis;
@@ -65,9 +58,8 @@ double store_cycles(const Card& card, const IndexProgram& program, const Contrac
   const double bytes =
       view.vectors() * view.vector_bytes() *
       (program.tensors[program.output()].parts + static_cast<double>(schedule.contraction.factors.size()));
-  return staging + view.vectors() * (reads * card.einsum.gather + card.einsum.lane_store) / dsl::kWarpSize +
-         card.einsum.store_bytes * bytes * write_penalty(card, view.run_bytes, view.whole_sectors) /
-             card.rates.sm_bytes * card.rates.cycles;
+  return staging + view.vectors() * (reads + 2) / dsl::kWarpSize +
+         bytes * write_penalty(card, view.run_bytes, view.whole_sectors) / card.rates.sm_bytes * card.rates.cycles;
 }
 
 /// Of the boxes that cover these axes.
@@ -107,25 +99,21 @@ double microseconds(const Card& card, const IndexProgram& program, const Contrac
 
   // Producers fill the ring while consumers store a tile, whereas a pipeline starts afresh. Only the stages that no
   // consumer holds are under way.
-  const double transfer =
-      card.einsum.tile_link * cached_bytes / tasks / steps / card.rates.sm_bytes * card.rates.cycles;
+  const double transfer = cached_bytes / tasks / steps / card.rates.sm_bytes * card.rates.cycles;
   const double fill =
       std::max({geometry.a.parts * copy_cycles(card, program, geometry.a) +
                     geometry.b.parts * copy_cycles(card, program, geometry.b),
-                transfer, (card.einsum.stage_latency + transfer) / (geometry.ring.stages - 1) / geometry.residents});
-  const double waits = (schedule.atom == Atom::Warpgroup ? 0 : steps * card.einsum.ring_turn) +
-                       card.einsum.tile_barriers +
+                transfer, (card.einsum.missed_load + transfer) / (geometry.ring.stages - 1) / geometry.residents});
+  const double waits = steps * card.einsum.ring_turn + card.einsum.tile_barriers +
                        ((roles.factors.empty() ? 0 : 1) + (geometry.pipelined ? 1 : 0)) * card.einsum.missed_load;
   const double work = steps * multiply_cycles(card, schedule, geometry) +
-                      store_cycles(card, program, schedule, geometry.out) +
-                      waits * (1 + card.einsum.resident_share * (geometry.residents - 1)) / geometry.residents;
-  const double blocks = std::ceil(tasks / card.sms) * slower(work, steps * fill) / card.rates.cycles;
+                      store_cycles(card, program, schedule, geometry.out) + waits / geometry.residents;
+  const double blocks = std::ceil(tasks / card.sms) * overlapped(work, steps * fill) / card.rates.cycles;
   const double ends = (card.einsum.missed_load + geometry.ring.stage_bytes / card.einsum.end_bytes +
                        geometry.out.panels.bytes() / card.einsum.end_bytes) /
                       card.rates.cycles;
   return card.rates.launch_microseconds + ends +
-         overlapped(blocks, std::max(card.einsum.tile_memory * memory,
-                                     card.einsum.tile_cache * (cached_bytes + other_bytes) / card.rates.cache_bytes));
+         overlapped(blocks, std::max(memory, (cached_bytes + other_bytes) / card.rates.cache_bytes));
 }
 
 }  // namespace ptxgen::emitters
