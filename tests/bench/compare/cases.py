@@ -12,6 +12,10 @@ EINSUM_SETS = {
     "models": ["einsum_models.json"],
     "tccg": ["tccg.json"],
     "transposes": ["transposes.json"],
+    "held-out-models": ["held_out_models.json"],
+    "held-out-tccg": ["held_out_tccg.json"],
+    "held-out-transposes": ["held_out_transposes.json"],
+    "hard": ["einsum_hard.json"],
     "streaming": ["streaming.json"],
 }
 LINEAR_SETS = {

@@ -11,7 +11,14 @@ GROUP, BLOCK = 32, 128
 # Q4_K's `d` and `dmin`. Their ratio centres the weights on zero.
 D, DMIN = 2**-12, 7.5 * 2**-12
 E2M1 = [sign * value for sign in (1, -1) for value in (0, 0.5, 1, 1.5, 2, 3, 4, 6)]
-TYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
+TYPES = {
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "f64": torch.float64,
+    "c64": torch.complex64,
+    "c128": torch.complex128,
+}
 
 
 @dataclass

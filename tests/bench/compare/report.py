@@ -11,7 +11,16 @@ from results import Results
 
 HEADLINE_FORMATS = {Q4_K: "Q4_K", FP4: "FP4", FP8: "FP8", FP8_BY_FP8: "FP8 x FP8"}
 HEADLINE_ROWS = (1, 8, 16, 64, 128, 512, 2048)
-SET_TITLES = {"models": "Real models", "tccg": "TCCG", "transposes": "Transposes", "streaming": "Streaming"}
+SET_TITLES = {
+    "models": "Real models",
+    "tccg": "TCCG",
+    "transposes": "Transposes",
+    "held-out-models": "Models, held out",
+    "held-out-tccg": "TCCG's kind, held out",
+    "held-out-transposes": "Transposes, held out",
+    "hard": "Hard cases",
+    "streaming": "Streaming",
+}
 NOT_MEASURED = "not part of the run"
 MOST_REASONS = 3
 # Up to here a linear is bound by reading its weights, so the floor says more than cuBLAS on larger ones.

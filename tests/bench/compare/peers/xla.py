@@ -8,13 +8,13 @@ import method
 import operands
 import torch
 
-TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+TYPES = dict(f16="float16", bf16="bfloat16", f32="float32", f64="float64", c64="complex64", c128="complex128")
 programs = {}
 
 
 def compile_einsum(case):
     # By default it would multiply f32 as TF32.
-    precision = "highest" if case["dtype"] == "f32" else None
+    precision = "highest" if case["dtype"] in ("f32", "c64") else None
     shapes = [jax.ShapeDtypeStruct(shape, jnp.dtype(TYPES[case["dtype"]])) for shape in case["shapes"]]
     return jax.jit(lambda *arrays: jnp.einsum(case["equation"], *arrays, precision=precision)).lower(*shapes).compile()
 
