@@ -12,6 +12,12 @@ cmake_language(DEFER CALL set_target_properties ptxgen_sim ptxgen_ptx ptxgen_dsl
 cmake_language(DEFER CALL set_source_files_properties generator/check/codec.cpp generator/check/einsum/contraction.cpp
                generator/check/einsum/reference.cpp generator/check/linear/expectations.cpp
                TARGET_DIRECTORY ptxgen_generator PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+# The searches for an einsum's schedules rate thousands of candidates.
+set(searches *_search.cpp *_schedule.cpp box.cpp contraction_cost.cpp index_program.cpp size.cpp)
+list(TRANSFORM searches PREPEND emitters/einsum/planning/)
+file(GLOB searches ${searches})
+cmake_language(DEFER CALL set_source_files_properties ${searches} TARGET_DIRECTORY ptxgen_einsum
+               PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # The system's compiled fmt spares those files the making of their own.
 find_library(PTXGEN_FMT_LIBRARY fmt REQUIRED)
