@@ -21,7 +21,8 @@ target_include_directories(ptxgen_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/e
 
 # bundle_cache.cpp includes a hash of the sources.
 set(patterns ir/*pp emitters/*pp generator/*pp runtime/*pp)
-list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
+string(REGEX REPLACE "[][*?]" "[\\0]" literal_root ${PROJECT_SOURCE_DIR})
+list(TRANSFORM patterns PREPEND ${literal_root}/)
 file(GLOB_RECURSE hashed CONFIGURE_DEPENDS ${patterns})
 file(CONFIGURE OUTPUT hashed.txt CONTENT "@hashed@" @ONLY)
 add_custom_command(OUTPUT embedded/source_hash.inc DEPENDS ${hashed} ${CMAKE_CURRENT_BINARY_DIR}/hashed.txt VERBATIM

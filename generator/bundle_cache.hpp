@@ -1,4 +1,4 @@
-// Generated bundles on disk, beside the runtime's cache of machine code.
+// From the text of a spec to a bundle in memory, by generating it or from a cache on disk.
 #pragma once
 
 #include <string_view>

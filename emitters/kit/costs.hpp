@@ -135,10 +135,30 @@ struct RunCosts {
   double write_of_sector, write_of_sectors;  ///< Likewise.
   double write_across_sectors;               ///< Likewise, if it does not cover whole ones.
   double least_read, least_write;            ///< What the shortest costs.
+  /// If all blocks together move runs of this length, they take twice as long as a dense stream.
+  double read_page, write_page;
+};
+
+struct TransposeCosts {
+  double memory;                   ///< A factor on the time of its bytes.
+  double read_share, write_share;  ///< Factors on what short runs add to that.
+  double block_bytes;              ///< What could be moved while a block comes and goes.
+  double burst_bytes;              ///< A tile of this size would take twice as long.
+  double overhang;                 ///< What an empty byte of a tile costs, beside a full one.
+  double access;                   ///< The cycles of a warp's load or store.
+};
+
+struct BrickCosts {
+  double task, step, turn, copy;  ///< A warp's instructions for each. A turn is one of the loop within a step.
+  double request;                 ///< The cycles for which a copy holds L1, for each line that it touches.
+  double latency;                 ///< In cycles, from a block's first copy to its first product.
+  double stalls, issue;           ///< The cycles of an instruction: for a warp that runs alone, and among many.
 };
 
 struct EinsumCosts {
   RunCosts runs;
+  TransposeCosts transposes;
+  BrickCosts bricks;
 
   // Of a tree's step, whatever its layouts turn out to be
   double step_bytes, step_loads;  ///< For each microsecond.
@@ -150,15 +170,16 @@ struct EinsumCosts {
   double shared_bytes;  ///< For each cycle.
   double ring_turn, missed_load, tile_barriers;
   double tensor_copy, tensor_row;
+  double short_store;  ///< For each row under a line that a tensor store writes.
   double lane_copy, piece_request, short_request;
   double waits, lone_waits;  ///< Factors. Four warps alone have nobody to cover their waits.
   double fragment_loads;     ///< A factor on the bytes that feed `mma.sync`.
   double end_bytes;          ///< For each cycle, of the first stage and the last tile.
 
-  // Of a loop nest and a transpose
+  // Of a loop nest
   double nest_products;  ///< For each cycle.
   double nest_load;
-  double block_bytes;  ///< What could be moved while a block comes and goes.
+  double nest_cache;  ///< A factor on the time of its bytes from L2.
 };
 
 extern const SkinnyCosts kHopperSkinny;

@@ -150,6 +150,7 @@ TEST_CASE("tiled einsums assemble with no spill and no note") {
       check_assembles(emit(einsum("ijb,jkb->ikb", type, "[[12, 8, 200000], [8, 12, 200000]]"), target(card)));
       check_assembles(emit(einsum("nhwc->nchw", type, "[[64, 224, 224, 3]]"), target(card)));
     }
+    check_assembles(emit(einsum("ijb,jkb->ikb", "c128", "[[20, 24, 20000], [24, 16, 20000]]"), target(card)));
     check_assembles(emit(einsum("shd,thd->hst", "f16", R"([["s", 16, 128], ["t", 16, 128]])"), target(card)));
   }
 }

@@ -75,7 +75,7 @@ class BrickKernel {
         const int run = geometry_.runs[axis];
         position[axis] = lane_[axis] * run + (position[axis] / run * (lanes * run) + position[axis] % run);
       }
-      place_in(schedule_.depth, first + index % count, position);
+      place_in(geometry_.unrolled, first + index % count, position);
       places.push_back(place_of(part, memory, position));
     }
     return places;
@@ -102,12 +102,15 @@ class BrickKernel {
     return all;
   }
 
-  void add_stage(const Ptr& stage, Numbers& sums) const {
+  /// The unrolled part of a step, from `offset` along its last side.
+  void add_products(const Ptr& stage, const U32& offset, Numbers& sums) const {
     const int run = geometry_.depth_run;
-    for (int first = 0; first < volume(schedule_.depth); first += run) {
+    for (int first = 0; first < volume(geometry_.unrolled); first += run) {
       std::vector<Numbers> loaded;
-      for (const BrickPart& term : geometry_.terms)
-        loaded.push_back(space_.tensors().formats[term.view.tensor].load(own_places(term, stage, first, run), true));
+      for (const BrickPart& term : geometry_.terms) {
+        const Ptr memory = stage + offset * term.pitches[schedule_.depth.back().axis];
+        loaded.push_back(space_.tensors().formats[term.view.tensor].load(own_places(term, memory, first, run), true));
+      }
       for (int index = 0; index < std::ssize(sums); ++index) {
         const Position point = point_of(schedule_.own, index);
         const auto value = [&](int term, int depth) {
@@ -131,9 +134,11 @@ class BrickKernel {
       pipeline.run(run, [&](const U32& /*step*/) {
         const Ptr stage = pipeline.next_turn(1)[0];
         pipeline.copy_some();
-        Numbers sums = numbers_of(running.get(), geometry_.is_complex);
-        add_stage(stage, sums);
-        running.set(values_of(sums));
+        k_.loop("depth", {0, schedule_.depth.back().length, geometry_.unrolled.back().length}, [&](const U32& offset) {
+          Numbers sums = numbers_of(running.get(), geometry_.is_complex);
+          add_products(stage, offset, sums);
+          running.set(values_of(sums));
+        });
       });
       return running.get();
     };

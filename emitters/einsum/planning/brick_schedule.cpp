@@ -17,8 +17,8 @@ namespace {
 using dsl::kWarpSize;
 
 constexpr int kBanks = 32, kWordBytes = 4;
-/// For a thread in a step, which is unrolled.
-constexpr int kMostProducts = 1024, kMostCopies = 16;
+/// For a thread. With more products in one stretch of code, ptxas loads so far ahead that it spills.
+constexpr int kFewProducts = 192, kMostProducts = 512, kMostCopies = 16;
 constexpr int kMostStages = 3, kMostResidents = 16;
 
 bool moves_along_sum(const IndexProgram& program, int input) {
@@ -138,13 +138,26 @@ int words_of(const IndexProgram& program, bool is_complex) {
   return std::max(info(program.arithmetic.sum).block_bytes / kWordBytes, 1) * (is_complex ? 2 : 1);
 }
 
+int products_of(const IndexProgram& program, const BrickSchedule& schedule, const BrickGeometry& geometry) {
+  return volume(schedule.own) * volume(geometry.unrolled) * words_of(program, geometry.is_complex) *
+         (geometry.is_complex ? 2 : 1);
+}
+
+void choose_unrolled(const IndexProgram& program, const BrickSchedule& schedule, BrickGeometry& geometry) {
+  geometry.unrolled = schedule.depth;
+  const int whole = schedule.depth.back().length, least = schedule.depth.size() == 1 ? geometry.depth_run : 1;
+  int& length = geometry.unrolled.back().length;
+  while (length > least && (whole % length != 0 || products_of(program, schedule, geometry) > kFewProducts))
+    length -= least;
+}
+
 int copies_of(const BrickSchedule& schedule, const BrickPart& part) {
   return tile::ceil_div(part.view.vectors(), schedule.threads());
 }
 
 /// Gives false if a thread has too much to hold.
 bool fit_block(const IndexProgram& program, const BrickSchedule& schedule, const Card& card, BrickGeometry& geometry) {
-  constexpr int kForAddresses = 32;
+  constexpr int kForAddresses = 40;
   const int sums = volume(schedule.own) * words_of(program, geometry.is_complex);
   int registers = sums * (geometry.run_steps != 0 ? 2 : 1) + kForAddresses, copies = 0;
   for (const BrickPart& term : geometry.terms) {
@@ -152,8 +165,9 @@ bool fit_block(const IndexProgram& program, const BrickSchedule& schedule, const
     copies += copies_of(schedule, term);
   }
   registers += 4 * copies + (card.target.has(ptx::Feature::AsyncCopies) ? 0 : 24);
-  const int products = sums * volume(schedule.depth) * (geometry.is_complex ? 2 : 1);
-  if (sums > BrickSchedule::kMostSums || copies > kMostCopies || products > kMostProducts) return false;
+  if (sums > BrickSchedule::kMostSums || copies > kMostCopies || copies_of(schedule, geometry.out) > kMostCopies ||
+      products_of(program, schedule, geometry) > kMostProducts)
+    return false;
 
   const int warps = schedule.threads() / kWarpSize;
   for (geometry.residents = std::min(kMostResidents, 32 / warps); geometry.residents > 0; --geometry.residents) {
@@ -207,6 +221,7 @@ std::optional<BrickGeometry> geometry_of(const IndexProgram& program, const Bric
     geometry.run_steps = std::max(longest_lane_run(sum) / volume(schedule.depth), 1);
 
   choose_runs(program, schedule, geometry);
+  choose_unrolled(program, schedule, geometry);
   tile::Allocator stage;
   for (BrickPart& term : geometry.terms) {
     place(program, schedule, geometry, pads, term);
@@ -230,7 +245,7 @@ double microseconds(const Card& card, const IndexProgram& program, const BrickSc
   double issued =
       steps * depth * volume(schedule.own) * kWarpSize * 4 / lane_products(card.rates, program.arithmetic.sum);
   for (const BrickPart& term : geometry.terms) issued *= is_complex(term.element) ? 2 : 1;
-  issued += costs.task + steps * costs.step;
+  issued += costs.task + steps * (costs.step + costs.turn * depth / volume(geometry.unrolled));
   double accesses = 0, cached = 0, memory = 0;
   const auto count = [&](const BrickPart& part, double times, double values, double penalty) {
     const int size = info(part.element).block_bytes;

@@ -50,13 +50,14 @@ struct BrickGeometry {
   bool is_complex = false;      ///< The sums are.
   std::vector<int> runs;        ///< By axis, how many of a thread's points are neighbours.
   int depth_run = 1;            ///< The points of the sum that are loaded together.
+  Box unrolled;                 ///< Of a step. A loop goes along the rest of its last side.
   Box tiles, steps;             ///< Every kept and every summed axis, in the order in which they are taken.
   int stages = 1, stage_bytes = 0, shared_bytes = 0;
   int run_steps = 0;  ///< As for a contraction.
   int residents = 1;  ///< Blocks on a multiprocessor.
 };
 
-/// Whether it sums the products of whole numbers, and has an output to share out.
+/// Whether exactly two inputs move along its sum, neither of them in parts, and it has an output to share out.
 bool suits_bricks(const IndexProgram& program);
 
 /// Nothing if the schedule is not legal. Padding takes a while to find, so a first estimate can do without, and then

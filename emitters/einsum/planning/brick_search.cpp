@@ -88,7 +88,7 @@ class Climb {
     const auto is_within = [](double value, int limit, int most) {
       return value <= most && (limit == 0 || value <= limit);
     };
-    // Once a warp is full, fewer threads are no better.
+    // Blocks that are far smaller than the best so far, and than a warp, are not worth rating.
     return is_within(threads, limits_.threads, BrickSchedule::kMostThreads) &&
            is_within(sums, limits_.sums, BrickSchedule::kMostSums) && is_within(depth, limits_.depth, kMostDepth) &&
            (!best_ || 2 * threads >= std::min(volume(best_->lanes), 2 * dsl::kWarpSize));

@@ -49,7 +49,9 @@ double copy_cycles(const Card& card, const IndexProgram& program, const PanelBox
 double store_cycles(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
                     const PanelBox& out) {
   const double staging = 2 * out.panels.bytes() / card.einsum.shared_bytes;
-  if (out.by_tensor_map) return staging;
+  if (out.by_tensor_map)
+    return staging +
+           (out.panels.width < kLineBytes ? card.einsum.short_store * out.panels.rows * out.panels.count() : 0);
   const BoxView& view = out.view;
   const bool is_gathered =
       view.strands.front().size() > 1 || view.strands.front().front().axis != out.along.front().axis;

@@ -1,7 +1,9 @@
 #include "emitters/einsum/planning/contraction_search.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
+#include <utility>
 
 #include "emitters/einsum/planning/contraction_cost.hpp"
 #include "emitters/einsum/planning/penalties.hpp"
@@ -102,11 +104,12 @@ class Shapes {
   std::map<int, std::vector<Box>> by_volume_;
 };
 
-bool allows(int wanted, int volume) { return wanted == 0 || wanted == volume; }
-
 /// Tries each size of tile, and for each improves one role's box after the other.
 void search(const IndexProgram& program, ContractionSchedule schedule, const TileVolumes& volumes, const Card& card,
             std::optional<ContractionSchedule>& best) {
+  const auto allows = [&](int wanted, unsigned volume) {
+    return wanted == 0 ? !volumes.powers_of_two || std::has_single_bit(volume) : std::cmp_equal(wanted, volume);
+  };
   const Contraction& roles = schedule.contraction;
   const bool a_is_larger = typical_bytes(program, roles.a) >= typical_bytes(program, roles.b);
   Shapes rows{card, program, roles.rows, {roles.a, program.output()}},
@@ -153,8 +156,8 @@ std::optional<ContractionSchedule> ContractionSearch::choose(const IndexProgram&
                                                              const TileVolumes& volumes) {
   const std::optional<Contraction> roles = as_contraction(program);
   if (!roles) return std::nullopt;
-  const auto [best, is_new] =
-      found_.try_emplace(traits_of(program, {splits, volumes.rows, volumes.columns, volumes.depth}));
+  const auto [best, is_new] = found_.try_emplace(
+      traits_of(program, {splits, volumes.rows, volumes.columns, volumes.depth, volumes.powers_of_two ? 1 : 0}));
   if (!is_new) return best->second;
 
   const Atom atom = atom_for(program, *roles, card_.target);

@@ -14,6 +14,7 @@ inline constexpr std::array kTileDepths{8, 16, 24, 32, 48, 64, 96, 128, 256};
 /// The volumes of a tile's boxes, each from its list above, or 0 for any.
 struct TileVolumes {
   int rows = 0, columns = 0, depth = 0;
+  bool powers_of_two = false;  ///< Any is then only one of those, which shortens the search.
 };
 
 /// It remembers what it found, since a large network has the same product many times.

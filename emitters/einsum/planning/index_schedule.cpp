@@ -89,6 +89,19 @@ void choose_lanes(const Card& card, double kept_vectors, double sum_vectors, int
   schedule.kept_lanes = kThreads / schedule.sum_lanes;
 }
 
+/// What blocks fetch from L2 of an input, since each finds in L1 only what it has read itself.
+double fetched_bytes(const IndexProgram& program, const IndexSchedule& schedule, int input) {
+  if (stays_in_l1(program, input)) return 0;
+  double bytes = typical_bytes(program, input),
+         in_block = schedule.kept_lanes * schedule.kept_vector * schedule.kept_unroll;
+  for (const IndexAxis& axis : program.kept) {
+    const double spanned = std::clamp(in_block, 1.0, std::max(axis.extent.typical(), 1.0));
+    if (axis.strides[input] == 0) bytes *= axis.extent.typical() / spanned;
+    in_block /= spanned;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::string to_string(const IndexSchedule& s) {
@@ -155,10 +168,13 @@ double microseconds(const Card& card, const IndexProgram& program, const IndexSc
     const double penalty = is_output ? write_penalty(card, run * size) : read_penalty(card, run * size);
     bytes += typical_bytes(program, tensor) * (step == 0 ? 1 : penalty);
   }
+  double fetched = 0;
+  for (int input = 0; input < program.inputs; ++input) fetched += fetched_bytes(program, schedule, input);
   const double rounds =
       terms / (schedule.sum_vector * schedule.sum_lanes * schedule.sum_unroll * schedule.splits.typical());
   return card.rates.launch_microseconds + overlapped(cycles / card.sms / card.rates.cycles,
-                                                     card.einsum.nest_memory * bytes / card.rates.memory_bytes,
+                                                     bytes / card.rates.memory_bytes,
+                                                     card.einsum.nest_cache * fetched / card.rates.cache_bytes,
                                                      std::ceil(rounds) * card.einsum.nest_load);
 }
 

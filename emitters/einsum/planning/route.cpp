@@ -112,8 +112,10 @@ class Router {
       if (allows(Transpose)) keep_faster(best, transposed(program, choice_.runs));
       if (allows(Gemm)) try_contractions(program, best);
       const double to_beat = std::min(untiled.microseconds, best ? best->microseconds : untiled.microseconds);
-      if (choice_.kind == Bricks || (!forces_tiles && bricks_may_gain(request_.card, program, to_beat)))
-        keep_faster(best, with_best_splits(program, &Router::in_bricks, request_.scratch_offset, 0));
+      if (choice_.kind == Bricks ||
+          (!forces_tiles && !choice_.is_brief() && bricks_may_gain(request_.card, program, to_beat)))
+        keep_faster(best,
+                    with_best_splits(program, &Router::in_bricks, brick_splits(program), request_.scratch_offset, 0));
     }
     if (!best) return choice_.kind == Auto ? std::optional{untiled} : std::nullopt;
     if (best->microseconds >= untiled.microseconds) return forces_tiles ? best : untiled;
@@ -185,17 +187,16 @@ class Router {
   }
 
   /// `used` bytes of the scratch, up to `offset`, are taken.
-  std::optional<Route> with_best_splits(const IndexProgram& program, Product product, const Size& offset,
+  std::optional<Route> with_best_splits(const IndexProgram& program, Product product,
+                                        const std::vector<int>& likely_splits, const Size& offset,
                                         const Size& used) const {
     std::optional<Route> best;
     if (choice_.splits <= 1) keep_faster(best, (this->*product)(program, 1));
-    if (request_.means != Means::TilesAndScratch || choice_.splits == 1 || !as_contraction(program)) return best;
+    if (request_.means != Means::TilesAndScratch || choice_.splits == 1) return best;
 
     const TensorPlace parts{program.sum_element(), TensorPlace::kWorkspace, offset};
     const IndexProgram ordered = in_output_order(program);
-    for (const int splits : choice_.splits != 0             ? std::vector{choice_.splits}
-                            : product == &Router::in_bricks ? likely_brick_splits(program)
-                                                            : likely_splits(program)) {
+    for (const int splits : choice_.splits != 0 ? std::vector{choice_.splits} : likely_splits) {
       if (splits * kLeastSplitTerms > points(program.summed).typical()) continue;
       std::optional<Route> route = (this->*product)(storing_parts(ordered, parts), splits);
       if (!route) continue;
@@ -212,8 +213,9 @@ class Router {
   }
 
   /// Those that fill the card with large, middling and small tiles.
-  std::vector<int> likely_splits(const IndexProgram& program) const {
-    const Contraction roles = as_contraction(program).value();
+  std::vector<int> tile_splits(const IndexProgram& program) const {
+    const std::optional<Contraction> roles = as_contraction(program);
+    if (!roles) return {};
     const auto tiles_of = [&](const std::vector<int>& axes, double length) {
       double extent = 1;
       for (const int axis : axes) extent *= program.axis(axis).extent.typical();
@@ -221,7 +223,7 @@ class Router {
     };
     std::vector<int> all;
     for (const auto& [height, width] : {std::pair{256, 128}, {128, 256}, {128, 128}, {64, 64}}) {
-      const double tiles = tiles_of(roles.rows, height) * tiles_of(roles.columns, width) * tiles_of(roles.batch, 1);
+      const double tiles = tiles_of(roles->rows, height) * tiles_of(roles->columns, width) * tiles_of(roles->batch, 1);
       const auto splits =
           static_cast<int>(std::min(request_.card.sms / tiles, points(program.summed).typical() / kLeastSplitTerms));
       if (splits > 1 && std::ranges::count(all, splits) == 0) all.push_back(splits);
@@ -230,7 +232,7 @@ class Router {
   }
 
   /// One that fills the card, if the outputs alone do not.
-  std::vector<int> likely_brick_splits(const IndexProgram& program) const {
+  std::vector<int> brick_splits(const IndexProgram& program) const {
     constexpr double kSumsOnSm = 16 << 10;
     const auto splits = static_cast<int>(std::min(request_.card.sms * kSumsOnSm / points(program.kept).typical(),
                                                   points(program.summed).typical() / kLeastSplitTerms));
@@ -254,8 +256,9 @@ class Router {
                       best->microseconds)
         continue;
 
-      const std::optional<Route> product = with_best_splits(relayout.program, &Router::one_contraction,
-                                                            request_.scratch_offset + relayout.bytes, relayout.bytes);
+      const std::optional<Route> product =
+          with_best_splits(relayout.program, &Router::one_contraction, tile_splits(relayout.program),
+                           request_.scratch_offset + relayout.bytes, relayout.bytes);
       if (!product) continue;
       before.scratch_bytes = in_first_slice(relayout.bytes.expr()) + product->scratch_bytes;
       require_at_most(before, relayout.bytes, request_.spare_bytes);

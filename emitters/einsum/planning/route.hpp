@@ -52,6 +52,10 @@ struct RouteChoice {
   BrickLimits limits;
   int splits = 0;
   int parts = 0;  ///< Those of the longer factor; 1 if both are multiplied whole.
+
+  /// The model's choice among fewer tiles and no bricks, which takes a fraction of the time to find.
+  static RouteChoice brief() { return {.volumes = {.powers_of_two = true}}; }
+  bool is_brief() const { return volumes.powers_of_two; }
 };
 
 struct RouteRequest {

@@ -5,6 +5,23 @@
 #include "emitters/einsum/planning/step_pins.hpp"
 
 namespace ptxgen::emitters {
+namespace {
+
+double size_of(const IndexProgram& program) {
+  return points(program.kept).typical() * points(program.summed).typical();
+}
+
+/// Of a large network, only the heaviest steps get a whole search.
+double least_size_searched(const std::vector<IndexProgram>& programs) {
+  constexpr std::size_t kMostSearched = 64;
+  if (programs.size() <= kMostSearched) return 0;
+  std::vector<double> sizes(programs.size());
+  std::ranges::transform(programs, sizes.begin(), size_of);
+  std::ranges::nth_element(sizes, sizes.end() - kMostSearched);
+  return *(sizes.end() - kMostSearched);
+}
+
+}  // namespace
 
 Steps::Steps(const EinsumProblem& einsum, const EinsumPlan& plan, const ProblemSizes& sizes, const Job& job)
     : tree_(lower_tree(einsum, plan, sizes, {job.align, job.target().has(ptx::Feature::Bf16)})),
@@ -22,6 +39,7 @@ std::optional<Route> Steps::route_of(std::size_t step, Means means, const RouteC
 }
 
 Route Steps::route(Means means, const Pins& pins) const {
+  const double least_size = least_size_searched(tree_.programs);
   Route whole;
   std::vector<model::Expr> scratch_bytes;
   for (std::int64_t step = 0; step < std::ssize(tree_.programs); ++step) {
@@ -29,7 +47,8 @@ Route Steps::route(Means means, const Pins& pins) const {
     const auto pin = std::find_if(pins.rbegin(), pins.rend(), [&](const Pin& any) { return any.part.last == step; });
     std::optional<Route> route;
     if (pin != pins.rend()) route = route_of(step, means, read_choice(pin->schedule));
-    if (!route) route = route_of(step, means, {});
+    if (!route)
+      route = route_of(step, means, size_of(tree_.programs[step]) < least_size ? RouteChoice::brief() : RouteChoice{});
     scratch_bytes.push_back(route.value().scratch_bytes);
     whole.append(std::move(route).value());
   }
