@@ -12,7 +12,7 @@ from pathlib import Path
 COMMAND = Path(__file__).resolve().parent / "compare"
 PAGES = {
     "README.md": ["linear-headline", "einsum-headline"],
-    "docs/speed.md": ["linear", "linear-times", "serving", "serving-times", "small-formats", "mma-sync", "einsum"],
+    "docs/speed.md": ["linear", "serving", "small-formats", "mma-sync", "einsum"],
 }
 
 # It times every kernel that it is asked for but one, whose result is wrong.
@@ -123,7 +123,7 @@ class CompareTest(unittest.TestCase):
         return self.compare(program, "--sets", "small-formats", "--peers", "cublas", *arguments, status=bool(faulty))
 
     def pages(self):
-        return "".join((self.root / page).read_text() for page in PAGES)
+        return "".join((self.root / page).read_text() for page in [*PAGES, *sorted(self.root.glob("docs/times/*"))])
 
     def assert_lines(self, *lines):
         for line in lines:
@@ -134,7 +134,7 @@ class CompareTest(unittest.TestCase):
         self.assert_lines(
             "| `q4_k` | `bf16` | 1 | 60% | 4.00x / 2.00x | 1.00x / **0.50x** |  | 1.50x / 1.50x (1 of 2) | no time |",
             "| Humming | 1 of 3 | **0.50x**: `q4_k` x `bf16`, 512 x 256, m = 1 | 1.0 |",
-            "| `q4_k` x `bf16`, 512 x 256, m = 1 | 16.0 | 40.0 | 320 | **20.0** |  | no time | no time |",
+            '"q4_k x bf16, 512 x 256, m = 1",Test card,16.0,40.0,320.0,20.0,,,',
             "| Transposes | 1 | 75% | 3.00x / 3.00x | **0.80x** / **0.80x** |",
         )
 
@@ -164,8 +164,9 @@ class CompareTest(unittest.TestCase):
         self.assertEqual(self.pages(), once)
 
     def test_what_is_left_out_is_named(self):
+        (self.root / "README.md").write_text("No markers.\n")
         complaints = self.report()
-        self.assertIn("docs/speed.md has no <!-- compare:einsum-times -->", complaints)
+        self.assertIn("README.md has no <!-- compare:einsum-headline -->", complaints)
         self.assertIn("matplotlib", complaints)
 
     def test_an_unclosed_marker_changes_no_page(self):
@@ -203,7 +204,7 @@ class CompareTest(unittest.TestCase):
         self.assert_lines(
             "| `block_fp8` | `e4m3` | 256 | 90% | 3.00x / 3.00x | no time | no time |",
             "| `block_fp8` experts | `e4m3` | 256 | 90% |  | no time |  |",
-            "| `q4_k` x `bf16`, 768 x 2048, 8 of 128 experts, with a gate, m = 8 | 9.0 | 10.0 |  |  |  |",
+            '"q4_k x bf16, 768 x 2048, 8 of 128 experts, with a gate, m = 8",Test card,9.0,10.0,,,',
             "stale linear",
             "| FP8 x FP8 |" + " 90%, 3.00x |" * 7,
         )

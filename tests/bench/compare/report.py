@@ -1,5 +1,6 @@
 """Turns results into Markdown, and puts it between `<!-- compare:NAME -->` and `<!-- /compare:NAME -->`."""
 
+import csv
 import re
 import textwrap
 from collections import Counter
@@ -162,24 +163,20 @@ def summary(results, cases, heading, groups):
 
 
 def times(results, cases):
-    def text(us):
-        return "no time" if not us else f"{us:.1f}" if us < 100 else f"{us:.0f}"
+    """Rows for a data file. A cell is empty where a peer does not take the case, or gave no time."""
+    names = ["ptxgen", *peers_of(cases)]
+    rows = [["case", "card", "floor_us", *(f"{name}_us" for name in names)]]
+    for case in cases:
+        microseconds = [results.floor_us.get(case["id"]), *(results.us(name, case) for name in names)]
+        rows.append([label(case).replace("`", ""), results.device, *(f"{us:.1f}" if us else "" for us in microseconds)])
+    return rows
 
-    def peer_cell(name, case):
-        us = results.us(name, case)
-        is_faster = us and us < (results.us("ptxgen", case) or 0)
-        return f"**{text(us)}**" if is_faster else text(us) if PEERS[name].covers(case) else ""
 
-    names = peers_of(cases)
-    rows = [
-        [label(case), text(results.floor_us.get(case["id"])), text(results.us("ptxgen", case))]
-        + [peer_cell(name, case) for name in names]
-        for case in cases
-    ]
-    return [
-        "Microseconds. A peer that is faster than ptxgen is bold.",
-        table(["Case", "Floor", "ptxgen", *map(title, names)], rows),
-    ]
+def write_times(results, folder):
+    for name, cases in grouped(results.cases.values(), lambda case: case["set"]).items():
+        folder.mkdir(exist_ok=True)
+        with (folder / f"{name}.csv").open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(times(results, cases))
 
 
 def roll_call(results, cases):
@@ -278,7 +275,6 @@ def blocks(results: Results) -> dict[str, dict[str, str]]:
         if cases := sorted(results.in_sets(name), key=linear_order):
             groups = grouped(cases, lambda case: (weight_title(case), f"`{case['input']}`", case["m"]))
             speed[name] = summary(results, cases, ["Weight", "Input", "m"], groups)
-            speed[f"{name}-times"] = times(results, cases)
     if cases := [case for case in headline_cases(results) if case["m"] in HEADLINE_ROWS]:
         readme["linear-headline"] = linear_headline(results, cases)
     if cases := sorted(results.in_sets("small-formats"), key=linear_order):
@@ -287,7 +283,6 @@ def blocks(results: Results) -> dict[str, dict[str, str]]:
         speed["mma-sync"] = mma_sync(results, cases)
     if cases := results.in_sets(*EINSUM_SETS):
         speed["einsum"] = summary(results, cases, ["Set", "Cases"], einsum_groups(cases))
-        speed["einsum-times"] = times(results, cases)
         readme["einsum-headline"] = einsum_headline(results, cases)
     pages = {"docs/speed.md": speed, "README.md": readme}
     return {page: {name: "\n\n".join(filter(None, each)) for name, each in own.items()} for page, own in pages.items()}
@@ -319,4 +314,5 @@ def write(results, root):
                 texts[page] = text
     for page, text in texts.items():
         (root / page).write_text(text)
+    write_times(results, root / "docs/times")
     return unplaced
