@@ -162,6 +162,9 @@ double microseconds(const Card& card, const IndexProgram& program, const IndexSc
     double run = 1;
     for (auto axis = lane_axes.begin(); axis != lane_axes.end() && axis->strides[tensor].typical() == run; ++axis)
       run *= axis->extent.typical();
+    // Where a vector holds whole sums, the next lane has those that follow.
+    if (schedule.along_sum && schedule.kept_vector > 1 && program.kept.front().strides[tensor].typical() == run)
+      run *= program.kept.front().extent.typical();
     const double step = lane_axes.front().strides[tensor].typical() * size;
     const bool is_output = tensor == program.output();
     cycles += outputs * (is_output ? 1 : terms) * std::clamp(step / kLineBytes, 1 / per_instruction, 1.0);
