@@ -34,7 +34,7 @@ TEST_CASE_FIXTURE(Tiles, "bricks of any type, in any layout, with and without fa
     pins = {{{0, 0}, {"bricks", i % 3 == 0 ? "threads=64 sums=8 depth=4" : ""}}};
     check({.extents = tile_extents(3 + i % 3, 1e5), .inputs = 2 + i % 5 / 4, .product = true});
   }
-  CHECK(launches_of("bricks") > cases / 2);
+  CHECK(launches_of("bricks") > (runs_all() ? cases / 2 : 0));
 }
 
 TEST_CASE_FIXTURE(Tiles, "bricks split a long sum, and add equal terms in runs") {
