@@ -6,6 +6,13 @@ using emitters::Problem;
 using generator::Operands;
 using generator::Trial;
 
+TEST_CASE("a row of f32 weights may end in the middle of a run") {
+  for (const int k : {4, 268}) {
+    const emitters::Problem problem = linear("f32", "f16", 1, 16, k);
+    check_everywhere(problem, generator::Trial{problem, {}, 1});
+  }
+}
+
 TEST_CASE("E4M3 times E4M3 is right with x as the row operand") {
   using emitters::WideSchedule;
   for (const char* weight : {"block_fp8", "fp8"}) {

@@ -46,9 +46,10 @@ class LinearDice : SpecDice {
 
     const model::WeightInfo& row = info(*model::find_weight_kind(format));
     const int group = row.scale_key == model::ScaleKey::Group ? one_of({0, 32, 96, 128}) : 0;
-    const int k_multiple = std::max(
-        {row.k_multiple, aligned ? (row.codes == model::Element::U4 || row.codes == model::Element::E2M1 ? 32 : 16) : 1,
-         group});
+    const model::ElementInfo& codes = info(row.codes);
+    const int in_16_bytes =
+        has_blocks(*model::find_weight_kind(format)) ? 1 : 16 * codes.block_values / codes.block_bytes;
+    const int k_multiple = std::max({row.k_multiple, aligned ? in_16_bytes : 1, group});
     const int most_k = wide ? one_of({800, 800, 1400}) : 2600;
     const int m = wide ? one_of({1, 9, 33, 64, 100, 130, 270}) : one_of({1, 1, 2, 3, 4, 7, 8, 9, 16, 19});
     const int n = one_of({16, 64, 128, row.n_multiple * (1 + below(300 / row.n_multiple))});

@@ -1,7 +1,7 @@
 #include "emitters/linear/skinny/step_product.hpp"
 
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 
@@ -24,10 +24,12 @@ F32 StepProduct::unit() const { return power_of_two(decoder_->exponent(encoding_
 
 Words StepProduct::codes(const WeightRow& row, int segment) const {
   const bool in_every_step = k_ % kStepColumns == 0 || (segment + 1) * kSegmentColumns <= k_ % kStepColumns;
-  const Pred exists =
-      Pred{in_every_step} | (row.first_column + segment * kSegmentColumns + lane_.member * kRunColumns < k_);
-  return decoder_->decode(row, {segment, lane_.member, select(exists, kRunColumns, 0), traits_.split_runs},
-                          encoding_.type);
+  const U32 column = row.first_column + segment * kSegmentColumns + lane_.member * kRunColumns;
+  U32 valid = select(Pred{in_every_step} | (column < k_), kRunColumns, 0);
+  // A row of f32 weights may end in the middle of a run.
+  if (const std::int64_t tail = k_ % kRunColumns; tail != 0 && !in_every_step)
+    valid = select(column == k_ - tail, tail, valid);
+  return decoder_->decode(row, {segment, lane_.member, valid, traits_.split_runs}, encoding_.type);
 }
 
 Scaling StepProduct::scaling(const WeightRow& row, const U32& segment, int half) const {
