@@ -16,7 +16,7 @@ using emitters::kMostEinsumInputs;
 using emitters::kMostEinsumRank;
 
 bool starts_letter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0x80;
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0xC0;
 }
 
 /// In UTF-8.
