@@ -46,16 +46,18 @@ BLOCKS |= GGUF | {"q8_1": (32, 36), "q8_1_tail": (32, 36)}
 # The keys of each object, by the key that holds it; those of an argument, by its kind.
 KEYS = {
     "manifest": "version fnv1a64 kernels",
-    "kernels": "name op tensors variables scalars scalar_element stages operands weights view code",
+    "kernels": "name op tensors variables scalars scalar_element stages operands weights weights_of_parts view code",
     "variables": "name min max multiple_of",
-    "operands": "name role element shape strides alignment",
+    "operands": "name role element shape strides alignment may_be_output",
     "weights": "format n k scales zeros zero_offset tensor_scale tensor_scale_divides matrices gated",
     "scales": "element rows columns",
-    "code": "target file bytes fnv1a64 ptx_version variants",
+    "code": "target file bytes fnv1a64 ptx_version cubin variants",
+    "cubin": "file fnv1a64",
     "variants": "guard route schedule workspace_bytes loops steps",
     "loops": "name count",
     "steps": "entry grid block shared_bytes dependent_launch arguments",
 }
+KEYS["weights_of_parts"] = KEYS["weights"]
 KINDS = {"operand": "kind index offset", "workspace": "kind offset", "u32": "kind value", "u64": "kind value"}
 KINDS |= {"scalar": "kind index", "tensor_map": "kind address element_bytes shape strides box swizzle"}
 VALUES = {"role": ["input", "weight", "output", "in_out"], "element": [*BLOCKS], "scalar_element": ["f32", "f64"]}

@@ -33,6 +33,8 @@ SPEC = {
         },
         {"name": "gated", "weight": "q6_k", "gate": "swiglu", **STACK},
         {"name": "biased", "weight": "f16", "bias": True, **STACK},
+        {"name": "added", "op": "linear", "weight": "f32", "n": 8, "k": 12, "m": 2, "input": "f32", "residual": True},
+        {"name": "set", "op": "linears", "k": 8, "m": 1, "input": "f32", "parts": [{"weight": "f32", "n": 4}] * 2},
     ],
 }
 RANDOM = random.Random(1)
@@ -113,6 +115,9 @@ class LoaderTest(unittest.TestCase):
             rows = {"x": floats(m * 256), "ids": struct.pack(f"<{2 * m}i", *(i * i % 4 for i in range(2 * m)))}
             self.compare("gated", {"m": m}, rows | {"w": small(48 * 210), "w_gate": small(48 * 210)}, "y")
             self.compare("biased", {"m": m}, rows | {"w": small(48 * 512), "bias": floats(48)}, "y")
+
+    def test_a_residual(self):
+        self.compare("added", {}, {"x": floats(2 * 12), "w": floats(8 * 12), "residual": floats(2 * 8)}, "y")
 
     def test_scalar_and_tensor_map(self):
         self.bundle, y = FIXTURES / "window", self.folder / "ours"
