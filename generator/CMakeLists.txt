@@ -5,7 +5,7 @@ endif()
 # From spec text to a bundle's files.
 ptxgen_library(ptxgen_compiler
   SOURCES
-    bundle.cpp bundle_cache.cpp files.cpp text.cpp
+    bundle.cpp bundle_cache.cpp bundle_folder.cpp files.cpp text.cpp
     c/c_pair.cpp c/interface.cpp c/launcher.cpp c/loader.cpp c/support.cpp
     einsum/axes.cpp einsum/equation.cpp
     spec/attention.cpp spec/einsum.cpp spec/einsum_types.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
@@ -47,9 +47,21 @@ set_target_properties(libptxgen PROPERTIES OUTPUT_NAME ptxgen)
 ptxgen_shared_library(libptxgen ptxgen ${parts})
 target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
+# `generate`, for ptxgen and for programs that use the DSL.
+ptxgen_library(ptxgen_command
+  SOURCES ptxas.cpp cli/command_line.cpp cli/depfile.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp dsl/program.cpp
+  LINKS ptxgen_compiler CLI11::CLI11)
+target_include_directories(ptxgen_command PUBLIC include)
+
+add_library(libptxgen_dsl STATIC $<TARGET_OBJECTS:ptxgen_command>)
+target_link_libraries(libptxgen_dsl PUBLIC libptxgen)
+target_include_directories(libptxgen_dsl INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ir/include>)
+target_compile_features(libptxgen_dsl INTERFACE cxx_std_20)
+set_target_properties(libptxgen_dsl PROPERTIES OUTPUT_NAME ptxgen_dsl LINKER_LANGUAGE CXX)
+
 ptxgen_library(ptxgen_generator
   SOURCES
-    npy.cpp ptxas.cpp
+    npy.cpp
     check/array_checker.cpp check/attention.cpp check/rope.cpp check/rows.cpp check/weights.cpp
     check/checker.cpp check/codec.cpp check/coverage.cpp check/device.cpp check/gguf_blocks.cpp
     check/matrix_checker.cpp check/operands.cpp
@@ -57,24 +69,25 @@ ptxgen_library(ptxgen_generator
     check/einsum/checker.cpp check/einsum/contraction.cpp check/einsum/coverage.cpp check/einsum/elementwise.cpp
     check/einsum/operands.cpp
     check/einsum/reference.cpp check/linear/checker.cpp check/linear/expectations.cpp check/linear/set_checker.cpp
-    check/linear/stage_bounds.cpp
-    bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
-    cli/bench.cpp cli/depfile.cpp cli/explain.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp cli/run.cpp
+    check/stage_bounds.cpp
+    bench/bench.cpp bench/cublas.cpp bench/fixture.cpp bench/read_probe.cpp bench/replicas.cpp bench/routings.cpp bench/timer.cpp
+    cli/bench.cpp cli/explain.cpp cli/run.cpp
     cli/import.cpp cli/import_report.cpp cli/run_arguments.cpp cli/schema.cpp cli/selection.cpp cli/tune.cpp
     cli/report.cpp cli/verify.cpp
     import/checkpoint.cpp import/config.cpp import/config_json.cpp import/format_reading.cpp import/gguf.cpp
     import/heads.cpp import/json_file.cpp import/kernel_keys.cpp import/layers.cpp import/model_file.cpp
-    import/model_spec.cpp import/model_weights.cpp import/name_text.cpp import/naming.cpp import/orientation.cpp
+    import/model_spec.cpp check/model_weights.cpp import/name_text.cpp import/naming.cpp import/orientation.cpp
     import/planes.cpp import/quantisers.cpp import/ranks.cpp import/safetensors.cpp import/scale_blocks.cpp
     import/shard_names.cpp import/storage.cpp import/stored_weight.cpp import/weight_reader.cpp
     tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
-  LINKS ptxgen_compiler ptxgen_runtime ptxgen_sim_driver)
+  LINKS ptxgen_command ptxgen_sim_driver)
 
 set_source_files_properties(cli/report.cpp PROPERTIES COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}"
                             SKIP_PRECOMPILE_HEADERS ON)
 add_executable(ptxgen cli/main.cpp)
-target_link_libraries(ptxgen PRIVATE ptxgen_generator CLI11::CLI11)
+target_link_libraries(ptxgen PRIVATE ptxgen_generator)
 set_target_properties(ptxgen PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Parsing arguments takes no time, but optimising CLI11 does. Yet the linker gives the whole program this file's copies of
 # std::string's functions, so with -O0 generate would be a quarter slower.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(cli/main.cpp cli/command_line.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}")

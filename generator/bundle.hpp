@@ -1,15 +1,15 @@
-// A spec's output: built in memory, compared with a folder, and written to it.
+// Builds the files of a bundle in memory.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "emitters/operations.hpp"
-#include "generator/files.hpp"
 #include "generator/spec/spec.hpp"
 
 namespace ptxgen::generator {
@@ -31,39 +31,29 @@ std::string cubin_path(const std::string& module_path);
 /// Adds `emitted` to the kernel's code, and gives the file that this code names.
 BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted);
 
+/// What a bundle is made from: a spec, or a program that uses the DSL.
+struct BundleSource {
+  std::filesystem::path file;  ///< The spec or the program, whose name the bundle takes.
+  std::optional<std::filesystem::path> tuning_file;
+  Targets targets;
+  std::vector<std::string> kernel_names;
+  std::function<model::Kernel(std::size_t kernel)> describe;
+  /// Several threads may call it at once.
+  std::function<emitters::Emitted(std::size_t kernel, const ptx::Target&)> emit;
+};
+
+/// It refers to `spec`.
+BundleSource source_of(const Spec& spec);
+
 struct BuiltBundle {
   model::Manifest manifest;
   BundleFiles files;  ///< They begin with the modules, in the manifest's order.
 };
 
 /// Neither the bytes nor the error depend on `jobs`. Each thread calls `on_module` whenever it has made one.
-BuiltBundle build_bundle(const Spec& spec, int jobs, const std::function<void()>& on_module);
+BuiltBundle build_bundle(const BundleSource& source, int jobs, const std::function<void()>& on_module);
 
-/// On the caller's thread alone.
+/// On all the cores that the process may use.
 BundleFiles build_bundle(const Spec& spec);
-
-struct Difference {
-  enum class Kind : std::uint8_t {
-    Missing,
-    Changed,
-    Orphaned,  ///< The folder's manifest lists it, but the spec no longer gives it.
-    Stray,     ///< Any other .ptx or .cubin file. It may be the user's, so it is never removed.
-  };
-
-  Kind kind;
-  std::string path;
-
-  bool operator==(const Difference&) const = default;
-};
-
-std::vector<Difference> compare_bundle(const BundleFiles& files, const std::filesystem::path& folder);
-
-/// Throws InputError about a file of the user's that stands where an output goes.
-[[noreturn]] void refuse_to_replace(const std::filesystem::path& path);
-
-/// Adds to `transaction` what makes `folder` hold `files`, and gives the differences that it found.
-/// Throws InputError if that would replace a manifest.json, a .ptx or a .cubin file that is no bundle's.
-std::vector<Difference> stage_bundle(const BundleFiles& files, const std::filesystem::path& folder,
-                                     FileTransaction& transaction);
 
 }  // namespace ptxgen::generator

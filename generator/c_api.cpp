@@ -1,8 +1,8 @@
 #include <set>
 #include <utility>
 
-#include "generator/bundle.hpp"
 #include "generator/bundle_cache.hpp"
+#include "generator/bundle_folder.hpp"
 #include "generator/error.hpp"
 #include "ptxgen_compile.h"
 #include "runtime/c_api/boundary.hpp"
@@ -34,6 +34,8 @@ BundleFiles files_of(const runtime::Bundle& bundle) {
   for (const model::Kernel& kernel : bundle.manifest().kernels) {
     for (const model::Code& code : kernel.code) {
       if (seen.insert(code.file).second) files.push_back({code.file, bundle.ptx(code)});
+      if (const std::string* cubin = bundle.cubin(code); cubin && seen.insert(code.cubin->file).second)
+        files.push_back({code.cubin->file, *cubin});
     }
   }
   const std::string manifest{model::kManifestFile};

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include "generator/error.hpp"
+#include "generator/files.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {

@@ -1,3 +1,3 @@
 ptxgen_library(ptxgen_attention
-  SOURCES attention.cpp heads.cpp mask_tiles.cpp operands.cpp plain.cpp products.cpp rope.cpp softmax.cpp tiled.cpp
+  SOURCES attention.cpp heads.cpp key_tiles.cpp mask_tiles.cpp merge.cpp operands.cpp plain.cpp products.cpp rope.cpp softmax.cpp tiled.cpp
   LINKS ptxgen_kit)

@@ -18,7 +18,7 @@ using tile::ceil_div;
 using tile::kMmaRows;
 using Mask = AttentionProblem::Mask;
 
-/// The last step's threads hold them all in registers.
+/// The merging step holds the parts of all splits in registers at once.
 constexpr std::int64_t kMostSplits = 24;
 /// From one variant's most tokens to the next one's.
 constexpr int kVariantRatio = 4;

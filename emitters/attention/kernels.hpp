@@ -14,14 +14,14 @@
 
 #include "emitters/attention/operands.hpp"
 #include "emitters/kit/job.hpp"
-#include "ir/tile/mma.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 
 struct AttentionTiles {
   int row_warps = 1, key_warps = 1;  ///< One of them is 1.
   int keys = 64;                     ///< In a tile.
-  int splits = 1;                    ///< Blocks that share out a tile of rows' keys. Above 1, `row_warps` is.
+  int splits = 1;                    ///< Blocks that share the keys of a tile of rows. Above 1 only with one row warp.
   bool skips = false;                ///< A first step finds the tiles that an additive mask hides wholly.
   bool warpgroups = false;           ///< Four of the `row_warps` at a time multiply as one.
   bool pipelined = false;            ///< The warps copy the tiles themselves, in place of a ring's producers.
@@ -33,6 +33,11 @@ struct AttentionTiles {
   model::Expr row_tiles(const AttentionProblem& problem, const model::Expr& m) const {
     return ceil_div(m * problem.group(), rows());
   }
+
+  /// With `splits`: the index of a query's first part in the workspace.
+  dsl::U32 first_part(const AttentionProblem& problem, const Query& at) const {
+    return (at.token * problem.q.heads + at.head) * splits;
+  }
 };
 
 /// A warp for each query, with no tensor cores. It serves any target and any alignment.
@@ -42,6 +47,9 @@ Launchable emit_plain_attention(const Job& job, const std::string& name, const A
 std::vector<Launchable> emit_tiled_attention(const Job& job, const std::string& name, const AttentionProblem& problem,
                                              const AttentionTiles& tiles);
 model::Expr workspace_bytes(const AttentionProblem& problem, const AttentionTiles& tiles, const model::Expr& m);
+
+Launchable emit_merge(const Job& job, const std::string& name, const AttentionProblem& problem,
+                      const AttentionTiles& tiles);
 
 /// In the workspace, for each tile of rows: a bit for each tile of keys, set unless the mask hides it.
 class MaskTiles {

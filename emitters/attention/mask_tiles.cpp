@@ -1,5 +1,5 @@
 #include "emitters/attention/kernels.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 
@@ -17,7 +17,7 @@ Ptr MaskTiles::word(const Ptr& workspace, const AttentionOperands& operands, con
 Launchable MaskTiles::emit(const Job& job, const std::string& name) const {
   EntryBuilder k{job.interface, name, job.target(), kWarpSize * kWarpSize};
   const AttentionOperands operands{k, problem_};
-  const Ptr workspace = k.pointer("mask_tiles", {.kind = model::Argument::Kind::Workspace}, 4);
+  const Ptr workspace = k.pointer("mask_tiles", in_workspace(), 4);
   const U32 row_tile = k.block(), first_row = row_tile * tiles_.rows(), warp = k.warp();
   const int lane_keys = tiles_.keys / kWarpSize;
   const U32 first_key = ((k.block(1) * kWarpSize + warp) * kWarpSize + k.lane()) * lane_keys;

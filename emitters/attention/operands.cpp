@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "emitters/kit/scalars.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 
@@ -65,7 +65,7 @@ F32 AttentionOperands::score(const F32& product, const F32& unit, const F32& mas
 void AttentionOperands::store(const Query& at, const SoftmaxPart& part, const std::vector<U32>& columns,
                               const Pred& guard) const {
   std::optional<F32> sink;
-  if (problem_.sinks) sink = load(sinks_.at(at.head, 4), 4).reinterpret(Type::F32) * kLog2E;
+  if (problem_.sinks) sink = load_f32(sinks_.at(at.head, 4)) * kLog2E;
   const Ptr row = HeadLayout::of_output(problem_.q).at(y_, at.token, at.head);
   std::vector<Ptr> places(columns.size());
   for (std::size_t i = 0; i < columns.size(); ++i) places[i] = row.at(columns[i], info(problem_.q.output).block_bytes);

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "emitters/attention/softmax.hpp"
-#include "ir/dsl/memory.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/dsl/memory.hpp"
 
 namespace ptxgen::emitters {
 
@@ -47,8 +48,6 @@ class StoredParts {
   static std::vector<dsl::U32> columns_from(const dsl::U32& first) { return {first, first + 1, first + 2, first + 3}; }
 
  private:
-  static dsl::U32 bits_of(const dsl::Value& value) { return value.reinterpret(dsl::Type::U32); }
-  static dsl::F32 float_of(const dsl::U32& bits) { return bits.reinterpret(dsl::Type::F32); }
   dsl::Ptr at(const dsl::U32& index) const { return first_.at(index, bytes_each(head_dim_)); }
 
   dsl::Ptr first_;

@@ -1,7 +1,7 @@
 #include "emitters/attention/kernels.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/tile/reduce.hpp"
 #include "ir/tile/running_sums.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 

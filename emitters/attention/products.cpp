@@ -1,6 +1,6 @@
 #include "emitters/attention/products.hpp"
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 

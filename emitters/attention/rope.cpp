@@ -10,8 +10,8 @@
 #include "emitters/kit/module_builder.hpp"
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -23,15 +23,16 @@ using model::OperandRole;
 constexpr int kWarps = 4;
 
 /// For each pair, the whole turns from one position to the next. YaRN leaves the fast pairs as they are, slows the slow
-/// ones by the factor, and blends those between.
-ptx::Table turns_of(const RopeProblem& problem) {
+/// ones by the factor, and blends those between. Hosts' pow and log may differ in a double's last bit, which rounding
+/// to a float hides in all but about one value of 2^29.
+std::vector<std::uint32_t> turns_of(const RopeProblem& problem) {
   constexpr double kTurn = 2 * std::numbers::pi;
   const double dimensions = problem.rotary_dim, theta = problem.theta;
   const auto pair_that_turns = [&](double times) {
     return dimensions * std::log(static_cast<double>(problem.yarn.value().length) / (times * kTurn)) /
            (2 * std::log(theta));
   };
-  ptx::Table table{"$turns"};
+  std::vector<std::uint32_t> table;
   for (int pair = 0; pair < problem.rotary_dim / 2; ++pair) {
     double slowed = 1;
     if (const auto& yarn = problem.yarn) {
@@ -40,7 +41,7 @@ ptx::Table turns_of(const RopeProblem& problem) {
       slowed = std::clamp((pair - low) / std::max(high - low, 1e-3), 0.0, 1.0);
     }
     const double turns = std::pow(theta, -2 * pair / dimensions) / kTurn * (1 - slowed + slowed / problem.factor);
-    table.words.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(turns)));
+    table.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(turns)));
   }
   return table;
 }
@@ -75,7 +76,7 @@ class RopeKernel {
       : problem_(problem), k_(job.interface, job.entry_prefix(), job.target(), kWarps * kWarpSize) {
     for (const model::Operand& operand : job.interface.operands) operands_[operand.name] = k_.operand(operand.name);
     if (problem.store) n_ = k_.extent("n", problem.store->cache.n);
-    turns_ = k_.table(turns_of(problem));
+    turns_ = k_.table("$turns", turns_of(problem));
   }
 
   Launchable emit() {
@@ -164,9 +165,8 @@ class RopeKernel {
     const int rotary_pairs = problem_.rotary_dim / 2;
     for (int own = 0; own * kWarpSize < rotary_pairs; ++own) {
       const U32 pair = min(pair_of(own), rotary_pairs - 1);
-      F32 turns = load(turns_.at(pair, 4), 4).reinterpret(Type::F32);
-      if (problem_.frequency_factors)
-        turns = turns / load(operands_.at("frequency_factors").at(pair, 4), 4).reinterpret(Type::F32);
+      F32 turns = load_f32(turns_.at(pair, 4));
+      if (problem_.frequency_factors) turns = turns / load_f32(operands_.at("frequency_factors").at(pair, 4));
       const auto [sine, cosine] = sine_and_cosine(position, turns);
       const F32 a = pairs[own][0] * problem_.magnitude, b = pairs[own][1] * problem_.magnitude;
       const Pred rotates = pair_of(own) < rotary_pairs;

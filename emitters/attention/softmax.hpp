@@ -5,7 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "ir/dsl/value.hpp"
+#include "ir/tile/accumulator.hpp"
+#include "ir/tile/running_sums.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::emitters {
 
@@ -25,5 +27,14 @@ struct SoftmaxPart {
 };
 
 SoftmaxPart merge(const std::vector<SoftmaxPart>& parts);
+
+/// A lane's two rows of the MMAs, over its warp's keys so far. Its sums are those of its own columns of scores.
+struct RunningSoftmax {
+  tile::RunningSums<dsl::Value> largest, sums, values;
+
+  /// Gives the keys' weights beside the largest score so far, to which it also brings the running sums. `places` has
+  /// the layout of `values`.
+  tile::Accumulator weigh(const tile::Accumulator& places, const tile::Accumulator& scores) const;
+};
 
 }  // namespace ptxgen::emitters

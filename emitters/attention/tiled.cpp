@@ -1,12 +1,13 @@
 #include <algorithm>
 
+#include "emitters/attention/key_tiles.hpp"
 #include "emitters/attention/parts.hpp"
 #include "emitters/attention/products.hpp"
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/pipeline.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/pipeline.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -21,20 +22,12 @@ constexpr int kProducers = 4, kMostStages = 4, kMostPipelineStages = 3, kConsume
 constexpr int kBytesInFlight = 64 << 10;
 constexpr int kPiece = tile::kPieceBytes;
 
-Ptr workspace_of(EntryBuilder& k) {
-  return k.pointer("workspace", {.kind = model::Argument::Kind::Workspace}, kWorkspaceAlignment);
-}
-
-/// Of a query's parts in the workspace.
-U32 first_part(const AttentionProblem& problem, const AttentionTiles& tiles, const Query& at) {
-  return (at.token * problem.q.heads + at.head) * tiles.splits;
-}
-
 class TiledAttention {
  public:
   TiledAttention(const Job& job, const std::string& name, const AttentionProblem& problem, const AttentionTiles& tiles)
       : problem_(problem),
         tiles_(tiles),
+        card_(job.card),
         head_dim_(problem.q.head_dim),
         consumers_(tiles.row_warps * tiles.key_warps),
         type_(half_type(problem.cache.element)),
@@ -42,7 +35,7 @@ class TiledAttention {
         keys_{tiles.keys, 2 * head_dim_, tile::kSwizzleBytes},
         k_(job.interface, name, job.target(), (consumers_ + (tiles.pipelined ? 0 : kProducers)) * kWarpSize),
         operands_(k_, problem) {
-    if (tiles.splits > 1 || tiles.skips) workspace_ = workspace_of(k_);
+    if (tiles.splits > 1 || tiles.skips) workspace_ = k_.workspace();
     head_ = k_.block() % problem.cache.heads;
     // Later tokens see more keys, so they go first.
     row_tile_ = ceil_div(rows_in_all(), tiles.rows()) - 1 - k_.block() / problem.cache.heads;
@@ -77,7 +70,7 @@ class TiledAttention {
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     const TileLoop drain = [&](const KeyRange& range, int /*pauses*/, const TileBody& body) {
-      for_each_tile(range, [&](const U32& first_key) {
+      key_tiles().for_each(range, [&](const U32& first_key) {
         tile::Ring::Held held;
         body(first_key, [&] { return (held = ring.take()).memory; });
         ring.free(held);
@@ -91,13 +84,13 @@ class TiledAttention {
 
   int run_pipeline() {
     const int stage_bytes = 2 * keys_.bytes();
-    const int count = std::min((card_for(k_.target()).shared_bytes(tiles_.residents) - ring_offset()) / stage_bytes,
-                               kMostPipelineStages);
+    const int count =
+        std::min((card_.shared_bytes(tiles_.residents) - ring_offset()) / stage_bytes, kMostPipelineStages);
     k_.wait_for_previous_kernel();
     k_.let_next_kernel_start();
     std::optional<tile::Pipeline> pipeline;
     const TileLoop run = [&](const KeyRange& range, int pauses, const TileBody& body) {
-      for_each_stretch(range, [&](const U32& first_tile, const U32& tiles) {
+      key_tiles().for_each_stretch(range, [&](const U32& first_tile, const U32& tiles) {
         const auto key_of = [&](const U32& step) { return U32{(first_tile + step * tiles_.splits) * tiles_.keys}; };
         const auto copies = [&](const Ptr& stage, const U32& step, int /*turn*/) {
           return tile_copies(stage, range, key_of(step), k_.thread(), k_.threads());
@@ -110,11 +103,6 @@ class TiledAttention {
     consume(k_.warp(), run, [&] { pipeline.value().copy_some(); });
     return count * stage_bytes;
   }
-
-  /// A lane's two rows of the MMAs, over its warp's keys so far. Its sums are those of its own columns of scores.
-  struct Running {
-    tile::RunningSums<Value> largest, sums, values;
-  };
 
   tile::SharedTile query_tile() { return {k_.shared_memory(tile::kSwizzlePeriod), queries_}; }
   /// An f16 lacks the range of other queries, so each is kept in a unit of its own.
@@ -147,59 +135,20 @@ class TiledAttention {
     return {problem_.window ? over_warp(begins, tile::least) : U32{0}, over_warp(ends, tile::largest)};
   }
 
-  U32 first_tile(const KeyRange& range) { return range.begin / tiles_.keys + k_.block(1).at_most(tiles_.splits - 1); }
+  KeyTiles key_tiles() { return {k_, problem_, tiles_, operands_, workspace_, row_tile_}; }
 
   /// Memory would idle while the short kernel before this one ends. More tiles would hold up that kernel's own loads.
   void prefetch_first_tile() {
     k_.phase("Bring the first tile into L2");
     const KeyRange range = operands_.likely_keys_of(query_of(0).token);
     const int lines = keys_.row_bytes / kPrefetchBytes;
-    const U32 row = k_.thread() / lines, key = first_tile(range) * tiles_.keys + row;
+    const U32 row = k_.thread() / lines, key = key_tiles().first(range) * tiles_.keys + row;
     for (const Ptr& head : {operands_.key(key, head_), operands_.value(key, head_)})
       prefetch(head + k_.thread() % lines * kPrefetchBytes, (row < tiles_.keys) & range.has(key));
   }
 
   tile::RegisterSplit registers() const {
     return {tile::registers_available(consumers_ + kProducers), consumers_ / tile::kWarpgroupWarps, kProducerRegisters};
-  }
-
-  /// `body` gets the first key of each of the block's tiles.
-  void for_each_tile(const KeyRange& range, const std::function<void(const U32&)>& body) {
-    const U32 end = ceil_div(range.end, tiles_.keys);
-    if (!tiles_.skips) {
-      return k_.loop("keys", {first_tile(range), end, tiles_.splits},
-                     [&](const U32& index) { body(index * tiles_.keys); });
-    }
-    for_each_mask_word(end, [&](const U32& first, const U32& seen) {
-      k_.loop("keys", {0, kWarpSize},
-              [&](const U32& bit) { k_.when((seen >> bit & 1) != 0, [&] { body((first + bit) * tiles_.keys); }); });
-    });
-  }
-
-  /// `body` gets a bit for each of 32 tiles from `first` on, which is set if any row sees it.
-  void for_each_mask_word(const U32& end, const std::function<void(const U32& first, const U32& seen)>& body) {
-    k_.loop("mask_words", {0, ceil_div(end, kWarpSize)}, [&](const U32& word) {
-      body(word * kWarpSize,
-           shuffle_from(load(MaskTiles{problem_, tiles_}.word(workspace_, operands_, row_tile_, word), 4), 0));
-    });
-  }
-
-  /// The same tiles, in stretches of which none is skipped.
-  void for_each_stretch(const KeyRange& range, const std::function<void(const U32& first, const U32& count)>& body) {
-    const U32 end = ceil_div(range.end, tiles_.keys);
-    if (!tiles_.skips) return body(first_tile(range), ceil_div(saturating_sub(end, first_tile(range)), tiles_.splits));
-    for_each_mask_word(end, [&](const U32& first, const U32& seen) {
-      const Var rest{k_, seen};
-      k_.when(seen != 0, [&] {
-        k_.repeat_until("stretches", [&] {
-          // Adding the lowest bit clears the lowest stretch of ones.
-          const U32 bits = rest.get(), lowest = bits & (0 - bits), later = bits & (bits + lowest);
-          rest.set(later);
-          body(first + count_ones(lowest - 1).at_most(kWarpSize - 1), count_ones(bits ^ later));
-          return later == 0;
-        });
-      });
-    });
   }
 
   // What lies outside the range becomes zeros, since the cache may hold anything there.
@@ -225,7 +174,7 @@ class TiledAttention {
     if (tiles_.warpgroups) registers().enter_producer(k_);
     const U32 thread = warp * kWarpSize + k_.lane();
     const KeyRange range = keys_of_tile();
-    for_each_tile(range, [&](const U32& first_key) {
+    key_tiles().for_each(range, [&](const U32& first_key) {
       ring.fill([&](const tile::Stage& stage) {
         stage.copy(tile_copies(stage.memory(), range, first_key, thread, kProducers * kWarpSize));
       });
@@ -244,11 +193,10 @@ class TiledAttention {
 
   /// The power of two in which a row's largest value is about 2^13. Neighbouring lanes have the rest of the row.
   F32 unit_for(std::vector<Value> values) const {
-    constexpr std::uint32_t kExponent = 0x7F80'0000;
     for (Value& value : values) value = abs(value);
     const F32 largest =
         tile::reduce_lanes(tile::reduce(values, tile::largest), head_dim_ / ColumnRun::kColumns, tile::largest);
-    const F32 power = (U32{largest.reinterpret(Type::U32)} & kExponent).reinterpret(Type::F32);
+    const F32 power = float_of(bits_of(largest) & kExponentBits);
     return max(power, 0x1p-80F) * 0x1p-13F;
   }
 
@@ -302,9 +250,9 @@ class TiledAttention {
     const U32 key_warp = warp / tiles_.row_warps;
     std::array<F32, 2> units{1.0F, 1.0F};
     for (const int row : {0, 1}) {
-      if (has_units()) units[row] = load(unit_of(results.rows()[row]), 4).reinterpret(Type::F32);
+      if (has_units()) units[row] = load_f32(unit_of(results.rows()[row]));
     }
-    const Running running{{k_, 2, SoftmaxPart::kNoScore}, {k_, 2}, {k_, results.values().size()}};
+    const RunningSoftmax running{{k_, 2, SoftmaxPart::kNoScore}, {k_, 2}, {k_, results.values().size()}};
     over_tiles(range, products.pauses(own_keys), [&](const U32& first_of_tile, const std::function<Ptr()>& take_stage) {
       const U32 first_key = first_of_tile + key_warp * own_keys;
       const Accumulator masks = load_masks(products.places(own_keys), tokens, first_key);
@@ -312,7 +260,7 @@ class TiledAttention {
       const Accumulator scores = products.with_keys({keys, keys_}, own_keys).map([&](const Accumulator::Sum& sum) {
         return operands_.score(sum.value, units[sum.own_row], masks(sum.own_row, sum.own_column));
       });
-      products.add_values(running.values, weigh(running, results, within(seen, first_key, scores)),
+      products.add_values(running.values, running.weigh(results, within(seen, first_key, scores)),
                           {keys + keys_.bytes(), keys_, 2, true});
     });
     finish(running, results, key_warp);
@@ -344,29 +292,7 @@ class TiledAttention {
     return scores.with(kept.get());
   }
 
-  /// Gives the keys' weights beside the largest score so far, to which it also brings the running sums.
-  static Accumulator weigh(const Running& running, const Accumulator& places, const Accumulator& scores) {
-    const std::vector<Value> before = running.largest.get();
-    std::vector<Value> largest = before, sums = running.sums.get(), factors(2);
-    scores.for_each(
-        [&](const Accumulator::Sum& score) { largest[score.own_row] = max(largest[score.own_row], score.value); });
-    for (const int row : {0, 1}) {
-      largest[row] = tile::reduce_lanes(largest[row], tile::kQuadSize, tile::largest);
-      factors[row] = two_to_the(before[row] - largest[row]);
-      sums[row] = sums[row] * factors[row];
-    }
-    Accumulator weights =
-        scores.map([&](const Accumulator::Sum& score) { return two_to_the(score.value - largest[score.own_row]); });
-    weights.for_each(
-        [&](const Accumulator::Sum& weight) { sums[weight.own_row] = sums[weight.own_row] + weight.value; });
-    const auto shrink = [&](const Accumulator::Sum& total) { return total.value * factors[total.own_row]; };
-    running.largest.set(largest);
-    running.sums.set(sums);
-    running.values.set(places.with(running.values.get()).map(shrink).values());
-    return weights;
-  }
-
-  void finish(const Running& running, const Accumulator& places, const U32& key_warp) {
+  void finish(const RunningSoftmax& running, const Accumulator& places, const U32& key_warp) {
     k_.phase("Store the means, or their parts");
     const Accumulator totals = places.with(running.values.get());
     std::array<SoftmaxPart, 2> own;
@@ -392,7 +318,7 @@ class TiledAttention {
       k_.when(has_row(row), [&] {
         const SoftmaxPart part = merge(of_warps.load(row * tiles_.key_warps, tiles_.key_warps, column));
         if (tiles_.splits == 1) return operands_.store(query_of(row), part, StoredParts::columns_from(column), true);
-        StoredParts{workspace_, head_dim_}.store(first_part(problem_, tiles_, query_of(row)) + k_.block(1), part,
+        StoredParts{workspace_, head_dim_}.store(tiles_.first_part(problem_, query_of(row)) + k_.block(1), part,
                                                  {column}, column == 0);
       });
     });
@@ -400,6 +326,7 @@ class TiledAttention {
 
   const AttentionProblem& problem_;
   const AttentionTiles& tiles_;
+  const Card& card_;
   int head_dim_, consumers_;
   Type type_;
   tile::Panels queries_, keys_;  ///< A stage has a tile of keys, and then one of values.
@@ -408,23 +335,6 @@ class TiledAttention {
   Ptr workspace_;
   U32 head_, row_tile_;  ///< The head is one of the cache.
 };
-
-/// A block has one query.
-Launchable emit_merge(const Job& job, const std::string& name, const AttentionProblem& problem,
-                      const AttentionTiles& tiles) {
-  const int runs = problem.q.head_dim / StoredParts::kColumns;
-  EntryBuilder k{job.interface, name, job.target(), std::max(runs, kWarpSize)};
-  const AttentionOperands operands{k, problem};
-  const StoredParts parts{workspace_of(k), problem.q.head_dim};
-  const Query at{operands.token(k.block() / problem.q.heads), k.block() % problem.q.heads};
-  const U32 column = k.thread() % runs * StoredParts::kColumns;
-  k.set_blocks_per_sm(1);  // or ptxas saves registers by loading a few parts at a time
-  k.let_next_kernel_start();
-  k.wait_for_previous_kernel();
-  const std::vector<SoftmaxPart> all = parts.load(first_part(problem, tiles, at), tiles.splits, column);
-  operands.store(at, merge(all), StoredParts::columns_from(column), k.thread() < runs);
-  return k.finish({expression("m", problem.q.m) * problem.q.heads, 1, expression("sequences", problem.sequences)});
-}
 
 }  // namespace
 

@@ -12,5 +12,5 @@ ptxgen_library(ptxgen_einsum
     planning/problem_sizes.cpp planning/relayout.cpp planning/route.cpp planning/size.cpp planning/size_classes.cpp
     planning/slicer.cpp planning/split_sum.cpp planning/step_pins.cpp planning/steps.cpp planning/transpose_schedule.cpp
     planning/task_order.cpp planning/tree.cpp planning/tree_cost.cpp
-    search/pairs.cpp search/search.cpp search/subtrees.cpp
+    planning/search/pairs.cpp planning/search/search.cpp planning/search/subtrees.cpp
   LINKS ptxgen_kit)

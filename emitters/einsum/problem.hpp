@@ -9,8 +9,8 @@
 
 #include "emitters/kit/activation.hpp"
 #include "emitters/kit/pins.hpp"
+#include "ptxgen/model/expression.hpp"
 #include "runtime/model/element.hpp"
-#include "runtime/model/expression.hpp"
 
 namespace ptxgen::emitters {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "emitters/kit/scalars.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

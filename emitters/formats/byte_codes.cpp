@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 

@@ -7,15 +7,13 @@
 
 #include <fmt/format.h>
 
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/mma.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
-
-constexpr int kBlockSegments = 8;
 
 /// Codes of a codebook with negative levels are unsigned, and this one stands for 0.
 constexpr int kShiftedZero = 9;

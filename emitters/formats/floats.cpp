@@ -3,7 +3,7 @@
 
 #include "emitters/formats/decoders.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

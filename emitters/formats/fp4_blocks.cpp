@@ -6,7 +6,7 @@
 #include "emitters/formats/decoders.hpp"
 #include "emitters/formats/e2m1.hpp"
 #include "emitters/formats/planar_scales.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

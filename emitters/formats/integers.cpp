@@ -11,7 +11,7 @@
 
 #include "emitters/formats/decoders.hpp"
 #include "emitters/formats/planar_scales.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -146,9 +146,8 @@ class AwqDecoder final : public IntegerDecoder {
 
   Words decode(const WeightRow& row, const Run& run, Type type) const override {
     const auto word = [&](int i) { return load(row.words(run.column(i)), 4, run.valid_columns != 0); };
-    const auto two_bytes = [&](int i) { return permute_bytes(word(i), word(i + 1), 0x40 + 0x11 * byte_of(row)); };
     const auto four_codes = [&](int i) {
-      return pick_halves(two_bytes(i), two_bytes(i + 2), 0, 2) >> row.place / 2 % 2 * 4 & in_all_bytes(0x0F);
+      return pack_bytes(word, i, byte_of(row)) >> row.place / 2 % 2 * 4 & in_all_bytes(0x0F);
     };
     if (type == Type::U8) return {four_codes(0), four_codes(4)};
     Words all;

@@ -5,7 +5,7 @@
 #include "emitters/formats/byte_codes.hpp"
 #include "emitters/formats/codebooks.hpp"
 #include "emitters/formats/decoders.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -52,7 +52,7 @@ class Iq4XsDecoder final : public LevelDecoder {
   }
 
  private:
-  static constexpr int kBlockSegments = 8, kHeaderBytes = 8, kBlockBytes = 136;
+  static constexpr int kHeaderBytes = 8, kBlockBytes = 136;
 
   Ptr nibbles(const WeightRow& row, const U32& segment) const override {
     return row.codes + segment / kBlockSegments * kBlockBytes + segment % kBlockSegments * kHalfColumns + kHeaderBytes;

@@ -1,6 +1,6 @@
 #include "emitters/formats/k_header.hpp"
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

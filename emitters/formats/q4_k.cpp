@@ -6,7 +6,7 @@
 // An even segment has the low nibbles of its 32 bytes, and an odd segment the high ones.
 #include "emitters/formats/decoders.hpp"
 #include "emitters/formats/k_header.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

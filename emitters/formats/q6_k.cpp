@@ -14,7 +14,6 @@ namespace {
 
 using namespace dsl;
 
-constexpr int kBlockSegments = 8;
 constexpr int kBlockBytes = 210;
 constexpr int kHighBits = 128;
 constexpr int kScales = 192;

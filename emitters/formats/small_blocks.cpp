@@ -15,40 +15,34 @@ namespace {
 
 using namespace dsl;
 
-/// What a block has besides d and its nibbles.
-struct NibbleBlock {
-  NibbleBlock(const model::WeightInfo& format, const NibbleFields& fields)
-      : bytes(format.block.block_bytes), has_minimum(fields.minimum), has_fifth_bits(fields.fifth_bits) {}
-
-  int zero_code() const {
-    if (has_minimum) return 0;
-    return has_fifth_bits ? 16 : 8;
-  }
-
-  int bytes;
-  bool has_minimum, has_fifth_bits;
-};
+int zero_code(const NibbleFields& fields) {
+  if (fields.minimum) return 0;
+  return fields.fifth_bits ? 16 : 8;
+}
 
 class NibbleBlockDecoder final : public ByteCodeDecoder {
  public:
-  explicit NibbleBlockDecoder(const NibbleBlock& block)
-      : ByteCodeDecoder({.offsets_vary = block.has_minimum, .zero = block.zero_code()}), block_(block) {}
+  NibbleBlockDecoder(int block_bytes, const NibbleFields& fields)
+      : ByteCodeDecoder({.offsets_vary = fields.minimum, .zero = zero_code(fields)}),
+        block_bytes_(block_bytes),
+        fields_(fields) {}
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
-    const Ptr block = row.codes + column / kSegmentColumns * block_.bytes;
-    if (!block_.has_minimum) return {load_half(block)};
+    const Ptr block = row.codes + column / kSegmentColumns * block_bytes_;
+    if (!fields_.minimum) return {load_half(block)};
     return {.scale = load_half(block), .minimum = load_half(block + 2), .block_minimum = -1.0F, .minimum_parts = 2};
   }
 
  private:
   U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
-    const int nibbles = block_.bytes - kHalfColumns;
-    const Ptr block = row.codes + segment * block_.bytes;
+    const int nibbles = block_bytes_ - kHalfColumns;
+    const Ptr block = row.codes + segment * block_bytes_;
     const U32 low = share.bytes(block + nibbles) >> 4 * half & in_all_bytes(0x0F);
-    return block_.has_fifth_bits ? U32{low | share.fifth_bits(block + (nibbles - 4))[half]} : low;
+    return fields_.fifth_bits ? U32{low | share.fifth_bits(block + (nibbles - 4))[half]} : low;
   }
 
-  NibbleBlock block_;
+  int block_bytes_;
+  NibbleFields fields_;
 };
 
 class SignedByteDecoder final : public ByteCodeDecoder {
@@ -70,7 +64,7 @@ class SignedByteDecoder final : public ByteCodeDecoder {
 }  // namespace
 
 std::unique_ptr<Decoder> make_nibble_blocks(const model::WeightFormat& format, const NibbleFields& fields) {
-  return std::make_unique<NibbleBlockDecoder>(NibbleBlock{info(format.kind), fields});
+  return std::make_unique<NibbleBlockDecoder>(info(format.kind).block.block_bytes, fields);
 }
 
 std::unique_ptr<Decoder> make_q8_0(const model::WeightFormat& /*format*/) {

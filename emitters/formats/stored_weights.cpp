@@ -37,4 +37,23 @@ MatrixScale load_matrix_scale(const model::WeightFormat& format, const Ptr& plac
   return {1.0F / (scale * raise), raise};
 }
 
+std::array<model::Expr, 2> declare_weight_sizes(model::Kernel& kernel, const model::WeightFormat& format,
+                                                const Extent& n, const Extent& k) {
+  const int n_multiple = info(format.kind).n_multiple;
+  return {declare(kernel, "n", n, n_multiple, n_multiple),
+          declare(kernel, "k", k, format.k_multiple(), format.k_multiple())};
+}
+
+RunDecoder::RunDecoder(Kernel& k, const model::WeightFormat& format) : decoder_(make_decoder(format)) {
+  const DecoderTraits& traits = decoder_->traits();
+  if (traits.codebook) codebook_ = k.table(traits.codebook->name, traits.codebook->words);
+  // A split run needs its whole segment.
+  splits_runs_ = traits.split_runs && format.k_multiple() % kSegmentColumns == 0;
+}
+
+RunValues RunDecoder::weights(WeightRow row, const Run& run) const {
+  row.codebook = codebook_;
+  return decoder_->weights(row, run);
+}
+
 }  // namespace ptxgen::emitters

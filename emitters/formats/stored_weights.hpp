@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emitters/formats/decoder.hpp"
+#include "emitters/kit/module_builder.hpp"
 
 namespace ptxgen::emitters {
 
@@ -32,5 +33,24 @@ struct MatrixScale {
 
 /// From a format's tensor scale.
 MatrixScale load_matrix_scale(const model::WeightFormat& format, const dsl::Ptr& place);
+
+/// Declares `n` and `k` as launch variables where they are ranged, in the format's multiples, and gives both.
+std::array<model::Expr, 2> declare_weight_sizes(model::Kernel& kernel, const model::WeightFormat& format,
+                                                const Extent& n, const Extent& k);
+
+/// Decodes whole weights from global memory, one run at a time.
+class RunDecoder {
+ public:
+  RunDecoder(dsl::Kernel& k, const model::WeightFormat& format);
+
+  /// What `Run::split` must be.
+  bool splits_runs() const { return splits_runs_; }
+  RunValues weights(WeightRow row, const Run& run) const;
+
+ private:
+  std::unique_ptr<Decoder> decoder_;
+  dsl::Ptr codebook_;
+  bool splits_runs_;
+};
 
 }  // namespace ptxgen::emitters

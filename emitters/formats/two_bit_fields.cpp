@@ -5,17 +5,15 @@
 //     q3_k    | 32 bytes of third bits | codes | 12 of scales | d |          d (scale - 32) (code - 4)
 //     tq2_0   | codes | d |                                                  d (code - 1)
 //
-// Each half of a segment has its own scale.
+// In q2_k and q3_k, each half of a segment has its own scale.
 #include "emitters/formats/byte_codes.hpp"
 #include "emitters/formats/decoders.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
 
 using namespace dsl;
-
-constexpr int kBlockSegments = 8;
 
 U32 two_bit_codes(const Ptr& fields, const U32& segment, int half, const Share& share) {
   const Ptr field = fields + segment % kBlockSegments / 4 * kSegmentColumns + half * kHalfColumns;

@@ -1,9 +1,9 @@
 #include "emitters/formats/whole_weights.hpp"
 
-#include "ir/dsl/convert.hpp"
-#include "ir/dsl/warp.hpp"
-#include "ir/tile/mma.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/dsl/warp.hpp"
+#include "ptxgen/tile/mma.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -13,9 +13,6 @@ using namespace dsl;
 constexpr int kMantissaBits = 23;
 constexpr std::uint32_t kMantissa = (1 << kMantissaBits) - 1, kOne = 127 << kMantissaBits;
 constexpr std::uint32_t kNoAddend = in_both_halves(0x8000);
-
-U32 bits_of(const F32& value) { return value.reinterpret(Type::U32); }
-F32 float_of(const U32& bits) { return bits.reinterpret(Type::F32); }
 
 F32 mantissa_of(const F32& value) { return float_of(select_bits(kMantissa, bits_of(value), kOne)); }
 F32 without_mantissa(const F32& value) { return float_of(bits_of(value) & ~kMantissa); }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "emitters/formats/weight_recipe.hpp"
-#include "ir/dsl/kernel.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emitters/kit/activation.hpp"
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::emitters {
 

@@ -16,6 +16,7 @@ constexpr Rates kHopperRates{
     .warp_products = 1350,
     .double_products = 135,
     .lane_products = 128,
+    .double_lane_products = 64,
     .integer_products = 2700,
     .small_float_products = 0,
 };
@@ -27,17 +28,17 @@ struct DataSheet {
   std::string_view target, name;
   int sms, shared_kib;
   double megahertz, gigabytes, cache_megabytes;
-  double halves, integers, small_floats, lanes;
+  double halves, integers, small_floats, lanes, doubles;
 };
 
 // clang-format off
 constexpr auto kDataSheets = std::to_array<DataSheet>({
-    {"sm_75",   "RTX 2080 Ti",  68,  65, 1545,  616, 5.5,  256, 1024,    0,  64},
-    {"sm_80",   "A100",        108, 164, 1410, 2039,  40, 1024, 2048,    0,  64},
-    {"sm_86",   "RTX 3090",     82, 100, 1695,  936,   6,  256, 1024,    0, 128},
-    {"sm_89",   "RTX 4090",    128, 100, 2520, 1008,  72,  256, 1024,  512, 128},
-    {"sm_120",  "RTX 5090",    170, 100, 2407, 1792,  96,  256, 1024,  512, 128},
-    {"sm_120a", "RTX 5090",    170, 100, 2407, 1792,  96,  256, 1024, 1024, 128},
+    {"sm_75",   "RTX 2080 Ti",  68,  65, 1545,  616, 5.5,  256, 1024,    0,  64,  2},
+    {"sm_80",   "A100",        108, 164, 1410, 2039,  40, 1024, 2048,    0,  64, 32},
+    {"sm_86",   "RTX 3090",     82, 100, 1695,  936,   6,  256, 1024,    0, 128,  2},
+    {"sm_89",   "RTX 4090",    128, 100, 2520, 1008,  72,  256, 1024,  512, 128,  2},
+    {"sm_120",  "RTX 5090",    170, 100, 2407, 1792,  96,  256, 1024,  512, 128,  2},
+    {"sm_120a", "RTX 5090",    170, 100, 2407, 1792,  96,  256, 1024, 1024, 128,  2},
 });
 // clang-format on
 
@@ -53,6 +54,7 @@ Card predicted_card(const ptx::Target& target, const DataSheet& sheet) {
   card.rates.integer_products = sheet.integers;
   card.rates.small_float_products = sheet.small_floats;
   card.rates.lane_products = sheet.lanes;
+  card.rates.double_products = card.rates.double_lane_products = sheet.doubles;
 
   SkinnyCosts& skinny = card.skinny;
   skinny.memory_rate *= memory;

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "emitters/kit/costs.hpp"
-#include "ir/ptx/target.hpp"
+#include "ptxgen/ptx/target.hpp"
 
 namespace ptxgen::emitters {
 
@@ -17,6 +17,7 @@ struct Rates {
   double sm_bytes;     ///< What one alone can take or give.
   /// The products that a multiprocessor adds in a cycle, at best: on its tensor cores, and in its lanes in f32.
   double warpgroup_products, warp_products, double_products, lane_products;
+  double double_lane_products;
   double integer_products;
   double small_float_products;  ///< With mma.sync on E4M3; 0 if that is not an instruction of its own.
 };
@@ -32,8 +33,8 @@ struct Card {
   double cached_bytes;  ///< What L2 keeps of data that all multiprocessors read.
   /// Of weights, on a multiprocessor. More only wait in memory's queues, ahead of x.
   int bytes_in_flight;
-  /// Of a wide task. Any later, and some blocks end before the next launch is placed, which then doubles up on their
-  /// multiprocessors.
+  /// How many steps before its end a wide block lets the next launch start. With fewer, some blocks have ended by then,
+  /// and the next launch puts two blocks on their multiprocessors.
   int lead_steps;
   Rates rates;
   SkinnyCosts skinny;

@@ -40,8 +40,9 @@ struct SkinnyCosts {
   double overlap_saving_per_x_row;
   double cluster_sum;
   double cluster_start;
-  double share_after_overlap;  ///< What is left of the time to stream.
-  double first_issue_share;    ///< The fewer the stages, the less hides the start of the first copies.
+  /// A factor on the time to stream, if the whole ring can fill while the previous launch still runs.
+  double share_after_overlap;
+  double first_issue_share;  ///< The fewer the stages, the less hides the start of the first copies.
 };
 
 /// A *unit* is 64 rows by 64 columns of weights.

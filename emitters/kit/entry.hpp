@@ -3,7 +3,8 @@
 #include <string>
 
 #include "emitters/kit/extent.hpp"
-#include "ir/dsl/kernel.hpp"
+#include "ir/ptx/module.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 #include "runtime/model/manifest.hpp"
 #include "runtime/model/requirements.hpp"
 
@@ -21,6 +22,10 @@ inline constexpr int kMostBlocksY = 65535;
 
 /// The argument that points to an operand's first element.
 model::Argument place_of(const model::Kernel& interface, const std::string& operand);
+
+inline model::Argument in_workspace(const model::Expr& offset = 0) {
+  return {.kind = model::Argument::Kind::Workspace, .value = offset};
+}
 
 /// The launch variable `name` if the extent is ranged, else its one value.
 model::Expr expression(const std::string& name, const Extent& extent);
@@ -40,6 +45,8 @@ class EntryBuilder : public dsl::Kernel {
 
   /// A place within an operand or the workspace, whose offset is a multiple of `offset_alignment`.
   dsl::Ptr pointer(const std::string& name, const model::Argument& place, int offset_alignment);
+
+  dsl::Ptr workspace() { return pointer("workspace", in_workspace(), kWorkspaceAlignment); }
 
   dsl::U64 tensor_map(const std::string& name, model::Argument place, model::TensorMap map);
 

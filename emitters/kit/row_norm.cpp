@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "emitters/kit/row_runs.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

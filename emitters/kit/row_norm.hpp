@@ -2,7 +2,7 @@
 #pragma once
 
 #include "emitters/kit/entry.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 

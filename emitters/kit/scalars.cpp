@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "ir/dsl/memory.hpp"
 #include "ir/tile/accumulator.hpp"
+#include "ptxgen/dsl/memory.hpp"
 #include "runtime/model/element.hpp"
 
 namespace ptxgen::emitters {

@@ -39,8 +39,6 @@ auto find_combine(const LinearProblem& problem) {
                               [](const OutputStage& any) { return std::holds_alternative<Combine>(any); });
 }
 
-Argument in_workspace(const Expr& offset) { return {.kind = Argument::Kind::Workspace, .value = offset}; }
-
 /// Makes the steps find an operand in the workspace.
 void redirect(Launches& launches, const Argument& operand, const Expr& offset) {
   const auto change = [&](Launchable& launchable) {

@@ -1,6 +1,6 @@
 #include "emitters/linear/batch.hpp"
 
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 

@@ -14,7 +14,7 @@ std::vector<Bucket> plan(const LinearProblem& problem, const Job& job);
 
 std::optional<std::string> refusal(const LinearProblem& problem, const Job& job, const Pin& pin);
 
-/// From each place where a bucket may end to the next.
+/// One part for each range of m between neighbouring `bucket_edges`.
 std::vector<Part> tunable_parts(const LinearProblem& problem);
 
 std::vector<Candidate> candidates(const LinearProblem& problem, const Job& job, const Part& part);

@@ -16,8 +16,8 @@ namespace {
 
 constexpr int kMostPlainRows = 8;
 
-/// Up to here the skinny skeleton needs no rival, and the plain one beats a wide one whose weights or sizes are
-/// awkward.
+/// Up to this many rows, wide schedules are tried only if the skinny skeleton cannot serve, and the wide one can copy
+/// aligned weights asynchronously at a fixed n and k.
 constexpr int kFewRows = 4;
 
 /// Beyond this, tiles are so many that one schedule suits every m.
@@ -54,7 +54,7 @@ bool also_serves(const LinearSchedule& larger, const LinearSchedule& own, const 
     return SkinnyWorkload{bucket, *skinny, job.card}.microseconds() <= kTolerance * best->microseconds;
   }
   const auto& wide = std::get<WideSchedule>(larger);
-  // With so few rows, even the strips of a wider tile would mostly overhang x.
+  // Below 32 rows, a swapped or wider tile would be mostly empty, whatever the model says.
   if (bucket.m.max < 32 && (wide.swapped || wide.width > std::get<WideSchedule>(own).width)) return false;
   if (wide.splits_last_wave() && !std::get<WideSchedule>(own).splits_last_wave()) return false;
   const auto prepares = [](const WideSchedule& any) { return any.shuffled || any.integers; };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "emitters/kit/entry.hpp"
@@ -8,20 +10,19 @@
 
 namespace ptxgen::emitters {
 
-/// What a skeleton makes of one bucket: its kernel, and any steps around it.
+/// What a skeleton makes of one bucket: its kernel, and any steps around it. Each skeleton also says,
+/// without emitting, whether it `applies_norm` itself and what `workspace_bytes` will be.
 struct Launches {
   std::vector<Launchable> before;
   Launchable product;
   std::vector<Launchable> after;
   model::Expr workspace_bytes;
+
+  std::vector<Launchable> in_order() && {
+    before.push_back(std::move(product));
+    std::ranges::move(after, std::back_inserter(before));
+    return std::move(before);
+  }
 };
-
-/// Whether the skeleton applies the problem's norm itself. One that can has its own.
-bool applies_norm(const Job& /*job*/, const LinearProblem& /*problem*/, const auto& /*schedule*/) { return false; }
-
-/// A skeleton with steps around it has its own.
-model::Expr workspace_bytes(const Job& /*job*/, const LinearProblem& /*problem*/, const auto& /*schedule*/) {
-  return 0;
-}
 
 }  // namespace ptxgen::emitters

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/formats/stored_weights.hpp"
 #include "emitters/kit/module_builder.hpp"
 #include "emitters/linear/around.hpp"
 #include "emitters/linear/skinny/kernel.hpp"
@@ -43,10 +44,7 @@ std::vector<std::string> stage_names(const LinearProblem& problem) {
 void add_in_order(ModuleBuilder& module, const model::Variant& variant, Launches launches) {
   if (launches.before.empty() && launches.after.empty()) return module.add(variant, std::move(launches.product));
   label(launches.product.entry, variant);
-  std::vector<Launchable> steps = std::move(launches.before);
-  steps.push_back(std::move(launches.product));
-  std::ranges::move(launches.after, std::back_inserter(steps));
-  module.add(variant, std::move(steps));
+  module.add(variant, std::move(launches).in_order());
 }
 
 }  // namespace
@@ -54,8 +52,7 @@ void add_in_order(ModuleBuilder& module, const model::Variant& variant, Launches
 void describe(const LinearProblem& problem, model::Kernel& kernel) {
   const model::WeightInfo& weight = info(problem.weight.kind);
   const Expr m = declare(kernel, "m", problem.m, 0);
-  const Expr n = declare(kernel, "n", problem.n, weight.n_multiple, weight.n_multiple);
-  const Expr k = declare(kernel, "k", problem.k, problem.weight.k_multiple(), problem.weight.k_multiple());
+  const auto [n, k] = declare_weight_sizes(kernel, problem.weight, problem.n, problem.k);
   const Expr w_rows = n * problem.branches_in_matrix();
   kernel.weights = {{problem.weight, w_rows, k, problem.matrices(), problem.weight_sets() > 1}};
   kernel.stages = stage_names(problem);

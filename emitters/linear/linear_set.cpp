@@ -35,9 +35,7 @@ Job job_of_part(Job job, const LinearProblem& part, std::size_t index) {
 }
 
 void append(std::vector<Launchable>& steps, Launches launches) {
-  std::ranges::move(launches.before, std::back_inserter(steps));
-  steps.push_back(std::move(launches.product));
-  std::ranges::move(launches.after, std::back_inserter(steps));
+  std::ranges::move(std::move(launches).in_order(), std::back_inserter(steps));
 }
 
 class SetEmitter {

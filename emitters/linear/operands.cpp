@@ -1,6 +1,6 @@
 #include "emitters/linear/operands.hpp"
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {

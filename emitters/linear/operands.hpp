@@ -56,7 +56,6 @@ class LinearOperands {
   /// The bytes from one row to the next.
   const dsl::Value& x_pitch() const { return x_pitch_; }
   const dsl::Value& w_pitch() const { return plane_pitches_.at(model::PlaneRole::Codes); }
-  const dsl::Value& y_pitch() const { return y_pitch_; }
 
   PlaneLines lines(const model::Plane& plane, const WeightChoice& weights) const;
 

@@ -9,7 +9,7 @@
 
 #include "emitters/linear/operands.hpp"
 #include "ir/tile/copy.hpp"
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 

@@ -25,8 +25,8 @@ struct WeightStack {
 enum class Precision : std::uint8_t { Exact, Default, Half, Int8 };
 inline constexpr auto kPrecisionNames = std::to_array<std::string_view>({"exact", "default", "half", "int8"});
 
-/// x becomes x / sqrt(mean(x^2) + epsilon) * norm_weight. It keeps how x is stored, since a skeleton's problem
-/// describes the result instead.
+/// x becomes x / sqrt(mean(x^2) + epsilon) * norm_weight. `input` and `x_stride` describe x before the norm, since
+/// `core_of` makes the problem's own describe the normed x.
 struct Norm {
   float epsilon;
   model::Element input;

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "emitters/linear/stages.hpp"
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::emitters {
 

@@ -7,7 +7,7 @@ using namespace dsl;
 void stage_codebook(Kernel& k, const DecoderTraits& traits, const Ptr& to, int warps) {
   constexpr int kBarrier = 15, kPiece = ptx::Table::kAlignment;
   if (traits.codebook == nullptr) return;
-  const Ptr from = k.table(*traits.codebook);
+  const Ptr from = k.table(traits.codebook->name, traits.codebook->words);
   const int threads = warps * kWarpSize, bytes = traits.codebook_bytes();
   // Loads wait for their data, so four go together.
   k.loop("codebook", {k.thread() * kPiece, bytes, 4 * threads * kPiece}, [&](const U32& first) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emitters/formats/decoder.hpp"
-#include "ir/dsl/kernel.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::emitters {
 

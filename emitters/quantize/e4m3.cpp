@@ -11,8 +11,8 @@
 #include "emitters/formats/activations.hpp"
 #include "emitters/kit/module_builder.hpp"
 #include "emitters/quantize/quantize.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -25,16 +25,12 @@ constexpr int kRunsPerSweep = 2;
 constexpr int kMostBlocks = 1 << 16;
 
 constexpr float kLargestCode = 448;
-constexpr std::uint32_t kExponentBits = 0x7F80'0000;
 constexpr std::uint32_t kSmallestNormal = 0x0080'0000;
 constexpr std::uint32_t kNanCode = 0x7F;
 constexpr std::uint32_t kNanCodes = kNanCode * 0x0101'0101;
 
-U32 bits_of(const F32& value) { return value.reinterpret(Type::U32); }
-F32 float_of(const U32& bits) { return bits.reinterpret(Type::F32); }
-
-/// In the low byte, the code nearest to a magnitude of at most 448. Beside 2^20 times its binade a float keeps three
-/// bits of mantissa, so the sum rounds it, and ends in its number of steps from zero.
+/// The code nearest to a magnitude of at most 448, in the low byte. Adding 2^20 times the magnitude's power of two
+/// rounds it to three bits of mantissa, and leaves them in the sum's lowest bits.
 U32 nearest_code(const F32& magnitude) {
   constexpr std::uint32_t kLowestBinade = (127 - 6) << 23;
   const U32 binade = max(bits_of(magnitude) & kExponentBits, kLowestBinade);
@@ -43,8 +39,7 @@ U32 nearest_code(const F32& magnitude) {
 
 /// One byte from the word of each of four values.
 U32 gather(const RunValues& values, int first, int byte, const auto& word_of) {
-  const auto two = [&](int i) { return permute_bytes(word_of(values[i]), word_of(values[i + 1]), 0x40 + 0x11 * byte); };
-  return pick_halves(two(first), two(first + 2), 0, 2);
+  return pack_bytes([&](int i) { return word_of(values[i]); }, first, byte);
 }
 
 /// It may be any float, and too small for the values, so this divides in full and saturates.
@@ -128,13 +123,10 @@ struct Stretch {
   }
 };
 
-/// Compared as integers, a NaN is the largest, so it is not lost.
-U32 largest_bits(const Stretch::Sweep& sweep) {
-  std::vector<Value> magnitudes;
-  for (const RunValues& values : sweep) {
-    for (const F32& value : values) magnitudes.push_back(bits_of(abs(value)));
-  }
-  return tile::reduce(magnitudes, tile::largest);
+U32 largest_in(const Stretch::Sweep& sweep) {
+  std::vector<F32> all;
+  for (const RunValues& values : sweep) all.insert(all.end(), values.begin(), values.end());
+  return largest_bits(all);
 }
 
 /// Stores the codes, and gives the scale. A stretch of one sweep stays in registers; a longer one is read twice.
@@ -145,14 +137,14 @@ Scale quantize_stretch(Kernel& k, const Stretch& stretch, const U32& longest, bo
   const unsigned sweep_columns = stretch.team * kRunsPerSweep * kRunColumns;
   if (longest.facts().max <= sweep_columns) {
     const Stretch::Sweep sweep = stretch.load(0);
-    const Scale scale = scale_of(largest_bits(sweep));
+    const Scale scale = scale_of(largest_in(sweep));
     stretch.store_codes(0, sweep, scale);
     return scale;
   }
   const Range sweeps{U32{0}, longest, sweep_columns};
   const Var largest{k, U32{0}};
   k.loop("measure", sweeps, [&](const U32& start) {
-    const U32 next = largest_bits(stretch.load(start));
+    const U32 next = largest_in(stretch.load(start));
     largest.set(max(largest.get(), next));
   });
   const Scale scale = scale_of(largest.get());

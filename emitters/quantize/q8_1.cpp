@@ -4,9 +4,9 @@
 #include "emitters/formats/activations.hpp"
 #include "emitters/kit/module_builder.hpp"
 #include "emitters/quantize/quantize.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/mma.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/mma.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -21,20 +21,14 @@ constexpr int kMostBlocks = 1 << 16;
 
 void quantize_block(const RunValues& values, const Q8Block& fields, const Ptr& block, const U32& run,
                     const Pred& exists) {
-  // Compared as integers, a NaN is the largest, so it reaches d and is not lost.
-  std::vector<Value> magnitudes;
-  for (const F32& value : values) magnitudes.push_back(abs(value).reinterpret(Type::U32));
-  const F32 largest =
-      tile::reduce_lanes(tile::reduce(magnitudes, tile::largest), kQuadSize, tile::largest).reinterpret(Type::F32);
+  const F32 largest = float_of(tile::reduce_lanes(largest_bits(values), kQuadSize, tile::largest));
   const F32 sum = tile::reduce_lanes(tile::reduce(std::vector<Value>(values.begin(), values.end()), tile::sum),
                                      kQuadSize, tile::sum);
   const F32 d = largest / 127.0F;
 
   // In a block of zeros 0 / 0 is NaN, which rounds to 0.
   const auto code = [&](int i) { return round_to_integer(values[i] / d).reinterpret(Type::U32); };
-  const auto two_codes = [&](int i) { return permute_bytes(code(i), code(i + 1), 0x40); };
-  const auto four_codes = [&](int i) { return pick_halves(two_codes(i), two_codes(i + 2), 0, 2); };
-  store_words(block + fields.codes + run * kRunColumns, {four_codes(0), four_codes(4)}, exists);
+  store_words(block + fields.codes + run * kRunColumns, {pack_bytes(code, 0), pack_bytes(code, 4)}, exists);
   store(block + fields.d, floats_to_pair(d, sum, Type::F16), 4, exists & (run == 0));
 }
 

@@ -15,8 +15,7 @@ using namespace dsl;
 void describe(const GatherProblem& problem, model::Kernel& kernel) {
   const model::WeightInfo& weight = info(problem.weight.kind);
   const model::Expr m = declare(kernel, "m", problem.m, 0);
-  const model::Expr n = declare(kernel, "n", problem.n, weight.n_multiple, weight.n_multiple);
-  const model::Expr k = declare(kernel, "k", problem.k, problem.weight.k_multiple(), problem.weight.k_multiple());
+  const auto [n, k] = declare_weight_sizes(kernel, problem.weight, problem.n, problem.k);
   kernel.weights = {{problem.weight, n, k}};
   if (!weight.scalar.empty()) kernel.scalars.emplace_back(weight.scalar);
   kernel.operands.push_back(list("ids", problem.index, m));
@@ -39,11 +38,7 @@ Emitted emit(const GatherProblem& problem, const Job& job) {
   MatrixScale scale;
   if (!job.interface.scalars.empty()) scale = {k.scalar(job.interface.scalars.front())};
 
-  const std::unique_ptr<Decoder> decoder = make_decoder(problem.weight);
-  const DecoderTraits& traits = decoder->traits();
-  const Ptr codebook = traits.codebook ? k.table(*traits.codebook) : Ptr{};
-  // A split run needs its whole segment.
-  const bool split = traits.split_runs && problem.weight.k_multiple() % kSegmentColumns == 0;
+  const RunDecoder decoder{k, problem.weight};
   const auto lines_of = [&](const model::Plane& plane) {
     const auto [lines, values] = plane.shape(n, columns);
     return PlaneLines{planes.at(plane.role), dense_pitch(plane.element, values), lines};
@@ -53,15 +48,14 @@ Emitted emit(const GatherProblem& problem, const Job& job) {
     const RowIndex from{problem.index, ids, row, n};
     if (planes.contains(model::PlaneRole::TensorScale))
       scale = load_matrix_scale(problem.weight, planes.at(model::PlaneRole::TensorScale));
-    WeightRow stored = stored_row(problem.weight, lines_of, from.row);
-    stored.codebook = codebook;
+    const WeightRow stored = stored_row(problem.weight, lines_of, from.row);
     const U32 valid = (columns % kRunColumns).is(0) ? U32{kRunColumns} : U32{min(columns - first, kRunColumns)};
-    const Run run{first / kSegmentColumns, first % kSegmentColumns / kRunColumns, valid, split};
+    const Run run{first / kSegmentColumns, first % kSegmentColumns / kRunColumns, valid, decoder.splits_runs()};
     std::vector<Value> values;
-    for (const F32& weight : decoder->weights(stored, run)) values.push_back(select(from.exists, scale(weight), 0.0F));
+    for (const F32& weight : decoder.weights(stored, run)) values.push_back(select(from.exists, scale(weight), 0.0F));
 
     const Ptr to = y.at(row, dense_pitch(problem.output, columns));
-    if (!split) return ColumnRun{first, columns}.store(problem.output, to, values);
+    if (!run.split) return ColumnRun{first, columns}.store(problem.output, to, values);
     std::vector<Ptr> places(kRunColumns);
     for (int i = 0; i < kRunColumns; ++i) places[i] = to.at(run.column(i), info(problem.output).block_bytes);
     store_scalars(problem.output, places, values, true);

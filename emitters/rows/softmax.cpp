@@ -2,8 +2,8 @@
 
 #include "emitters/rows/float_rows.hpp"
 #include "emitters/rows/rows.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 

@@ -1,8 +1,8 @@
 // A block finds its row's entries one after another, each as the best of those behind the last. Thread i keeps the ith.
 #include "emitters/rows/float_rows.hpp"
 #include "emitters/rows/rows.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -16,8 +16,7 @@ constexpr std::uint32_t kSign = 1U << 31, kAllOnes = ~0U;
 /// In the order of the values, and above 0. Zeros are equal, and a NaN is above all.
 U32 rank_of(const F32& value) {
   const U32 bits = select(value == 0.0F, 0, value.reinterpret(Type::U32));
-  return select(abs(value).reinterpret(Type::U32) > 0x7F80'0000, kAllOnes,
-                select(bits < kSign, bits | kSign, bits ^ kAllOnes));
+  return select(bits_of(abs(value)) > kExponentBits, kAllOnes, select(bits < kSign, bits | kSign, bits ^ kAllOnes));
 }
 
 /// The column of the entry that this thread keeps, and of the first.

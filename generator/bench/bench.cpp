@@ -6,24 +6,21 @@
 
 #include <fmt/format.h>
 
-#include "emitters/read_probe.hpp"
+#include "generator/bench/read_probe.hpp"
 #include "generator/error.hpp"
+#include "ptxgen/tile/shared.hpp"
+#include "runtime/target_choice.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
+using tile::ceil_div;
+
 constexpr std::int64_t kFewestLaunches = 32;
 constexpr std::int64_t kMostCopies = 8192;
 
-std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 const ptx::Target& best_target(const Device& device) {
-  const int capability = device.context().device().capability;
-  const ptx::Target* best = &ptx::targets().front();
-  for (const ptx::Target& target : ptx::targets()) {
-    if (target.sm <= capability && device.can_run(target)) best = &target;
-  }
-  return *best;
+  return *ptx::find_target(runtime::best_target(device.context().device()).name);
 }
 
 emitters::Problem copy_problem(std::uint64_t bytes) {
@@ -51,7 +48,7 @@ double Bench::read_us(const std::vector<runtime::Buffer>& turns) {
   const std::uint64_t bytes = turns.front().bytes;
   if (const auto known = read_us_.find(bytes); known != read_us_.end()) return known->second;
 
-  const emitters::Probe probe = emitters::emit_read_probe(static_cast<std::int64_t>(bytes), best_target(device_));
+  const Probe probe = emit_read_probe(static_cast<std::int64_t>(bytes), best_target(device_));
   const LoadedKernel kernel = device_.load(probe.kernel, probe.emitted);
   const model::Plan plan = kernel.plan({});
   const runtime::DeviceMemory sink{device_.context(), static_cast<std::uint64_t>(plan.operands.at(1).bytes)};

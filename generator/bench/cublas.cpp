@@ -8,12 +8,14 @@
 #include "generator/check/codec.hpp"
 #include "generator/check/random.hpp"
 #include "generator/error.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
 using model::Element;
 using runtime::cu::Address;
+using tile::round_up;
 using Inputs = DenseProduct::Inputs;
 
 // From cublasLt.h, cublas_api.h and library_types.h.
@@ -35,8 +37,6 @@ constexpr int kMostWorkspace = 1;
 
 constexpr std::uint64_t kWorkspaceBytes = 64 << 20;
 constexpr std::int64_t kAlignment = 256;  ///< What the heuristic assumes of every pointer.
-
-std::int64_t round_up(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit * unit; }
 
 /// Never closed, like the driver.
 void* library() {
@@ -112,16 +112,6 @@ std::int64_t weight_pitch(const DenseProduct& product) { return round_up(product
 std::int64_t scale_pitch(const DenseProduct& product) { return scale_bytes(round_up(product.n, 128) / 128, product.k); }
 
 }  // namespace
-
-Element DenseProduct::input() const {
-  constexpr std::array kElements = {Element::BF16, Element::E4M3, Element::E4M3, Element::F32, Element::F64};
-  return kElements.at(static_cast<std::size_t>(inputs));
-}
-
-std::string DenseProduct::text() const {
-  constexpr std::array kNames = {"bf16", "FP8", "block-scaled FP8", "f32", "f64"};
-  return fmt::format("{} product of m = {}, n = {}, k = {}", kNames.at(static_cast<std::size_t>(inputs)), m, n, k);
-}
 
 template <class T>
 void CublasProduct::set(int attribute, T value) const {

@@ -97,19 +97,19 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
   return {BundleFile{header_path, std::move(header)}, BundleFile{source_path, std::move(source)}};
 }
 
-void check_c_names_differ(std::span<const Spec> specs) {
-  std::map<std::string, const Spec*> owners;
-  for (const Spec& spec : specs) {
+void check_c_names_differ(std::span<const BundleSource> sources) {
+  std::map<std::string, const BundleSource*> owners;
+  for (const BundleSource& source : sources) {
     const auto claim = [&](const std::string& name) {
-      const auto [owner, is_new] = owners.emplace(name, &spec);
+      const auto [owner, is_new] = owners.emplace(name, &source);
       if (is_new) return;
       throw InputError(fmt::format("{} and {} would both define {} in C; rename a spec or a kernel",
-                                   owner->second->file.string(), spec.file.string(), name));
+                                   owner->second->file.string(), source.file.string(), name));
     };
-    const std::string prefix = c::prefix_of(spec.file.stem().string());
+    const std::string prefix = c::prefix_of(source.file.stem().string());
     claim(fmt::format("PTXGEN_{}_H", prefix));
-    for (const emitters::Problem& problem : spec.problems)
-      claim(c::Interface{prefix, {.name = problem.name}}.symbol("launch"));
+    for (const std::string& kernel : source.kernel_names)
+      claim(c::Interface{prefix, {.name = kernel}}.symbol("launch"));
   }
 }
 

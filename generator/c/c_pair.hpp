@@ -20,7 +20,7 @@ std::array<BundleFile, 2> print_c_pair(std::string_view stem, const model::Manif
                                        const BundleFiles& modules);
 
 /// Throws InputError if two of the specs would give C the same name, since a linker would silently take one of them.
-void check_c_names_differ(std::span<const Spec> specs);
+void check_c_names_differ(std::span<const BundleSource> sources);
 
 /// Whether a file that starts so is one of a C pair, from any release, and so may be replaced.
 bool is_c_pair_text(std::string_view start);

@@ -30,6 +30,11 @@ std::string prefix_of(std::string_view stem) {
   return model::is_identifier(name) && !name.starts_with('_') ? name : "spec_" + name;
 }
 
+// Users of the DSL choose these names, and could pick a keyword, a macro or a local variable of the launch function.
+std::string argument_name(const model::Kernel& kernel, const std::string& name) {
+  return kernel.op == model::kCustomOp ? name + "_argument" : name;
+}
+
 Interface::Interface(std::string_view prefix, const model::Kernel& kernel)
     : name_(fmt::format("{}_{}", prefix, kernel.name)), kernel_(kernel) {}
 
@@ -55,10 +60,11 @@ std::string Interface::workspace_signature() const {
 
 std::string Interface::launch_signature() const {
   std::vector<std::string> parameters{"const " + symbol("kernel* kernel")};
-  for (const model::Operand& operand : kernel_.operands) parameters.push_back("CUdeviceptr " + operand.name);
+  for (const model::Operand& operand : kernel_.operands)
+    parameters.push_back("CUdeviceptr " + argument_name(kernel_, operand.name));
   add_variables(parameters);
   const char* const type = kernel_.scalar_element == model::Element::F64 ? "double " : "float ";
-  for (const std::string& scalar : kernel_.scalars) parameters.push_back(type + scalar);
+  for (const std::string& scalar : kernel_.scalars) parameters.push_back(type + argument_name(kernel_, scalar));
   parameters.insert(parameters.end(),
                     {"CUdeviceptr workspace", "size_t workspace_bytes", "unsigned flags", "CUstream stream"});
   return signature("launch", parameters);

@@ -12,6 +12,9 @@ namespace ptxgen::generator::c {
 /// "llama-3.1" gives "llama_3_1", and "7b" gives "spec_7b".
 std::string prefix_of(std::string_view stem);
 
+/// The parameter for one of a kernel's operands or scalars.
+std::string argument_name(const model::Kernel& kernel, const std::string& name);
+
 class Interface {
  public:
   Interface(std::string_view prefix, const model::Kernel& kernel);

@@ -99,14 +99,15 @@ class Function {
 };
 
 std::string print_address(Function& c, const model::Kernel& kernel, const Argument& argument) {
-  const std::string base =
-      argument.kind == Argument::Kind::Operand ? kernel.operands[argument.operand].name : "workspace";
+  const std::string base = argument.kind == Argument::Kind::Operand
+                               ? argument_name(kernel, kernel.operands[argument.operand].name)
+                               : "workspace";
   return argument.value.constant() == 0 ? base : fmt::format("{} + (CUdeviceptr){}", base, c.value(argument.value));
 }
 
 /// Declares what parameter `index` is read from, and gives its address.
 std::string print_argument(Function& c, const model::Kernel& kernel, const Argument& argument, std::size_t index) {
-  if (argument.kind == Argument::Kind::Scalar) return "&" + kernel.scalars[argument.operand];
+  if (argument.kind == Argument::Kind::Scalar) return "&" + argument_name(kernel, kernel.scalars[argument.operand]);
   if (const auto& map = argument.tensor_map) {
     c.line("const cuuint64_t shape{}[] = {{{}}};", index, c.values(map->shape, "(cuuint64_t)"));
     c.line("const cuuint64_t strides{}[] = {{{}}};", index,
@@ -201,8 +202,8 @@ Expr strides_nest(const model::Operand& operand) {
 void print_buffers(Function& c, const model::Kernel& kernel) {
   c.line("buffer_info buffers[] = {{");
   for (const model::Operand& operand : kernel.operands) {
-    c.line("    {{\"{0}\", {0}, {1}, {2:d}, {3:d}, 0, 0}},", operand.name, operand.alignment, is_written(operand.role),
-           operand.may_be_output);
+    c.line("    {{\"{0}\", {1}, {2}, {3:d}, {4:d}, 0, 0}},", operand.name, argument_name(kernel, operand.name),
+           operand.alignment, is_written(operand.role), operand.may_be_output);
   }
   c.line("    {{\"the workspace\", workspace, {}, 1, 0, 0, 0}}}};", model::kWorkspaceAlignment);
   for (std::size_t i = 0; i < kernel.operands.size(); ++i) {

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "emitters/problem.hpp"
-#include "generator/bench/cublas.hpp"
+#include "generator/check/dense_product.hpp"
 #include "generator/check/operands.hpp"
 #include "generator/check/verdict.hpp"
 

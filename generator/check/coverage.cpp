@@ -116,4 +116,8 @@ std::vector<Sizes> sizes_at_edges(std::span<const Variable> variables, std::span
   return {chosen.begin(), chosen.end()};
 }
 
+std::int64_t largest_up_to(const Variable& variable, std::int64_t limit) {
+  return std::max(least(variable), round_down(variable, std::min(variable.max, limit)));
+}
+
 }  // namespace ptxgen::generator

@@ -18,13 +18,16 @@ namespace ptxgen::generator {
 std::optional<std::size_t> variant_at(std::span<const model::Variable> variables,
                                       std::span<const model::Variant> variants, const Sizes& sizes);
 
+/// The largest value that the variable can take up to `limit`, or else its least.
+std::int64_t largest_up_to(const model::Variable& variable, std::int64_t limit);
+
 /// What a check at some sizes takes.
 struct Effort {
   std::int64_t bytes = 0;
   double products = 0;
 };
 
-/// For `MatrixChecker::covering_sizes`.
+/// What checkers give as their `covering_sizes`: both sides of each variant's edges, as far as their `effort` allows.
 std::vector<Sizes> sizes_at_edges(std::span<const model::Variable> variables, std::span<const model::Variant> variants,
                                   double products, const std::function<Effort(const Sizes&)>& effort);
 

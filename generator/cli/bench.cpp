@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "generator/bench/fixture.hpp"
+#include "generator/check/coverage.hpp"
 #include "generator/cli/progress.hpp"
 #include "generator/cli/run_arguments.hpp"
 #include "generator/cli/selection.hpp"
@@ -36,7 +37,7 @@ std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const Sizes& given
                                  Progress& progress) {
   Sizes largest = given;
   for (const model::Variable& variable : kernel.variables)
-    largest.emplace(variable.name, std::min(variable.max, kLargestRangedSize));
+    largest.emplace(variable.name, largest_up_to(variable, kLargestRangedSize));
   if (!largest.contains("m") || given.contains("m")) return {largest};
   std::vector<Sizes> all;
   for (const std::int64_t m : rows) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "emitters/operations.hpp"
+#include "generator/bundle.hpp"
 #include "generator/check/device.hpp"
 #include "generator/spec/spec.hpp"
 
@@ -48,7 +49,6 @@ struct Options {
 /// Tests give `verify` one that makes mistakes.
 using Emitter = emitters::Emitted (*)(const emitters::Problem&, const ptx::Target&, const emitters::Pins&);
 
-Exit generate(const Options& options);
 Exit explain(const Options& options);
 Exit run(const Options& options);
 Exit verify(const Options& options, Emitter emit = emitters::emit);
@@ -58,6 +58,7 @@ Exit import_model(const Options& options);
 Exit schema();
 
 // The same for specs that have been read.
+Exit generate(const std::vector<BundleSource>& sources, const Options& options);
 Exit verify(const std::vector<Spec>& specs, const Options& options, Emitter emit = emitters::emit);
 Exit bench(const std::vector<Spec>& specs, const Options& options);
 

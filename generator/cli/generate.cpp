@@ -5,10 +5,10 @@
 
 #include <fmt/format.h>
 
+#include "generator/bundle_folder.hpp"
 #include "generator/c/c_pair.hpp"
 #include "generator/cli/depfile.hpp"
 #include "generator/cli/outputs.hpp"
-#include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
 #include "generator/text.hpp"
 
@@ -25,16 +25,16 @@ fs::path resolved(const fs::path& path) {
 }
 
 /// Each spec needs a folder to itself, also through links and on a file system that ignores case.
-void check_folders(const Options& options, const std::vector<Spec>& specs) {
+void check_folders(const Options& options, const std::vector<BundleSource>& sources) {
   if (options.folder.empty()) throw InputError("-o is empty; name a folder, such as . for the current one");
-  std::map<std::string, const Spec*> owners;
-  for (const Spec& spec : specs) {
-    const std::string stem = spec.file.stem().string();
-    const fs::path folder = bundle_folder(options, spec);
+  std::map<std::string, const BundleSource*> owners;
+  for (const BundleSource& source : sources) {
+    const std::string stem = source.file.stem().string();
+    const fs::path folder = bundle_folder(options, source);
     std::error_code absent;
-    if (stem == "." || stem == ".." || fs::equivalent(spec.file, folder / model::kManifestFile, absent)) {
+    if (stem == "." || stem == ".." || fs::equivalent(source.file, folder / model::kManifestFile, absent)) {
       throw InputError(
-          fmt::format("{}: {} cannot be its bundle's folder; rename the spec", spec.file.string(), folder.string()));
+          fmt::format("{}: {} cannot be its bundle's folder; rename the spec", source.file.string(), folder.string()));
     }
     // It might come to point at another spec's folder, whose lock this run would then wait for.
     if (fs::is_symlink(folder, absent) && !fs::exists(folder, absent)) {
@@ -42,25 +42,25 @@ void check_folders(const Options& options, const std::vector<Spec>& specs) {
           fmt::format("{}: this link points to nothing; remove it, or create its folder", folder.string()));
     }
     for (const std::string& name : {lower_case(stem), resolved(folder).string() + '/'}) {
-      const auto [owner, is_new] = owners.emplace(name, &spec);
+      const auto [owner, is_new] = owners.emplace(name, &source);
       if (is_new) continue;
       throw InputError(fmt::format("{} and {} would share the folder {}; rename one, or give each its own -o",
-                                   owner->second->file.string(), spec.file.string(), folder.string()));
+                                   owner->second->file.string(), source.file.string(), folder.string()));
     }
   }
 }
 
 /// The depfile may be none of the files that it is about, nor a spec that slipped into its place.
-void check_depfile(const Options& options, const std::vector<Spec>& specs) {
+void check_depfile(const Options& options, const std::vector<BundleSource>& sources) {
   if (options.depfile->empty()) throw InputError("--depfile is empty; name a file");
   if (lower_case(*options.depfile).ends_with(".json")) {
     throw InputError(
         fmt::format("--depfile would replace {}, which looks like a spec; name a .d file", *options.depfile));
   }
   const fs::path depfile = resolved(*options.depfile);
-  for (const Spec& spec : specs) {
-    std::vector<fs::path> paths = output_paths(options, spec);
-    paths.push_back(spec.file);
+  for (const BundleSource& source : sources) {
+    std::vector<fs::path> paths = output_paths(options, source);
+    paths.push_back(source.file);
     for (const fs::path& path : paths) {
       if (resolved(path) != depfile) continue;
       throw InputError(fmt::format("--depfile would replace {}; name another file", path.string()));
@@ -73,21 +73,21 @@ void check_depfile_is_ours(const std::string& depfile) {
   throw InputError(fmt::format("--depfile would replace {}, which ptxgen did not write; name another file", depfile));
 }
 
-std::string dependencies(const Options& options, const std::vector<Spec>& specs) {
+std::string dependencies(const Options& options, const std::vector<BundleSource>& sources) {
   std::string rules;
-  for (const Spec& spec : specs) {
-    std::vector read{spec.file};
-    if (spec.tuning_file) read.push_back(*spec.tuning_file);
-    rules += depfile_rule(bundle_folder(options, spec) / model::kManifestFile, read);
+  for (const BundleSource& source : sources) {
+    std::vector read{source.file};
+    if (source.tuning_file) read.push_back(*source.tuning_file);
+    rules += depfile_rule(bundle_folder(options, source) / model::kManifestFile, read);
     // Without a rule of its own, Make would stop once the file is deleted.
-    if (spec.tuning_file) rules += depfile_rule(*spec.tuning_file, {});
+    if (source.tuning_file) rules += depfile_rule(*source.tuning_file, {});
   }
   return rules;
 }
 
-std::size_t count_modules(const std::vector<Spec>& specs) {
+std::size_t count_modules(const std::vector<BundleSource>& sources) {
   std::size_t count = 0;
-  for (const Spec& spec : specs) count += spec.problems.size() * spec.targets.size();
+  for (const BundleSource& source : sources) count += source.kernel_names.size() * source.targets.size();
   return count;
 }
 
@@ -110,10 +110,10 @@ std::string lines_about_stale(const Outputs& outputs, const fs::path& folder) {
   return lines;
 }
 
-Exit list_outputs(const Options& options, const std::vector<Spec>& specs) {
+Exit list_outputs(const Options& options, const std::vector<BundleSource>& sources) {
   std::vector<std::string> lines;
-  for (const Spec& spec : specs) {
-    for (const fs::path& path : output_paths(options, spec)) lines.push_back(path.string());
+  for (const BundleSource& source : sources) {
+    for (const fs::path& path : output_paths(options, source)) lines.push_back(path.string());
   }
   if (options.depfile) lines.push_back(*options.depfile);
   for (const std::string& line : lines) {
@@ -124,13 +124,13 @@ Exit list_outputs(const Options& options, const std::vector<Spec>& specs) {
   return Exit::Done;
 }
 
-Exit check(const Options& options, const std::vector<Spec>& specs) {
-  Progress progress{"checking", count_modules(specs)};
+Exit check(const Options& options, const std::vector<BundleSource>& sources) {
+  Progress progress{"checking", count_modules(sources)};
   std::size_t count = 0;
   bool stale = false;
-  for (const Spec& spec : specs) {
-    const fs::path folder = bundle_folder(options, spec);
-    const Outputs outputs = build_outputs(options, spec, progress);
+  for (const BundleSource& source : sources) {
+    const fs::path folder = bundle_folder(options, source);
+    const Outputs outputs = build_outputs(options, source, progress);
     const std::vector<Difference> differences = compare_bundle(outputs.files, folder);
     std::string report;
     for (const Difference& difference : differences) report += line_about(difference, folder);
@@ -161,15 +161,16 @@ std::string stage(const Outputs& outputs, const fs::path& folder, FileTransactio
                      outputs.files.size() - written, counts[Kind::Orphaned]);
 }
 
-void lock_folders(const Options& options, const std::vector<Spec>& specs, FileTransaction& transaction,
+void lock_folders(const Options& options, const std::vector<BundleSource>& sources, FileTransaction& transaction,
                   Progress& progress) {
   // Each lock is an open file, and there may be more specs than the usual limit of those.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
-  std::vector<fs::path> folders(specs.size());
-  std::ranges::transform(specs, folders.begin(), [&](const Spec& spec) { return bundle_folder(options, spec); });
+  std::vector<fs::path> folders(sources.size());
+  std::ranges::transform(sources, folders.begin(),
+                         [&](const BundleSource& source) { return bundle_folder(options, source); });
   std::ranges::sort(folders, {}, resolved);
   for (const fs::path& folder : folders) {
     const std::string notice = fmt::format("ptxgen: waiting for another run in {}\n", folder.string());
@@ -177,18 +178,18 @@ void lock_folders(const Options& options, const std::vector<Spec>& specs, FileTr
   }
 }
 
-Exit write(const Options& options, const std::vector<Spec>& specs) {
-  for (const Spec& spec : specs) check_c_pair_is_ours(options, spec);
+Exit write(const Options& options, const std::vector<BundleSource>& sources) {
+  for (const BundleSource& source : sources) check_c_pair_is_ours(options, source);
   if (options.depfile) check_depfile_is_ours(*options.depfile);
-  const std::string rules = options.depfile ? dependencies(options, specs) : "";
+  const std::string rules = options.depfile ? dependencies(options, sources) : "";
 
-  Progress progress{"generating", count_modules(specs)};
+  Progress progress{"generating", count_modules(sources)};
   FileTransaction transaction;
   std::string report;
-  for (const Spec& spec : specs) {
-    const Outputs outputs = build_outputs(options, spec, progress);
-    if (&spec == &specs.front()) lock_folders(options, specs, transaction, progress);
-    report += stage(outputs, bundle_folder(options, spec), transaction);
+  for (const BundleSource& source : sources) {
+    const Outputs outputs = build_outputs(options, source, progress);
+    if (&source == &sources.front()) lock_folders(options, sources, transaction, progress);
+    report += stage(outputs, bundle_folder(options, source), transaction);
   }
   if (options.depfile && !file_holds(*options.depfile, rules)) {
     transaction.create_folders(fs::path{*options.depfile}.parent_path());
@@ -202,13 +203,12 @@ Exit write(const Options& options, const std::vector<Spec>& specs) {
 
 }  // namespace
 
-Exit generate(const Options& options) {
-  const std::vector<Spec> specs = read_selected(options);
-  check_folders(options, specs);
-  if (options.emit_c) check_c_names_differ(specs);
-  if (options.depfile) check_depfile(options, specs);
-  if (options.list_outputs) return list_outputs(options, specs);
-  return options.check ? check(options, specs) : write(options, specs);
+Exit generate(const std::vector<BundleSource>& sources, const Options& options) {
+  check_folders(options, sources);
+  if (options.emit_c) check_c_names_differ(sources);
+  if (options.depfile) check_depfile(options, sources);
+  if (options.list_outputs) return list_outputs(options, sources);
+  return options.check ? check(options, sources) : write(options, sources);
 }
 
 }  // namespace ptxgen::generator

@@ -1,105 +1,23 @@
+#include <algorithm>
 #include <array>
 #include <cstdio>
-#include <exception>
-#include <initializer_list>
-#include <new>
 #include <string>
 #include <utility>
 
-#include <CLI/CLI.hpp>
-
-#include "generator/cli/commands.hpp"
+#include "generator/cli/command_line.hpp"
+#include "generator/cli/selection.hpp"
 #include "generator/cli/tune.hpp"
-#include "generator/error.hpp"
 #include "generator/import/ranks.hpp"
-#include "runtime/model/error.hpp"
 
 namespace ptxgen::generator {
 namespace {
 
-constexpr int kMostJobs = 4096;
 constexpr double kLongestBudget = 1e6;
-constexpr const char* kExitStatuses =
-    "Exit status: 0 done, 1 a difference was found, 2 bad usage or input, 3 the device or system failed.";
-
-/// Ends the help with these command lines.
-void show_examples(CLI::App& app, std::initializer_list<const char*> examples) {
-  std::string footer = "Examples:\n";
-  for (const char* arguments : examples) footer += std::string{"  ptxgen "} + arguments + '\n';
-  app.footer(footer + '\n' + kExitStatuses);
-}
-
-/// A subcommand, and the flags that several of them share.
-class Command {
- public:
-  Command(CLI::App& app, Options& options, const char* name, const char* summary)
-      : app_(app.add_subcommand(name, summary)), options_(options) {}
-
-  CLI::App* operator->() const { return app_; }
-
-  void examples(std::initializer_list<const char*> lines) { show_examples(*app_, lines); }
-
-  void specs() { app_->add_option("SPEC", options_.specs, "JSON specs")->required()->type_name(""); }
-  void spec() { once("SPEC", options_.specs, "", "A JSON spec")->required(); }
-  void json() { app_->add_flag("--json", options_.json, "Print JSON"); }
-  void targets() {
-    repeated("--target", options_.targets, "T", "Use this target in place of the spec's; may be repeated");
-  }
-  void target() { once("--target", options_.targets, "T", "Use this target, not the spec's best for the device"); }
-  void kernels() { repeated("--kernel", options_.kernels, "NAME", "Take only this kernel; may be repeated"); }
-  void rows(const char* help) {
-    app_->add_option("--m", options_.rows, help)->delimiter(',')->allow_extra_args(false)->type_name("M,M,...");
-  }
-  void jobs(const char* help) {
-    app_->add_option("-j,--jobs", options_.jobs, help)->check(CLI::Range(1, kMostJobs).description(""))->type_name("N");
-  }
-
-  void device() {
-    const auto choose = [&options = options_](const std::string& name) {
-      options.device = name == "cuda" ? DeviceKind::Cuda : name == "sim" ? DeviceKind::Sim : DeviceKind::Auto;
-    };
-    app_->add_option_function<std::string>("--device", choose, "auto (the default) is the GPU, or else the simulator")
-        ->transform(CLI::IsMember({"auto", "cuda", "sim"}, CLI::ignore_case).description(""))
-        ->type_name("auto|cuda|sim");
-  }
-
-  /// Takes one value each time, so that a spec may follow it.
-  CLI::Option* repeated(const char* flag, std::vector<std::string>& values, const char* type, const char* help) {
-    return app_->add_option(flag, values, help)->allow_extra_args(false)->type_name(type);
-  }
-
-  CLI::Option* once(const char* flag, std::vector<std::string>& values, const char* type, const char* help) {
-    const auto keep = [&values](const std::string& value) { values = {value}; };
-    return app_->add_option_function<std::string>(flag, keep, help)->type_name(type);
-  }
-
- private:
-  CLI::App* app_;
-  Options& options_;
-};
 
 Command declare_generate(CLI::App& app, Options& options) {
   Command command{app, options, "generate", "Write each spec's manifest and PTX to DIR/<spec>/"};
   command.specs();
-  command->add_option("-o,--output", options.folder, "The folder to write to")->required()->type_name("DIR");
-  command.targets();
-  command
-      ->add_option_function<std::vector<std::string>>(
-          "--emit",
-          [&](const std::vector<std::string>& kinds) {
-            for (const std::string& kind : kinds) (kind == "c" ? options.emit_c : options.emit_cubin) = true;
-          },
-          "Also write <spec>.h and <spec>.c, which embed the code and need only the driver; or machine code from ptxas")
-      ->allow_extra_args(false)
-      ->delimiter(',')
-      ->transform(CLI::IsMember({"c", "cubin"}, CLI::ignore_case).description(""))
-      ->type_name("c|cubin");
-  CLI::Option* const check =
-      command->add_flag("--check", options.check, "Write nothing; report changed, missing and orphaned files");
-  command->add_flag("--list-outputs", options.list_outputs, "Write nothing; print the paths that would be written")
-      ->excludes(check);
-  command->add_option("--depfile", options.depfile, "Also write which files were read, for Make, Ninja or CMake")
-      ->type_name("FILE");
+  command.outputs();
   command.jobs("Emit this many kernels at a time, not one on each core");
   command.examples({"generate model.json -o kernels", "generate model.json -o vendor --emit c --target sm_90a",
                     "generate model.json -o vendor --emit c --target sm_90a --check",
@@ -210,16 +128,23 @@ Command declare_schema(CLI::App& app, Options& options) {
   return command;
 }
 
-Exit dispatch(int argc, char** argv) {
+Exit generate_from_specs(const Options& options) {
+  const std::vector<Spec> specs = read_selected(options);
+  std::vector<BundleSource> sources(specs.size());
+  std::ranges::transform(specs, sources.begin(), source_of);
+  return generate(sources, options);
+}
+
+int dispatch(int argc, char** argv) {
   CLI::App app{"Turns JSON shape specs into PTX kernels.", "ptxgen"};
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "ptxgen " PTXGEN_VERSION, "Print the version and exit");
-  show_examples(app, {"generate model.json -o kernels", "verify model.json", "generate --help"});
   Options options;
+  Command{app, options}.examples({"generate model.json -o kernels", "verify model.json", "generate --help"});
 
   // In the order of the help.
   const auto commands = std::to_array<std::pair<Command, Exit (*)(const Options&)>>({
-      {declare_generate(app, options), generate},
+      {declare_generate(app, options), generate_from_specs},
       {declare_explain(app, options), explain},
       {declare_run(app, options), run},
       {declare_verify(app, options), [](const Options& given) { return verify(given); }},
@@ -230,41 +155,16 @@ Exit dispatch(int argc, char** argv) {
       {declare_schema(app, options), [](const Options&) { return schema(); }},
   });
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? Exit::Done : Exit::BadInput;
-  }
-  for (const auto& [command, execute] : commands) {
-    if (command->parsed()) return execute(options);
-  }
-  std::fputs(app.help().c_str(), stderr);
-  return Exit::BadInput;
-}
-
-Exit report(const char* message, Exit status) {
-  std::fflush(stdout);
-  std::fprintf(stderr, "ptxgen: %s\n", message);
-  return status;
-}
-
-Exit dispatch_and_report(int argc, char** argv) {
-  try {
-    const Exit status = dispatch(argc, argv);
-    const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
-    return printed ? status : report("cannot write to standard output", Exit::Failure);
-  } catch (const InputError& error) {
-    return report(error.what(), Exit::BadInput);
-  } catch (const model::Error& error) {
-    return report(error.what(), error.is_bad_input() ? Exit::BadInput : Exit::Failure);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", Exit::Failure);
-  } catch (const std::exception& error) {
-    return report(error.what(), Exit::Failure);
-  }
+  return parse_and_run(app, argc, argv, [&] {
+    for (const auto& [command, execute] : commands) {
+      if (command->parsed()) return execute(options);
+    }
+    std::fputs(app.help().c_str(), stderr);
+    return Exit::BadInput;
+  });
 }
 
 }  // namespace
 }  // namespace ptxgen::generator
 
-int main(int argc, char** argv) { return static_cast<int>(ptxgen::generator::dispatch_and_report(argc, argv)); }
+int main(int argc, char** argv) { return ptxgen::generator::dispatch(argc, argv); }

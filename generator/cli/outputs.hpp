@@ -11,13 +11,13 @@
 
 namespace ptxgen::generator {
 
-std::filesystem::path bundle_folder(const Options& options, const Spec& spec);
+std::filesystem::path bundle_folder(const Options& options, const BundleSource& source);
 
 /// Found without emitting a kernel. The manifest is first, since Ninja wants a depfile's target to be so.
-std::vector<std::filesystem::path> output_paths(const Options& options, const Spec& spec);
+std::vector<std::filesystem::path> output_paths(const Options& options, const BundleSource& source);
 
 /// Throws InputError if an output would replace a .h or .c file that --emit c did not write.
-void check_c_pair_is_ours(const Options& options, const Spec& spec);
+void check_c_pair_is_ours(const Options& options, const BundleSource& source);
 
 struct Outputs {
   BundleFiles files;
@@ -26,6 +26,6 @@ struct Outputs {
 };
 
 /// Advances `progress` once for each kernel and target.
-Outputs build_outputs(const Options& options, const Spec& spec, Progress& progress);
+Outputs build_outputs(const Options& options, const BundleSource& source, Progress& progress);
 
 }  // namespace ptxgen::generator

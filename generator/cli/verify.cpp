@@ -7,11 +7,11 @@
 
 #include "generator/check/checker.hpp"
 #include "generator/check/coverage.hpp"
+#include "generator/check/model_weights.hpp"
 #include "generator/check/trial.hpp"
 #include "generator/cli/progress.hpp"
 #include "generator/cli/selection.hpp"
 #include "generator/error.hpp"
-#include "generator/import/model_weights.hpp"
 
 namespace ptxgen::generator {
 namespace {

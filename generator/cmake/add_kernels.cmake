@@ -1,7 +1,8 @@
-# ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY] [CUBINS])
+# ptxgen_add_kernels(<target> [SPECS <file>...] [PROGRAMS <target>...] [TARGETS <sm_..>...] [BUNDLES_ONLY] [CUBINS])
 #
-# Makes <target> a library of the specs' kernels, whose users include <spec>/<spec>.h. Its property
-# PTXGEN_BUNDLES_DIR names the folder of the bundles. With BUNDLES_ONLY it has no code, and needs no cuda.h.
+# Makes <target> a library of the kernels of the specs, and of the programs that use the DSL. Its users include
+# <name>/<name>.h for each of those, and its property PTXGEN_BUNDLES_DIR names the folder of the bundles.
+# With BUNDLES_ONLY it has no code, and needs no cuda.h.
 # CUBINS adds machine code, for which the build needs ptxas on its PATH.
 
 # Functions keep the policies of their definition, whatever their caller's are.
@@ -31,15 +32,8 @@ function(_ptxgen_choose_tool result)
   endif()
 endfunction()
 
-# Adds the two rules of one spec, whose ends are <record>.outputs and <record>.complete.
-#
-# ptxgen leaves unchanged files alone, so that nothing is recompiled. They are therefore only byproducts of the first
-# rule, which Make would otherwise run for ever. The second brings back deleted files: Make does not miss a byproduct,
-# and the names of the PTX files are unknown until ptxgen has read the spec.
-function(_ptxgen_add_rules tool spec flags byproducts record)
-  set(generate ${tool} generate ${spec} ${flags})
-  cmake_path(GET spec FILENAME name)
-
+# Gives the files whose change calls for generating a spec again.
+function(_ptxgen_spec_inputs result tool spec record)
   # A ptxgen from an archive keeps its old time stamp, so configuring compares its contents too.
   set(hash "built here")
   if(EXISTS ${tool})
@@ -51,9 +45,17 @@ function(_ptxgen_add_rules tool spec flags byproducts record)
   file(GLOB tuning CONFIGURE_DEPENDS "${pattern}")
   list(LENGTH tuning tuning_files)
   file(CONFIGURE OUTPUT ${record}.tool CONTENT "${hash} ${tuning_files}\n")
+  set(${result} ${spec} ${tuning} ${tool} ${record}.tool PARENT_SCOPE)
+endfunction()
 
+# Adds the two rules of one bundle, whose ends are <record>.outputs and <record>.complete.
+#
+# ptxgen leaves unchanged files alone, so that nothing is recompiled. They are therefore only byproducts of the first
+# rule, which Make would otherwise run for ever. The second brings back deleted files: Make does not miss a byproduct,
+# and the names of the PTX files are unknown until ptxgen has read the spec.
+function(_ptxgen_add_rules generate inputs name byproducts record)
   add_custom_command(OUTPUT ${record}.outputs BYPRODUCTS ${byproducts}
-    DEPENDS ${spec} ${tuning} ${tool} ${record}.tool
+    DEPENDS ${inputs}
     COMMAND ${generate}
     COMMAND ${generate} --list-outputs > ${record}.outputs
     COMMENT "Generating kernels from ${name}" VERBATIM)
@@ -74,12 +76,30 @@ function(_ptxgen_add_rules tool spec flags byproducts record)
     COMMENT "${comment}" VERBATIM)
 endfunction()
 
-function(ptxgen_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "BUNDLES_ONLY;CUBINS" "" "SPECS;TARGETS")
-  if(NOT arg_SPECS OR DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "usage: ptxgen_add_kernels(<target> SPECS <file>... [TARGETS <sm_..>...] [BUNDLES_ONLY] [CUBINS])")
+# Adds to `target` the bundle `stem`, which the command `generate` writes.
+function(_ptxgen_add_bundle target stem generate inputs name)
+  if(stem IN_LIST stems)
+    message(FATAL_ERROR "ptxgen_add_kernels: two specs or programs of ${target} are named '${stem}'. Rename one.")
   endif()
-  _ptxgen_choose_tool(tool)
+  set(bundle ${bundles}/${stem})
+  set(byproducts ${bundle}/manifest.json)
+  if(NOT arg_BUNDLES_ONLY)
+    list(APPEND byproducts ${bundle}/${stem}.h ${bundle}/${stem}.c)
+    _ptxgen_add_c_source(${target} ${bundle}/${stem}.c)
+  endif()
+  _ptxgen_add_rules("${generate};${flags}" "${inputs}" ${name} "${byproducts}" ${records}/${stem})
+  set(stems ${stems} ${stem} PARENT_SCOPE)
+  set(ends ${ends} ${records}/${stem}.complete PARENT_SCOPE)
+endfunction()
+
+function(ptxgen_add_kernels target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BUNDLES_ONLY;CUBINS" "" "SPECS;PROGRAMS;TARGETS")
+  if(NOT (arg_SPECS OR arg_PROGRAMS) OR DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "usage: ptxgen_add_kernels(<target> [SPECS <file>...] [PROGRAMS <target>...] [TARGETS <sm_..>...] [BUNDLES_ONLY] [CUBINS])")
+  endif()
+  if(arg_SPECS)
+    _ptxgen_choose_tool(tool)
+  endif()
 
   set(bundles ${CMAKE_CURRENT_BINARY_DIR}/${target}_bundles)
   set(records ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}_generate.dir)
@@ -107,20 +127,21 @@ function(ptxgen_add_kernels target)
   foreach(spec IN LISTS arg_SPECS)
     cmake_path(ABSOLUTE_PATH spec NORMALIZE)
     cmake_path(GET spec STEM LAST_ONLY stem)
-    if(stem IN_LIST stems)
-      message(FATAL_ERROR "ptxgen_add_kernels: two specs of ${target} are named '${stem}'. Rename one.")
-    endif()
+    cmake_path(GET spec FILENAME name)
     list(APPEND specs ${spec})
-    list(APPEND stems ${stem})
-
-    set(bundle ${bundles}/${stem})
-    set(byproducts ${bundle}/manifest.json)
-    if(NOT arg_BUNDLES_ONLY)
-      list(APPEND byproducts ${bundle}/${stem}.h ${bundle}/${stem}.c)
-      _ptxgen_add_c_source(${target} ${bundle}/${stem}.c)
+    _ptxgen_spec_inputs(inputs ${tool} ${spec} ${records}/${stem})
+    _ptxgen_add_bundle(${target} ${stem} "${tool};generate;${spec}" "${inputs}" ${name})
+  endforeach()
+  foreach(program IN LISTS arg_PROGRAMS)
+    if(NOT TARGET ${program})
+      message(FATAL_ERROR "ptxgen_add_kernels: '${program}' is no target. Add the program before this call.")
     endif()
-    _ptxgen_add_rules(${tool} ${spec} "${flags}" "${byproducts}" ${records}/${stem})
-    list(APPEND ends ${records}/${stem}.complete)
+    get_target_property(name ${program} OUTPUT_NAME)
+    if(NOT name)
+      set(name ${program})
+    endif()
+    cmake_path(GET name STEM LAST_ONLY stem)
+    _ptxgen_add_bundle(${target} ${stem} $<TARGET_FILE:${program}> ${program} ${name})
   endforeach()
 
   # Each spec is generated alone, but only together can ptxgen see that two would give C the same name.

@@ -26,6 +26,7 @@ if(PTXGEN_GENERATOR)
   ptxgen_publish(ptxgen ptxgen)
   ptxgen_publish(libptxgen libptxgen)
   ptxgen_publish(libptxgen_shared libptxgen_shared)
+  ptxgen_publish(libptxgen_dsl dsl)
   target_link_libraries(libptxgen INTERFACE ${cxx_runtime_for_c})
 
   # Using this target only has the simulated driver built. Linking the driver itself would put it on the RPATH, and

@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 
 #include "generator/text.hpp"
-#include "ir/ptx/target.hpp"
+#include "ptxgen/ptx/target.hpp"
 #include "runtime/model/manifest.hpp"
 
 namespace ptxgen::generator {

@@ -112,13 +112,14 @@ Spec parse_spec(std::string_view text, const std::filesystem::path& file) {
   if (const auto version = document.root().find("version")) version->integer(version_key().min, version_key().max);
 
   const Fields fields{document.root(), spec_keys()};
-  return {
-      .file = file,
-      .targets = fields.find("targets") ? select_targets(fields.choices("targets")) : select_targets(kDefaultTargets),
-      .problems = read_problems(*fields.find("kernels"))};
+  return {.file = file,
+          .targets = fields.find("targets") ? select_targets(fields.choices("targets")) : default_targets(),
+          .problems = read_problems(*fields.find("kernels"))};
 }
 
 Spec read_spec(const std::filesystem::path& file) { return parse_spec(read_file(file, kMaxSpecBytes), file); }
+
+Targets default_targets() { return select_targets(kDefaultTargets); }
 
 Targets parse_targets(std::span<const std::string> names) {
   const std::vector<std::string_view>& known = targets_key().choices;

@@ -40,6 +40,8 @@ Spec read_spec(const std::filesystem::path& file);
 emitters::Problem read_problem(const JsonNode& node, Naming naming = Naming::Required);
 void check_length(std::string_view text, const std::filesystem::path& file);
 
+Targets default_targets();
+
 /// Targets as the command line names them.
 Targets parse_targets(std::span<const std::string> names);
 

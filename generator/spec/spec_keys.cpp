@@ -1,6 +1,6 @@
 #include "generator/spec/spec_keys.hpp"
 
-#include "ir/ptx/target.hpp"
+#include "ptxgen/ptx/target.hpp"
 
 namespace ptxgen::generator {
 namespace {

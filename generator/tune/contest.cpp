@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "generator/check/coverage.hpp"
 #include "generator/error.hpp"
 #include "generator/tune/search.hpp"
 #include "runtime/model/error.hpp"
@@ -38,7 +39,7 @@ Setup setup_of(emitters::Problem problem, const emitters::Part& part) {
   problem = cut_after(problem, part);
   Sizes sizes;
   for (const model::Variable& variable : describe(problem).variables)
-    sizes[variable.name] = std::min(variable.max, kLargestRangedSize);
+    sizes[variable.name] = largest_up_to(variable, kLargestRangedSize);
   return {problem, {1, part.last}, sizes};
 }
 

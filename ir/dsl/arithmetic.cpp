@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::dsl {
 namespace {

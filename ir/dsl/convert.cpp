@@ -1,4 +1,4 @@
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 #include <numbers>
 

@@ -1,6 +1,7 @@
 #include "ir/dsl/graph.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace ptxgen::dsl::detail {
 namespace {
@@ -22,6 +23,8 @@ void append(std::vector<std::uint64_t>& key, const Input& input) {
 }  // namespace
 
 int Graph::add(Node node) {
+  for (const Input& input : node.inputs) require_in_scope(input);
+  if (node.guard) require_in_scope(*node.guard);
   node.span = span();
   node.scope = open_scopes_.back();
   node.depth = depth();
@@ -47,6 +50,13 @@ void Graph::add_item(decltype(Item::content) content) {
 void Graph::open_scope() { open_scopes_.push_back(scopes_++); }
 void Graph::close_scope() { open_scopes_.pop_back(); }
 
+bool Graph::is_in_scope(int node) const { return std::ranges::count(open_scopes_, nodes_[node].scope) != 0; }
+
+void Graph::require_in_scope(const Input& input) const {
+  if (input.node >= 0 && !is_in_scope(input.node))
+    throw std::logic_error("a value is used outside the loop or branch that built it; carry it out in a Var");
+}
+
 bool Graph::reads_state(const Node& node) const {
   const bool moves_variable =
       node.form->op == ptx::Op::Move && node.inputs[0].node >= 0 && nodes_[node.inputs[0].node].form == nullptr;
@@ -61,7 +71,7 @@ int Graph::intern(Node node) {
   if (node.guard) append(key, *node.guard);
 
   const auto [known, is_new] = known_.try_emplace(std::move(key), 0);
-  if (!is_new && std::ranges::count(open_scopes_, nodes_[known->second].scope) != 0) return known->second;
+  if (!is_new && is_in_scope(known->second)) return known->second;
   known->second = static_cast<int>(nodes_.size());
   nodes_.push_back(std::move(node));
   return known->second;

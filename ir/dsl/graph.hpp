@@ -73,6 +73,8 @@ class Graph {
  private:
   int span() const { return static_cast<int>(items_.size()); }
   int depth() const { return static_cast<int>(open_scopes_.size()) - 1; }
+  bool is_in_scope(int node) const;
+  void require_in_scope(const Input& input) const;
   bool reads_state(const Node& node) const;
   int intern(Node node);
 

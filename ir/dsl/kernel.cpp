@@ -1,6 +1,8 @@
-#include "ir/dsl/kernel.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 #include <algorithm>
+
+#include "ir/dsl/graph.hpp"
 
 namespace ptxgen::dsl {
 namespace {
@@ -13,10 +15,34 @@ constexpr ptx::Opcode kMoveWord{Op::Move, Type::B32};
 Special along(Special x, int axis) { return static_cast<Special>(static_cast<int>(x) + axis); }
 std::uint64_t most_blocks(int axis) { return axis == 0 ? 0x7FFF'FFFF : 0xFFFF; }
 
+Value fixed(detail::Graph& graph, const ptx::Opcode& opcode, const ptx::Operand& operand, Type type, Facts facts = {}) {
+  const int node = graph.add_at_entry({ptx::find_form(opcode), {{.fixed = operand}}});
+  return Value{graph, node, 0, type}.with_facts(facts);
+}
+
+ptx::Label new_label(ptx::Entry& entry, const std::string& name) {
+  const ptx::Label label{static_cast<int>(entry.labels.size())};
+  entry.labels.push_back("$" + name + "_" + std::to_string(label.index));
+  return label;
+}
+
+void jump(detail::Graph& graph, ptx::Label label, const Pred& condition, bool if_it_is) {
+  if (condition.is(if_it_is ? 0 : 1)) return;
+  detail::Node branch{.form = ptx::find_form({Op::Branch}), .inputs = {{.fixed = label}}, .guard_negated = !if_it_is};
+  if (!condition.constant()) branch.guard = condition.input_for(graph, {ptx::Role::Register, Type::Pred});
+  graph.add(std::move(branch));
+}
+
+void nested(detail::Graph& graph, const Kernel::Body& body) {
+  graph.open_scope();
+  body();
+  graph.close_scope();
+}
+
 }  // namespace
 
 Var::Var(Kernel& kernel, const Value& initial)
-    : graph_(&kernel.graph_), type_(common_type(initial, initial)), node_(graph_->add_variable(type_)) {
+    : graph_(kernel.graph_.get()), type_(common_type(initial, initial)), node_(graph_->add_variable(type_)) {
   set(initial);
 }
 
@@ -30,19 +56,26 @@ void Var::set(const Value& value) const {
 }
 
 Kernel::Kernel(std::string name, const ptx::Target& target, int threads)
-    : graph_(target), entry_{.name = std::move(name), .threads = threads} {}
+    : graph_(std::make_unique<detail::Graph>(target)),
+      entry_(std::make_unique<ptx::Entry>(ptx::Entry{.name = std::move(name), .threads = threads})) {}
 
-bool Kernel::has(const ptx::Opcode& opcode) const { return ptx::find_form(opcode)->is_on(target()); }
+Kernel::~Kernel() = default;
 
-Value Kernel::fixed(const ptx::Opcode& opcode, const ptx::Operand& operand, Type type, Facts facts) {
-  const int node = graph_.add_at_entry({ptx::find_form(opcode), {{.fixed = operand}}});
-  return Value{graph_, node, 0, type}.with_facts(facts);
+const ptx::Target& Kernel::target() const { return graph_->target(); }
+int Kernel::threads() const { return entry_->threads; }
+void Kernel::set_blocks_per_sm(int blocks) { entry_->blocks_per_sm = blocks; }
+void Kernel::set_cluster(int blocks) { entry_->cluster_blocks = blocks; }
+int Kernel::cluster() const { return entry_->cluster_blocks; }
+
+bool Kernel::has(const ptx::Opcode& opcode) const {
+  const ptx::Form* const form = ptx::find_form(opcode);
+  return form && form->is_on(target());
 }
 
 Value Kernel::parameter(const std::string& name, Type type) {
-  const ptx::ParameterRef reference{static_cast<int>(entry_.parameters.size())};
-  entry_.parameters.push_back({name, type});
-  return fixed({Op::LoadParam, untyped(type)}, reference, type);
+  const ptx::ParameterRef reference{static_cast<int>(entry_->parameters.size())};
+  entry_->parameters.push_back({name, type});
+  return fixed(*graph_, {Op::LoadParam, untyped(type)}, reference, type);
 }
 
 Ptr Kernel::pointer_parameter(const std::string& name, Space space, std::int64_t alignment) {
@@ -50,48 +83,34 @@ Ptr Kernel::pointer_parameter(const std::string& name, Space space, std::int64_t
 }
 
 U64 Kernel::tensor_map_parameter(const std::string& name) {
-  const ptx::ParameterRef reference{static_cast<int>(entry_.parameters.size())};
-  entry_.parameters.push_back({.name = name, .tensor_map = true});
-  return compute({Op::FromParameter, Type::U64}, {fixed({Op::ParameterAddress, Type::U64}, reference, Type::U64)});
+  const ptx::ParameterRef reference{static_cast<int>(entry_->parameters.size())};
+  entry_->parameters.push_back({.name = name, .tensor_map = true});
+  return compute({Op::FromParameter, Type::U64},
+                 {fixed(*graph_, {Op::ParameterAddress, Type::U64}, reference, Type::U64)});
 }
 
-Ptr Kernel::table(ptx::Table table) {
-  const ptx::TableRef reference{static_cast<int>(std::ranges::find(entry_.tables, table) - entry_.tables.begin())};
-  if (reference.index == std::ssize(entry_.tables)) entry_.tables.push_back(std::move(table));
-  return {Space::ReadOnly, fixed({Op::Move, Type::B64}, reference, Type::U64).multiple_of(ptx::Table::kAlignment)};
+Ptr Kernel::table(std::string name, std::vector<std::uint32_t> words) {
+  ptx::Table table{std::move(name), std::move(words)};
+  const ptx::TableRef reference{static_cast<int>(std::ranges::find(entry_->tables, table) - entry_->tables.begin())};
+  if (reference.index == std::ssize(entry_->tables)) entry_->tables.push_back(std::move(table));
+  return {Space::ReadOnly,
+          fixed(*graph_, {Op::Move, Type::B64}, reference, Type::U64).multiple_of(ptx::Table::kAlignment)};
 }
 
-U32 Kernel::thread() { return fixed(kMoveWord, Special::ThreadX, Type::U32).at_most(threads() - 1); }
+U32 Kernel::thread() { return fixed(*graph_, kMoveWord, Special::ThreadX, Type::U32).at_most(threads() - 1); }
 U32 Kernel::lane() { return thread() % kWarpSize; }
 U32 Kernel::warp() { return shuffle_from(thread() / kWarpSize, 0).at_most((threads() - 1) / kWarpSize); }
 
 U32 Kernel::block(int axis) {
-  return fixed(kMoveWord, along(Special::BlockX, axis), Type::U32, {most_blocks(axis) - 1});
+  return fixed(*graph_, kMoveWord, along(Special::BlockX, axis), Type::U32, {most_blocks(axis) - 1});
 }
-U32 Kernel::blocks(int axis) { return fixed(kMoveWord, along(Special::GridX, axis), Type::U32, {most_blocks(axis)}); }
+U32 Kernel::blocks(int axis) {
+  return fixed(*graph_, kMoveWord, along(Special::GridX, axis), Type::U32, {most_blocks(axis)});
+}
 
 Ptr Kernel::shared_memory(int alignment) {
-  entry_.shared_alignment = std::max(entry_.shared_alignment, alignment);
-  return {Space::Shared, fixed(kMoveWord, Special::SharedBase, Type::U32).multiple_of(alignment)};
-}
-
-ptx::Label Kernel::new_label(const std::string& name) {
-  const ptx::Label label{static_cast<int>(entry_.labels.size())};
-  entry_.labels.push_back("$" + name + "_" + std::to_string(label.index));
-  return label;
-}
-
-void Kernel::jump(ptx::Label label, const Pred& condition, bool if_it_is) {
-  if (condition.is(if_it_is ? 0 : 1)) return;
-  detail::Node branch{.form = ptx::find_form({Op::Branch}), .inputs = {{.fixed = label}}, .guard_negated = !if_it_is};
-  if (!condition.constant()) branch.guard = condition.input_for(graph_, {ptx::Role::Register, Type::Pred});
-  graph_.add(std::move(branch));
-}
-
-void Kernel::nested(const Body& body) {
-  graph_.open_scope();
-  body();
-  graph_.close_scope();
+  entry_->shared_alignment = std::max(entry_->shared_alignment, alignment);
+  return {Space::Shared, fixed(*graph_, kMoveWord, Special::SharedBase, Type::U32).multiple_of(alignment)};
 }
 
 void Kernel::loop(const std::string& name, const Range& range, const std::function<void(const Value&)>& body,
@@ -103,17 +122,17 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
   const bool at_most_once = step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend();
   const auto repeat = [&] {
     const Var counter{*this, begin};
-    const ptx::Label head = new_label(name);
-    graph_.add_item(head);
-    nested([&] {
-      graph_.add_item(ptx::NoUnroll{});
+    const ptx::Label head = new_label(*entry_, name);
+    graph_->add_item(head);
+    nested(*graph_, [&] {
+      graph_->add_item(ptx::NoUnroll{});
       const Facts facts{end.facts().max - 1, std::min(begin.facts().zero_bits, step.facts().zero_bits)};
       const Value index = counter.in_place().with_facts(facts);
       body(index);
       const Value next = index + step;
       const Pred again = next < end;
       counter.set(next);
-      jump(head, again, true);
+      jump(*graph_, head, again, true);
     });
   };
   when(runs, [&] {
@@ -123,9 +142,9 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
 }
 
 void Kernel::repeat_until(const std::string& name, const std::function<Pred()>& attempt) {
-  const ptx::Label head = new_label(name);
-  graph_.add_item(head);
-  nested([&] { jump(head, attempt(), false); });
+  const ptx::Label head = new_label(*entry_, name);
+  graph_->add_item(head);
+  nested(*graph_, [&] { jump(*graph_, head, attempt(), false); });
 }
 
 void Kernel::when(const Pred& condition, const Body& body) {
@@ -133,10 +152,10 @@ void Kernel::when(const Pred& condition, const Body& body) {
     if (condition.is(1)) body();
     return;
   }
-  const ptx::Label end = new_label("end");
-  jump(end, condition, false);
-  nested(body);
-  graph_.add_item(end);
+  const ptx::Label end = new_label(*entry_, "end");
+  jump(*graph_, end, condition, false);
+  nested(*graph_, body);
+  graph_->add_item(end);
 }
 
 void Kernel::either(const Pred& condition, const Body& if_true, const Body& if_false) {
@@ -144,13 +163,13 @@ void Kernel::either(const Pred& condition, const Body& if_true, const Body& if_f
     (condition.is(1) ? if_true : if_false)();
     return;
   }
-  const ptx::Label end = new_label("end");
+  const ptx::Label end = new_label(*entry_, "end");
   when(condition, [&] {
     if_true();
-    jump(end, true, true);
+    jump(*graph_, end, true, true);
   });
-  nested(if_false);
-  graph_.add_item(end);
+  nested(*graph_, if_false);
+  graph_->add_item(end);
 }
 
 void Kernel::warp_roles(const std::vector<Role>& roles) {
@@ -170,12 +189,15 @@ void Kernel::in_one_lane(const Body& body) {
   when(has({Op::Elect}) ? Pred{emit({Op::Elect}, {kAllLanes})[0]} : lane() == 0, body);
 }
 
-void Kernel::phase(std::string comment) { graph_.add_item(ptx::Comment{std::move(comment)}); }
+void Kernel::phase(std::string comment) { graph_->add_item(ptx::Comment{std::move(comment)}); }
+
+void Kernel::keep_order() { graph_->add_item(detail::OrderMark{}); }
 
 void Kernel::barrier(const U32& id, int threads) { emit({Op::Barrier}, {id, threads}); }
+
 // No grid is so deep, which ptxas does not know. It would drop a second test for the same depth.
 void Kernel::end_basic_block() {
-  const U32 depth = fixed(kMoveWord, along(Special::GridX, 2), Type::U32);
+  const U32 depth = fixed(*graph_, kMoveWord, along(Special::GridX, 2), Type::U32);
   emit({Op::Return}, {}, depth == most_blocks(2) + ++ended_blocks_);
 }
 
@@ -197,14 +219,14 @@ void Kernel::let_next_kernel_start(const Pred& guard) {
 }
 
 std::vector<Value> Kernel::emit(const ptx::Opcode& opcode, const std::vector<Value>& inputs, const Pred& guard) {
-  return instruction(&graph_, opcode, inputs, guard);
+  return instruction(graph_.get(), opcode, inputs, guard);
 }
 
 ptx::Entry Kernel::finish(std::vector<std::string> comment) {
   emit({Op::Return});
-  entry_.comment = std::move(comment);
-  graph_.lower_into(entry_);
-  return std::move(entry_);
+  entry_->comment = std::move(comment);
+  graph_->lower_into(*entry_);
+  return std::move(*entry_);
 }
 
 }  // namespace ptxgen::dsl

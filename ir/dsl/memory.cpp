@@ -1,4 +1,4 @@
-#include "ir/dsl/memory.hpp"
+#include "ptxgen/dsl/memory.hpp"
 
 #include <algorithm>
 

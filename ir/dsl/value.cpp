@@ -1,4 +1,4 @@
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
-#include "ir/dsl/warp.hpp"
+#include "ptxgen/dsl/warp.hpp"
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::dsl {
 namespace {

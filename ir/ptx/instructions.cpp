@@ -1,4 +1,4 @@
-#include "ir/ptx/instructions.hpp"
+#include "ptxgen/ptx/instructions.hpp"
 
 #include <map>
 #include <unordered_map>

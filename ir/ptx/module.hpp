@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "ir/ptx/instructions.hpp"
-#include "ir/ptx/target.hpp"
+#include "ptxgen/ptx/instructions.hpp"
+#include "ptxgen/ptx/target.hpp"
 
 namespace ptxgen::ptx {
 
@@ -31,9 +31,6 @@ struct Immediate {
 enum class Special : std::uint8_t { ThreadX, BlockX, BlockY, BlockZ, GridX, GridY, GridZ, SharedBase };
 inline constexpr int kSpecials = 8;
 std::string_view name(Special special);
-
-/// What `Special::SharedBase` is a multiple of, unless an entry asks for more.
-inline constexpr int kSharedAlignment = 16;
 
 struct Address {
   Register base;

@@ -1,11 +1,11 @@
-#include "ir/ptx/target.hpp"
+#include "ptxgen/ptx/target.hpp"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <stdexcept>
 
-#include "ir/ptx/instructions.hpp"
+#include "ptxgen/ptx/instructions.hpp"
 
 namespace ptxgen::ptx {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/ptx/type.hpp"
+#include "ptxgen/ptx/type.hpp"
 
 #include <array>
 

@@ -1,8 +1,8 @@
 // The meaning of the forms that touch registers only. Each function returns null for a form that it does not know.
 #pragma once
 
-#include "ir/ptx/instructions.hpp"
 #include "ir/sim/registers.hpp"
+#include "ptxgen/ptx/instructions.hpp"
 
 namespace ptxgen::sim {
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <span>
 
-#include "ir/ptx/instructions.hpp"
 #include "ir/sim/registers.hpp"
+#include "ptxgen/ptx/instructions.hpp"
 
 namespace ptxgen::sim {
 

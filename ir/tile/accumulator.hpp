@@ -5,9 +5,9 @@
 #include <functional>
 #include <vector>
 
-#include "ir/dsl/kernel.hpp"
-#include "ir/tile/mma.hpp"
 #include "ir/tile/shared_tile.hpp"
+#include "ptxgen/dsl/kernel.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::tile {
 

@@ -1,4 +1,4 @@
-#include "ir/tile/lane_copy.hpp"
+#include "ptxgen/tile/lane_copy.hpp"
 
 #include <algorithm>
 
@@ -26,7 +26,8 @@ void LaneCopy::store(const Words& loaded) const {
 
 std::vector<TilePiece> deal_pieces(int rows, int row_bytes, const U32& thread, int threads, int piece_bytes) {
   const int across = std::min(row_bytes / piece_bytes, threads);
-  // Rows that do not begin on a piece mostly do so again after an even number.
+  // A thread's rows lie `down` apart. At an even distance they are likelier to have the same offset from a 16-byte
+  // boundary, and so to share one address.
   const int down = std::max(threads / across / 2 * 2, 1);
   std::vector<TilePiece> pieces;
   for (int first_row = 0; first_row < rows; first_row += down) {

@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::tile {
 

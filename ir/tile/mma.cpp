@@ -1,4 +1,4 @@
-#include "ir/tile/mma.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::tile {
 

@@ -1,8 +1,8 @@
-#include "ir/tile/pipeline.hpp"
+#include "ptxgen/tile/pipeline.hpp"
 
 #include <algorithm>
 
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::tile {
 
@@ -15,7 +15,8 @@ constexpr std::size_t kMostLoadedWords = 24;
 Pipeline::Pipeline(Kernel& k, std::vector<Feed> feeds, int turns_in_step)
     : k_(k), feeds_(std::move(feeds)), turns_(turns_in_step), turns_ahead_(feeds_.front().stages - 1) {}
 
-// A stage for a step leaves no later than that for the step's first turn, so it is not what the turn waits for.
+// A feed that comes once in a step spreads its copies over this many turns. All of them then start no later than the
+// copy that the step's first turn needs, so they add no wait.
 int Pipeline::copying_turns(const Feed& feed) const {
   return std::clamp((feed.stages - 1) * turns_ - turns_ahead_, 1, turns_);
 }

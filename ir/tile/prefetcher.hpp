@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/dsl/kernel.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::tile {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::tile {
 namespace {

@@ -1,8 +1,8 @@
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 #include <algorithm>
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::tile {
 

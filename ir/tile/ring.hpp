@@ -7,8 +7,8 @@
 
 #include <functional>
 
-#include "ir/tile/lane_copy.hpp"
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/lane_copy.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::tile {
 
@@ -94,7 +94,8 @@ class Ring {
 
   const RingShape& shape() const { return shape_; }
 
-  /// A role that has changed its share of registers says so first, since ptxas may spill what lives across that.
+  /// Resets the ring's position to its first stage. Call it after `setmaxnreg`, so that the position is not live across
+  /// that instruction, where ptxas might spill it.
   void restart() const;
 
   /// A producer warp waits until the next stage is free, and starts its share of the copies.
@@ -121,7 +122,8 @@ class Ring {
   };
   Loaded finish_loading(const Held& stage) const;
   void free(const Loaded& stage) const { release(stage.empty, true); }
-  /// In place of those where only warpgroup MMAs, which it has waited for, read what bulk copies brought.
+  /// Like `free`, but it waits for no loads. Use it only if all that bulk copies brought was read by warpgroup MMAs,
+  /// and those have been waited for.
   void free_after_mmas(const Held& stage) const;
 
   /// Takes a stage, reads it and frees it.

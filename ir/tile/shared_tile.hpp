@@ -6,7 +6,7 @@
 //     rows 2, 3:  1 0 3 2      rows 6, 7:  3 2 1 0
 #pragma once
 
-#include "ir/dsl/memory.hpp"
+#include "ptxgen/dsl/memory.hpp"
 
 namespace ptxgen::tile {
 

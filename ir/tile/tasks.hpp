@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "ir/dsl/kernel.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::tile {
 

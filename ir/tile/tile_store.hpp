@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "ir/dsl/kernel.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::tile {
 

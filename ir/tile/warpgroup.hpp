@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "ir/tile/mma.hpp"
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/mma.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::tile {
 

@@ -12,6 +12,14 @@
 #include "runtime/model/tensor_search.hpp"
 #include "runtime/prepared_kernel.hpp"
 
+namespace ptxgen::c_api {
+
+inline runtime::Context context_of(ptxgen_stream stream) {
+  return runtime::Context::of(runtime::Driver::system(), stream);
+}
+
+}  // namespace ptxgen::c_api
+
 struct ptxgen_kernel {
   ptxgen_kernel(const ptxgen::runtime::Bundle& bundle, const ptxgen::model::Kernel& kernel)
       : model(kernel), bundle_(bundle) {}

@@ -7,8 +7,6 @@ using namespace ptxgen::c_api;
 
 namespace {
 
-runtime::Context context_of(ptxgen_stream stream) { return runtime::Context::of(runtime::Driver::system(), stream); }
-
 void prepare(std::span<ptxgen_kernel* const> kernels, runtime::Rows rows, ptxgen_stream stream) {
   const runtime::Context context = context_of(stream);
   std::vector<runtime::LoadedCode*> unfinished;

@@ -37,8 +37,6 @@ HostWeights read_weights(const ptxgen_kernel* kernel, const ptxgen_weights* give
           .allocator = weights.allocator};
 }
 
-runtime::Context context_of(ptxgen_stream stream) { return runtime::Context::of(runtime::Driver::system(), stream); }
-
 ptxgen_bank* handle_of(runtime::Bank bank, const model::Kernel& maker) {
   return new ptxgen_bank{std::move(bank), {.name = maker.name, .operands = maker.operands}};
 }

@@ -1,4 +1,4 @@
-#include "runtime/model/expression.hpp"
+#include "ptxgen/model/expression.hpp"
 
 #include <algorithm>
 #include <array>

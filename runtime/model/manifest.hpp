@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ptxgen/model/expression.hpp"
 #include "runtime/model/element.hpp"
-#include "runtime/model/expression.hpp"
 #include "runtime/model/weight_format.hpp"
 
 namespace ptxgen::model {
@@ -111,6 +111,9 @@ struct Weights {
   bool gated = false;
 };
 
+/// The `op` of a kernel that a user wrote in the DSL.
+inline constexpr std::string_view kCustomOp = "custom";
+
 struct Kernel {
   std::string name;
   std::string op;
@@ -178,6 +181,8 @@ void stamp(Code& code, std::string_view ptx);
 
 /// Throws Status::BadBundle, naming the place as a JSON pointer, unless all that a launch relies on holds.
 void validate(const Manifest& manifest);
+/// The same for all of a kernel but its code.
+void validate_interface(const Kernel& kernel);
 
 /// ASCII, and the same bytes on every host. Validates first, so that nothing is written that cannot be read.
 std::string to_json(const Manifest& manifest);

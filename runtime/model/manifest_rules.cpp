@@ -88,7 +88,8 @@ class KernelRules {
  public:
   explicit KernelRules(const Kernel& kernel) : kernel_(kernel) {}
 
-  void check(const std::string& path) const {
+  /// Gives the names that the kernel's loops may not take.
+  Names check_interface(const std::string& path) const {
     Names variables;
     check_each(kernel_.variables, path, "variables", [&](const Variable& variable, const std::string& at) {
       variables.add_variable(variable.name, at);
@@ -107,6 +108,11 @@ class KernelRules {
     });
     if (!kernel_.weights.empty()) check_weight_operands(path);
     if (kernel_.view) check_view(*kernel_.view, path);
+    return variables;
+  }
+
+  void check(const std::string& path) const {
+    const Names variables = check_interface(path);
     Names targets;
     require(!kernel_.code.empty(), path, "code", "must not be empty");
     check_each(kernel_.code, path, "code", [&](const Code& code, const std::string& at) {
@@ -256,6 +262,11 @@ void validate(const Manifest& manifest) {
     names.add(kernel.name, path);
     KernelRules(kernel).check(path);
   });
+}
+
+void validate_interface(const Kernel& kernel) {
+  Names().add(kernel.name, "");
+  KernelRules(kernel).check_interface("");
 }
 
 }  // namespace ptxgen::model

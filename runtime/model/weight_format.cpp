@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/model/expression.hpp"
+#include "ptxgen/model/expression.hpp"
 #include "runtime/model/fail.hpp"
 
 namespace ptxgen::model {

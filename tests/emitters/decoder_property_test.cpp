@@ -6,9 +6,9 @@
 
 #include "generator/check/trial.hpp"
 #include "tests/devices.hpp"
-#include "tests/emitters/fenced_memory.hpp"
 #include "tests/emitters/spec_dice.hpp"
 #include "tests/emitters/support.hpp"
+#include "tests/fenced_memory.hpp"
 
 using namespace ptxgen;
 using namespace test;

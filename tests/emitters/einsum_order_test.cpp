@@ -5,9 +5,9 @@
 
 #include <doctest/doctest.h>
 
+#include "emitters/einsum/planning/search/search.hpp"
+#include "emitters/einsum/planning/search/subtrees.hpp"
 #include "emitters/einsum/planning/tree_cost.hpp"
-#include "emitters/einsum/search/search.hpp"
-#include "emitters/einsum/search/subtrees.hpp"
 
 using namespace ptxgen::emitters;
 

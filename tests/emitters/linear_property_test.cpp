@@ -5,9 +5,9 @@
 
 #include "generator/check/trial.hpp"
 #include "tests/devices.hpp"
-#include "tests/emitters/fenced_memory.hpp"
 #include "tests/emitters/random_linear.hpp"
 #include "tests/emitters/support.hpp"
+#include "tests/fenced_memory.hpp"
 
 using namespace ptxgen;
 using namespace test;

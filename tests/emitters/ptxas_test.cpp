@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "emitters/read_probe.hpp"
+#include "generator/bench/read_probe.hpp"
 #include "ir/ptx/printer.hpp"
 #include "runtime/target_choice.hpp"
 #include "tests/emitters/support.hpp"
@@ -54,7 +54,7 @@ TEST_CASE("every target assembles every bucket with no spill and no note") {
     check_assembles(emit(emitters::Problem{.name = "k", .operation = to_e4m3}, card));
     to_e4m3.scale = emitters::E4m3Scale::Given;
     check_assembles(emit(emitters::Problem{.name = "k", .operation = to_e4m3}, card));
-    check_assembles(emitters::emit_read_probe(1 << 20, card).emitted);
+    check_assembles(generator::emit_read_probe(1 << 20, card).emitted);
   }
 }
 

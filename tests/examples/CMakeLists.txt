@@ -30,10 +30,15 @@ else()
 endif()
 set_tests_properties(llm_test PROPERTIES SKIP_RETURN_CODE 77)
 
-# The tutorial's second launch goes through libcuda.so.1, here the simulated one.
-set_target_properties(min_p PROPERTIES EXCLUDE_FROM_ALL OFF)
-add_test(NAME tutorial_test COMMAND min_p)
-set_tests_properties(tutorial_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${simulator}
-                     PASS_REGULAR_EXPRESSION "^right on the simulator\nright on ptxgen simulator [^\n]*\n$")
+# package_dsl_test builds the tutorial as its readers do. Here it gets the warnings, the sanitizers and the linter.
+add_executable(sampling ${PROJECT_SOURCE_DIR}/docs/examples/dsl/sampling.cpp)
+target_link_libraries(sampling PRIVATE ptxgen::dsl)
+if(PTXGEN_CUDA_INCLUDE_DIR)
+  ptxgen_add_kernels(tutorial_kernels PROGRAMS sampling)
+  add_executable(min_p ${PROJECT_SOURCE_DIR}/docs/examples/dsl/main.c)
+  target_link_libraries(min_p PRIVATE tutorial_kernels)
+  add_test(NAME tutorial_test COMMAND min_p)
+  set_tests_properties(tutorial_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${simulator})
+endif()
 add_test(NAME tutorial_listing_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
          COMMAND ${CMAKE_COMMAND} -P tests/examples/tutorial_listing.cmake)

@@ -1,6 +1,6 @@
 ptxgen_test(generator_test
   SOURCES bundle_test.cpp cli_test.cpp coverage_test.cpp einsum_cli_test.cpp einsum_reference_test.cpp
-          decoder_spec_test.cpp einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
+          decoder_spec_test.cpp dsl_program_test.cpp einsum_spec_test.cpp generate_test.cpp npy_test.cpp reference_test.cpp spec_test.cpp timer_test.cpp
           trial_test.cpp tuning_test.cpp
   LINKS ptxgen_generator)
 # Alone, since it sends itself signals.
@@ -54,6 +54,7 @@ endforeach()
 add_library(compile_test OBJECT compile_test.cpp)
 target_link_libraries(compile_test PRIVATE ptxgen_test_main libptxgen)
 target_compile_options(compile_test PRIVATE -O0)
+target_compile_definitions(compile_test PRIVATE PTXGEN_PROGRAM="$<TARGET_FILE:ptxgen>")
 foreach(library libptxgen libptxgen_shared)
   ptxgen_test(${library}_test SOURCES $<TARGET_OBJECTS:compile_test> LINKS ${library} ptxgen_sim_libcuda)
 endforeach()

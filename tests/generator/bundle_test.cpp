@@ -1,11 +1,10 @@
-#include "generator/bundle.hpp"
-
 #include <csignal>
 #include <sys/resource.h>
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include "generator/bundle_folder.hpp"
 #include "support.hpp"
 
 namespace ptxgen::generator {

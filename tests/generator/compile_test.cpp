@@ -162,6 +162,20 @@ TEST_CASE_FIXTURE(Scratch, "a saved bundle opens again, and replaces the one bef
   CHECK_FALSE(has("cache/model/sm_80"));
 }
 
+TEST_CASE_FIXTURE(Scratch, "a saved bundle keeps its cubins") {
+  write("s.json", kSpec);
+  write("ptxas", "#!/bin/sh\nwhile [ \"$1\" != -o ]; do shift; done; echo code > \"$2\"\n");
+  std::filesystem::permissions(*this / "ptxas", std::filesystem::perms::owner_all);
+  const std::string generate =
+      "cd '" + path().string() + "' && PATH=. '" PTXGEN_PROGRAM "' generate s.json -o . --emit cubin";
+  REQUIRE(std::system(generate.c_str()) == 0);
+  const Bundle bundle = Bundle::open(*this / "s");
+  save(bundle, *this / "copy");
+  const auto saved = contents_of(Bundle::open(*this / "copy"));
+  CHECK(saved == contents_of(bundle));
+  CHECK(std::ranges::any_of(saved, [](const auto& file) { return file.first.ends_with(".cubin"); }));
+}
+
 TEST_CASE_FIXTURE(Scratch, "saving touches nothing but the bundle's own files") {
   const Bundle bundle = compile(kSpec);
   write("app/manifest.json", "{}");

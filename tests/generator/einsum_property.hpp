@@ -16,6 +16,7 @@
 #include "random_einsum.hpp"
 #include "support.hpp"
 #include "tests/devices.hpp"
+#include "tests/fenced_memory.hpp"
 
 namespace ptxgen::generator {
 
@@ -77,7 +78,10 @@ struct Property {
     const Device runner = test::device_for(target);
     const LoadedKernel kernel = runner.load(emitters::describe(problem), emitted);
     const Operands operands = seeded_operands(problem, sizes, cases);
-    CHECK(Trial{problem, sizes, operands}.check(runner, kernel).failure == "");
+    std::optional<test::FencedMemory> fenced;
+    if (!runner.is_simulated()) fenced.emplace(runner.context());
+    const Trial trial{problem, sizes, operands};
+    CHECK(trial.check(runner, kernel, fenced ? fenced->allocator() : runtime::Allocator{}).failure == "");
 
     const Numbers values = values_of(kernel.kernel().variables, sizes);
     const model::Plan plan = kernel.plan(values);

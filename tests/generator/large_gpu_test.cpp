@@ -9,7 +9,7 @@
 
 #include "generator/check/trial.hpp"
 #include "support.hpp"
-#include "tests/emitters/fenced_memory.hpp"
+#include "tests/fenced_memory.hpp"
 #include "tests/skip.hpp"
 
 namespace ptxgen::generator {

@@ -21,7 +21,7 @@ set(environment
   PTXGEN_CUDA_INCLUDE_DIR=${PTXGEN_CUDA_INCLUDE_DIR}
   CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER})
 
-foreach(test archive driver rebuild subproject runtime_alone git)
+foreach(test archive driver dsl rebuild subproject runtime_alone git)
   add_test(NAME package_${test}_test COMMAND ${PTXGEN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py)
   set_tests_properties(package_${test}_test PROPERTIES
     ENVIRONMENT "${environment};CMAKE_CXX_COMPILER_LAUNCHER=${launcher}" FIXTURES_REQUIRED archive SKIP_RETURN_CODE 77)

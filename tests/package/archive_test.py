@@ -1,7 +1,7 @@
 """The archive, unpacked and moved, serves CMake and pkg-config."""
 
 import os
-import shlex
+import re
 
 from consumer import (
     BUNDLE,
@@ -20,9 +20,22 @@ from consumer import (
 
 class ArchiveTest(ConsumerTest):
     def test_it_has_the_public_headers_and_the_licence(self):
-        headers = {f"include/ptxgen{name}" for name in (".h", ".hpp", "_compile.h", "_compile.hpp")}
-        self.assertEqual(files_in(self.prefix, "*.h*"), headers)
+        folders = [CHECKOUT / part / "include" for part in ("runtime", "generator", "ir")]
+        self.assertEqual(files_in(self.prefix / "include"), set().union(*map(files_in, folders)))
         self.assertEqual((self.prefix / "share/doc/ptxgen/LICENSE").read_text(), (CHECKOUT / "LICENSE").read_text())
+
+    def test_it_has_the_manual_and_all_that_the_manual_links_to(self):
+        pages = list((self.prefix / "share/doc/ptxgen").rglob("*.md"))
+        self.assertLessEqual({"README.md", "specs.md", "dsl.md"}, {page.name for page in pages})
+        for page in pages:
+            prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+            for link in re.findall(r"\]\((?!https:)([^)#]+)", prose):
+                self.assertTrue((page.parent / link).exists(), f"{page.name} links to {link}")
+
+    def test_it_states_the_glibc_that_it_needs(self):
+        versions = re.findall(r"GLIBC_([\d.]+)", run("readelf", "--version-info", self.tool, *self.libraries.rglob("*.so.1")))
+        newest = max(versions, key=lambda version: [int(part) for part in version.split(".")])
+        self.assertIn(f"glibc {newest} or later", (self.prefix / "share/doc/ptxgen/REQUIREMENTS.txt").read_text())
 
     def test_the_simulated_driver_has_a_folder_to_itself(self):
         self.assertEqual(files_in(self.libraries, "libcuda*"), {"ptxgen/sim/libcuda.so.1"})
@@ -41,7 +54,7 @@ class ArchiveTest(ConsumerTest):
                 self.assertNotRegex(symbol, r"fmt::|nlohmann::|ptxgen\w*::", name)
 
     def test_it_names_no_dependency_and_no_folder_of_the_build(self):
-        for path in [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]:
+        for path in [*self.libraries.rglob("*.cmake"), *self.libraries.rglob("*.pc")]:
             self.assertNotRegex(path.read_text(), "(?i)fmt|nlohmann|cli11|xxhash", path.name)
             self.assertNotIn(str(CHECKOUT), path.read_text(), path.name)
 
@@ -98,7 +111,7 @@ class ArchiveTest(ConsumerTest):
     def test_mistakes_in_the_call_are_named(self):
         for arguments, words in [
             ("model.json", "usage: ptxgen_add_kernels"),
-            ("SPECS model.json other/model.json BUNDLES_ONLY", "two specs of kernels are named 'model'"),
+            ("SPECS model.json other/model.json BUNDLES_ONLY", "two specs or programs of kernels are named 'model'"),
         ]:
             self.project.write_lists("C", f"find_package(ptxgen REQUIRED)\nptxgen_add_kernels(kernels {arguments})")
             self.assert_refused(words)
@@ -106,9 +119,6 @@ class ArchiveTest(ConsumerTest):
 
 @needs("pkg-config")
 class PkgConfigTest(ConsumerTest):
-    def query(self, *options):
-        return shlex.split(run("pkg-config", *options, "ptxgen_runtime", PKG_CONFIG_PATH=self.libraries / "pkgconfig"))
-
     def compile(self, *flags):
         run(os.environ["CC"], OPEN_BUNDLE, "-o", self.folder / "open_bundle", *self.query("--cflags"), *flags)
         return self.folder / "open_bundle"
@@ -121,6 +131,11 @@ class PkgConfigTest(ConsumerTest):
         program = self.compile("-l:libptxgen_runtime.a", "-Wl,--as-needed", *self.query("--libs", "--static"))
         self.assertNotIn("libptxgen", run("readelf", "--dynamic", program))
         self.assertEqual(run(program, BUNDLE), f"{KERNEL_COUNT}\n")
+
+    def test_the_library_with_the_generator(self):
+        program = self.compile(*self.query("--libs", package="ptxgen"))
+        self.assertIn("[libptxgen.so.1]", run("readelf", "--dynamic", program))
+        self.assertEqual(run(program, BUNDLE, LD_LIBRARY_PATH=self.libraries), f"{KERNEL_COUNT}\n")
 
     def test_it_names_the_folder_of_the_simulated_driver(self):
         self.assertTrue(self.simulator.samefile(" ".join(self.query("--variable=simulatordir"))))

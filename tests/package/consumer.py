@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -52,10 +53,10 @@ def files_in(folder, pattern="*"):
 
 
 class Project:
-    """A copy of the CMake example, whose CMakeLists.txt a test may replace."""
+    """A copy of an example, whose CMakeLists.txt a test may replace."""
 
-    def __init__(self, folder):
-        self.source = shutil.copytree(EXAMPLE, folder)
+    def __init__(self, folder, example=EXAMPLE):
+        self.source = shutil.copytree(example, folder)
         self.binary = folder / "build"
 
     def write_lists(self, languages, body):
@@ -88,6 +89,9 @@ class ConsumerTest(unittest.TestCase):
 
     def configure(self, generator=None, **settings):
         return self.project.configure(generator, CMAKE_PREFIX_PATH=self.prefix, **settings)
+
+    def query(self, *options, package="ptxgen_runtime"):
+        return shlex.split(run("pkg-config", *options, package, PKG_CONFIG_PATH=self.libraries / "pkgconfig"))
 
     def assert_refused(self, words, **settings):
         with self.assertRaises(Failed) as caught:

@@ -1,8 +1,8 @@
 // Formats with several planes through the C API, and what it says of formats and targets.
 #include <cmath>
 
-#include "ir/ptx/target.hpp"
 #include "ptxgen.hpp"
+#include "ptxgen/ptx/target.hpp"
 #include "runtime/target_choice.hpp"
 #include "simulated.hpp"
 

@@ -1,8 +1,11 @@
 // Where machine code comes from: the bundle's cubins, the cache, or the PTX.
 #include <algorithm>
 #include <chrono>
+#include <csignal>
+#include <sys/resource.h>
 #include <thread>
 
+#include "child.hpp"
 #include "runtime/bundle.hpp"
 #include "runtime/code_cache.hpp"
 #include "runtime/ptx_entries.hpp"
@@ -95,6 +98,61 @@ TEST_CASE("readers see only whole entries while others write them") {
     });
   }
   for (int i = 0; i < 100; ++i) REQUIRE((cache.find(7) == cubin));
+}
+
+// Two processes write different code under one key, as two drivers might, until both are killed.
+TEST_CASE("writers that are killed at any moment leave an entry whole") {
+  const Scratch folder;
+  const CodeCache cache{folder.path()};
+  const std::array versions{std::string(1 << 18, 'a'), std::string(1 << 17, 'b')};
+  cache.keep(7, versions[0]);
+  for (int round = 0; round < 40; ++round) {
+    std::vector<pid_t> writers;
+    for (const std::string& code : versions) {
+      writers.push_back(fork());
+      REQUIRE(writers.back() >= 0);
+      while (writers.back() == 0) cache.keep(7, code);
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds{250 * round});
+    for (const pid_t writer : writers) kill(writer, SIGKILL);
+    for (const pid_t writer : writers) waitpid(writer, nullptr, 0);
+    REQUIRE(std::ranges::count(versions, cache.find(7).value_or("")) == 1);
+  }
+}
+
+TEST_CASE("a disk that fills up during a write leaves the earlier entry, and nothing else") {
+  const Scratch folder;
+  const CodeCache cache{folder.path()};
+  cache.keep(7, "earlier");
+  const auto before = folder.snapshot();
+  // The last of these has room for the code, but not for its seal.
+  for (const rlim_t room : {0, 500, 1000}) {
+    CHECK(succeeds_in_child([&] {
+      const rlimit limit{room, room};
+      std::signal(SIGXFSZ, SIG_IGN);
+      if (setrlimit(RLIMIT_FSIZE, &limit) != 0) return false;
+      for (const std::uint64_t key : {7, 8}) cache.keep(key, std::string(1000, 'c'));
+      return true;
+    }));
+    CHECK(folder.snapshot() == before);
+  }
+}
+
+TEST_CASE("an entry is not found if it is cut anywhere, has any byte changed, or lies under another key's name") {
+  const Scratch folder;
+  const CodeCache cache{folder.path()};
+  cache.keep(7, "some machine code");
+  const std::string name = "0000000000000007.ptxgen-code", whole = folder.read(name);
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] ^= 1;
+    for (const std::string& damaged : {whole.substr(0, at), changed}) {
+      folder.write(name, damaged);
+      CHECK(!cache.find(7));
+    }
+  }
+  folder.write("0000000000000008.ptxgen-code", whole);
+  CHECK(!cache.find(8));
 }
 
 TEST_CASE("the cache drops what was used longest ago and what killed writers left, but no file of the user's") {

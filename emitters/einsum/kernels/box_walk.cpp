@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "emitters/einsum/planning/memory_units.hpp"
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 namespace {

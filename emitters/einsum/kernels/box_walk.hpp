@@ -7,7 +7,7 @@
 #pragma once
 
 #include "emitters/einsum/planning/box.hpp"
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::emitters {
 

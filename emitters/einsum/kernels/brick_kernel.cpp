@@ -2,9 +2,9 @@
 
 #include "emitters/einsum/kernels/box_store.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/tile/pipeline.hpp"
 #include "ir/tile/running_sums.hpp"
 #include "ir/tile/tasks.hpp"
+#include "ptxgen/tile/pipeline.hpp"
 
 namespace ptxgen::emitters {
 namespace {

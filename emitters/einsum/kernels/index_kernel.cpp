@@ -5,8 +5,8 @@
 #include "emitters/einsum/kernels/index_space.hpp"
 #include "emitters/einsum/kernels/results.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "ir/tile/reduce.hpp"
 #include "ir/tile/running_sums.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "emitters/einsum/kernels/box_copies.hpp"
-#include "ir/tile/pipeline.hpp"
 #include "ir/tile/product.hpp"
 #include "ir/tile/running_sums.hpp"
+#include "ptxgen/tile/pipeline.hpp"
 
 namespace ptxgen::emitters {
 

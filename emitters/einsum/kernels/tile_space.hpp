@@ -7,9 +7,6 @@
 
 namespace ptxgen::emitters {
 
-/// Coordinates and counts of tiles have 32 bits and stay within this. Addresses have 64.
-inline constexpr std::int64_t kMostTileIndex = 1 << 30;
-
 class TileSpace {
  public:
   /// Numbers the tiles along some axes, the first fastest.

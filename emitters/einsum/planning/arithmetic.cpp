@@ -25,4 +25,10 @@ Element carry_element(const EinsumProblem& problem) {
   return is_complex(problem.output.element) ? complex_element(sum) : sum;
 }
 
+double lane_products(const Rates& rates, model::Element sum) {
+  if (sum == model::Element::F32) return rates.lane_products;
+  if (sum == model::Element::F64) return rates.double_lane_products;
+  return rates.lane_products / (sum == model::Element::I64 || sum == model::Element::U64 ? 8 : 2);
+}
+
 }  // namespace ptxgen::emitters

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "emitters/einsum/problem.hpp"
+#include "emitters/kit/card.hpp"
 
 namespace ptxgen::emitters {
 
@@ -36,5 +37,8 @@ model::Element temporary_element(const EinsumProblem& problem, const Arithmetic&
 
 /// In which the slices of a sum are added up. If it is the output's type, they are added there.
 model::Element carry_element(const EinsumProblem& problem);
+
+/// What a multiprocessor adds in a cycle without its tensor cores.
+double lane_products(const Rates& rates, model::Element sum);
 
 }  // namespace ptxgen::emitters

@@ -8,6 +8,9 @@
 
 namespace ptxgen::emitters {
 
+/// Coordinates and counts of tiles have 32 bits and stay within this. Addresses have 64.
+inline constexpr std::int64_t kMostTileIndex = 1 << 30;
+
 struct Side {
   int axis = 0;
   int length = 1;

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "emitters/einsum/planning/contraction_cost.hpp"
+#include "emitters/einsum/planning/arithmetic.hpp"
 #include "emitters/einsum/planning/penalties.hpp"
 #include "emitters/kit/overlap.hpp"
 #include "ir/tile/warpgroup.hpp"

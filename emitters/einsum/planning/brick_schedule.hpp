@@ -12,7 +12,7 @@
 
 #include "emitters/einsum/planning/box.hpp"
 #include "emitters/kit/card.hpp"
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 

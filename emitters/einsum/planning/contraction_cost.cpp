@@ -73,11 +73,6 @@ double box_count(const IndexProgram& program, const std::vector<int>& axes, cons
 
 }  // namespace
 
-double lane_products(const Rates& rates, model::Element sum) {
-  if (sum == model::Element::F32) return rates.lane_products;
-  return rates.lane_products / (sum == model::Element::I64 || sum == model::Element::U64 ? 8 : 2);
-}
-
 double microseconds(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
                     const ContractionGeometry& geometry) {
   const Contraction& roles = schedule.contraction;

@@ -4,9 +4,6 @@
 
 namespace ptxgen::emitters {
 
-/// What a multiprocessor adds in a cycle without its tensor cores.
-double lane_products(const Rates& rates, model::Element sum);
-
 /// At the typical sizes, and without the step that adds up splits.
 double microseconds(const Card& card, const IndexProgram& program, const ContractionSchedule& schedule,
                     const ContractionGeometry& geometry);

@@ -71,7 +71,8 @@ PanelBox operand_box(const IndexProgram& program, int tensor, const Box& own, co
   box.parts = program.tensors[tensor].parts;
   box.stays_in_l1 = stays_in_l1(program, tensor);
   box.view = {program, tensor, box.along + box.across, BoxView::Use::Staging};
-  if (has_maps) prefer_tensor_map(program, tensor, box);
+  // Tensor copies bypass L1.
+  if (has_maps && !box.stays_in_l1) prefer_tensor_map(program, tensor, box);
   return box;
 }
 
@@ -87,8 +88,8 @@ PanelBox output_box(const IndexProgram& program, const ContractionSchedule& sche
   box.view = {program, output, clipped(program, box.along + box.across), BoxView::Use::Registers};
   // A tensor store writes the whole of a row's last 16 bytes, and is slow if its short rows cut through sectors.
   const Size row_bytes = program.axis(box.along.front().axis).extent * program.element_bytes(output);
-  if (has_maps && is_final && schedule.splits == 1 && row_bytes.alignment(Panels::kChunkBytes) == Panels::kChunkBytes &&
-      box.view.whole_sectors) {
+  const int unit = row_bytes.max() <= box.panels.width ? Panels::kChunkBytes : kSectorBytes;
+  if (has_maps && is_final && schedule.splits == 1 && row_bytes.alignment(unit) == unit && box.view.whole_sectors) {
     prefer_tensor_map(program, output, box);
   }
   return box;

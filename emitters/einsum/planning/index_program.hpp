@@ -96,10 +96,10 @@ std::vector<int> axes_of(const IndexProgram& program, int tensor);
 double typical_elements(const IndexProgram& program, int tensor);
 double typical_bytes(const IndexProgram& program, int tensor);
 
-/// Whether an input is so small that it should. Else all blocks would queue for the same few lines of L2.
+/// Whether an input is small enough to be kept in L1. If it bypassed L1, all blocks would queue for a few lines of L2.
 inline bool stays_in_l1(const IndexProgram& program, int tensor) { return typical_bytes(program, tensor) <= 16 << 10; }
 
-/// All that a search for schedules can tell of the program, after its own `settings`.
+/// A key for remembering searches: `settings`, and then all that a search reads of the program.
 std::vector<double> traits_of(const IndexProgram& program, const std::vector<int>& settings);
 
 /// Drops axes of extent 1, fuses those that continue each other in every tensor, and puts first the ones along which
@@ -109,7 +109,7 @@ IndexProgram simplified(IndexProgram program);
 /// Whether the output is the one input in another order, and nothing else.
 bool only_rearranges(const IndexProgram& program);
 
-/// If it is, it moves bits, so that every NaN stays what it was.
+/// If the program only rearranges, its elements become integers of the same size, so that every NaN keeps its bits.
 IndexProgram moving_bits_if_it_can(IndexProgram program);
 
 /// How much of each memory transaction is wasted if neighbouring lanes step along `axis`; lower is better.

@@ -8,7 +8,7 @@
 #include "emitters/einsum/planning/memory_units.hpp"
 #include "emitters/einsum/planning/penalties.hpp"
 #include "emitters/kit/overlap.hpp"
-#include "ir/dsl/warp.hpp"
+#include "ptxgen/dsl/warp.hpp"
 
 namespace ptxgen::emitters {
 namespace {

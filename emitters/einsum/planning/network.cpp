@@ -1,7 +1,6 @@
 #include "emitters/einsum/planning/network.hpp"
 
 #include "emitters/einsum/planning/arithmetic.hpp"
-#include "emitters/einsum/planning/contraction_cost.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "emitters/einsum/planning/fold.hpp"
+#include "emitters/einsum/planning/search/search.hpp"
 #include "emitters/einsum/planning/slicer.hpp"
 #include "emitters/einsum/planning/tree_cost.hpp"
-#include "emitters/einsum/search/search.hpp"
 #include "runtime/model/plan.hpp"
 #include "runtime/model/requirements.hpp"
 

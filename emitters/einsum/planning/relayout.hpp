@@ -8,7 +8,7 @@
 #pragma once
 
 #include "emitters/einsum/planning/contraction.hpp"
-#include "ir/ptx/target.hpp"
+#include "ptxgen/ptx/target.hpp"
 
 namespace ptxgen::emitters {
 

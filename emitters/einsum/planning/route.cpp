@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "emitters/einsum/kernels/tile_space.hpp"
+#include "emitters/einsum/planning/arithmetic.hpp"
 #include "emitters/einsum/planning/contraction_cost.hpp"
 #include "emitters/einsum/planning/relayout.hpp"
 #include "emitters/einsum/planning/split_sum.hpp"

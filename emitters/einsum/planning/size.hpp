@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/model/expression.hpp"
+#include "ptxgen/model/expression.hpp"
 
 namespace ptxgen::emitters {
 

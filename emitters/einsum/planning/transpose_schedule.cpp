@@ -8,7 +8,7 @@
 #include "emitters/einsum/planning/memory_units.hpp"
 #include "emitters/einsum/planning/penalties.hpp"
 #include "emitters/kit/overlap.hpp"
-#include "ir/tile/shared.hpp"
+#include "ptxgen/tile/shared.hpp"
 
 namespace ptxgen::emitters {
 namespace {

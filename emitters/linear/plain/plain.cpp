@@ -3,9 +3,9 @@
 #include <bit>
 
 #include "emitters/linear/batch.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
 #include "ir/tile/running_sums.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -19,21 +19,16 @@ constexpr int kWarpColumns = kWarpSize * kRunColumns;
 std::vector<F32> multiply(Kernel& k, const LinearOperands& operands, const LinearProblem& problem,
                           const PlainSchedule& schedule, const U32& first_weight_row, const Batch& batch, int branch,
                           const Range& columns) {
-  const auto decoder = make_decoder(problem.weight);
-  const DecoderTraits& traits = decoder->traits();
-  const Ptr codebook = traits.codebook ? k.table(*traits.codebook) : Ptr{};
-  // A split run needs its whole segment.
-  const bool split = traits.split_runs && problem.weight.k_multiple() % kSegmentColumns == 0;
+  const RunDecoder decoder{k, problem.weight};
   const tile::RunningSums<F32> sums(k, schedule.x_rows * schedule.weight_rows);
 
   k.loop("columns", columns, [&](const U32& column) {
     const U32 valid = operands.run_length(column);
-    const Run run{column / kSegmentColumns, k.lane() % kRunsPerSegment, valid, split};
+    const Run run{column / kSegmentColumns, k.lane() % kRunsPerSegment, valid, decoder.splits_runs()};
     std::vector<RunValues> weights(schedule.weight_rows);
     for (int w = 0; w < schedule.weight_rows; ++w) {
-      WeightRow row = operands.weight_row({batch.matrix(), branch}, min(first_weight_row + w, operands.n - 1));
-      row.codebook = codebook;
-      weights[w] = decoder->weights(row, run);
+      const U32 row = min(first_weight_row + w, operands.n - 1);
+      weights[w] = decoder.weights(operands.weight_row({batch.matrix(), branch}, row), run);
     }
     std::vector<F32> run_sums;
     for (int row = 0; row < schedule.x_rows; ++row) {

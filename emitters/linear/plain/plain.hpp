@@ -24,4 +24,12 @@ std::optional<std::string> refusal(const LinearProblem& problem, const PlainSche
 
 Launches emit(const Job& job, const std::string& name, const LinearProblem& problem, const PlainSchedule& schedule);
 
+inline bool applies_norm(const Job& /*job*/, const LinearProblem& /*problem*/, const PlainSchedule& /*schedule*/) {
+  return false;
+}
+inline model::Expr workspace_bytes(const Job& /*job*/, const LinearProblem& /*problem*/,
+                                   const PlainSchedule& /*schedule*/) {
+  return 0;
+}
+
 }  // namespace ptxgen::emitters

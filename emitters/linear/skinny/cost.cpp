@@ -8,7 +8,7 @@
 #include "emitters/formats/decoder.hpp"
 #include "emitters/kit/overlap.hpp"
 #include "emitters/linear/routing_odds.hpp"
-#include "ir/tile/mma.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 

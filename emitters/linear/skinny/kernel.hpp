@@ -27,4 +27,9 @@ Launchable emit_side_by_side(const std::string& name, std::span<const SkinnyShar
 
 bool applies_norm(const Job& job, const LinearProblem& problem, const SkinnySchedule& schedule);
 
+inline model::Expr workspace_bytes(const Job& /*job*/, const LinearProblem& /*problem*/,
+                                   const SkinnySchedule& /*schedule*/) {
+  return 0;
+}
+
 }  // namespace ptxgen::emitters

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 

@@ -53,7 +53,7 @@ int registers_needed(const LinearProblem& problem, const SkinnySchedule& schedul
   const int fragments = x.type == dsl::Type::U8 ? 2 * kStepSegments + 4 * own_runs : 4 * kStepSegments * x.passes;
   const int stored = own_runs * run_words(problem.input);
   const int working = own_runs < 4 ? 16 : 32;
-  // Twenty consumers have too few to spare for what the norm leaves behind.
+  // The norm keeps about 8 registers alive. That matters only with 20 consumers, which have the fewest each.
   const int norm = problem.norm && schedule.k_warps * schedule.row_warps == kMostSkinnyConsumers ? 8 : 0;
   const int with_two_tiles = x.passes == 1 ? 24 : 40;
   const int fixed = (x.column_tiles == 1 ? 32 : with_two_tiles) +

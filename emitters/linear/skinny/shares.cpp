@@ -12,7 +12,7 @@ namespace {
 
 using tile::ceil_div;
 
-/// Candidates are listed for clusters of two as well.
+/// `skinny_candidates` also tries clusters of two blocks, which one multiprocessor could not hold.
 constexpr int kFewestSms = 2;
 
 /// The bytes of codes that its busiest block reads.

@@ -30,7 +30,7 @@ class StepProduct {
   dsl::F32 unit() const;
 
  private:
-  /// Both hold for some finite weight past k.
+  /// Past k, these two give the codes and scaling of some finite weight, which the zeros of x then cancel.
   dsl::Words codes(const WeightRow& row, int segment) const;
   Scaling scaling(const WeightRow& row, const dsl::U32& segment, int half = 0) const;
 

@@ -1,8 +1,8 @@
 #include "emitters/linear/skinny/x_fragments.hpp"
 
 #include "emitters/formats/activations.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {

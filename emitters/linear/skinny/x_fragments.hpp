@@ -9,7 +9,7 @@
 
 #include "emitters/linear/batch.hpp"
 #include "emitters/linear/skinny/schedule.hpp"
-#include "ir/tile/mma.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 

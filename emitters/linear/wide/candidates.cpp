@@ -58,23 +58,16 @@ class Candidates {
     if (width == 8 && rows_per_matrix(problem_) <= 1) add_orders(schedule);
   }
 
-  /// Shuffling x is free if it is prepared anyway.
   void add_orders(WideSchedule schedule) {
-    const bool gains = make_decoder(problem_.weight)->traits().effort.shuffled != 0;
-    if (!gains || !route_.prepared) add_splits(schedule);
-    schedule.shuffled = true;
-    if (gains) add_splits(schedule);
-  }
-
-  std::int64_t count_tiles(const WideSchedule& schedule) const {
-    const WideGeometry geometry{problem_, route_, schedule};
-    return most_x_tiles(problem_, schedule, problem_.m.max, geometry.y_rows) *
-           ceil_div(problem_.n.max, geometry.w_tile.rows);
+    for (const bool shuffled : shuffle_choices(problem_, route_)) {
+      schedule.shuffled = shuffled;
+      add_splits(schedule);
+    }
   }
 
   void add_splits(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
-    const std::int64_t tiles = count_tiles(schedule);
+    const std::int64_t tiles = most_tiles(problem_, schedule, geometry);
     const std::int64_t wave = card_.sms * schedule.residents;
     for (const int splits : {1, 2, 4, kMostParts}) {
       // Behind a preparing step, blocks that fit twice land in pairs and leave other multiprocessors idle.
@@ -82,7 +75,7 @@ class Candidates {
       schedule.splits = static_cast<int>(std::min(std::int64_t{splits}, ceil_div(problem_.k.max, route_.step_columns)));
       if (schedule.splits <= splits / 2) return;
       if (tiles * (splits - 1) < 3 * card_.sms) add_cluster_sums(schedule);
-      // Fewer parts than the last wave has room for pay only where they are few anyway.
+      // Cut the last wave only if there are few waves, and in two only if there is at most one.
       if (splits > 1 && (tiles > kMostCutWaves * wave || (splits == 2 && tiles > wave))) continue;
       for (WideSchedule shared = schedule; shared.cluster <= (geometry.x_box.rows >= 64 ? 2 : 1); ++shared.cluster)
         add_stores(shared, splits > 1 && tiles < wave);
@@ -141,10 +134,12 @@ class Candidates {
     }
   }
 
-  /// A lead pays where the next launch finds one place on each multiprocessor. On idle ones it would double up.
+  /// Also tries letting the next launch start early. That pays only if this one has one block on nearly every
+  /// multiprocessor, with room for a second; idle ones would get two of the next.
   void add_leads(WideSchedule schedule) {
     found_.push_back(schedule);
-    const std::int64_t idle = card_.sms - count_tiles(schedule) * schedule.splits;
+    const std::int64_t idle =
+        card_.sms - most_tiles(problem_, schedule, {problem_, route_, schedule}) * schedule.splits;
     if (schedule.residents == 1 || problem_.routed() || schedule.splits_last_wave() || idle < 0 ||
         idle > card_.few_idle_sms())
       return;

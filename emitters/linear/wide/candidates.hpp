@@ -18,7 +18,13 @@ std::vector<WideSchedule> pipeline_candidates(const LinearProblem& problem, cons
 std::set<int> tile_widths(const LinearProblem& problem, const WideRoute& route);
 
 inline constexpr int kMostParts = 16;
-/// Behind more, the last wave matters little.
+/// With more full waves than this, cutting up the last one gains too little to try.
 inline constexpr int kMostCutWaves = 12;
+
+/// The values of `WideSchedule::shuffled` that are worth trying. Shuffling x is free if it is prepared anyway.
+inline std::vector<bool> shuffle_choices(const LinearProblem& problem, const WideRoute& route) {
+  if (route.has_byte_x() || make_decoder(problem.weight)->traits().effort.shuffled == 0) return {false};
+  return route.prepared ? std::vector{true} : std::vector{false, true};
+}
 
 }  // namespace ptxgen::emitters

@@ -6,10 +6,6 @@
 
 namespace ptxgen::emitters {
 
-double WideWorkload::x_stages_per_step() const {
-  return 1.0 * geometry_.step_columns / geometry_.box_columns / schedule_.x_boxes;
-}
-
 double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const {
   const WideGeometry& g = geometry_;
   const double x_rows = mean_width_;
@@ -20,7 +16,7 @@ double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const 
   const double tensor = units * x_rows * (g.bytes() ? costs.multiply_bytes : costs.multiply);
   const double promote = spans * x_rows * (schedule_.swapped ? costs.promote_swapped : costs.promote);
   const double decode = units * (effort_ * costs.decode + costs.unit);
-  const double issue = (1 + x_stages_per_step()) * costs.stage + (g.bytes() ? promote : decode);
+  const double issue = (1 + x_stages_in_step(g, schedule_)) * costs.stage + (g.bytes() ? promote : decode);
   const double alone =
       g.bytes() ? tensor + issue + spans * costs.span_latency : costs.own_multiply * tensor + costs.stalls * issue;
   const double among_others =
@@ -30,7 +26,7 @@ double WideWorkload::multiply_time(const Costs& costs, double warpgroups) const 
 
 double WideWorkload::step_time(const Costs& costs, double neighbours, double blocks) const {
   const WideGeometry& g = geometry_;
-  const double teams = schedule_.teams, x_stages = x_stages_per_step();
+  const double teams = schedule_.teams, x_stages = x_stages_in_step(g, schedule_);
   const double w_bytes = g.w_bytes();
   const double x_bytes = x_stages * schedule_.x_boxes * g.x_box.bytes() * mean_width_ / schedule_.width;
   const double from_cache = w_bytes + x_bytes / schedule_.cluster;

@@ -17,17 +17,16 @@ class WideWorkload : WideWork {
   double microseconds(const Costs& costs) const;
 
  private:
-  double x_stages_per_step() const;
-
   /// Of a step whose operands have come, with this many warpgroups on the multiprocessor.
   double multiply_time(const Costs& costs, double warpgroups) const;
 
   /// With this many blocks on the multiprocessor, and on the card.
   double step_time(const Costs& costs, double neighbours, double blocks) const;
   double store_time(const Costs& costs) const;
-  /// Of the busiest multiprocessor.
+  /// The multiprocessors that the schedule's clusters can occupy.
   int usable_sms() const;
   double doubling(const Costs& costs) const;
+  /// Of the busiest multiprocessor.
   double work_time(const Costs& costs) const;
 };
 

@@ -42,8 +42,8 @@ class WideEpilogue {
   void add_and_store(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
   void store_from_lanes(const WideTask& task, const TileSums& sums) const;
 
-  /// Each warpgroup transposes its sums into boxes of shared memory, which are copied out while it goes on.
   tile::TileStore tile_store(const dsl::U32& warp) const;
+  /// Each warpgroup transposes its sums into boxes of shared memory, which are copied out while it goes on.
   void store_in_boxes(const WideTask& task, const dsl::U32& warp, const TileSums& sums) const;
   void fill_boxes(const dsl::Ptr& boxes, const dsl::U32& warp, const TileSums& sums, int first_row) const;
   /// With no tensor map, the warpgroup's lanes send each row of its boxes to its own place. `y_rows` has those of

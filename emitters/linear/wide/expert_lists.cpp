@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -30,7 +30,7 @@ int threads_for(std::int64_t items) {
 ExpertLists::ExpertLists(const LinearProblem& problem, int tile_rows, const Expr& most_tiles, const Expr& offset)
     : problem_(problem), tile_rows_(tile_rows), end_(offset) {
   const auto allocate = [&](const Expr& bytes) {
-    Argument place{.kind = Argument::Kind::Workspace, .value = end_};
+    Argument place = in_workspace(end_);
     end_ = end_ + bytes;
     return place;
   };

@@ -65,7 +65,7 @@ class WideKernel {
         const Words sources = x_.sources(task);
         k_.loop("steps", task.steps, [&](const U32& step) {
           if (schedule_.lead != 0) k_.let_next_kernel_start(step + schedule_.lead >= task.steps.end);
-          k_.loop("boxes", {0, x_.stages_per_step()}, [&](const U32& part) {
+          k_.loop("boxes", {0, x_stages_in_step(plan_.geometry, plan_.schedule)}, [&](const U32& part) {
             x_ring.fill([&](const tile::Stage& stage) { x_.copy(stage, producer, task, sources, step, part); });
           });
         });

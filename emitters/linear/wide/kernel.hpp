@@ -13,4 +13,8 @@ Launches emit(const Job& job, const std::string& name, const LinearProblem& prob
 /// What that gives as `workspace_bytes`.
 model::Expr workspace_bytes(const Job& job, const LinearProblem& problem, const WideSchedule& schedule);
 
+inline bool applies_norm(const Job& /*job*/, const LinearProblem& /*problem*/, const WideSchedule& /*schedule*/) {
+  return false;
+}
+
 }  // namespace ptxgen::emitters

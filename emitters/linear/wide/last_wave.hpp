@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::emitters {
 

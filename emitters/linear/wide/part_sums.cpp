@@ -1,7 +1,7 @@
 #include "emitters/linear/wide/part_sums.hpp"
 
-#include "ir/dsl/warp.hpp"
 #include "ir/tile/running_sums.hpp"
+#include "ptxgen/dsl/warp.hpp"
 
 namespace ptxgen::emitters {
 

@@ -63,14 +63,12 @@ WidePlan::WidePlan(const Job& job, const LinearProblem& problem, const WideSched
       y(operand_place(interface, "y")) {
   if (geometry.prepared) {
     const Expr columns = round_up(expression("k", problem.k), prepared_multiple());
-    x = {{.kind = Argument::Kind::Workspace},
-         expression("m", problem.m) * (problem.x_slots() * geometry.x_parts),
-         columns * (schedule.integers ? 1 : 2),
-         PreparedRow{geometry, columns}.pitch};
+    x = {in_workspace(), expression("m", problem.m) * (problem.x_slots() * geometry.x_parts),
+         columns * (schedule.integers ? 1 : 2), PreparedRow{geometry, columns}.pitch};
     workspace_bytes = x.rows * x.pitch;
   }
   if (schedule.splits_last_wave()) {
-    part_sums = {.kind = Argument::Kind::Workspace, .value = workspace_bytes};
+    part_sums = in_workspace(workspace_bytes);
     workspace_bytes = workspace_bytes + min(min(tiles, wave) * (schedule.splits + 1), min(tiles, wave) + wave) *
                                             (schedule.cluster * geometry.part_bytes);
   }

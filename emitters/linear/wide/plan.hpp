@@ -96,7 +96,7 @@ inline dsl::Ptr unit_place(const WidePlan& plan, const LinearOperands& operands,
 inline dsl::F32 load_unit(const WidePlan& plan, const LinearOperands& operands, const tile::Matrix& prepared,
                           const dsl::U32& row) {
   if (!plan.geometry.has_units) return 1.0F;
-  return load(unit_place(plan, operands, prepared, row), 4).reinterpret(dsl::Type::F32);
+  return load_f32(unit_place(plan, operands, prepared, row));
 }
 
 }  // namespace ptxgen::emitters

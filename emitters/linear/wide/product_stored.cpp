@@ -4,7 +4,7 @@
 // scales. Meanwhile another warpgroup has the tensor cores.
 #include "emitters/linear/wide/product.hpp"
 #include "emitters/linear/wide/row_scales.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 

@@ -2,8 +2,8 @@
 // span.
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/linear/wide/side_steps.hpp"
-#include "ir/dsl/convert.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/reduce.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -16,18 +16,12 @@ struct QuantizedRun {
 };
 
 QuantizedRun quantize(const RunValues& values, int lanes) {
-  // Compared as integers, a NaN is the largest, so it reaches the scale and is not lost.
-  std::vector<Value> magnitudes;
-  for (const F32& value : values) magnitudes.push_back(abs(value).reinterpret(Type::U32));
-  const F32 largest =
-      tile::reduce_lanes(tile::reduce(magnitudes, tile::largest), lanes, tile::largest).reinterpret(Type::F32);
+  const F32 largest = float_of(tile::reduce_lanes(largest_bits(values), lanes, tile::largest));
   const F32 scale = fma(largest, 1.0F / 127, 0x1p-126F), inverse = reciprocal(scale);
 
   // The sum's low byte is the nearest whole number.
   const auto code = [&](int i) { return fma(values[i], inverse, 0x1.8p23F).reinterpret(Type::U32); };
-  const auto two_codes = [&](int i) { return permute_bytes(code(i), code(i + 1), 0x40); };
-  const auto four_codes = [&](int i) { return pick_halves(two_codes(i), two_codes(i + 2), 0, 2); };
-  return {{four_codes(0), four_codes(4)}, scale};
+  return {{pack_bytes(code, 0), pack_bytes(code, 4)}, scale};
 }
 
 F32 sum_of_codes(const Words& codes, int lanes) {

@@ -105,7 +105,8 @@ void WideRoute::choose_product(const LinearProblem& problem, const ptx::Target& 
     run_columns *= 4;  // their bounds are ten times wider
 }
 
-// x has a scale for as many columns as the weights let their sums stay whole numbers.
+// x gets one scale for each span: the columns over which the weights' scale is the same, or differs only by whole
+// multiples, so that sums can stay integers.
 void WideRoute::choose_integers(const LinearProblem& problem) {
   const DecoderTraits traits = make_decoder(problem.weight)->traits();
   product = Product::Integers;
@@ -123,8 +124,8 @@ void WideRoute::plan_x(const LinearProblem& problem, bool aligned_x) {
   prepared = integers() || (!has_byte_x() && !(x_has_type && aligned_x));
   has_units = type == dsl::Type::F16 && !x_has_type && !has_byte_x() && !scales_sums;
   gathered = problem.routed() || (problem.stack && (pipelined || has_far_tokens(problem)));
-  // Unscaled E4M3 fits one bf16, and Q8_1 has already lost more than a rounding to one loses. In its unit, an f16 holds
-  // a bf16.
+  // x needs a high and a low row if one 16-bit value would lose too much. But unscaled E4M3 fits one bf16, and Q8_1 has
+  // already lost more than a rounding to one loses. In its unit, an f16 holds a bf16.
   const bool long_values =
       (problem.input == Element::F32 || problem.input == Element::F16) && !x_has_type && !problem.may_round_x();
   x_parts = long_values || (problem.x_scale_columns() != 0 && !scales_sums) ? 2 : 1;

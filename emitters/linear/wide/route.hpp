@@ -4,7 +4,7 @@
 #include <string>
 
 #include "emitters/linear/problem.hpp"
-#include "ir/dsl/value.hpp"
+#include "ptxgen/dsl/value.hpp"
 
 namespace ptxgen::emitters {
 

@@ -102,8 +102,8 @@ struct WideGeometry : WideRoute {
   /// What producers and consumers get, if they cannot have the same.
   std::optional<tile::RegisterSplit> registers;
   int consumer_registers = 0;
-  bool alternates_sums =
-      false;                   ///< For E4M3: two sets of short sums take turns, so one is added while the other grows.
+  /// For E4M3: two sets of short sums take turns, so one is added while the other grows.
+  bool alternates_sums = false;
   bool fetches_ahead = false;  ///< A box's codes are loaded while the one before it is decoded.
 
   /// Of weights, in a stage.
@@ -112,13 +112,16 @@ struct WideGeometry : WideRoute {
   }
 
  private:
+  /// Sets `planes`, and gives the stage for more to be added.
+  tile::Allocator plan_weight_stage(const LinearProblem& problem);
+
   // The constructor's steps, in its order.
   void plan_weight_ring(const LinearProblem& problem, const WideSchedule& schedule);
   void plan_x_ring(const WideSchedule& schedule);
   void plan_shared_memory(const LinearProblem& problem, const WideSchedule& schedule);
   void plan_registers(const LinearProblem& problem, const WideSchedule& schedule);
 
-  // In their place for a pipeline, whose rings have only stages.
+  // Replaces those four for a pipeline, which uses only `stages` and `stage_bytes` of each ring's shape.
   void plan_pipeline(const LinearProblem& problem, const WideSchedule& schedule);
 
   bool maps_x() const { return !gathered; }
@@ -133,6 +136,23 @@ Count most_x_tiles(const LinearProblem& problem, const WideSchedule& schedule, c
   const Count rows = tokens * problem.slots();
   return schedule.unlisted ? rows : min(rows, Count{rows / y_rows + (problem.matrices() + 1)});
 }
+
+/// Of a launch at the largest sizes.
+inline std::int64_t most_tiles(const LinearProblem& problem, const WideSchedule& schedule,
+                               const WideGeometry& geometry) {
+  return most_x_tiles(problem, schedule, problem.m.max, geometry.y_rows) *
+         tile::ceil_div(problem.n.max, geometry.w_tile.rows);
+}
+
+/// How many stages of x a step takes. In a pipeline, each is a turn.
+inline int x_stages_in_step(const WideRoute& route, const WideSchedule& schedule) {
+  return route.step_columns / route.box_columns / schedule.x_boxes;
+}
+
+// With warpgroup MMAs.
+/// An upper estimate for a consumer, checked against ptxas by the tests.
+int registers_needed(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule);
+int registers_at_launch(const WideSchedule& schedule);
 
 /// Why the schedule is not legal for a problem that has no obstacle, if so.
 std::optional<std::string> refusal(const LinearProblem& problem, const WideRoute& route, const WideSchedule& schedule,

@@ -6,7 +6,7 @@
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
 #include "emitters/linear/wide/epilogue.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -28,7 +28,6 @@ U32 leading_pair(const F32& low, const F32& high, Type type) {
 
 // A block has one row.
 Launchable emit_row_units(const WidePlan& plan, const std::string& name) {
-  constexpr std::uint32_t kExponent = 0x7F80'0000;
   EntryBuilder k{plan.interface, name, plan.target, RowNorm::threads_for(plan.problem.k.max)};
   const LinearOperands operands{k, plan.problem};
   const tile::Matrix prepared = plan.prepared_x(k, operands);
@@ -43,7 +42,7 @@ Launchable emit_row_units(const WidePlan& plan, const std::string& name) {
   });
   const U32 largest =
       tile::reduce_warps(k, {own.get()}, {k.threads()}, k.shared_memory(), tile::largest)[0].reinterpret(Type::U32);
-  const F32 power = min(max((largest & kExponent).reinterpret(Type::F32), 0x1p-112F), 0x1p127F);
+  const F32 power = min(max((largest & kExponentBits).reinterpret(Type::F32), 0x1p-112F), 0x1p127F);
   store(unit_place(plan, operands, prepared, row), (power * 0x1p-14F).reinterpret(Type::U32), 4, k.thread() == 0);
   return k.finish({expression("m", plan.problem.m) * plan.problem.x_slots(), 1, 1}, RowNorm::kScratchBytes);
 }

@@ -1,7 +1,7 @@
 #include "emitters/linear/wide/tasks.hpp"
 
-#include "ir/dsl/warp.hpp"
 #include "ir/tile/tasks.hpp"
+#include "ptxgen/dsl/warp.hpp"
 
 namespace ptxgen::emitters {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ir/tile/mma.hpp"
+#include "ptxgen/tile/mma.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -41,10 +41,6 @@ void XTiles::warm_up() const {
   if (map_) tile::prefetch_map(k_, *map_);
 }
 
-int XTiles::stages_per_step() const {
-  return plan_.geometry.step_columns / plan_.geometry.box_columns / plan_.schedule.x_boxes;
-}
-
 Words XTiles::sources(const WideTask& task) const {
   const int x_parts = plan_.geometry.x_parts;
   Words rows;
@@ -60,7 +56,7 @@ void XTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask&
   const tile::TileShape& box = plan_.geometry.x_box;
   const int boxes = plan_.schedule.x_boxes;
   const U32 first_row = task.x_tile * box.rows,
-            first_byte = (step * stages_per_step() + part) * (boxes * kSwizzleBytes);
+            first_byte = (step * x_stages_in_step(plan_.geometry, plan_.schedule) + part) * (boxes * kSwizzleBytes);
   const U32 thread = producer * kWarpSize + k_.lane();
   if (map_) {
     stage.expect_tensors(boxes * box.bytes(), [&] { copy_tensors(stage, task.matrix, first_row, first_byte); });

@@ -11,9 +11,6 @@ class XTiles {
 
   void warm_up() const;
 
-  /// The stages that make a step.
-  int stages_per_step() const;
-
   /// The row of x behind a row of the task's tile of y.
   dsl::U32 row(const WideTask& task, const dsl::U32& y_row) const {
     return operands_.x_row_of(tasks_.y_row(task, y_row));

@@ -6,7 +6,7 @@
 #include "generator/check/codec.hpp"
 #include "generator/check/einsum/coverage.hpp"
 #include "generator/check/einsum/reference.hpp"
-#include "generator/check/linear/stage_bounds.hpp"
+#include "generator/check/stage_bounds.hpp"
 
 namespace ptxgen::generator {
 namespace {

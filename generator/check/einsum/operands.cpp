@@ -11,7 +11,7 @@
 #include "generator/check/random.hpp"
 #include "generator/check/verdict.hpp"
 #include "generator/einsum/axes.hpp"
-#include "runtime/model/expression.hpp"
+#include "ptxgen/model/expression.hpp"
 
 namespace ptxgen::generator {
 namespace {

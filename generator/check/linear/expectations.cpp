@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "generator/check/codec.hpp"
-#include "generator/check/linear/stage_bounds.hpp"
 #include "generator/check/row_formulas.hpp"
+#include "generator/check/stage_bounds.hpp"
 #include "generator/check/weights.hpp"
 
 namespace ptxgen::generator {

@@ -91,6 +91,26 @@ class Limits(ProjectTest):
         ]:
             self.assert_spec_refused("the limit of 2^46 bytes", spec_of(kernel))
 
+    def test_the_operations_of_a_decoder(self):
+        heads = {"name": "k", "m": 1, "heads": 1, "head_dim": 64, "input": "f16"}
+        attention = heads | {"op": "attention", "n": 64}
+        top_k = {"name": "k", "op": "top_k", "m": 1, "k": 2**30, "input": "f32"}
+        linears = {"name": "k", "op": "linears", "m": 1, "k": 8, "input": "f32"}
+        for kernel, key, value in [
+            (attention, "heads", 2**20),
+            (attention, "head_dim", 2**20),
+            (attention, "n", 2**31),
+            (attention, "sequences", 2**16),
+            (attention, "cache_strides", [2**46, 2**46]),
+            (heads | {"op": "rope", "pairing": "halves"}, "rotary_dim", 2**20),
+            (top_k, "top_k", 2**20),
+            (linears, "parts", [{"weight": "f32", "n": 1}] * 10**5),
+        ]:
+            self.assert_spec_refused(f"/kernels/0/{key}", spec_of(kernel | {key: value}))
+
+    def test_a_path(self):
+        self.assert_spec_refused("steps; the limit is", spec_of(einsum("i,i", [[2], [2]], path=[[0]] * 10**5)))
+
     def test_no_kernel_is_planned_before_all_are_within_the_limits(self):
         unplannable = einsum("ij,kl,mn->", [[2**15] * 2] * 3, route="generic", name="first")
         self.assert_spec_refused("/kernels/0/route", spec_of(unplannable))

@@ -5,11 +5,11 @@
 #include <functional>
 #include <vector>
 
-#include "ir/dsl/kernel.hpp"
 #include "ir/ptx/parser.hpp"
 #include "ir/ptx/printer.hpp"
 #include "ir/ptx/verifier.hpp"
 #include "ir/sim/launch.hpp"
+#include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::test {
 

@@ -5,7 +5,7 @@
 
 #include <doctest/doctest.h>
 
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 #include "tests/ir/dsl/harness.hpp"
 
 using namespace ptxgen;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device.hpp"
-#include "ir/ptx/instructions.hpp"
+#include "ptxgen/ptx/instructions.hpp"
 
 namespace ptxgen::test {
 

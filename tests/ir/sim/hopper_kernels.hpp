@@ -2,8 +2,8 @@
 // layouts' definitions, with nothing of the simulator's.
 #pragma once
 
-#include "ir/ptx/instructions.hpp"
 #include "kernels.hpp"
+#include "ptxgen/ptx/instructions.hpp"
 
 namespace ptxgen::test {
 

@@ -2,11 +2,11 @@
 
 #include <doctest/doctest.h>
 
-#include "ir/dsl/convert.hpp"
 #include "ir/tile/copy.hpp"
-#include "ir/tile/mma.hpp"
 #include "ir/tile/prefetcher.hpp"
-#include "ir/tile/reduce.hpp"
+#include "ptxgen/dsl/convert.hpp"
+#include "ptxgen/tile/mma.hpp"
+#include "ptxgen/tile/reduce.hpp"
 #include "tests/ir/dsl/harness.hpp"
 
 using namespace ptxgen;

@@ -8,7 +8,7 @@
 //
 // The second way costs two instructions for each sum and span, and the first one for each sum and segment.
 #include "emitters/linear/wide/pipelined/product.hpp"
-#include "ir/dsl/convert.hpp"
+#include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -120,7 +120,7 @@ class ByteProduct {
     return all;
   }
 
-  // What nothing uses is not loaded.
+  // It asks for every note; the DSL drops the loads whose values nothing uses.
   XColumns load_x(int first, int tile) const {
     const U32 lane = product_.k.lane(), first_row = totals_[0].first_column() + tile * kMmaColumns;
     const U32 own_rows = first_row + lane_.column(0);
@@ -181,7 +181,8 @@ class ByteProduct {
   F32 scaled(const Segment& segment, const Scaling& scaling, const Value& sum, const F32& sum_of_x) const {
     if (segment.type == Type::E2M1) return sum;
     if (segment.type == Type::E4M3) return sum * (scaling.scale * power_of_two(kSpanHeadroom));
-    // With two bits fewer, the scale's product with the base is exact.
+    // The FMA below takes off `scale * kIntegerBase`, which must be exact. The base is 3 times a power of two, so the
+    // scale's last two bits are cleared.
     const F32 whole =
         scaling.scale * (scaling.block_scale * power_of_two(decoder_->exponent(Type::U8) + kSpanHeadroom));
     const bool is_short = has_blocks(product_.plan.problem.weight.kind);

@@ -43,12 +43,11 @@ class Candidates {
  private:
   bool legal(const WideSchedule& schedule) const { return !refusal(problem_, route_, schedule, card_.target); }
 
-  /// Shuffling x is free if it is prepared anyway.
   void add_orders(WideSchedule schedule) {
-    const bool gains = !route_.has_byte_x() && make_decoder(problem_.weight)->traits().effort.shuffled != 0;
-    if (!gains || !route_.prepared) add_residents(schedule);
-    schedule.shuffled = true;
-    if (gains) add_residents(schedule);
+    for (const bool shuffled : shuffle_choices(problem_, route_)) {
+      schedule.shuffled = shuffled;
+      add_residents(schedule);
+    }
   }
 
   /// The most that fit, and one fewer with more stages.
@@ -74,7 +73,7 @@ class Candidates {
     }
     const auto deepen = [&](int& stages) { return stages < kMostUsefulStages && grow(stages, stages + 1); };
     for (bool grew = true; grew;) {
-      const int w_turns = (schedule.w_stages - 1) * turns_in_step(route_, schedule);
+      const int w_turns = (schedule.w_stages - 1) * x_stages_in_step(route_, schedule);
       grew = schedule.x_stages - 1 < w_turns ? deepen(schedule.x_stages) : deepen(schedule.w_stages);
     }
     return schedule;
@@ -92,8 +91,7 @@ class Candidates {
 
   void add_splits(WideSchedule schedule) {
     const WideGeometry geometry{problem_, route_, schedule};
-    const std::int64_t tiles = most_x_tiles(problem_, schedule, problem_.m.max, geometry.y_rows) *
-                               ceil_div(problem_.n.max, geometry.w_tile.rows);
+    const std::int64_t tiles = most_tiles(problem_, schedule, geometry);
     const std::int64_t wave = card_.sms * schedule.residents, steps = ceil_div(problem_.k.max, route_.step_columns);
     for (const int splits : {1, 4, kMostParts}) {
       schedule.splits = static_cast<int>(std::min<std::int64_t>(splits, steps));

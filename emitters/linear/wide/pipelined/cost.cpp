@@ -17,7 +17,7 @@ PipelineWorkload::PipelineWorkload(const LinearProblem& problem, const WideRoute
                                    const Card& card)
     : WideWork(problem, route, schedule, card) {
   route.has_byte_x() ? count_bytes(problem) : count_halves(problem);
-  const double x_bytes = turns_in_step(route, schedule) * geometry_.x_ring.stage_bytes;
+  const double x_bytes = x_stages_in_step(route, schedule) * geometry_.x_ring.stage_bytes;
   const double warp_bytes = (geometry_.w_ring.stage_bytes + x_bytes) * dsl::kWarpSize / geometry_.threads;
   counts_.copies = warp_bytes / (dsl::kWarpSize * tile::kPieceBytes);
   // A warp reads its share of x once. Of the weights, a quad's lanes may each read the same bytes.
@@ -67,7 +67,7 @@ double PipelineWorkload::step_cycles(const Costs& costs, double neighbours, doub
                        (n.decoding + n.multiples + n.scaling) * costs.arithmetic;
   // No card multiplies integers in more than half the lanes.
   const double multiplying = 2 * n.multiples + n.scaling * kFullLanes / rates.lane_products;
-  const double turns = turns_in_step(g, schedule_), warps = neighbours * g.threads / dsl::kWarpSize / kSchedulers;
+  const double turns = x_stages_in_step(g, schedule_), warps = neighbours * g.threads / dsl::kWarpSize / kSchedulers;
   const double shared = n.shared_cycles * kSchedulers;
   const double together = warps * (overlapped(tensor, std::max(issue, multiplying), shared) +
                                    costs.interference * tensor * issue / (tensor + issue)) +

@@ -39,7 +39,7 @@ Launchable emit_pipelined(const WidePlan& plan, const std::string& name) {
         {{geometry.x_region.in(shared), geometry.x_ring.stages, geometry.x_ring.stage_bytes, true,
           std::bind_front(&XFeed::copies, &x_feed)},
          {geometry.w_region.in(shared), geometry.w_ring.stages, geometry.w_ring.stage_bytes, false, once_in_step}},
-        turns_in_step(geometry, plan.schedule)};
+        x_stages_in_step(geometry, plan.schedule)};
     pipeline.allow(affordable_reordering(plan.problem, geometry, plan.target));
     const TileSums sums = WarpProduct{k, plan, operands, weights, x_feed, pipeline, task, warp}.multiply();
     k.phase("Store the sums");

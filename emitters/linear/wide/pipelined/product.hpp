@@ -3,8 +3,8 @@
 
 #include "emitters/linear/wide/pipelined/x_feed.hpp"
 #include "emitters/linear/wide/row_decoder.hpp"
-#include "ir/tile/pipeline.hpp"
 #include "ir/tile/product.hpp"
+#include "ptxgen/tile/pipeline.hpp"
 
 namespace ptxgen::emitters {
 

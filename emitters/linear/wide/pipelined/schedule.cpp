@@ -52,16 +52,23 @@ int copy_registers(const WideGeometry& geometry) {
   return of_x + (geometry.async_copies ? 0 : 28);
 }
 
+bool has_ranged_matrix(const LinearProblem& problem) { return problem.n.ranged || problem.k.ranged; }
+
+/// With a pitch that is given at launch, a thread's pieces no longer lie at constant offsets from each other. ptxas
+/// then works out the address and the bounds of each before the loop.
+int ranged_registers(const LinearProblem& problem, const WideGeometry& geometry) {
+  constexpr int kForPiece = 6;
+  const int bytes = geometry.x_box.bytes() + geometry.w_bytes();
+  return has_ranged_matrix(problem) ? kForPiece * ceil_div(bytes, geometry.threads * tile::kPieceBytes) : 0;
+}
+
 }  // namespace
 
 void WideGeometry::plan_pipeline(const LinearProblem& problem, const WideSchedule& schedule) {
   threads = consumers * schedule.x_warps * dsl::kWarpSize;
   consumer_registers = tile::registers_available(threads / dsl::kWarpSize * schedule.residents);
 
-  tile::Allocator w_stage;
-  w_stage.allocate(branches * w_tile.bytes());
-  planes = streamed_planes(problem, w_tile.rows, step_columns, 2);
-  for (StreamedPlane& plane : planes) plane.region = w_stage.allocate(branches * plane.lines.bytes());
+  tile::Allocator w_stage = plan_weight_stage(problem);
   if (scales_sums) x_scales_in_stage = w_stage.allocate(step_columns / span_columns * note_pitch(schedule));
   if (summed_columns != 0)
     x_sums_in_stage =
@@ -94,7 +101,7 @@ std::optional<std::string> pipeline_refusal(const WideRoute& route, const WideSc
 tile::Pipeline::Reordering affordable_reordering(const LinearProblem& problem, const WideRoute& route,
                                                  const ptx::Target& target) {
   using enum tile::Pipeline::Reordering;
-  if (!route.pieces_w) return BetweenPauses;
+  if (!route.pieces_w || has_ranged_matrix(problem)) return BetweenPauses;
   const bool is_light = route.aligned_w && !route.gathered && decoding_ahead_registers(problem, route) == 0;
   return is_light && !ptxas_works_ahead(target) ? WithinStep : WithinTurn;
 }
@@ -108,7 +115,7 @@ int pipeline_registers(const LinearProblem& problem, const WideGeometry& geometr
   const int decoded_ahead =
       geometry.sum_tiles * ceil_div(schedule.warp_width(), 128) * decoding_ahead_registers(problem, geometry);
   return totals + unscaled + product_registers(problem, geometry, schedule) + decoded_ahead + copy_registers(geometry) +
-         kForAddresses;
+         ranged_registers(problem, geometry) + kForAddresses;
 }
 
 }  // namespace ptxgen::emitters

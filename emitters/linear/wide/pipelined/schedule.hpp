@@ -1,4 +1,4 @@
-// What a wide schedule may be, and which are worth timing, where warps multiply with mma.sync in a tile::Pipeline.
+// What a wide schedule may be where warps multiply with mma.sync in a tile::Pipeline.
 //
 // Each warp reads all its operands from shared memory for itself, which bounds the speed unless its share of the tile
 // is near to square. So warps lie side by side as well as below one another:
@@ -13,16 +13,12 @@
 
 #include "emitters/kit/card.hpp"
 #include "emitters/linear/wide/schedule.hpp"
-#include "ir/tile/pipeline.hpp"
+#include "ptxgen/tile/pipeline.hpp"
 
 namespace ptxgen::emitters {
 
 /// For a step, the floats of x's scales or sums lie in lines of one for each row, which begin in different banks.
 inline int note_pitch(const WideSchedule& schedule) { return 4 * (schedule.width + 4); }
-
-inline int turns_in_step(const WideRoute& route, const WideSchedule& schedule) {
-  return route.step_columns / route.box_columns / schedule.x_boxes;
-}
 
 std::optional<std::string> pipeline_refusal(const WideRoute& route, const WideSchedule& schedule);
 
