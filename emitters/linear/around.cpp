@@ -66,6 +66,8 @@ LinearProblem core_of(LinearProblem problem) {
     problem.y_stride.reset();
     problem.stages.clear();
   } else if (problem.has<Combine>()) {
+    // An expert's result may pass f16's range though the weighted sum does not.
+    if (problem.output == Element::F16) problem.output = Element::F32;
     problem.y_stride.reset();
     problem.stages.erase(find_combine(problem), problem.stages.end());
   }

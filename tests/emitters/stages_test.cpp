@@ -79,6 +79,17 @@ TEST_CASE("the weight of a slot that names no expert is not used") {
   check_everywhere(problem, Trial{problem, {}, operands});
 }
 
+TEST_CASE("an expert's result may pass the range of an f16 output, if its weighted share does not") {
+  const Problem problem =
+      linear("f32", "f32", 1, 1, 1, R"(, "output": "f16", "experts": 1, "top_k": 1, "combine": true)");
+  Operands operands = generator::seeded_operands(problem, {});
+  put(operands.at("ids"), 0, 0);
+  put(operands.at("x"), 0, 1000.0F);
+  put(operands.at("w"), 0, 1000.0F);
+  put(operands.at("route_weights"), 0, 0.001F);
+  check_everywhere(problem, Trial{problem, {}, operands});
+}
+
 TEST_CASE("with steps around it, a linear's workspace still grows with m") {
   const Problem problem =
       linear(R"("weight": "q4_k", "input": "bf16", "m": {"max": 600}, "n": 2048, "k": 768, "norm": "rms",
