@@ -34,7 +34,7 @@ BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted) {
 }
 
 BundleSource source_of(const Spec& spec) {
-  BundleSource source{spec.file, spec.tuning_file, spec.targets};
+  BundleSource source{spec.file.stem().string(), spec.file, spec.tuning_file, spec.targets};
   for (const emitters::Problem& problem : spec.problems) source.kernel_names.push_back(problem.name);
   source.describe = [&spec](std::size_t kernel) { return describe(spec.problems[kernel]); };
   source.emit = [&spec](std::size_t kernel, const ptx::Target& target) {

@@ -33,7 +33,8 @@ BundleFile add_code(model::Kernel& kernel, const emitters::Emitted& emitted);
 
 /// What a bundle is made from: a spec, or a program that uses the DSL.
 struct BundleSource {
-  std::filesystem::path file;  ///< The spec or the program, whose name the bundle takes.
+  std::string name;
+  std::filesystem::path file;  ///< The spec or the program.
   std::optional<std::filesystem::path> tuning_file;
   Targets targets;
   std::vector<std::string> kernel_names;

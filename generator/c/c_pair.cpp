@@ -106,7 +106,7 @@ void check_c_names_differ(std::span<const BundleSource> sources) {
       throw InputError(fmt::format("{} and {} would both define {} in C; rename a spec or a kernel",
                                    owner->second->file.string(), source.file.string(), name));
     };
-    const std::string prefix = c::prefix_of(source.file.stem().string());
+    const std::string prefix = c::prefix_of(source.name);
     claim(fmt::format("PTXGEN_{}_H", prefix));
     for (const std::string& kernel : source.kernel_names)
       claim(c::Interface{prefix, {.name = kernel}}.symbol("launch"));

@@ -80,15 +80,21 @@ int parse_and_run(CLI::App& app, int argc, char** argv, const std::function<Exit
 
 int ptxgen::dsl::generate(int argc, char** argv, const std::vector<Definition>& kernels) {
   using namespace generator;
-  CLI::App app{"Writes this program's kernels to DIR/<program>/, as ptxgen generate does with a spec's."};
+  CLI::App app{"Writes this program's kernels to DIR/NAME/, as ptxgen generate does with a spec's."};
   Options options;
   Command command{app, options};
   command.outputs();
   command.jobs("Emit this many kernels at a time, on as many threads; the default is 1");
+  std::optional<std::string> name;
+  app.add_option("--name", name, "The bundle's name; the default is the program's")->type_name("NAME");
   app.footer(kExitStatuses);
   return parse_and_run(app, argc, argv, [&] {
     // A program's own state need not be safe for threads.
     options.jobs = options.jobs.value_or(1);
-    return generator::generate({source_of_program(argv[0], kernels, options.targets)}, options);
+    BundleSource source = source_of_program(argv[0], kernels, options.targets);
+    source.name = name.value_or(source.name);
+    if (source.name.empty() || source.name.find('/') != std::string::npos)
+      throw InputError("--name must be the name of a folder, with no /");
+    return generator::generate({source}, options);
   });
 }

@@ -29,7 +29,7 @@ void check_folders(const Options& options, const std::vector<BundleSource>& sour
   if (options.folder.empty()) throw InputError("-o is empty; name a folder, such as . for the current one");
   std::map<std::string, const BundleSource*> owners;
   for (const BundleSource& source : sources) {
-    const std::string stem = source.file.stem().string();
+    const std::string& stem = source.name;
     const fs::path folder = bundle_folder(options, source);
     std::error_code absent;
     if (stem == "." || stem == ".." || fs::equivalent(source.file, folder / model::kManifestFile, absent)) {

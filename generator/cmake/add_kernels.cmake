@@ -76,7 +76,7 @@ function(_ptxgen_add_rules generate inputs name byproducts record)
     COMMENT "${comment}" VERBATIM)
 endfunction()
 
-# Adds to `target` the bundle `stem`, which the command `generate` writes.
+# Adds to `target` the bundle `stem`, which the command `generate` writes. It shares the variables of its caller.
 function(_ptxgen_add_bundle target stem generate inputs name)
   if(stem IN_LIST stems)
     message(FATAL_ERROR "ptxgen_add_kernels: two specs or programs of ${target} are named '${stem}'. Rename one.")
@@ -121,14 +121,12 @@ function(ptxgen_add_kernels target)
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF C_STANDARD 99)
   endif()
 
-  set(specs "")
   set(stems "")
   set(ends "")
   foreach(spec IN LISTS arg_SPECS)
     cmake_path(ABSOLUTE_PATH spec NORMALIZE)
     cmake_path(GET spec STEM LAST_ONLY stem)
     cmake_path(GET spec FILENAME name)
-    list(APPEND specs ${spec})
     _ptxgen_spec_inputs(inputs ${tool} ${spec} ${records}/${stem})
     _ptxgen_add_bundle(${target} ${stem} "${tool};generate;${spec}" "${inputs}" ${name})
   endforeach()
@@ -136,19 +134,16 @@ function(ptxgen_add_kernels target)
     if(NOT TARGET ${program})
       message(FATAL_ERROR "ptxgen_add_kernels: '${program}' is no target. Add the program before this call.")
     endif()
-    get_target_property(name ${program} OUTPUT_NAME)
-    if(NOT name)
-      set(name ${program})
-    endif()
-    cmake_path(GET name STEM LAST_ONLY stem)
-    _ptxgen_add_bundle(${target} ${stem} $<TARGET_FILE:${program}> ${program} ${name})
+    string(REGEX REPLACE ".*::" "" stem ${program})
+    _ptxgen_add_bundle(${target} ${stem} "$<TARGET_FILE:${program}>;--name;${stem}" ${program} ${program})
   endforeach()
 
-  # Each spec is generated alone, but only together can ptxgen see that two would give C the same name.
-  list(LENGTH specs count)
+  # Each bundle is generated alone, and a linker would silently take one of two functions with the same name.
+  list(LENGTH stems count)
   if(count GREATER 1 AND NOT arg_BUNDLES_ONLY)
-    add_custom_command(OUTPUT ${records}/names DEPENDS ${specs} ${tool}
-      COMMAND ${tool} generate --list-outputs ${specs} ${flags} > /dev/null
+    list(TRANSFORM ends REPLACE "complete$" outputs OUTPUT_VARIABLE generated)
+    add_custom_command(OUTPUT ${records}/names DEPENDS ${generated}
+      COMMAND ${CMAKE_COMMAND} -DBUNDLES=${bundles} "-DSTEMS=${stems}" -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compare_names.cmake
       COMMAND ${CMAKE_COMMAND} -E touch ${records}/names
       COMMENT "Comparing the kernels' names" VERBATIM)
     list(APPEND ends ${records}/names)

@@ -26,7 +26,7 @@ write_basic_package_version_file(${staged}/ptxgen-config-version.cmake COMPATIBI
 install(EXPORT ptxgen NAMESPACE ptxgen:: FILE targets.cmake DESTINATION ${package_dir})
 install(FILES ${staged}/ptxgen-config.cmake ${staged}/ptxgen-config-version.cmake
               ${CMAKE_CURRENT_LIST_DIR}/add_kernels.cmake ${CMAKE_CURRENT_LIST_DIR}/driver.cmake
-              ${CMAKE_CURRENT_LIST_DIR}/restore_outputs.cmake
+              ${CMAKE_CURRENT_LIST_DIR}/compare_names.cmake ${CMAKE_CURRENT_LIST_DIR}/restore_outputs.cmake
         DESTINATION ${package_dir})
 
 file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -1,5 +1,6 @@
 #include "generator/dsl/program.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -48,8 +49,15 @@ void check(const dsl::Definition& definition) {
   if (definition.threads < 1 || definition.threads > kMostThreads) throw InputError("threads must be from 1 to 1024");
   for (const model::Variable& variable : definition.variables) {
     if (variable.min < 0) throw InputError(fmt::format("the variable {} could be negative", quote(variable.name)));
+    if (variable.max < 1) throw InputError(fmt::format("the variable {} needs a positive max", quote(variable.name)));
   }
   model::validate_interface(describe(definition));
+  for (const dsl::Operand& operand : definition.operands) {
+    if (std::ranges::count(definition.scalars, operand.name) +
+            std::ranges::count(definition.variables, operand.name, &model::Variable::name) !=
+        0)
+      throw InputError(fmt::format("{} names both an operand and a variable or a scalar", quote(operand.name)));
+  }
 }
 
 /// Declares every parameter first, so that their order does not depend on the order in which the code asks for them.
@@ -89,7 +97,10 @@ emitters::Emitted emit(const dsl::Definition& definition, const ptx::Target& tar
     throw InputError(fmt::format("it takes {} bytes of shared memory, and the target has {}", launch.shared_bytes,
                                  target.shared_bytes));
   }
-  return single_launch(job, "written in the DSL", k.finish(launch.grid, launch.shared_bytes));
+  emitters::Launchable launchable = k.finish(launch.grid, launch.shared_bytes);
+  if (launchable.entry.parameters.size() != launchable.step.arguments.size())
+    throw InputError("its code adds a parameter, which no launch would pass; list it in the definition instead");
+  return single_launch(job, "written in the DSL", std::move(launchable));
 }
 
 /// Whatever goes wrong is the definition's fault.
@@ -106,7 +117,9 @@ auto blaming(const std::string& place, Body body) {
 
 BundleSource source_of_program(const std::filesystem::path& program, const std::vector<dsl::Definition>& kernels,
                                std::span<const std::string> targets) {
-  BundleSource source{.file = program, .targets = targets.empty() ? default_targets() : parse_targets(targets)};
+  BundleSource source{.name = program.stem().string(),
+                      .file = program,
+                      .targets = targets.empty() ? default_targets() : parse_targets(targets)};
   if (kernels.empty()) throw InputError("the program defines no kernel");
   // Names become files, and vendored files reach file systems that ignore case.
   std::set<std::string> names;

@@ -143,6 +143,7 @@ Value divide(const Value& a, const Value& b, const U64& reciprocal) {
 Value operator%(const Value& left, const Value& right) {
   const Type type = common_type(left, right);
   const Value a = left.as(type), b = right.as(type);
+  if (!is_unsigned(type)) throw std::logic_error("% takes unsigned integers");
   if (b.constant() && std::has_single_bit(b.addend())) return a & (b.addend() - 1);
   return (a - a / b * b).at_most(std::min(a.facts().max, b.facts().max - 1));
 }

@@ -1,6 +1,7 @@
 #include "ptxgen/dsl/convert.hpp"
 
 #include <numbers>
+#include <stdexcept>
 
 namespace ptxgen::dsl {
 namespace {
@@ -24,7 +25,8 @@ S32 round_to_integer(const F32& value) { return compute({Op::Convert, Type::S32,
 
 F32 half_to_float(const U32& pair, int half, Type type) {
   if (type == Type::BF16) return (half == 0 ? pair << 16 : pair & 0xFFFF'0000).reinterpret(Type::F32);
-  const Value bits = instruction(nullptr, {Op::Unpack, Type::B32}, {pair})[half];
+  if (type != Type::F16) throw std::logic_error("half_to_float reads F16 or BF16");
+  const Value bits = instruction(nullptr, {Op::Unpack, Type::B32}, {pair}).at(half);
   return compute({Op::Convert, Type::F32, Type::F16}, {bits.reinterpret(Type::F16)});
 }
 

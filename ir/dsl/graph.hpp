@@ -61,6 +61,8 @@ class Graph {
   int add_at_entry(Node node);
 
   int add_variable(ptx::Type type);
+  /// From here on, a variable is valid only within the innermost open scope.
+  void confine(int variable) { nodes_[variable].scope = open_scopes_.back(); }
   void add_item(decltype(Item::content) content);
 
   /// Brackets code that may not run, so that nothing after it reuses its nodes.

@@ -1,6 +1,7 @@
 #include "ptxgen/dsl/kernel.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "ir/dsl/graph.hpp"
 
@@ -12,7 +13,10 @@ using ptx::Special;
 
 constexpr ptx::Opcode kMoveWord{Op::Move, Type::B32};
 
-Special along(Special x, int axis) { return static_cast<Special>(static_cast<int>(x) + axis); }
+Special along(Special x, int axis) {
+  if (axis < 0 || axis > 2) throw std::logic_error("a grid has the axes 0, 1 and 2");
+  return static_cast<Special>(static_cast<int>(x) + axis);
+}
 std::uint64_t most_blocks(int axis) { return axis == 0 ? 0x7FFF'FFFF : 0xFFFF; }
 
 Value fixed(detail::Graph& graph, const ptx::Opcode& opcode, const ptx::Operand& operand, Type type, Facts facts = {}) {
@@ -119,7 +123,8 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
   const Value begin = range.begin.as(type), end = range.end.as(type), step = range.step.as(type);
   const Pred runs = begin < end;
   if (runs.is(0)) return;
-  const bool at_most_once = step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend();
+  const bool at_most_once =
+      is_unsigned(type) && step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend();
   const auto repeat = [&] {
     const Var counter{*this, begin};
     const ptx::Label head = new_label(*entry_, name);
@@ -127,12 +132,13 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
     nested(*graph_, [&] {
       graph_->add_item(ptx::NoUnroll{});
       const Facts facts{end.facts().max - 1, std::min(begin.facts().zero_bits, step.facts().zero_bits)};
-      const Value index = counter.in_place().with_facts(facts);
+      const Value index = counter.in_place().with_facts(is_unsigned(type) ? facts : Facts{});
       body(index);
       const Value next = index + step;
       const Pred again = next < end;
       counter.set(next);
       jump(*graph_, head, again, true);
+      graph_->confine(index.input_for(*graph_, {ptx::Role::Register, type}).node);
     });
   };
   when(runs, [&] {

@@ -1,6 +1,7 @@
 #include "ptxgen/dsl/memory.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace ptxgen::dsl {
 namespace {
@@ -12,6 +13,11 @@ constexpr int kWidestAccess = 16;
 ptx::Opcode access(Op op, int bytes) {
   if (bytes < 4) return {op, bytes == 1 ? Type::U8 : Type::U16};
   return {op, Type::B32, Type::None, bytes / 4};
+}
+
+void require_word_or_less(int bytes) {
+  if (bytes != 1 && bytes != 2 && bytes != 4)
+    throw std::logic_error("load and store move 1, 2 or 4 bytes; for more, use load_words or store_words");
 }
 
 Op load_op(Space space) {
@@ -57,7 +63,10 @@ Ptr Ptr::at(const U32& index, const Value& stride) const {
   return *this + (space_ == Space::Shared ? index * stride : Value{mul_wide(index, stride)});
 }
 
-U32 load(const Ptr& from, int bytes, const Pred& guard) { return load_words_if(guard, from, bytes)[0]; }
+U32 load(const Ptr& from, int bytes, const Pred& guard) {
+  require_word_or_less(bytes);
+  return load_words_if(guard, from, bytes)[0];
+}
 
 U32 load_unaligned(const Ptr& from, const Pred& guard) {
   if (from.space() != Space::Shared || from.address().alignment(4) == 4) return load(from, 4, guard);
@@ -85,7 +94,10 @@ U32 peek(const Ptr& at) { return instruction(nullptr, access(Op::PeekGlobal, 4),
 
 void prefetch(const Ptr& at, const Pred& guard) { instruction(nullptr, {Op::PrefetchGlobal}, {at.address()}, guard); }
 
-void store(const Ptr& to, const U32& value, int bytes, const Pred& guard) { store_pieces(to, {value}, bytes, guard); }
+void store(const Ptr& to, const U32& value, int bytes, const Pred& guard) {
+  require_word_or_less(bytes);
+  store_pieces(to, {value}, bytes, guard);
+}
 
 void store_words(const Ptr& to, const Words& words, const Pred& guard) {
   store_pieces(to, words, 4 * static_cast<int>(words.size()), guard);

@@ -140,7 +140,8 @@ std::vector<Value> instruction(detail::Graph* graph, const ptx::Opcode& opcode, 
   for (const Value& input : inputs) {
     if (graph == nullptr) graph = input.graph();
   }
-  if (graph == nullptr) throw std::logic_error("an instruction that does not fold has only constant operands");
+  if (graph == nullptr)
+    throw std::logic_error("all operands are constants, and the DSL cannot fold this operation; compute it in C++");
 
   detail::Node node{&form_for(opcode, graph->target())};
   std::vector<Type> result_types;

@@ -101,16 +101,59 @@ TEST_CASE("a mistake in a definition is refused, and the message names the kerne
   CHECK_MENTIONS(refusal_after([](auto& d) { d.operands[0].type = "float"; }), R"(unknown type "float")");
   CHECK_MENTIONS(refusal_after([](auto& d) { d.operands[0].alignment = 12; }), "a power of two");
   CHECK_MENTIONS(refusal_after([](auto& d) { d.scalars = {}; }), R"(for sm_80: the definition has no scalar "factor")");
-  const auto leaks = [](Kernel& k, const Arguments& arguments) {
-    F32 loaded;
-    k.when(k.lane() == 0, [&] { loaded = load_f32(arguments.operand("stream")); });
-    store_f32(arguments.operand("total"), loaded);
-    return Launch{};
-  };
-  CHECK_MENTIONS(refusal_after([&](auto& d) { d.code = leaks; }), "outside the loop or branch");
-  CHECK_MENTIONS(refusal_after([](auto& d) { d.scalars.emplace_back("total"); }), "total_argument");
+  CHECK_MENTIONS(refusal_after([](auto& d) { d.variables[0].max = 0; }), "needs a positive max");
+  CHECK_MENTIONS(refusal_after([](auto& d) { d.scalars.emplace_back("total"); }), "names both an operand");
   const auto too_large = [](Kernel& /*k*/, const Arguments& /*arguments*/) { return Launch{.shared_bytes = 1 << 20}; };
   CHECK_MENTIONS(refusal_after([&](auto& d) { d.code = too_large; }), "1048576 bytes of shared memory");
+}
+
+TEST_CASE("code that would be silently wrong is refused") {
+  const auto refusal_of = [](const std::function<Value(Kernel&, const Ptr&)>& result) {
+    Definition definition = sum_definition();
+    definition.code = [&](Kernel& k, const Arguments& arguments) {
+      store(arguments.operand("total"), result(k, arguments.operand("stream")).reinterpret(Type::U32), 4);
+      return Launch{};
+    };
+    return refusal({definition});
+  };
+  const auto from_a_branch = [](Kernel& k, const Ptr& in) {
+    U32 loaded;
+    k.when(k.lane() == 0, [&] { loaded = load(in, 4); });
+    return loaded;
+  };
+  const auto last_index = [](Kernel& k, const Ptr& /*in*/) {
+    U32 last;
+    k.loop("all", {U32{0}, 10}, [&](const U32& i) { last = i; });
+    return last;
+  };
+  CHECK_MENTIONS(refusal_of(from_a_branch), "outside the loop or branch");
+  CHECK_MENTIONS(refusal_of(last_index), "outside the loop or branch");
+  CHECK_MENTIONS(refusal_of([](Kernel& k, auto&) { return k.parameter("more", Type::U32); }), "adds a parameter");
+  CHECK_MENTIONS(refusal_of([](Kernel& k, auto&) { return k.block(3); }), "axes 0, 1 and 2");
+  CHECK_MENTIONS(refusal_of([](auto&, const Ptr& in) { return load(in, 8); }), "1, 2 or 4 bytes");
+  CHECK_MENTIONS(refusal_of([](auto&, const Ptr& in) { return load_f32(in) % 3.0F; }), "unsigned integers");
+  CHECK_MENTIONS(refusal_of([](auto&, const Ptr& in) { return half_to_float(load(in, 4), 0, Type::F32); }),
+                 "F16 or BF16");
+}
+
+TEST_CASE("a loop may begin below zero") {
+  Definition definition{.name = "count", .operands = {{"count", Access::Write, "i32", {}}}, .threads = 1};
+  definition.code = [](Kernel& k, const Arguments& arguments) {
+    const Var count{k, U32{0}};
+    const S32 begin = k.block().reinterpret(Type::S32) - 5;
+    k.loop("all", {begin, S32{1}}, [&](const S32& /*i*/) { count.set(count.get() + 1); });
+    store(arguments.operand("count"), count.get(), 4);
+    return Launch{};
+  };
+  const std::vector kernels{definition};
+  const BundleSource source = source_of_program("program", kernels, {});
+  const Device device{DeviceKind::Sim};
+  const LoadedKernel kernel = device.load(source.describe(0), source.emit(0, *source.targets.front()));
+  std::array count{0};
+  const runtime::DeviceMemory out{device.context(), sizeof count};
+  kernel.launch_at({}, {.operands = std::array{out.buffer()}});
+  out.download(std::as_writable_bytes(std::span{count}));
+  CHECK(count[0] == 6);
 }
 
 }  // namespace

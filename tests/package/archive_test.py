@@ -18,6 +18,15 @@ from consumer import (
 )
 
 
+def without_listings(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", without_listings(page))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 class ArchiveTest(ConsumerTest):
     def test_it_has_the_public_headers_and_the_licence(self):
         folders = [CHECKOUT / part / "include" for part in ("runtime", "generator", "ir")]
@@ -28,12 +37,17 @@ class ArchiveTest(ConsumerTest):
         pages = list((self.prefix / "share/doc/ptxgen").rglob("*.md"))
         self.assertLessEqual({"README.md", "specs.md", "dsl.md"}, {page.name for page in pages})
         for page in pages:
-            prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
-            for link in re.findall(r"\]\((?!https:)([^)#]+)", prose):
-                self.assertTrue((page.parent / link).exists(), f"{page.name} links to {link}")
+            prose = re.sub(r"`[^`]*`", "", without_listings(page))
+            for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", prose):
+                linked = page.parent / file if file else page
+                self.assertTrue(linked.exists(), f"{page.name} links to {file}")
+                if anchor:
+                    self.assertIn(anchor, anchors_of(linked), f"{page.name} links to {file}")
 
     def test_it_states_the_glibc_that_it_needs(self):
-        versions = re.findall(r"GLIBC_([\d.]+)", run("readelf", "--version-info", self.tool, *self.libraries.rglob("*.so.1")))
+        versions = re.findall(
+            r"GLIBC_([\d.]+)", run("readelf", "--version-info", self.tool, *self.libraries.rglob("*.so.1"))
+        )
         newest = max(versions, key=lambda version: [int(part) for part in version.split(".")])
         self.assertIn(f"glibc {newest} or later", (self.prefix / "share/doc/ptxgen/REQUIREMENTS.txt").read_text())
 

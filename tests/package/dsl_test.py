@@ -24,6 +24,25 @@ class DslTest(ConsumerTest):
             self.project.test()
         self.assertIn("out of bounds", caught.exception.words)
 
+    @needs_cuda_header
+    def test_a_program_with_another_file_name_and_a_spec_whose_c_names_meet_it(self):
+        kernel = '{"name": "p", "op": "softmax", "m": 1, "k": 8, "input": "f32"}'
+        (self.project.source / "sampling_min.json").write_text(f'{{"kernels": [{kernel}]}}')
+        self.project.write_lists(
+            "CXX",
+            """
+            find_package(ptxgen REQUIRED)
+            add_executable(sampling sampling.cpp)
+            target_link_libraries(sampling PRIVATE ptxgen::dsl)
+            ptxgen_add_kernels(kernels SPECS sampling_min.json PROGRAMS sampling)
+            set_target_properties(sampling PROPERTIES OUTPUT_NAME other VERSION 1.2)
+            """,
+        )
+        self.configure()
+        with self.assertRaises(Failed) as caught:
+            self.project.build()
+        self.assertIn("sampling_min and sampling would both define sampling_min_p_launch", caught.exception.words)
+
     @needs("pkg-config")
     def test_every_header_compiles_and_the_program_is_like_generate(self):
         headers = "".join(f'#include "{name}"\n' for name in sorted(files_in(self.prefix / "include")))

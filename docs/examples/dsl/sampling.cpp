@@ -2,8 +2,8 @@
 #include "ptxgen/dsl.hpp"
 #include "ptxgen/tile/reduce.hpp"
 
-using namespace ptxgen;
-using namespace dsl;
+using namespace ptxgen::dsl;
+namespace tile = ptxgen::tile;
 
 constexpr int kTokens = 1000;
 

@@ -57,7 +57,7 @@ struct Definition {
 };
 
 /// Does for these kernels what `ptxgen generate` does for a spec's, with the same options, and gives the exit status.
-/// The bundle takes the name of the program.
+/// The bundle takes the name of the program, unless --name gives another.
 int generate(int argc, char** argv, const std::vector<Definition>& kernels);
 
 }  // namespace ptxgen::dsl

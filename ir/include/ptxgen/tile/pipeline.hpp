@@ -12,7 +12,10 @@
 //
 //     pipeline.run(steps, [&](const U32& step) {
 //       const Ptr stage = pipeline.next_turn(4)[0];
-//       for (int i = 0; i < 4; ++i) add_warp_product(sums, ..., [&] { pipeline.copy_some(); });
+//       for (int i = 0; i < 4; ++i) {
+//         multiply_quarter(stage, i);
+//         pipeline.copy_some();
+//       }
 //     });
 #pragma once
 
