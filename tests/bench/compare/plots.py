@@ -1,5 +1,6 @@
 """The pictures in docs/. They need matplotlib."""
 
+import math
 from statistics import geometric_mean
 
 from cases import EINSUM_SETS
@@ -13,8 +14,12 @@ STYLES = {name: {"color": f"C{i}", "marker": "os^vDP<>"[i % 8], "label": title(n
 
 
 def panels_for(count):
-    figure = Figure(figsize=(max(3.2 * count, 6), 3.9), layout="constrained")
-    return figure, figure.subplots(1, count, sharey=True, squeeze=False)[0]
+    rows, columns = (1, count) if count <= 4 else (math.ceil(count / 3), 3)
+    figure = Figure(figsize=(max(3.2 * columns, 6), 0.7 + 3.2 * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for unused in panels[count:]:
+        unused.remove()
+    return figure, panels[:count]
 
 
 def plain_numbers(axis):
