@@ -53,11 +53,11 @@ add_compile_options(-Wall -Wextra -Werror=switch -Wno-missing-field-initializers
 # -O3 takes half as long again to compile, and runs no faster. Sections let the linker drop what the C API does not reach.
 add_compile_options($<$<CONFIG:Release>:-O2> -ffunction-sections -fdata-sections)
 
-# ptxgen_precompile(<target>) makes a precompiled header, for other targets with the same options to reuse.
+# ptxgen_precompile(<target> [<more headers>...]) makes a precompiled header, for other targets with the same options to reuse.
 function(ptxgen_precompile target)
   set(stem ${PROJECT_SOURCE_DIR}/generator/cmake/precompiled)
   add_library(${target} OBJECT ${stem}.cpp)
-  target_precompile_headers(${target} PRIVATE ${stem}.hpp)
+  target_precompile_headers(${target} PRIVATE ${stem}.hpp ${ARGN})
   target_link_libraries(${target} PRIVATE fmt::fmt-header-only)
 endfunction()
 
@@ -80,12 +80,16 @@ function(ptxgen_expose_folder target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}>)
 endfunction()
 
-# ptxgen_library(<target> SOURCES <file>... [LINKS <target>...]) makes the current folder a static library.
+# ptxgen_library(<target> SOURCES <file>... [LINKS <target>...] [PRECOMPILED <target>]) makes the current folder a static
+# library.
 function(ptxgen_library target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" PRECOMPILED "SOURCES;LINKS")
+  if(NOT arg_PRECOMPILED)
+    set(arg_PRECOMPILED ptxgen_precompiled)
+  endif()
   add_library(${target} STATIC ${arg_SOURCES})
   target_link_libraries(${target} PUBLIC ${arg_LINKS})
-  ptxgen_reuse_precompiled(${target} ptxgen_precompiled)
+  ptxgen_reuse_precompiled(${target} ${arg_PRECOMPILED})
   ptxgen_expose_folder(${target})
 endfunction()
 

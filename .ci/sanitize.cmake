@@ -11,7 +11,10 @@ cmake_language(DEFER CALL target_compile_options ptxgen_dsl PRIVATE -O1)
 cmake_language(DEFER CALL set_target_properties ptxgen_sim ptxgen_ptx ptxgen_dsl PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 cmake_language(DEFER CALL set_source_files_properties generator/check/codec.cpp generator/check/einsum/contraction.cpp
                generator/check/einsum/reference.cpp generator/check/linear/expectations.cpp
+               generator/check/gguf_blocks.cpp generator/check/weights.cpp
                TARGET_DIRECTORY ptxgen_generator PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+cmake_language(DEFER CALL set_source_files_properties runtime/model/element.cpp runtime/model/weight_table.cpp
+               TARGET_DIRECTORY ptxgen_model PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 # The searches for an einsum's schedules rate thousands of candidates.
 set(searches *_search.cpp *_schedule.cpp box.cpp contraction_cost.cpp index_program.cpp size.cpp)
 list(TRANSFORM searches PREPEND emitters/einsum/planning/)
@@ -29,4 +32,4 @@ link_libraries(${PTXGEN_FMT_LIBRARY})
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
                 OUTPUT_VARIABLE library OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET library PARENT_PATH folder)
-add_link_options(-shared-libsan LINKER:-rpath,${folder})
+add_link_options(-fuse-ld=lld-19 -shared-libsan LINKER:-rpath,${folder})

@@ -2,6 +2,10 @@ if(NOT TARGET CLI11::CLI11)
   find_package(CLI11 REQUIRED)
 endif()
 
+# Nearly every file here includes the list of operations, whose variants take long to instantiate.
+ptxgen_precompile(ptxgen_operations_precompiled [["emitters/operations.hpp"]])
+target_link_libraries(ptxgen_operations_precompiled PRIVATE ptxgen_emitters)
+
 # From spec text to a bundle's files.
 ptxgen_library(ptxgen_compiler
   SOURCES
@@ -11,7 +15,8 @@ ptxgen_library(ptxgen_compiler
     spec/attention.cpp spec/einsum.cpp spec/einsum_types.cpp spec/elementwise.cpp spec/fields.cpp spec/json_document.cpp spec/json_syntax.cpp
     spec/layout_keys.cpp spec/linear.cpp spec/matrix_keys.cpp spec/operations.cpp spec/quantize.cpp
     spec/rows.cpp spec/spec.cpp spec/spec_keys.cpp spec/tuning.cpp spec/weight_keys.cpp
-  LINKS ptxgen_emitters ptxgen_runtime nlohmann_json::nlohmann_json)
+  LINKS ptxgen_emitters ptxgen_runtime nlohmann_json::nlohmann_json
+  PRECOMPILED ptxgen_operations_precompiled)
 
 # c/support.cpp includes the text of c/support.c as a string.
 file(READ c/support.c support)
@@ -50,7 +55,8 @@ target_include_directories(libptxgen_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_
 # `generate`, for ptxgen and for programs that use the DSL.
 ptxgen_library(ptxgen_command
   SOURCES ptxas.cpp cli/command_line.cpp cli/depfile.cpp cli/generate.cpp cli/outputs.cpp cli/progress.cpp dsl/program.cpp
-  LINKS ptxgen_compiler CLI11::CLI11)
+  LINKS ptxgen_compiler CLI11::CLI11
+  PRECOMPILED ptxgen_operations_precompiled)
 target_include_directories(ptxgen_command PUBLIC include)
 
 add_library(libptxgen_dsl STATIC $<TARGET_OBJECTS:ptxgen_command>)
@@ -80,7 +86,8 @@ ptxgen_library(ptxgen_generator
     import/planes.cpp import/quantisers.cpp import/ranks.cpp import/safetensors.cpp import/scale_blocks.cpp
     import/shard_names.cpp import/storage.cpp import/stored_weight.cpp import/weight_reader.cpp
     tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
-  LINKS ptxgen_command ptxgen_sim_driver)
+  LINKS ptxgen_command ptxgen_sim_driver
+  PRECOMPILED ptxgen_operations_precompiled)
 
 set_source_files_properties(cli/report.cpp PROPERTIES COMPILE_DEFINITIONS PTXGEN_VERSION="${PROJECT_VERSION}"
                             SKIP_PRECOMPILE_HEADERS ON)

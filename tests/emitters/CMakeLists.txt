@@ -5,5 +5,7 @@ ptxgen_test(linear_property_test SOURCES linear_property_test.cpp random_linear.
 ptxgen_test(decoder_property_test SOURCES decoder_property_test.cpp LINKS ptxgen_generator)
 add_test(NAME awkward_shapes_verify COMMAND ptxgen verify ${CMAKE_CURRENT_SOURCE_DIR}/awkward_shapes.json)
 ptxgen_test(emitters_ptxas_test SOURCES ptxas_test.cpp LINKS ptxgen_generator)
+# The longest start first, so that no core idles at the end.
+set_tests_properties(emitters_test emitters_ptxas_test PROPERTIES COST 500)
 target_compile_definitions(emitters_ptxas_test PRIVATE
   PTXGEN_PTXAS="${PTXGEN_PTXAS}" PTXGEN_SCRATCH="${CMAKE_CURRENT_BINARY_DIR}" PTXGEN_SPECS="${PROJECT_SOURCE_DIR}/specs")
