@@ -65,21 +65,20 @@ void Command::outputs() {
       ->type_name("FILE");
 }
 
-int parse_and_run(CLI::App& app, int argc, char** argv, const std::function<Exit()>& command) {
-  return static_cast<int>(run_and_report([&] {
-    try {
-      app.parse(argc, argv);
-    } catch (const CLI::ParseError& error) {
-      return app.exit(error) == 0 ? Exit::Done : Exit::BadInput;
-    }
-    return command();
-  }));
+Exit parse_and_run(CLI::App& app, int argc, char** argv, const std::function<Exit()>& command) {
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::Done : Exit::BadInput;
+  }
+  return command();
 }
 
-}  // namespace ptxgen::generator
+int exit_status_of(const std::function<Exit()>& program) { return static_cast<int>(run_and_report(program)); }
 
-int ptxgen::dsl::generate(int argc, char** argv, const std::vector<Definition>& kernels) {
-  using namespace generator;
+namespace {
+
+Exit generate_from_program(int argc, char** argv, const std::vector<dsl::Definition>& kernels) {
   CLI::App app{"Writes this program's kernels to DIR/NAME/, as ptxgen generate does with a spec's."};
   Options options;
   Command command{app, options};
@@ -95,6 +94,13 @@ int ptxgen::dsl::generate(int argc, char** argv, const std::vector<Definition>& 
     source.name = name.value_or(source.name);
     if (source.name.empty() || source.name.find('/') != std::string::npos)
       throw InputError("--name must be the name of a folder, with no /");
-    return generator::generate({source}, options);
+    return generate({source}, options);
   });
+}
+
+}  // namespace
+}  // namespace ptxgen::generator
+
+int ptxgen::dsl::generate(int argc, char** argv, const std::vector<Definition>& kernels) {
+  return generator::exit_status_of([&] { return generator::generate_from_program(argc, argv, kernels); });
 }

@@ -69,7 +69,10 @@ class Command {
   Options& options_;
 };
 
-/// Parses the arguments, runs `command`, and prints any error. It gives the exit status.
-int parse_and_run(CLI::App& app, int argc, char** argv, const std::function<Exit()>& command);
+/// Runs `command` once the arguments are parsed, unless they are wrong or ask for help.
+Exit parse_and_run(CLI::App& app, int argc, char** argv, const std::function<Exit()>& command);
+
+/// Runs `program`, prints any error that it throws, and gives the exit status.
+int exit_status_of(const std::function<Exit()>& program);
 
 }  // namespace ptxgen::generator

@@ -135,7 +135,7 @@ Exit generate_from_specs(const Options& options) {
   return generate(sources, options);
 }
 
-int dispatch(int argc, char** argv) {
+Exit dispatch(int argc, char** argv) {
   CLI::App app{"Turns JSON shape specs into PTX kernels.", "ptxgen"};
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "ptxgen " PTXGEN_VERSION, "Print the version and exit");
@@ -167,4 +167,6 @@ int dispatch(int argc, char** argv) {
 }  // namespace
 }  // namespace ptxgen::generator
 
-int main(int argc, char** argv) { return ptxgen::generator::dispatch(argc, argv); }
+int main(int argc, char** argv) {
+  return ptxgen::generator::exit_status_of([&] { return ptxgen::generator::dispatch(argc, argv); });
+}
