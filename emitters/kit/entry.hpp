@@ -43,6 +43,10 @@ class EntryBuilder : public dsl::Kernel {
   /// Weights come back as read-only memory.
   dsl::Ptr operand(const std::string& name);
 
+  model::Element element_of(const std::string& operand) const {
+    return interface_->operands[place_of(*interface_, operand).operand].element;
+  }
+
   /// A place within an operand or the workspace, whose offset is a multiple of `offset_alignment`.
   dsl::Ptr pointer(const std::string& name, const model::Argument& place, int offset_alignment);
 

@@ -35,6 +35,7 @@ LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& probl
   x_pitch_ =
       problem.norm ? pitch(problem.norm->input, problem.norm->x_stride, k) : pitch(problem.input, problem.x_stride, k);
   for (const model::Plane& plane : planes) plane_pitches_[plane.role] = pitch(plane.element, {}, plane.shape(n, k)[1]);
+  if (problem.has<Bias>()) bias_element_ = builder.element_of("bias");
   y_pitch_ = pitch(problem.output, problem.y_stride, n);
 }
 
@@ -89,7 +90,7 @@ RunValues LinearOperands::x_values(const U32& row, const Run& run) const {
 F32 LinearOperands::value_of(const StageOperand& operand, const OutputPlace& place, int branch) const {
   switch (operand.shape) {
     case StageOperand::Shape::WeightRows:
-      return load_float(problem_.output, of_branch(operand.name, branch),
+      return load_float(bias_element_, of_branch(operand.name, branch),
                         first_line({place.matrix, branch}, n) + place.column * problem_.row_step());
     case StageOperand::Shape::Slots:
       return load_float(model::Element::F32, by_name_.at(operand.name), place.row());

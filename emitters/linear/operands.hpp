@@ -83,6 +83,8 @@ class LinearOperands {
   std::map<std::string, dsl::Ptr> by_name_;  ///< The planes of weights, and the operands of the norm and the stages.
   std::map<model::PlaneRole, dsl::Value> plane_pitches_;
   dsl::Value x_pitch_, y_pitch_;
+  /// The caller's output type, even where a skeleton writes f32 to the workspace.
+  model::Element bias_element_ = model::Element::F32;
 };
 
 }  // namespace ptxgen::emitters

@@ -90,6 +90,14 @@ TEST_CASE("an expert's result may pass the range of an f16 output, if its weight
   check_everywhere(problem, Trial{problem, {}, operands});
 }
 
+TEST_CASE("experts that are combined into f16 have biases of f16") {
+  for (const int m : {1, 70}) {
+    const Problem problem = linear("q8_0", "f16", m, 72, 256,
+                                   R"(, "output": "f16", "bias": true, "experts": 3, "top_k": 2, "combine": true)");
+    check_everywhere(problem, Trial{problem, {}});
+  }
+}
+
 TEST_CASE("with steps around it, a linear's workspace still grows with m") {
   const Problem problem =
       linear(R"("weight": "q4_k", "input": "bf16", "m": {"max": 600}, "n": 2048, "k": 768, "norm": "rms",
