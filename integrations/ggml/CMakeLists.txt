@@ -14,8 +14,9 @@ endif()
 
 add_library(ggml-ptxgen MODULE
   backend.cpp buffers.cpp cuda.cpp device.cpp executor.cpp kernels.cpp program.cpp registry.cpp
-  translate/array.cpp translate/attention.cpp translate/elementwise.cpp translate/graph.cpp translate/linear.cpp
-  translate/nodes.cpp translate/rope.cpp translate/router.cpp translate/rows.cpp translate/step.cpp)
+  translate/array.cpp translate/attention.cpp translate/copies.cpp translate/elementwise.cpp translate/graph.cpp
+  translate/limits.cpp translate/linear.cpp translate/nodes.cpp translate/rope.cpp translate/router.cpp translate/rows.cpp
+  translate/step.cpp)
 ptxgen_expose_folder(ggml-ptxgen)
 target_include_directories(ggml-ptxgen SYSTEM PRIVATE ${ggml}/include ${ggml}/src ${PTXGEN_XXHASH_INCLUDE_DIR})
 target_compile_definitions(ggml-ptxgen PRIVATE PTXGEN_GGML_VERSION="${version}" XXH_INLINE_ALL)

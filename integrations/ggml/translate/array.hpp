@@ -52,9 +52,8 @@ struct Array {
   Strides strides;
 };
 
-inline bool is_float(ggml_type type) {
-  return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
-}
+inline bool is_16_bit_float(ggml_type type) { return type == GGML_TYPE_F16 || type == GGML_TYPE_BF16; }
+inline bool is_float(ggml_type type) { return type == GGML_TYPE_F32 || is_16_bit_float(type); }
 
 /// Whether it is `count` f32s, side by side on its first axis.
 inline bool is_f32_list(const ggml_tensor* tensor, std::int64_t count) {

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "integrations/ggml/translate/copies.hpp"
+#include "integrations/ggml/translate/limits.hpp"
 #include "integrations/ggml/translate/operations.hpp"
 
 namespace ptxgen::ggml {
@@ -45,7 +47,7 @@ Translation translate_attention(Nodes& nodes) {
   const std::int64_t most_keys = std::min(kMostCacheRows, most_rows(most_tokens(tokens) * kMostSequences));
   if (row_lists || slope != 0 || !is_positive(scale) || (soft_cap != 0 && !is_positive(soft_cap)) ||
       (head_dim != 64 && head_dim != 128 && head_dim != 256) || heads > kMostHeads || sequences > kMostSequences ||
-      !is_float(node->src[0]->type) || !is_cache_type(keys.type) || keys.type != values.type ||
+      !is_float(node->src[0]->type) || !is_16_bit_float(keys.type) || keys.type != values.type ||
       keys.extents != values.extents || keys.extents[2] > most_keys)
     return std::nullopt;
 

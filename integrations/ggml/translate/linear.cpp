@@ -1,9 +1,10 @@
 // Products with weights, and all that a `linear` can do around them.
 #include <algorithm>
-#include <strings.h>
 
+#include "integrations/ggml/translate/copies.hpp"
+#include "integrations/ggml/translate/limits.hpp"
 #include "integrations/ggml/translate/operations.hpp"
-#include "ptxgen.hpp"
+#include "integrations/ggml/translate/rows.hpp"
 
 namespace ptxgen::ggml {
 namespace {
@@ -31,7 +32,7 @@ struct Projection {
 
 bool is_served(const Projection& next) {
   const Node w = next.w(), x = next.x(), ids = next.ids();
-  const bool takes_x = is_cache_type(w->type) ? x->type == w->type || x->type == GGML_TYPE_F32 : is_float(x->type);
+  const bool takes_x = is_16_bit_float(w->type) ? x->type == w->type || x->type == GGML_TYPE_F32 : is_float(x->type);
   if (!takes_x || !is_weight_format(w->type, w->ne[0]) || !ggml_is_contiguous(w) || !ggml_is_contiguous(next.product) ||
       next.product->type != GGML_TYPE_F32)
     return false;
@@ -201,13 +202,6 @@ Call take_products(Nodes& nodes, const Projection& first) {
 }  // namespace
 
 // ggml and ptxgen give the formats the same names.
-bool is_weight_format(ggml_type type, std::int64_t k) {
-  static const std::vector<ptxgen_format_info> kFormats = formats();
-  return std::ranges::any_of(kFormats, [&](const ptxgen_format_info& format) {
-    return strcasecmp(format.name, ggml_type_name(type)) == 0 && k % format.k_multiple == 0;
-  });
-}
-
 Translation translate_linear(Nodes& nodes) {
   const std::optional<Norm> norm = take_norm(nodes);
   const std::optional<Projection> first = take_projection(nodes);

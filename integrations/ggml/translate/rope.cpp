@@ -1,7 +1,10 @@
 // RoPE, with the heads' norms before it and the stores into the cache after it.
 #include <algorithm>
 
+#include "integrations/ggml/translate/copies.hpp"
+#include "integrations/ggml/translate/limits.hpp"
 #include "integrations/ggml/translate/operations.hpp"
+#include "integrations/ggml/translate/rows.hpp"
 
 namespace ptxgen::ggml {
 namespace {
@@ -75,7 +78,7 @@ std::optional<Rotation> take_rotation(Nodes& nodes) {
 /// A store of a row for each token into a dense cache.
 Node take_store(Nodes& nodes, std::int64_t row_values, std::int64_t tokens) {
   const Node node = nodes.peek(GGML_OP_SET_ROWS);
-  const bool fits = node && is_cache_type(node->type) && ggml_is_contiguous(node) && ggml_is_matrix(node) &&
+  const bool fits = node && is_16_bit_float(node->type) && ggml_is_contiguous(node) && ggml_is_matrix(node) &&
                     node->ne[0] == row_values && node->ne[1] <= kMostCacheRows && node->src[0]->ne[1] == tokens &&
                     ggml_is_contiguous(node->src[1]);
   return fits ? nodes.take() : nullptr;
@@ -109,14 +112,6 @@ void add_cache(Nodes& nodes, Call& call, const Rotation& queries) {
 }
 
 }  // namespace
-
-bool has_whole_tokens(const Array& heads) {
-  const auto [head_dim, count, tokens, sequences] = heads.extents;
-  return heads.sliced(2, 0).sliced(3, 0).is_dense() && heads.stride(2) >= count * head_dim &&
-         (sequences == 1 || heads.stride(3) == tokens * heads.stride(2));
-}
-
-Array by_whole_tokens(Step& step, const Array& heads) { return has_whole_tokens(heads) ? heads : dense(step, heads); }
 
 Translation translate_rope(Nodes& nodes) {
   // With one that turns nothing, llama.cpp asks whether the frequency factors may lie on the device.

@@ -1,5 +1,6 @@
 // Choosing each row's largest entries.
 #include "integrations/ggml/translate/operations.hpp"
+#include "integrations/ggml/translate/rows.hpp"
 
 namespace ptxgen::ggml {
 namespace {

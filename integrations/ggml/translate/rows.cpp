@@ -1,7 +1,11 @@
 // The operations that treat each row by itself.
+#include "integrations/ggml/translate/rows.hpp"
+
 #include <algorithm>
 #include <limits>
 
+#include "integrations/ggml/translate/copies.hpp"
+#include "integrations/ggml/translate/limits.hpp"
 #include "integrations/ggml/translate/operations.hpp"
 
 namespace ptxgen::ggml {
