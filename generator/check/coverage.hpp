@@ -27,7 +27,9 @@ struct Effort {
   double products = 0;
 };
 
-/// What checkers give as their `covering_sizes`: both sides of each variant's edges, as far as their `effort` allows.
+/// What checkers give as their `covering_sizes`: both sides of each guard's edge, with the other variables small; each
+/// variable at its least; and each at its largest, or as near to that as `products` allows. Edges are left out only
+/// where the operands would take gigabytes more than at the least sizes.
 std::vector<Sizes> sizes_at_edges(std::span<const model::Variable> variables, std::span<const model::Variant> variants,
                                   double products, const std::function<Effort(const Sizes&)>& effort);
 

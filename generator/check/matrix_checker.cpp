@@ -1,5 +1,6 @@
 #include "generator/check/matrix_checker.hpp"
 
+#include <algorithm>
 #include <functional>
 
 #include "generator/check/coverage.hpp"

@@ -1,9 +1,6 @@
 // The checks of an operation whose operands are matrices, sized by m, n and k.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "generator/check/checker.hpp"
 #include "generator/check/reference.hpp"
 
@@ -19,9 +16,6 @@ class MatrixChecker : public Checker {
   std::optional<Shape> shape(const Sizes& sizes) const final { return shape_at(sizes); }
   Shape shape_at(const Sizes& sizes) const;
 
-  /// Both sides of each guard's edge, with the other variables small; each variable at its least; and each at its
-  /// largest, or as near to that as `products` allows. Edges are left out only where the operands would take gigabytes
-  /// more than at the least sizes.
   std::vector<Sizes> covering_sizes(std::span<const model::Variable> variables,
                                     std::span<const model::Variant> variants, double products) const final;
 
@@ -38,24 +32,5 @@ class MatrixChecker : public Checker {
   std::vector<model::Variable> variables_;
   emitters::Extent m_, n_, k_;
 };
-
-inline Matrix dense(model::Element element, std::int64_t rows, std::int64_t columns) {
-  return {element, rows, columns, columns};
-}
-
-/// What keeping and judging one output costs. It bounds the memory when k is small.
-inline constexpr std::int64_t kProductsPerOutput = 64;
-/// However small the budget.
-inline constexpr std::int64_t kFewestPerAxis = 16;
-
-inline std::vector<std::int64_t> sample_axis(std::int64_t count, std::int64_t wanted) {
-  return sample_indices(count, std::max(wanted, kFewestPerAxis));
-}
-
-inline double largest_magnitude(std::span<const double> values) {
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
-  return largest;
-}
 
 }  // namespace ptxgen::generator

@@ -41,6 +41,10 @@ struct Matrix {
   std::int64_t bytes() const { return rows == 0 ? 0 : row_offset(rows - 1) + row_bytes(); }
 };
 
+inline Matrix dense(model::Element element, std::int64_t rows, std::int64_t columns) {
+  return {element, rows, columns, columns};
+}
+
 /// By operand name, the outputs included. The matrices of a stack lie one below the other, as do a row's slots.
 using Layouts = std::map<std::string, Matrix>;
 

@@ -1,6 +1,7 @@
 #include "generator/check/codec.hpp"
 #include "generator/check/matrix_checker.hpp"
 #include "generator/check/random_values.hpp"
+#include "generator/check/row_formulas.hpp"
 
 namespace ptxgen::generator {
 namespace {

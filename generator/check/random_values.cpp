@@ -7,7 +7,7 @@
 #include <span>
 
 #include "generator/check/codec.hpp"
-#include "generator/check/matrix_checker.hpp"
+#include "generator/check/row_formulas.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ptxgen::generator {

@@ -2,7 +2,6 @@
 #include <numbers>
 
 #include "generator/check/head_arrays.hpp"
-#include "generator/check/matrix_checker.hpp"
 #include "generator/check/row_formulas.hpp"
 
 namespace ptxgen::generator {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <vector>
 
 namespace ptxgen::generator {
@@ -27,6 +28,12 @@ inline std::vector<double> softmax(std::vector<double> row) {
   }
   for (double& value : row) value /= sum;
   return row;
+}
+
+inline double largest_magnitude(std::span<const double> values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
 }
 
 }  // namespace ptxgen::generator

@@ -1,6 +1,5 @@
 // The checkers of the operations on rows.
 #include "generator/check/array_checker.hpp"
-#include "generator/check/matrix_checker.hpp"
 #include "generator/check/random_values.hpp"
 #include "generator/check/row_formulas.hpp"
 #include "generator/check/weights.hpp"

@@ -46,6 +46,15 @@ class Tally {
 /// `wanted` of the indices below `count`, in order: the ends, where tails go wrong, and random ones between.
 std::vector<std::int64_t> sample_indices(std::int64_t count, std::int64_t wanted);
 
+/// What keeping and judging one output costs. It bounds the memory when k is small.
+inline constexpr std::int64_t kProductsPerOutput = 64;
+/// The indices that are sampled along an axis, however small the budget.
+inline constexpr std::int64_t kFewestPerAxis = 16;
+
+inline std::vector<std::int64_t> sample_axis(std::int64_t count, std::int64_t wanted) {
+  return sample_indices(count, std::max(wanted, kFewestPerAxis));
+}
+
 /// At most 1 if `value`, which was stored as `element`, is right.
 double share_of_bound(double exact, double bound, double value, model::Element element);
 
