@@ -84,7 +84,7 @@ ptxgen_library(ptxgen_generator
     import/heads.cpp import/json_file.cpp import/kernel_keys.cpp import/layers.cpp import/model_file.cpp
     import/model_spec.cpp check/model_weights.cpp import/name_text.cpp import/naming.cpp import/orientation.cpp
     import/planes.cpp import/quantisers.cpp import/ranks.cpp import/safetensors.cpp import/scale_blocks.cpp
-    import/shard_names.cpp import/storage.cpp import/stored_weight.cpp import/weight_reader.cpp
+    import/shard_names.cpp import/storage.cpp import/stored_tensor.cpp import/stored_weight.cpp import/weight_reader.cpp
     tune/contest.cpp tune/search.cpp tune/tasks.cpp tune/tuning_writer.cpp
   LINKS ptxgen_command ptxgen_sim_driver
   PRECOMPILED ptxgen_operations_precompiled)

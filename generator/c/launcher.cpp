@@ -163,6 +163,7 @@ void print_steps(Function& c, const model::Kernel& kernel, const model::Code& co
   c.block("for (call.rehearsing = 1; call.rehearsing >= 0; --call.rehearsing)", [&] {
     if (variant.loops.empty()) return print_round();
     c.block("for (int64_t turn = 0; turn < rounds; ++turn)", [&] {
+      // No variable of a manifest has an empty name, so this one hides none.
       c.bind("", "turn");
       Expr rest = Expr::variable("");
       for (std::size_t i = variant.loops.size(); i-- > 0; rest = rest / variant.loops[i].count) {

@@ -39,7 +39,7 @@ void append_pieces(std::string& text, std::string_view ptx) {
   }
 }
 
-/// Words align it, and take half the text of bytes. Zeros follow it.
+/// As 64-bit words, which align the cubin and take half the text of bytes. At least one zero byte follows it.
 void append_words(std::string& text, std::string_view cubin) {
   constexpr std::size_t kWordBytes = 8, kWordsInLine = 6;
   for (std::size_t i = 0; i <= cubin.size() / kWordBytes; ++i) {
@@ -49,7 +49,7 @@ void append_words(std::string& text, std::string_view cubin) {
   }
 }
 
-/// The fields of a `code_info` that are about it.
+/// The fields of a `code_info` that describe the code's cubin.
 std::string cubin_fields(const Interface& interface, const model::Code& code) {
   if (!code.cubin) return "NULL, 0, 0";
   return fmt::format("{0}, {0}_bytes, {1:#x}u", interface.symbol(code.target + "_cubin"), code.cubin->hash);

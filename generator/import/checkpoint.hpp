@@ -10,29 +10,9 @@
 #include <vector>
 
 #include "generator/import/config.hpp"
+#include "generator/import/stored_tensor.hpp"
 
 namespace ptxgen::generator {
-
-/// A type as the file's format names it: "Q4_K", "F8_E4M3".
-struct StoredType {
-  std::string name;
-  std::int64_t block_values = 1;
-  std::int64_t block_bytes = 0;  ///< 0 for a type that is newer than this program.
-
-  bool is_known() const { return block_bytes > 0; }
-};
-
-struct StoredTensor {
-  std::string name;  ///< UTF-8.
-  StoredType type;
-  int file = 0;
-  std::vector<std::int64_t> shape;  ///< Outermost first.
-  std::uint64_t offset = 0;         ///< In the file, which holds all of the tensor.
-  std::uint64_t bytes = 0;
-
-  /// For people: "blk.0.attn_q.weight" (Q4_K [4096, 4096]).
-  std::string text() const;
-};
 
 class Checkpoint {
  public:

@@ -13,7 +13,7 @@
 namespace ptxgen::generator {
 namespace {
 
-// Each layer is held against every tower, and against every pair of its counts.
+// These bound the time of an import, which tries each layer with every tower and every pair of its counts.
 constexpr std::size_t kMaxTowers = 256;
 constexpr std::size_t kMaxListsOfOneMeaning = 32;
 

@@ -4,24 +4,20 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "generator/import/checkpoint.hpp"
+#include "generator/import/config.hpp"
 #include "generator/import/model_file.hpp"
+#include "generator/import/stored_tensor.hpp"
 
 namespace ptxgen::generator {
 
 inline constexpr std::size_t kMaxTensors = 400'000;
 inline constexpr std::size_t kMaxAxes = 64;
 
-/// Its `offset` counts from the start of the file's data, and may still lie.
+/// Its `offset` counts from the start of the file's data, and is not yet checked against the file's size.
 using TakeTensor = std::function<void(StoredTensor)>;
-
-/// Refuses a shape, given outermost first, whose bytes overflow or fill no whole blocks.
-StoredTensor make_tensor(const ModelFile& file, std::string_view name, const StoredType& type,
-                         std::span<const std::uint64_t> shape, std::uint64_t offset);
 
 struct GgufHeader {
   std::uint64_t data_start = 0;

@@ -1,4 +1,4 @@
-// A model's names come from strangers. Here they are taken apart, and made safe for a spec and a terminal.
+// Takes a model's names apart, and makes them safe for a spec and a terminal, since they may hold any bytes.
 #pragma once
 
 #include <initializer_list>

@@ -25,7 +25,7 @@ std::vector<ScaleBlock> spanning_blocks(const StoredTensor& scales, const LayerS
   const std::int64_t side = std::max({kUsualSide, power_of_two_from(shape.n), power_of_two_from(shape.k)});
   const ScaleBlock whole = side <= model::kMaxLinearSize ? ScaleBlock{side, side} : ScaleBlock{shape.n, shape.k};
   const ScaleBlock row{1, shape.k}, column{shape.n, 1};
-  // In a square matrix, only the axis of size 1 tells those two apart.
+  // In a square matrix, only the axis of size 1 tells scales of rows from those of columns.
   const bool lies_across = scales.shape.size() > 1 && scales.shape.end()[-2] == 1 && scales.shape.back() == shape.k;
   return {whole, lies_across ? column : row};
 }

@@ -34,7 +34,7 @@ Obstacle read_fp4(const FormatReading& reading) {
 Obstacle read_fp8(const FormatReading& reading) {
   if (Obstacle obstacle = reading.take_scales()) return obstacle;
   const StoredTensor& scales = *reading.weight.scales();
-  const Quantization& quantization = reading.checkpoint.quantization();
+  const Quantization& quantization = reading.quantization();
   const std::optional<Element> element = scale_element(scales);
   if (!element || !model::is_valid({WeightKind::BlockFp8, model::ScalePlane{*element}})) {
     return reading.no_kernel_takes_with(scales);

@@ -171,12 +171,6 @@ const StoredWeight::Companion* StoredWeight::stranger(std::span<const std::strin
   return found == companions.end() ? nullptr : &*found;
 }
 
-bool is_plain_float(const StoredTensor& tensor) { return is_among(tensor.type.name, {"F16", "BF16", "F32", "F64"}); }
-
-bool has_one_value(const StoredTensor& tensor) {
-  return std::ranges::count(tensor.shape, 1) == std::ssize(tensor.shape);
-}
-
 std::vector<StoredWeight> gather_weights(const Checkpoint& checkpoint) { return Gatherer{checkpoint}.gather(); }
 
 }  // namespace ptxgen::generator

@@ -38,11 +38,6 @@ struct StoredWeight {
   const Companion* stranger(std::span<const std::string_view> known = {}) const;
 };
 
-/// F16, BF16, F32 or F64.
-bool is_plain_float(const StoredTensor& tensor);
-
-bool has_one_value(const StoredTensor& tensor);
-
 /// Each tensor is the codes or a companion of one. They are in the order of their codes' names.
 std::vector<StoredWeight> gather_weights(const Checkpoint& checkpoint);
 

@@ -16,7 +16,7 @@ namespace {
 using Axes = std::vector<std::int64_t>;
 using Form = StoredWeight::Form;
 
-/// A last axis that is no longer holds a convolution's taps.
+/// A last axis up to this length is taken for a convolution's taps.
 constexpr std::int64_t kMostTaps = 31;
 
 std::int64_t values_in(const StoredTensor& tensor) {
@@ -30,6 +30,11 @@ bool has_row_bias(const StoredWeight& weight) {
   return bias && shape.size() > 1 && values_in(*bias) == shape[0] && values_in(*weight.codes) > shape[0];
 }
 
+/// Whether its name is that of all experts together, and not of one.
+bool names_a_stack(const StoredWeight& weight) {
+  return is_of_experts(weight.stem) && !expert_name(weight.codes->name);
+}
+
 /// With a row's blocks as one axis, and without further axes of size 1, which change no byte.
 Axes axes_of(const StoredWeight& weight) {
   Axes axes = weight.codes->shape;
@@ -37,9 +42,10 @@ Axes axes_of(const StoredWeight& weight) {
     axes.end()[-2] *= axes.back();
     axes.pop_back();
   }
-  const std::size_t least = is_of_experts(weight.stem) && !expert_name(weight.codes->name) ? 3 : 2;
+  const std::size_t least = names_a_stack(weight) ? 3 : 2;
   while (axes.size() > least && axes.back() == 1) axes.pop_back();
-  // Before a convolution's taps, they count its channels. A bare [1, tokens, width] is added to x.
+  // Other axes of size 1 may show that it is no linear: they count a convolution's channels, and a bare
+  // [1, tokens, width] is added to x.
   const bool may_have_taps = axes.size() > 2 && (axes.back() <= kMostTaps || is_convolution(weight.stem));
   while (weight.form == Form::Module && !may_have_taps && axes.size() > least) {
     const auto one = std::ranges::find(axes, 1);
@@ -66,7 +72,7 @@ bool has_ggml_blocks(const StoredWeight& weight) {
   return weight.codes->type.block_values >= 32 || !weight.codes->type.is_known();
 }
 
-/// For what is no stack.
+/// For a weight that is no stack of experts or heads.
 bool is_no_linear(const StoredWeight& weight, const Axes& axes, Role role) {
   if (role == Role::TokenEmbedding || role == Role::Table || role == Role::NotLinear) return true;
   if (weight.form == Form::Packed) return false;
@@ -80,10 +86,10 @@ bool is_no_linear(const StoredWeight& weight, const Axes& axes, Role role) {
   return axes.size() > 3 || axes[2] <= kMostTaps || is_convolution(weight.stem);
 }
 
-/// For what is no stack, and may be a linear.
+/// Why a weight that is no stack, and may be a linear's, cannot be taken for one.
 std::optional<Omission> doubt_about(const StoredWeight& weight, const Axes& axes, Role role) {
   if (weight.form == Form::Packed) return std::nullopt;
-  const bool is_in_stack = is_of_experts(weight.stem) && !expert_name(weight.codes->name);
+  const bool is_in_stack = names_a_stack(weight);
   if (weight.form == Form::Bare && contains_any(last_word(weight.codes->name), {"scale"})) {
     return Omission{Omission::Kind::Unclear, "the scales of no weight"};
   }
@@ -130,7 +136,7 @@ bool holds_its_gate(const Checkpoint& checkpoint, const Layer& up) {
   return tensor && tensor->shape.size() == up.parts[0].codes->shape.size() && up.shape.n == 2 * tensor->shape.back();
 }
 
-/// One that fits the columns is kept, as a sign that the weight is transposed.
+/// A bias that fits the columns is kept, as a sign that the weight is transposed.
 Obstacle read_bias(const Checkpoint& checkpoint, const StoredWeight& weight, Layer& layer) {
   const StoredTensor* const bias = adds_its_bias(layer.name()) ? weight.find("bias") : nullptr;
   if (!bias) return std::nullopt;

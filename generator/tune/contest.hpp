@@ -20,7 +20,7 @@ struct Outcome {
   std::optional<Timing> untuned, winner;
 };
 
-/// Call it before the driver starts. Candidates would otherwise push the user's own kernels out of them.
+/// Call it before the driver starts. Candidates would otherwise push the user's own kernels out of the caches.
 void turn_off_code_caches();
 
 class Contest {
