@@ -170,6 +170,14 @@ def test_safetensors(tmp_path, weight):
     assert_near(model.up(x), expected(x))
 
 
+@pytest.mark.parametrize("name", ["model", "model-00001-of-00001"])
+def test_safetensors_beside_the_model_are_not_read(tmp_path, name):
+    (model, expected), x = quantised_folder(tmp_path, "awq"), randn(2, 256)
+    (tmp_path / "model.safetensors").rename(tmp_path / f"{name}.safetensors")
+    save_file({"up.bias": torch.full((16,), 100.0)}, tmp_path / "model_old.safetensors")
+    assert_near(ptxgen.torch.load_safetensors(model, tmp_path).up(x), expected(x))
+
+
 def test_safetensors_that_no_kernel_takes(tmp_path):
     model, _ = quantised_folder(tmp_path, "gptq", g_idx=np.arange(256, dtype="i4") % 8)
     with pytest.raises(ValueError, match="groups are not in order"):

@@ -49,11 +49,18 @@ def _imported(path: Path) -> tuple[dict[str, Json], str]:
     return {tensor: kernel for kernel in kernels for tensor in kernel.get("tensors", ())}, "\n".join(skipped[:5])
 
 
+def _files_in(folder: Path, ending: str) -> list[Path]:
+    return sorted(file for file in folder.glob(f"*{ending}") if not file.name.startswith("."))
+
+
 def _shards(path: Path) -> list[Path]:
+    """The files that `ptxgen import` reads, since the formats that it found are theirs."""
     if path.is_dir():
-        indexes = list(path.glob("*.safetensors.index.json"))
+        indexes = _files_in(path, ".safetensors.index.json")
         if not indexes:
-            return sorted(path.glob("model*.safetensors")) or sorted(path.glob("*.safetensors"))
+            files = _files_in(path, ".safetensors")
+            whole = [file for file in files if file.stem == "model"]
+            return whole or [file for file in files if re.fullmatch(r"model-\d{5}-of-\d{5}", file.stem)] or files
         path = indexes[0]
     if path.suffix != ".json":
         return [path]
