@@ -107,10 +107,7 @@ def _plan(text: str, arrays: Sequence[Array], out: Array, keys: Json) -> Plan:
     extents = equation.extents([operand.shape for operand in inputs])
     given, made, output = inputs, [result], tuple(label for label in equation.output if extents[label] != 1)
     if out is not None:
-        target = Operand.of("out", out)
-        if (target.element, target.shape) != (result.element, result.shape):
-            raise (ValueError if target.element == result.element else TypeError)(f"out is {target}, not {result}")
-        target.check_writable()
+        target = Operand.of_out(out, result)
         given, made, layout = [*inputs, target], [], Layout.of(equation.output, target)
         device_of(given)
         if layout.strides is not None or any(target.view.overlaps(operand.view) for operand in inputs):

@@ -80,11 +80,7 @@ def _plan(op: str, keywords: Json, out: Array, scalar_count: int) -> Plan:
     constant_weights = bool(keys.pop("constant_weights", False))
     problem = PROBLEMS[op](operands, keys)
     if out is not None:
-        target = operands["y"] = Operand.of("out", out)
-        if (target.element, target.shape) != (problem.result.element, problem.result.shape):
-            error = ValueError if target.element == problem.result.element else TypeError
-            raise error(f"out is {target}, not {problem.result}")
-        target.check_writable()
+        operands["y"] = Operand.of_out(out, problem.result)
     given = list(operands.values())
     kernel = _kernel(problem, operands, alignment_of(given), device_of(given))
     check_names({"y": None, **operands}, kernel.operands, f"this {op}")

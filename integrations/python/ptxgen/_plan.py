@@ -43,6 +43,16 @@ class Operand(Shaped):
             raise TypeError(f"{name} has the dtype {getattr(array, 'dtype', view.type)}, which no kernel takes")
         return Operand(name, BY_DLPACK[view.type], tuple(view.shape), library, view)
 
+    @staticmethod
+    def of_out(out: Array, result: Shaped) -> Operand:
+        """The caller's `out`, which must be able to hold `result`."""
+        target = Operand.of("out", out)
+        if (target.element, target.shape) != (result.element, result.shape):
+            error = ValueError if target.element == result.element else TypeError
+            raise error(f"out is {target}, not {result}")
+        target.check_writable()
+        return target
+
     def has_strides(self, strides: Sequence[int]) -> bool:
         return _agree(self.shape, self.view.strides, strides)
 
