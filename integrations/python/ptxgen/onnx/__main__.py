@@ -15,6 +15,10 @@ def _limit(text: str) -> tuple[str, dict[str, int]]:
     return name, {"max": int(number)}
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m ptxgen.onnx", description=__doc__)
     parser.add_argument("model", type=Path)
@@ -37,7 +41,8 @@ def main() -> int:
     except (OSError, ValueError) as error:
         print(f"ptxgen: {error}", file=sys.stderr)
         return 2
-    print(f"wrote {len(conversion.spec['kernels'])} kernels for {len(conversion.nodes)} nodes to {arguments.output}")
+    written, served = _counted(len(conversion.spec["kernels"]), "kernel"), _counted(len(conversion.nodes), "node")
+    print(f"wrote {written} for {served} to {arguments.output}")
     return 1 if conversion.skipped else 0
 
 
