@@ -44,12 +44,9 @@ class BodyWriter {
     const Node& node = nodes_[id];
     ptx::Instruction instruction{node.form};
     auto input = node.inputs.begin();
-    for (const ptx::Slot& slot : node.form->slots) {
-      if (slot.role == ptx::Role::Discard) continue;
-      for (int i = 0; i < slot.count; ++i) {
-        instruction.operands.push_back(is_result(slot.role) ? define(id, slot.type) : operand(*input++, slot.role));
-      }
-    }
+    for_each_operand(*node.form, [&](const ptx::Slot& slot, std::size_t) {
+      instruction.operands.push_back(is_result(slot.role) ? define(id, slot.type) : operand(*input++, slot.role));
+    });
     if (node.guard) instruction.guard = ptx::Guard{register_of(*node.guard), node.guard_negated};
     entry_.body.push_back({std::move(instruction), node.depth});
   }

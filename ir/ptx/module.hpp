@@ -73,6 +73,15 @@ struct Instruction {
   std::optional<Guard> guard;
 };
 
+/// Calls `visit(slot, i)` for each operand that an instruction of this form has, where `i` counts them.
+void for_each_operand(const Form& form, const auto& visit) {
+  std::size_t operand = 0;
+  for (const Slot& slot : form.slots) {
+    if (slot.role == Role::Discard) continue;
+    for (int element = 0; element < slot.count; ++element) visit(slot, operand++);
+  }
+}
+
 struct Comment {
   std::string text;
 };

@@ -16,15 +16,6 @@ constexpr int kMostRegisters = 1 << 20;
 constexpr int kBarriers = 16;
 constexpr int kMostClusterBlocks = 8;
 
-/// Calls `visit(slot, operand)` for each operand of an instruction that has the right number of them.
-void for_each_operand(const Instruction& instruction, const auto& visit) {
-  auto operand = instruction.operands.begin();
-  for (const Slot& slot : instruction.form->slots) {
-    if (slot.role == Role::Discard) continue;
-    for (int i = 0; i < slot.count; ++i) visit(slot, *operand++);
-  }
-}
-
 std::optional<Register> register_in(const Operand& operand) {
   if (const auto* address = std::get_if<Address>(&operand)) return address->base;
   if (const auto* reg = std::get_if<Register>(&operand)) return *reg;
@@ -141,16 +132,14 @@ class EntryVerifier {
   void check(const Statement& statement, const Instruction& instruction) const {
     if (instruction.form == nullptr) fail("an instruction has no form");
     const Form& form = *instruction.form;
-    int expected = 0;
-    for (const Slot& slot : form.slots) expected += slot.role == Role::Discard ? 0 : slot.count;
-    if (std::ssize(instruction.operands) != expected) {
+    std::size_t expected = 0;
+    for_each_operand(form, [&](const Slot&, std::size_t) { ++expected; });
+    if (instruction.operands.size() != expected) {
       fail(statement, form.spelling, fmt::format("takes {} operands, not {}", expected, instruction.operands.size()));
     }
-    int position = 0;
-    for_each_operand(instruction, [&](const Slot& slot, const Operand& operand) {
-      ++position;
-      if (fits(form, slot, operand)) return;
-      fail(statement, form.spelling, fmt::format("operand {} must be {}", position, describe(slot)));
+    for_each_operand(form, [&](const Slot& slot, std::size_t i) {
+      if (fits(form, slot, instruction.operands[i])) return;
+      fail(statement, form.spelling, fmt::format("operand {} must be {}", i + 1, describe(slot)));
     });
     if (instruction.guard && !is_declared(instruction.guard->predicate, Type::Pred)) {
       fail(statement, "the guard must be a declared pred register");
@@ -286,12 +275,12 @@ class EntryVerifier {
       fail(statement, fmt::format("{}{} is not defined on every path to here", prefix(reg.register_class), reg.index));
     };
     if (instruction.guard) use(instruction.guard->predicate);
-    for_each_operand(instruction, [&](const Slot& slot, const Operand& operand) {
-      if (const auto reg = register_in(operand); reg && !is_result(slot.role)) use(*reg);
+    for_each_operand(*instruction.form, [&](const Slot& slot, std::size_t i) {
+      if (const auto reg = register_in(instruction.operands[i]); reg && !is_result(slot.role)) use(*reg);
     });
     if (instruction.guard) return;
-    for_each_operand(instruction, [&](const Slot& slot, const Operand& operand) {
-      if (is_result(slot.role)) defined.insert(std::get<Register>(operand));
+    for_each_operand(*instruction.form, [&](const Slot& slot, std::size_t i) {
+      if (is_result(slot.role)) defined.insert(std::get<Register>(instruction.operands[i]));
     });
   }
 

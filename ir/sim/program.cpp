@@ -112,11 +112,9 @@ class Decoder {
                               .guard_flip = guard && guard->negated ? kAllLanes : 0,
                               .line = program_.entry.body[statement].line,
                               .statement = statement});
-    auto operand = instruction.operands.begin();
-    for (const ptx::Slot& slot : form.slots) {
-      if (slot.role == ptx::Role::Discard) continue;
-      for (int i = 0; i < slot.count; ++i) program_.arguments.push_back(argument(*operand++, slot.type));
-    }
+    for_each_operand(form, [&](const ptx::Slot& slot, std::size_t i) {
+      program_.arguments.push_back(argument(instruction.operands[i], slot.type));
+    });
     int& narrowest = program_.narrowest_shared_write;
     if (form.op == Op::StoreShared) narrowest = std::min(narrowest, bits(form.type) / 8 * form.width);
     if (form.op == Op::CopyAsyncCached) narrowest = std::min(narrowest, 4);
@@ -124,13 +122,10 @@ class Decoder {
 
   /// Calls `visit(slot, touch)` for each of a step's 32-bit operands.
   void for_each_word(const Step& step, const auto& visit) const {
-    const Argument* argument = program_.arguments.data() + step.first_argument;
-    for (const ptx::Slot& slot : step.form->slots) {
-      if (slot.role == ptx::Role::Discard) continue;
-      const bool is_word = slot.role != ptx::Role::Label && register_class(slot.type) == RegisterClass::B32;
-      for (int i = 0; is_word && i < slot.count; ++i) visit(slot, Touch{argument[i].index, is_result(slot.role)});
-      argument += slot.count;
-    }
+    for_each_operand(*step.form, [&](const ptx::Slot& slot, std::size_t i) {
+      if (slot.role == ptx::Role::Label || register_class(slot.type) != RegisterClass::B32) return;
+      visit(slot, Touch{program_.arguments[step.first_argument + i].index, is_result(slot.role)});
+    });
   }
 
   /// Only these registers are watched while the program runs.
