@@ -8,6 +8,16 @@ namespace {
 
 using ptx::Op;
 
+void require_16_bit_float(Type type) {
+  if (type != Type::F16 && type != Type::BF16) throw std::logic_error("a 16-bit float is F16 or BF16");
+}
+
+/// Conversions do not fold, so a constant needs a register in the kernel of a value that it goes with.
+F32 in_register(const F32& value, const F32& beside) {
+  if (!value.constant()) return value;
+  return instruction(beside.graph(), {Op::Move, Type::B32}, {value})[0].reinterpret(Type::F32);
+}
+
 /// Rounds to nearest even by carrying into the upper half. The carry could turn a NaN into another value.
 U32 float_to_bf16_without_instruction(const F32& value) {
   const U32 bits = value.reinterpret(Type::U32);
@@ -24,13 +34,15 @@ F32 to_float(const Value& integer) {
 S32 round_to_integer(const F32& value) { return compute({Op::Convert, Type::S32, Type::F32}, {value}); }
 
 F32 half_to_float(const U32& pair, int half, Type type) {
+  require_16_bit_float(type);
+  if (half != 0 && half != 1) throw std::logic_error("a pair has the halves 0 and 1");
   if (type == Type::BF16) return (half == 0 ? pair << 16 : pair & 0xFFFF'0000).reinterpret(Type::F32);
-  if (type != Type::F16) throw std::logic_error("half_to_float reads F16 or BF16");
-  const Value bits = instruction(nullptr, {Op::Unpack, Type::B32}, {pair}).at(half);
+  const Value bits = instruction(nullptr, {Op::Unpack, Type::B32}, {pair})[half];
   return compute({Op::Convert, Type::F32, Type::F16}, {bits.reinterpret(Type::F16)});
 }
 
 U32 float_to_half(const F32& value, Type type) {
+  require_16_bit_float(type);
   const ptx::Opcode round{Op::Convert, type, Type::F32};
   if (can_take(round, {value})) {
     return compute({Op::Convert, Type::U32, Type::U16}, {compute(round, {value}).reinterpret(Type::U16)});
@@ -39,9 +51,10 @@ U32 float_to_half(const F32& value, Type type) {
 }
 
 U32 floats_to_pair(const F32& low, const F32& high, Type type) {
+  require_16_bit_float(type);
   const ptx::Opcode round{Op::ConvertPair, pair_of(type), Type::F32};
-  if (!low.constant() && can_take(round, {low})) return compute(round, {high, low}).reinterpret(Type::U32);
-  return pick_halves(float_to_half(low, type), float_to_half(high, type), 0, 2);
+  if (can_take(round, {high, low})) return compute(round, {high, low}).reinterpret(Type::U32);
+  return pick_halves(float_to_half(in_register(low, high), type), float_to_half(in_register(high, low), type), 0, 2);
 }
 
 U32 to_bf16_pair(const F32& low, const F32& high) {

@@ -10,21 +10,11 @@ namespace ptxgen::dsl {
 namespace {
 
 [[noreturn]] void fail_type(Type have, Type want) {
-  throw std::logic_error("a value of type " + std::string{name(have)} + " where " + std::string{name(want)} +
-                         " is needed");
+  const std::string given = have == Type::None ? "an integer literal" : "a value of type " + std::string{name(have)};
+  throw std::logic_error(given + " where " + std::string{name(want)} + " is needed");
 }
 
 bool is_untyped(Type type) { return type == untyped(type); }
-
-const ptx::Form& form_for(const ptx::Opcode& opcode, const ptx::Target& target) {
-  const ptx::Form* form = ptx::find_form(opcode);
-  if (form == nullptr) {
-    throw std::logic_error("the instruction table has no form of operation " +
-                           std::to_string(static_cast<int>(opcode.op)) + " for type " + std::string{name(opcode.type)});
-  }
-  if (!form->is_on(target)) throw std::logic_error(std::string{target.name} + " has no " + form->spelling);
-  return *form;
-}
 
 }  // namespace
 
@@ -126,51 +116,6 @@ detail::Input Value::input_for(detail::Graph& graph, const ptx::Slot& slot) cons
   }
   const Value sum = summed();
   return {sum.node_, sum.result_};
-}
-
-bool can_take(const ptx::Opcode& opcode, const std::vector<Value>& inputs) {
-  const ptx::Form* const form = ptx::find_form(opcode);
-  return form != nullptr && std::ranges::all_of(inputs, [&](const Value& input) {
-           return input.graph() == nullptr || form->is_on(input.graph()->target());
-         });
-}
-
-std::vector<Value> instruction(detail::Graph* graph, const ptx::Opcode& opcode, const std::vector<Value>& inputs,
-                               const Pred& guard) {
-  for (const Value& input : inputs) {
-    if (graph == nullptr) graph = input.graph();
-  }
-  if (graph == nullptr)
-    throw std::logic_error("all operands are constants, and the DSL cannot fold this operation; compute it in C++");
-
-  detail::Node node{&form_for(opcode, graph->target())};
-  std::vector<Type> result_types;
-  for (const ptx::Slot& slot : node.form->slots) {
-    if (slot.role == ptx::Role::Discard) continue;
-    for (int i = 0; i < slot.count; ++i) {
-      if (is_result(slot.role)) {
-        result_types.push_back(slot.type);
-      } else {
-        node.inputs.push_back(inputs.at(node.inputs.size()).input_for(*graph, slot));
-      }
-    }
-  }
-  if (!guard.constant()) node.guard = guard.input_for(*graph, {ptx::Role::Register, Type::Pred});
-
-  const int id = guard.is(0) ? -1 : graph->add(std::move(node));
-  std::vector<Value> results;
-  for (Type type : result_types) {
-    if (type == Type::B32) type = Type::U32;
-    if (type == Type::B64) type = Type::U64;
-    // Zeros in registers, so that what follows a load can count on an operand that is no constant.
-    results.push_back(id < 0 ? instruction(graph, {ptx::Op::Move, untyped(type)}, {0})[0].reinterpret(type)
-                             : Value{*graph, id, static_cast<int>(results.size()), type});
-  }
-  return results;
-}
-
-Value compute(const ptx::Opcode& opcode, const std::vector<Value>& inputs) {
-  return instruction(nullptr, opcode, inputs)[0];
 }
 
 Type common_type(const Value& a, const Value& b) {

@@ -128,6 +128,33 @@ TEST_CASE("mistakes are refused while the kernel is built") {
   CHECK_THROWS_WITH(to_bf16_pair(to_float(k.thread()), 1.0F), "sm_75 has no cvt.rn.bf16x2.f32");
 }
 
+TEST_CASE("a refusal names the operation, its types and what would do") {
+  Kernel k{"test", *ptx::find_target("sm_80"), 64};
+  const U32 word = k.thread();
+  const F32 number = to_float(word);
+  CHECK_THROWS_WITH(abs(word), "the instruction table has no abs for u32; it has abs.f32, abs.bf16x2");
+  CHECK_THROWS_WITH(to_float(widen(word)), doctest::Contains("no cvt for f32 from u64; it has cvt.u64.u32, "));
+  CHECK_THROWS_WITH(select(word == 0, number, 1), "an integer literal where f32 is needed");
+  CHECK_THROWS_WITH(compute({ptx::Op::Add, Type::U32}, {word}), "add.u32 takes 2 inputs, not 1");
+  CHECK_THROWS_WITH(compute({ptx::Op::Add, Type::U32}, {word, word, word}), "add.u32 takes 2 inputs, not 3");
+  CHECK_THROWS_WITH(float_to_half(number, Type::F32), "a 16-bit float is F16 or BF16");
+  CHECK_THROWS_WITH(floats_to_pair(number, number, Type::F16x2), "a 16-bit float is F16 or BF16");
+  CHECK_THROWS_WITH(half_to_float(word, 2, Type::BF16), "a pair has the halves 0 and 1");
+}
+
+TEST_CASE("either half of a pair may be a constant, on any target") {
+  const HostWords two{std::bit_cast<std::uint32_t>(2.0F)};
+  for (const char* target : {"sm_75", "sm_80"}) {
+    for (const Type type : {Type::F16, Type::BF16}) {
+      const std::uint32_t one = type == Type::F16 ? 0x3C00 : 0x3F80;
+      const auto constant_low = [&](const U32& word) { return floats_to_pair(1.0F, float_of(word), type); };
+      const auto constant_high = [&](const U32& word) { return floats_to_pair(float_of(word), 1.0F, type); };
+      CHECK(map(two, constant_low, target)[0] == (0x4000'0000 | one));
+      CHECK(map(two, constant_high, target)[0] == (one << 16 | 0x4000));
+    }
+  }
+}
+
 TEST_CASE("bf16 rounds alike with and without the instruction") {
   const HostWords input{0x3F80'8000, 0x3F81'8000, 0x3F80'8001, 0x7F7F'FFFF,
                         0xFF80'0000, 0x7FFF'FFFF, 0x7F80'0001, 0x8000'8001};
