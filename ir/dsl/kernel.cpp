@@ -123,6 +123,7 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
   const Value begin = range.begin.as(type), end = range.end.as(type), step = range.step.as(type);
   const Pred runs = begin < end;
   if (runs.is(0)) return;
+  if (step.is(0)) throw std::logic_error("the loop " + name + " has a step of 0");
   const bool at_most_once =
       is_unsigned(type) && step.constant() && end.facts().max <= begin.constant().value_or(0) + step.addend();
   const auto repeat = [&] {
@@ -138,7 +139,7 @@ void Kernel::loop(const std::string& name, const Range& range, const std::functi
       const Pred again = next < end;
       counter.set(next);
       jump(*graph_, head, again, true);
-      graph_->confine(index.input_for(*graph_, {ptx::Role::Register, type}).node);
+      graph_->confine(counter.node_);
     });
   };
   when(runs, [&] {
@@ -181,8 +182,9 @@ void Kernel::either(const Pred& condition, const Body& if_true, const Body& if_f
 void Kernel::warp_roles(const std::vector<Role>& roles) {
   const U32 index = warp();
   const std::function<void(std::size_t, int)> dispatch = [&](std::size_t next, int first) {
-    const Role& role = roles.at(next);
-
+    if (next == roles.size())
+      throw std::logic_error("the roles leave warp " + std::to_string(first) + " without a job");
+    const Role& role = roles[next];
     either(
         index < first + role.warps, [&] { role.body((index - first).at_most(role.warps - 1)); },
         [&] { dispatch(next + 1, first + role.warps); });

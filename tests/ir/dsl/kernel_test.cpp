@@ -96,6 +96,22 @@ TEST_CASE("what follows a loop's last round runs once, and not without one") {
   CHECK(run(build, {3}, 32)[0] == 40);
 }
 
+TEST_CASE("a loop whose index folds to zero leaves other zeros usable") {
+  const auto build = [](Kernel& k, const Ptr& in, const Ptr& out) {
+    const U32 zero = load(in, 4, false);
+    k.loop("once", {0, 32, k.blocks() * 32}, [&](const U32& i) { store(out + i, 7, 4); });
+    store(out + 4, zero, 4);
+  };
+  CHECK(run(build, {}, 2) == HostWords{7, 0});
+}
+
+TEST_CASE("a loop that cannot end and a warp with no role are refused") {
+  Kernel k{"test", *ptx::find_target("sm_80"), 96};
+  const auto nothing = [](const U32&) {};
+  CHECK_THROWS_WITH(k.loop("stuck", {0, 10, 0}, nothing), "the loop stuck has a step of 0");
+  CHECK_THROWS_WITH(k.warp_roles({{1, nothing}, {1, nothing}}), "the roles leave warp 2 without a job");
+}
+
 TEST_CASE("known offsets land in the address, and alignment picks the width") {
   const auto text = [](int offset) {
     return text_of([&](Kernel& k, const Ptr& in, const Ptr& out) {

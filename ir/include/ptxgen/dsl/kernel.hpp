@@ -20,7 +20,7 @@ namespace ptxgen::dsl {
 
 class Kernel;
 
-/// A register that changes. What is read from it is a value like any other, and keeps.
+/// A register that changes. A value that was read from it stays as it was.
 class Var {
  public:
   Var(Kernel& kernel, const Value& initial);
@@ -32,12 +32,15 @@ class Var {
   Value in_place(Facts facts = {}) const;
 
  private:
+  friend class Kernel;
+
   detail::Graph* graph_;
   Type type_;
   int node_;
 };
 
-/// The values begin, begin + step, ... below end. `end + step` must not wrap.
+/// The values begin, begin + step, ... below end. The step is positive, and `end + step` must not wrap.
+/// Integer literals alone make a range of U32s.
 struct Range {
   Value begin;
   Value end;
@@ -90,7 +93,7 @@ class Kernel {
   void when(const Pred& condition, const Body& body);
   void either(const Pred& condition, const Body& if_true, const Body& if_false);
 
-  /// Gives the block's warps their jobs, in order. A role's body gets the warp's number within that role.
+  /// Gives all the block's warps their jobs, in order. A role's body gets the warp's number within that role.
   struct Role {
     int warps;
     std::function<void(const U32& warp)> body;
