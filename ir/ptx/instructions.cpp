@@ -194,7 +194,7 @@ std::vector<Row> rows() {
     {StoreMatrices,           "stmatrix.sync.aligned.m8n8.x4.shared.b16",       untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},
     {StoreMatricesTransposed, "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16", untyped, {kShared, reg(B32, 4)}, kWrite, {90, 78}},
 
-    // The immediate is 16, or 4 or 8 for words: the bytes written; the last operand says how many of them are read, not zeroed.
+    // The immediate is the copy's size. The last operand says how many of those bytes are read; the rest become zeros.
     {CopyAsync,        "cp.async.cg.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncCached,  "cp.async.ca.shared.global", untyped, {kShared, kGlobal, kImmediate, in(U32)}, kWrite, {80, 70}},
     {CopyAsyncArrive,  "cp.async.mbarrier.arrive.noinc.shared.b64", untyped, {kShared}, kWrite, {80, 70}},

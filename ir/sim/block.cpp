@@ -101,6 +101,7 @@ void Block::run_turn(Warp& warp) {
     for (const Touch touch : step.touches) warp.mmas.touch(touch, step.line);
     if (step.form->effect == ptx::Effect::None) {
       step.compute(warp.registers, issue.arguments, active);
+      // A loaded address still depends on its load after mapa, which `arrive` must know.
       if (step.form->op == Op::MapToBlock && issue.arguments[1].index == warp.loaded_register)
         warp.loaded_register = issue.arguments[0].index;
       paths.advance();
@@ -196,7 +197,7 @@ void Block::check_live_lanes(const Issue& issue) {
   if (issue.active != issue.warp.paths.live()) check_whole_warp(issue);
 }
 
-/// Where a collective has a mask of members, it is the last operand and the only lone constant that may end the list.
+/// A collective has a mask of members if its last operand is a single immediate.
 void Block::check_member_mask(const Issue& issue) {
   if (issue.form.slots.back().role != ptx::Role::Immediate || issue.form.slots.back().is_vector()) return;
   const LaneMask members = issue.word(static_cast<int>(issue.form.slots.size()) - 1, 0);

@@ -89,7 +89,7 @@ std::byte* Block::deliver(Block& receiver, std::uint32_t target, std::uint32_t b
   }
   if (bytes == 0) return nullptr;
   std::byte* landing = receiver.shared_.write(site_, target, bytes, Writer::BulkCopy, mbarrier.end_of_this_phase());
-  // The sender never arrives at another block's mbarrier, yet its bytes show that its own waits are over.
+  // The sender does not arrive at another block's mbarrier, but whoever gets its bytes knows that its waits are over.
   if (&receiver != this) ordering_.pass_on(site_.thread / kLanes, kLaneBit[site_.thread % kLanes], mbarrier.arrivals());
   mbarrier.complete_bytes(bytes);
   cluster_.progressed = true;

@@ -115,8 +115,8 @@ void Block::for_each_mbarrier(const Issue& issue, int argument, const auto& visi
 }
 
 void Block::arrive(const Issue& issue) {
-  ordering_.await_loads(issue.warp.index,
-                        issue.arguments[0].index == issue.warp.loaded_register ? issue.warp.met_before_load : 0);
+  const bool address_was_loaded = issue.arguments[0].index == issue.warp.loaded_register;
+  if (address_was_loaded) ordering_.await_loads_up_to(issue.warp.index, issue.warp.met_before_load);
   for_each_mbarrier(issue, 0, [&](LaneMask lanes, std::uint32_t address) {
     Block& owner = issue.form.op == Op::MbarrierArriveInCluster ? block_at(address) : *this;
     Mbarrier& mbarrier = owner.mbarrier_at(address);

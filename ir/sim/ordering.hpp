@@ -91,9 +91,11 @@ class Ordering {
   void await_copy_groups(int warp, LaneMask lanes, std::size_t pending);
   /// A proxy fence and a block's barrier wait for the warp's loads of shared memory. An mbarrier's arrival does not.
   void await_loads(int warp) { warps_[warp].loads_returned = warps_[warp].time++; }
-  /// So does whatever uses a later one, since they return in order. ptxas keeps that order only across a barrier.
+  /// When all the warp's lanes last passed a barrier together.
   std::int32_t last_met(int warp) const { return warps_[warp].last_met; }
-  void await_loads(int warp, std::int32_t time) {
+  /// Loads return in order, so using one's result waits for earlier ones too. ptxas may reorder loads between barriers,
+  /// so that covers only those up to the `last_met` before it.
+  void await_loads_up_to(int warp, std::int32_t time) {
     warps_[warp].loads_returned = std::max(warps_[warp].loads_returned, time);
   }
   void await_grid(int warp, LaneMask lanes) { await(warp, lanes, kGridWait); }

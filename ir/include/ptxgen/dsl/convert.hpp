@@ -30,6 +30,7 @@ U32 float_to_half(const F32& value, Type type);
 /// Two values rounded to F16 or BF16, on any target.
 U32 floats_to_pair(const F32& low, const F32& high, Type type);
 
+/// In one instruction, with `Feature::Bf16`.
 U32 to_bf16_pair(const F32& low, const F32& high);
 
 /// The two codes in one byte of a word, with `Feature::BlockScaling`.
@@ -53,7 +54,7 @@ std::array<U32, 2> split_words(const Value& value);
 
 /// 2 to the power `exponent`, which is from -126 to 127.
 F32 power_of_two(int exponent);
-/// Exactly, for a power of two from 2^-126 to 2^126.
+/// 1 / `power` exactly, for a power of two from 2^-126 to 2^126.
 F32 inverse_of_power(const F32& power);
 
 /// Rounded toward zero, so that it stays finite, and zero times it is zero.
@@ -63,7 +64,7 @@ F32 finite_product(const F32& a, const F32& b);
 F32 reciprocal(const F32& value);
 F32 inverse_root(const F32& value);
 F32 two_to_the(const F32& value);
-/// To within 2^-22, or that share of itself if that is more.
+/// The error is at most 2^-22 times the larger of 1 and the result's magnitude.
 F32 binary_logarithm(const F32& value);
 /// e to the power `value`.
 F32 exponential(const F32& value);

@@ -17,8 +17,8 @@ struct Input;
 
 using ptx::Type;
 
-/// What is known of an unsigned value when the kernel is written. Comparisons and divisions fold by it, and a pointer's
-/// alignment is one.
+/// What is known of an unsigned value when the kernel is written. Comparisons and divisions fold by it, and
+/// loads and stores take their width from it.
 struct Facts {
   std::uint64_t max = ~std::uint64_t{0};
   int zero_bits = 0;  ///< The value is a multiple of 2 to this power.

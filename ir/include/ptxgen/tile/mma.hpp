@@ -23,7 +23,7 @@ using FragmentA = std::array<dsl::U32, 4>;
 using FragmentB = std::array<dsl::U32, 2>;
 using FragmentC = std::array<dsl::Value, 4>;
 
-/// 32 bytes of the depth. On sm_75 it takes several smaller instructions.
+/// One product over 32 bytes of k. On sm_75 it takes several smaller instructions.
 struct MmaAtom {
   ptx::Opcode opcode;
 
@@ -52,7 +52,7 @@ struct MmaLane {
   /// The column of accumulator elements `side` and `side` + 2.
   dsl::U32 column(int side) const { return 2 * member + side; }
 
-  /// `value` as the quad has it that supplies that column of B.
+  /// The `value` of the quad that holds column `column(side)` of B.
   dsl::Value from_column(const dsl::Value& value, int side) const;
 
   dsl::U32 quad;
