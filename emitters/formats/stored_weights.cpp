@@ -8,6 +8,10 @@ Value dense_pitch(model::Element element, const U32& columns) {
   return mul_wide(columns / info(element).block_values, U32{info(element).block_bytes});
 }
 
+Value row_pitch(model::Element element, std::optional<std::int64_t> stride, const U32& columns) {
+  return stride ? Value{U64{bytes_of(element, *stride)}} : dense_pitch(element, columns);
+}
+
 WeightRow stored_row(const model::WeightFormat& format, const std::function<PlaneLines(const model::Plane&)>& lines_of,
                      const U32& row) {
   WeightRow found{.place = row % 8};

@@ -19,6 +19,8 @@ struct PlaneLines {
 
 /// The bytes from one row of a dense operand to the next.
 dsl::Value dense_pitch(model::Element element, const dsl::U32& columns);
+/// The same for an operand that may have a `stride`, in elements.
+dsl::Value row_pitch(model::Element element, std::optional<std::int64_t> stride, const dsl::U32& columns);
 
 /// A row of the matrix whose planes `lines_of` finds.
 WeightRow stored_row(const model::WeightFormat& format, const std::function<PlaneLines(const model::Plane&)>& lines_of,

@@ -3,16 +3,8 @@
 #include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
-namespace {
 
 using namespace dsl;
-
-/// The bytes from one row to the next.
-Value pitch(model::Element element, std::optional<std::int64_t> stride, const U32& columns) {
-  return stride ? Value{U64{bytes_of(element, *stride)}} : dense_pitch(element, columns);
-}
-
-}  // namespace
 
 LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& problem) : problem_(problem) {
   const std::vector<model::Plane> planes = problem.weight.planes();
@@ -32,11 +24,12 @@ LinearOperands::LinearOperands(EntryBuilder& builder, const LinearProblem& probl
   if (const std::string_view scalar = info(problem.weight.kind).scalar; !scalar.empty())
     scalar_ = builder.scalar(std::string{scalar});
 
-  x_pitch_ =
-      problem.norm ? pitch(problem.norm->input, problem.norm->x_stride, k) : pitch(problem.input, problem.x_stride, k);
-  for (const model::Plane& plane : planes) plane_pitches_[plane.role] = pitch(plane.element, {}, plane.shape(n, k)[1]);
+  x_pitch_ = problem.norm ? row_pitch(problem.norm->input, problem.norm->x_stride, k)
+                          : row_pitch(problem.input, problem.x_stride, k);
+  for (const model::Plane& plane : planes)
+    plane_pitches_[plane.role] = dense_pitch(plane.element, plane.shape(n, k)[1]);
   if (problem.has<Bias>()) bias_element_ = builder.element_of("bias");
-  y_pitch_ = pitch(problem.output, problem.y_stride, n);
+  y_pitch_ = row_pitch(problem.output, problem.y_stride, n);
 }
 
 Ptr LinearOperands::of_branch(std::string_view name, const U32& branch) const {
@@ -74,7 +67,7 @@ U32 LinearOperands::id(const U32& y_row, const Pred& guard) const { return load(
 
 Ptr LinearOperands::x_scale(const U32& row, const U32& column) const {
   const std::int64_t columns = problem_.x_scale_columns();
-  return x_scales_.at(row, pitch(model::Element::F32, {}, ceil_div(k, columns))).at(column / columns, sizeof(float));
+  return x_scales_.at(row, dense_pitch(model::Element::F32, ceil_div(k, columns))).at(column / columns, sizeof(float));
 }
 
 RunValues LinearOperands::x_values(const U32& row, const Run& run) const {

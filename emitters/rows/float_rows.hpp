@@ -33,10 +33,7 @@ class RowsOfX {
   RowsOfX(EntryBuilder& builder, const FloatRows& x)
       : m(builder.extent("m", x.m)), k(builder.extent("k", x.k)), x_(x), first_(builder.operand("x")) {}
 
-  dsl::Ptr row(const dsl::U32& index) const {
-    return first_.at(index,
-                     x_.x_stride ? dsl::Value{dsl::U64{bytes_of(x_.input, *x_.x_stride)}} : dense_pitch(x_.input, k));
-  }
+  dsl::Ptr row(const dsl::U32& index) const { return first_.at(index, row_pitch(x_.input, x_.x_stride, k)); }
 
   /// The thread's values of the block's row, one after another.
   void for_each_value(dsl::Kernel& kernel,
