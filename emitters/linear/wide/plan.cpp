@@ -5,7 +5,6 @@ namespace {
 
 using namespace dsl;
 using model::Argument;
-
 using model::Expr;
 
 Expr round_up(const Expr& value, int multiple) { return ceil_div(value, multiple) * multiple; }
@@ -97,6 +96,10 @@ tile::Matrix WidePlan::x_matrix(EntryBuilder& k, const LinearOperands& operands)
 
 U32 WidePlan::prepared_columns(const LinearOperands& operands) const {
   return round_up(operands.k, prepared_multiple());
+}
+
+Pred WidePlan::has_column(const LinearOperands& operands, const U32& column) const {
+  return Pred{(operands.k % prepared_multiple()).is(0)} | (column < operands.k);
 }
 
 TileSums WidePlan::places(const U32& lane, const U32& warp, const U32& first_column, int width) const {

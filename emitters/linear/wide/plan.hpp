@@ -86,6 +86,8 @@ struct WidePlan {
   /// Prepared x is padded with zeros to a multiple of this many columns.
   int prepared_multiple() const { return schedule.shuffled || schedule.integers ? kShuffledColumns : 1; }
   dsl::U32 prepared_columns(const LinearOperands& operands) const;
+  /// Whether a column of prepared x is one of x, and not padding.
+  dsl::Pred has_column(const LinearOperands& operands, const dsl::U32& column) const;
 };
 
 /// Where the unit of a row of x is.

@@ -45,7 +45,7 @@ Launchable emit_quantizing(const WidePlan& plan, const std::string& name) {
 
   const auto read = [&](const U32& row, const U32& column) -> QuantizedRun {
     // A run in the padding reads the first instead.
-    const Pred exists = Pred{(operands.k % plan.prepared_multiple()).is(0)} | (column < operands.k);
+    const Pred exists = plan.has_column(operands, column);
     Run run = operands.run_at(select(exists, column, 0));
     run.valid_columns = select(exists, run.valid_columns, 0);
     const Ptr from = operands.x_row(row);

@@ -31,38 +31,6 @@ TileSums map_sums(TileSums sums, const std::function<Value(std::size_t row, cons
   return sums;
 }
 
-}  // namespace
-
-TileSums WarpProduct::places() const {
-  const int width = plan.schedule.warp_width(), below = plan.geometry.consumers;
-  return plan.places(k.lane(), warp % below, warp / below * width, width);
-}
-
-TileSums WarpProduct::sums_in(const Totals& totals) const {
-  TileSums sums = places();
-  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i].with(totals[i].get());
-  return sums;
-}
-
-void WarpProduct::keep(const TileSums& sums, const Totals& totals) {
-  for (std::size_t i = 0; i < sums.size(); ++i) totals[i].set(sums[i].values());
-}
-
-TileSums WarpProduct::multiply() const {
-  const WideGeometry& geometry = plan.geometry;
-  const int each = plan.schedule.warp_width() / 2;
-  const auto over = [&](const Range& steps) {
-    Totals totals;
-    while (std::ssize(totals) < geometry.sum_tiles) totals.emplace_back(k, each);
-    if (geometry.has_byte_x()) return values_of(multiply_bytes(*this, steps, totals));
-    const bool as_stored = geometry.product == WideRoute::Product::StoredFloats;
-    return values_of((as_stored ? multiply_stored_floats : multiply_decoded)(*this, steps, totals));
-  };
-  const std::vector<Value> sums =
-      tile::sum_in_runs<Value>(k, task.steps, geometry.run_steps, geometry.sum_tiles * each, 0.0F, over);
-  return with_values(places(), sums);
-}
-
 TileSums multiply_stored_floats(const WarpProduct& product, const Range& steps, const WarpProduct::Totals& totals) {
   const WideGeometry& geometry = product.plan.geometry;
   product.pipeline.run(steps, [&](const U32& /*step*/) {
@@ -134,6 +102,38 @@ TileSums multiply_decoded(const WarpProduct& product, const Range& steps, const 
     return whole.value_of(sum.value, row, product.x.unit(sum.column)) *
            power_of_two(geometry.scales_sums ? -kSpanHeadroom : 0);
   });
+}
+
+}  // namespace
+
+TileSums WarpProduct::places() const {
+  const int width = plan.schedule.warp_width(), below = plan.geometry.consumers;
+  return plan.places(k.lane(), warp % below, warp / below * width, width);
+}
+
+TileSums WarpProduct::sums_in(const Totals& totals) const {
+  TileSums sums = places();
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i].with(totals[i].get());
+  return sums;
+}
+
+void WarpProduct::keep(const TileSums& sums, const Totals& totals) {
+  for (std::size_t i = 0; i < sums.size(); ++i) totals[i].set(sums[i].values());
+}
+
+TileSums WarpProduct::multiply() const {
+  const WideGeometry& geometry = plan.geometry;
+  const int each = plan.schedule.warp_width() / 2;
+  const auto over = [&](const Range& steps) {
+    Totals totals;
+    while (std::ssize(totals) < geometry.sum_tiles) totals.emplace_back(k, each);
+    if (geometry.has_byte_x()) return values_of(multiply_bytes(*this, steps, totals));
+    const bool as_stored = geometry.product == WideRoute::Product::StoredFloats;
+    return values_of((as_stored ? multiply_stored_floats : multiply_decoded)(*this, steps, totals));
+  };
+  const std::vector<Value> sums =
+      tile::sum_in_runs<Value>(k, task.steps, geometry.run_steps, geometry.sum_tiles * each, 0.0F, over);
+  return with_values(places(), sums);
 }
 
 }  // namespace ptxgen::emitters

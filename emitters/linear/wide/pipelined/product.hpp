@@ -33,9 +33,7 @@ struct WarpProduct {
   dsl::U32 warp;
 };
 
-// Each adds some steps to `totals`, and gives what those then stand for.
-TileSums multiply_stored_floats(const WarpProduct& product, const dsl::Range& steps, const WarpProduct::Totals& totals);
-TileSums multiply_decoded(const WarpProduct& product, const dsl::Range& steps, const WarpProduct::Totals& totals);
+/// For an x of bytes. It adds some steps to `totals`, and gives what those then stand for.
 TileSums multiply_bytes(const WarpProduct& product, const dsl::Range& steps, const WarpProduct::Totals& totals);
 
 }  // namespace ptxgen::emitters

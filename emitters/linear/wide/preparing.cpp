@@ -1,11 +1,8 @@
-#include "emitters/linear/wide/side_steps.hpp"
-
-#include <numeric>
-
+// The steps that make x ready for MMAs on 16 bits.
 #include "emitters/kit/row_norm.hpp"
 #include "emitters/kit/row_runs.hpp"
 #include "emitters/kit/scalars.hpp"
-#include "emitters/linear/wide/epilogue.hpp"
+#include "emitters/linear/wide/side_steps.hpp"
 #include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {
@@ -59,7 +56,7 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
         !shuffled ? place
                   : U32{(place & -kShuffledColumns) + lane.member * (kShuffledColumns / 4) + lane.quad * kRunColumns};
     // A run in the padding reads the first instead.
-    const Pred exists = Pred{(operands.k % plan.prepared_multiple()).is(0)} | (column < operands.k);
+    const Pred exists = plan.has_column(operands, column);
     const U32 first = select(exists, column, 0);
     const Run run = operands.run_at(first);
     RunValues rest = plan.geometry.scales_sums ? load_values(plan.problem.input, operands.x_row(row), run)
@@ -80,28 +77,6 @@ Launchable emit_preparation(const WidePlan& plan, const std::string& name) {
   const Expr rows = expression("m", plan.problem.m) * plan.problem.x_slots();
   return for_each_run(k, rows, operands.x_rows(), expression("k", plan.problem.k), plan.prepared_columns(operands),
                       kRunColumns, prepare);
-}
-
-// A block has the threads of the product's consumers, and some columns of one tile's sums.
-Launchable emit_part_sum(const WidePlan& plan, const std::string& name) {
-  const int width = plan.schedule.width, columns = width > 64 ? std::gcd(width, 16) : tile::kMmaColumns;
-  EntryBuilder k{plan.interface, name, plan.target, plan.geometry.consumers * kWarpSize};
-  if (plan.geometry.pipelined) k.set_blocks_per_sm(2);  // Left to itself, ptxas may spill to fit many more.
-  const LinearOperands operands{k, plan.problem};
-  const WideTasks tasks{k, plan, operands};
-  const WideEpilogue epilogue{k, plan, operands, tasks};
-  const PartSums parts{k, plan};
-  const U32 warp = k.warp(), first_column = k.block().at_most(width / columns - 1) * columns;
-
-  k.let_next_kernel_start();
-  k.wait_for_previous_kernel();
-  tasks.if_cut(
-      k.block(1).at_most(plan.wave * plan.schedule.cluster - 1), [&](const WideTask& task, const Range& slots) {
-        epilogue.store_totals(task, parts.add(slots, warp, plan.places(k.lane(), warp, first_column, columns)));
-      });
-  const Expr cut =
-      plan.problem.routed() ? min(plan.tiles, plan.wave - 1) : max(plan.tiles % plan.wave, min(plan.tiles, 1));
-  return k.finish({width / columns, cut * plan.schedule.cluster, 1});
 }
 
 }  // namespace ptxgen::emitters
