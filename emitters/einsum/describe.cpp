@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "emitters/einsum/einsum.hpp"
+#include "emitters/einsum/planning/index_width.hpp"
 #include "emitters/einsum/planning/lowering.hpp"
 
 namespace ptxgen::emitters {

@@ -8,6 +8,7 @@
 #include "emitters/einsum/kernels/contraction_kernel.hpp"
 #include "emitters/einsum/kernels/index_kernel.hpp"
 #include "emitters/einsum/kernels/transpose_kernel.hpp"
+#include "emitters/einsum/planning/index_width.hpp"
 #include "emitters/einsum/planning/size_classes.hpp"
 #include "emitters/einsum/planning/step_pins.hpp"
 #include "emitters/einsum/planning/steps.hpp"

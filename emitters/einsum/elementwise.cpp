@@ -7,6 +7,7 @@
 
 #include "emitters/einsum/einsum.hpp"
 #include "emitters/einsum/kernels/index_kernel.hpp"
+#include "emitters/einsum/planning/index_width.hpp"
 #include "emitters/einsum/planning/problem_sizes.hpp"
 #include "emitters/kit/activate.hpp"
 #include "emitters/kit/module_builder.hpp"

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "emitters/einsum/planning/index_width.hpp"
 #include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::emitters {

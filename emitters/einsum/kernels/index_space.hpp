@@ -13,7 +13,7 @@ class IndexSizes {
  public:
   IndexSizes(EntryBuilder& k, bool wide) : k_(k), wide_(wide) {}
 
-  /// A count that `index_bounds` covers.
+  /// A count of the program's points, which is known to fit the index type.
   dsl::Value count(const std::string& name, const Size& size);
 
   /// Any size, modulo the index type's range.

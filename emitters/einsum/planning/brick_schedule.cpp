@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include <fmt/format.h>
 
 #include "emitters/einsum/planning/arithmetic.hpp"
-#include "emitters/einsum/planning/penalties.hpp"
-#include "emitters/kit/overlap.hpp"
+#include "emitters/einsum/planning/memory_units.hpp"
 #include "ir/tile/warpgroup.hpp"
 
 namespace ptxgen::emitters {
@@ -16,14 +14,10 @@ namespace {
 
 using dsl::kWarpSize;
 
-constexpr int kBanks = 32, kWordBytes = 4;
+constexpr int kBanks = 32;
 /// For a thread. With more products in one stretch of code, ptxas loads so far ahead that it spills.
 constexpr int kFewProducts = 192, kMostProducts = 512, kMostCopies = 16;
 constexpr int kMostStages = 3, kMostResidents = 16;
-
-bool moves_along_sum(const IndexProgram& program, int input) {
-  return std::ranges::any_of(program.summed, [&](const IndexAxis& axis) { return axis.strides[input] != 0; });
-}
 
 Box moving_sides(const IndexProgram& program, int tensor, Box box) {
   std::erase_if(box, [&](const Side& side) { return program.stride(tensor, side.axis) == 0; });
@@ -83,6 +77,7 @@ int access_bytes(const BrickGeometry& geometry, const BrickSchedule& schedule, c
   return bytes;
 }
 
+/// Lays the part out. If it `may_pad`, each strand in turn gets the padding that leaves the fewest bank conflicts.
 void place(const IndexProgram& program, const BrickSchedule& schedule, const BrickGeometry& geometry, bool may_pad,
            BrickPart& part) {
   std::vector<int> pads(part.view.strands.size());
@@ -149,10 +144,6 @@ void choose_unrolled(const IndexProgram& program, const BrickSchedule& schedule,
   int& length = geometry.unrolled.back().length;
   while (length > least && (whole % length != 0 || products_of(program, schedule, geometry) > kFewProducts))
     length -= least;
-}
-
-int copies_of(const BrickSchedule& schedule, const BrickPart& part) {
-  return tile::ceil_div(part.view.vectors(), schedule.threads());
 }
 
 /// Gives false if a thread has too much to hold.
@@ -232,44 +223,6 @@ std::optional<BrickGeometry> geometry_of(const IndexProgram& program, const Bric
   geometry.stages = static_cast<int>(std::min<double>(tile_count(program, geometry.steps).max(), kMostStages));
   geometry.shared_bytes = std::max(geometry.stages * geometry.stage_bytes, geometry.out.region.bytes);
   return fit_block(program, schedule, card, geometry) ? std::optional{geometry} : std::nullopt;
-}
-
-double microseconds(const Card& card, const IndexProgram& program, const BrickSchedule& schedule,
-                    const BrickGeometry& geometry) {
-  const BrickCosts& costs = card.einsum.bricks;
-  const double tasks = typical_tile_count(program, geometry.tiles) * schedule.splits,
-               steps = std::ceil(typical_tile_count(program, geometry.steps) / schedule.splits);
-  const double warps = 1.0 * schedule.threads() / kWarpSize, depth = volume(schedule.depth);
-
-  // A warp's instructions and cycles of shared memory, and the bytes from L2 and from memory.
-  double issued =
-      steps * depth * volume(schedule.own) * kWarpSize * 4 / lane_products(card.rates, program.arithmetic.sum);
-  for (const BrickPart& term : geometry.terms) issued *= is_complex(term.element) ? 2 : 1;
-  issued += costs.task + steps * (costs.step + costs.turn * depth / volume(geometry.unrolled));
-  double accesses = 0, cached = 0, memory = 0;
-  const auto count = [&](const BrickPart& part, double times, double values, double penalty) {
-    const int size = info(part.element).block_bytes;
-    const double loads = times * values * size / part.access_bytes, copies = times * copies_of(schedule, part);
-    issued += loads + copies * costs.copy + (size < kWordBytes ? times * values : 0);
-    const double requests = 1.0 * kWarpSize * part.view.vector_bytes() / std::min(part.view.run_bytes, kLineBytes);
-    accesses += loads * part.conflicts + copies * (1 + std::clamp<double>(requests, 1, kWarpSize) * costs.request);
-    cached += tasks * times * part.view.vectors() * part.view.vector_bytes() * penalty;
-    memory += typical_bytes(program, part.view.tensor) * penalty * (&part == &geometry.out ? schedule.splits : 1);
-  };
-  for (const BrickPart& term : geometry.terms)
-    count(term, steps, depth * volume(term.own), read_penalty(card, term.view.run_bytes));
-  count(geometry.out, 1, volume(schedule.own),
-        write_penalty(card, geometry.out.view.run_bytes, geometry.out.view.whole_sectors));
-  if (program.adds_to_earlier()) memory += typical_bytes(program, program.output());
-  for (const int factor : geometry.factors) memory += typical_bytes(program, factor);
-
-  // Blocks on one multiprocessor cover each other's waits.
-  const double turns = std::ceil(tasks / card.sms);
-  const double alone = costs.latency * (1 + (steps - 1) / std::max(geometry.stages - 1, 1)) + issued * costs.stalls;
-  const double cycles = overlapped(turns * warps * issued * costs.issue / 4, turns * warps * accesses,
-                                   std::max(turns / geometry.residents, 1.0) * alone);
-  return card.rates.launch_microseconds +
-         overlapped(cycles / card.rates.cycles, cached / card.rates.cache_bytes, memory / card.rates.memory_bytes);
 }
 
 }  // namespace ptxgen::emitters

@@ -42,15 +42,20 @@ struct BrickPart {
   int conflicts = 1;     ///< The cycles that shared memory takes for that, for a warp.
 };
 
+/// The vectors of the part that each thread moves.
+inline int copies_of(const BrickSchedule& schedule, const BrickPart& part) {
+  return tile::ceil_div(part.view.vectors(), schedule.threads());
+}
+
 struct BrickGeometry {
   std::vector<BrickPart> terms;  ///< Of the inputs that move along the sum.
   std::vector<int> factors;      ///< The other inputs, which multiply finished sums.
   BrickPart out;
   bool stages_results = false;  ///< As for a contraction.
-  bool is_complex = false;      ///< The sums are.
+  bool is_complex = false;      ///< Whether the sums are complex.
   std::vector<int> runs;        ///< By axis, how many of a thread's points are neighbours.
   int depth_run = 1;            ///< The points of the sum that are loaded together.
-  Box unrolled;                 ///< Of a step. A loop goes along the rest of its last side.
+  Box unrolled;                 ///< The part of a step that is unrolled. A loop repeats it along its last side.
   Box tiles, steps;             ///< Every kept and every summed axis, in the order in which they are taken.
   int stages = 1, stage_bytes = 0, shared_bytes = 0;
   int run_steps = 0;  ///< As for a contraction.
@@ -64,8 +69,5 @@ bool suits_bricks(const IndexProgram& program);
 /// counts no conflicts.
 std::optional<BrickGeometry> geometry_of(const IndexProgram& program, const BrickSchedule& schedule, const Card& card,
                                          bool pads = true);
-
-double microseconds(const Card& card, const IndexProgram& program, const BrickSchedule& schedule,
-                    const BrickGeometry& geometry);
 
 }  // namespace ptxgen::emitters

@@ -4,6 +4,8 @@
 #include <bit>
 #include <set>
 
+#include "emitters/einsum/planning/brick_cost.hpp"
+
 namespace ptxgen::emitters {
 namespace {
 
@@ -101,6 +103,7 @@ class Climb {
       if (shares[i].own > 1)
         (program_.is_summed(axes_[i]) ? schedule.depth : schedule.own).push_back({axes_[i], shares[i].own});
     }
+    // Padding is slow to find, so it is sought only for a brick that would win if it had no bank conflicts.
     for (const bool pads : {false, true}) {
       const std::optional<BrickGeometry> geometry = geometry_of(program_, schedule, card_, pads);
       if (!geometry) return;

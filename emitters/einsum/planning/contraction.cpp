@@ -1,6 +1,6 @@
 #include "emitters/einsum/planning/contraction.hpp"
 
-#include <algorithm>
+#include <tuple>
 
 namespace ptxgen::emitters {
 
@@ -8,8 +8,7 @@ std::optional<Contraction> as_contraction(const IndexProgram& program) {
   Contraction contraction;
   std::vector<int> pair;
   for (int input = 0; input < program.inputs; ++input) {
-    const auto moves = [&](const IndexAxis& axis) { return axis.strides[input] != 0; };
-    (std::ranges::any_of(program.summed, moves) ? pair : contraction.factors).push_back(input);
+    (moves_along_sum(program, input) ? pair : contraction.factors).push_back(input);
   }
   if (pair.size() != 2) return std::nullopt;
   std::tie(contraction.a, contraction.b) = std::pair{pair[0], pair[1]};

@@ -8,6 +8,8 @@
 namespace ptxgen::emitters {
 namespace {
 
+/// Whether `outer` goes on where `inner` ends, in every tensor. The typical sizes are compared first, since the exact
+/// product could overflow.
 bool continues(const IndexAxis& inner, const IndexAxis& outer) {
   return std::ranges::equal(inner.strides, outer.strides, [&](const Size& low, const Size& high) {
     return low.typical() * inner.extent.typical() < 2 * high.typical() + 1 && low * inner.extent == high;
@@ -52,6 +54,10 @@ std::vector<int> axes_of(const IndexProgram& program, int tensor) {
   }
   std::ranges::sort(axes, {}, [&](int axis) { return std::pair{program.stride(tensor, axis).typical(), axis}; });
   return axes;
+}
+
+bool moves_along_sum(const IndexProgram& program, int input) {
+  return std::ranges::any_of(program.summed, [&](const IndexAxis& axis) { return axis.strides[input] != 0; });
 }
 
 double typical_elements(const IndexProgram& program, int tensor) {
@@ -130,35 +136,6 @@ IndexProgram moving_bits_if_it_can(IndexProgram program) {
   for (TensorPlace& place : program.tensors) place.element = bits_element(place.element);
   program.arithmetic = {real_element(program.tensors[0].element)};
   return program;
-}
-
-std::vector<Size> index_bounds(const IndexProgram& program) {
-  std::vector<Size> bounds{points(program.kept), points(program.summed)};
-  // The kernel widens a tensor's offsets along the kept and along the summed axes apart.
-  for (const std::vector<IndexAxis>* axes : {&program.kept, &program.summed}) {
-    for (std::size_t tensor = 0; tensor < program.tensors.size(); ++tensor) {
-      Size span;
-      for (const IndexAxis& axis : *axes) span = span + axis.extent * axis.strides[tensor].magnitude();
-      bounds.push_back(span);
-    }
-  }
-  return bounds;
-}
-
-bool may_need_wide_indices(const IndexProgram& program) {
-  return std::ranges::any_of(index_bounds(program), [](const Size& bound) { return bound.max() > kMostNarrowIndex; });
-}
-
-model::Expr fits_narrow_indices(const std::vector<IndexProgram>& programs) {
-  std::vector<model::Expr> bounds;
-  for (const IndexProgram& program : programs) {
-    for (const Size& bound : index_bounds(program)) {
-      if (bound.max() <= kMostNarrowIndex) continue;
-      if (bound.constant()) return 0;
-      bounds.push_back(bound.expr());
-    }
-  }
-  return at_most(in_first_slice(combine_all(model::Operator::Max, bounds, 0)), kMostNarrowIndex);
 }
 
 }  // namespace ptxgen::emitters

@@ -92,6 +92,8 @@ Size points(const std::vector<IndexAxis>& axes);
 /// The numbers of the axes along which the tensor moves, from its shortest stride up.
 std::vector<int> axes_of(const IndexProgram& program, int tensor);
 
+bool moves_along_sum(const IndexProgram& program, int input);
+
 /// The elements of the tensor that the program touches at the typical sizes, and their bytes.
 double typical_elements(const IndexProgram& program, int tensor);
 double typical_bytes(const IndexProgram& program, int tensor);
@@ -114,17 +116,5 @@ IndexProgram moving_bits_if_it_can(IndexProgram program);
 
 /// How much of each memory transaction is wasted if neighbouring lanes step along `axis`; lower is better.
 double scatter(const IndexProgram& program, const IndexAxis& axis);
-
-/// Every index and offset of the program is below one of these.
-std::vector<Size> index_bounds(const IndexProgram& program);
-
-/// If they are all at most this, 32 bits hold them, with a sign and room for a loop's last step.
-inline constexpr std::int64_t kMostNarrowIndex = (std::int64_t{1} << 31) - (1 << 25);
-inline constexpr std::int64_t kMostWideIndex = std::int64_t{1} << 61;
-
-bool may_need_wide_indices(const IndexProgram& program);
-
-/// Holds at the sizes where 32 bits are enough for all the programs, in every slice.
-model::Expr fits_narrow_indices(const std::vector<IndexProgram>& programs);
 
 }  // namespace ptxgen::emitters

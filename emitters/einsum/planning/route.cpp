@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "emitters/einsum/planning/arithmetic.hpp"
-#include "emitters/einsum/planning/contraction_cost.hpp"
 #include "emitters/einsum/planning/relayout.hpp"
+#include "emitters/einsum/planning/route_conditions.hpp"
 #include "emitters/einsum/planning/split_sum.hpp"
 
 namespace ptxgen::emitters {
@@ -13,16 +13,8 @@ namespace {
 
 using model::Expr;
 
-constexpr double kLeastSplitTerms = 256;
 /// Parts take scratch and lose the last bits of tiny numbers, so their estimate must be better by this factor.
 constexpr double kLeastGainOfParts = 1.25;
-
-void require_at_most(Route& route, const Size& size, std::int64_t most) {
-  if (size.max() <= static_cast<double>(most)) return;
-  // A route that fails at the typical sizes is no candidate.
-  route.conditions.push_back(size.typical() > static_cast<double>(most) ? 0
-                                                                        : at_most(in_first_slice(size.expr()), most));
-}
 
 void keep_faster(std::optional<Route>& best, std::optional<Route> other) {
   if (!other || std::ranges::count(other->conditions, 0, &Expr::constant) != 0) return;
@@ -35,55 +27,13 @@ double memory_microseconds(const Card& card, const IndexProgram& program) {
   return bytes / card.rates.memory_bytes;
 }
 
-/// The blocks' tasks, and the steps of each sum.
-std::array<Size, 2> tile_counts(const Card& card, const ScheduledProgram& launch) {
-  const IndexProgram& program = launch.program;
-  if (const auto* contraction = std::get_if<ContractionSchedule>(&launch.schedule)) {
-    return {task_count(program, *contraction),
-            tile_count(program, tile_order(program, contraction->contraction.depth, contraction->depth))};
-  }
-  if (const auto* bricks = std::get_if<BrickSchedule>(&launch.schedule)) {
-    const BrickGeometry geometry = geometry_of(program, *bricks, card).value();
-    return {tile_count(program, geometry.tiles) * bricks->splits, tile_count(program, geometry.steps)};
-  }
-  return {tile_count(program, std::get<TransposeSchedule>(launch.schedule).tiles), 1};
-}
-
-/// A tile takes as long however empty it is, and a loop nest only as long as its points. So at sizes given at launch,
-/// the route holds while its tiles have the share of their typical points at which the two would tie.
-void require_full_enough(const Card& card, Route& route, double untiled_microseconds) {
-  const auto product = std::ranges::find_if(route.launches, &ScheduledProgram::is_contraction);
-  const ScheduledProgram& launch = product == route.launches.end() ? route.launches.front() : *product;
-  const IndexProgram& program = launch.program;
-  const auto [tasks, steps] = tile_counts(card, launch);
-  const Size outputs = points(program.kept), terms = points(program.summed);
-
-  // Idle multiprocessors count as empty tiles. The scale keeps the quotients from rounding to nothing.
-  constexpr int kScale = 256;
-  const Expr in_tile = outputs.expr() * kScale / max(tasks.expr(), card.sms) * (terms.expr() / max(steps.expr(), 1));
-  const double typical = std::floor(outputs.typical() * kScale / std::max<double>(tasks.typical(), card.sms)) *
-                         std::floor(terms.typical() / steps.typical());
-  const double share =
-      (route.microseconds - card.rates.launch_microseconds) / (untiled_microseconds - card.rates.launch_microseconds);
-  route.conditions.push_back(at_most(static_cast<std::int64_t>(typical * share), in_tile));
-}
-
-/// Tiles need axes that are neither empty nor vast.
-void require_tileable_sizes(Route& route, const IndexProgram& program, const Size& tasks) {
-  require_at_most(route, tasks, kMostTileIndex);
-  for (const IndexAxis& axis : program.kept) require_at_most(route, axis.extent, kMostTileIndex);
-  const Size outputs = points(program.kept), terms = points(program.summed);
-  require_at_most(route, terms, kMostTileIndex);
-  route.conditions.push_back(at_most(1, in_first_slice(min(outputs.expr(), terms.expr()))));
-}
-
 /// For each axis, a tiled kernel may take its extent, its tiles, their reciprocal and a stride in each tensor.
 bool fits_parameters(const IndexProgram& program) {
   constexpr std::size_t kForMapsAndCounts = 160;
   return (program.axes() + 1) * (program.tensors.size() + 3) + kForMapsAndCounts <= model::kMaxArguments;
 }
 
-/// Their search takes a while, so it is left out where even the best could not beat that time by much.
+/// The search for bricks is slow, so it is left out where even ideal ones could not clearly beat `microseconds`.
 bool bricks_may_gain(const Card& card, const IndexProgram& program, double microseconds) {
   constexpr double kLeastGain = 1.2;
   const double products =
@@ -159,7 +109,7 @@ class Router {
     const std::optional<TransposeSchedule> schedule = choose_transpose(request_.card, program, runs);
     if (!schedule) return std::nullopt;
     Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
-    require_tileable_sizes(route, program, tile_count(program, schedule->tiles));
+    require_tileable_sizes(request_.card, route);
     return route;
   }
 
@@ -170,7 +120,7 @@ class Router {
     Route route{.launches = {{program, *schedule}},
                 .conditions = stride_conditions(program, geometry),
                 .microseconds = schedule->microseconds};
-    require_tileable_sizes(route, program, task_count(program, *schedule));
+    require_tileable_sizes(request_.card, route);
     // The kernel multiplies its steps by the splits.
     require_at_most(route, points(program.summed),
                     std::min(geometry.most_terms.value_or(kMostTileIndex), kMostTileIndex / splits));
@@ -181,12 +131,12 @@ class Router {
     const std::optional<BrickSchedule> schedule = request_.bricks->choose(program, splits, choice_.limits);
     if (!schedule) return std::nullopt;
     Route route{.launches = {{program, *schedule}}, .microseconds = schedule->microseconds};
-    require_tileable_sizes(route, program, tile_counts(request_.card, route.launches.front())[0]);
+    require_tileable_sizes(request_.card, route);
     require_at_most(route, points(program.summed), kMostTileIndex / splits);
     return route;
   }
 
-  /// `used` bytes of the scratch, up to `offset`, are taken.
+  /// The fastest of the whole product and its splits. Their parts lie at `offset`, behind `used` bytes of scratch.
   std::optional<Route> with_best_splits(const IndexProgram& program, Product product,
                                         const std::vector<int>& likely_splits, const Size& offset,
                                         const Size& used) const {
@@ -197,14 +147,14 @@ class Router {
     const TensorPlace parts{program.sum_element(), TensorPlace::kWorkspace, offset};
     const IndexProgram ordered = in_output_order(program);
     for (const int splits : choice_.splits != 0 ? std::vector{choice_.splits} : likely_splits) {
-      if (splits * kLeastSplitTerms > points(program.summed).typical()) continue;
+      if (1.0 * splits * kLeastSplitTerms > points(program.summed).typical()) continue;
       std::optional<Route> route = (this->*product)(storing_parts(ordered, parts), splits);
       if (!route) continue;
       route->append(unsplit(adding_parts(ordered, parts, splits)));
       const Size bytes = points(program.kept) * (splits * info(parts.element).block_bytes);
       route->scratch_bytes = in_first_slice(bytes.expr());
       require_at_most(*route, used + bytes, request_.spare_bytes);
-      // At sizes with tiles enough, the parts are a waste.
+      // A much larger output fills the card without splits.
       if (request_.needs_full_tiles)
         require_at_most(*route, points(program.kept), 2 * static_cast<std::int64_t>(points(program.kept).typical()));
       keep_faster(best, std::move(route));
@@ -212,7 +162,7 @@ class Router {
     return best;
   }
 
-  /// Those that fill the card with large, middling and small tiles.
+  /// The splits that fill the card with large, middling and small tiles.
   std::vector<int> tile_splits(const IndexProgram& program) const {
     const std::optional<Contraction> roles = as_contraction(program);
     if (!roles) return {};
@@ -231,7 +181,7 @@ class Router {
     return all;
   }
 
-  /// One that fills the card, if the outputs alone do not.
+  /// A count of splits that fills the card, if the outputs alone do not.
   std::vector<int> brick_splits(const IndexProgram& program) const {
     constexpr double kSumsOnSm = 16 << 10;
     const auto splits = static_cast<int>(std::min(request_.card.sms * kSumsOnSm / points(program.kept).typical(),
@@ -239,7 +189,7 @@ class Router {
     return splits > 1 ? std::vector{splits} : std::vector<int>{};
   }
 
-  /// As the tensors lie, and with copies of some.
+  /// Tries the tensors as they lie, and copies of some in better layouts.
   void try_contractions(const IndexProgram& program, std::optional<Route>& best) const {
     const std::optional<Contraction> roles = as_contraction(program);
     if (!roles) return;

@@ -30,9 +30,12 @@ struct Route {
   std::vector<model::Expr> conditions;
   double microseconds = 0;
 
-  /// Adds all but its scratch.
+  /// Leaves `scratch_bytes` alone, since only the caller knows whether the two can share it.
   void append(Route more);
 };
+
+/// Blocks share a sum only if each gets at least this many of its terms.
+inline constexpr int kLeastSplitTerms = 256;
 
 /// Each allows what those before it do, and so serves fewer sizes.
 enum class Means : std::uint8_t {
@@ -51,7 +54,7 @@ struct RouteChoice {
   TileVolumes volumes;
   BrickLimits limits;
   int splits = 0;
-  int parts = 0;  ///< Those of the longer factor; 1 if both are multiplied whole.
+  int parts = 0;  ///< Of the factor that has more; 1 if both are multiplied whole.
 
   /// The model's choice among fewer tiles and no bricks, which takes a fraction of the time to find.
   static RouteChoice brief() { return {.volumes = {.powers_of_two = true}}; }
@@ -67,7 +70,7 @@ struct RouteRequest {
   /// The part of the workspace that it may use.
   Size scratch_offset;
   std::int64_t spare_bytes = 0;
-  /// Copies of a request share them.
+  /// Copies of a request share the searches, and so what those remember.
   std::shared_ptr<ContractionSearch> contractions = std::make_shared<ContractionSearch>(card);
   std::shared_ptr<BrickSearch> bricks = std::make_shared<BrickSearch>(card);
 };

@@ -37,7 +37,7 @@ Settings settings_of(RouteChoice& choice) {
           {"parts", &choice.parts}};
 }
 
-/// Those of the first variant, which serves the best aligned sizes.
+/// The steps of the first variant, which serves the best aligned sizes.
 Steps fastest_steps(const EinsumProblem& einsum, const Job& job) {
   return {einsum, plan_einsum(einsum).value(), ProblemSizes{einsum, true}, job};
 }
@@ -49,13 +49,15 @@ std::string why_unsuited(const RouteChoice& choice) {
         TileRuns::kLeastBytes, TileRuns::kMostBytes);
   }
   if (choice.kind == Kind::Bricks) {
-    return "the step has no such bricks; it must sum the products of two operands, and each split needs 256 terms and "
-           "room in the workspace";
+    return fmt::format(
+        "the step has no such bricks; it must sum the products of two operands, and each split needs {} terms and "
+        "room in the workspace",
+        kLeastSplitTerms);
   }
   return fmt::format(
       "the step has no such tiles; it must be a product that about fills rows of [{}], columns of [{}] and a depth of "
-      "[{}], and each split needs 256 terms and room in the workspace",
-      fmt::join(kTileRows, ", "), fmt::join(kTileColumns, ", "), fmt::join(kTileDepths, ", "));
+      "[{}], and each split needs {} terms and room in the workspace",
+      fmt::join(kTileRows, ", "), fmt::join(kTileColumns, ", "), fmt::join(kTileDepths, ", "), kLeastSplitTerms);
 }
 
 /// Choices that lead to different kernels.
@@ -111,7 +113,7 @@ void add_contractions(Collection& collection) {
   }
 }
 
-/// Only where they come near the model's own choice, since each takes a search.
+/// Limits are varied only where bricks come near the model's own choice, since each takes a search.
 void add_bricks(Collection& collection) {
   const std::optional<double> us = collection.add({.kind = Kind::Bricks});
   if (!us || *us > 2 * collection.candidates().front().estimate_us) return;
