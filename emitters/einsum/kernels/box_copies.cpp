@@ -45,7 +45,8 @@ Ptr BoxCopies::place_of(const Ptr& memory, const Position& position, int part) c
 }
 
 void BoxCopies::for_each_copy(const Ptr& memory, const Position& corner, const Copy& copy) const {
-  for (int panel = 0; !maps_.empty() && panel < box_.copies(); ++panel) {
+  if (maps_.empty()) return;
+  for (int panel = 0; panel < box_.copies(); ++panel) {
     Position within = space_.origin();
     place_in(box_.along, panel * box_.panels.width / box_.view.element_bytes, within);
     std::vector<U32> coordinates(mapped_axes_.size());

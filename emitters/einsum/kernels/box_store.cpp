@@ -28,8 +28,8 @@ Places in_a_row(const Ptr& first, int size, int count) {
 Store moving_bits(model::Element element, const Places& from, const Places& to, const Pred& exists,
                   const Pred& wanted) {
   const int size = info(element).block_bytes, count = static_cast<int>(from.size()), bytes = size * count;
-  const auto touch = [](const Ptr& a, const Ptr& b) { return a.address().same_as(b.address()); };
-  if (bytes >= 4 && std::ranges::equal(from, in_a_row(from[0], size, count), touch)) {
+  const auto is_same = [](const Ptr& a, const Ptr& b) { return a.address().same_as(b.address()); };
+  if (bytes >= 4 && std::ranges::equal(from, in_a_row(from[0], size, count), is_same)) {
     return [=, words = load_words_if(exists, from[0], bytes)] { store_words(to[0], words, wanted); };
   }
   return [=, bits = bits_element(element), values = load_scalars(bits_element(element), from, exists)] {

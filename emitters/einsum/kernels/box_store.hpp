@@ -12,7 +12,8 @@ struct StagedBox {
   Box box;
   NumberFormat format;
   std::function<dsl::Ptr(const Position&)> place_of;
-  /// It holds the output's own bits. Else its numbers are multiplied by the inputs `factors`, and then finished.
+  /// Whether it holds the output's own bits. Else its numbers are multiplied by the inputs `factors`, and then
+  /// finished.
   bool holds_results = false;
   std::vector<int> factors;
 };

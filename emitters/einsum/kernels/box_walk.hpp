@@ -23,7 +23,8 @@ dsl::U32 index_in(const Box& box, const Position& position);
 /// One thread's vector.
 struct BoxPiece {
   std::vector<Position> elements;  ///< From the box's corner.
-  /// Has the address of the first element in the view's tensor, with all of a strand counted along its first side.
+  /// The first element, with each strand counted along its first side alone. That gives the same address in the view's
+  /// tensor without a division.
   Position flat;
   dsl::Pred exists;
 };

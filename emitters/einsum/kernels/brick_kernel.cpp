@@ -66,7 +66,8 @@ class BrickKernel {
     return point;
   }
 
-  /// Of the thread's points in the part, each at `count` depths from `first` on. Lanes take runs of points in turn.
+  /// The places of the thread's points in the part, each at `count` depths from `first` on. Lanes take runs of points
+  /// in turn.
   Places own_places(const BrickPart& part, const Ptr& memory, int first, int count) const {
     Places places;
     for (int index = 0; index < volume(part.own) * count; ++index) {

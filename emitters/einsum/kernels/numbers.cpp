@@ -35,6 +35,7 @@ Values parts_of(const F32& value, int count) {
   return parts;
 }
 
+/// Applies the `conjugate` and `turns` of its place.
 Number turned(Number number, const TensorPlace& place) {
   if (!number.imaginary) return number;
   const Value real = number.real, imaginary = place.conjugate ? -*number.imaginary : *number.imaginary;

@@ -21,6 +21,7 @@ class Results {
   void store(const Numbers& results, const PlacesIn& places_in, const dsl::Pred& guard) const;
 
  private:
+  /// The tensor that keeps a continued sum: the carry, or else the output.
   int last() const { return static_cast<int>(program_.tensors.size()) - 1; }
 
   const IndexProgram& program_;

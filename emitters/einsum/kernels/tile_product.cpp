@@ -13,9 +13,9 @@ using tile::kWarpgroupRows;
 using tile::kWarpgroupWarps;
 using Values = std::vector<Value>;
 
-/// What the loop over a stage takes at a time with FMAs, which would be long if it were unrolled.
-constexpr int kRolledDepth = 8;
-/// Of one MMA. The loop takes two, so that the second's loads hide behind the first.
+/// The depth that one turn of the loop takes with FMAs. A whole stage of them would make too much code.
+constexpr int kLanesDepth = 8;
+/// The depth of one MMA on f64. The loop takes two, so that the second's loads hide behind the first.
 constexpr int kDoublesDepth = 8;
 
 /// The `count` rows or columns of lane `lane` of `lanes`, which take runs of `run` in turn.
@@ -101,17 +101,20 @@ tile::Accumulator TileProduct::multiply(tile::Pipeline& pipeline, const Range& s
 
 void TileProduct::add_stage(const Ptr& stage, const RunningSums& running, const Kernel::Body& pause) const {
   const int depth = volume(schedule_.depth);
-  if (schedule_.atom != Atom::Warp) pause();
-  const int rolled = schedule_.atom == Atom::Lane   ? kRolledDepth
-                     : schedule_.atom == Atom::Warp ? depth
-                                                    : Size{depth}.alignment(2 * kDoublesDepth);
-  k_.loop("depth", {0, depth, rolled}, [&](const U32& first) {
-    Sums sums = places_.with(running.get());
-    if (schedule_.atom == Atom::Warp) by_warps(stage, sums, pause);
-    for (int i = 0; schedule_.atom == Atom::Double && i < rolled; i += kDoublesDepth)
-      by_doubles(stage, first + i, sums);
-    if (schedule_.atom == Atom::Lane) by_lanes(stage, first, sums);
-    running.set(sums.values());
+  const auto loop = [&](int unrolled, const auto& add) {
+    k_.loop("depth", {0, depth, unrolled}, [&](const U32& first) {
+      Sums sums = places_.with(running.get());
+      add(first, sums);
+      running.set(sums.values());
+    });
+  };
+  if (schedule_.atom == Atom::Warp) return loop(depth, [&](const U32&, Sums& sums) { by_warps(stage, sums, pause); });
+  pause();
+  if (schedule_.atom == Atom::Lane)
+    return loop(kLanesDepth, [&](const U32& first, Sums& sums) { by_lanes(stage, first, sums); });
+  const int unrolled = Size{depth}.alignment(2 * kDoublesDepth);
+  loop(unrolled, [&](const U32& first, Sums& sums) {
+    for (int i = 0; i < unrolled; i += kDoublesDepth) by_doubles(stage, first + i, sums);
   });
 }
 
@@ -179,16 +182,14 @@ void TileProduct::by_doubles(const Ptr& stage, const U32& depth, Sums& sums) con
 
 void TileProduct::by_lanes(const Ptr& stage, const U32& depth, Sums& sums) const {
   const int together = std::min(tile::Panels::kChunkBytes / info(geometry_.sum).block_bytes, 4);
-  for (int first = 0; first < kRolledDepth; first += together) {
+  for (int first = 0; first < kLanesDepth; first += together) {
     const Values of_a = load_lines(a_, stage, sums.rows(), depth + first, together);
     const Values of_b = load_lines(b_, stage, sums.columns(), depth + first, together);
     sums = sums.map([&](const Sums::Sum& own) {
-      Value sum = own.value;
-      for (int i = 0; i < together; ++i) {
-        const Value &left = of_a[own.own_row * together + i], &right = of_b[own.own_column * together + i];
-        sum = is_float(sum.type()) ? fma(left, right, sum) : sum + left * right;
-      }
-      return sum;
+      Number sum{own.value};
+      for (int i = 0; i < together; ++i)
+        sum = multiply_add({of_a[own.own_row * together + i]}, {of_b[own.own_column * together + i]}, sum);
+      return sum.real;
     });
   }
 }

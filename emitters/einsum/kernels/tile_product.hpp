@@ -24,7 +24,7 @@ class TileProduct {
   Sums in_runs(const dsl::Range& steps,
                const std::function<void(const dsl::Range& run, const RunningSums&)>& add) const;
   void by_warpgroups(const tile::Ring& ring, const dsl::Range& steps, const RunningSums& sums) const;
-  /// With any of the atoms below. It calls `pause` `pauses` times.
+  /// Adds a stage with any atom but `wgmma`. It calls `pause`, in which a pipeline copies, `pauses()` times.
   void add_stage(const dsl::Ptr& stage, const RunningSums& running, const dsl::Kernel::Body& pause) const;
   int pauses() const { return schedule_.atom == Atom::Warp ? volume(schedule_.depth) / tile::kMmaDepth : 1; }
   void by_warps(const dsl::Ptr& stage, Sums& sums, const dsl::Kernel::Body& pause) const;

@@ -82,7 +82,8 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
   TileSpace space{k, program};
   const TileSpace::Counter tiles = space.counter("tiles", schedule.tiles);
   const BoxView read{program, kInput, schedule.box, BoxView::Use::Registers};
-  // Past their own run, threads of the output go along the rows in shared memory.
+  // After the sides that are contiguous in the output, threads take those of the input, which are rows in shared
+  // memory.
   Box by_rows = read.strands.front();
   std::ranges::copy_if(schedule.box, std::back_inserter(by_rows),
                        [&](const Side& side) { return std::ranges::count(read.strands.front(), side) == 0; });
