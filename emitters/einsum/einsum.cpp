@@ -82,17 +82,14 @@ class EinsumEmitter {
   Emitted emit() {
     add_empty_variant();
     for (const SizeClass& size_class : size_classes(einsum_, plan_, !job_.pins.empty())) add_variants_of(size_class);
-    for (const bool aligned : {true, false}) {
-      const ProblemSizes sizes{einsum_, aligned};
-      if (aligned && sizes.assumptions().empty()) continue;
+    for (const ProblemSizes& sizes : sizes_of_variants(einsum_)) {
       const Steps steps{einsum_, plan_, sizes, job_};
-      const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
-      if (add_tiled_variants(assumed, steps)) continue;
+      if (add_tiled_variants(sizes.guard(), steps)) continue;
 
       const Route route = steps.route(Means::Untiled, {});
       const Expr narrow = fits_narrow_indices(steps.tree().programs);
-      if (!narrow.constant()) add_variant(aligned ? min(assumed, narrow) : narrow, plan_, steps.tree(), route, true);
-      add_variant(assumed, plan_, steps.tree(), route, false);
+      if (!narrow.constant()) add_variant(sizes.guard(narrow), plan_, steps.tree(), route, true);
+      add_variant(sizes.guard(), plan_, steps.tree(), route, false);
     }
     return module_.finish();
   }
@@ -112,12 +109,11 @@ class EinsumEmitter {
                 choose_route(zeros, {job_.card}).value(), false, "an extent is 0");
   }
 
-  /// Only the fastest, with and without whole vectors. What those cannot serve is left to the later variants.
+  /// A class gets only its fastest route, with and without whole vectors. What those cannot serve is left to the later
+  /// variants.
   void add_variants_of(const SizeClass& size_class) {
     const auto& [problem, plan, guard] = size_class;
-    for (const bool aligned : {true, false}) {
-      const ProblemSizes sizes{problem, aligned};
-      if (aligned && sizes.assumptions().empty()) continue;
+    for (const ProblemSizes& sizes : sizes_of_variants(problem)) {
       const Steps steps{problem, plan, sizes, job_};
       const Route route = steps.route(Means::TilesAndScratch, {});
       std::vector<IndexProgram> untiled;

@@ -18,7 +18,7 @@ namespace {
 using dsl::Value;
 using model::Expr;
 
-/// A NaN passes the bounds, as it would not PTX's min and max.
+/// The bounds are selections, since PTX's min and max would turn a NaN into a number.
 Value first_term(const ElementwiseProblem& problem, Value value) {
   if (problem.min) value = select(value < *problem.min, *problem.min, value);
   if (problem.max) value = select(value > *problem.max, *problem.max, value);
@@ -72,9 +72,7 @@ Emitted emit(const ElementwiseProblem& problem, const Job& job) {
   ModuleBuilder module{job.interface.name + ": elementwise", job.target()};
   const EinsumProblem& layout = problem.layout;
   int entries = 0;
-  for (const bool aligned : {true, false}) {
-    const ProblemSizes sizes{layout, aligned};
-    if (aligned && sizes.assumptions().empty()) continue;
+  for (const ProblemSizes& sizes : sizes_of_variants(layout)) {
     const IndexProgram program = program_of(layout, sizes, job.interface);
     const auto add_variant = [&](const Expr& guard, bool wide) {
       IndexSchedule schedule = choose_schedule(job.card, program);
@@ -83,10 +81,8 @@ Emitted emit(const ElementwiseProblem& problem, const Job& job) {
                  emit_index_program(job.interface, fmt::format("{}_{}", job.entry_prefix(), entries++), program,
                                     schedule, 1, job.target(), std::bind_front(result_of, std::cref(problem))));
     };
-    const Expr assumed = combine_all(model::Operator::Min, sizes.assumptions(), 1);
-    if (const Expr narrow = fits_narrow_indices({program}); !narrow.constant())
-      add_variant(aligned ? min(assumed, narrow) : narrow, false);
-    add_variant(assumed, may_need_wide_indices(program));
+    if (const Expr narrow = fits_narrow_indices({program}); !narrow.constant()) add_variant(sizes.guard(narrow), false);
+    add_variant(sizes.guard(), may_need_wide_indices(program));
   }
   return module.finish();
 }

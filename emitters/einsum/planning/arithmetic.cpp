@@ -6,13 +6,13 @@ using model::Element;
 
 Arithmetic arithmetic_of(const EinsumProblem& problem) {
   if (is_integer(problem.output.element)) return {problem.output.element};
-  bool has_halves = false;
+  bool has_16_bits = false;
   for (std::size_t i = 0; i < problem.operands(); ++i) {
     const Element real = real_element(problem.operand(i).element);
     if (real == Element::F64) return {real};
-    has_halves |= real != Element::F32;
+    has_16_bits |= real != Element::F32;
   }
-  return {Element::F32, has_halves ? kPartsOfF16 : kPartsOfF32};
+  return {Element::F32, has_16_bits ? kPartsOfF16 : kPartsOfF32};
 }
 
 Element temporary_element(const EinsumProblem& problem, const Arithmetic& arithmetic, bool is_complex) {

@@ -26,8 +26,8 @@ constexpr int part_products(int a_parts, int b_parts) {
   return count;
 }
 
-/// Of terms that FMAs add one after another. Even if all round the same way, it stays well within the bound on
-/// accuracy.
+/// The most terms that FMAs add one after another. Even if all round the same way, their sum stays well within the
+/// bound on accuracy.
 constexpr int longest_lane_run(model::Element sum) { return sum == model::Element::F32 ? 2048 : 8192; }
 
 Arithmetic arithmetic_of(const EinsumProblem& problem);

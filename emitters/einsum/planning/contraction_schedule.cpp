@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "emitters/einsum/planning/memory_units.hpp"
-#include "emitters/kit/card.hpp"
 #include "ir/tile/running_sums.hpp"
 
 namespace ptxgen::emitters {
@@ -95,7 +94,7 @@ PanelBox output_box(const IndexProgram& program, const ContractionSchedule& sche
   return box;
 }
 
-/// As many warps as the tile has room for, each with the part for which its lanes read the least.
+/// Splits the tile among as many warps as it has room for, in the shape whose lanes load the least.
 bool arrange_warps(const ContractionSchedule& schedule, ContractionGeometry& geometry) {
   const int rows = volume(schedule.rows), columns = volume(schedule.columns);
   if (schedule.atom == Atom::Warpgroup) {
@@ -143,7 +142,7 @@ void limit_runs(const IndexProgram& program, const ContractionSchedule& schedule
   if (schedule.parts == kPartsOfF32) geometry.most_terms = most * kMostRuns;
 }
 
-/// A consumer's, or more than there are if it has too many sums for any.
+/// Of a consumer thread. With too many sums, it is more than any thread can have.
 int registers_needed(const ContractionSchedule& schedule, const ContractionGeometry& geometry) {
   constexpr int kMostSums = 128, kForAddresses = 36;
   const int words = std::max(info(geometry.sum).block_bytes / 4, 1);

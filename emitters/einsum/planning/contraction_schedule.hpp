@@ -58,7 +58,7 @@ struct PanelBox {
   bool stays_in_l1 = false;
   tile::Region region;  ///< Within a stage; for the output, within the block's memory.
 
-  /// A tensor copy takes in the whole box, unless its first side is cut into several panels.
+  /// The tensor copies that move the box: one if its first side is as wide as a panel, else one for each panel.
   int copies() const;
 
   /// From one part's panels to the next one's.
@@ -75,11 +75,11 @@ struct ContractionGeometry {
   bool stages_results = false;
   int row_warps = 1, column_warps = 1;
   int residents = 1;  ///< Blocks on a multiprocessor.
-  /// A sum has so many terms that they are added in runs of this many steps, and then those; or 0.
+  /// A long sum is added up in runs of this many steps, which bounds its error. 0 for a single run.
   int run_steps = 0;
   /// The most terms for which the sums keep their accuracy, if a launch could have more.
   std::optional<std::int64_t> most_terms;
-  bool pipelined = false;  ///< The ring then has only stages, and the output leaves through those.
+  bool pipelined = false;  ///< Only the stages of `ring` then count, and the output reuses their memory.
   tile::RingShape ring;
   tile::Region ring_region;
   std::optional<tile::RegisterSplit> registers;
@@ -93,13 +93,13 @@ struct ContractionGeometry {
 std::optional<ContractionGeometry> geometry_of(const IndexProgram& program, const ContractionSchedule& schedule,
                                                const Card& card);
 
-/// Every axis of one role, in the order in which tiles take them: first those that part neighbouring bytes.
+/// Every axis of one role, in the order in which tiles take them: first those whose tiles lie nearest in memory.
 Box tile_order(const IndexProgram& program, const std::vector<int>& axes, const Box& box);
 
 /// The tiles of the output, times the splits.
 Size task_count(const IndexProgram& program, const ContractionSchedule& schedule);
 
-/// Truth values that must hold at launch, beyond those for every tiled kernel. They use no extent of a single axis.
+/// Truth values that hold at launch if the strides fit the tensor maps.
 std::vector<model::Expr> stride_conditions(const IndexProgram& program, const ContractionGeometry& geometry);
 
 }  // namespace ptxgen::emitters

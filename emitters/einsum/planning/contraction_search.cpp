@@ -68,7 +68,7 @@ class Shapes {
     if (left == 1 || next == axes_.size() || rated.size() > enough) return;
     const double extent = program_.axis(axes_[next]).extent.typical();
     for (int length = left; length >= 1; --length) {
-      // Only the last side overhangs by much, or the first to make a whole vector.
+      // A side may be twice its axis only if it is the last, or if it is the first and makes a whole vector.
       if (left % length != 0 ||
           (length >= 2 * extent && length != left && (length > 16 || next > 0 || axes_.size() > kMostSides)))
         continue;

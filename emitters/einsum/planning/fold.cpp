@@ -9,7 +9,7 @@ constexpr std::size_t kMostOperands = 8;
 
 bool sums_nothing(const TreeStep& step) { return step.axes == step.result; }
 
-/// The consumer, with the operands of the step that gives its operand `taken` in the place of that.
+/// The consumer, with its operand `taken` replaced by the operands of `producer`, which gives it.
 TreeStep merged(TreeStep consumer, const TreeStep& producer, int taken) {
   std::erase(consumer.operands, taken);
   consumer.operands.insert(consumer.operands.begin(), producer.operands.begin(), producer.operands.end());
@@ -17,7 +17,7 @@ TreeStep merged(TreeStep consumer, const TreeStep& producer, int taken) {
   return consumer;
 }
 
-/// Gives whether it merged one into the consumer. That one stays in the tree, unused.
+/// Gives whether it merged a producer into the consumer. That producer stays in the tree, unused.
 bool fold_one(const Network& network, Tree& tree, TreeStep& consumer) {
   const bool is_last = &consumer == &tree.back();
   const auto time = [&](const TreeStep& step, bool last) {

@@ -30,8 +30,8 @@ std::string to_string(const IndexSchedule& schedule);
 /// For a simplified program; with one split and 32-bit indices.
 IndexSchedule choose_schedule(const Card& card, const IndexProgram& program);
 
-/// As many as fill the GPU, have work enough, and leave at most `most_parts` values in the workspace. Where sizes are
-/// given at launch, so is this.
+/// As many splits as fill the GPU, have work enough, and leave at most `most_parts` values in the workspace. With sizes
+/// that are given at launch, the count depends on them.
 Size choose_splits(const Card& card, const IndexProgram& program, const IndexSchedule& schedule,
                    std::int64_t most_parts);
 

@@ -94,7 +94,7 @@ class TreeLowering {
     Size room;  ///< The longest slice, for which temporaries are laid out.
   };
 
-  /// As long as the temporaries allow, if all of them grow with the axis.
+  /// The longest slice whose temporaries fit, if all of them grow with the axis.
   Size fitting_length(int axis) const {
     std::vector<std::vector<Expr>> slots(plan_.slot_count);
     std::vector<double> typicals(plan_.slot_count);
@@ -146,9 +146,9 @@ class TreeLowering {
 
   const AxisSet& axes_of(int tensor) const { return tensor_axes(network_, plan_.tree, tensor); }
 
-  /// As near to its step's largest operand as the matrix products that write and read it allow. Their tiles need a
-  /// first axis that is long and is no batch, and two operands that both start along a sum must start along the same
-  /// axis.
+  /// The order of a temporary's axes: like that of its step's largest operand, as far as the matrix products that write
+  /// and read it allow. Their tiles need a first axis that is long and is no batch, and two operands that both start
+  /// along a sum must start along the same axis.
   std::vector<int> order_for(int self, const TreeStep& producer, const TreeStep& consumer) const {
     constexpr double kLeastRun = 16;
     const auto largest = [&](int tensor) { return volume(axes_of(tensor), network_.extents); };

@@ -1,6 +1,7 @@
 #include "emitters/einsum/planning/network.hpp"
 
 #include "emitters/einsum/planning/arithmetic.hpp"
+#include "emitters/einsum/planning/problem_sizes.hpp"
 
 namespace ptxgen::emitters {
 namespace {
@@ -41,7 +42,7 @@ std::vector<Tiling> tilings(const Card& card, const EinsumProblem& problem, bool
 AxisSet axes_of(const EinsumProblem& problem, const EinsumOperand& operand) {
   return AxisSet{operand.axes}.where([&](int axis) {
     return axis != EinsumOperand::kBroadcast &&
-           (problem.axes[axis].extent.variable >= 0 || problem.axes[axis].extent.value != 1);
+           (is_named(problem.axes[axis].extent) || problem.axes[axis].extent.value != 1);
   });
 }
 
@@ -60,7 +61,7 @@ Network network_of(const EinsumProblem& problem) {
       .is_complex = is_complex(problem.output.element)};
   for (const auto& [label, extent] : problem.axes) {
     network.extents.push_back(
-        static_cast<double>(extent.variable < 0 ? extent.value : problem.variables[extent.variable].typical));
+        static_cast<double>(is_named(extent) ? problem.variables[extent.variable].typical : extent.value));
   }
   for (const EinsumOperand& input : problem.inputs) {
     network.inputs.push_back(axes_of(problem, input));

@@ -11,7 +11,8 @@ namespace ptxgen::emitters {
 struct Tiling {
   double products = 1;  ///< In a microsecond.
   bool is_in_parts = false;
-  /// The bytes of scratch for each value of an input, and of a temporary; and on top, for each of the smaller tensor.
+  /// Bytes of scratch for each value: to copy an input, to copy a temporary, and to expand the smaller operand of a
+  /// complex product.
   double input_copy = 0, temporary_copy = 0, expansion = 0;
 
   bool has_copies() const { return input_copy + temporary_copy + expansion > 0; }
@@ -26,6 +27,7 @@ struct Network {
   /// Of one value.
   std::vector<int> input_bytes;
   int output_bytes = 4, temporary_bytes = 4;
+  /// The ways to multiply two inputs, and those for a pair with a temporary in it.
   std::vector<Tiling> of_inputs, with_temporary;
   bool is_complex = false;
 

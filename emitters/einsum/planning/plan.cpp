@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "emitters/einsum/planning/fold.hpp"
+#include "emitters/einsum/planning/problem_sizes.hpp"
 #include "emitters/einsum/planning/search/search.hpp"
 #include "emitters/einsum/planning/slicer.hpp"
 #include "emitters/einsum/planning/tree_cost.hpp"
@@ -14,8 +15,10 @@ namespace ptxgen::emitters {
 namespace {
 
 constexpr double kMostNestMicroseconds = 1e6;
-/// Ratios of estimated times: what is no real difference, and what no slicing of the other tree is likely to make up.
-constexpr double kTie = 1.01, kHopeless = 64;
+/// Estimates within this ratio count as equal.
+constexpr double kTie = 1.01;
+/// A tree that is this much slower than another is unlikely to win, however much the other must be sliced.
+constexpr double kHopeless = 64;
 /// A kernel's parameters and registers hold only so many operands well.
 constexpr int kMostOperandsInOneStep = 32;
 
@@ -92,7 +95,7 @@ std::optional<EinsumPlan> plan_for(const EinsumProblem& problem, const Network& 
   return Planner{problem, network, static_cast<double>(problem.workspace_limit)}.plan();
 }
 
-/// Gives whether it had any such tiling.
+/// Drops the tilings that need copies, and gives whether there were any.
 bool drop_copies(Network& network) {
   const auto has_copies = [](const Tiling& tiling) { return tiling.has_copies(); };
   return std::erase_if(network.of_inputs, has_copies) + std::erase_if(network.with_temporary, has_copies) != 0;
@@ -110,17 +113,16 @@ std::optional<EinsumPlan> plan_einsum(const EinsumProblem& problem) {
   if (best && best->sliced.empty()) return best;
 
   // Room for copies may cost more slices than it is worth. With named extents it would cost them at all sizes.
-  const bool is_named =
-      std::ranges::any_of(problem.axes, [](const EinsumAxis& axis) { return axis.extent.variable >= 0; });
-  const bool must_copy = best && !is_named && network.is_complex && problem.route == EinsumRoute::Gemm;
+  const bool has_names = has_named_extents(problem);
+  const bool must_copy = best && !has_names && network.is_complex && problem.route == EinsumRoute::Gemm;
   if (!must_copy && drop_copies(network)) {
-    if (is_named) best.reset();
+    if (has_names) best.reset();
     const bool may_gain = !best || microseconds(network, best->tree, network.extents) < best->microseconds;
     std::optional<EinsumPlan> other = may_gain ? plan_for(problem, network) : std::nullopt;
     if (other && (!best || other->microseconds < best->microseconds)) best = std::move(other);
   }
   if (best) return best;
-  // No tree fits. One loop nest was refused for being far slower than tiles, so now it is held against untiled trees.
+  // No tree fits, and a single loop nest was refused as far slower than a tiled tree. Compare it with untiled ones.
   network.of_inputs.clear();
   network.with_temporary.clear();
   return plan_for(problem, network);

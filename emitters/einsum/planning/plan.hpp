@@ -1,4 +1,4 @@
-// An einsum's route: its tree, where the temporaries lie, and the slices in which it runs to fit the workspace.
+// An einsum's plan: its tree, where the temporaries lie, and the slices in which it runs to fit the workspace.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,9 @@
 #include "emitters/einsum/planning/tree.hpp"
 
 namespace ptxgen::emitters {
+
+/// Slices of a sum are added one after another, and more than this many could round past the bound on accuracy.
+inline constexpr int kMostSummedSlices = 2048;
 
 struct EinsumPlan {
   Network network;

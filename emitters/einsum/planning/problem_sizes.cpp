@@ -18,6 +18,10 @@ Expr equal(const Expr& a, const Expr& b) { return min(at_most(a, b), at_most(b, 
 
 }  // namespace
 
+bool has_named_extents(const EinsumProblem& problem) {
+  return std::ranges::any_of(problem.axes, is_named, &EinsumAxis::extent);
+}
+
 Size stride_along(const AxisStrides& strides, int axis) {
   const auto found = strides.find(axis);
   return found == strides.end() ? 0 : found->second;
@@ -30,7 +34,7 @@ ProblemSizes::ProblemSizes(const EinsumProblem& problem, bool aligned) : problem
   operands.push_back(problem.output);
   for (const EinsumOperand& operand : operands) {
     const int last = operand.axes.empty() ? EinsumOperand::kBroadcast : operand.axes.back();
-    if (aligned && last != EinsumOperand::kBroadcast && problem.axes[last].extent.variable >= 0)
+    if (aligned && last != EinsumOperand::kBroadcast && is_named(problem.axes[last].extent))
       assume_vectors(problem.axes[last].extent.variable, operand.element);
   }
 
@@ -38,8 +42,8 @@ ProblemSizes::ProblemSizes(const EinsumProblem& problem, bool aligned) : problem
   for (const EinsumOperand& operand : operands) {
     const std::vector<Size> dense = dense_strides(operand);
     for (std::size_t i = 0; i < operand.strides.size(); ++i) {
+      if (!is_named(operand.strides[i])) continue;
       const int variable = operand.strides[i].variable;
-      if (variable < 0) continue;
       variables_[variable] = variable_size(problem.variables[variable].range, dense[i].typical(), 1);
       if (!aligned || shape(operand)[i] == 1) continue;
       if (i + 1 == operand.strides.size()) {
@@ -94,6 +98,13 @@ AxisStrides ProblemSizes::axis_strides(const EinsumOperand& operand) const {
       by_axis[axis] = by_axis[axis] + by_dimension[i];
   }
   return by_axis;
+}
+
+std::vector<ProblemSizes> sizes_of_variants(const EinsumProblem& problem) {
+  std::vector<ProblemSizes> all;
+  if (ProblemSizes aligned{problem, true}; !aligned.assumptions().empty()) all.push_back(std::move(aligned));
+  all.emplace_back(problem, false);
+  return all;
 }
 
 }  // namespace ptxgen::emitters

@@ -7,6 +7,11 @@
 
 namespace ptxgen::emitters {
 
+/// Whether a launch gives it.
+inline bool is_named(const EinsumSize& size) { return size.variable != EinsumSize::kFixed; }
+
+bool has_named_extents(const EinsumProblem& problem);
+
 /// A tensor's strides, by the axes of the problem.
 using AxisStrides = std::map<int, Size>;
 
@@ -24,6 +29,12 @@ class ProblemSizes {
   /// Truth values that hold where those assumptions do.
   const std::vector<model::Expr>& assumptions() const { return assumptions_; }
 
+  /// Holds where all of them do; the second where `condition` does too.
+  model::Expr guard() const { return combine_all(model::Operator::Min, assumptions_, 1); }
+  model::Expr guard(const model::Expr& condition) const {
+    return assumptions_.empty() ? condition : min(guard(), condition);
+  }
+
   Size extent(int axis) const;
 
   /// One for each dimension.
@@ -33,7 +44,7 @@ class ProblemSizes {
   AxisStrides axis_strides(const EinsumOperand& operand) const;
 
  private:
-  Size size_of(const EinsumSize& size) const { return size.variable < 0 ? size.value : variables_[size.variable]; }
+  Size size_of(const EinsumSize& size) const { return is_named(size) ? variables_[size.variable] : size.value; }
   std::vector<Size> dense_strides(const EinsumOperand& operand) const;
   void assume_vectors(int variable, model::Element element);
 
@@ -41,5 +52,8 @@ class ProblemSizes {
   std::vector<Size> variables_;
   std::vector<model::Expr> assumptions_;
 };
+
+/// The aligned sizes, if they assume anything, and then those that assume nothing.
+std::vector<ProblemSizes> sizes_of_variants(const EinsumProblem& problem);
 
 }  // namespace ptxgen::emitters

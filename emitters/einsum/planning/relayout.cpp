@@ -32,7 +32,7 @@ std::vector<Copies> real_copies(const IndexProgram& program, const Contraction& 
   return all;
 }
 
-/// Those in which `roles.b` gives the output its two halves.
+/// The copies with which the output's real and imaginary halves are columns, and so come from `roles.b`.
 std::vector<Copies> complex_copies(const IndexProgram& program, const Contraction& roles, const ptx::Target& target) {
   const bool a_is_complex = holds_complex(program, roles.a), b_is_complex = holds_complex(program, roles.b);
   const bool b_is_larger = typical_elements(program, roles.b) > 2 * typical_elements(program, roles.a);
@@ -46,8 +46,8 @@ std::vector<Copies> complex_copies(const IndexProgram& program, const Contractio
   return all;
 }
 
-/// Adds each again with a copy of the output, if that does not start along an axis that tiles write well, or has rows
-/// that no vector can.
+/// Adds each choice again with a copy of the output, if tiles would write the output badly: because of the role of its
+/// first axis, or because its rows are not aligned.
 std::vector<Copies> with_output_too(const IndexProgram& program, std::vector<Copies> all) {
   const int output = program.output(), first = axes_of(program, output).front();
   if (program.continues || program.tensors[output].parts > 1) return all;

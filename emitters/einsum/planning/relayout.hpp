@@ -18,7 +18,7 @@ struct Copies {
   bool in_parts = false;
 };
 
-/// Those that may be the fastest. The first of a real program copies nothing.
+/// The choices of copies that may be the fastest. For a real program, the first copies nothing.
 std::vector<Copies> likely_copies(const IndexProgram& program, const Contraction& roles, const ptx::Target& target);
 
 struct Relayout {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "emitters/einsum/planning/size.hpp"
+#include "emitters/einsum/planning/problem_sizes.hpp"
 #include "emitters/einsum/planning/tree_cost.hpp"
 
 namespace ptxgen::emitters {
@@ -19,8 +19,6 @@ constexpr double kLeastGrowth = 4;
 constexpr double kFullMicroseconds = 60;
 /// Below this much for each step on top of its launch, no plan is much faster than another.
 constexpr double kIdleMicroseconds = 0.5;
-/// As many as a sum may be cut into.
-constexpr std::int64_t kMostSlices = 2048;
 /// The factors of a guard are clamped to these, so that it cannot overflow.
 constexpr std::int64_t kMostExtent = 1 << 20, kMostPoints = std::int64_t{1} << 42;
 
@@ -37,7 +35,7 @@ class Points {
   Points(const EinsumProblem& problem, const AxisSet& axes) {
     for (const int axis : axes) {
       const int variable = problem.axes[axis].extent.variable;
-      if (variable < 0 || !problem.variables[variable].is_guessed) continue;
+      if (!is_named(problem.axes[axis].extent) || !problem.variables[variable].is_guessed) continue;
       variables_.push_back(variable);
       const Expr extent = min(Expr::variable(problem.variables[variable].range.name), kMostExtent);
       // Three clamped extents fit 64 bits.
@@ -53,7 +51,7 @@ class Points {
     return points;
   }
 
-  /// Up to halfway between two sizes.
+  /// Holds up to the geometric mean of two counts of points.
   Expr are_below(double lower, double upper) const {
     return at_most(product_, static_cast<std::int64_t>(std::min<double>(std::sqrt(lower * upper), kMostPoints - 1)));
   }
@@ -115,7 +113,8 @@ std::optional<SizeClass> sliced_at_launch(const SizeClass& largest) {
   return SizeClass{*problem, std::move(plan), 1};
 }
 
-/// For sizes at which its copies do not. The slices have fixed lengths, so they must be well filled and few.
+/// For sizes at which the copies of `largest` do not fit. The slices have fixed lengths, so they must be well filled
+/// and few.
 std::optional<SizeClass> sliced_for_copies(const SizeClass& largest) {
   const double room = static_cast<double>(largest.problem.workspace_limit) - largest.plan.most_workspace;
   const auto problem = well_past(largest, [&](const std::vector<double>& extents) {
@@ -127,18 +126,19 @@ std::optional<SizeClass> sliced_for_copies(const SizeClass& largest) {
   std::vector<Expr> conditions;
   Expr slices = 1;
   for (int axis = 0; axis < std::ssize(problem->axes); ++axis) {
-    const auto [value, variable] = problem->axes[axis].extent;
-    const Expr extent = variable < 0 ? value : Expr::variable(problem->variables[variable].range.name);
+    const EinsumSize& size = problem->axes[axis].extent;
+    const Expr extent = is_named(size) ? Expr::variable(problem->variables[size.variable].range.name) : size.value;
     const auto length = static_cast<std::int64_t>(plan->lengths[axis]);
     const auto typical = static_cast<std::int64_t>(plan->network.extents[axis]);
-    if (variable >= 0) conditions.push_back(at_most(std::min(length, typical) / 4, extent));
-    if (plan->sliced.has(axis)) slices = min(slices * ceil_div(extent, length), kMostSlices + 1);
+    if (is_named(size)) conditions.push_back(at_most(std::min(length, typical) / 4, extent));
+    if (plan->sliced.has(axis)) slices = min(slices * ceil_div(extent, length), kMostSummedSlices + 1);
   }
-  conditions.push_back(at_most(slices, kMostSlices));
+  conditions.push_back(at_most(slices, kMostSummedSlices));
   return SizeClass{*problem, *std::move(plan), combine_all(model::Operator::Min, conditions, 1)};
 }
 
-/// Unsliced, up to the first that fills the card, or to the last that is well below `limit` points.
+/// Unsliced classes of growing sizes, up to the first that fills the card, or to the last that is well below `limit`
+/// points.
 std::vector<SizeClass> ladder(const EinsumProblem& problem, const Points& points, double limit) {
   std::vector<SizeClass> classes;
   for (std::int64_t size = 1; size <= kMostExtent; size *= 2) {
@@ -159,9 +159,8 @@ std::vector<SizeClass> ladder(const EinsumProblem& problem, const Points& points
 }  // namespace
 
 std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPlan& for_all, bool is_tuned) {
-  const bool is_named =
-      std::ranges::any_of(problem.axes, [](const EinsumAxis& axis) { return axis.extent.variable >= 0; });
-  if (!is_named || problem.route == EinsumRoute::Generic || problem.inputs.size() > kMostInputs) return {};
+  if (!has_named_extents(problem) || problem.route == EinsumRoute::Generic || problem.inputs.size() > kMostInputs)
+    return {};
   SizeClass typical{problem, unsliced_plan(problem), 1};
   const TreeStep* heaviest = heaviest_product(typical.plan);
   if (!heaviest) return {};

@@ -13,8 +13,8 @@ struct SizeClass {
   model::Expr guard;  ///< Holds for its sizes, and for those of the classes before it.
 };
 
-/// From the smallest up; none if the problem's own plan, `for_all`, will do. If that `is_tuned`, they leave that plan
-/// the sizes near the problem's typical ones, and all larger.
+/// From the smallest up; none if the problem's own plan, `for_all`, will do. If that plan `is_tuned`, the classes
+/// end well below the typical sizes, for which it was tuned.
 std::vector<SizeClass> size_classes(const EinsumProblem& problem, const EinsumPlan& for_all, bool is_tuned);
 
 }  // namespace ptxgen::emitters

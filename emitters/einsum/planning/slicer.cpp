@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "emitters/einsum/planning/arithmetic.hpp"
+#include "emitters/einsum/planning/problem_sizes.hpp"
 #include "emitters/einsum/planning/tree_cost.hpp"
 #include "runtime/model/requirements.hpp"
 
@@ -14,9 +15,7 @@ namespace {
 using Lengths = std::vector<double>;
 
 constexpr double kMostLaunches = 1 << 17;
-/// Slices of a sum are added one after another, and more than this many could round past the bound on accuracy.
-constexpr double kMostSummedSlices = 2048;
-/// Each is rated over the whole tree. With more, only the axes of the largest tensor are.
+/// Rating a cut goes over the whole tree. If there are more axes, only those of the largest tensor are rated.
 constexpr std::size_t kMostCutsRated = 64;
 /// Copies have padded rows.
 constexpr double kScratchPadding = 1.125;
@@ -97,7 +96,7 @@ class Slicer {
   /// Of each temporary, then of the carry, and then of each step that copies.
   using Needs = std::vector<Need>;
 
-  /// Spares a vast network all the cuts up to the limit on launches.
+  /// Whether a temporary would pass the limit even in the most slices, which spares a vast network the search.
   bool is_hopeless(double limit) const {
     const double most_slices = kMostLaunches / static_cast<double>(plan_.tree.size());
     return std::ranges::any_of(plan_.tree.begin(), plan_.tree.end() - 1, [&](const TreeStep& step) {
@@ -138,7 +137,7 @@ class Slicer {
     return std::accumulate(slots.begin(), slots.end(), 0.0);
   }
 
-  /// The steps share it.
+  /// The steps run one after another, and so share their scratch.
   double scratch(const Needs& needs) const {
     double most = 0;
     for (std::size_t i = plan_.tree.size(); i < needs.size(); ++i) most = std::max(most, needs[i].bytes);
@@ -219,7 +218,7 @@ EinsumPlan whole_plan(const EinsumProblem& problem, const Network& network, Tree
   EinsumPlan plan{.network = network, .tree = std::move(tree), .pairwise = pairwise};
   for (const auto& [label, extent] : problem.axes) {
     plan.lengths.push_back(
-        static_cast<double>(extent.variable < 0 ? extent.value : problem.variables[extent.variable].range.max));
+        static_cast<double>(is_named(extent) ? problem.variables[extent.variable].range.max : extent.value));
   }
   assign_slots(plan);
   plan.microseconds = microseconds(network, plan.tree, network.extents);

@@ -22,7 +22,8 @@ StepCost fastest_way(const Network& network, double bytes, double loads, const P
   const double products = std::max({rows, columns, kLeastLongSide}) * std::max(std::min(rows, columns), kLeastSide) *
                           std::max(depth, kLeastSide) * batch;
   const double crowding = rows * columns * batch < card.sms * kTileSums ? card.einsum.crowding : 1;
-  for (const Tiling& tiling : a_is_input&& b_is_input ? network.of_inputs : network.with_temporary) {
+  const bool of_inputs = a_is_input && b_is_input;
+  for (const Tiling& tiling : of_inputs ? network.of_inputs : network.with_temporary) {
     double time = launch + card.einsum.tiled_start +
                   std::max(bytes / card.einsum.step_bytes, crowding * products / tiling.products);
     if (tiling.has_copies()) time += 2 * (launch + product->scratch_bytes(tiling) / card.einsum.step_bytes);
