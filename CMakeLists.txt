@@ -14,6 +14,7 @@ option(PTXGEN_GENERATOR "Build the ptxgen program, libptxgen and the simulator, 
 cmake_dependent_option(PTXGEN_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL} PTXGEN_GENERATOR OFF)
 option(PTXGEN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PTXGEN_WERROR "Treat compiler warnings as errors" OFF)
+option(PTXGEN_UNITY "Compile each library as one file, which is faster from scratch on few cores" OFF)
 option(PTXGEN_PYTHON_PACKAGE "Build the Python package, with the nanobind of Python_EXECUTABLE" OFF)
 set(PTXGEN_GGML_SOURCE "" CACHE PATH "The folder ggml of llama.cpp's source, to build libggml-ptxgen.so against")
 
@@ -30,7 +31,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# A parent's unity build would mix the files' private names.
+# Only the libraries keep their files' private names apart, and PTXGEN_UNITY is for them.
 set(CMAKE_UNITY_BUILD OFF)
 # A plug-in that links a static library exports the C API from it, and none of the C++ behind it.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -89,6 +90,7 @@ function(ptxgen_library target)
   endif()
   add_library(${target} STATIC ${arg_SOURCES})
   target_link_libraries(${target} PUBLIC ${arg_LINKS})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${PTXGEN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   ptxgen_reuse_precompiled(${target} ${arg_PRECOMPILED})
   ptxgen_expose_folder(${target})
 endfunction()

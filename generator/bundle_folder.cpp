@@ -15,7 +15,6 @@ namespace ptxgen::generator {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = Difference::Kind;
 using Paths = std::set<std::string>;
 using HashByPath = std::map<std::string, std::uint64_t>;
 
@@ -103,9 +102,9 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path&
   for (const BundleFile& file : files) {
     known.insert(file.path);
     if (!is_file(folder / file.path)) {
-      differences.push_back({Kind::Missing, file.path});
+      differences.push_back({Difference::Kind::Missing, file.path});
     } else if (!file_holds(folder / file.path, file.contents)) {
-      differences.push_back({Kind::Changed, file.path});
+      differences.push_back({Difference::Kind::Changed, file.path});
     }
   }
   // Parsing a large manifest takes much memory, and one that is unchanged lists nothing else.
@@ -113,10 +112,10 @@ std::vector<Difference> compare_bundle(const BundleFiles& files, const fs::path&
   for (const auto& [path, hash] : same_manifest ? HashByPath{} : listed_files(folder)) {
     if (!known.insert(path).second || !is_file(folder / path)) continue;
     const bool is_ours = has_module_mark(folder / path) || model::content_hash(read_file(folder / path)) == hash;
-    differences.push_back({is_ours ? Kind::Orphaned : Kind::Stray, path});
+    differences.push_back({is_ours ? Difference::Kind::Orphaned : Difference::Kind::Stray, path});
   }
   for (const std::string& path : code_in_target_folders(folder)) {
-    if (!known.contains(path)) differences.push_back({Kind::Stray, path});
+    if (!known.contains(path)) differences.push_back({Difference::Kind::Stray, path});
   }
   return differences;
 }
@@ -131,8 +130,9 @@ std::vector<Difference> stage_bundle(const BundleFiles& files, const fs::path& f
   std::vector<Difference> differences = compare_bundle(files, folder);
   Paths outdated;
   for (const Difference& difference : differences) {
-    if (difference.kind == Kind::Missing || difference.kind == Kind::Changed) outdated.insert(difference.path);
-    if (difference.kind == Kind::Orphaned) transaction.remove(folder / difference.path);
+    if (difference.kind == Difference::Kind::Missing || difference.kind == Difference::Kind::Changed)
+      outdated.insert(difference.path);
+    if (difference.kind == Difference::Kind::Orphaned) transaction.remove(folder / difference.path);
   }
   check_replaced_files_are_ours(outdated, folder);
   transaction.sweep(folder);

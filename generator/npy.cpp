@@ -16,7 +16,7 @@ namespace {
 using model::Element;
 using Extents = std::vector<std::int64_t>;
 
-constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
 constexpr std::size_t kHeaderAlignment = 64;
 constexpr std::size_t kMaxAxes = 64;
 
@@ -109,9 +109,9 @@ std::optional<Extents> parse_tuple(std::string_view text) {
 }
 
 std::optional<Header> parse_header(std::string_view contents) {
-  if (!contents.starts_with(kMagic) || contents.size() < 12) return std::nullopt;
+  if (!contents.starts_with(kNpyMagic) || contents.size() < 12) return std::nullopt;
   const std::uint8_t* bytes = view_bytes(contents).data();
-  const int version = bytes[kMagic.size()];
+  const int version = bytes[kNpyMagic.size()];
   const std::size_t start = version == 1 ? 10 : 12;
   const std::size_t length = version == 1 ? load<std::uint16_t>(bytes + 8) : load<std::uint32_t>(bytes + 8);
   if (version < 1 || version > 3 || start + length > contents.size()) return std::nullopt;
@@ -154,11 +154,11 @@ std::string to_row_major(std::string_view data, const Extents& shape, std::size_
 std::string npy_header(const ArrayType& type) {
   std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}",
                                  dtype_of(type.element).code, tuple_text(shape_in_items(type)));
-  const std::size_t unpadded = kMagic.size() + 4 + dict.size() + 1;
+  const std::size_t unpadded = kNpyMagic.size() + 4 + dict.size() + 1;
   dict.append((kHeaderAlignment - unpadded % kHeaderAlignment) % kHeaderAlignment, ' ').push_back('\n');
   const std::string version_and_length{1, 0, static_cast<char>(dict.size() % 256),
                                        static_cast<char>(dict.size() / 256)};
-  return std::string{kMagic} + version_and_length + dict;
+  return std::string{kNpyMagic} + version_and_length + dict;
 }
 
 std::string npy_data(std::string contents, const ArrayType& type, std::string_view file) {

@@ -20,7 +20,7 @@ constexpr int kProducers = 4, kMostStages = 4, kMostPipelineStages = 3, kConsume
 /// With few queries, which wait for memory alone. With more, the last tiles would land together and then queue for the
 /// MMAs.
 constexpr int kBytesInFlight = 64 << 10;
-constexpr int kPiece = tile::kPieceBytes;
+using tile::kPieceBytes;
 
 class TiledAttention {
  public:
@@ -161,8 +161,8 @@ class TiledAttention {
           const U32 key = min(first_key + piece.row, operands_.n - 1);
           return tile::LaneCopy{
               stage + keys_.offset_of(piece.row, piece.offset) + of_values * keys_.bytes(),
-              (of_values == 0 ? operands_.key(key, head_) : operands_.value(key, head_)) + piece.offset, kPiece,
-              select(range.has(first_key + piece.row), kPiece, 0), piece.exists};
+              (of_values == 0 ? operands_.key(key, head_) : operands_.value(key, head_)) + piece.offset, kPieceBytes,
+              select(range.has(first_key + piece.row), kPieceBytes, 0), piece.exists};
         });
       }
     }

@@ -13,14 +13,12 @@ namespace {
 
 using namespace dsl;
 
-constexpr int kBlockBytes = 144;
+constexpr int kQ4KBytes = 144;
 
-Ptr block_of(const WeightRow& row, const U32& segment) {
-  return row.codes + segment / KHeader::kSegments * kBlockBytes;
-}
+Ptr block_of(const WeightRow& row, const U32& segment) { return row.codes + segment / KHeader::kSegments * kQ4KBytes; }
 
 U32 run_offset(const U32& segment, const U32& run) {
-  return segment / KHeader::kSegments * kBlockBytes + KHeader::kBytes +
+  return segment / KHeader::kSegments * kQ4KBytes + KHeader::kBytes +
          segment % KHeader::kSegments / 2 * kSegmentColumns + run * kRunColumns;
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 using namespace dsl;
 
-constexpr int kBlockBytes = 176;
+constexpr int kQ5KBytes = 176;
 constexpr int kNibbles = KHeader::kBytes + kSegmentColumns;
 
 class Q5KDecoder final : public ByteCodeDecoder {
@@ -26,12 +26,12 @@ class Q5KDecoder final : public ByteCodeDecoder {
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 segment = column / kSegmentColumns;
-    return KHeader{row.codes + segment / KHeader::kSegments * kBlockBytes}.scaling(segment % KHeader::kSegments, false);
+    return KHeader{row.codes + segment / KHeader::kSegments * kQ5KBytes}.scaling(segment % KHeader::kSegments, false);
   }
 
  private:
   U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
-    const Ptr block = row.codes + segment / KHeader::kSegments * kBlockBytes + half * kHalfColumns;
+    const Ptr block = row.codes + segment / KHeader::kSegments * kQ5KBytes + half * kHalfColumns;
     const U32 index = segment % KHeader::kSegments;
     const U32 low = share.bytes(block + kNibbles + index / 2 * kSegmentColumns) >> index % 2 * 4;
     const U32 high = move_bits(share.bytes(block + KHeader::kBytes), index, 4);

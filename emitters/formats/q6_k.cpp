@@ -14,7 +14,7 @@ namespace {
 
 using namespace dsl;
 
-constexpr int kBlockBytes = 210;
+constexpr int kQ6KBytes = 210;
 constexpr int kHighBits = 128;
 constexpr int kScales = 192;
 constexpr int kD = 208;
@@ -27,7 +27,7 @@ class Q6KDecoder final : public ByteCodeDecoder {
 
   Scaling scaling(const WeightRow& row, const U32& column) const override {
     const U32 segment = column / kSegmentColumns;
-    const Ptr block = row.codes + segment / kBlockSegments * kBlockBytes;
+    const Ptr block = row.codes + segment / kBlockSegments * kQ6KBytes;
     const U32 both = load(block + kScales + segment % kBlockSegments * 2, 2), half = column / kHalfColumns % 2;
     const F32 d = load_half(block + kD);
     return {.scale = byte_as_float(both ^ 0x8080, half, 128),
@@ -37,7 +37,7 @@ class Q6KDecoder final : public ByteCodeDecoder {
 
  private:
   U32 codes(const WeightRow& row, const U32& segment, int half, const Share& share) const override {
-    const Ptr block = row.codes + segment / kBlockSegments * kBlockBytes + half * kHalfColumns;
+    const Ptr block = row.codes + segment / kBlockSegments * kQ6KBytes + half * kHalfColumns;
     const U32 side = segment % kBlockSegments / 4, index = segment % 4;
     const U32 low = share.bytes(block + (2 * side + index % 2) * kSegmentColumns) >> index / 2 * 4;
     const U32 high = move_bits(share.bytes(block + kHighBits + side * kSegmentColumns), 2 * index, 4);

@@ -9,7 +9,7 @@ namespace {
 using namespace dsl;
 using tile::ceil_div;
 
-constexpr int kPiece = tile::kPieceBytes;
+using tile::kPieceBytes;
 
 bool nested(int size, std::int64_t block) { return size % block == 0 || block % size == 0; }
 
@@ -53,7 +53,7 @@ std::vector<StreamedPlane> streamed_planes(const LinearProblem& problem, int ban
     if (is_codes) {
       const int strip = ceil_div(strip_columns, static_cast<int>(plane.columns)), bytes = strip * lines.row_bytes;
       lines = {lines.rows() / strip, strip, lines.row_bytes,
-               bytes % 128 == 64 ? bytes : tile::conflict_free_pitch(bytes, 2 * kPiece)};
+               bytes % 128 == 64 ? bytes : tile::conflict_free_pitch(bytes, 2 * kPieceBytes)};
     }
     all.push_back({plane, band_rows, chunk_columns, lines});
   }
@@ -71,7 +71,7 @@ void PlaneStream::copy(const tile::Stage& stage, const U32& producer) const {
     const int owner = staged_.plane.role == model::PlaneRole::Zeros ? stage.shape().producers - 1 : 0;
     return stage.kernel().when(producer == owner, [&] { copy_lines(stage, 0, lines); });
   }
-  const unsigned wanted = std::max(4 * kWarpSize * kPiece / (lines.strip_rows * lines.row_bytes), 1);
+  const unsigned wanted = std::max(4 * kWarpSize * kPieceBytes / (lines.strip_rows * lines.row_bytes), 1);
   const int strips = std::gcd(lines.strips, static_cast<int>(std::bit_floor(wanted)));
   stage.kernel().loop("strips", {producer * strips, lines.strips, stage.shape().producers * strips},
                       [&](const U32& first) { copy_lines(stage, first, lines.part(lines.strips / strips)); });
@@ -88,7 +88,7 @@ tile::LaneCopies PlaneStream::copies(const U32& thread, int threads) const {
   for (const tile::TilePiece& own : tile::deal_pieces(staged_.lines.rows(), staged_.lines.row_bytes, thread, threads)) {
     all.emplace_back([*this, own] {
       const tile::Piece piece = piece_at(own.row, own.offset);
-      return tile::LaneCopy{memory_ + staged_.lines.layout()(own.row) + own.offset, piece.from, kPiece,
+      return tile::LaneCopy{memory_ + staged_.lines.layout()(own.row) + own.offset, piece.from, kPieceBytes,
                             piece.valid_bytes, own.exists};
     });
   }
@@ -98,11 +98,11 @@ tile::LaneCopies PlaneStream::copies(const U32& thread, int threads) const {
 tile::Piece PlaneStream::piece_at(const U32& line, const U32& offset) const {
   const Ptr plane = lines_.first;
   const U64 plane_bytes = mul_wide(lines_.count, lines_.pitch);
-  const U64 piece = offset_in_plane(line) / kPiece * kPiece + widen(offset);
-  if ((piece + kPiece <= plane_bytes).is(1)) return {plane + piece};
+  const U64 piece = offset_in_plane(line) / kPieceBytes * kPieceBytes + widen(offset);
+  if ((piece + kPieceBytes <= plane_bytes).is(1)) return {plane + piece};
   const Ptr from = plane + select(piece < plane_bytes, piece, 0);
-  if ((plane_bytes % kPiece).is(0)) return {from, select(piece < plane_bytes, U32{kPiece}, 0)};
-  return {from, narrow(min(saturating_sub(plane_bytes, piece), kPiece))};
+  if ((plane_bytes % kPieceBytes).is(0)) return {from, select(piece < plane_bytes, U32{kPieceBytes}, 0)};
+  return {from, narrow(min(saturating_sub(plane_bytes, piece), kPieceBytes))};
 }
 
 PlaneRow PlaneStream::row(const U32& row, const U32& first_column) const {
@@ -110,7 +110,7 @@ PlaneRow PlaneStream::row(const U32& row, const U32& first_column) const {
   const int size = info(plane.element).block_bytes;
   const U32 down = block_in_tile(band_, staged_.band_rows, plane.rows, row);
   const auto line_at = [*this](const U32& line) {
-    return memory_ + staged_.lines.layout()(line) + narrow(offset_in_plane(line)) % kPiece;
+    return memory_ + staged_.lines.layout()(line) + narrow(offset_in_plane(line)) % kPieceBytes;
   };
   const auto across = [*this, first_column](const U32& column) {
     return block_in_tile(chunk_, staged_.chunk_columns, staged_.plane.columns, first_column + column);

@@ -20,9 +20,9 @@ namespace {
 using namespace dsl;
 using model::Expr;
 
-constexpr int kThreads = 128;
+constexpr int kE4m3Threads = 128;
 constexpr int kRunsPerSweep = 2;
-constexpr int kMostBlocks = 1 << 16;
+constexpr int kMostE4m3Blocks = 1 << 16;
 
 constexpr float kLargestCode = 448;
 constexpr std::uint32_t kSmallestNormal = 0x0080'0000;
@@ -168,12 +168,12 @@ void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const J
   const std::int64_t block = stretch_columns(quantize);
   const int team = static_cast<int>(
       std::bit_ceil(std::min<std::uint64_t>((block - 1) / (kRunsPerSweep * kRunColumns) + 1, kWarpSize)));
-  const int teams = kThreads / team;
+  const int teams = kE4m3Threads / team;
   const Expr per_row = ceil_div(expression("k", quantize.k), block);
   const Expr count = expression("m", quantize.m) * per_row;
   const std::int64_t most_per_row = (quantize.k.max - 1) / block + 1;
 
-  EntryBuilder k{job.interface, fmt::format("{}_by{}", job.entry_prefix(), unit), job.target(), kThreads};
+  EntryBuilder k{job.interface, fmt::format("{}_by{}", job.entry_prefix(), unit), job.target(), kE4m3Threads};
   const Ptr x = k.operand("x");
   const Ptr y = k.operand("y");
   const auto y_scales = quantize.has_y_scales() ? std::optional{k.operand("y_scales")} : std::nullopt;
@@ -185,7 +185,7 @@ void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const J
 
   k.wait_for_previous_kernel();
   k.let_next_kernel_start();
-  k.loop("stretches", {widen(k.block()) * teams, stretches, kMostBlocks * teams}, [&](const U64& first) {
+  k.loop("stretches", {widen(k.block()) * teams, stretches, kMostE4m3Blocks * teams}, [&](const U64& first) {
     const U64 index = first + widen(k.thread() / team);
     const Pred exists = index < stretches;
     const U64 row = index / stretches_per_row;
@@ -203,8 +203,8 @@ void add_variant(ModuleBuilder& module, const QuantizeProblem& quantize, const J
         quantize_stretch(k, stretch, min(columns, block).at_most(block), quantize.scale == E4m3Scale::PowerOfTwo);
     store(*y_scales + index * 4, scale.bits(), 4, exists & (rank == 0));
   });
-  module.add({guard, "plain", fmt::format("warps={} team={} unit={}", kThreads / kWarpSize, team, unit)},
-             k.finish({min(ceil_div(count, teams), kMostBlocks), 1, 1}));
+  module.add({guard, "plain", fmt::format("warps={} team={} unit={}", kE4m3Threads / kWarpSize, team, unit)},
+             k.finish({min(ceil_div(count, teams), kMostE4m3Blocks), 1, 1}));
 }
 
 }  // namespace

@@ -15,9 +15,9 @@ using namespace dsl;
 using model::Expr;
 using tile::kQuadSize;
 
-constexpr int kThreads = 128;
-constexpr int kQuadsPerBlock = kThreads / kQuadSize;
-constexpr int kMostBlocks = 1 << 16;
+constexpr int kQ8Threads = 128;
+constexpr int kQuadsPerBlock = kQ8Threads / kQuadSize;
+constexpr int kMostQ8Blocks = 1 << 16;
 
 void quantize_block(const RunValues& values, const Q8Block& fields, const Ptr& block, const U32& run,
                     const Pred& exists) {
@@ -37,7 +37,7 @@ void quantize_block(const RunValues& values, const Q8Block& fields, const Ptr& b
 Emitted emit_q8_1(const QuantizeProblem& quantize, const Job& job) {
   const Expr segment_count = expression("m", quantize.m) * (expression("k", quantize.k) / kSegmentColumns);
 
-  EntryBuilder k{job.interface, job.entry_prefix(), job.target(), kThreads};
+  EntryBuilder k{job.interface, job.entry_prefix(), job.target(), kQ8Threads};
   const Ptr x = k.operand("x");
   const Ptr y = k.operand("y");
   const U64 segments = widen(k.size("segments", segment_count, quantize.m.max * (quantize.k.max / kSegmentColumns)));
@@ -45,7 +45,7 @@ Emitted emit_q8_1(const QuantizeProblem& quantize, const Job& job) {
 
   k.wait_for_previous_kernel();
   k.let_next_kernel_start();
-  k.loop("segments", {widen(k.block()) * kQuadsPerBlock, segments, kMostBlocks * kQuadsPerBlock},
+  k.loop("segments", {widen(k.block()) * kQuadsPerBlock, segments, kMostQ8Blocks * kQuadsPerBlock},
          [&](const U64& first) {
            const U64 segment = first + widen(k.thread() / kQuadSize);
            const Pred exists = segment < segments;
@@ -55,8 +55,8 @@ Emitted emit_q8_1(const QuantizeProblem& quantize, const Job& job) {
          });
 
   ModuleBuilder module{job.interface.name + ": " + to_string(quantize), job.target()};
-  module.add({.route = "plain", .schedule = fmt::format("warps={}", kThreads / kWarpSize)},
-             k.finish({min(ceil_div(segment_count, kQuadsPerBlock), kMostBlocks), 1, 1}));
+  module.add({.route = "plain", .schedule = fmt::format("warps={}", kQ8Threads / kWarpSize)},
+             k.finish({min(ceil_div(segment_count, kQuadsPerBlock), kMostQ8Blocks), 1, 1}));
   return module.finish();
 }
 

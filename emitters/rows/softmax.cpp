@@ -9,7 +9,7 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-constexpr int kScratchBytes = 4 * kWarpSize;
+constexpr int kReductionBytes = 4 * kWarpSize;
 
 void describe(const SoftmaxProblem& problem, model::Kernel& kernel) {
   const auto [m, k] = describe(problem.x, kernel);
@@ -34,14 +34,14 @@ Emitted emit(const SoftmaxProblem& problem, const Job& job) {
   x.for_each_value(
       k, [&](const U32& /*column*/, const F32& value) { own_sum.set(own_sum.get() + exponential(value - largest)); });
   const F32 sum =
-      tile::reduce_warps(k, {own_sum.get()}, {k.threads()}, k.shared_memory() + kScratchBytes, tile::sum)[0];
+      tile::reduce_warps(k, {own_sum.get()}, {k.threads()}, k.shared_memory() + kReductionBytes, tile::sum)[0];
 
   k.phase("Store their shares");
   const F32 inverse = reciprocal(sum);
   x.for_each_value(k, [&](const U32& column, const F32& value) {
     store_float(problem.output, y, column, exponential(value - largest) * inverse);
   });
-  return single_launch(job, to_string(problem.x), k.finish({expression("m", problem.x.m), 1, 1}, 2 * kScratchBytes));
+  return single_launch(job, to_string(problem.x), k.finish({expression("m", problem.x.m), 1, 1}, 2 * kReductionBytes));
 }
 
 }  // namespace ptxgen::emitters

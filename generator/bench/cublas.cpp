@@ -36,7 +36,7 @@ constexpr int kScalePer128x128 = 5;
 constexpr int kMostWorkspace = 1;
 
 constexpr std::uint64_t kWorkspaceBytes = 64 << 20;
-constexpr std::int64_t kAlignment = 256;  ///< What the heuristic assumes of every pointer.
+constexpr std::int64_t kCublasAlignment = 256;  ///< What the heuristic assumes of every pointer.
 
 /// Never closed, like the driver.
 void* library() {
@@ -83,7 +83,7 @@ std::shared_ptr<void> layout(Element element, std::int64_t rows, std::int64_t co
 /// At least `bytes` of one random tile, repeated. Zeros would draw less power and run at a higher clock.
 Replicas random_values(const runtime::Context& context, Element element, double low, double high, std::int64_t bytes) {
   // No power of two, so that the rows of a matrix differ from their neighbours.
-  Bytes tile(1021 * kAlignment);
+  Bytes tile(1021 * kCublasAlignment);
   Random random{static_cast<std::uint64_t>(bytes)};
   for (std::int64_t i = 0; i < std::ssize(tile) / info(element).block_bytes; ++i) {
     encode(element, tile.data(), i, random.uniform(low, high));
@@ -105,10 +105,10 @@ DenseProduct padded(DenseProduct product) {
 
 /// Room for the scales of `rows` rows, which the library pads to fours along k.
 std::int64_t scale_bytes(std::int64_t rows, std::int64_t k) {
-  return round_up(bytes_of(Element::F32, rows * round_up(k, 4 * 128) / 128), kAlignment);
+  return round_up(bytes_of(Element::F32, rows * round_up(k, 4 * 128) / 128), kCublasAlignment);
 }
 
-std::int64_t weight_pitch(const DenseProduct& product) { return round_up(product.weight_bytes(), kAlignment); }
+std::int64_t weight_pitch(const DenseProduct& product) { return round_up(product.weight_bytes(), kCublasAlignment); }
 std::int64_t scale_pitch(const DenseProduct& product) { return scale_bytes(round_up(product.n, 128) / 128, product.k); }
 
 }  // namespace

@@ -15,9 +15,9 @@ namespace ptxgen::generator {
 namespace {
 
 /// A ranged size is timed up to here.
-constexpr std::int64_t kLargestRangedSize = 4096;
+constexpr std::int64_t kLargestTimedSize = 4096;
 
-struct Row {
+struct TimedRow {
   std::string name;
   std::string target;
   std::optional<Shape> shape;  ///< An einsum has none.
@@ -37,7 +37,7 @@ std::vector<Sizes> sizes_to_time(const model::Kernel& kernel, const Sizes& given
                                  Progress& progress) {
   Sizes largest = given;
   for (const model::Variable& variable : kernel.variables)
-    largest.emplace(variable.name, largest_up_to(variable, kLargestRangedSize));
+    largest.emplace(variable.name, largest_up_to(variable, kLargestTimedSize));
   if (!largest.contains("m") || given.contains("m")) return {largest};
   std::vector<Sizes> all;
   for (const std::int64_t m : rows) {
@@ -58,30 +58,30 @@ void print_heading(const Device& device, bool cublas) {
              "floor us", "share", cublas ? "  cuBLAS us  speed" : "");
 }
 
-std::string cublas_columns(const Row& row) {
+std::string cublas_columns(const TimedRow& row) {
   if (!row.cublas_us) return fmt::format(" {:>10} {:>6}", "-", "-");
   return fmt::format(" {:>10.2f} {:>5.2f}x", *row.cublas_us, *row.cublas_us / row.measured.us);
 }
 
-std::string table_line(const Row& row, bool cublas) {
+std::string table_line(const TimedRow& row, bool cublas) {
   return fmt::format("{:<40} {:<7} {:>6} {:>10.2f} {:>10.2f} {:>5.0f}%{}  {} {}\n", row.name, row.target,
                      row.size(&Shape::m, "-"), row.measured.us, row.floor.us, 100 * row.share(),
                      cublas ? cublas_columns(row) : "", row.floor.is_copy ? "copy" : "read",
                      row.floor.counts_flops ? "or flops" : "alone");
 }
 
-std::string mean_line(const std::vector<Row>& rows) {
+std::string mean_line(const std::vector<TimedRow>& rows) {
   double logarithms = 0;
-  for (const Row& row : rows) logarithms += std::log(row.share());
+  for (const TimedRow& row : rows) logarithms += std::log(row.share());
   return fmt::format("geometric mean: {:.0f}% of the floor\n",
                      100 * std::exp(logarithms / static_cast<double>(rows.size())));
 }
 
 /// Kernels' names are identifiers and a device's is printable, so fmt's escapes are JSON's.
-std::string json_text(const Device& device, const std::vector<Row>& rows, bool cublas) {
+std::string json_text(const Device& device, const std::vector<TimedRow>& rows, bool cublas) {
   std::vector<std::string> lines;
   lines.reserve(rows.size());
-  for (const Row& row : rows) {
+  for (const TimedRow& row : rows) {
     const std::string peer = row.cublas_us ? fmt::format("{:.3f}", *row.cublas_us) : "null";
     lines.push_back(fmt::format(R"(  {{"name": "{}", "target": "{}", "m": {}, "n": {}, "k": {}, "us": {:.3f}, )"
                                 R"("floor_us": {:.3f}, "floor_counts_flops": {}{}}})",
@@ -123,12 +123,12 @@ class Timings {
       return;
     }
     BenchFixture fixture{bench_, problem, sizes};
-    const Row row{.name = problem.name,
-                  .target = kernel.code().target,
-                  .shape = shape,
-                  .measured = fixture.measure(kernel),
-                  .floor = fixture.floor(),
-                  .cublas_us = options_.cublas ? fixture.peer_us() : std::nullopt};
+    const TimedRow row{.name = problem.name,
+                       .target = kernel.code().target,
+                       .shape = shape,
+                       .measured = fixture.measure(kernel),
+                       .floor = fixture.floor(),
+                       .cublas_us = options_.cublas ? fixture.peer_us() : std::nullopt};
     if (const Verdict& verdict = row.measured.verdict; !verdict.ok()) {
       const std::string m = shape ? fmt::format(" m={}", shape->m) : "";
       progress_.print(stderr, fmt::format("FAIL {} {}{}: {}\n", row.name, row.target, m, verdict.failure));
@@ -142,7 +142,7 @@ class Timings {
   Bench& bench_;
   const Options& options_;
   Progress progress_;
-  std::vector<Row> rows_;  ///< Without those whose result was wrong, since their time is no figure.
+  std::vector<TimedRow> rows_;  ///< Without those whose result was wrong, since their time is no figure.
   bool all_right_ = true;
 };
 

@@ -21,7 +21,7 @@
 namespace ptxgen::generator {
 namespace {
 
-constexpr std::string_view kMagic = "GGUF";
+constexpr std::string_view kGgufMagic = "GGUF";
 
 struct NumberedType {
   std::uint64_t number;
@@ -194,15 +194,15 @@ StoredTensor read_tensor(ModelFile& file, std::uint64_t alignment, const GgufMet
 }  // namespace
 
 bool is_gguf(const ModelFile& file) {
-  std::array<std::uint8_t, kMagic.size()> start{};
+  std::array<std::uint8_t, kGgufMagic.size()> start{};
   if (file.size() >= start.size()) file.read_at(0, start);
-  return view_text(start) == kMagic;
+  return view_text(start) == kGgufMagic;
 }
 
 GgufHeader read_gguf(ModelFile& file, GgufMetadata& metadata, const TakeTensor& take) {
   constexpr std::uint64_t kLeastKeyBytes = 14, kLeastTensorBytes = 24;
   if (!is_gguf(file)) file.fail("does not begin with \"GGUF\"; it is of another format, or its download failed");
-  file.skip(kMagic.size());
+  file.skip(kGgufMagic.size());
   if (const std::uint64_t version = file.number(4); version != 2 && version != 3) {
     file.fail(version >> 24 == 3 ? "this GGUF file is big-endian; convert it to little-endian"
                                  : fmt::format("GGUF version {} is unknown; the valid values are 2, 3", version));

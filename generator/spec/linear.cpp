@@ -23,7 +23,7 @@ using model::kMaxOperandBytes;
 using model::WeightInfo;
 using Type = Key::Type;
 
-constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
+using model::kMaxLinearSize;
 
 Element read_input(const Fields& fields, const WeightInfo& format) {
   const Element input = *read_element(fields, "input");
@@ -217,10 +217,16 @@ OperationReader reader_of(std::type_identity<emitters::LinearProblem> /*operatio
           {.name = "epsilon", .type = Type::PositiveFloat, .meaning = "what the norm adds to the mean square"},
           {.name = "combine", .type = Type::Boolean, .meaning = "whether y is the weighted sum over a token's experts"},
           {.name = "residual", .type = Type::Boolean, .meaning = "whether the operand residual is added to y"},
-          {.name = "experts", .type = Type::Integer, .meaning = "the matrices that ids choose from", .max = kMaxSize},
-          {.name = "top_k", .type = Type::Integer, .meaning = "the experts for each row", .max = kMaxSize},
+          {.name = "experts",
+           .type = Type::Integer,
+           .meaning = "the matrices that ids choose from",
+           .max = kMaxLinearSize},
+          {.name = "top_k", .type = Type::Integer, .meaning = "the experts for each row", .max = kMaxLinearSize},
           {.name = "input_per_expert", .type = Type::Boolean, .meaning = "whether x has a row for each of them"},
-          {.name = "groups", .type = Type::Integer, .meaning = "the matrices, each with its own x", .max = kMaxSize},
+          {.name = "groups",
+           .type = Type::Integer,
+           .meaning = "the matrices, each with its own x",
+           .max = kMaxLinearSize},
       }),
       read_linear};
 }

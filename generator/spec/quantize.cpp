@@ -8,7 +8,7 @@ namespace {
 using model::Element;
 using Type = Key::Type;
 
-constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
+using model::kMaxLinearSize;
 constexpr std::array kQuantized{Element::Q8_1, Element::Q8_1Tail, Element::E4M3};
 
 emitters::Operation read_quantize(const Fields& fields) {
@@ -38,19 +38,20 @@ emitters::Operation read_quantize(const Fields& fields) {
 }  // namespace
 
 OperationReader reader_of(std::type_identity<emitters::QuantizeProblem> /*operation*/) {
-  return {emitters::QuantizeProblem::kName,
-          {
-              size_key("m", "the rows of x"),
-              size_key("k", "the values in a row of x"),
-              required_choice("input", "the type of x", names_of(kFloats)),
-              required_choice("output", "the type of y", names_of(kQuantized)),
-              {.name = "block", .type = Type::Integer, .meaning = "the values that share a scale", .max = kMaxSize},
-              {.name = "scale",
-               .type = Type::Choice,
-               .meaning = "how scales round, or that one is given at launch",
-               .choices = {"f32", "ue8m0", "given"}},
-          },
-          read_quantize};
+  return {
+      emitters::QuantizeProblem::kName,
+      {
+          size_key("m", "the rows of x"),
+          size_key("k", "the values in a row of x"),
+          required_choice("input", "the type of x", names_of(kFloats)),
+          required_choice("output", "the type of y", names_of(kQuantized)),
+          {.name = "block", .type = Type::Integer, .meaning = "the values that share a scale", .max = kMaxLinearSize},
+          {.name = "scale",
+           .type = Type::Choice,
+           .meaning = "how scales round, or that one is given at launch",
+           .choices = {"f32", "ue8m0", "given"}},
+      },
+      read_quantize};
 }
 
 }  // namespace ptxgen::generator

@@ -16,7 +16,7 @@ using model::Element;
 using model::WeightInfo;
 using Type = Key::Type;
 
-constexpr std::int64_t kMaxSize = model::kMaxLinearSize;
+using model::kMaxLinearSize;
 
 /// Gives whether the format takes the key, and refuses the key otherwise.
 bool takes(const Fields& fields, std::string_view key, const WeightInfo& format,
@@ -32,7 +32,7 @@ std::int64_t read_group(const Fields& fields, Extent k, std::int64_t usual) {
     if (lower_case(given->string()) != "row") fields.fail("group", R"(give a number of columns, or "row")");
     return model::kWholeAxis;
   }
-  const std::int64_t group = given ? given->integer(1, kMaxSize) : usual;
+  const std::int64_t group = given ? given->integer(1, kMaxLinearSize) : usual;
   if (group % model::kGroupMultiple != 0 && (k.ranged || group != k.max))
     fields.fail("group", fmt::format(R"({} is neither a multiple of {} nor k; give one of those, or "row")", group,
                                      model::kGroupMultiple));
@@ -67,7 +67,7 @@ std::vector<Key> with_weight_keys(std::vector<Key> others) {
   others.insert(
       others.end(),
       {
-          {.name = "block", .type = Type::IntegerPair, .meaning = "a scale's rows and columns", .max = kMaxSize},
+          {.name = "block", .type = Type::IntegerPair, .meaning = "a scale's rows and columns", .max = kMaxLinearSize},
           {.name = "scale",
            .type = Type::Choice,
            .meaning = "the type of the scales",
@@ -75,7 +75,7 @@ std::vector<Key> with_weight_keys(std::vector<Key> others) {
           {.name = "group",
            .type = Type::Nested,
            .meaning = "the columns that share a scale",
-           .parts = {{.type = Type::Integer, .max = kMaxSize}, {.type = Type::Choice, .choices = {"row"}}}},
+           .parts = {{.type = Type::Integer, .max = kMaxLinearSize}, {.type = Type::Choice, .choices = {"row"}}}},
           {.name = "zeros", .type = Type::Boolean, .meaning = "whether each group has a zero"},
           {.name = "zero_offset", .meaning = "what is added to a stored zero", .min = 0, .max = 1},
           {.name = "tensor_scale", .type = Type::Boolean, .meaning = "whether one more scale multiplies all of w"},

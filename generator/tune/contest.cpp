@@ -25,7 +25,7 @@ constexpr int kFinalRounds = 3;
 constexpr double kClearGain = 0.99;
 
 /// A ranged size is timed up to here.
-constexpr std::int64_t kLargestRangedSize = 16384;
+constexpr std::int64_t kLargestTunedSize = 16384;
 
 /// The problem with one variant, its pin's part, and the sizes to time it at.
 struct Setup {
@@ -39,7 +39,7 @@ Setup setup_of(emitters::Problem problem, const emitters::Part& part) {
   problem = cut_after(problem, part);
   Sizes sizes;
   for (const model::Variable& variable : describe(problem).variables)
-    sizes[variable.name] = largest_up_to(variable, kLargestRangedSize);
+    sizes[variable.name] = largest_up_to(variable, kLargestTunedSize);
   return {problem, {1, part.last}, sizes};
 }
 

@@ -34,7 +34,7 @@ class GitTest(ConsumerTest):
 
     def test_the_example(self):
         project = Project(self.folder / "example")
-        project.configure(PTXGEN_URL=self.commit_working_tree().as_uri())
+        project.configure(PTXGEN_URL=self.commit_working_tree().as_uri(), PTXGEN_UNITY="ON")
         project.build()
         self.assertIn(RIGHT_SCORES, project.test())
         self.assert_uses_the_system_driver(project.binary / "scores")

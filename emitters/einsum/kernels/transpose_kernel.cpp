@@ -10,8 +10,6 @@ namespace {
 
 using namespace dsl;
 
-constexpr int kInput = 0, kOutput = 1;
-
 /// A tile in shared memory. What the input has in a row stays so. A thread gathers its vector of the output from
 /// several such rows, so the rows that neighbouring threads read at once are laid side by side, an odd number of
 /// vectors apart:
@@ -81,15 +79,15 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
   if (!only_rearranges(program)) k.set_blocks_per_sm(2);
   TileSpace space{k, program};
   const TileSpace::Counter tiles = space.counter("tiles", schedule.tiles);
-  const BoxView read{program, kInput, schedule.box, BoxView::Use::Registers};
+  const BoxView read{program, kTransposeInput, schedule.box, BoxView::Use::Registers};
   // After the sides that are contiguous in the output, threads take those of the input, which are rows in shared
   // memory.
   Box by_rows = read.strands.front();
   std::ranges::copy_if(schedule.box, std::back_inserter(by_rows),
                        [&](const Side& side) { return std::ranges::count(read.strands.front(), side) == 0; });
-  const BoxView written{program, kOutput, by_rows, BoxView::Use::Registers};
+  const BoxView written{program, kTransposeOutput, by_rows, BoxView::Use::Registers};
   const TileLayout layout{schedule.box, read, written};
-  const StagedBox staged{schedule.box, space.tensors().formats[kInput],
+  const StagedBox staged{schedule.box, space.tensors().formats[kTransposeInput],
                          [&](const Position& position) { return k.shared_memory() + layout.offset_of(position); },
                          only_rearranges(program)};
   const Results results{k, program, space.tensors()};
@@ -105,7 +103,7 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
   std::vector<Words> loaded(pieces.size());
   std::ranges::transform(pieces, loaded.begin(), [&](const BoxPiece& piece) {
     return load_words_if(piece.exists & space.is_inside(schedule.box, corner, piece.elements.front()),
-                         space.moved(kInput, space.address(kInput, corner), piece.flat), bytes);
+                         space.moved(kTransposeInput, space.address(kTransposeInput, corner), piece.flat), bytes);
   });
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     const Ptr to = staged.place_of(pieces[i].elements.front()).multiple_of(bytes);
@@ -114,7 +112,7 @@ Launchable emit_transpose(const model::Kernel& interface, const std::string& nam
   k.block_barrier();
 
   k.phase("Write it");
-  store_box(space, staged, written, corner, space.address(kOutput, corner), results, k.thread(), kThreads);
+  store_box(space, staged, written, corner, space.address(kTransposeOutput, corner), results, k.thread(), kThreads);
   return k.finish({tile_count(program, schedule.tiles).expr(), 1, 1}, layout.bytes());
 }
 

@@ -16,8 +16,8 @@ using dsl::kWarpSize;
 
 constexpr int kBanks = 32;
 /// For a thread. With more products in one stretch of code, ptxas loads so far ahead that it spills.
-constexpr int kFewProducts = 192, kMostProducts = 512, kMostCopies = 16;
-constexpr int kMostStages = 3, kMostResidents = 16;
+constexpr int kFewProducts = 192, kMostProducts = 512, kMostBrickCopies = 16;
+constexpr int kMostBrickStages = 3, kMostResidents = 16;
 
 Box moving_sides(const IndexProgram& program, int tensor, Box box) {
   std::erase_if(box, [&](const Side& side) { return program.stride(tensor, side.axis) == 0; });
@@ -156,8 +156,8 @@ bool fit_block(const IndexProgram& program, const BrickSchedule& schedule, const
     copies += copies_of(schedule, term);
   }
   registers += 4 * copies + (card.target.has(ptx::Feature::AsyncCopies) ? 0 : 24);
-  if (sums > BrickSchedule::kMostSums || copies > kMostCopies || copies_of(schedule, geometry.out) > kMostCopies ||
-      products_of(program, schedule, geometry) > kMostProducts)
+  if (sums > BrickSchedule::kMostSums || copies > kMostBrickCopies ||
+      copies_of(schedule, geometry.out) > kMostBrickCopies || products_of(program, schedule, geometry) > kMostProducts)
     return false;
 
   const int warps = schedule.threads() / kWarpSize;
@@ -220,7 +220,7 @@ std::optional<BrickGeometry> geometry_of(const IndexProgram& program, const Bric
   }
   place(program, schedule, geometry, pads, geometry.out);
   geometry.stage_bytes = stage.bytes();
-  geometry.stages = static_cast<int>(std::min<double>(tile_count(program, geometry.steps).max(), kMostStages));
+  geometry.stages = static_cast<int>(std::min<double>(tile_count(program, geometry.steps).max(), kMostBrickStages));
   geometry.shared_bytes = std::max(geometry.stages * geometry.stage_bytes, geometry.out.region.bytes);
   return fit_block(program, schedule, card, geometry) ? std::optional{geometry} : std::nullopt;
 }

@@ -13,7 +13,6 @@
 namespace ptxgen::emitters {
 namespace {
 
-constexpr int kInput = 0, kOutput = 1;
 constexpr int kMostTileBytes = 40 << 10;
 /// For a thread, which holds all that it loads in registers.
 constexpr int kMostVectors = 32;
@@ -44,13 +43,13 @@ void cover(const IndexProgram& program, int tensor, int bytes, std::vector<int>&
 }
 
 std::optional<double> microseconds(const Card& card, const IndexProgram& program, const Box& box) {
-  const BoxView read{program, kInput, box, BoxView::Use::Registers},
-      written{program, kOutput, box, BoxView::Use::Registers};
+  const BoxView read{program, kTransposeInput, box, BoxView::Use::Registers},
+      written{program, kTransposeOutput, box, BoxView::Use::Registers};
   if (std::max(read.vectors(), written.vectors()) > kMostVectors * TransposeSchedule::kThreads) return std::nullopt;
 
   const double tile_bytes = volume(box) * read.element_bytes, filled = tile_bytes * typical_fill(program, box);
-  const double bytes = typical_elements(program, kOutput) * read.element_bytes;
-  const double growth = typical_bytes(program, kOutput) / bytes;
+  const double bytes = typical_elements(program, kTransposeOutput) * read.element_bytes;
+  const double growth = typical_bytes(program, kTransposeOutput) / bytes;
   const TransposeCosts& costs = card.einsum.transposes;
   // Small tiles spend their time in coming and going. Large ones, which few blocks hold, read and write in bursts.
   const double memory =
@@ -68,9 +67,9 @@ std::optional<double> microseconds(const Card& card, const IndexProgram& program
 /// Memory is fastest when neighbouring blocks write neighbouring bytes, unless they have to share lines that they read.
 Box block_order(const IndexProgram& program, const Box& box) {
   Box tiles;
-  for (const int axis : axes_of(program, kOutput)) tiles.push_back({axis, length_along(box, axis)});
-  if (BoxView{program, kInput, box, BoxView::Use::Registers}.run_bytes >= kLineBytes) return tiles;
-  for (const int axis : axes_of(program, kInput)) {
+  for (const int axis : axes_of(program, kTransposeOutput)) tiles.push_back({axis, length_along(box, axis)});
+  if (BoxView{program, kTransposeInput, box, BoxView::Use::Registers}.run_bytes >= kLineBytes) return tiles;
+  for (const int axis : axes_of(program, kTransposeInput)) {
     const auto side = std::ranges::find(tiles, axis, &Side::axis);
     if (tile_count(program, {*side}) == 1) continue;
     std::rotate(tiles.begin(), side, side + 1);
@@ -85,7 +84,7 @@ std::string to_string(const TransposeSchedule& schedule) { return "transpose til
 
 std::optional<TransposeSchedule> choose_transpose(const Card& card, const IndexProgram& program, const TileRuns& runs) {
   if (program.tensors.size() != 2 || program.continues || !program.summed.empty() || program.kept.size() < 2 ||
-      program.tensors[kInput].parts > 1) {
+      program.tensors[kTransposeInput].parts > 1) {
     return std::nullopt;
   }
   std::optional<TransposeSchedule> best;
@@ -94,11 +93,11 @@ std::optional<TransposeSchedule> choose_transpose(const Card& card, const IndexP
     for (int written = TileRuns::kLeastBytes; written <= TileRuns::kMostBytes; written *= 2) {
       if (runs.written_bytes != 0 && runs.written_bytes != written) continue;
       std::vector<int> lengths(program.axes(), 1);
-      cover(program, kInput, read, lengths);
-      cover(program, kOutput, written, lengths);
+      cover(program, kTransposeInput, read, lengths);
+      cover(program, kTransposeOutput, written, lengths);
       Box box;
-      double bytes = program.element_bytes(kInput);
-      for (const int axis : axes_of(program, kOutput)) {
+      double bytes = program.element_bytes(kTransposeInput);
+      for (const int axis : axes_of(program, kTransposeOutput)) {
         if (lengths[axis] > 1) box.push_back({axis, lengths[axis]});
         bytes *= lengths[axis];
       }

@@ -8,6 +8,9 @@
 
 namespace ptxgen::emitters {
 
+/// The places of the two operands among the strides of an axis.
+constexpr int kTransposeInput = 0, kTransposeOutput = 1;
+
 struct TransposeSchedule {
   static constexpr int kThreads = 256;
 

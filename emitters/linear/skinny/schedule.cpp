@@ -20,7 +20,7 @@ using tile::kMmaColumns;
 using tile::kMmaRows;
 using tile::registers_available;
 
-constexpr int kPiece = tile::kPieceBytes;
+using tile::kPieceBytes;
 
 /// Decoded bf16 codes are at least 2^120 times too small. With x raised by that much, a sum is never larger than the
 /// true one, and so cannot overflow before it does.
@@ -144,12 +144,12 @@ void SkinnyGeometry::plan_ring(const LinearProblem& problem, const SkinnySchedul
   planes = streamed_planes(problem, band_rows, chunk_columns, kRunColumns);
   for (auto& [plane, rows, columns, lines, region] : planes) {
     // A line for each row of weights needs the same strips as those.
-    if (plane.major == model::Major::N && plane.rows == 1) lines = staged_rows(band_rows, lines.row_bytes, kPiece);
+    if (plane.major == model::Major::N && plane.rows == 1) lines = staged_rows(band_rows, lines.row_bytes, kPieceBytes);
     region = stage.allocate(lines.bytes());
   }
 
   const bool bulk = target.has(ptx::Feature::BulkCopies) && !streamed &&
-                    problem.matrices() * problem.n.max * (pitch % kPiece) % kPiece == 0;
+                    problem.matrices() * problem.n.max * (pitch % kPieceBytes) % kPieceBytes == 0;
   ring = {.stages = schedule.stages,
           .stage_bytes = stage.bytes(),
           .producers = schedule.producers,
@@ -197,9 +197,9 @@ std::optional<std::string> skinny_obstacle(const LinearProblem& problem, std::in
   if (problem.is_exact() && !decoder->has_exact_codes()) return "two bf16s do not hold a weight";
   if (problem.is_exact() && (decoder->traits().offsets_vary || decoder->traits().zero != 0))
     return "the precision is exact, and sums of codes would cancel against those of offsets";
-  if (align < kPiece) return "pointers are not 16-byte aligned";
+  if (align < kPieceBytes) return "pointers are not 16-byte aligned";
   if (!has_blocks(problem.weight.kind) && !streams_codes(problem.weight) &&
-      bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPiece != 0)
+      bytes_of(info(problem.weight.kind).codes, problem.k.max) % kPieceBytes != 0)
     return "rows of weights are not 16-byte aligned";
   if (plane && plane->columns % kSegmentColumns != 0 && !decoder->traits().split_runs)
     return "a scale block is not a multiple of 32 columns";

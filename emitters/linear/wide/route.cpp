@@ -17,7 +17,7 @@ namespace {
 using model::Element;
 using tile::kSwizzleBytes;
 
-constexpr int kPiece = tile::kPieceBytes;
+using tile::kPieceBytes;
 
 constexpr std::int64_t kMostPitch = (std::int64_t{1} << 40) - 1;
 
@@ -31,7 +31,7 @@ constexpr int kMostExperts = 4096;
 bool rows_are_aligned(std::int64_t align, Element element, const Extent& columns, int multiple,
                       std::optional<std::int64_t> stride) {
   const std::int64_t pitch = bytes_of(element, stride.value_or(columns.ranged ? multiple : columns.max));
-  return align >= kPiece && pitch % kPiece == 0 && pitch <= kMostPitch;
+  return align >= kPieceBytes && pitch % kPieceBytes == 0 && pitch <= kMostPitch;
 }
 
 /// Whether a tensor map cannot reach from one token to the next, over all its slots.
@@ -69,8 +69,8 @@ WideRoute::WideRoute(const LinearProblem& problem, std::int64_t align, const ptx
   const bool aligned_x = rows_are_aligned(align, problem.input, problem.k, k_multiple, problem.x_stride);
   streamed_w = streams_codes(problem.weight);
   aligned_w = !streamed_w && rows_are_aligned(align, weight.codes, problem.k, k_multiple, {});
-  skewed_w = !aligned_w && align >= kPiece && has_blocks(problem.weight.kind);
-  pieces_w = aligned_w || skewed_w || (streamed_w && align >= kPiece);
+  skewed_w = !aligned_w && align >= kPieceBytes && has_blocks(problem.weight.kind);
+  pieces_w = aligned_w || skewed_w || (streamed_w && align >= kPieceBytes);
   aligned_y = rows_are_aligned(align, problem.output, problem.n, 1, problem.y_stride) &&
               rows_are_aligned(align, problem.output, problem.n, 1, {});
 
@@ -138,9 +138,9 @@ void WideRoute::plan_weight_tile(const LinearProblem& problem) {
   tile_bytes = streamed_w ? 0 : step_bytes;
   if (has_blocks(problem.weight.kind)) {
     tile_bytes = tile::conflict_free_pitch(
-        tile::skewed_bytes(step_bytes, skewed_w ? weight.block.alignment : step_bytes), kPiece);
+        tile::skewed_bytes(step_bytes, skewed_w ? weight.block.alignment : step_bytes), kPieceBytes);
   } else if (step_bytes > kSwizzleBytes) {
-    tile_bytes = tile::conflict_free_pitch(step_bytes, 2 * kPiece);
+    tile_bytes = tile::conflict_free_pitch(step_bytes, 2 * kPieceBytes);
   }
   maps_w = !pipelined && aligned_w && tile_bytes <= kMostBoxBytes;
 }

@@ -4,7 +4,7 @@ namespace ptxgen::emitters {
 
 using namespace dsl;
 
-constexpr int kPiece = tile::kPieceBytes;
+using tile::kPieceBytes;
 
 WeightTiles::WeightTiles(EntryBuilder& k, const WidePlan& plan, const LinearOperands& operands)
     : k_(k), plan_(plan), geometry_(plan.geometry), operands_(operands) {
@@ -21,7 +21,7 @@ void WeightTiles::warm_up() const {
 void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const WideTask& task, const U32& step) const {
   const tile::TileShape& shape = geometry_.w_tile;
   const U32 first_row = task.w_tile * shape.rows, first_byte = step * geometry_.step_bytes;
-  const U32 first_piece = geometry_.step_bytes % kPiece == 0 ? first_byte : U32{first_byte & -kPiece};
+  const U32 first_piece = geometry_.step_bytes % kPieceBytes == 0 ? first_byte : U32{first_byte & -kPieceBytes};
   const auto tile_of = [&](int branch) { return stage.memory() + branch * shape.bytes(); };
   if (!maps_.empty()) {
     const bool one_tile = plan_.problem.m.max * plan_.problem.slots() <= geometry_.y_rows * plan_.problem.matrices();
@@ -50,7 +50,7 @@ void WeightTiles::copy(const tile::Stage& stage, const U32& producer, const Wide
 tile::LaneCopies WeightTiles::copies(const Ptr& stage, const WideTask& task, const U32& step) const {
   const tile::TileShape& shape = geometry_.w_tile;
   const U32 first_row = task.w_tile * shape.rows, first_byte = step * geometry_.step_bytes;
-  const U32 first_piece = geometry_.step_bytes % kPiece == 0 ? first_byte : U32{first_byte & -kPiece};
+  const U32 first_piece = geometry_.step_bytes % kPieceBytes == 0 ? first_byte : U32{first_byte & -kPieceBytes};
   tile::LaneCopies all;
   for (int branch = 0; branch < geometry_.branches; ++branch) {
     for (const StreamedPlane& plane : geometry_.planes)
@@ -85,7 +85,7 @@ WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& st
                            const U32& row) const {
   const tile::TileShape& shape = geometry_.w_tile;
   const U32 first_byte = step * geometry_.step_bytes;
-  U32 skew = first_byte % kPiece;
+  U32 skew = first_byte % kPieceBytes;
   if (geometry_.skewed_w) {
     const tile::Matrix matrix = codes(task, branch);
     skew = tile::skew_of(matrix.first.at(task.w_tile * shape.rows + first_row + row, matrix.pitch) + first_byte);
@@ -104,8 +104,9 @@ WeightRow WeightTiles::row(const Ptr& stage, const WideTask& task, const U32& st
 
 tile::Matrix WeightTiles::codes(const WideTask& task, int branch) const {
   // Past a last step that is not whole there must be zeros.
-  const bool whole_pieces = (operands_.k % geometry_.step_columns).is(0) &&
-                            operands_.n.alignment(kPiece) * operands_.w_pitch().alignment(kPiece) >= kPiece;
+  const bool whole_pieces =
+      (operands_.k % geometry_.step_columns).is(0) &&
+      operands_.n.alignment(kPieceBytes) * operands_.w_pitch().alignment(kPieceBytes) >= kPieceBytes;
   return {operands_.weight_row({task.matrix, branch}, 0).codes, operands_.w_pitch() * plan_.problem.row_step(),
           operands_.n, narrow(operands_.w_pitch()), whole_pieces};
 }

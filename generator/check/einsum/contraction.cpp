@@ -17,15 +17,15 @@ namespace {
 using emitters::EinsumOperand;
 using emitters::EinsumProblem;
 using Lengths = std::vector<std::int64_t>;
-using Axes = std::set<int>;
+using AxisNumbers = std::set<int>;
 
-Axes axes_of(const EinsumOperand& operand) {
-  Axes axes(operand.axes.begin(), operand.axes.end());
+AxisNumbers axes_of(const EinsumOperand& operand) {
+  AxisNumbers axes(operand.axes.begin(), operand.axes.end());
   axes.erase(EinsumOperand::kBroadcast);
   return axes;
 }
 
-double volume(const Axes& axes, const Lengths& lengths) {
+double volume(const AxisNumbers& axes, const Lengths& lengths) {
   double volume = 1;
   for (const int axis : axes) volume *= static_cast<double>(lengths[axis]);
   return volume;
@@ -56,7 +56,7 @@ class NestOrder {
   std::vector<Nest> nests;
 
  private:
-  void add_factor(Axes axes) {
+  void add_factor(AxisNumbers axes) {
     live_.insert(factors_.size());
     for (const int axis : axes) holders_[axis].insert(factors_.size());
     factors_.push_back(std::move(axes));
@@ -66,7 +66,7 @@ class NestOrder {
   void rate(int axis) {
     const std::set<std::size_t>& taken = holders_[axis];
     if (output_.contains(axis) || taken.empty()) return;
-    Axes inside;
+    AxisNumbers inside;
     for (const std::size_t factor : taken) inside.insert(factors_[factor].begin(), factors_[factor].end());
     Nest nest{.factors = {taken.begin(), taken.end()},
               .cost = volume(inside, lengths_) * static_cast<double>(taken.size())};
@@ -88,8 +88,8 @@ class NestOrder {
   }
 
   const Lengths& lengths_;
-  const Axes output_;
-  std::vector<Axes> factors_;
+  const AxisNumbers output_;
+  std::vector<AxisNumbers> factors_;
   std::set<std::size_t> live_;
   std::vector<std::set<std::size_t>> holders_;  ///< By axis, the live factors that have it.
   std::map<int, Nest> by_axis_;                 ///< For those that are yet to be summed.

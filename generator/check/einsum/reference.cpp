@@ -17,7 +17,7 @@ using model::Element;
 
 /// What keeping and judging one output costs, in products. It bounds the memory when sums are short.
 constexpr double kCostPerOutput = 32;
-constexpr double kFewestSamples = 16;
+constexpr double kFewestOutputs = 16;
 constexpr double kFormulaError = 1e-6;
 
 /// Thins the output's longest axis until the rest is affordable.
@@ -28,7 +28,7 @@ OutputGrid choose_grid(const EinsumProblem& problem, const Sizes& sizes, std::in
   while (true) {
     double outputs = 1;
     for (const int axis : axes) outputs *= static_cast<double>(lengths[axis]);
-    if (outputs <= kFewestSamples) break;
+    if (outputs <= kFewestOutputs) break;
     if (outputs * kCostPerOutput + contraction_cost(problem, lengths) <= static_cast<double>(budget)) break;
     lengths[std::ranges::max(axes, {}, [&](int axis) { return lengths[axis]; })] /= 2;
   }
@@ -51,7 +51,7 @@ double relative_error(const EinsumProblem& problem) {
 
 double magnitude(const Exact& number) { return static_cast<double>(std::hypot(number.value, number.imaginary)); }
 
-std::string to_string(const Exact& number, bool has_halves) {
+std::string exact_text(const Exact& number, bool has_halves) {
   const auto real = static_cast<double>(number.value), imaginary = static_cast<double>(number.imaginary);
   return has_halves ? fmt::format("{}{:+}i", real, imaginary) : fmt::to_string(real);
 }
@@ -147,7 +147,7 @@ EinsumReference::Comparison EinsumReference::compare(std::int64_t sample, const 
       has_halves ? std::hypot(share_of(&Exact::value), share_of(&Exact::imaginary)) : share_of(&Exact::value);
   if (share <= 1) return {share};
   return {share,
-          fmt::format("{}, not {} +- {:.2g}", to_string(found, has_halves), to_string(exact, has_halves), bound)};
+          fmt::format("{}, not {} +- {:.2g}", exact_text(found, has_halves), exact_text(exact, has_halves), bound)};
 }
 
 Verdict EinsumReference::judge(ByteView output) const {

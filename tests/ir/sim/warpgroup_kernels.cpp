@@ -19,12 +19,12 @@ constexpr unsigned kThreads = 128, kRows = 64, kStartOfB = 8192;
 
 std::uint32_t f32(double value) { return std::bit_cast<std::uint32_t>(static_cast<float>(value)); }
 
-int fraction_bits(Type type) { return type == Type::E4M3 ? 3 : type == Type::F16 ? 10 : 7; }
+int input_fraction_bits(Type type) { return type == Type::E4M3 ? 3 : type == Type::F16 ? 10 : 7; }
 
 /// For zero, and normal numbers that the type holds exactly.
 std::uint32_t encode(Type type, double value) {
   if (value == 0) return 0;
-  const int fraction = fraction_bits(type), bias = (1 << (bits(type) - fraction - 2)) - 1;
+  const int fraction = input_fraction_bits(type), bias = (1 << (bits(type) - fraction - 2)) - 1;
   const std::uint32_t magnitude = (f32(std::abs(value)) >> (23 - fraction)) - ((127 - bias) << fraction);
   return magnitude | (value < 0 ? 1U << (bits(type) - 1) : 0);
 }
@@ -34,14 +34,14 @@ using Lines = std::vector<std::vector<double>>;
 
 Lines make_lines(unsigned count, Type type, Values values, std::mt19937& random) {
   Lines lines(count, std::vector<double>(256 / bits(type)));
-  const unsigned one = 1U << fraction_bits(type);
+  const unsigned one = 1U << input_fraction_bits(type);
   for (std::vector<double>& line : lines) {
     for (double& value : line) {
       if (values == Values::Integers) value = static_cast<double>(random() % 9) - 4;
       if (values == Values::Truncated) value = &value - line.data() < 3 ? 1 : 0;
       if (values != Values::Fractions) continue;
       const auto choice = random();
-      value = std::ldexp(one + (choice >> 8) % one, -fraction_bits(type) - static_cast<int>(choice % 5));
+      value = std::ldexp(one + (choice >> 8) % one, -input_fraction_bits(type) - static_cast<int>(choice % 5));
       if ((choice & 128) != 0) value = -value;
     }
   }

@@ -16,9 +16,9 @@ constexpr int kGoodTurnBytes = 8 << 10;
 /// More stages hide no more latency.
 constexpr int kMostUsefulStages = 4;
 
-class Candidates {
+class PipelinedCandidates {
  public:
-  Candidates(const LinearProblem& problem, const WideRoute& route, const Card& card)
+  PipelinedCandidates(const LinearProblem& problem, const WideRoute& route, const Card& card)
       : problem_(problem), route_(route), card_(card) {}
 
   std::vector<WideSchedule> all() && {
@@ -114,7 +114,7 @@ class Candidates {
 }  // namespace
 
 std::vector<WideSchedule> pipeline_candidates(const LinearProblem& problem, const WideRoute& route, const Card& card) {
-  return Candidates{problem, route, card}.all();
+  return PipelinedCandidates{problem, route, card}.all();
 }
 
 }  // namespace ptxgen::emitters

@@ -8,7 +8,7 @@
 namespace ptxgen::emitters {
 namespace {
 
-constexpr double kSchedulers = 4, kSharedBytesInCycle = 128, kFullLanes = 128;
+constexpr double kWarpSchedulers = 4, kSharedBytesInCycle = 128, kFullLanes = 128;
 constexpr double kSegmentProducts = tile::kMmaRows * tile::kMmaColumns * kSegmentColumns;
 
 }  // namespace
@@ -30,7 +30,7 @@ void PipelineWorkload::count_halves(const LinearProblem& problem) {
   const double segments = 1.0 * g.step_columns / kSegmentColumns,
                columns = 1.0 * schedule_.warp_width() / tile::kMmaColumns;
   const double products = g.sum_tiles * columns * segments * make_decoder(problem.weight)->parts(g.type);
-  counts_.tensor_cycles = products * kSegmentProducts * kSchedulers / card_->rates.warp_products;
+  counts_.tensor_cycles = products * kSegmentProducts * kWarpSchedulers / card_->rates.warp_products;
   counts_.mmas = 2 * products;
   counts_.loads = (columns + 2 * g.sum_tiles) * segments;
   counts_.decoding = g.sum_tiles * segments * 8 * effort_;
@@ -45,7 +45,7 @@ void PipelineWorkload::count_bytes(const LinearProblem& problem) {
                columns = 1.0 * schedule_.warp_width() / tile::kMmaColumns;
   const double fragments = g.sum_tiles * columns, pieces = traits.scale_per_half() ? 2 : 1;
   const double spans = g.integers() ? 1.0 * g.step_columns / g.span_columns : segments / 2;
-  counts_.tensor_cycles = fragments * segments * kSegmentProducts * kSchedulers /
+  counts_.tensor_cycles = fragments * segments * kSegmentProducts * kWarpSchedulers /
                           (g.integers() ? rates.integer_products : rates.small_float_products);
   counts_.mmas = fragments * segments * pieces;
   counts_.loads = columns * (segments / 2 + spans);
@@ -54,7 +54,7 @@ void PipelineWorkload::count_bytes(const LinearProblem& problem) {
   if (!g.by_multiples) return;
   counts_.multiples = 4 * counts_.mmas;
   if (g.summed_columns != 0)
-    counts_.tensor_cycles += fragments * kSegmentProducts / 2 * kSchedulers / rates.warp_products;
+    counts_.tensor_cycles += fragments * kSegmentProducts / 2 * kWarpSchedulers / rates.warp_products;
 }
 
 double PipelineWorkload::step_cycles(const Costs& costs, double neighbours, double blocks) const {
@@ -67,8 +67,9 @@ double PipelineWorkload::step_cycles(const Costs& costs, double neighbours, doub
                        (n.decoding + n.multiples + n.scaling) * costs.arithmetic;
   // No card multiplies integers in more than half the lanes.
   const double multiplying = 2 * n.multiples + n.scaling * kFullLanes / rates.lane_products;
-  const double turns = x_stages_in_step(g, schedule_), warps = neighbours * g.threads / dsl::kWarpSize / kSchedulers;
-  const double shared = n.shared_cycles * kSchedulers;
+  const double turns = x_stages_in_step(g, schedule_),
+               warps = neighbours * g.threads / dsl::kWarpSize / kWarpSchedulers;
+  const double shared = n.shared_cycles * kWarpSchedulers;
   const double together = warps * (overlapped(tensor, std::max(issue, multiplying), shared) +
                                    costs.interference * tensor * issue / (tensor + issue)) +
                           turns * costs.turn / neighbours;

@@ -10,7 +10,7 @@ using tile::ceil_div;
 using Product = WideRoute::Product;
 
 /// The loop's first stages are copied by code of their own.
-constexpr int kMostStages = 6;
+constexpr int kMostPipelinedStages = 6;
 constexpr int kMostWarpgroups = 4;
 
 /// For Turing and Blackwell, ptxas starts the MMAs of many tiles before it works on the sums of the first.
@@ -93,7 +93,7 @@ std::optional<std::string> pipeline_refusal(const WideRoute& route, const WideSc
     return "x_warps must leave each warp a multiple of 8 columns, and make at most 4 groups";
   if (!std::has_single_bit(static_cast<unsigned>(s.x_warps * s.warpgroups))) return "there must be 4, 8 or 16 warps";
   if (s.residents < 1 || s.residents > 4) return "residents must be from 1 to 4";
-  if (std::max(s.w_stages, s.x_stages) > kMostStages) return "there may be at most 6 stages with mma.sync";
+  if (std::max(s.w_stages, s.x_stages) > kMostPipelinedStages) return "there may be at most 6 stages with mma.sync";
   if (s.shuffled && route.has_byte_x()) return "only a 16-bit x can be shuffled";
   return std::nullopt;
 }

@@ -1,16 +1,18 @@
 // Shared memory is planned as plain data, so that a schedule's size is known before anything is emitted.
 #pragma once
 
+#include <concepts>
+
 #include "ptxgen/dsl/kernel.hpp"
 
 namespace ptxgen::tile {
 
-template <class Integer>
+template <std::integral Integer>
 constexpr Integer ceil_div(Integer value, std::type_identity_t<Integer> divisor) {
   return (value + divisor - 1) / divisor;
 }
 
-template <class Integer>
+template <std::integral Integer>
 constexpr Integer round_up(Integer value, std::type_identity_t<Integer> multiple) {
   return ceil_div(value, multiple) * multiple;
 }
