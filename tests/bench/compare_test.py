@@ -12,7 +12,7 @@ from pathlib import Path
 COMMAND = Path(__file__).resolve().parent / "compare"
 PAGES = {
     "README.md": ["linear-headline", "einsum-headline"],
-    "docs/speed.md": ["linear", "serving", "small-formats", "mma-sync", "einsum"],
+    "docs/speed.md": ["linear", "serving", "formats", "stages", "mma-sync", "einsum"],
 }
 
 # It times every kernel that it is asked for but one, whose result is wrong.
@@ -116,11 +116,11 @@ class CompareTest(unittest.TestCase):
         program.chmod(0o755)
         return self.compare(program, "--sets", "serving", "--peers", "cublas", *arguments, status=status)
 
-    def measure_small_formats(self, *arguments: str, faulty: str = "") -> str:
+    def measure_formats(self, *arguments: str, faulty: str = "") -> str:
         program = self.root / "ptxgen"
         program.write_text(f"#!{sys.executable} -S\nFAULTY = {faulty!r}{FAKE_FIXED_PTXGEN}")
         program.chmod(0o755)
-        return self.compare(program, "--sets", "small-formats", "--peers", "cublas", *arguments, status=bool(faulty))
+        return self.compare(program, "--sets", "formats", "--peers", "cublas", *arguments, status=bool(faulty))
 
     def pages(self):
         return "".join((self.root / page).read_text() for page in [*PAGES, *sorted(self.root.glob("docs/times/*"))])
@@ -135,13 +135,15 @@ class CompareTest(unittest.TestCase):
             "| `q4_k` | `bf16` | 1 | 60% | 4.00x / 2.00x | 1.00x / **0.50x** |  | 1.50x / 1.50x (1 of 2) | no time |",
             "| Humming | 1 of 3 | **0.50x**: `q4_k` x `bf16`, 512 x 256, m = 1 | 1.0 |",
             '"q4_k x bf16, 512 x 256, m = 1",Test card,16.0,40.0,320.0,20.0,,,',
-            "| Transposes | 1 | 75% | 3.00x / 3.00x | **0.80x** / **0.80x** |",
+            "| Transposes, fitted | 1 | 75% | 3.00x / 3.00x | **0.80x** / **0.80x** |",
         )
 
     def test_headlines_take_the_fastest_peer_of_each_case(self):
         self.report()
         self.assert_lines(
-            "| Q4_K | 60%, **0.87x** |", "| FP8 x FP8 | 50%, **0.99x** |", "| Transposes | 75% | 25% | 94% | 1 of 1 |"
+            "| Q4_K | 60%, **0.87x** |",
+            "| FP8 x FP8 | 50%, **0.99x** |",
+            "| Transposes, fitted | 75% | 25% | 94% | 1 of 1 |",
         )
 
     def test_every_missing_time_has_its_reason(self):
@@ -212,8 +214,8 @@ class CompareTest(unittest.TestCase):
     def test_a_pattern_that_matches_no_kernel_is_refused(self) -> None:
         self.assertIn("matches 'exprets_*'", self.measure_serving("--kernels", "e4m3_*,exprets_*", status=1))
 
-    def test_small_formats_have_a_row_each(self) -> None:
-        self.measure_small_formats()
+    def test_formats_have_a_row_each(self) -> None:
+        self.measure_formats()
         results = json.loads(self.results.read_text())
         own = (case for case in results["cases"].values() if case["weight"] == "q2_k")
         results["timings"]["ggml"] = timings({case["id"]: 5 if case["m"] == 8 else 20 for case in own})
@@ -229,25 +231,32 @@ class CompareTest(unittest.TestCase):
         )
 
     def test_code_for_other_cards_has_a_row_for_each_precision(self) -> None:
-        self.measure_small_formats("--sets", "mma-sync")
+        self.measure_formats("--sets", "mma-sync")
         self.assert_lines(
             "| `q4_k` | `default` | 64 | 90% | 3.00x / 3.00x | no time |",
             "| `q6_k` | `int8` | 512 | 90% | 3.00x / 3.00x | no time |",
         )
 
-    def test_small_formats_are_all_compiled_and_then_timed_in_one_process(self) -> None:
-        self.measure_small_formats("--no-report")
-        *compiled, timed = (self.root / "ptxgen.log").read_text().splitlines()
-        self.assertEqual(sum(int(line.removeprefix("compiled ")) for line in compiled), 11 * 5 * 4)
-        self.assertEqual(timed, f"timed {11 * 5 * 4}")
+    def test_stages_are_held_against_the_plain_linear(self) -> None:
+        self.measure_formats("--sets", "stages")
+        results = json.loads(self.results.read_text())
+        results["timings"]["ptxgen"]["us"] |= {"norm_5120x5120_m1/1": 40, "plain_17408x5120_m64/64": 1000}
+        self.report(results)
+        self.assert_lines("| `bf16`, with a norm | 2.00 | 0.10 | 1.00 |", "| `f32` in `half` | 1.00 | 0.10 | 1.00 |")
 
-    def test_small_formats_need_no_marker(self) -> None:
+    def test_formats_are_all_compiled_and_then_timed_in_one_process(self) -> None:
+        self.measure_formats("--no-report")
+        *compiled, timed = (self.root / "ptxgen.log").read_text().splitlines()
+        self.assertEqual(sum(int(line.removeprefix("compiled ")) for line in compiled), 14 * 5 * 4)
+        self.assertEqual(timed, f"timed {14 * 5 * 4}")
+
+    def test_formats_need_no_marker(self) -> None:
         (self.root / "docs/speed.md").write_text("No markers.\n")
-        complaints = self.measure_small_formats("--kernels", "awq_*_m1,q2_k_*_m64")
-        self.assertIn("docs/speed.md has no <!-- compare:small-formats -->", complaints)
+        complaints = self.measure_formats("--kernels", "awq_*_m1,q2_k_*_m64")
+        self.assertIn("docs/speed.md has no <!-- compare:formats -->", complaints)
 
     def test_a_fault_costs_only_its_format_at_its_row_count(self) -> None:
-        complaints = self.measure_small_formats(faulty="gptq_2048x8192_m64")
+        complaints = self.measure_formats(faulty="gptq_2048x8192_m64")
         self.assertIn("ptxgen failed in 5 of the cases", complaints)
         self.assertEqual(complaints.count("an illegal address"), 1)
         self.assert_lines(

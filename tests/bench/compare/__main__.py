@@ -86,7 +86,7 @@ def run_measurement(arguments: argparse.Namespace) -> Results:
     names = arguments.peers if arguments.update else ["ptxgen", *arguments.peers]
     measure.measure(command, cases, names, results, arguments.results, arguments.limit)
     blocks = report.blocks(results)["docs/speed.md"]
-    print(*(blocks[name] for name in (*LINEAR_SETS, "einsum") if name in blocks), sep="\n\n")
+    print(*(blocks[name] for name in (*LINEAR_SETS, "stages", "einsum") if name in blocks), sep="\n\n")
     return results
 
 

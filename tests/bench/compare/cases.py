@@ -21,14 +21,14 @@ EINSUM_SETS = {
 LINEAR_SETS = {
     "linear": ["decode.json", "prefill.json", "fp8.json"],
     "serving": ["serving.json"],
-    "small-formats": ["small_formats.json"],
+    "formats": ["formats.json"],
     "mma-sync": ["mma_sync.json"],
 }
-SETS = {**LINEAR_SETS, "rows": ["ranged.json"], **EINSUM_SETS}
+SETS = {**LINEAR_SETS, "stages": ["stages.json"], "rows": ["ranged.json"], **EINSUM_SETS}
 # The sets whose kernels take a range of m, and where that is timed. Without a list it is around the buckets' edges.
 RANGED_SETS = {"serving": [1, 8, 16, 32, 64, 128, 256, 512, 2048], "rows": None}
 # The sets whose kernels are so large or so many that compiling them one at a time would take most of a run.
-PRECOMPILED_SETS = {*RANGED_SETS, "small-formats", "mma-sync"}
+PRECOMPILED_SETS = {*RANGED_SETS, "formats", "mma-sync", "stages"}
 
 
 def bucket_edges(most):

@@ -13,15 +13,16 @@ from results import Results
 HEADLINE_FORMATS = {Q4_K: "Q4_K", FP4: "FP4", FP8: "FP8", FP8_BY_FP8: "FP8 x FP8"}
 HEADLINE_ROWS = (1, 8, 16, 64, 128, 512, 2048)
 SET_TITLES = {
-    "models": "Real models",
-    "tccg": "TCCG",
-    "transposes": "Transposes",
+    "models": "Real models, fitted",
+    "tccg": "TCCG, fitted",
+    "transposes": "Transposes, fitted",
     "held-out-models": "Models, held out",
     "held-out-tccg": "TCCG's kind, held out",
     "held-out-transposes": "Transposes, held out",
     "hard": "Hard cases",
     "streaming": "Streaming",
 }
+STAGE_TITLES = {"norm": "a norm", "gate": "a gate", "residual": "a residual"}
 NOT_MEASURED = "not part of the run"
 MOST_REASONS = 3
 # Up to here a linear is bound by reading its weights, so the floor says more than cuBLAS on larger ones.
@@ -62,14 +63,20 @@ def linear_order(case: Case) -> tuple[int | str, ...]:
     return is_routed(case), rank, *format_of(case), case["m"], case["n"] * case["k"], case["k"]
 
 
+def input_title(case: Case) -> str:
+    return f"`{case['input']}`" + (f" in `{case['precision']}`" if "precision" in case else "")
+
+
+def stages_title(case: Case) -> str:
+    return "".join(f", with {text}" for key, text in STAGE_TITLES.items() if key in case)
+
+
 def label(case: Case) -> str:
     if case["m"] is None:
         return f"`{case['name']}`"
     routing = f", {case['top_k']} of {case['experts']} experts" if is_routed(case) else ""
-    gate = ", with a gate" if "gate" in case else ""
-    precision = f" in `{case['precision']}`" if "precision" in case else ""
-    shape = f"{case['n']} x {case['k']}{routing}{gate}"
-    return f"`{case['weight']}` x `{case['input']}`{precision}, {shape}, m = {case['m']}"
+    shape = f"{case['n']} x {case['k']}{routing}{stages_title(case)}"
+    return f"`{case['weight']}` x {input_title(case)}, {shape}, m = {case['m']}"
 
 
 def title(name):
@@ -217,7 +224,7 @@ def linear_headline(results, cases):
     ]
 
 
-def small_formats(results: Results, cases: list[Case]) -> list[str]:
+def formats(results: Results, cases: list[Case]) -> list[str]:
     counts = sorted({case["m"] for case in cases})
     # Each has its title, its peer or None for the floor, and its row counts.
     sections = [
@@ -243,6 +250,25 @@ def small_formats(results: Results, cases: list[Case]) -> list[str]:
         table(["Weight", *heading], rows),
         peer_table(results, cases),
         gaps(results, cases),
+    ]
+
+
+def stages(results: Results, cases: list[Case]) -> list[str]:
+    """Each kind of linear against the first kind, on the same shapes."""
+    kinds = grouped(cases, lambda case: input_title(case) + stages_title(case))
+    plain, *others = kinds
+    plain_us = {(case["n"], case["k"], case["m"]): results.us("ptxgen", case) for case in kinds[plain]}
+    counts = sorted({case["m"] for case in cases})
+
+    def cell(own: list[Case]) -> str:
+        pairs = [(results.us("ptxgen", case), plain_us.get((case["n"], case["k"], case["m"]))) for case in own]
+        ratios = [us / base for us, base in pairs if us and base]
+        return f"{geometric_mean(ratios):.2f}{coverage(len(ratios), own)}" if ratios else "no time"
+
+    rows = [[kind, *(cell([case for case in kinds[kind] if case["m"] == m]) for m in counts)] for kind in others]
+    return [
+        paragraph(f"{provenance(results)} Each figure is a time over that of a linear with the input {plain}."),
+        table(["Input", *map(rows_title, counts)], rows),
     ]
 
 
@@ -277,8 +303,10 @@ def blocks(results: Results) -> dict[str, dict[str, str]]:
             speed[name] = summary(results, cases, ["Weight", "Input", "m"], groups)
     if cases := [case for case in headline_cases(results) if case["m"] in HEADLINE_ROWS]:
         readme["linear-headline"] = linear_headline(results, cases)
-    if cases := sorted(results.in_sets("small-formats"), key=linear_order):
-        speed["small-formats"] = small_formats(results, cases)
+    if cases := sorted(results.in_sets("formats"), key=linear_order):
+        speed["formats"] = formats(results, cases)
+    if cases := results.in_sets("stages"):
+        speed["stages"] = stages(results, cases)
     if cases := sorted(results.in_sets("mma-sync"), key=lambda case: ("precision" in case, linear_order(case))):
         speed["mma-sync"] = mma_sync(results, cases)
     if cases := results.in_sets(*EINSUM_SETS):

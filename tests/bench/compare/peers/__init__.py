@@ -40,16 +40,16 @@ def is_einsum(case):
 
 Q4_K, FP4, FP8 = ("q4_k", "bf16"), ("fp4_planar", "bf16"), ("block_fp8", "bf16")
 FP8_BY_FP8 = "block_fp8", "e4m3"
-SMALL_GGUF = [(weight, "bf16") for weight in ("mxfp4", "iq4_nl", "iq4_xs", "q3_k", "q2_k", "iq3_s", "iq2_s")]
+OTHER_GGUF = [(weight, "bf16") for weight in "q8_0 q6_k q5_k mxfp4 iq4_nl iq4_xs q3_k q2_k iq3_s iq2_s".split()]
 
 PEERS = {
     # It has no module, since `ptxgen bench` times it.
-    "cublas": Peer("cuBLAS", lambda case: not is_einsum(case) and not is_routed(case)),
+    "cublas": Peer("cuBLAS", lambda case: not is_einsum(case) and not is_routed(case) and case["set"] != "stages"),
     "humming": Peer(
         "Humming", on_hopper(linears(Q4_K, FP4, FP8, FP8_BY_FP8, ("fp8", "e4m3"), routed=True)), compiles=True
     ),
     "deepgemm": Peer("DeepGEMM", linears(FP8_BY_FP8), compiles=True),
-    "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"), ("q6_k", "bf16"), *SMALL_GGUF)),
+    "ggml": Peer("ggml", linears(Q4_K, FP4, ("q4_k", "q8_1"), ("q4_k", "f32"), *OTHER_GGUF)),
     # It is built for few rows, and many would take most of a run's time.
     "torch_int4": Peer("PyTorch int4", on_hopper(lambda case: linears(Q4_K)(case) and case["m"] <= 512)),
     "torch_einsum": Peer("torch.einsum", is_einsum),

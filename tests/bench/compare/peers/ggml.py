@@ -15,9 +15,11 @@ from cases import Case
 F32 = 0
 USAGE_WEIGHTS = 1
 TYPES = {
+    "q8_0": 8,
     "q2_k": 10,
     "q3_k": 11,
     "q4_k": 12,
+    "q5_k": 13,
     "q6_k": 14,
     "iq4_nl": 20,
     "iq3_s": 21,
@@ -26,8 +28,13 @@ TYPES = {
     "mxfp4": 39,
     "fp4_planar": 39,
 }
-# Where a block's f16 factors start, and their values, if that is not one at its start. Q2_K's centre it on zero.
-FACTORS = {"q2_k": (80, [operands.D, 1.5 * operands.D]), "q3_k": (108, [operands.D]), "q6_k": (208, [operands.D])}
+# Where a block's f16 factors start, and their values, if that is not one at its start. A second centres it on zero.
+FACTORS = {
+    "q2_k": (80, [operands.D, 1.5 * operands.D]),
+    "q3_k": (108, [operands.D]),
+    "q5_k": (0, [operands.D, 15.5 * operands.D]),
+    "q6_k": (208, [operands.D]),
+}
 DISTINCT_BLOCKS = 4096
 # It runs a new graph plainly, and captures it as a CUDA graph once it has seen it unchanged.
 RUNS_TO_CAPTURE = 3
