@@ -99,6 +99,8 @@ class Parser {
     for (const auto& [label, uses] : uses_) {
       if (uses == 1 || label == Term::kEllipsis) output.labels.push_back(label);
     }
+    if (const auto letters = std::ssize(output.labels) - output.has(Term::kEllipsis); letters > kMostEinsumRank)
+      fail(fmt::format("the output would have {} labels; the limit is {} axes", letters, kMostEinsumRank));
     return output;
   }
 
