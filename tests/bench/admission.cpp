@@ -50,12 +50,14 @@ void measure(const WeightFormat& format, bool huge) {
   geometry.n *=
       kBytes / (geometry.operand_bytes().front() + (geometry.format.scales ? geometry.operand_bytes()[1] : 0));
   const auto [codes, scales] = make_planes(geometry, huge);
+  WeightPlanes operands{codes};
+  if (format.scales) operands.emplace_back(scales);
   double seconds = std::numeric_limits<double>::infinity();
   std::uint64_t hash = 0;
   for (int i = 0; i < kRepeats; ++i) {
     const std::clock_t start = std::clock();
-    check_weights(geometry, {codes, scales});
-    hash = fingerprint(geometry.matrices, {codes, scales});
+    check_weights(geometry, operands);
+    hash = fingerprint(geometry.matrices, operands);
     seconds = std::min(seconds, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
   fmt::print("{:5.1f} GB/s  {:016x}  {:8}  {}\n", static_cast<double>(codes.size() + scales.size()) / seconds / 1e9,
