@@ -1,5 +1,7 @@
 #include "ir/tile/tile_loader.hpp"
 
+#include <numeric>
+
 #include "ir/tile/copy.hpp"
 
 namespace ptxgen::tile {
@@ -38,17 +40,15 @@ void copy_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const M
 
 void copy_skewed_tile(const Stage& stage, const Ptr& to, const TileShape& tile, const Matrix& matrix,
                       const U32& first_row, const U32& first_byte, const U32& thread) {
-  constexpr int kPiece = kPieceBytes;
-  const int row_pieces = tile.row_bytes / kPiece;
-  stage.kernel().loop(
-      "pieces", {thread, tile.rows * row_pieces, stage.shape().producers * kWarpSize}, [&](const U32& piece) {
-        const U32 row = piece / row_pieces, offset = piece % row_pieces * kPiece;
-        const Ptr first = matrix.first.at(min(first_row + row, matrix.rows - 1), matrix.pitch) + first_byte;
-        const U32 left = saturating_sub(skew_of(first) + (matrix.row_bytes - first_byte), offset);
-        const U32 valid = select(first_row + row < matrix.rows, min(left, kPiece), 0);
-        stage.copy_piece(to + tile.offset_of(row, offset), piece_of(first) + select(valid != 0, offset, 0), valid,
-                         true);
-      });
+  // Rows that are 16 apart have the same skew whatever the pitch, so their pieces share most of their addresses.
+  const int band = std::gcd(tile.rows, kPieceBytes), row_pieces = tile.row_bytes / kPieceBytes;
+  Kernel& k = stage.kernel();
+  k.loop("pieces", {thread, band * row_pieces, stage.shape().producers * kWarpSize}, [&](const U32& piece) {
+    for (int first = 0; first < tile.rows; first += band) {
+      const TilePiece own{piece / row_pieces + first, piece % row_pieces * kPieceBytes, true};
+      piece_of_skewed_tile(own, to, tile, matrix, first_row, first_byte).start(k);
+    }
+  });
 }
 
 U32 bytes_within(const U32& row_bytes, const U32& column) {
