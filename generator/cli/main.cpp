@@ -79,7 +79,7 @@ Command declare_bench(CLI::App& app, Options& options) {
 Command declare_report(CLI::App& app, Options& options) {
   Command command{app, options, "report", "Verify and time a standard set on this GPU, and print a report to send in"};
   command.once("--target", options.targets, "T", "Use this target, not the best for the device");
-  command.examples({"report > report.txt"});
+  command.examples({"report | tee report.txt"});
   return command;
 }
 

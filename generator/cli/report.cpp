@@ -1,3 +1,6 @@
+#include <cstdio>
+#include <unistd.h>
+
 #include <fmt/format.h>
 
 #include "generator/cli/commands.hpp"
@@ -35,6 +38,9 @@ Exit report_card(const Options& options) {
   std::vector<Spec> specs{standard_set()};
   specs[0].targets = parse_targets(own.targets);
 
+  // Whatever goes wrong from here on is what the report is for.
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const ptx::Target& target = *specs[0].targets.front();
   fmt::print("ptxgen {}\n{}: compute capability {}.{}, {} multiprocessors, a driver for CUDA {}\n", PTXGEN_VERSION,
              card.name, card.capability / 10, card.capability % 10, card.sm_count,

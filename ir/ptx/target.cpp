@@ -54,8 +54,10 @@ const Target* find_target(std::string_view name) {
 
 const Target* target_in_place_of(std::string_view name) {
   constexpr std::string_view kPrefix = "sm_";
+  if (!name.starts_with(kPrefix)) return nullptr;
   int sm = 0;
-  if (name.starts_with(kPrefix)) std::from_chars(name.begin() + kPrefix.size(), name.end(), sm);
+  const std::string_view suffix{std::from_chars(name.begin() + kPrefix.size(), name.end(), sm).ptr, name.end()};
+  if (!suffix.empty() && suffix != "a" && suffix != "f") return nullptr;
   const Target* best = nullptr;
   for (const Target& target : targets()) {
     if (!target.exact && target.sm <= sm) best = &target;

@@ -146,6 +146,7 @@ TEST_CASE("a card with no target of its own is told the one to name") {
     return refusal(edited(R"("kernels")", fmt::format(R"("targets": ["{}"], "kernels")", target)));
   };
   CHECK_MENTIONS(refusal_of("sm_121"), "name sm_120;");
+  CHECK(refusal_of("sm_80,sm_86").find("such a card") == std::string::npos);
   CHECK_MENTIONS(refusal_of("sm_120f"), "name sm_120;");
   CHECK_MENTIONS(refusal_of("SM_87"), "name sm_86;");
   CHECK_MENTIONS(refusal_of("sm_100a"), "name sm_100;");
