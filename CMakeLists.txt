@@ -51,7 +51,7 @@ find_package(Threads REQUIRED)
 # A switch that lacks an enumerator is always an error, so that no new format or stage falls through.
 add_compile_options(-Wall -Wextra -Werror=switch -Wno-missing-field-initializers -ffp-contract=off
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${PTXGEN_WERROR}>:-Werror>)
-# -O3 takes half as long again to compile, and runs no faster. Sections let the linker drop what the C API does not reach.
+# -O3 takes half as long again to compile, and little runs faster. Sections let the linker drop what the C API does not reach.
 add_compile_options($<$<CONFIG:Release>:-O2> -ffunction-sections -fdata-sections)
 
 # ptxgen_precompile(<target> [<more headers>...]) makes a precompiled header, for other targets with the same options to reuse.
