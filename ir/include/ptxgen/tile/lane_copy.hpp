@@ -1,5 +1,5 @@
-// Copies from global to shared memory that each thread makes for itself. They are described here, and a ring's
-// producers or a pipeline make them.
+// Copies from global to shared memory that each thread makes for itself. They are described here, and a pipeline
+// makes them.
 #pragma once
 
 #include <functional>

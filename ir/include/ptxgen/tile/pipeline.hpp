@@ -1,5 +1,5 @@
 // A loop over k in which every warp both copies and multiplies, for mma.sync, which leaves no warps or registers to
-// spare for a ring's producers.
+// spare for copying alone.
 //
 // A *step* is one or more *turns*, each of which begins at a barrier of the block. A *feed* brings a stage for each
 // turn or for each step, into the buffer that was last read before that barrier. With two stages for each:
@@ -45,8 +45,8 @@ class Pipeline {
   /// Waits for the turn's stages, and gives them by feed. The turn will have so many `pauses`.
   std::vector<dsl::Ptr> next_turn(int pauses);
 
-  /// How far ptxas may move instructions. A whole step gains about 3% over a turn, but where copying or decoding takes
-  /// many registers, ptxas then puts off so much that it spills.
+  /// How far ptxas may move instructions. A whole step is a little faster than a turn, but where copying or decoding
+  /// takes many registers, ptxas then puts off so much that it spills.
   enum class Reordering : std::uint8_t { WithinStep, WithinTurn, BetweenPauses };
   void allow(Reordering reordering) { reordering_ = reordering; }
 

@@ -24,7 +24,7 @@ struct Region {
   dsl::Ptr in(const dsl::Ptr& memory) const { return memory + offset; }
 };
 
-/// Hands out the parts of a block's shared memory, or of one stage of a ring.
+/// Hands out the parts of a block's shared memory, or of one stage within it.
 class Allocator {
  public:
   Region allocate(int bytes, int alignment = ptx::kSharedAlignment) {

@@ -34,7 +34,7 @@ enum class Operator : std::uint8_t { Add, Subtract, Multiply, Divide, Remainder,
 std::string_view name_of(Operator op);
 std::optional<Operator> find_operator(std::string_view name);
 
-/// Throws Status::InvalidArgument on overflow and on division by zero.
+/// Throws on overflow and on division by zero.
 std::int64_t checked(Operator op, std::int64_t a, std::int64_t b);
 
 /// Checked 64-bit arithmetic over a kernel's launch variables and `sm_count`. Immutable, and cheap to copy.
@@ -53,7 +53,7 @@ class Expr {
   const std::string* name() const;
   const Operation* operation() const;
 
-  /// Throws Status::InvalidArgument on overflow, on division by zero, and for a name that `scope` lacks.
+  /// Throws on overflow, on division by zero, and for a name that `scope` lacks.
   std::int64_t evaluate(const Scope& scope) const;
 
   /// Infix text for people, such as `ceil_div(m, 16) * 4`.
