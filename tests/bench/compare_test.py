@@ -143,7 +143,7 @@ class CompareTest(unittest.TestCase):
         self.assert_lines(
             "| Q4_K | 60%, **0.87x** |",
             "| FP8 x FP8 | 50%, **0.99x** |",
-            "| Transposes, fitted | 75% | 25% | 94% | 1 of 1 |",
+            "| Transposes, fitted | 75% | 25% | 94% | 75% to 75% | 1 of 1 |",
         )
 
     def test_every_missing_time_has_its_reason(self):
@@ -153,7 +153,7 @@ class CompareTest(unittest.TestCase):
             "- ggml has no time for `q4_k` x `bf16`, 512 x 256, m = 1: its relative error is 1",
             "- PyTorch int4 did not run: not part of the run",
         )
-        self.assertIn("ggml (in part). Not run: DeepGEMM, PyTorch int4.", self.pages().replace("\n", " "))
+        self.assertIn("ggml (on some cases only). Not run: DeepGEMM, PyTorch int4.", self.pages().replace("\n", " "))
 
     def test_only_blocks_with_results_change(self):
         results = made_up_results()

@@ -19,7 +19,7 @@ SET_TITLES = {
     "held-out-models": "Models, held out",
     "held-out-tccg": "TCCG's kind, held out",
     "held-out-transposes": "Transposes, held out",
-    "hard": "Hard cases",
+    "hard": "Hard cases, fitted",
     "streaming": "Streaming",
 }
 STAGE_TITLES = {"norm": "a norm", "gate": "a gate", "residual": "a residual"}
@@ -138,7 +138,7 @@ def gaps(results, cases):
             lines.append(f"- {title(name)} has no time for {label(first)}{others}: {reason}")
         if rest := sum(count for _, count in reasons[MOST_REASONS:]):
             lines.append(f"- {title(name)} has no time for {rest} more, for other reasons")
-    return "\n".join(lines) or "Every peer ran all of its cases."
+    return "\n".join(lines) or "Every peer ran all the cases that it supports."
 
 
 def peer_table(results, cases):
@@ -189,7 +189,7 @@ def write_times(results, folder):
 def roll_call(results, cases):
     names = peers_of(cases)
     ran = [name for name in names if any(results.us(name, case) for case in cases)]
-    timed = [title(name) + (" (in part)" if untimed(results, name, cases) else "") for name in ran]
+    timed = [title(name) + (" (on some cases only)" if untimed(results, name, cases) else "") for name in ran]
     absent = [title(name) for name in names if name not in ran]
     return f"Peers: {', '.join(timed) or 'none'}." + (f" Not run: {', '.join(absent)}." if absent else "")
 
@@ -199,7 +199,7 @@ def rows_title(m: int) -> str:
 
 
 def headline_cases(results: Results) -> list[Case]:
-    """The serving set's dense linears, which no cost model is fitted to, if the results have them."""
+    """The serving set's dense linears, if the results have them."""
     cases = sorted(results.in_sets("serving") or results.in_sets("linear"), key=linear_order)
     return [case for case in cases if format_of(case) in HEADLINE_FORMATS and not is_routed(case)]
 
@@ -287,9 +287,11 @@ def einsum_headline(results, cases):
     for key, own in einsum_groups(cases).items():
         speeds = results.speeds(PEERS, own).values()
         losses = f"{sum(speed < 1 for speed in speeds)} of {len(speeds)}"
-        rows.append([key[0], *(share_cell(results, name, own) for name in names), losses])
+        shares = results.shares("ptxgen", own)
+        spread = f"{min(shares):.0%} to {max(shares):.0%}" if shares else ""
+        rows.append([key[0], *(share_cell(results, name, own) for name in names), spread, losses])
     return [
-        table(["Einsums", *map(title, names), "A peer is faster in"], rows),
+        table(["Einsums", *map(title, names), "ptxgen's range", "A peer is faster in"], rows),
         paragraph(f"{provenance(results)} Geometric means of the share of the floor. {roll_call(results, cases)}"),
     ]
 
