@@ -43,6 +43,7 @@ Words load_pieces(const Ptr& from, int bytes, int piece, const auto& guard_at) {
 }
 
 void store_pieces(const Ptr& to, const Words& words, int bytes, const Pred& guard) {
+  if (to.space() == Space::ReadOnly) throw std::logic_error("weights and tables are read-only, and take no store");
   const Op op = to.space() == Space::Shared ? Op::StoreShared : Op::StoreGlobal;
   const int piece = access_bytes(to, bytes);
   for (int offset = 0; offset < bytes; offset += piece) {

@@ -1,5 +1,7 @@
 #include "ptxgen/dsl/warp.hpp"
 
+#include <stdexcept>
+
 #include "ptxgen/dsl/convert.hpp"
 
 namespace ptxgen::dsl {
@@ -21,11 +23,18 @@ Pred any_lane(const Pred& condition) {
   return condition.constant() ? condition : Pred{compute({ptx::Op::VoteAny, Type::Pred}, {condition, kAllLanes})};
 }
 
+void require_run_of_lanes(int lanes) {
+  if (lanes < 1 || kWarpSize % lanes != 0)
+    throw std::logic_error("a run of lanes must be a power of two up to 32, not " + std::to_string(lanes));
+}
+
 Value shuffle_xor(const Value& value, int lane_bits) {
+  if (lane_bits < 0 || lane_bits >= kWarpSize) throw std::logic_error("shuffle_xor takes bits from 0 to 31");
   return shuffle(ptx::Op::ShuffleXor, value, lane_bits, kWarpSize);
 }
 
 Value shuffle_from(const Value& value, const U32& lane, int lanes) {
+  require_run_of_lanes(lanes);
   return shuffle(ptx::Op::ShuffleIndex, value, lane, lanes);
 }
 

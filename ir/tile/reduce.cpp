@@ -1,6 +1,8 @@
 #include "ptxgen/tile/reduce.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <stdexcept>
 
 #include "ptxgen/dsl/convert.hpp"
 
@@ -15,6 +17,7 @@ dsl::Value reduce(std::vector<dsl::Value> values, Combine combine) {
 }
 
 dsl::Value reduce_lanes(dsl::Value value, int lanes, Combine combine) {
+  dsl::require_run_of_lanes(lanes);
   for (int distance = 1; distance < lanes; distance *= 2) value = combine(value, dsl::shuffle_xor(value, distance));
   return value;
 }
@@ -50,6 +53,8 @@ std::vector<dsl::Value> reduce_threads(dsl::Kernel& k, std::vector<dsl::Value> v
                                        const dsl::Ptr& scratch, Combine combine) {
   using namespace dsl;
   const int span = group.size * group.stride;
+  if (!std::has_single_bit(static_cast<unsigned>(span)))
+    throw std::logic_error("the size and the stride of a group of threads must be powers of two");
   int distance = group.stride;
   for (; distance < std::min(span, kWarpSize); distance *= 2) {
     for (Value& value : values) value = combine(value, shuffle_xor(value, distance));

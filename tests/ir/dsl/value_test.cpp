@@ -126,6 +126,9 @@ TEST_CASE("mistakes are refused while the kernel is built") {
   CHECK_THROWS_AS(k.thread() + widen(k.thread()), std::logic_error);
   CHECK_THROWS_AS(k.thread() + (std::int64_t{1} << 32), std::logic_error);
   CHECK_THROWS_WITH(to_bf16_pair(to_float(k.thread()), 1.0F), "sm_75 has no cvt.rn.bf16x2.f32");
+  CHECK_THROWS_AS(store(k.table("constants", {1, 2}), k.thread(), 4), std::logic_error);
+  CHECK_THROWS_AS(shuffle_from(k.thread(), 0, 12), std::logic_error);
+  CHECK_THROWS_AS(shuffle_xor(k.thread(), 32), std::logic_error);
 }
 
 TEST_CASE("a refusal names the operation, its types and what would do") {

@@ -34,6 +34,12 @@ TEST_CASE("layouts obey their laws") {
   CHECK_THROWS(Layout({{2, 1}, {2, 4}}).inverse());
 }
 
+TEST_CASE("a reduction over lanes that do not divide a warp is refused") {
+  Kernel k{"test", *ptx::find_target("sm_80"), 96};
+  for (const int lanes : {0, 12, 64}) CHECK_THROWS_AS(reduce_lanes(k.thread(), lanes, sum), std::logic_error);
+  CHECK_THROWS_AS(reduce_threads(k, {k.thread()}, {.size = 24}, k.shared_memory(), sum), std::logic_error);
+}
+
 TEST_CASE("shared memory is handed out aligned and apart") {
   Allocator allocator;
   CHECK(allocator.allocate(20).offset == 0);

@@ -16,4 +16,7 @@ Value shuffle_xor(const Value& value, int lane_bits);
 /// The `value` of lane `lane`, counted within each run of `lanes` neighbours, a power of two.
 Value shuffle_from(const Value& value, const U32& lane, int lanes = kWarpSize);
 
+/// Throws unless runs of so many lanes divide a warp.
+void require_run_of_lanes(int lanes);
+
 }  // namespace ptxgen::dsl
