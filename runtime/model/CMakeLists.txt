@@ -11,6 +11,6 @@ target_include_directories(ptxgen_model SYSTEM PRIVATE ${PTXGEN_XXHASH_INCLUDE_D
 # These run once for a bundle, and are most of the runtime's size.
 set_source_files_properties(linear_search.cpp manifest_reader.cpp manifest_rules.cpp tensor_search.cpp weight_table.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
-# These read every byte of the weights, and at -O2 g++ does not vectorise their loops.
-set_source_files_properties(admission.cpp scaled_floats.cpp weight_rules.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ON)
+# These read every byte of the weights, and -O2 alone does not make g++ vectorise their loops.
+set_source_files_properties(scaled_floats.cpp weight_rules.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-ftree-vectorize> SKIP_PRECOMPILE_HEADERS ON)
